@@ -1,0 +1,1 @@
+//! One attribute that sends ranges to whichever profiler is attached.

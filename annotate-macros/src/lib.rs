@@ -1,0 +1,1 @@
+//! The procedural macros behind `annotate-core`, which documents them.

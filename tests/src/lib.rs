@@ -1,1 +1,16 @@
-//! The harness of the whole-program tests.
+//! The harness of the whole-program tests. Whatever goes wrong in it is a panic, which fails the test.
+
+mod build;
+mod program;
+mod scratch;
+pub mod trace;
+
+pub use build::Build;
+pub use program::{Outcome, Program, Running, command_line};
+pub use scratch::Scratch;
+
+/// The root of the repository.
+pub fn repository() -> &'static std::path::Path {
+    let tests = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    tests.parent().expect("the package is in a workspace")
+}

@@ -1,0 +1,199 @@
+//! A strict reader of the Chrome JSON that the recorder writes: a bare array, one event a line.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::lanes::{LaneId, Lanes};
+use super::{Ending, Kind, Number, Sample, Slice, Trace};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Event<'a> {
+    ph: char,
+    pid: u32,
+    tid: Option<u32>,
+    name: Option<String>,
+    cat: Option<String>,
+    #[serde(borrow)]
+    ts: Option<&'a RawValue>,
+    id2: Option<LocalId>,
+    #[serde(rename = "s")]
+    _scope: Option<char>,
+    #[serde(default)]
+    args: Map<String, Value>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LocalId {
+    local: String,
+}
+
+pub(super) fn read(input: impl BufRead, ending: Ending, lanes: &mut Lanes<'_>) -> Trace {
+    let mut reader = Reader::default();
+    // The array's punctuation since the last event.
+    let mut punctuation = String::new();
+    let mut expected = "[";
+    let mut lines = input.split(b'\n').map(Result::unwrap).peekable();
+    while let Some(line) = lines.next() {
+        let may_be_torn = ending == Ending::Cut && lines.peek().is_none();
+        let line = match String::from_utf8(line) {
+            Err(_) if may_be_torn => break,
+            line => line.expect("JSON is UTF-8"),
+        };
+        let Some((first, last)) = line.find('{').zip(line.rfind('}')) else {
+            punctuation += line.trim();
+            continue;
+        };
+        let event = match serde_json::from_str(&line[first..=last]) {
+            Ok(event) => event,
+            Err(_) if may_be_torn => break,
+            Err(error) => panic!("{error} in {line}"),
+        };
+        punctuation += line[..first].trim();
+        assert_eq!(punctuation, expected, "before {line}");
+        (punctuation, expected) = (line[last + 1..].trim().to_owned(), ",");
+        reader.take(event, lanes);
+    }
+    assert_eq!(expected, ",", "Perfetto rejects a file with no event");
+    if ending == Ending::Complete {
+        assert_eq!(punctuation, "]", "the end of the array");
+    }
+    reader.trace
+}
+
+#[derive(Default)]
+struct Reader {
+    trace: Trace,
+    /// The label of each lane, by pid and invented tid.
+    labels: HashMap<(u32, u32), Label>,
+}
+
+impl Reader {
+    fn take(&mut self, event: Event<'_>, lanes: &mut Lanes<'_>) {
+        match event.ph {
+            'M' => self.take_name(&event),
+            'B' => lanes.begin(event.lane(), self.slice(Kind::PushPop, &event)),
+            'b' => lanes.begin(event.lane(), self.slice(Kind::StartEnd, &event)),
+            'i' => lanes.begin(event.lane(), self.slice(Kind::Mark, &event)),
+            'E' | 'e' => {
+                if let Some(open) = lanes.innermost(event.lane()) {
+                    // Perfetto passes over an end that does not match, and reports nothing.
+                    let (name, domain) = (event.name.as_ref(), event.cat.as_ref());
+                    let fits = name.is_none_or(|name| *name == open.name)
+                        && (event.ph == 'E' || domain == Some(&open.domain));
+                    assert!(fits, "{event:?} does not end {open:?}");
+                }
+                let unfinished = event.args.get("unfinished") == Some(&Value::Bool(true));
+                lanes.end(event.lane(), event.time(), unfinished);
+            }
+            'C' => {
+                let name = event.name.as_ref().expect("a counter has a name");
+                for (domain, value) in &event.args {
+                    assert!(value.is_number(), "{event:?}");
+                    self.trace.samples.push(Sample {
+                        counter: format!("{name} {domain}"),
+                        pid: event.pid,
+                        time: event.time(),
+                        value: number(value),
+                    });
+                }
+            }
+            _ => panic!("unknown phase in {event:?}"),
+        }
+    }
+
+    fn take_name(&mut self, event: &Event<'_>) {
+        let name = event.text("name").expect("metadata gives a name");
+        match event.name.as_deref() {
+            Some("process_name") => drop(self.trace.processes.insert(event.pid, name)),
+            Some("thread_name") => {
+                let label = Label::parse(&name);
+                let thread = (event.pid, label.tid);
+                self.trace.threads.insert(thread, label.thread.clone());
+                self.labels.insert((event.pid, event.tid.unwrap()), label);
+            }
+            _ => panic!("unknown metadata in {event:?}"),
+        }
+    }
+
+    fn slice(&self, kind: Kind, event: &Event<'_>) -> Slice {
+        let domain = event.cat.clone().expect("a slice has a domain");
+        let tid = (kind != Kind::StartEnd).then(|| {
+            let label = event.tid.and_then(|tid| self.labels.get(&(event.pid, tid)));
+            let label = label.unwrap_or_else(|| panic!("the lane of {event:?} has no name"));
+            assert_eq!(label.domain, domain, "the lane of {event:?}");
+            label.tid
+        });
+        Slice {
+            kind,
+            name: event.name.clone().expect("a slice has a name"),
+            domain,
+            pid: event.pid,
+            tid,
+            start: event.time(),
+            category: event.text("category"),
+            payload: event.args.get("payload").map(number),
+            source: event.text("source"),
+            ..Slice::default()
+        }
+    }
+}
+
+impl Event<'_> {
+    fn lane(&self) -> LaneId {
+        if matches!(self.ph, 'b' | 'e') {
+            let id = &self.id2.as_ref().expect("a local id").local;
+            let id = u64::from_str_radix(id.trim_start_matches("0x"), 16).unwrap();
+            (Kind::StartEnd, self.pid, id)
+        } else {
+            (Kind::PushPop, self.pid, self.tid.expect("a tid").into())
+        }
+    }
+
+    /// Read from the digits, since a float would round them.
+    fn time(&self) -> i64 {
+        let text = self.ts.expect("a timestamp").get();
+        let (micros, fraction) = text.split_once('.').unwrap_or((text, ""));
+        assert!(fraction.len() <= 3 && !text.starts_with('-'), "ts {text}");
+        format!("{micros}{fraction:0<3}").parse().unwrap()
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        Some(self.args.get(key)?.as_str().expect("text").to_owned())
+    }
+}
+
+fn number(value: &Value) -> Number {
+    match value {
+        Value::Bool(value) => Number::Bool(*value),
+        Value::String(text) => Number::from_text(text),
+        Value::Number(number) => Number::from_text(&number.to_string()),
+        _ => panic!("{value} is not a number"),
+    }
+}
+
+/// The name of a lane: `THREAD TID [DOMAIN]`.
+pub(super) struct Label {
+    pub(super) thread: String,
+    pub(super) tid: u32,
+    pub(super) domain: String,
+}
+
+impl Label {
+    pub(super) fn parse(text: &str) -> Self {
+        let label = text.match_indices(" [").find_map(|(at, bracket)| {
+            let (thread, tid) = text[..at].rsplit_once(' ')?;
+            Some(Self {
+                thread: thread.to_owned(),
+                tid: tid.parse().ok()?,
+                domain: text[at + bracket.len()..].strip_suffix(']')?.to_owned(),
+            })
+        });
+        label.unwrap_or_else(|| panic!("{text:?} is not the name of a lane"))
+    }
+}

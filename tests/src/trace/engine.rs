@@ -1,0 +1,148 @@
+//! Perfetto's own trace processor, which `tests/real-tools` installs.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::chrome::Label;
+use super::{Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
+use crate::{Program, repository};
+
+/// One row of a query's result, by column name.
+pub type Row = serde_json::Map<String, Value>;
+
+/// Perfetto files some real losses under `info`.
+const ERRORS: &str = "
+    select name, value from stats
+    where value > 0 and (severity != 'info' or name in (
+        'tokenizer_skipped_packets', 'track_event_tokenizer_errors',
+        'track_event_parser_errors', 'interned_data_tokenizer_errors'))";
+
+const PROCESSES: &str = "select pid, name from process where name is not null";
+
+const THREADS: &str = "
+    select pid, tid, thread.name from thread join process using (upid)
+    where thread.name is not null";
+
+const SAMPLES: &str = "
+    select track.name, pid, ts, value from counter
+    join process_counter_track track on track.id = track_id join process using (upid)
+    order by ts, counter.id";
+
+const SLICES: &str = "
+    select slice.name, category, track.name as track, pid, tid, thread.name as thread,
+        depth, ts, dur,
+        extract_arg(slice.arg_set_id, 'args.category') as json_category,
+        coalesce(extract_arg(slice.arg_set_id, 'args.payload'),
+            extract_arg(slice.arg_set_id, 'debug.payload')) as payload,
+        (select value_type from args where args.arg_set_id = slice.arg_set_id
+            and key in ('args.payload', 'debug.payload')) as payload_type,
+        coalesce(extract_arg(slice.arg_set_id, 'args.source'),
+            extract_arg(slice.arg_set_id, 'source.file_name') || ':' ||
+            extract_arg(slice.arg_set_id, 'source.line_number')) as source,
+        coalesce(extract_arg(slice.arg_set_id, 'args.unfinished'),
+            extract_arg(slice.arg_set_id, 'debug.unfinished')) as unfinished
+    from slice join track on track.id = track_id
+    left join thread_track on thread_track.id = track_id left join thread using (utid)
+    left join process_track on process_track.id = track_id
+    left join process on process.upid = coalesce(thread.upid, process_track.upid)
+    order by ts, slice.id";
+
+/// Loads a trace, asserts that Perfetto reports no error, and returns the rows of each query.
+///
+/// A call costs about two seconds, so a test passes all its queries at once.
+pub fn query<const N: usize>(path: impl AsRef<Path>, queries: [&str; N]) -> [Vec<Row>; N] {
+    let path = path.as_ref();
+    let outcome = Program::tool(repository().join(".tools/perfetto/trace-query"))
+        .env("TRACE_QUERY_TIMEOUT", "110")
+        .args([Path::new("--json"), path, Path::new(ERRORS)])
+        .args(queries)
+        .run();
+    let parse = |line| serde_json::from_str::<Vec<Row>>(line).unwrap();
+    let mut results = outcome.stdout.lines().map(parse);
+    assert_eq!(results.next().unwrap(), [], "errors in {}", path.display());
+    queries.map(|_| results.next().expect("one line per query"))
+}
+
+pub(super) fn load(path: &Path, ending: Ending) -> Trace {
+    let protobuf = is_protobuf(path);
+    let [processes, threads, samples, slices] = query(path, [PROCESSES, THREADS, SAMPLES, SLICES]);
+    let process = |row: &Row| (integer(row, "pid"), text(row, "name").unwrap());
+    let thread = |row: &Row| {
+        let (pid, name) = process(row);
+        if protobuf {
+            return ((pid, integer(row, "tid")), name);
+        }
+        let label = Label::parse(&name);
+        ((pid, label.tid), label.thread)
+    };
+    let sample = |row: &Row| Sample {
+        counter: text(row, "name").unwrap(),
+        pid: integer(row, "pid"),
+        time: integer(row, "ts"),
+        value: Number::Float(row["value"].as_f64().unwrap_or(f64::NAN)),
+    };
+    let slices: Vec<_> = slices.iter().map(|row| slice(row, protobuf)).collect();
+    if let Some(open) = slices.iter().find(|slice| slice.end.is_none()) {
+        assert_eq!(ending, Ending::Cut, "{open:?} never ends");
+    }
+    Trace {
+        slices,
+        samples: samples.iter().map(sample).collect(),
+        processes: processes.iter().map(process).collect(),
+        threads: threads.iter().map(thread).collect(),
+    }
+}
+
+/// Perfetto keeps no difference between a mark and a range of no length.
+fn slice(row: &Row, protobuf: bool) -> Slice {
+    let (start, duration): (i64, i64) = (integer(row, "ts"), integer(row, "dur"));
+    let tid = text(row, "thread").map(|name| match protobuf {
+        true => integer(row, "tid"),
+        false => Label::parse(&name).tid,
+    });
+    let (domain, category) = match protobuf {
+        true => ("track", "category"),
+        false => ("category", "json_category"),
+    };
+    Slice {
+        kind: match (tid, duration) {
+            (None, _) => Kind::StartEnd,
+            (Some(_), 0) => Kind::Mark,
+            (Some(_), _) => Kind::PushPop,
+        },
+        name: text(row, "name").unwrap_or_default(),
+        domain: text(row, domain).unwrap_or_else(|| panic!("no domain in {row:?}")),
+        pid: integer(row, "pid"),
+        tid,
+        depth: integer(row, "depth"),
+        start,
+        end: (duration >= 0).then_some(start + duration),
+        category: text(row, category),
+        payload: payload(row),
+        source: text(row, "source"),
+        unfinished: row["unfinished"] == 1,
+    }
+}
+
+fn payload(row: &Row) -> Option<Number> {
+    let value = &row["payload"];
+    Some(match row["payload_type"].as_str()? {
+        "bool" => Number::Bool(*value == 1),
+        "int" => Number::Integer(integer(row, "payload")),
+        // SQLite has signed integers only.
+        "uint" => Number::Integer((integer::<i64>(row, "payload") as u64).into()),
+        "real" => Number::Float(value.as_f64().unwrap_or(f64::NAN)),
+        "string" => Number::from_text(value.as_str().unwrap()),
+        other => panic!("a payload of type {other} in {row:?}"),
+    })
+}
+
+fn text(row: &Row, column: &str) -> Option<String> {
+    row[column].as_str().map(str::to_owned)
+}
+
+fn integer<T: TryFrom<i64>>(row: &Row, column: &str) -> T {
+    let value = row[column].as_i64().and_then(|value| value.try_into().ok());
+    value.unwrap_or_else(|| panic!("no {column} in {row:?}"))
+}

@@ -1,0 +1,18 @@
+//! Carries the return type of an `async fn` into the block that `polls` moves its body to.
+
+use std::marker::PhantomData;
+
+/// Stands for a type that the macro cannot write, since it may hold `impl Trait`.
+#[derive(Debug)]
+pub struct Output<T>(PhantomData<fn() -> T>);
+
+impl<T> Output<T> {
+    /// Leaves the type to inference.
+    pub const UNKNOWN: Self = Self(PhantomData);
+
+    /// Gives a `return` that is never taken something of that type to return.
+    #[inline(always)]
+    pub fn none(&self) -> Option<T> {
+        None
+    }
+}

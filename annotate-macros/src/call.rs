@@ -1,0 +1,99 @@
+//! Expands `scope!`, `start!`, `mark!` and `counter!`.
+//!
+//! Their `macro_rules!` wrappers send `METHOD [$crate] (ARGUMENTS)`, and then `{ EXPRESSION }` for a
+//! scope around one.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Result, Token};
+
+use crate::args::{Args, Key, Place, Text, Value};
+use crate::name::Name;
+use crate::site::{local, Site};
+use crate::tokens::top_level;
+
+pub(crate) fn expand(input: TokenStream) -> TokenStream {
+    let tokens = top_level(input);
+    let [method, TokenTree::Group(root), TokenTree::Group(arguments), rest @ ..] = &tokens[..]
+    else {
+        return quote!(::core::compile_error!(
+            "this macro is private to `annotate`"
+        ));
+    };
+    let method = method.to_string();
+    let parse = |input: ParseStream| parse(input, method == "counter");
+    let call = parse.parse2(arguments.stream()).map(|(name, mut args)| {
+        args.set(Key::Crate, Value::opaque(root.stream()));
+        let site = Site::new(Name::given(name), &args, None);
+        if method == "counter" {
+            site.counter()
+        } else {
+            site.call(&method)
+        }
+    });
+    let call = call.unwrap_or_else(Error::into_compile_error);
+    let [TokenTree::Group(expression)] = rest else {
+        return call;
+    };
+    let (range, expression) = (local("range"), expression.stream());
+    quote!({ let #range = #call; #expression })
+}
+
+/// The name and the keys. A counter's value becomes its payload.
+fn parse(input: ParseStream, is_counter: bool) -> Result<(Value, Args)> {
+    if input.is_empty() || next_key(input).is_some() {
+        return Err(
+            input.error(r#"the name comes first, with no key, as in `("load", domain = "io")`"#)
+        );
+    }
+    let name = parse_argument(input)?;
+    if !is_counter {
+        refuse_format_arguments(&name, input)?;
+        return Ok((name, Args::parse(input, &Place::EVENT)?));
+    }
+    name.require_static(Place::COUNTER.noun)?;
+    if input.is_empty() || next_key(input).is_some() {
+        return Err(Error::new_spanned(
+            name,
+            "a counter needs a value after its name",
+        ));
+    }
+    let value = parse_argument(input)?;
+    let mut args = Args::parse(input, &Place::COUNTER)?;
+    args.set(Key::Payload, value);
+    Ok((name, args))
+}
+
+fn parse_argument(input: ParseStream) -> Result<Value> {
+    let value = Value::parse(input)?;
+    if !input.is_empty() {
+        input.parse::<Token![,]>()?;
+    }
+    Ok(value)
+}
+
+/// The `key` of a `key = value` that comes next.
+fn next_key(input: ParseStream) -> Option<String> {
+    let ahead = input.fork();
+    let word = ahead.call(Ident::parse_any).ok()?;
+    (ahead.peek(Token![=]) && !ahead.peek(Token![==])).then(|| word.to_string())
+}
+
+/// Catches `scope!("step {}", i)` and `scope!("step {i}", i = 1)`.
+fn refuse_format_arguments(name: &Value, input: ParseStream) -> Result<()> {
+    let Text::Literal(text) = &name.text else {
+        return Ok(());
+    };
+    let is_format_argument = match next_key(input) {
+        Some(word) => Key::named(&word).is_none() && text.contains(&format!("{{{word}")),
+        None => !input.is_empty() && text.contains('{'),
+    };
+    if !is_format_argument {
+        return Ok(());
+    }
+    Err(input.error(format!(
+        "a name is not a format string; write `format_args!({text:?}, …)` for it"
+    )))
+}

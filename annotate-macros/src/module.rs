@@ -1,0 +1,57 @@
+//! Keeps the meaning of a module's keys, which are written outside it and used inside it.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::quote;
+
+use crate::args::{Args, Key, Text, Value};
+use crate::fragment::rejoin;
+use crate::tokens::{is_punct, is_word, refill, top_level};
+
+/// Makes each constant expression bring along the names of the module that it was written in.
+pub(crate) fn anchor(args: &mut Args) {
+    rewrite(
+        args,
+        &[Key::Domain, Key::Category],
+        |value| quote!({ use self::*; #value }),
+    );
+}
+
+/// Adjusts the keys for use one module further in.
+pub(crate) fn descend(args: &mut Args) {
+    rewrite(args, &[Key::Domain, Key::Category, Key::Crate], from_child);
+}
+
+fn rewrite(args: &mut Args, keys: &[Key], change: fn(TokenStream) -> TokenStream) {
+    for &key in keys {
+        if let Some(Value {
+            tokens,
+            text: Text::Constant | Text::Dynamic,
+        }) = args.get(key)
+        {
+            args.set(key, Value::opaque(change(tokens.clone())));
+        }
+    }
+}
+
+/// Turns each path that begins with `self` or `super` into the same path as a child module sees it.
+fn from_child(stream: TokenStream) -> TokenStream {
+    let tokens = top_level(stream);
+    let mut changed = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let begins_path = !tokens[..at]
+            .last()
+            .is_some_and(|before| is_punct(before, ":"));
+        let parent = || Ident::new("super", token.span());
+        match token {
+            TokenTree::Group(group) => {
+                changed.push(refill(group, from_child(group.stream())).into())
+            }
+            _ if begins_path && is_word(token, &["self"]) => changed.push(parent().into()),
+            _ if begins_path && is_word(token, &["super"]) => {
+                changed.extend(quote!(#token::#token))
+            }
+            _ => changed.push(token.clone()),
+        }
+    }
+    rejoin(&changed)
+}

@@ -1,0 +1,198 @@
+//! Finds the parts of an item from its outermost tokens alone.
+//!
+//! No body, parameter list or type is parsed, which keeps builds quick and lets half-typed code and
+//! new syntax through to the compiler.
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+
+use crate::fragment::rejoin;
+use crate::tokens::{braces, group, is_punct, is_word, top_level, Angles};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Function,
+    Impl,
+    Trait,
+    Module,
+    /// Any other item that begins with a keyword, or a `macro_rules!`.
+    Declaration,
+    /// A macro call, or no item at all.
+    Unknown,
+}
+
+pub(crate) struct Outline<'a> {
+    pub(crate) kind: Kind,
+    /// The whole item.
+    pub(crate) tokens: &'a [TokenTree],
+    /// Where the outer attributes end.
+    head: usize,
+    /// Where the visibility and the qualifiers end.
+    keyword: usize,
+}
+
+impl<'a> Outline<'a> {
+    /// The item that `tokens` begin with. It holds at least one token, if there is any.
+    pub(crate) fn first(tokens: &'a [TokenTree]) -> Self {
+        let head = attributes(tokens).count() * 2;
+        let keyword = head + qualifiers(&tokens[head..]);
+        let (kind, ends_at_braces) = classify(&tokens[head..keyword], &tokens[keyword..]);
+        let rest = &tokens[keyword..];
+        let mut angles = Angles::default();
+        let last = (0..rest.len()).find(|&at| {
+            let outside = angles.outside(&rest[at]);
+            let is_body = || kind == Kind::Unknown || !ends_in_macro_name(&rest[..at]);
+            is_punct(&rest[at], ";")
+                || ends_at_braces && outside && braces(&rest[at]).is_some() && is_body()
+        });
+        let tokens = last.map_or(tokens, |last| &tokens[..=keyword + last]);
+        Self {
+            kind,
+            tokens,
+            head,
+            keyword,
+        }
+    }
+
+    /// The contents of each outer attribute.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = Vec<TokenTree>> + 'a {
+        attributes(self.tokens).map(contents)
+    }
+
+    /// The item split after its outer attributes.
+    pub(crate) fn split_at_head(&self) -> (&'a [TokenTree], &'a [TokenTree]) {
+        self.tokens.split_at(self.head)
+    }
+
+    pub(crate) fn qualifier(&self, word: &str) -> Option<&'a TokenTree> {
+        self.tokens[self.head..self.keyword]
+            .iter()
+            .find(|token| is_word(token, &[word]))
+    }
+
+    /// `fn`, `impl`, `struct` or the like; failing that, the nearest token to blame.
+    pub(crate) fn keyword(&self) -> Option<&'a TokenTree> {
+        self.tokens.get(self.keyword).or(self.tokens.last())
+    }
+
+    pub(crate) fn name(&self) -> Option<&'a proc_macro2::Ident> {
+        match self.tokens.get(self.keyword + 1)? {
+            TokenTree::Ident(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// From the keyword up to the body.
+    pub(crate) fn signature(&self) -> &'a [TokenTree] {
+        &self.tokens[self.keyword..self.tokens.len() - 1]
+    }
+
+    pub(crate) fn body(&self) -> Option<Group> {
+        braces(self.tokens.last()?)
+    }
+
+    /// The item with another signature and body.
+    pub(crate) fn rebuild(&self, signature: &[TokenTree], body: Group) -> TokenStream {
+        rejoin(&[&self.tokens[..self.keyword], signature, &[body.into()]].concat())
+    }
+}
+
+/// The brackets of each outer attribute that `tokens` begin with.
+pub(crate) fn attributes(tokens: &[TokenTree]) -> impl Iterator<Item = &Group> {
+    tokens
+        .chunks_exact(2)
+        .map_while(|pair| group(&pair[1], Delimiter::Bracket).filter(|_| is_punct(&pair[0], "#")))
+}
+
+/// What an attribute says, also where that is a macro's `$meta`.
+pub(crate) fn contents(attribute: &Group) -> Vec<TokenTree> {
+    let mut tokens = top_level(attribute.stream());
+    while let Some(fragment) = tokens
+        .first()
+        .and_then(|first| group(first, Delimiter::None))
+    {
+        let inside = fragment.stream();
+        tokens.splice(..1, inside);
+    }
+    tokens
+}
+
+/// Splits the contents of a pair of braces after the inner attributes.
+pub(crate) fn split_inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
+    let is_inner = |three: &&[TokenTree]| is_punct(&three[0], "#") && is_punct(&three[1], "!");
+    tokens.split_at(tokens.chunks_exact(3).take_while(is_inner).count() * 3)
+}
+
+/// The outermost tokens of a list of items, with each `$item` of a macro opened up.
+pub(crate) fn item_tokens(stream: TokenStream) -> Vec<TokenTree> {
+    let mut tokens = Vec::new();
+    for token in stream {
+        let inside = group(&token, Delimiter::None).map(|fragment| item_tokens(fragment.stream()));
+        match inside {
+            Some(inside) if is_whole_item(&inside) => tokens.extend(inside),
+            _ => tokens.push(token),
+        }
+    }
+    tokens
+}
+
+fn is_whole_item(tokens: &[TokenTree]) -> bool {
+    Outline::first(tokens).kind != Kind::Unknown
+        && tokens
+            .last()
+            .is_some_and(|last| is_punct(last, ";") || braces(last).is_some())
+}
+
+/// How many tokens of visibility and qualifiers come first.
+fn qualifiers(tokens: &[TokenTree]) -> usize {
+    const WORDS: &[&str] = &[
+        "pub", "default", "const", "async", "unsafe", "safe", "extern",
+    ];
+    let qualifies = |&at: &usize| {
+        let follows = |word| at > 0 && is_word(&tokens[at - 1], &[word]);
+        match &tokens[at] {
+            TokenTree::Group(group) => match group.delimiter() {
+                Delimiter::Parenthesis => follows("pub"),
+                // A macro's `$vis`, which may be empty, or its `$abi`.
+                Delimiter::None => {
+                    let inside = top_level(group.stream());
+                    follows("extern") || qualifiers(&inside) == inside.len()
+                }
+                _ => false,
+            },
+            TokenTree::Literal(_) => follows("extern"),
+            word => is_word(word, WORDS),
+        }
+    };
+    (0..tokens.len()).take_while(qualifies).count()
+}
+
+/// The kind of item, and whether a pair of braces can end it.
+fn classify(qualifiers: &[TokenTree], rest: &[TokenTree]) -> (Kind, bool) {
+    let follows = |word| qualifiers.last().is_some_and(|last| is_word(last, &[word]));
+    let Some(TokenTree::Ident(keyword)) = rest.first() else {
+        return (
+            if follows("extern") {
+                Kind::Declaration
+            } else {
+                Kind::Unknown
+            },
+            true,
+        );
+    };
+    match keyword.to_string().as_str() {
+        "fn" => (Kind::Function, true),
+        "impl" => (Kind::Impl, true),
+        "trait" => (Kind::Trait, true),
+        "mod" => (Kind::Module, true),
+        "enum" | "struct" | "macro_rules" => (Kind::Declaration, true),
+        "static" | "type" | "use" => (Kind::Declaration, false),
+        _ if follows("const") || follows("extern") => (Kind::Declaration, false),
+        _ => (Kind::Unknown, true),
+    }
+}
+
+/// Whether braces after `tokens` would belong to a type such as `name! {}`, unlike those of `-> ! {}`.
+fn ends_in_macro_name(tokens: &[TokenTree]) -> bool {
+    matches!(tokens, [.., before, name @ TokenTree::Ident(_), bang]
+        if is_punct(bang, "!") && !is_punct(before, "'") && !is_word(name, &["for", "mut", "const"]))
+}

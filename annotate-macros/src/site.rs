@@ -1,0 +1,121 @@
+//! Generates the static that describes one place in the source, and the call into the runtime.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+
+use crate::args::{Args, Key};
+use crate::name::Name;
+
+pub(crate) struct Site<'a> {
+    pub(crate) args: &'a Args,
+    /// The path of `__private`.
+    pub(crate) private: TokenStream,
+    name: Name,
+    /// The token that gives the file and the line. Without one they are the macro call's.
+    origin: Option<Span>,
+}
+
+/// A variable that the user's code can neither see nor be captured by.
+pub(crate) fn local(name: &str) -> Ident {
+    format_ident!("__annotate_{name}", span = Span::mixed_site())
+}
+
+impl<'a> Site<'a> {
+    pub(crate) fn new(name: Name, args: &'a Args, origin: Option<Span>) -> Self {
+        Self {
+            args,
+            private: args.private(),
+            name,
+            origin,
+        }
+    }
+
+    /// Statements that open a range until the end of their block, and bind it to `local("range")`.
+    pub(crate) fn guard(&self, method: &str) -> TokenStream {
+        let private = &self.private;
+        let capture = self.args.has(Key::Capture).then(|| {
+            let capture = local("capture");
+            quote!(let #capture = #private::capture();)
+        });
+        let (range, call) = (local("range"), self.call(method));
+        quote!(#capture let #range = #call;)
+    }
+
+    /// A call of the runtime's `Site::method`, or of `method_with` if some key needs evaluating.
+    pub(crate) fn call(&self, method: &str) -> TokenStream {
+        match self.evaluation() {
+            Some(closure) => self.invoke(&format!("{method}_with"), Some(closure)),
+            None => self.invoke(method, None),
+        }
+    }
+
+    pub(crate) fn counter(&self) -> TokenStream {
+        self.invoke("counter", self.evaluation())
+    }
+
+    fn invoke(&self, method: &str, closure: Option<TokenStream>) -> TokenStream {
+        let (private, reference) = (&self.private, self.reference());
+        let method = Ident::new(method, Span::call_site());
+        quote!(#private::Site::#method(#reference, #closure))
+    }
+
+    /// The closure that evaluates the keys that are not constant, if there are any.
+    fn evaluation(&self) -> Option<TokenStream> {
+        let keys = local("keys");
+        let mut calls = Vec::new();
+        if let Name::Dynamic(name) = &self.name {
+            calls.push(quote!(#keys.name(&(#name));));
+        }
+        calls.extend(
+            self.args
+                .get(Key::Payload)
+                .map(|value| quote!(#keys.payload(#value);)),
+        );
+        calls.extend(
+            self.args
+                .get(Key::Stream)
+                .map(|value| quote!(#keys.stream(#value);)),
+        );
+        (!calls.is_empty()).then(|| quote!(|#keys| { #(#calls)* }))
+    }
+
+    /// The static, in a block that keeps its name from the user's code.
+    fn reference(&self) -> TokenStream {
+        let private = &self.private;
+        let mut probe = None;
+        let name = match &self.name {
+            Name::Fixed(name) => quote!(Fixed(#name)),
+            Name::Member(prefix, function) => quote!(Member(#prefix, #function)),
+            Name::Function(function) => {
+                probe = Some(quote!(
+                    enum __AnnotateProbe {}
+                ));
+                quote!(Function(#function, #private::type_name::<__AnnotateProbe>))
+            }
+            Name::Dynamic(_) => quote!(Dynamic),
+        };
+        let domain = match self.args.get(Key::Domain) {
+            Some(domain) => quote!(#domain),
+            None => quote!("default"),
+        };
+        let location = match self.origin.map(Span::unwrap) {
+            Some(span) => {
+                let (file, line) = (span.file(), u32::try_from(span.line()).unwrap_or(0));
+                quote!(#file, #line)
+            }
+            None => quote!(#private::file!(), #private::line!()),
+        };
+        let color = self.args.get(Key::Color).map(|rgb| quote!(.color(#rgb)));
+        let category = self
+            .args
+            .get(Key::Category)
+            .map(|text| quote!(.category(#text)));
+        quote!({
+            #probe
+            static __ANNOTATE_SITE: #private::Site = #private::Site::new(
+                #private::Name::#name, #domain, #private::module_path!(), #location
+            ) #color #category;
+            &__ANNOTATE_SITE
+        })
+    }
+}

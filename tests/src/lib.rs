@@ -3,11 +3,13 @@
 mod build;
 mod program;
 mod scratch;
+mod summary;
 pub mod trace;
 
 pub use build::Build;
 pub use program::{Outcome, Program, Running, command_line};
 pub use scratch::Scratch;
+pub use summary::{Summary, SummaryRow};
 
 /// The root of the repository.
 pub fn repository() -> &'static std::path::Path {

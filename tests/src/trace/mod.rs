@@ -3,6 +3,7 @@
 mod chrome;
 mod engine;
 mod lanes;
+mod protobuf;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -156,7 +157,10 @@ impl Trace {
             std::fs::File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let input = std::io::BufReader::with_capacity(1 << 16, file);
         let mut lanes = lanes::Lanes::new(&mut visit);
-        let trace = chrome::read(input, ending, &mut lanes);
+        let trace = match is_protobuf(path) {
+            true => protobuf::read(input, ending, &mut lanes),
+            false => chrome::read(input, ending, &mut lanes),
+        };
         lanes.finish(ending);
         trace
     }

@@ -1,0 +1,6 @@
+//! `libroctx64.so.4`, with a tool that hears every call.
+
+#![cfg(target_os = "linux")]
+
+annotate_stand_ins::stand_in!("roctx-legacy");
+annotate_stand_ins::roctx_ranges!(|_| true, |id| TOOL.end(id, ""));

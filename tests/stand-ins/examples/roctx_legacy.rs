@@ -4,3 +4,8 @@
 
 annotate_stand_ins::stand_in!("roctx-legacy");
 annotate_stand_ins::roctx_ranges!(|_| true, |id| TOOL.end(id, ""));
+
+#[unsafe(no_mangle)]
+extern "C" fn roctx_version_major() -> u32 {
+    4
+}

@@ -38,7 +38,8 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
         return call;
     };
     let (range, expression) = (local("range"), expression.stream());
-    quote!({ let #range = #call; #expression })
+    // In parentheses, the braces of `=> { work() }` are not reported as needless.
+    quote!({ let #range = #call; (#expression) })
 }
 
 /// The name and the keys. A counter's value becomes its payload.

@@ -4,67 +4,95 @@
 //! macro hands back: `$e * 2` with `1 + 2` would become 5. Groups that we never open are safe.
 //! Every level that we do take apart is put together again by [`rejoin`].
 
-use proc_macro2::{Delimiter, Group, Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Punct, Spacing, Span, TokenStream, TokenTree};
 use syn::{Expr, Type};
 
-use crate::tokens::{group, is_punct, top_level};
+use crate::tokens::{group, is_punct, is_word, top_level};
 
 pub(crate) fn is_fragment(token: &TokenTree) -> bool {
     group(token, Delimiter::None).is_some()
 }
 
-/// Joins tokens, with real delimiters around each fragment whose meaning depends on having some.
-pub(crate) fn rejoin(tokens: &[TokenTree]) -> TokenStream {
-    let delimit = |(at, token): (usize, &TokenTree)| {
-        let fragment = group(token, Delimiter::None)?;
-        let delimiter = delimiter(fragment.stream(), tokens[..at].last(), &tokens[at + 1..])?;
-        let mut delimited = Group::new(delimiter, fragment.stream());
-        // As generated code, they are not reported where they turn out to be needless.
-        delimited.set_span(Span::call_site().located_at(fragment.span()));
-        Some(TokenTree::Group(delimited))
-    };
-    let pieces = tokens.iter().enumerate();
-    pieces
-        .map(|piece| delimit(piece).unwrap_or_else(|| piece.1.clone()))
-        .collect()
+/// Whether a new statement may begin after `tokens`.
+pub(crate) fn ends_statement(tokens: &[TokenTree]) -> bool {
+    // Brackets are the end of an attribute.
+    let ends = [Delimiter::None, Delimiter::Brace, Delimiter::Bracket];
+    tokens.last().is_none_or(|last| {
+        is_punct(last, ";")
+            || ends
+                .iter()
+                .any(|&delimiter| group(last, delimiter).is_some())
+    })
 }
 
-fn delimiter(
-    fragment: TokenStream,
-    before: Option<&TokenTree>,
-    after: &[TokenTree],
-) -> Option<Delimiter> {
-    match top_level(fragment.clone()).as_slice() {
-        [] | [TokenTree::Ident(_)] => return None,
-        _ => {}
+/// Joins tokens, with real punctuation wherever the meaning of a fragment depends on its grouping.
+pub(crate) fn rejoin(tokens: &[TokenTree]) -> TokenStream {
+    let mut joined = Vec::with_capacity(tokens.len());
+    for (at, token) in tokens.iter().enumerate() {
+        let (before, after) = (&tokens[..at], &tokens[at + 1..]);
+        match group(token, Delimiter::None) {
+            Some(fragment) if ends_statement(before) && needs_semicolon(fragment, after) => {
+                joined.extend([token.clone(), Punct::new(';', Spacing::Alone).into()]);
+            }
+            Some(fragment) if needs_parentheses(fragment, after) => {
+                let mut grouped = Group::new(Delimiter::Parenthesis, fragment.stream());
+                // As generated code, they are not reported where they turn out to be needless.
+                grouped.set_span(Span::call_site().located_at(fragment.span()));
+                joined.push(grouped.into());
+            }
+            _ => joined.push(token.clone()),
+        }
     }
-    let as_type = syn::parse2::<Type>(fragment.clone()).ok().map(ungroup_type);
-    let bounds = match &as_type {
-        Some(Type::TraitObject(object)) => object.bounds.len(),
-        Some(Type::ImplTrait(opaque)) => opaque.bounds.len(),
-        _ => 0,
-    };
-    if bounds > 1 {
-        return Some(Delimiter::Parenthesis);
-    }
+    joined.into_iter().collect()
+}
 
-    let expression = ungroup(syn::parse2(fragment.clone()).ok()?);
-    let among_generics = before.is_some_and(|token| is_punct(token, "<,"))
-        && after.first().is_some_and(|token| is_punct(token, ">,"));
-    if among_generics {
-        let bare = as_type.is_some() || matches!(expression, Expr::Lit(_) | Expr::Block(_));
-        return (!bare).then_some(Delimiter::Brace);
+/// A `$stmt` may go without one.
+fn needs_semicolon(fragment: &Group, after: &[TokenTree]) -> bool {
+    let inside = top_level(fragment.stream());
+    if inside.last().is_none_or(|last| is_punct(last, ";")) {
+        return false;
     }
-    let loose = match expression {
-        Expr::Assign(_) | Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) => true,
-        Expr::Break(_) | Expr::Closure(_) | Expr::Return(_) => true,
+    if let [nested @ TokenTree::Group(inner)] = inside.as_slice() {
+        if is_fragment(nested) {
+            return needs_semicolon(inner, after);
+        }
+    }
+    if is_word(&inside[0], &["let"]) {
+        return !after.first().is_some_and(|next| is_punct(next, ";"));
+    }
+    let next_is_new = after.first().is_some_and(|next| match next {
+        TokenTree::Ident(word) => word != "as" && word != "else",
+        other => is_fragment(other) || matches!(other, TokenTree::Literal(_)),
+    });
+    next_is_new && expression(fragment).is_some_and(|it| !matches!(it, Expr::Block(_)))
+}
+
+fn needs_parentheses(fragment: &Group, after: &[TokenTree]) -> bool {
+    match expression(fragment) {
+        Some(Expr::Assign(_) | Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_)) => true,
+        Some(Expr::Break(_) | Expr::Closure(_) | Expr::Return(_)) => true,
         // `$e()` would call a method, and `match $e {}` would take the fields for its arms.
-        Expr::Field(_) | Expr::Struct(_) => true,
+        Some(Expr::Field(_) | Expr::Struct(_)) => true,
         // Only where it matters, since `(-1)..=1` is no pattern.
-        Expr::Lit(_) | Expr::RawAddr(_) | Expr::Reference(_) | Expr::Unary(_) => is_postfix(after),
+        Some(Expr::Lit(_) | Expr::RawAddr(_) | Expr::Reference(_) | Expr::Unary(_)) => {
+            is_postfix(after)
+        }
+        Some(_) => false,
+        None => syn::parse2(fragment.stream()).is_ok_and(|ty| has_several_bounds(&ty)),
+    }
+}
+
+fn expression(fragment: &Group) -> Option<Expr> {
+    syn::parse2(fragment.stream()).ok().map(ungroup)
+}
+
+fn has_several_bounds(ty: &Type) -> bool {
+    match ty {
+        Type::Group(inner) => has_several_bounds(&inner.elem),
+        Type::ImplTrait(opaque) => opaque.bounds.len() > 1,
+        Type::TraitObject(object) => object.bounds.len() > 1,
         _ => false,
-    };
-    loose.then_some(Delimiter::Parenthesis)
+    }
 }
 
 fn is_postfix(after: &[TokenTree]) -> bool {
@@ -87,13 +115,6 @@ fn is_postfix(after: &[TokenTree]) -> bool {
 pub(crate) fn ungroup(expression: Expr) -> Expr {
     match expression {
         Expr::Group(group) => ungroup(*group.expr),
-        other => other,
-    }
-}
-
-fn ungroup_type(ty: Type) -> Type {
-    match ty {
-        Type::Group(group) => ungroup_type(*group.elem),
         other => other,
     }
 }

@@ -31,25 +31,25 @@ pub(crate) fn block(opening: &[TokenTree], block: &Group, site: &Site) -> Group 
 /// ```
 pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenStream {
     let mut signature = function.signature().to_vec();
-    let mut angles = Angles::default();
-    let list = signature.iter_mut().find_map(|token| {
-        let outside = angles.outside(token);
-        let list = group(token, Delimiter::Parenthesis)
-            .filter(|_| outside)?
-            .clone();
-        Some((token, list))
-    });
     let mut captures = Vec::new();
-    if let Some((token, list)) = list {
+    if let Some((at, list)) = parameter_list(&signature) {
         let mut parameters = top_level(list.stream());
         captures = capture_all(&mut parameters);
-        *token = refill(&list, rejoin(&parameters)).into();
+        signature[at] = refill(&list, rejoin(&parameters)).into();
     }
     captures.reverse();
 
     let (private, output, never) = (&site.private, local("output"), local("never"));
-    let hint =
-        quote!(if let #private::Some(#never) = #private::Output::none(&#output) { return #never; });
+    // Nothing needs coercing to `!`, and a `return` of one would be reported as unreachable.
+    let (unknown, hint) = if returns_never(&signature) {
+        Default::default()
+    } else {
+        let none = quote!(#private::Output::none(&#output));
+        (
+            quote!(let #output = #private::Output::UNKNOWN;),
+            quote!(if let #private::Some(#never) = #none { return #never; }),
+        )
+    };
     let tokens = top_level(body.stream());
     let (inner_attributes, rest) = split_inner_attributes(&tokens);
     let rest = if inner_attributes.is_empty() {
@@ -59,9 +59,29 @@ pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenSt
     };
     let inner = prepend(quote!(#(#captures)* #hint), &rest);
     let awaited = awaited(quote!(async move #inner), site);
-    let outer =
-        quote!(#(#inner_attributes)* let #output = #private::Output::UNKNOWN; #hint #awaited);
+    let outer = quote!(#(#inner_attributes)* #unknown #hint #awaited);
     function.rebuild(&signature, refill(body, outer))
+}
+
+fn returns_never(signature: &[TokenTree]) -> bool {
+    fn is_never(token: &TokenTree) -> bool {
+        match group(token, Delimiter::None) {
+            Some(fragment) => top_level(fragment.stream()).first().is_some_and(is_never),
+            None => is_punct(token, "!"),
+        }
+    }
+    let after_parameters =
+        parameter_list(signature).map_or(&[][..], |(at, _)| &signature[at + 1..]);
+    matches!(after_parameters, [dash, _, ty, ..] if is_punct(dash, "-") && is_never(ty))
+}
+
+fn parameter_list(signature: &[TokenTree]) -> Option<(usize, Group)> {
+    let mut angles = Angles::default();
+    let mut outside = signature
+        .iter()
+        .enumerate()
+        .filter(|(_, token)| angles.outside(token));
+    outside.find_map(|(at, token)| Some((at, group(token, Delimiter::Parenthesis)?.clone())))
 }
 
 fn awaited(future: TokenStream, site: &Site) -> TokenStream {

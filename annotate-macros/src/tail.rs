@@ -3,7 +3,7 @@
 
 use proc_macro2::{Delimiter, Group, TokenTree};
 
-use crate::fragment::{is_fragment, rejoin};
+use crate::fragment::{ends_statement, rejoin};
 use crate::tokens::{braces, group, is_punct, is_word, refill, top_level};
 
 /// Takes `async` or `async move` and the braces after it, and returns the new braces.
@@ -66,15 +66,4 @@ fn without_path(mut tokens: &[TokenTree]) -> &[TokenTree] {
         };
     }
     tokens
-}
-
-/// Whether what follows `tokens` is a whole expression, and not the last operand of one.
-fn ends_statement(tokens: &[TokenTree]) -> bool {
-    tokens.last().is_none_or(|last| {
-        is_punct(last, ";")
-            || is_fragment(last)
-            || group(last, Delimiter::Brace).is_some()
-            // An attribute.
-            || group(last, Delimiter::Bracket).is_some()
-    })
 }

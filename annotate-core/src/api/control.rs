@@ -1,0 +1,80 @@
+//! Choosing what is heard.
+
+use std::fmt::Display;
+
+use crate::runtime;
+
+/// Stops hearing new ranges on every thread, and pauses the attached profilers that can pause.
+///
+/// Ranges that are already open still end. This is a switch, not a count: one [`resume`] undoes
+/// any number of pauses.
+#[inline]
+pub fn pause() {
+    runtime::set_paused(true);
+}
+
+/// Undoes [`pause`], and resumes the attached profilers, also those that began paused.
+#[inline]
+pub fn resume() {
+    runtime::set_paused(false);
+}
+
+/// Stops hearing new ranges on this thread. No profiler is told.
+#[inline]
+pub fn pause_thread() {
+    runtime::set_thread_paused(true);
+}
+
+/// Undoes [`pause_thread`].
+#[inline]
+pub fn resume_thread() {
+    runtime::set_thread_paused(false);
+}
+
+/// Resumes until the result is dropped.
+///
+/// Captures may overlap: the first to open calls [`resume`], and the last to close calls
+/// [`pause`]. With `ANNOTATE_PAUSED=1`, only what runs during a capture is heard.
+///
+/// ```
+/// for step in 0..100 {
+///     let _capture = (10..20).contains(&step).then(annotate::capture);
+///     // Train.
+/// }
+/// ```
+#[inline]
+pub fn capture() -> Capture {
+    Capture {
+        _guard: runtime::capture(),
+    }
+}
+
+/// An open [`capture`]. It may be dropped on any thread.
+#[must_use = "the capture closes when this is dropped: bind it to a name such as `_capture`"]
+pub struct Capture {
+    _guard: runtime::CaptureGuard,
+}
+
+// Lints and borrow checking then treat the type alike with and without the runtime.
+impl Drop for Capture {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+super::opaque_debug!(Capture);
+
+/// Names this thread in profilers and traces. The system's name for it does not change.
+///
+/// Without this, a thread has its Rust name, or else the system's.
+#[inline]
+pub fn name_thread(name: impl Display) {
+    runtime::name_thread(&name);
+}
+
+/// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`
+/// and `itt`.
+#[inline]
+#[must_use]
+pub fn backends() -> Vec<&'static str> {
+    runtime::backends()
+}

@@ -1,0 +1,154 @@
+//! Domains, and the calls that open and close ranges by hand.
+
+use std::fmt;
+
+use crate::event::{Event, Payload};
+use crate::intern::{AtomicRef, Table};
+use crate::name::{DEFAULT_DOMAIN, MAX_DOMAINS};
+use crate::{Range, Scope, runtime, text};
+
+static DEFAULT: Domain = Domain::new(DEFAULT_DOMAIN);
+
+/// A named group of ranges, with a stack of its own on each thread.
+///
+/// Equal names are one domain, so `Domain::new("io")` is the domain of `#[annotate(domain = "io")]`.
+/// Declare it as a `static`, not a `const`.
+///
+/// An event is *heard* when a backend is attached, its domain is enabled, and neither the process
+/// nor the thread is paused.
+///
+/// ```
+/// use annotate::Domain;
+///
+/// static NET: Domain = Domain::new("net");
+///
+/// let depth = NET.push("connect");
+/// NET.mark("handshake");
+/// assert_eq!(NET.pop(), depth);
+/// ```
+pub struct Domain {
+    name: &'static str,
+    link: AtomicRef<runtime::DomainInfo>,
+}
+
+impl Domain {
+    /// The domain of this name. An empty name is the default domain, `"default"`.
+    #[must_use]
+    pub const fn new(name: &'static str) -> Self {
+        Self {
+            name: if name.is_empty() {
+                DEFAULT_DOMAIN
+            } else {
+                name
+            },
+            link: AtomicRef::new(),
+        }
+    }
+
+    /// The domain of a name that is known only at run time. Each name is kept for good.
+    ///
+    /// Names beyond the first 1,024 share one domain, `"(other)"`.
+    #[must_use]
+    pub fn named(name: &str) -> &'static Self {
+        static NAMED: Table<Domain, MAX_DOMAINS> = Table::new();
+        static OTHER: Domain = Domain::new(crate::name::OTHER);
+
+        if name.is_empty() {
+            return &DEFAULT;
+        }
+        // Longer than the limit by a character, so that the runtime sees the cut and reports it.
+        let name = text::cut(name, text::MAX_BYTES + size_of::<char>());
+        let make = |_| Self::new(name.to_owned().leak());
+        NAMED
+            .intern(0, |domain| domain.name == name, make)
+            .unwrap_or_else(|| {
+                runtime::too_many_domains();
+                &OTHER
+            })
+    }
+
+    /// The domain's name.
+    #[must_use]
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Opens a range on this thread's stack, until [`pop`](Self::pop).
+    ///
+    /// Returns its depth among the domain's heard ranges, from 0, or `None` if it is not heard.
+    #[inline]
+    pub fn push<'a>(&'static self, event: impl Into<Event<'a>>) -> Option<usize> {
+        self.calls().push(event)
+    }
+
+    /// Closes the newest range that [`push`](Self::push) opened on this thread, and returns what
+    /// that call returned.
+    ///
+    /// If the stack is empty, or a guard owns its top, nothing is closed and the result is `None`.
+    #[inline]
+    pub fn pop(&'static self) -> Option<usize> {
+        self.calls().pop()
+    }
+
+    /// Opens a range on this thread's stack, until the guard is dropped.
+    #[inline]
+    pub fn scope<'a>(&'static self, event: impl Into<Event<'a>>) -> Scope {
+        Scope::new(self.calls().scope(event))
+    }
+
+    /// Opens a range that is on no stack, and may end on any thread.
+    #[inline]
+    pub fn start<'a>(&'static self, event: impl Into<Event<'a>>) -> Range {
+        Range::new(self.calls().start(event))
+    }
+
+    /// Records an instant.
+    #[inline]
+    pub fn mark<'a>(&'static self, event: impl Into<Event<'a>>) {
+        self.calls().mark(event);
+    }
+
+    /// Records one sample of a counter. `None` records nothing.
+    #[inline]
+    pub fn counter(&'static self, name: &'static str, value: impl Payload) {
+        self.calls().counter(name, value);
+    }
+
+    /// Switches the domain on or off, for ranges that begin from now on.
+    ///
+    /// A domain that `ANNOTATE_DOMAINS` decides keeps that setting.
+    #[inline]
+    pub fn set_enabled(&'static self, enabled: bool) {
+        self.calls().set_enabled(enabled);
+    }
+
+    /// Whether a range that began now, on this thread, would be heard.
+    #[inline]
+    #[must_use]
+    pub fn is_enabled(&'static self) -> bool {
+        self.calls().is_enabled()
+    }
+
+    #[inline]
+    fn calls(&'static self) -> runtime::DomainCalls {
+        runtime::DomainCalls::new(&self.name, &self.link)
+    }
+}
+
+impl fmt::Debug for Domain {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Domain").field(&self.name).finish()
+    }
+}
+
+/// [`Domain::push`] in the default domain.
+#[inline]
+pub fn push<'a>(event: impl Into<Event<'a>>) -> Option<usize> {
+    DEFAULT.push(event)
+}
+
+/// [`Domain::pop`] in the default domain.
+#[inline]
+pub fn pop() -> Option<usize> {
+    DEFAULT.pop()
+}

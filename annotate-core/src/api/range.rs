@@ -1,0 +1,65 @@
+//! The guards of open ranges.
+
+use crate::runtime::{Guard, Keys, Site, Span};
+
+/// An open push/pop range, from [`Domain::scope`](crate::Domain::scope).
+///
+/// Dropping it closes the range, and any of its domain that were left open above it. It belongs
+/// to its thread, so it is not `Send`: across an `.await`, use a [`Range`].
+#[must_use = "the range closes when this is dropped: bind it to a name such as `_range`"]
+pub struct Scope {
+    _guard: Guard,
+}
+
+impl Scope {
+    #[inline]
+    pub(crate) fn new(guard: Guard) -> Self {
+        Self { _guard: guard }
+    }
+}
+
+// Lints and borrow checking then treat the type alike with and without the runtime.
+impl Drop for Scope {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+/// An open start/end range, from `start!` or [`Domain::start`](crate::Domain::start).
+///
+/// It is on no thread's stack, and ends when it is dropped, on any thread.
+#[must_use = "the range ends when this is dropped: bind it to a name such as `_range`"]
+pub struct Range {
+    _span: Span,
+}
+
+impl Range {
+    #[inline]
+    pub(crate) fn new(span: Span) -> Self {
+        Self { _span: span }
+    }
+
+    /// Ends the range now.
+    #[inline]
+    pub fn end(self) {}
+}
+
+// As for `Scope`.
+impl Drop for Range {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+super::opaque_debug!(Scope, Range);
+
+#[doc(hidden)]
+impl Site {
+    #[inline]
+    pub fn start(&'static self) -> Range {
+        Range::new(self.span())
+    }
+
+    #[inline]
+    pub fn start_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Range {
+        Range::new(self.span_with(keys))
+    }
+}

@@ -1,0 +1,134 @@
+//! The runtime's empty twin: the same names, holding nothing and doing nothing.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use crate::event::{Event, Payload, Stream};
+use crate::intern::AtomicRef;
+use crate::name::{Name, check_domain};
+use crate::{Summary, SummaryRow};
+
+/// Defines functions that ignore their arguments, and leave no call behind even in a debug build.
+macro_rules! nothing {
+    ($($visibility:vis fn $name:ident($($parameters:tt)*) $(-> $result:ty = $value:expr)?;)*) => {$(
+        #[inline(always)]
+        $visibility fn $name($($parameters)*) $(-> $result)? {
+            $($value)?
+        }
+    )*};
+}
+
+#[derive(Debug)]
+pub struct Site;
+
+impl Site {
+    pub const fn new(_: Name, domain: &str, _module: &str, _file: &str, _line: u32) -> Self {
+        check_domain(domain);
+        Self
+    }
+
+    pub const fn color(self, _: u32) -> Self {
+        self
+    }
+
+    pub const fn category(self, _: &'static str) -> Self {
+        self
+    }
+
+    nothing! {
+        pub fn scope(&self) -> Guard = Guard(PhantomData);
+        pub fn scope_with(&self, _: impl FnOnce(&mut Keys)) -> Guard = Guard(PhantomData);
+        pub fn span(&self) -> Span = Span;
+        pub fn span_with(&self, _: impl FnOnce(&mut Keys)) -> Span = Span;
+        pub fn polls(&self) -> Polls = Polls;
+        pub fn polls_with(&self, _: impl FnOnce(&mut Keys)) -> Polls = Polls;
+        pub fn mark(&self);
+        pub fn mark_with(&self, _: impl FnOnce(&mut Keys));
+        pub fn counter(&self, _: impl FnOnce(&mut Keys));
+    }
+}
+
+#[derive(Debug)]
+pub struct Keys;
+
+impl Keys {
+    nothing! {
+        pub fn name(&mut self, _: &(impl Display + ?Sized));
+        pub fn payload(&mut self, _: impl Payload);
+        pub fn stream(&mut self, _: Stream);
+    }
+}
+
+#[derive(Debug)]
+pub struct Guard(PhantomData<*const ()>);
+
+#[derive(Debug)]
+pub struct Span;
+
+#[derive(Debug)]
+pub struct CaptureGuard;
+
+#[derive(Debug)]
+pub struct Polls;
+
+impl Polls {
+    #[inline(always)]
+    pub fn wrap<F: Future>(&self, future: F) -> F {
+        future
+    }
+}
+
+pub(crate) struct DomainInfo;
+
+pub(crate) struct DomainCalls;
+
+impl DomainCalls {
+    nothing! {
+        pub(crate) fn new(_: &&str, _: &AtomicRef<DomainInfo>) -> Self = Self;
+        pub(crate) fn pop(self) -> Option<usize> = None;
+        pub(crate) fn counter(self, _: &str, _: impl Payload);
+        pub(crate) fn set_enabled(self, _: bool);
+        pub(crate) fn is_enabled(&self) -> bool = false;
+    }
+
+    #[inline(always)]
+    pub(crate) fn push<'a>(self, _: impl Into<Event<'a>>) -> Option<usize> {
+        None
+    }
+
+    #[inline(always)]
+    pub(crate) fn scope<'a>(self, _: impl Into<Event<'a>>) -> Guard {
+        Guard(PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn start<'a>(self, _: impl Into<Event<'a>>) -> Span {
+        Span
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark<'a>(self, _: impl Into<Event<'a>>) {}
+}
+
+pub(crate) struct Recording;
+
+impl Recording {
+    nothing! {
+        pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
+        pub(crate) fn finish(&mut self) -> io::Result<Summary> = Ok(Summary { rows: Vec::new() });
+        pub(crate) fn finish_or_report(&mut self);
+    }
+}
+
+nothing! {
+    pub fn capture() -> CaptureGuard = CaptureGuard;
+    pub(crate) fn set_paused(_: bool);
+    pub(crate) fn set_thread_paused(_: bool);
+    pub(crate) fn name_thread(_: &dyn Display);
+    pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
+    pub(crate) fn too_many_domains();
+    pub(crate) fn flush() -> io::Result<()> = Ok(());
+    pub(crate) fn write_table(_: &[SummaryRow], _: &mut fmt::Formatter<'_>) -> fmt::Result = Ok(());
+}

@@ -1,0 +1,70 @@
+//! Per-thread state that is usable at any moment of a thread's life.
+//!
+//! A thread-local with a destructor is gone while other destructors still run, and registering
+//! one allocates. The cells here have none: the runtime frees them when the thread ends.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+/// A cell for a `const` thread-local that owns memory. [`take`](Self::take) frees it.
+pub(crate) struct Local<T>(Cell<ManuallyDrop<T>>);
+
+impl<T: Default> Local<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(Cell::new(ManuallyDrop::new(value)))
+    }
+
+    /// Lends the value. A call that re-enters meanwhile finds it empty, and cannot panic.
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let mut value = self.0.take();
+        let result = work(&mut value);
+        self.0.set(value);
+        result
+    }
+
+    #[inline]
+    pub(crate) fn take(&self) -> T {
+        ManuallyDrop::into_inner(self.0.take())
+    }
+
+    #[inline]
+    pub(crate) fn replace(&self, value: T) -> T {
+        ManuallyDrop::into_inner(self.0.replace(ManuallyDrop::new(value)))
+    }
+}
+
+thread_local! {
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives the thread is inside the library, and the ranges that it reaches are unheard:
+/// those of an annotated allocator, or of a key's expression.
+pub(crate) struct Inside {
+    was_inside: bool,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl Inside {
+    #[inline]
+    pub(crate) fn enter() -> Self {
+        Self {
+            was_inside: INSIDE.replace(true),
+            on_this_thread: PhantomData,
+        }
+    }
+
+    /// `None` if the thread is inside already.
+    #[inline]
+    pub(crate) fn from_outside() -> Option<Self> {
+        (!INSIDE.get()).then(Self::enter)
+    }
+}
+
+impl Drop for Inside {
+    #[inline]
+    fn drop(&mut self) {
+        INSIDE.set(self.was_inside);
+    }
+}

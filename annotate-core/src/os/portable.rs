@@ -1,0 +1,41 @@
+//! What macOS and Windows do with the standard library alone.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::thread;
+
+pub(crate) fn write_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Runs `handler` when this thread ends. Returns `false` if that is already past.
+pub(crate) fn at_thread_exit(handler: fn()) -> bool {
+    struct OnExit(Cell<Option<fn()>>);
+
+    impl Drop for OnExit {
+        fn drop(&mut self) {
+            if let Some(handler) = self.0.get() {
+                handler();
+            }
+        }
+    }
+
+    thread_local! {
+        static ON_EXIT: OnExit = const { OnExit(Cell::new(None)) };
+    }
+    ON_EXIT.try_with(|cell| cell.0.set(Some(handler))).is_ok()
+}
+
+pub(crate) fn thread_name() -> String {
+    thread::current().name().unwrap_or("thread").to_owned()
+}
+
+/// Text that tells this process from all others, and that `exec` does not change.
+pub(crate) fn process_identity() -> Option<String> {
+    None
+}
+
+/// Whether the kernel keeps its own time with the CPU's counter.
+pub(crate) fn kernel_clock_is(_source: &str) -> bool {
+    false
+}

@@ -1,0 +1,89 @@
+//! What Windows does in its own way.
+
+use std::ffi::{OsString, c_void};
+use std::fs::{File, OpenOptions};
+use std::os::windows::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use std::{env, io, ptr, thread};
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    safe fn GetCurrentThreadId() -> u32;
+    fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
+}
+
+pub(crate) fn is_privileged() -> bool {
+    false
+}
+
+pub(crate) fn thread_id() -> u64 {
+    GetCurrentThreadId().into()
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+pub(crate) fn host_name() -> String {
+    env::var("COMPUTERNAME").unwrap_or_default()
+}
+
+/// Nanoseconds on the system's monotonic clock, from the first call.
+pub(crate) fn monotonic_nanos() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}
+
+pub(crate) fn at_fork_in_child(_handler: extern "C" fn()) {}
+
+pub(crate) fn close_inherited_descriptors() {}
+
+/// Keeps this copy of the library loaded through `FreeLibrary`: tools and threads point into it.
+pub(crate) fn pin_module() {
+    const PIN: u32 = 1;
+    const FROM_ADDRESS: u32 = 4;
+    let address = pin_module as *const c_void;
+    let mut module = ptr::null_mut();
+    // SAFETY: the address is only compared, and the other pointer is to a live value.
+    unsafe { GetModuleHandleExW(PIN | FROM_ADDRESS, address, &mut module) };
+}
+
+pub(crate) fn spawn(body: fn()) -> io::Result<()> {
+    let builder = thread::Builder::new().name("annotate".to_owned());
+    builder.spawn(body).map(drop)
+}
+
+/// An open file that no other process, or copy of the library, is writing.
+pub(crate) struct Descriptor(File);
+
+impl Descriptor {
+    /// Opens `path` for writing. `None` if someone else holds it.
+    pub(crate) fn claim(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Self>> {
+        const SHARE_READ: u32 = 1;
+        const SHARING_VIOLATION: i32 = 32;
+        match options.write(true).share_mode(SHARE_READ).open(path) {
+            Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Ok(None),
+            opened => opened.map(|file| Some(Self(file))),
+        }
+    }
+
+    /// Always there: programs on Windows do not close handles that are not theirs.
+    pub(crate) fn file(&self) -> Option<&File> {
+        Some(&self.0)
+    }
+
+    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+
+    pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {
+        thread::sleep(timeout);
+        false
+    }
+}
+
+pub(crate) fn is_pipe_without_reader(_path: &Path, _error: &io::Error) -> bool {
+    false
+}

@@ -1,0 +1,200 @@
+//! Which file an output goes to, when several processes are given one path.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{process, thread};
+
+use crate::config::PathPattern;
+use crate::os::{self, Descriptor};
+use crate::report;
+
+pub(super) struct OutputFile {
+    /// `"trace"` or `"summary"`.
+    what: &'static str,
+    path: PathBuf,
+    state: State,
+    /// The trace that this process wrote before an `exec`, kept locked so that nobody replaces it.
+    _earlier_image: Option<Descriptor>,
+}
+
+enum State {
+    /// The path is tried at the first write.
+    Unclaimed,
+    /// The path is someone else's, and the first write makes a file beside it.
+    Taken,
+    Open(Descriptor),
+}
+
+impl OutputFile {
+    /// Locks and empties the file, unless someone else holds it.
+    pub(super) fn claim(
+        what: &'static str,
+        pattern: &PathPattern,
+        keep_earlier_image: bool,
+    ) -> io::Result<Self> {
+        let mut file = Self::new(what, pattern, State::Unclaimed);
+        match file.try_claim(keep_earlier_image) {
+            Ok(()) => Ok(file),
+            Err(error) => Err(file.describe(error)),
+        }
+    }
+
+    /// The parent's path stays the parent's, even if that has ended by the first write.
+    pub(super) fn in_forked_child(what: &'static str, pattern: &PathPattern) -> Self {
+        let is_parents = !pattern.has_pid() && !is_device_path(&pattern.path());
+        let state = if is_parents {
+            State::Taken
+        } else {
+            State::Unclaimed
+        };
+        Self::new(what, pattern, state)
+    }
+
+    fn new(what: &'static str, pattern: &PathPattern, state: State) -> Self {
+        Self {
+            what,
+            path: pattern.path(),
+            state,
+            _earlier_image: None,
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.state, State::Open(_))
+    }
+
+    /// Adds the path to an error.
+    pub(super) fn describe(&self, error: io::Error) -> io::Error {
+        let (what, path) = (self.what, self.path.display());
+        io::Error::new(
+            error.kind(),
+            format!("cannot write the {what} {path}: {error}"),
+        )
+    }
+
+    /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
+    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let State::Unclaimed = self.state {
+            self.try_claim(false)?;
+        }
+        if let State::Taken = self.state {
+            self.create_sibling()?;
+        }
+        let State::Open(descriptor) = &mut self.state else {
+            return Ok(0);
+        };
+        let written = match descriptor.file() {
+            Some(mut file) => file.write(bytes),
+            None => return reopen(descriptor, &self.path).and_then(|()| self.write(bytes)),
+        };
+        written.or_else(|error| match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => Ok(0),
+            _ => Err(error),
+        })
+    }
+
+    /// Returns `false` if there is still no room after `timeout`.
+    pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
+        if let State::Open(descriptor) = &self.state {
+            return descriptor.wait_for_room(timeout);
+        }
+        thread::sleep(timeout);
+        false
+    }
+
+    fn try_claim(&mut self, keep_earlier_image: bool) -> io::Result<()> {
+        let descriptor = match create(&self.path, OpenOptions::new().create(true)) {
+            Ok(Some(descriptor)) => descriptor,
+            Ok(None) if is_device_path(&self.path) => {
+                return Err(io::Error::other("another process is writing to it"));
+            }
+            Ok(None) => {
+                self.state = State::Taken;
+                return Ok(());
+            }
+            Err(error) if os::is_pipe_without_reader(&self.path, &error) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        // `/dev/stdout` may be a file too, but not ours to empty.
+        if let Some(file) = descriptor.file()
+            && file.metadata()?.is_file()
+            && !is_device_path(&self.path)
+        {
+            if keep_earlier_image && is_by_this_process(&self.path) {
+                (self.state, self._earlier_image) = (State::Taken, Some(descriptor));
+                return Ok(());
+            }
+            file.set_len(0)?;
+        }
+        self.opened(descriptor);
+        Ok(())
+    }
+
+    /// Makes `app.<pid>.json`, or else `app.<pid>-2.json` and so on. It replaces nothing.
+    fn create_sibling(&mut self) -> io::Result<()> {
+        let original = self.path.clone();
+        for attempt in 1_u32.. {
+            let mut name = original.file_stem().unwrap_or_default().to_owned();
+            name.push(format!(".{}", process::id()));
+            if attempt > 1 {
+                name.push(format!("-{attempt}"));
+            }
+            if let Some(extension) = original.extension() {
+                name.extend([".".as_ref(), extension]);
+            }
+            self.path.set_file_name(name);
+            match create(&self.path, OpenOptions::new().create_new(true)) {
+                Ok(Some(descriptor)) => {
+                    self.opened(descriptor);
+                    break;
+                }
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn opened(&mut self, descriptor: Descriptor) {
+        let (what, path) = (self.what, self.path.display());
+        report::log(format_args!("recorder: the {what} goes to {path}"));
+        self.state = State::Open(descriptor);
+    }
+}
+
+fn create(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Descriptor>> {
+    match (Descriptor::claim(path, options), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder)?;
+            Descriptor::claim(path, options)
+        }
+        (result, _) => result,
+    }
+}
+
+/// Carries on in the same file after the host has closed our descriptor, as daemons do.
+fn reopen(closed: &mut Descriptor, path: &Path) -> io::Result<()> {
+    match Descriptor::claim(path, &mut OpenOptions::new()) {
+        Ok(Some(fresh)) if fresh.is_same_file(closed) => {
+            *closed = fresh;
+            Ok(())
+        }
+        _ => Err(io::Error::other("the program closed its descriptor")),
+    }
+}
+
+/// A path such as `/dev/null` or `/dev/fd/3`, beside which no file may be made.
+fn is_device_path(path: &Path) -> bool {
+    let is_in = |folder: &str| path.parent() == Some(folder.as_ref());
+    is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
+}
+
+/// Every format begins with the identity of the process that wrote it.
+fn is_by_this_process(path: &Path) -> bool {
+    const HEADER_BYTES: u64 = 4096;
+    let mut header = Vec::new();
+    File::open(path).is_ok_and(|file| file.take(HEADER_BYTES).read_to_end(&mut header).is_ok())
+        && os::process_identity().is_some_and(|id| String::from_utf8_lossy(&header).contains(&id))
+}

@@ -1,0 +1,41 @@
+//! The summary as CSV.
+
+use std::fmt::Write;
+
+use crate::SummaryRow;
+use crate::report::printable;
+
+pub(crate) fn csv(rows: &[SummaryRow]) -> String {
+    let mut text =
+        "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns\n".to_owned();
+    for row in rows {
+        let [domain, name, module] = [row.domain, &row.name, row.module].map(cell);
+        let _ = write!(text, "{domain},{name},{module},{},{}", row.line, row.calls);
+        for time in super::times(row) {
+            let _ = write!(text, ",{}", time.as_nanos());
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// Text that neither a spreadsheet nor a terminal will act on.
+fn cell(text: &str) -> String {
+    const BLANKS: [char; 3] = ['\t', '\r', '\n'];
+    let is_formula =
+        text.starts_with(BLANKS) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let characters = text
+        .chars()
+        .map(|c| if BLANKS.contains(&c) { c } else { printable(c) });
+    let cell: String = is_formula
+        .then_some('\'')
+        .into_iter()
+        .chain(characters)
+        .collect();
+    // Some spreadsheets split at semicolons.
+    if cell.contains(BLANKS) || cell.contains([',', ';', '"']) {
+        format!("\"{}\"", cell.replace('"', "\"\""))
+    } else {
+        cell
+    }
+}

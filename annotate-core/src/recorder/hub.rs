@@ -1,0 +1,257 @@
+//! Where the program's threads meet the writer's, and the life of that thread.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{io, mem};
+
+use super::buffer::Buffer;
+use super::pulse::{self, NO_PROGRESS};
+use super::session::{Plan, Session, SessionId};
+use super::writer::Writer;
+use crate::catalog::Label;
+use crate::intern::leak;
+use crate::local::Inside;
+use crate::process::{PerProcess, lock};
+use crate::{os, report};
+
+/// The longest that a record waits in a buffer while the outputs keep up.
+const DRAIN_EVERY: Duration = Duration::from_millis(20);
+
+/// The thread ends after this many rounds without a recording thread, so that it cannot keep a
+/// process alive whose own threads have all ended.
+const LONELY_ROUNDS: u32 = 10;
+
+static HUB: PerProcess<Hub> = PerProcess::new();
+
+type Job = Box<dyn FnOnce(&mut Writer) + Send>;
+
+pub(super) struct Hub {
+    state: Mutex<State>,
+    has_work: Condvar,
+    labels: Mutex<Vec<&'static Label>>,
+    /// What a forked child goes on recording to. It is seldom locked, so a child can read it.
+    plans: Mutex<Vec<Plan>>,
+    /// Events that found the writer stuck.
+    lost: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    buffers: Vec<&'static Buffer>,
+    unused_buffers: Vec<&'static Buffer>,
+    jobs: Vec<Job>,
+    is_woken: bool,
+    is_running: bool,
+    /// Rounds since the last buffer was taken back.
+    lonely_rounds: u32,
+    /// The writer, while no thread runs it.
+    parked: Option<Box<Writer>>,
+}
+
+impl Hub {
+    pub(super) fn get() -> &'static Self {
+        HUB.get_or_init(|parent| {
+            let plans = parent.and_then(|parent| parent.plans.try_lock().ok());
+            Self::new(plans.map(|plans| plans.clone()).unwrap_or_default())
+        })
+    }
+
+    /// `None` if this process has nothing to flush or finish.
+    pub(super) fn if_recording() -> Option<&'static Self> {
+        HUB.get().filter(|hub| !lock(&hub.plans).is_empty())
+    }
+
+    fn new(inherited: Vec<Plan>) -> Self {
+        // The parent's writer may have been stuck.
+        pulse::beat();
+        let mut writer = Box::new(Writer::new());
+        for plan in &inherited {
+            writer.add(Session::in_forked_child(plan.clone()));
+        }
+        Self {
+            state: Mutex::new(State {
+                parked: Some(writer),
+                ..State::default()
+            }),
+            has_work: Condvar::new(),
+            labels: Mutex::default(),
+            plans: Mutex::new(inherited),
+            lost: AtomicU64::new(0),
+        }
+    }
+
+    /// Adds a session at start-up, without starting the thread.
+    pub(super) fn add_parked(&self, session: Session) {
+        self.remember(session.plan().clone());
+        let mut state = lock(&self.state);
+        match &mut state.parked {
+            Some(writer) => writer.add(session),
+            None => state.jobs.push(Box::new(|writer| writer.add(session))),
+        }
+    }
+
+    pub(super) fn remember(&self, plan: Plan) {
+        lock(&self.plans).push(plan);
+    }
+
+    pub(super) fn forget(&self, id: SessionId) {
+        lock(&self.plans).retain(|plan| plan.id != id);
+    }
+
+    /// Returns the number by which records refer to `label`.
+    pub(super) fn register(&self, label: &'static Label) -> u32 {
+        let mut labels = lock(&self.labels);
+        labels.push(label);
+        labels.len() as u32 - 1
+    }
+
+    pub(super) fn count_loss(&self) {
+        self.lost.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn lend_buffer(&self) -> Option<&'static Buffer> {
+        static NO_MEMORY: report::Once = report::Once::new();
+        let mut state = lock(&self.state);
+        self.start_or_warn(&mut state);
+        state.lonely_rounds = 0;
+        if let Some(buffer) = state.unused_buffers.pop() {
+            return Some(buffer);
+        }
+        let buffer = Buffer::new(state.buffers.len()).map(leak);
+        state.buffers.extend(buffer);
+        if buffer.is_none() {
+            NO_MEMORY.warn(format_args!("out of memory: a thread is not recorded"));
+        }
+        buffer
+    }
+
+    pub(super) fn take_back(&self, buffer: &'static Buffer) {
+        lock(&self.state).unused_buffers.push(buffer);
+    }
+
+    /// Has the buffers drained now.
+    pub(super) fn wake(&self) {
+        let mut state = lock(&self.state);
+        self.start_or_warn(&mut state);
+        self.signal(state);
+    }
+
+    /// Runs `job` on the writer's thread, once every record so far has reached the outputs.
+    pub(super) fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Writer) -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let reply = Arc::new((Mutex::new(None), Condvar::new()));
+        let sender = Arc::clone(&reply);
+        let mut state = self.lock_patiently().ok_or_else(|| self.stuck())?;
+        self.start(&mut state)?;
+        state.jobs.push(Box::new(move |writer| {
+            let result = job(writer);
+            *lock(&sender.0) = Some(result);
+            sender.1.notify_one();
+        }));
+        self.signal(state);
+        pulse::wait(&reply.0, &reply.1, Option::take).ok_or_else(|| self.stuck())
+    }
+
+    /// A signal handler that calls `exit` may have interrupted this very thread inside the lock.
+    fn lock_patiently(&self) -> Option<MutexGuard<'_, State>> {
+        (0..100 * pulse::PATIENCE_IN_NAPS).find_map(|_| {
+            let state = self.state.try_lock().ok();
+            if state.is_none() {
+                std::thread::sleep(pulse::NAP / 100);
+            }
+            state
+        })
+    }
+
+    fn stuck(&self) -> io::Error {
+        let outputs = super::describe(&lock(&self.plans));
+        let lost = self.lost.load(Ordering::Relaxed);
+        let message = format!(
+            "cannot write {outputs}: {NO_PROGRESS}; {lost} events were not recorded, and others are unwritten"
+        );
+        io::Error::new(io::ErrorKind::TimedOut, message)
+    }
+
+    fn signal(&self, mut state: MutexGuard<'_, State>) {
+        let was_woken = mem::replace(&mut state.is_woken, true);
+        drop(state);
+        if !was_woken {
+            self.has_work.notify_one();
+        }
+    }
+
+    fn start(&self, state: &mut State) -> io::Result<()> {
+        if !state.is_running {
+            pulse::beat();
+            os::spawn(|| Self::get().serve()).map_err(|error| {
+                pulse::give_up();
+                let message = format!("cannot start the recorder's thread: {error}");
+                io::Error::new(error.kind(), message)
+            })?;
+            state.is_running = true;
+        }
+        Ok(())
+    }
+
+    fn start_or_warn(&self, state: &mut State) {
+        static NO_THREAD: report::Once = report::Once::new();
+        if let Err(error) = self.start(state) {
+            NO_THREAD.warn(format_args!("{error}"));
+        }
+    }
+
+    /// The writer's thread.
+    fn serve(&self) {
+        // Never left, so that an annotated allocator is unheard here to the very end.
+        mem::forget(Inside::enter());
+        let mut state = lock(&self.state);
+        let Some(mut writer) = state.parked.take() else {
+            return;
+        };
+        let mut words = Vec::new();
+        loop {
+            if !state.is_woken {
+                let woken = self.has_work.wait_timeout(state, DRAIN_EVERY);
+                state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            }
+            state.is_woken = false;
+            if state.unused_buffers.len() == state.buffers.len() {
+                state.lonely_rounds += 1;
+            }
+            let jobs = mem::take(&mut state.jobs);
+            drop(state);
+
+            self.drain(&mut writer, &mut words);
+            if !jobs.is_empty() {
+                // The second round finds the start of any range whose end the first one found.
+                self.drain(&mut writer, &mut words);
+            }
+            jobs.into_iter().for_each(|job| job(&mut writer));
+
+            state = lock(&self.state);
+            if !state.is_woken && (state.lonely_rounds >= LONELY_ROUNDS || writer.has_no_outputs())
+            {
+                state.parked = Some(writer);
+                state.is_running = false;
+                return;
+            }
+        }
+    }
+
+    fn drain(&self, writer: &mut Writer, words: &mut Vec<u64>) {
+        let buffers = lock(&self.state).buffers.clone();
+        for buffer in buffers {
+            buffer.take(words);
+            if !words.is_empty() {
+                // Each label that these records name was registered before they were appended.
+                writer.learn_labels(&lock(&self.labels));
+                writer.read(buffer.number, words);
+                words.clear();
+            }
+        }
+        writer.end_round(self.lost.swap(0, Ordering::Relaxed));
+    }
+}

@@ -1,0 +1,169 @@
+//! The recorder as a backend: what runs on the program's own threads.
+
+use std::cell::Cell;
+
+use super::buffer::{Buffer, WORDS};
+use super::clock;
+use super::hub::Hub;
+use super::record::{Kind, Record};
+use crate::backend::{Backend, Occurrence, RECORDER};
+use crate::catalog::{DomainInfo, Label};
+use crate::event::Number;
+use crate::os;
+
+/// The writer is woken each time a thread has appended this many words.
+const WAKE_EVERY: u64 = WORDS as u64 / 2;
+
+struct Producer {
+    buffer: Cell<Option<&'static Buffer>>,
+    /// The position up to which the thread may append without looking at anything shared.
+    limit: Cell<u64>,
+}
+
+thread_local! {
+    static PRODUCER: Producer = const {
+        Producer {
+            buffer: Cell::new(None),
+            limit: Cell::new(0),
+        }
+    };
+}
+
+impl Producer {
+    fn buffer() -> Option<&'static Buffer> {
+        PRODUCER.with(|producer| producer.buffer.get())
+    }
+
+    fn exchange(buffer: Option<&'static Buffer>) -> Option<&'static Buffer> {
+        PRODUCER.with(|producer| {
+            let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
+            producer.limit.set(buffer.map_or(0, free));
+            producer.buffer.replace(buffer)
+        })
+    }
+}
+
+/// Returns whether the record was taken.
+#[inline(always)]
+fn append(record: Record<'_>) -> bool {
+    let (buffer, limit) = PRODUCER.with(|producer| (producer.buffer.get(), producer.limit.get()));
+    let Some(buffer) = buffer else { return false };
+    let head = buffer.ring.head();
+    if head + record.word_count() > limit {
+        return append_slowly(buffer, record);
+    }
+    buffer.ring.append(head, record.encode(clock::ticks()));
+    true
+}
+
+#[cold]
+#[inline(never)]
+fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
+    let is_new = matches!(
+        record.kind,
+        Kind::Push | Kind::Start | Kind::Mark | Kind::Counter
+    );
+    // The wait falls outside the range: after its end, or before its beginning.
+    let ended = clock::ticks();
+    Hub::get().wake();
+    let has_room = buffer.wait_for_room(record.word_count());
+    if has_room {
+        let ticks = if is_new { clock::ticks() } else { ended };
+        buffer.ring.append(buffer.ring.head(), record.encode(ticks));
+    } else if is_new {
+        Hub::get().count_loss();
+    } else {
+        buffer.add_to_backlog(record.encode(ended));
+    }
+    Producer::exchange(Some(buffer));
+    has_room || !is_new
+}
+
+#[inline(always)]
+fn append_event(kind: Kind, event: &Occurrence<'_>, ticket: Option<u64>) -> bool {
+    let record = Record {
+        ticket,
+        ..Record::new(kind, number_of(event.label))
+    };
+    if event.label.name.is_some() && event.payload.is_none() {
+        return append(record);
+    }
+    append_with_keys(record, event)
+}
+
+#[inline(never)]
+fn append_with_keys(record: Record<'_>, event: &Occurrence<'_>) -> bool {
+    append(Record {
+        payload: event.payload,
+        text: event.label.name.map_or(event.name, |_| ""),
+        ..record
+    })
+}
+
+#[inline(always)]
+fn number_of(label: &'static Label) -> u32 {
+    let register = || Some(Hub::get().register(label).into());
+    label.handles.get(RECORDER, register).unwrap_or_default() as u32
+}
+
+pub(crate) struct Recorder;
+
+impl Backend for Recorder {
+    fn name_thread(&self, name: &str) {
+        let mut kind = Kind::ThreadRenamed;
+        if Producer::buffer().is_none() {
+            kind = Kind::ThreadBegan;
+            Producer::exchange(Hub::get().lend_buffer());
+        }
+        append(Record {
+            ticket: Some(os::thread_id()),
+            text: name,
+            ..Record::new(kind, 0)
+        });
+    }
+
+    fn thread_ended(&self) {
+        if let Some(buffer) = Producer::exchange(None) {
+            Hub::get().take_back(buffer);
+        }
+    }
+
+    fn forked(&self) {
+        Producer::exchange(None);
+    }
+
+    #[inline(always)]
+    fn push(&self, range: &Occurrence<'_>) -> bool {
+        append_event(Kind::Push, range, None)
+    }
+
+    #[inline(always)]
+    fn pop(&self, domain: &'static DomainInfo) {
+        append(Record::new(Kind::Pop, domain.number.into()));
+    }
+
+    fn start(&self, range: &Occurrence<'_>) -> Option<u64> {
+        // No two records share a buffer and a position, so a ticket needs no shared counter.
+        let buffer = Producer::buffer()?;
+        let ticket = buffer.ring.head() << 20 ^ buffer.number as u64;
+        append_event(Kind::Start, range, Some(ticket)).then_some(ticket)
+    }
+
+    fn end(&self, _: &'static Label, ticket: u64) {
+        append(Record {
+            ticket: Some(ticket),
+            ..Record::new(Kind::End, 0)
+        });
+    }
+
+    fn mark(&self, mark: &Occurrence<'_>) {
+        append_event(Kind::Mark, mark, None);
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        append(Record {
+            payload: Some(value),
+            ..Record::new(Kind::Counter, number_of(label))
+        });
+    }
+}

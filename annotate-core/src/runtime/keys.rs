@@ -1,0 +1,86 @@
+//! The parts of an event that are worked out only when it is heard.
+
+use std::fmt::{self, Display, Write};
+
+use crate::event::{Event, EventName, Number, Payload, Stream};
+use crate::{catalog, text};
+
+/// The user's code that fills in [`Keys`]. It may panic.
+pub(super) type Source<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
+
+pub(super) const NO_KEYS: Source<'static> = None;
+
+/// Lets a closure that runs once be passed by reference, with no allocation.
+#[inline]
+pub(super) fn once(keys: impl FnOnce(&mut Keys)) -> impl FnMut(&mut Keys) {
+    let mut keys = Some(keys);
+    move |target| {
+        if let Some(keys) = keys.take() {
+            keys(target);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Keys {
+    pub(super) name: String,
+    pub(super) color: Option<u32>,
+    pub(super) payload: Option<Number>,
+    pub(super) stream: Option<Stream>,
+}
+
+impl Keys {
+    #[inline]
+    pub fn name(&mut self, name: &(impl Display + ?Sized)) {
+        write_name(&mut self.name, format_args!("{name}"));
+    }
+
+    #[inline]
+    pub fn payload(&mut self, payload: impl Payload) {
+        self.payload = payload.number();
+    }
+
+    #[inline]
+    pub fn stream(&mut self, stream: Stream) {
+        self.stream = Some(stream);
+    }
+
+    pub(super) fn event(&mut self, event: &Event<'_>) {
+        match event.name {
+            EventName::Text(name) => self.name.push_str(catalog::within_limit(name)),
+            EventName::Format(name) => write_name(&mut self.name, name),
+        }
+        self.color = event.color;
+        self.payload = event.payload;
+        self.stream = event.stream;
+    }
+}
+
+/// Formats `name` up to the limit on its length. If the user's `Display` fails, what it wrote stays.
+pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
+    struct Limited<'a> {
+        target: &'a mut String,
+        is_cut: bool,
+    }
+
+    impl Write for Limited<'_> {
+        // Never an error: the user's `Display` might unwrap it.
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            if !self.is_cut {
+                let room = text::MAX_BYTES.saturating_sub(self.target.len());
+                self.is_cut = piece.len() > room;
+                self.target.push_str(text::cut(piece, room));
+            }
+            Ok(())
+        }
+    }
+
+    let mut limited = Limited {
+        target,
+        is_cut: false,
+    };
+    let _ = limited.write_fmt(name);
+    if limited.is_cut {
+        catalog::name_too_long();
+    }
+}

@@ -1,0 +1,31 @@
+//! From a site or a call to the backends: site → gate → stacks → backends.
+
+mod call;
+mod control;
+mod domain;
+mod gate;
+mod keys;
+mod polls;
+mod range;
+mod recording;
+mod site;
+mod span;
+mod stack;
+mod startup;
+mod thread;
+mod type_path;
+mod window;
+
+pub use control::{CaptureGuard, capture};
+pub use keys::Keys;
+pub use polls::Polls;
+pub use range::Guard;
+pub use site::Site;
+pub use span::Span;
+
+pub(crate) use crate::catalog::{DomainInfo, too_many_domains};
+pub(crate) use crate::recorder::write_table;
+pub(crate) use control::{backends, set_paused};
+pub(crate) use domain::DomainCalls;
+pub(crate) use recording::{Recording, flush};
+pub(crate) use thread::{name_thread, set_thread_paused};

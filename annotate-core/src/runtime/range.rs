@@ -1,0 +1,151 @@
+//! Push/pop ranges: the stack's side and the backends' side together.
+
+use std::marker::PhantomData;
+
+use super::call::Call;
+use super::gate::Verdict;
+use super::keys::{Keys, Source};
+use super::stack::{Entry, Token};
+use super::thread::{self, Thread};
+use super::window::WindowEnd;
+use crate::backend::Audience;
+use crate::catalog::DomainInfo;
+use crate::local::Inside;
+
+/// Closes a push/pop range when it is dropped.
+///
+/// An open range's token is never zero, so the compiler can see that an idle entry leads to an
+/// idle exit, and leave out the second test.
+#[derive(Debug)]
+pub struct Guard(Option<Token>, PhantomData<*const ()>);
+
+impl Guard {
+    pub(super) const IDLE: Self = Self(None, PhantomData);
+
+    #[inline]
+    pub(super) fn new(token: Token) -> Self {
+        Self(Some(token), PhantomData)
+    }
+}
+
+impl Drop for Guard {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(token) = self.0 {
+            exit(token);
+        }
+    }
+}
+
+/// The whole of opening a guard's range while paused or filtered out.
+#[inline(always)]
+pub(super) fn try_enter_unheard(verdict: Verdict) -> Option<Token> {
+    if !verdict.is_unheard() {
+        return None;
+    }
+    thread::with(|thread| thread.stack.push_unheard_guard(verdict))
+}
+
+#[cold]
+#[inline(never)]
+pub(super) extern "C" fn enter_if_unheard(verdict: Verdict) -> Option<Token> {
+    try_enter_unheard(verdict)
+}
+
+/// Opens a guard's range.
+#[inline(always)]
+pub(super) fn enter(mut call: Call, keys: Source<'_>) -> Token {
+    thread::with(|thread| {
+        let Some(verdict) = open(thread, &call, keys) else {
+            return Token::NOTHING;
+        };
+        let ends_window = call.window_end.take().map(WindowEnd::postpone).is_some();
+        thread.stack.push_guard(verdict, ends_window)
+    })
+}
+
+/// Opens the range of one poll, with the keys that its async range was given.
+pub(super) fn enter_poll(mut call: Call, saved: Option<&Keys>) -> Token {
+    call.label = call.label.poll();
+    if saved.is_none() && call.label.name.is_none() {
+        call.audience = Audience::NOBODY;
+    }
+    let mut copy = |keys: &mut Keys| {
+        if let Some(saved) = saved {
+            keys.name.push_str(&saved.name);
+            keys.payload = saved.payload;
+        }
+    };
+    enter(call, Some(&mut copy))
+}
+
+/// Opens a range for [`pop`] to close, and returns its depth if it is heard.
+pub(super) fn push(call: Call, keys: Source<'_>) -> Option<usize> {
+    thread::with(|thread| {
+        let Some(verdict) = open(thread, &call, keys) else {
+            thread.stack.push_excess(call.label.domain.number);
+            return None;
+        };
+        thread.stack.push_by_hand(verdict)
+    })
+}
+
+/// Tells the backends of a new range, and returns which accepted it. `None` if the stack is full.
+#[inline(always)]
+fn open(thread: &Thread, call: &Call, keys: Source<'_>) -> Option<Verdict> {
+    if !thread.make_room() {
+        return None;
+    }
+    let accepted = call.if_heard(thread, keys, |range| call.audience.push(range));
+    let accepted = accepted.unwrap_or(Audience::NOBODY);
+    Some(Verdict::new(call.label.domain, accepted))
+}
+
+pub(super) fn pop(_: Inside, domain: &DomainInfo) -> Option<usize> {
+    let entry = thread::with(|thread| thread.stack.pop_by_hand(domain.number))?;
+    close(entry);
+    entry.depth()
+}
+
+/// The C ABI tells the caller that it cannot unwind, which spares it a landing pad.
+#[cold]
+#[inline(never)]
+extern "C" fn exit(token: Token) {
+    if !thread::with(|thread| thread.stack.pop_unheard_guard(token)) {
+        exit_slowly(token);
+    }
+}
+
+#[inline(never)]
+extern "C" fn exit_slowly(token: Token) {
+    let _inside = Inside::enter();
+    match thread::with(|thread| thread.stack.pop_guard(token)) {
+        Some(entry) => close(entry),
+        None => exit_out_of_order(token),
+    }
+}
+
+/// Closes the guard's range and those left open above it, unless it is closed already.
+#[cold]
+fn exit_out_of_order(token: Token) {
+    thread::with(|thread| {
+        if token == Token::NOTHING || !thread.stack.holds(token) {
+            return;
+        }
+        while let Some(entry) = thread.stack.remove_newest(token.domain()) {
+            close(entry);
+            if entry.belongs_to(token) {
+                break;
+            }
+        }
+    });
+}
+
+/// Ends a range that has been taken off the stack.
+#[inline(always)]
+pub(super) fn close(entry: Entry) {
+    entry.heard_by().pop(entry.domain());
+    if entry.ends_window() {
+        drop(WindowEnd::resumed());
+    }
+}

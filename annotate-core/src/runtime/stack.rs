@@ -1,0 +1,272 @@
+//! One thread's open push/pop ranges, heard or not.
+//!
+//! Each domain's stack is its entries in one shared list. Ranges nearly always close newest first
+//! over all domains, so both ends of a range touch only the last entry.
+
+use std::cell::Cell;
+use std::num::NonZeroU64;
+
+use super::gate::Verdict;
+use crate::backend::Audience;
+use crate::local::Local;
+use crate::report;
+
+const MAX_OPEN: usize = 65_536;
+const FIRST_CAPACITY: usize = 64;
+
+/// | Bits | A guard's | A push's |
+/// |---|---|---|
+/// | 0..7 | the backends that accepted it | the same |
+/// | 7 | whether it ends the capture window | 0 |
+/// | 8 | 1 | 0 |
+/// | 9..20 | the domain's number | the same |
+/// | 20.. | a serial number | 16 bits of depth, then a serial number |
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Entry(u64);
+
+impl Entry {
+    const ENDS_WINDOW: u64 = 1 << Audience::BITS;
+    const GUARD: u64 = Verdict::SETTLED as u64;
+    const DOMAIN: u64 = (1 << Verdict::BITS) - (1 << Verdict::DOMAIN_SHIFT);
+    const SERIAL_STEP: u64 = 1 << Verdict::BITS;
+
+    #[inline]
+    pub(super) fn domain(self) -> u16 {
+        ((self.0 & Self::DOMAIN) >> Verdict::DOMAIN_SHIFT) as u16
+    }
+
+    #[inline]
+    pub(super) fn heard_by(self) -> Audience {
+        Audience::from_low_bits(self.0)
+    }
+
+    #[inline]
+    pub(super) fn ends_window(self) -> bool {
+        self.0 & Self::ENDS_WINDOW != 0
+    }
+
+    fn is_guard(self) -> bool {
+        self.0 & Self::GUARD != 0
+    }
+
+    /// What `push` returned for it.
+    pub(super) fn depth(self) -> Option<usize> {
+        let depth = (self.0 >> Verdict::BITS) as u16;
+        (!self.heard_by().is_empty()).then_some(depth.into())
+    }
+
+    #[inline]
+    pub(super) fn belongs_to(self, token: Token) -> bool {
+        self.0 & !0xff == token.0.get()
+    }
+}
+
+/// What a guard keeps: its entry without the low byte. So an entry that equals its token needs
+/// nothing done at its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(transparent)]
+pub(super) struct Token(NonZeroU64);
+
+impl Token {
+    /// The token of a range that is on no stack.
+    pub(super) const NOTHING: Self = Self(NonZeroU64::MIN);
+
+    #[inline]
+    fn of(entry: Entry) -> Self {
+        NonZeroU64::new(entry.0).map_or(Self::NOTHING, Self)
+    }
+
+    pub(super) fn domain(self) -> u16 {
+        Entry(self.0.get()).domain()
+    }
+}
+
+/// Pushes beyond the limit are only counted, so that their pops close nothing else.
+struct Excess {
+    domain: u16,
+    /// The domain's newest entry at the time. When that closes, they close with it.
+    above: Option<Entry>,
+    count: u64,
+}
+
+pub(super) struct Stack {
+    entries: Local<Vec<Entry>>,
+    serial: Cell<u64>,
+    excess: Local<Vec<Excess>>,
+}
+
+impl Stack {
+    pub(super) const fn new() -> Self {
+        Self {
+            entries: Local::new(Vec::new()),
+            serial: Cell::new(0),
+            excess: Local::new(Vec::new()),
+        }
+    }
+
+    #[inline(always)]
+    fn next_serial(&self) -> u64 {
+        let serial = self.serial.get().wrapping_add(Entry::SERIAL_STEP);
+        self.serial.set(serial);
+        serial
+    }
+
+    #[inline]
+    pub(super) fn has_room(&self) -> bool {
+        self.entries.with(|all| all.len() != all.capacity())
+    }
+
+    /// Makes room for another entry, unless the limit is reached.
+    #[cold]
+    pub(super) fn grow(&self) -> bool {
+        static FULL: report::Once = report::Once::new();
+        let grew = self.entries.with(|all| {
+            let more = all.len().max(FIRST_CAPACITY);
+            all.len() < MAX_OPEN && all.try_reserve_exact(more).is_ok()
+        });
+        if !grew {
+            FULL.warn(format_args!(
+                "a thread has {MAX_OPEN} open ranges, and further ones are not heard: is a pop missing?"
+            ));
+        }
+        grew
+    }
+
+    /// Adds an entry with these low bits, if there is room.
+    #[inline(always)]
+    fn push(&self, entry: impl FnOnce(u64) -> u64) -> Option<Entry> {
+        self.entries.with(|all| {
+            (all.len() != all.capacity()).then(|| {
+                let entry = Entry(entry(self.next_serial()));
+                all.push(entry);
+                entry
+            })
+        })
+    }
+
+    /// Adds a guard's entry, for a verdict that is settled and unheard.
+    #[inline(always)]
+    pub(super) fn push_unheard_guard(&self, verdict: Verdict) -> Option<Token> {
+        let entry = self.push(|serial| serial | u64::from(verdict.bits()))?;
+        Some(Token::of(entry))
+    }
+
+    #[inline(always)]
+    pub(super) fn push_guard(&self, verdict: Verdict, ends_window: bool) -> Token {
+        let low_bits = u64::from(verdict.bits()) | (Entry::ENDS_WINDOW * u64::from(ends_window));
+        let entry = self.push(|serial| serial | low_bits);
+        entry.map_or(Token::NOTHING, |entry| Token::of(Entry(entry.0 & !0xff)))
+    }
+
+    /// Adds an entry for `pop` to close, and returns its depth if it was heard.
+    pub(super) fn push_by_hand(&self, verdict: Verdict) -> Option<usize> {
+        let low_bits = Entry(u64::from(verdict.bits()) & !Entry::GUARD);
+        let depth = low_bits
+            .depth()
+            .map_or(0, |_| self.heard_in(low_bits.domain()));
+        self.push(|serial| serial << u16::BITS | (depth as u64) << Verdict::BITS | low_bits.0)?
+            .depth()
+    }
+
+    /// How many of the domain's open ranges were heard.
+    fn heard_in(&self, domain: u16) -> usize {
+        self.entries.with(|all| {
+            let mut guards = 0;
+            for entry in all.iter().rev().filter(|entry| entry.domain() == domain) {
+                match entry.depth() {
+                    Some(_) if entry.is_guard() => guards += 1,
+                    Some(depth) => return depth + 1 + guards,
+                    None => {}
+                }
+            }
+            guards
+        })
+    }
+
+    /// Counts a push for which there was no room.
+    #[cold]
+    pub(super) fn push_excess(&self, domain: u16) {
+        let above = self.newest(domain);
+        self.excess.with(|all| {
+            if let Some(same) = all
+                .iter_mut()
+                .find(|e| (e.domain, e.above) == (domain, above))
+            {
+                same.count += 1;
+                return;
+            }
+            let is_open = |entry| self.entries.with(|entries| entries.contains(&entry));
+            all.retain(|excess| excess.above.is_none_or(is_open));
+            all.push(Excess {
+                domain,
+                above,
+                count: 1,
+            });
+        });
+    }
+
+    /// Removes the domain's newest range, unless it is a guard's or was only counted.
+    pub(super) fn pop_by_hand(&self, domain: u16) -> Option<Entry> {
+        let newest = self.newest(domain);
+        let was_excess = self.excess.with(|all| {
+            let is_newest =
+                |e: &&mut Excess| (e.domain, e.above) == (domain, newest) && e.count > 0;
+            all.iter_mut().find(is_newest).map(|e| e.count -= 1)
+        });
+        if was_excess.is_some() || newest?.is_guard() {
+            return None;
+        }
+        self.remove_newest(domain)
+    }
+
+    /// Removes the last entry if `wanted` says so.
+    #[inline(always)]
+    fn pop_if(&self, wanted: impl FnOnce(Entry) -> bool) -> Option<Entry> {
+        self.entries.with(|all| all.pop_if(|last| wanted(*last)))
+    }
+
+    /// Removes the guard's entry if it is the last, and needs nothing done at its end.
+    #[inline(always)]
+    pub(super) fn pop_unheard_guard(&self, token: Token) -> bool {
+        self.pop_if(|last| last.0 == token.0.get()).is_some()
+    }
+
+    /// Removes the guard's entry if it is the last.
+    #[inline(always)]
+    pub(super) fn pop_guard(&self, token: Token) -> Option<Entry> {
+        self.pop_if(|last| last.belongs_to(token))
+    }
+
+    pub(super) fn pop_any(&self) -> Option<Entry> {
+        self.pop_if(|_| true)
+    }
+
+    pub(super) fn holds(&self, token: Token) -> bool {
+        self.entries
+            .with(|all| all.iter().rev().any(|entry| entry.belongs_to(token)))
+    }
+
+    fn newest(&self, domain: u16) -> Option<Entry> {
+        self.entries
+            .with(|all| all.iter().rfind(|entry| entry.domain() == domain).copied())
+    }
+
+    pub(super) fn remove_newest(&self, domain: u16) -> Option<Entry> {
+        self.entries.with(|all| {
+            let at = all.iter().rposition(|entry| entry.domain() == domain)?;
+            Some(all.remove(at))
+        })
+    }
+
+    /// Makes every open range an unheard one.
+    pub(super) fn forget_audiences(&self) {
+        let forget = |entry: &mut Entry| entry.0 &= !u64::from(Audience::EVERYBODY.bits());
+        self.entries.with(|all| all.iter_mut().for_each(forget));
+        self.excess
+            .with(|all| all.iter_mut().flat_map(|e| &mut e.above).for_each(forget));
+    }
+
+    pub(super) fn free(&self) {
+        drop((self.entries.take(), self.excess.take()));
+    }
+}

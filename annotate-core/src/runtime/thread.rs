@@ -1,0 +1,116 @@
+//! What the runtime keeps for each thread, from its first event to its end.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use super::stack::Stack;
+use super::{control, keys, range, startup};
+use crate::backend::Audience;
+use crate::local::{Inside, Local};
+use crate::os;
+
+pub(super) struct Thread {
+    pub(super) stack: Stack,
+    /// Kept empty between events, so that a dynamic name needs no allocation.
+    pub(super) name_buffer: Local<String>,
+    is_paused: Cell<bool>,
+    /// The backends that know the thread's name.
+    introduced_to: Cell<Audience>,
+    chosen_name: Local<Option<String>>,
+}
+
+thread_local! {
+    static THREAD: Thread = const {
+        Thread {
+            stack: Stack::new(),
+            name_buffer: Local::new(String::new()),
+            is_paused: Cell::new(false),
+            introduced_to: Cell::new(Audience::NOBODY),
+            chosen_name: Local::new(None),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn with<R>(work: impl FnOnce(&Thread) -> R) -> R {
+    THREAD.with(work)
+}
+
+impl Thread {
+    #[inline]
+    pub(super) fn is_paused(&self) -> bool {
+        self.is_paused.get()
+    }
+
+    /// Whether the stack can take another range.
+    #[inline]
+    pub(super) fn make_room(&self) -> bool {
+        self.stack.has_room() || (os::at_thread_exit(ended) && self.stack.grow())
+    }
+
+    /// Names the thread to those of `audience` that are new to it. Returns `false` if the thread
+    /// is so near its end that it could not be cleaned up after.
+    #[inline]
+    pub(super) fn introduce(&self, audience: Audience) -> bool {
+        let strangers = audience.without(self.introduced_to.get());
+        strangers.is_empty() || self.send_name(strangers)
+    }
+
+    #[cold]
+    fn send_name(&self, audience: Audience) -> bool {
+        if !os::at_thread_exit(ended) {
+            return false;
+        }
+        let chosen = self.chosen_name.with(|name| name.clone());
+        let name = chosen.unwrap_or_else(os::thread_name);
+        for (_, backend) in audience.backends() {
+            backend.name_thread(crate::catalog::within_limit(&name));
+        }
+        self.introduced_to
+            .set(self.introduced_to.get().and(audience));
+        true
+    }
+}
+
+fn ended() {
+    let _inside = Inside::enter();
+    with(|thread| {
+        while let Some(entry) = thread.stack.pop_any() {
+            range::close(entry);
+        }
+        for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
+            backend.thread_ended();
+        }
+        thread.stack.free();
+        drop((thread.name_buffer.take(), thread.chosen_name.take()));
+    });
+}
+
+/// To be called in a forked child: the backends there have seen neither the thread nor its ranges.
+pub(super) fn forked() {
+    with(|thread| {
+        thread.stack.forget_audiences();
+        for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
+            backend.forked();
+        }
+    });
+}
+
+pub(crate) fn set_thread_paused(paused: bool) {
+    with(|thread| thread.is_paused.set(paused));
+}
+
+pub(crate) fn name_thread(name: &dyn Display) {
+    let _inside = Inside::enter();
+    startup::status();
+    // The name is kept even while idle, for a recording that starts later.
+    if !os::at_thread_exit(ended) {
+        return;
+    }
+    let mut text = String::new();
+    keys::write_name(&mut text, format_args!("{name}"));
+    with(|thread| {
+        thread.chosen_name.replace(Some(text));
+        thread.send_name(control::attached().and(thread.introduced_to.get()));
+    });
+}

@@ -3,7 +3,17 @@
 mod attached;
 mod c_text;
 mod handle;
+#[cfg(all(target_os = "linux", feature = "itt"))]
+mod itt;
 mod library;
+#[cfg(target_os = "linux")]
+mod mstx;
+#[cfg(target_os = "linux")]
+mod plain_text;
+#[cfg(target_os = "linux")]
+mod roctx;
+#[cfg(target_os = "linux")]
+mod single_stack;
 
 use crate::catalog::{DomainInfo, Label};
 use crate::config::Choice;
@@ -14,7 +24,28 @@ pub(crate) use attached::{Audience, RECORDER, SLOTS, Slot};
 pub(crate) use handle::Handles;
 
 /// The vendors, in the order in which they are looked for.
-const VENDORS: &[Vendor] = &[];
+const VENDORS: &[Vendor] = &[
+    #[cfg(target_os = "linux")]
+    Vendor {
+        name: "roctx",
+        attach: roctx::attach,
+    },
+    #[cfg(target_os = "linux")]
+    Vendor {
+        name: "roctx-legacy",
+        attach: roctx::attach_legacy,
+    },
+    #[cfg(target_os = "linux")]
+    Vendor {
+        name: "mstx",
+        attach: mstx::attach,
+    },
+    #[cfg(all(target_os = "linux", feature = "itt"))]
+    Vendor {
+        name: "itt",
+        attach: itt::attach,
+    },
+];
 
 /// A profiler's interface that may be present in the process.
 struct Vendor {
@@ -110,6 +141,11 @@ pub(crate) fn attach_vendors() -> Audience {
                 "ANNOTATE_BACKEND lists {name}, which this build lacks: it needs Linux, and itt the `itt` feature"
             ));
         }
+    }
+    if !cfg!(feature = "itt") {
+        report::log(format_args!(
+            "itt: VTune needs a build with the `itt` feature"
+        ));
     }
     found
 }

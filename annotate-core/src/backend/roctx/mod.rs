@@ -1,0 +1,131 @@
+//! AMD's ROCTx, in the SDK's library and in the legacy one.
+
+mod api;
+mod detect;
+mod rocprof_sys;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::plain_text::with_sample;
+use super::single_stack::SingleStack;
+use super::{Backend, Occurrence, Search};
+use crate::catalog::{DomainInfo, Label};
+use crate::event::Number;
+use crate::local::Local;
+use crate::report;
+use api::Api;
+use rocprof_sys::RocprofSys;
+
+/// One of AMD's two libraries. Both can be attached at once, and each has its own stack.
+#[derive(Clone, Copy)]
+enum Generation {
+    Sdk,
+    Legacy,
+}
+
+static ATTACHED: [OnceLock<Roctx>; 2] = [const { OnceLock::new() }; 2];
+
+thread_local! {
+    static STACKS: [Local<SingleStack>; 2] = const { [const { Local::new(SingleStack::new()) }; 2] };
+}
+
+pub(super) fn attach(search: Search) -> Option<&'static dyn Backend> {
+    let roctx = Roctx::install("roctx", Generation::Sdk, detect::sdk(search.listed)?)?;
+    if detect::under_rocprof_sys() {
+        report::log(format_args!(
+            "roctx: under rocprof-sys, a start/end range is two marks"
+        ));
+        return Some(RocprofSys::over(roctx));
+    }
+    Some(roctx)
+}
+
+pub(super) fn attach_legacy(search: Search) -> Option<&'static dyn Backend> {
+    let beside_sdk = ATTACHED[Generation::Sdk as usize].get().is_some();
+    let api = detect::legacy(search.listed, beside_sdk)?;
+    Some(Roctx::install("roctx-legacy", Generation::Legacy, api)?)
+}
+
+struct Roctx {
+    api: Api,
+    generation: Generation,
+    /// `rocprofv3 --selected-regions` begins paused, and misbehaves if told to pause then.
+    awaits_first_resume: AtomicBool,
+}
+
+impl Roctx {
+    fn install(
+        name: &str,
+        generation: Generation,
+        api: Result<Api, String>,
+    ) -> Option<&'static Self> {
+        let api = api
+            .inspect_err(|cause| report::warn(format_args!("{name} is off: {cause}")))
+            .ok()?;
+        Some(ATTACHED[generation as usize].get_or_init(|| Self {
+            api,
+            generation,
+            awaits_first_resume: AtomicBool::new(detect::selects_regions()),
+        }))
+    }
+
+    fn with_stack(&self, work: impl FnOnce(&mut SingleStack)) {
+        STACKS.with(|stacks| stacks[self.generation as usize].with(work));
+    }
+}
+
+impl Backend for Roctx {
+    fn name_thread(&self, name: &str) {
+        self.api.name_thread(name);
+    }
+
+    fn thread_ended(&self) {
+        self.with_stack(|stack| *stack = SingleStack::new());
+    }
+
+    fn forked(&self) {
+        self.with_stack(SingleStack::forget);
+    }
+
+    fn push(&self, range: &Occurrence<'_>) -> bool {
+        self.with_stack(|stack| stack.push(range, &self.api));
+        true
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        self.with_stack(|stack| {
+            stack.end_newest(domain);
+            stack.settle(&self.api);
+        });
+    }
+
+    fn start(&self, range: &Occurrence<'_>) -> Option<u64> {
+        Some(self.api.start(range.label.domain, range.name))
+    }
+
+    fn end(&self, _label: &'static Label, ticket: u64) {
+        self.api.stop(ticket);
+    }
+
+    fn mark(&self, mark: &Occurrence<'_>) {
+        self.api.mark(mark.label.domain, mark.name, "");
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        with_sample(label, value, |name, value| {
+            self.api.mark(label.domain, name, value)
+        });
+    }
+
+    fn set_paused(&self, paused: bool) {
+        // The runtime makes these calls one at a time.
+        if !self
+            .awaits_first_resume
+            .fetch_and(paused, Ordering::Relaxed)
+            || !paused
+        {
+            self.api.set_paused(paused);
+        }
+    }
+}

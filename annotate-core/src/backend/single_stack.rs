@@ -1,0 +1,104 @@
+//! Our stack per domain, on a tool that keeps one stack per thread.
+
+use super::Occurrence;
+use crate::catalog::{DomainInfo, Label};
+
+/// A tool whose pop closes the thread's latest push, whatever its domain.
+pub(super) trait OneStackTool {
+    fn open(&self, label: &'static Label, name: &str);
+    fn close_top(&self, label: &'static Label);
+}
+
+/// A copy of one thread's stack in such a tool.
+///
+/// When a range ends below others, those are closed too and opened again.
+#[derive(Default)]
+pub(super) struct SingleStack {
+    entries: Vec<Entry>,
+    /// The dynamic names of the entries, end to end.
+    names: String,
+    /// The lowest entry that has ended, but that the tool still has open.
+    lowest_ended: Option<usize>,
+}
+
+struct Entry {
+    label: &'static Label,
+    /// How much of `names` is this entry's.
+    name_bytes: usize,
+    ended: bool,
+}
+
+impl SingleStack {
+    pub(super) const fn new() -> Self {
+        Self {
+            entries: Vec::new(),
+            names: String::new(),
+            lowest_ended: None,
+        }
+    }
+
+    pub(super) fn push(&mut self, range: &Occurrence<'_>, tool: &impl OneStackTool) {
+        self.settle(tool);
+        let label = range.label;
+        let kept = if label.name.is_some() { "" } else { range.name };
+        self.names.push_str(kept);
+        self.entries.push(Entry {
+            label,
+            name_bytes: kept.len(),
+            ended: false,
+        });
+        tool.open(label, range.name);
+    }
+
+    /// Ends the newest range of `domain`. The tool hears of it at the next `settle` or `push`.
+    pub(super) fn end_newest(&mut self, domain: &DomainInfo) {
+        let mut entries = self.entries.iter_mut().enumerate();
+        let newest =
+            entries.rfind(|(_, entry)| !entry.ended && entry.label.domain.number == domain.number);
+        if let Some((index, entry)) = newest {
+            entry.ended = true;
+            self.lowest_ended = Some(self.lowest_ended.map_or(index, |lowest| lowest.min(index)));
+        }
+    }
+
+    /// Closes in the tool the ranges that have ended.
+    pub(super) fn settle(&mut self, tool: &impl OneStackTool) {
+        let Some(lowest) = self.lowest_ended.take() else {
+            return;
+        };
+        let mut offset = self.names.len();
+        for index in (lowest..self.entries.len()).rev() {
+            let Entry {
+                label,
+                name_bytes,
+                ended,
+            } = self.entries[index];
+            tool.close_top(label);
+            offset -= name_bytes;
+            if ended {
+                self.names.drain(offset..offset + name_bytes);
+                self.entries.remove(index);
+            }
+        }
+        for entry in self.entries.iter().skip(lowest) {
+            let dynamic = &self.names[offset..offset + entry.name_bytes];
+            offset += entry.name_bytes;
+            tool.open(entry.label, entry.label.name.unwrap_or(dynamic));
+        }
+    }
+
+    /// Closes every range in the tool. Their own pops then find nothing to end.
+    pub(super) fn close_all(&mut self, tool: &impl OneStackTool) {
+        for entry in self.entries.iter().rev() {
+            tool.close_top(entry.label);
+        }
+        self.forget();
+    }
+
+    /// Empties it with no word to the tool, and frees nothing.
+    pub(super) fn forget(&mut self) {
+        self.entries.clear();
+        self.names.clear();
+        self.lowest_ended = None;
+    }
+}

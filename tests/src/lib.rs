@@ -1,19 +1,23 @@
 //! The harness of the whole-program tests. Whatever goes wrong in it is a panic, which fails the test.
 
+pub mod arbitrary;
 mod build;
 #[cfg(target_os = "linux")]
 mod calls;
 #[cfg(target_os = "linux")]
 mod lab;
+pub mod model;
 mod program;
 mod scratch;
 mod summary;
+mod system;
 pub mod trace;
 
 pub use build::Build;
 pub use program::{Outcome, Program, Running, command_line};
 pub use scratch::Scratch;
 pub use summary::{Summary, SummaryRow};
+pub use system::{monotonic_time, peak_memory, thread_id, wall_time};
 #[cfg(target_os = "linux")]
 pub use {
     calls::Calls,

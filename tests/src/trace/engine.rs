@@ -18,15 +18,20 @@ const ERRORS: &str = "
         'tokenizer_skipped_packets', 'track_event_tokenizer_errors',
         'track_event_parser_errors', 'interned_data_tokenizer_errors'))";
 
-const PROCESSES: &str = "select pid, name from process where name is not null";
+/// Each process of a joined file that repeats a pid gets ten million more than the one before.
+const NUMBER_PROCESSES: &str = "
+    create perfetto table numbered as select upid, name,
+        pid + 10000000 * (row_number() over (partition by pid order by upid) - 1) as pid
+    from process;
+    select pid, name from numbered where name is not null";
 
 const THREADS: &str = "
-    select pid, tid, thread.name from thread join process using (upid)
+    select pid, tid, thread.name from thread join numbered using (upid)
     where thread.name is not null";
 
 const SAMPLES: &str = "
     select track.name, pid, ts, value from counter
-    join process_counter_track track on track.id = track_id join process using (upid)
+    join process_counter_track track on track.id = track_id join numbered using (upid)
     order by ts, counter.id";
 
 const SLICES: &str = "
@@ -45,7 +50,7 @@ const SLICES: &str = "
     from slice join track on track.id = track_id
     left join thread_track on thread_track.id = track_id left join thread using (utid)
     left join process_track on process_track.id = track_id
-    left join process on process.upid = coalesce(thread.upid, process_track.upid)
+    left join numbered on numbered.upid = coalesce(thread.upid, process_track.upid)
     order by ts, slice.id";
 
 /// Loads a trace, asserts that Perfetto reports no error, and returns the rows of each query.
@@ -66,7 +71,8 @@ pub fn query<const N: usize>(path: impl AsRef<Path>, queries: [&str; N]) -> [Vec
 
 pub(super) fn load(path: &Path, ending: Ending) -> Trace {
     let protobuf = is_protobuf(path);
-    let [processes, threads, samples, slices] = query(path, [PROCESSES, THREADS, SAMPLES, SLICES]);
+    let [processes, threads, samples, slices] =
+        query(path, [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES]);
     let process = |row: &Row| (integer(row, "pid"), text(row, "name").unwrap());
     let thread = |row: &Row| {
         let (pid, name) = process(row);

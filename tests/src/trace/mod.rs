@@ -102,6 +102,15 @@ impl PartialEq for Number {
 }
 
 impl Number {
+    /// The nearest float, which is all that Perfetto keeps of a counter's value.
+    #[must_use]
+    pub fn rounded(self) -> Self {
+        match self {
+            Self::Integer(value) => Self::Float(value as f64),
+            other => other,
+        }
+    }
+
     /// JSON carries as text the numbers that it cannot hold.
     fn from_text(text: &str) -> Self {
         let integer = text.parse().map(Self::Integer);

@@ -8,6 +8,8 @@ mod itt;
 mod library;
 #[cfg(target_os = "linux")]
 mod mstx;
+#[cfg(any(target_os = "linux", windows))]
+mod nvtx;
 #[cfg(target_os = "linux")]
 mod plain_text;
 #[cfg(target_os = "linux")]
@@ -25,6 +27,11 @@ pub(crate) use handle::Handles;
 
 /// The vendors, in the order in which they are looked for.
 const VENDORS: &[Vendor] = &[
+    #[cfg(any(target_os = "linux", windows))]
+    Vendor {
+        name: "nvtx",
+        attach: nvtx::attach,
+    },
     #[cfg(target_os = "linux")]
     Vendor {
         name: "roctx",

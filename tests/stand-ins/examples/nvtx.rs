@@ -206,19 +206,27 @@ unsafe extern "C" fn name_thread(thread: u32, name: *const c_char) {
     TOOL.log(Kind::Name, "", &unsafe { TOOL.text(name) }, "");
 }
 
+/// The id holds the counter's schema in its upper half.
 extern "C" fn register_counter(domain: usize, counter: &CounterAttributes) -> u64 {
     // SAFETY: a counter's name is a C string.
-    unsafe { register(domain, counter.name) as u64 }
+    counter.schema << 32 | unsafe { register(domain, counter.name) } as u64
 }
 
-extern "C" fn sample<T: ToString>(domain: usize, counter: u64, value: T) {
+/// Like nsys, it reads the bits as the type that the counter was registered with.
+extern "C" fn sample_integer(domain: usize, counter: u64, bits: i64) {
+    let value = match counter >> 32 {
+        17 => bits.to_string(),
+        18 => bits.cast_unsigned().to_string(),
+        20 => f64::from_bits(bits.cast_unsigned()).to_string(),
+        _ => return TOOL.fault("a sample of a counter that has no type"),
+    };
     let domain = domain_name(domain);
-    TOOL.log(
-        Kind::Counter,
-        &domain,
-        &registered(&domain, counter as usize),
-        &value.to_string(),
-    );
+    let name = registered(&domain, counter as u32 as usize);
+    TOOL.log(Kind::Counter, &domain, &name, &value);
+}
+
+extern "C" fn sample_float(domain: usize, counter: u64, value: f64) {
+    sample_integer(domain, counter, value.to_bits().cast_signed());
 }
 
 /// Stands for any of the event functions: in the C calling conventions, arguments may go unread.
@@ -313,8 +321,8 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
     }
     let functions = [
         register_counter as _,
-        event_function(sample::<i64> as _),
-        event_function(sample::<f64> as _),
+        event_function(sample_integer as _),
+        event_function(sample_float as _),
     ];
     // SAFETY: the segment has three slots or more.
     unsafe { extension.segments.slots.write(functions) };

@@ -1,0 +1,199 @@
+//! NVIDIA's NVTX 3, which Nsight Systems and Nsight Compute listen to.
+
+mod attributes;
+mod color;
+mod counters;
+mod driver;
+mod injection;
+mod tool;
+
+use std::ptr;
+
+use super::c_text::with_c_text;
+use super::library::Library;
+use super::{Backend, Occurrence, Search, Slot};
+use crate::catalog::{Category, DomainInfo, Label};
+use crate::event::Number;
+use crate::intern::leak;
+use crate::{config, os, report};
+use attributes::{Attributes, Message};
+use counters::Series;
+use tool::DomainHandle;
+
+const VARIABLE: &str = if cfg!(target_pointer_width = "32") {
+    "NVTX_INJECTION32_PATH"
+} else {
+    "NVTX_INJECTION64_PATH"
+};
+
+pub(super) fn attach(search: Search) -> Option<&'static dyn Backend> {
+    let Some(path) = config::variable(VARIABLE) else {
+        report::log(format_args!(
+            "nvtx: {VARIABLE} is not set; nsys sets it when -t includes nvtx"
+        ));
+        return None;
+    };
+    let library = Library::open(&path).and_then(|library| {
+        injection::greet(&library).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        Ok(library)
+    });
+    let library = library
+        .inspect_err(|cause| report::warn(format_args!("nvtx: cannot use {VARIABLE}: {cause}")))
+        .ok()?;
+    if !tool::has_domains() {
+        report::log(format_args!(
+            "nvtx: the tool has no domains, so it gets only the default one"
+        ));
+    }
+    if !counters::greet(&library) {
+        report::log(format_args!(
+            "nvtx: the tool has no counters, so it gets each sample as a mark"
+        ));
+    }
+    Some(leak(Nvtx { slot: search.slot }))
+}
+
+struct Nvtx {
+    slot: Slot,
+}
+
+/// All that the tool needs for the events of one label that has a name.
+struct Prepared {
+    domain: DomainHandle,
+    attributes: Attributes,
+    /// The colour that the user chose for `attributes`.
+    color: Option<u32>,
+    /// Used if the label is a counter's.
+    series: Series,
+}
+
+impl Nvtx {
+    /// `None` if the tool has no domains. Its one stack cannot stand for several.
+    #[inline]
+    fn domain(&self, domain: &DomainInfo) -> Option<DomainHandle> {
+        let handle = domain.handles.get(self.slot, || {
+            let handle = match domain.is_default() {
+                true => DomainHandle::DEFAULT,
+                false => tool::create_domain(domain.name)?,
+            };
+            Some(handle.0 as u64)
+        })?;
+        Some(DomainHandle(handle as usize))
+    }
+
+    /// The category's number, which the tool then knows by name. 0 is no category.
+    fn category(&self, domain: DomainHandle, category: Option<&Category>) -> u32 {
+        let Some(category) = category else { return 0 };
+        category.handles.get(self.slot, || {
+            tool::name_category(domain, category.number, category.name);
+            Some(0)
+        });
+        category.number
+    }
+
+    #[inline]
+    fn prepared(&self, label: &'static Label) -> Option<&'static Prepared> {
+        let address = label.handles.get(self.slot, || {
+            let prepared = leak(self.prepare(label)?);
+            Some(ptr::from_ref(prepared).expose_provenance() as u64)
+        })?;
+        // SAFETY: in this backend's slot, a label's handle is always the address made above.
+        Some(unsafe { &*ptr::with_exposed_provenance(address as usize) })
+    }
+
+    fn prepare(&self, label: &Label) -> Option<Prepared> {
+        let name = label.name?;
+        let domain = self.domain(label.domain)?;
+        let message = tool::register_string(domain, name);
+        let color = label.color.unwrap_or_else(|| color::of(name));
+        Some(Prepared {
+            domain,
+            attributes: Attributes::new(message, color, self.category(domain, label.category)),
+            color: label.color,
+            series: Series::default(),
+        })
+    }
+
+    /// Lends the event in the tool's terms. `None` if the tool cannot take its domain.
+    #[inline]
+    fn send<R>(
+        &self,
+        event: &Occurrence<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        if event.label.name.is_none() {
+            return self.send_text(event, call);
+        }
+        let prepared = self.prepared(event.label)?;
+        if event.payload.is_none() && event.color == prepared.color {
+            return call(prepared.domain, &prepared.attributes);
+        }
+        let attributes = prepared.attributes.with_color(event.color);
+        call(prepared.domain, &attributes.with_payload(event.payload))
+    }
+
+    /// Sends the name as plain text, of which the tool keeps nothing for good.
+    #[inline(never)]
+    fn send_text<R>(
+        &self,
+        event: &Occurrence<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        let domain = self.domain(event.label.domain)?;
+        let category = self.category(domain, event.label.category);
+        let color = event.color.unwrap_or_else(|| color::of(event.name));
+        with_c_text(&[event.name], |text| {
+            let attributes = Attributes::new(Message::Text(text), color, category);
+            call(domain, &attributes.with_payload(event.payload))
+        })
+    }
+}
+
+impl Backend for Nvtx {
+    fn name_thread(&self, name: &str) {
+        tool::name_thread(os::thread_id() as u32, name);
+    }
+
+    fn push(&self, range: &Occurrence<'_>) -> bool {
+        self.send(range, tool::push).is_some()
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        if let Some(domain) = self.domain(domain) {
+            tool::pop(domain);
+        }
+    }
+
+    fn start(&self, range: &Occurrence<'_>) -> Option<u64> {
+        self.send(range, tool::start)
+    }
+
+    fn end(&self, label: &'static Label, ticket: u64) {
+        if let Some(domain) = self.domain(label.domain) {
+            tool::end(domain, ticket);
+        }
+    }
+
+    fn mark(&self, mark: &Occurrence<'_>) {
+        self.send(mark, tool::mark);
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        let (Some(prepared), Some(name)) = (self.prepared(label), label.name) else {
+            return;
+        };
+        let Prepared {
+            domain,
+            attributes,
+            series,
+            ..
+        } = prepared;
+        if series.sample(*domain, name, value).is_none() {
+            tool::mark(*domain, &attributes.with_payload(Some(value)));
+        }
+    }
+
+    fn set_paused(&self, paused: bool) {
+        driver::set_paused(paused);
+    }
+}

@@ -9,3 +9,6 @@ pub use annotate_macros::{call, inherited};
 pub use crate::name::Name;
 pub use crate::output::Output;
 pub use crate::runtime::{CaptureGuard, Guard, Keys, Polls, Site, Span, capture};
+
+/// Has the compiler check keys that are never evaluated.
+pub fn check_keys(_: impl FnOnce(&mut Keys)) {}

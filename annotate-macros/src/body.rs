@@ -9,12 +9,9 @@ use quote::quote;
 use crate::args::Key;
 use crate::fragment::{is_fragment, rejoin};
 use crate::outline::{split_inner_attributes, Kind, Outline};
-use crate::site::Site;
+use crate::site::{Site, HAS_RUNTIME};
 use crate::tokens::{refill, top_level};
 use crate::{polls, tail};
-
-/// Compiled away, `polls` leaves the future as it is.
-const HAS_RUNTIME: bool = cfg!(all(feature = "enable", not(feature = "disable")));
 
 pub(crate) fn synchronous(body: &Group, site: &Site) -> Group {
     prepend(site.guard("scope"), body)

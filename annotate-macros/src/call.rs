@@ -10,6 +10,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Error, Result, Token};
 
 use crate::args::{Args, Key, Place, Text, Value};
+use crate::fragment::ungroup;
 use crate::name::Name;
 use crate::site::{local, Site};
 use crate::tokens::top_level;
@@ -45,9 +46,8 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
 /// The name and the keys. A counter's value becomes its payload.
 fn parse(input: ParseStream, is_counter: bool) -> Result<(Value, Args)> {
     if input.is_empty() || next_key(input).is_some() {
-        return Err(
-            input.error(r#"the name comes first, with no key, as in `("load", domain = "io")`"#)
-        );
+        let message = r#"the name comes first, with no key, as in `("load", domain = "io")`"#;
+        return Err(Error::new(input.span(), message));
     }
     let name = parse_argument(input)?;
     if !is_counter {
@@ -94,7 +94,7 @@ fn refuse_format_arguments(name: &Value, input: ParseStream) -> Result<()> {
     if !is_format_argument {
         return Ok(());
     }
-    Err(input.error(format!(
-        "a name is not a format string; write `format_args!({text:?}, …)` for it"
-    )))
+    let message =
+        format!("a name is not a format string; write `format_args!({text:?}, …)` for it");
+    Err(Error::new_spanned(ungroup(input.parse()?), message))
 }

@@ -6,6 +6,9 @@ use quote::{format_ident, quote};
 use crate::args::{Args, Key};
 use crate::name::Name;
 
+/// Compiled away, neither `polls` nor a key may leave a mark on the layout of a future.
+pub(crate) const HAS_RUNTIME: bool = cfg!(all(feature = "enable", not(feature = "disable")));
+
 pub(crate) struct Site<'a> {
     pub(crate) args: &'a Args,
     /// The path of `__private`.
@@ -76,7 +79,15 @@ impl<'a> Site<'a> {
                 .get(Key::Stream)
                 .map(|value| quote!(#keys.stream(#value);)),
         );
-        (!calls.is_empty()).then(|| quote!(|#keys| { #(#calls)* }))
+        if calls.is_empty() {
+            return None;
+        }
+        let (private, closure) = (&self.private, quote!(|#keys| { #(#calls)* }));
+        if HAS_RUNTIME {
+            return Some(closure);
+        }
+        // A future stores whatever was once borrowed, even under `if false`, but not in a dead arm.
+        Some(quote!({ match () { () => {} _ => #private::check_keys(#closure) }; |_| {} }))
     }
 
     /// The static, in a block that keeps its name from the user's code.

@@ -1,0 +1,8 @@
+//! The attribute and the macros: what they record, what they refuse, and that they change nothing.
+
+mod cases;
+mod compiled_away;
+mod errors;
+mod package;
+#[cfg(not(feature = "disable"))]
+mod ranges;

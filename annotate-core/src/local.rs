@@ -5,7 +5,20 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
+use std::ptr;
+use std::thread::LocalKey;
+
+/// `LocalKey::with`, but always inlined, for a thread-local that has no destructor.
+#[inline(always)]
+pub(crate) fn with<T, R>(key: &'static LocalKey<T>, work: impl FnOnce(&T) -> R) -> R {
+    const { assert!(!mem::needs_drop::<T>()) };
+    let Ok(value) = key.try_with(ptr::from_ref) else {
+        unreachable!("only a destructor makes a thread-local unusable")
+    };
+    // SAFETY: without a destructor it lives as long as the thread that is running this.
+    work(unsafe { &*value })
+}
 
 /// A cell for a `const` thread-local that owns memory. [`take`](Self::take) frees it.
 pub(crate) struct Local<T>(Cell<ManuallyDrop<T>>);
@@ -22,6 +35,17 @@ impl<T: Default> Local<T> {
         let result = work(&mut value);
         self.0.set(value);
         result
+    }
+
+    /// Like [`with`](Self::with), without the cost of moving the value out and back.
+    ///
+    /// # Safety
+    ///
+    /// `work` must not reach this cell again, so it must not allocate: the allocator may be annotated.
+    #[inline(always)]
+    pub(crate) unsafe fn with_in_place<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: the cell is this thread's, and the caller rules out a second reference.
+        work(unsafe { &mut *self.0.as_ptr() })
     }
 
     #[inline]
@@ -50,21 +74,26 @@ impl Inside {
     #[inline]
     pub(crate) fn enter() -> Self {
         Self {
-            was_inside: INSIDE.replace(true),
+            was_inside: with(&INSIDE, |inside| inside.replace(true)),
             on_this_thread: PhantomData,
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_entered() -> bool {
+        with(&INSIDE, Cell::get)
     }
 
     /// `None` if the thread is inside already.
     #[inline]
     pub(crate) fn from_outside() -> Option<Self> {
-        (!INSIDE.get()).then(Self::enter)
+        (!Self::is_entered()).then(Self::enter)
     }
 }
 
 impl Drop for Inside {
     #[inline]
     fn drop(&mut self) {
-        INSIDE.set(self.was_inside);
+        with(&INSIDE, |inside| inside.set(self.was_inside));
     }
 }

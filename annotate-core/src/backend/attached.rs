@@ -47,6 +47,7 @@ impl Audience {
     /// How many low bits of a word hold one.
     pub(crate) const BITS: u32 = 7;
     pub(crate) const NOBODY: Self = Self(0);
+    pub(crate) const RECORDER: Self = Self::NOBODY.with(RECORDER);
     pub(crate) const EVERYBODY: Self = Self((1 << Self::BITS) - 1);
 
     #[inline]

@@ -33,13 +33,16 @@ impl Handles {
     /// The backend's value. One thread at a time calls `make`, until it gives one.
     #[inline]
     pub(crate) fn get(&self, slot: Slot, make: impl FnOnce() -> Option<u64>) -> Option<u64> {
+        self.if_made(slot)
+            .or_else(|| self.0.get(slot.index())?.make(make))
+    }
+
+    #[inline]
+    pub(crate) fn if_made(&self, slot: Slot) -> Option<u64> {
         let handle = self.0.get(slot.index())?;
         // Pairs with the release in `make`.
-        if handle.state.load(Ordering::Acquire) == process::generation() {
-            Some(handle.value.load(Ordering::Relaxed))
-        } else {
-            handle.make(make)
-        }
+        let is_made = handle.state.load(Ordering::Acquire) == process::generation();
+        is_made.then(|| handle.value.load(Ordering::Relaxed))
     }
 }
 

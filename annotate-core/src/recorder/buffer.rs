@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Condvar, Mutex};
 
 use super::pulse;
+use super::record::Record;
 use super::ring::Ring;
 use crate::process::lock;
 
@@ -59,8 +60,19 @@ impl Buffer {
         }
     }
 
-    pub(super) fn add_to_backlog(&self, words: impl IntoIterator<Item = u64>) {
-        lock(&self.backlog).extend(words);
+    /// Appends a record at the ring's `head`, where the caller knows that there is room.
+    #[inline(always)]
+    pub(super) fn append(&self, mut head: u64, record: Record<'_>, ticks: u64) {
+        record.encode(ticks, |word| {
+            self.ring.put(head, word);
+            head += 1;
+        });
+        self.ring.publish(head);
+    }
+
+    pub(super) fn add_to_backlog(&self, record: Record<'_>, ticks: u64) {
+        let mut backlog = lock(&self.backlog);
+        record.encode(ticks, |word| backlog.push(word));
     }
 
     /// For the writer: moves every record to `into`, which is empty.

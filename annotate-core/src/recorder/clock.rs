@@ -49,16 +49,13 @@ mod counter {
 
 #[inline(always)]
 pub(super) fn ticks() -> u64 {
-    if USES_COUNTER.load(Ordering::Relaxed) {
-        counter::read()
-    } else {
-        system_ticks()
-    }
+    counter_ticks().unwrap_or_else(os::monotonic_nanos)
 }
 
-#[cold]
-fn system_ticks() -> u64 {
-    os::monotonic_nanos()
+/// `None` where the ticks are the system clock's.
+#[inline(always)]
+pub(super) fn counter_ticks() -> Option<u64> {
+    USES_COUNTER.load(Ordering::Relaxed).then(counter::read)
 }
 
 /// Both clocks at one moment.

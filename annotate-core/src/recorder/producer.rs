@@ -9,7 +9,7 @@ use super::record::{Kind, Record};
 use crate::backend::{Backend, Occurrence, RECORDER};
 use crate::catalog::{DomainInfo, Label};
 use crate::event::Number;
-use crate::os;
+use crate::{local, os};
 
 /// The writer is woken each time a thread has appended this many words.
 const WAKE_EVERY: u64 = WORDS as u64 / 2;
@@ -31,11 +31,11 @@ thread_local! {
 
 impl Producer {
     fn buffer() -> Option<&'static Buffer> {
-        PRODUCER.with(|producer| producer.buffer.get())
+        local::with(&PRODUCER, |producer| producer.buffer.get())
     }
 
     fn exchange(buffer: Option<&'static Buffer>) -> Option<&'static Buffer> {
-        PRODUCER.with(|producer| {
+        local::with(&PRODUCER, |producer| {
             let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
             producer.limit.set(buffer.map_or(0, free));
             producer.buffer.replace(buffer)
@@ -43,17 +43,25 @@ impl Producer {
     }
 }
 
+/// Appends the record if that needs neither a wait nor a wake-up, and returns whether it did.
+#[inline(always)]
+fn try_append(record: Record<'_>, ticks: impl FnOnce() -> Option<u64>) -> bool {
+    let (buffer, limit) = local::with(&PRODUCER, |producer| {
+        (producer.buffer.get(), producer.limit.get())
+    });
+    let Some(buffer) = buffer else { return false };
+    let head = buffer.ring.head();
+    let ticks = (head + record.word_count() <= limit).then(ticks).flatten();
+    ticks
+        .map(|ticks| buffer.append(head, record, ticks))
+        .is_some()
+}
+
 /// Returns whether the record was taken.
 #[inline(always)]
 fn append(record: Record<'_>) -> bool {
-    let (buffer, limit) = PRODUCER.with(|producer| (producer.buffer.get(), producer.limit.get()));
-    let Some(buffer) = buffer else { return false };
-    let head = buffer.ring.head();
-    if head + record.word_count() > limit {
-        return append_slowly(buffer, record);
-    }
-    buffer.ring.append(head, record.encode(clock::ticks()));
-    true
+    try_append(record, || Some(clock::ticks()))
+        || Producer::buffer().is_some_and(|buffer| append_slowly(buffer, record))
 }
 
 #[cold]
@@ -69,11 +77,11 @@ fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
     let has_room = buffer.wait_for_room(record.word_count());
     if has_room {
         let ticks = if is_new { clock::ticks() } else { ended };
-        buffer.ring.append(buffer.ring.head(), record.encode(ticks));
+        buffer.append(buffer.ring.head(), record, ticks);
     } else if is_new {
         Hub::get().count_loss();
     } else {
-        buffer.add_to_backlog(record.encode(ended));
+        buffer.add_to_backlog(record, ended);
     }
     Producer::exchange(Some(buffer));
     has_room || !is_new
@@ -81,22 +89,11 @@ fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
 
 #[inline(always)]
 fn append_event(kind: Kind, event: &Occurrence<'_>, ticket: Option<u64>) -> bool {
-    let record = Record {
-        ticket,
-        ..Record::new(kind, number_of(event.label))
-    };
-    if event.label.name.is_some() && event.payload.is_none() {
-        return append(record);
-    }
-    append_with_keys(record, event)
-}
-
-#[inline(never)]
-fn append_with_keys(record: Record<'_>, event: &Occurrence<'_>) -> bool {
     append(Record {
+        ticket,
         payload: event.payload,
         text: event.label.name.map_or(event.name, |_| ""),
-        ..record
+        ..Record::new(kind, number_of(event.label))
     })
 }
 
@@ -107,6 +104,21 @@ fn number_of(label: &'static Label) -> u32 {
 }
 
 pub(crate) struct Recorder;
+
+/// `push` and `pop` for a static name, when they need no call at all. Each returns whether it could.
+impl Recorder {
+    #[inline(always)]
+    pub(crate) fn try_push(label: &Label) -> bool {
+        let record = |number| Record::new(Kind::Push, number as u32);
+        let record = label.handles.if_made(RECORDER).map(record);
+        record.is_some_and(|record| try_append(record, clock::counter_ticks))
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_pop(domain: u16) -> bool {
+        try_append(Record::new(Kind::Pop, domain.into()), clock::counter_ticks)
+    }
+}
 
 impl Backend for Recorder {
     fn name_thread(&self, name: &str) {
@@ -132,12 +144,10 @@ impl Backend for Recorder {
         Producer::exchange(None);
     }
 
-    #[inline(always)]
     fn push(&self, range: &Occurrence<'_>) -> bool {
         append_event(Kind::Push, range, None)
     }
 
-    #[inline(always)]
     fn pop(&self, domain: &'static DomainInfo) {
         append(Record::new(Kind::Pop, domain.number.into()));
     }

@@ -27,17 +27,6 @@ pub(super) enum Kind {
     ThreadRenamed,
 }
 
-const KINDS: [Kind; 8] = [
-    Kind::Push,
-    Kind::Pop,
-    Kind::Start,
-    Kind::End,
-    Kind::Mark,
-    Kind::Counter,
-    Kind::ThreadBegan,
-    Kind::ThreadRenamed,
-];
-
 const HAS_TICKET: u64 = 1 << 3;
 const EXTRAS: u64 = 0xffff_fff8;
 
@@ -68,8 +57,8 @@ impl<'a> Record<'a> {
         2 + numbers + self.text.len().div_ceil(8) as u64
     }
 
-    #[inline]
-    pub(super) fn encode(&self, ticks: u64) -> impl Iterator<Item = u64> {
+    #[inline(always)]
+    pub(super) fn encode(&self, ticks: u64, mut put: impl FnMut(u64)) {
         let (payload_type, payload) = match self.payload {
             None => (0, None),
             Some(Number::Unsigned(value)) => (1, Some(value)),
@@ -81,28 +70,56 @@ impl<'a> Record<'a> {
             | payload_type << 4
             | (self.text.len() as u64) << 8
             | u64::from(self.subject) << 32;
+        put(header);
+        put(ticks);
+        if let Some(ticket) = self.ticket {
+            put(ticket);
+        }
+        if let Some(payload) = payload {
+            put(payload);
+        }
         let (whole, last) = self.text.as_bytes().as_chunks();
-        let last = (!last.is_empty()).then(|| {
-            last.iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte))
-        });
-        let text = whole.iter().map(|&bytes| u64::from_le_bytes(bytes));
-        let numbers = [header, ticks]
-            .into_iter()
-            .chain(self.ticket)
-            .chain(payload);
-        numbers.chain(text).chain(last)
+        for &bytes in whole {
+            put(u64::from_le_bytes(bytes));
+        }
+        if !last.is_empty() {
+            put(last
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+    }
+
+    /// Takes the first record off `words`, with its ticks, if it is two words and no more.
+    #[inline(always)]
+    pub(super) fn decode_bare(words: &mut &[u64]) -> Option<(Self, u64)> {
+        let (&[header, ticks], rest) = words.split_first_chunk()?;
+        (header & EXTRAS == 0).then(|| {
+            *words = rest;
+            (Self::from_header(header), ticks)
+        })
+    }
+
+    #[inline(always)]
+    fn from_header(header: u64) -> Self {
+        let kind = match header % 8 {
+            0 => Kind::Push,
+            1 => Kind::Pop,
+            2 => Kind::Start,
+            3 => Kind::End,
+            4 => Kind::Mark,
+            5 => Kind::Counter,
+            6 => Kind::ThreadBegan,
+            _ => Kind::ThreadRenamed,
+        };
+        Self::new(kind, (header >> 32) as u32)
     }
 
     /// Takes the first record off `words`, with its ticks. Its text is put in `scratch`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn decode(words: &mut &[u64], scratch: &'a mut Vec<u8>) -> Option<(Self, u64)> {
         let (&[header, ticks], rest) = words.split_first_chunk()?;
         *words = rest;
-        let mut record = Self::new(KINDS[header as usize % 8], (header >> 32) as u32);
-        if header & EXTRAS == 0 {
-            return Some((record, ticks));
-        }
+        let mut record = Self::from_header(header);
         let mut next = || words.split_off_first().copied();
         if header & HAS_TICKET != 0 {
             record.ticket = next();
@@ -124,7 +141,7 @@ impl<'a> Record<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::{KINDS, Number, Record};
+    use super::{Number, Record};
 
     #[test]
     fn records_read_back() {
@@ -139,14 +156,15 @@ mod tests {
                 Some(Number::Float(random.f64())),
             ];
             let record = Record {
-                kind: KINDS[random.usize(..8)],
+                kind: Record::from_header(random.u64(..8)).kind,
                 subject: random.u32(..),
                 ticket: random.bool().then(|| random.u64(..)),
                 payload: payloads[random.usize(..4)],
                 text: &text,
             };
             let ticks = random.u64(..);
-            words.splice(.., record.encode(ticks));
+            words.clear();
+            record.encode(ticks, |word| words.push(word));
             assert_eq!(words.len() as u64, record.word_count());
             let mut rest = &words[..];
             let decoded = Record::decode(&mut rest, &mut scratch);

@@ -1,7 +1,7 @@
 //! A queue of words from one thread to one other, with no lock.
 //!
 //! The words are atomics, so a mistake here would garble a trace but could not be a data race.
-//! `tests/loom` checks the orderings.
+//! `tests/suites/ring_model.rs` checks the orderings.
 
 use std::sync::atomic::Ordering;
 
@@ -40,20 +40,22 @@ impl<const N: usize> Ring<N> {
         N as u64 - (self.head() - self.tail.0.load(Ordering::Acquire))
     }
 
-    /// For the producer, which knows that there is room, and passes its `head`.
-    #[inline]
-    pub(super) fn append(&self, mut head: u64, words: impl IntoIterator<Item = u64>) {
-        words.into_iter().for_each(|word| {
-            self.words[head as usize % N].store(word, Ordering::Relaxed);
-            head += 1;
-        });
+    /// For the producer, which knows that there is room at `position`.
+    #[inline(always)]
+    pub(super) fn put(&self, position: u64, word: u64) {
+        self.words[position as usize % N].store(word, Ordering::Relaxed);
+    }
+
+    /// For the producer: hands over the words before `head`.
+    #[inline(always)]
+    pub(super) fn publish(&self, head: u64) {
         self.head.0.store(head, Ordering::Release);
     }
 
     /// For the consumer: moves all that is published to the end of `into`.
     pub(super) fn take(&self, into: &mut Vec<u64>) {
         let tail = self.tail.0.load(Ordering::Relaxed);
-        // Pairs with the release in `append`.
+        // Pairs with the release in `publish`.
         let head = self.head.0.load(Ordering::Acquire);
         let (start, count) = (tail as usize % N, (head - tail) as usize);
         let before_wrap = count.min(N - start);

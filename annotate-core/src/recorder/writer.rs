@@ -107,25 +107,48 @@ impl Writer {
         let mut owner = mem::take(&mut self.owners[buffer]);
         owner.thread.buffer = buffer;
         let mut scratch = Vec::new();
-        'records: loop {
+        while !words.is_empty() {
+            for _ in 0..BATCH {
+                // The first arm is compiled knowing that there is no payload or text.
+                if let Some((record, ticks)) = Record::decode_bare(&mut words) {
+                    self.take_in(&mut owner, record, ticks);
+                } else if let Some(rest) = self.read_one(&mut owner, words, &mut scratch) {
+                    words = rest;
+                } else {
+                    words = &[];
+                    break;
+                }
+            }
             for session in &mut self.sessions {
                 session.write_if_due(self.events_seen);
             }
             pulse::beat();
-            for _ in 0..BATCH {
-                let Some((record, ticks)) = Record::decode(&mut words, &mut scratch) else {
-                    break 'records;
-                };
-                // Reads of the counter can be reordered, and a thread can change processor.
-                owner.latest = owner.latest.max(self.clock.nanos(ticks));
-                match record.kind {
-                    Kind::Push => self.push(&mut owner, record),
-                    Kind::Pop => self.pop(&mut owner, record.subject as u16),
-                    _ => self.other(&mut owner, record),
-                }
-            }
         }
         self.owners[buffer] = owner;
+    }
+
+    /// Returns the words that follow the record.
+    #[inline(never)]
+    fn read_one<'a>(
+        &mut self,
+        owner: &mut Owner,
+        mut words: &'a [u64],
+        scratch: &mut Vec<u8>,
+    ) -> Option<&'a [u64]> {
+        let (record, ticks) = Record::decode(&mut words, scratch)?;
+        self.take_in(owner, record, ticks);
+        Some(words)
+    }
+
+    #[inline(always)]
+    fn take_in(&mut self, owner: &mut Owner, record: Record<'_>, ticks: u64) {
+        // Reads of the counter can be reordered, and a thread can change processor.
+        owner.latest = owner.latest.max(self.clock.nanos(ticks));
+        match record.kind {
+            Kind::Push => self.push(owner, record),
+            Kind::Pop => self.pop(owner, record.subject as u16),
+            _ => self.other(owner, record),
+        }
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 //! It caches who hears the site, so that an idle call is a load and a branch. Whatever changes the
 //! answer calls [`reset_all`], and each site then asks again at its next call.
 
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
 use crate::backend::Audience;
 use crate::catalog::DomainInfo;
@@ -13,8 +13,9 @@ use crate::intern::AtomicRef;
 static ASKED: AtomicRef<Gate> = AtomicRef::new();
 
 #[derive(Debug)]
+#[repr(C)] // See `Site`.
 pub(super) struct Gate {
-    verdict: AtomicU32,
+    verdict: AtomicUsize,
     next: AtomicRef<Gate>,
 }
 
@@ -28,31 +29,31 @@ pub(super) struct Gate {
 /// | 9..20 | the domain's number | |
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
-pub(super) struct Verdict(u32);
+pub(super) struct Verdict(usize);
 
 impl Verdict {
     pub(super) const IDLE: Self = Self(0);
-    pub(super) const SETTLED: u32 = 1 << 8;
+    pub(super) const SETTLED: usize = 1 << 8;
     pub(super) const DOMAIN_SHIFT: u32 = 9;
     pub(super) const BITS: u32 = 20;
 
-    const OPEN: u32 = 1 << Audience::BITS;
+    const OPEN: usize = 1 << Audience::BITS;
     const NEVER_ASKED: Self = Self::open(0);
     const BEING_LISTED: Self = Self::open(1);
 
-    const fn open(reset: u32) -> Self {
+    const fn open(reset: usize) -> Self {
         Self(Self::OPEN | reset << 8)
     }
 
     #[inline]
     pub(super) fn new(domain: &DomainInfo, audience: Audience) -> Self {
-        let domain = u32::from(domain.number) << Self::DOMAIN_SHIFT;
-        Self(Self::SETTLED | domain | u32::from(audience.bits()))
+        let domain = usize::from(domain.number) << Self::DOMAIN_SHIFT;
+        Self(Self::SETTLED | domain | usize::from(audience.bits()))
     }
 
     #[inline]
-    pub(super) fn bits(self) -> u32 {
-        self.0
+    pub(super) fn bits(self) -> u64 {
+        self.0 as u64
     }
 
     /// No backend has ever been attached.
@@ -67,17 +68,23 @@ impl Verdict {
         self.0 as u8 == 0
     }
 
+    /// It is settled that exactly these hear the site.
+    #[inline]
+    pub(super) fn is_heard_by(self, audience: Audience) -> bool {
+        self.0 as u8 == audience.bits()
+    }
+
     /// `None` until it is settled.
     #[inline]
     pub(super) fn audience(self) -> Option<Audience> {
-        (self.0 & Self::OPEN == 0).then(|| Audience::from_low_bits(self.0.into()))
+        (self.0 & Self::OPEN == 0).then(|| Audience::from_low_bits(self.bits()))
     }
 }
 
 impl Gate {
     pub(super) const fn new() -> Self {
         Self {
-            verdict: AtomicU32::new(Verdict::NEVER_ASKED.0),
+            verdict: AtomicUsize::new(Verdict::NEVER_ASKED.0),
             next: AtomicRef::new(),
         }
     }
@@ -127,8 +134,8 @@ impl Gate {
 
 /// Makes every site ask again. Call it after the change.
 pub(super) fn reset_all() {
-    const RESERVED: u32 = 2;
-    static RESETS: AtomicU32 = AtomicU32::new(0);
+    const RESERVED: usize = 2;
+    static RESETS: AtomicUsize = AtomicUsize::new(0);
 
     let reset = RESETS.fetch_add(1, Ordering::Relaxed) % (1 << 23) + RESERVED;
     // Pairs with the fence in `ask`.

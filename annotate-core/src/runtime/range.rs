@@ -9,13 +9,14 @@ use super::stack::{Entry, Token};
 use super::thread::{self, Thread};
 use super::window::WindowEnd;
 use crate::backend::Audience;
-use crate::catalog::DomainInfo;
+use crate::catalog::{DomainInfo, Label};
 use crate::local::Inside;
+use crate::recorder::Recorder;
 
 /// Closes a push/pop range when it is dropped.
 ///
-/// An open range's token is never zero, so the compiler can see that an idle entry leads to an
-/// idle exit, and leave out the second test.
+/// `Token` must have no niche. With the flag in a word of its own, the compiler sees that an idle
+/// entry leads to an idle exit, and in a short body leaves out the second test.
 #[derive(Debug)]
 pub struct Guard(Option<Token>, PhantomData<*const ()>);
 
@@ -39,17 +40,37 @@ impl Drop for Guard {
 
 /// The whole of opening a guard's range while paused or filtered out.
 #[inline(always)]
-pub(super) fn try_enter_unheard(verdict: Verdict) -> Option<Token> {
-    if !verdict.is_unheard() {
-        return None;
-    }
-    thread::with(|thread| thread.stack.push_unheard_guard(verdict))
+pub(super) fn enter_unheard(verdict: Verdict) -> Token {
+    let token = thread::with(|thread| thread.stack.push_unheard_guard(verdict));
+    token.unwrap_or_else(|| grow_and_enter_unheard(verdict))
+}
+
+/// [`enter_unheard`] for the user's function to call.
+#[cold]
+#[inline(never)]
+pub(super) extern "C" fn enter_unheard_out_of_line(verdict: Verdict) -> Token {
+    enter_unheard(verdict)
 }
 
 #[cold]
 #[inline(never)]
-pub(super) extern "C" fn enter_if_unheard(verdict: Verdict) -> Option<Token> {
-    try_enter_unheard(verdict)
+extern "C" fn grow_and_enter_unheard(verdict: Verdict) -> Token {
+    let grow = |thread: &Thread| {
+        let _inside = Inside::from_outside()?;
+        thread.make_room();
+        thread.stack.push_unheard_guard(verdict)
+    };
+    thread::with(grow).unwrap_or(Token::NOTHING)
+}
+
+/// A short cut for what [`enter`] would do when only the recorder hears a static name, and both the
+/// stack and the buffer have room. It calls nothing, so nothing can re-enter.
+#[inline(always)]
+pub(super) fn try_enter_recorded(label: &Label, verdict: Verdict) -> Option<Token> {
+    thread::with(|thread| {
+        let is_plain = !Inside::is_entered() && !thread.is_paused() && thread.stack.has_room();
+        (is_plain && Recorder::try_push(label)).then(|| thread.stack.push_guard(verdict, false))
+    })
 }
 
 /// Opens a guard's range.
@@ -111,9 +132,25 @@ pub(super) fn pop(_: Inside, domain: &DomainInfo) -> Option<usize> {
 #[cold]
 #[inline(never)]
 extern "C" fn exit(token: Token) {
-    if !thread::with(|thread| thread.stack.pop_unheard_guard(token)) {
-        exit_slowly(token);
+    if !thread::with(|thread| thread.stack.pop_guard_heard_by(token, Audience::NOBODY)) {
+        exit_heard(token);
     }
+}
+
+#[inline(never)]
+extern "C" fn exit_heard(token: Token) {
+    if !thread::with(|thread| thread.stack.pop_guard_heard_by(token, Audience::RECORDER)) {
+        exit_slowly(token);
+    } else if !Recorder::try_pop(token.domain()) {
+        wait_for_recorder(token);
+    }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn wait_for_recorder(token: Token) {
+    let _inside = Inside::enter();
+    Audience::RECORDER.pop(token.domain());
 }
 
 #[inline(never)]

@@ -12,15 +12,13 @@ use crate::local::Inside;
 use crate::recorder::{self, Recorder, SessionId};
 use crate::{Summary, report};
 
-const ONLY_RECORDER: Audience = Audience::NOBODY.with(RECORDER);
-
 /// After start-up it changes only under the [`Switch`].
 static SESSIONS: AtomicUsize = AtomicUsize::new(0);
 
 fn count_session() -> Audience {
     RECORDER.install("recorder", &Recorder);
     SESSIONS.fetch_add(1, Ordering::Relaxed);
-    ONLY_RECORDER
+    Audience::RECORDER
 }
 
 /// Returns the recorder if `ANNOTATE_TRACE` or `ANNOTATE_SUMMARY` gives it an output.
@@ -33,7 +31,7 @@ pub(super) fn start_from_environment(config: &Config) -> Audience {
 }
 
 pub(super) fn finish_all() {
-    control::detach(ONLY_RECORDER);
+    control::detach(Audience::RECORDER);
     recorder::finish_all();
 }
 
@@ -69,7 +67,7 @@ impl Recording {
         };
         let switch = Switch::lock();
         if SESSIONS.fetch_sub(1, Ordering::Relaxed) == 1 {
-            control::detach(ONLY_RECORDER);
+            control::detach(Audience::RECORDER);
         }
         drop(switch);
         recorder::finish(session).map(|rows| Summary { rows })

@@ -10,6 +10,7 @@ use super::span::Span;
 use super::stack::Token;
 use super::startup::{self, Status};
 use super::{control, type_path, window};
+use crate::backend::Audience;
 use crate::catalog::{DomainInfo, Label, Source, within_limit};
 use crate::intern::{AtomicRef, leak};
 use crate::local::Inside;
@@ -72,8 +73,11 @@ impl Site {
         if verdict.is_idle() {
             return Guard::IDLE;
         }
-        let unheard = range::enter_if_unheard(verdict);
-        Guard::new(unheard.unwrap_or_else(|| self.enter_with(keys)))
+        Guard::new(if verdict.is_unheard() {
+            range::enter_unheard_out_of_line(verdict)
+        } else {
+            self.enter_with(keys)
+        })
     }
 
     #[inline]
@@ -117,7 +121,22 @@ impl Site {
     #[cold]
     #[inline(never)]
     extern "C" fn enter(&'static self, verdict: Verdict) -> Token {
-        range::try_enter_unheard(verdict).unwrap_or_else(|| self.enter_without_keys())
+        if verdict.is_unheard() {
+            range::enter_unheard(verdict)
+        } else {
+            self.enter_heard(verdict)
+        }
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_heard(&'static self, verdict: Verdict) -> Token {
+        if verdict.is_heard_by(Audience::RECORDER)
+            && let Some(label) = self.label.get()
+            && let Some(token) = range::try_enter_recorded(label, verdict)
+        {
+            return token;
+        }
+        self.enter_without_keys()
     }
 
     #[inline(never)]
@@ -138,7 +157,16 @@ impl Site {
 
     #[inline(always)]
     fn enter_slowly(&'static self, keys: KeySource<'_>) -> Token {
-        self.call(true)
+        match self.settled_call() {
+            Some(call) => range::enter(call, keys),
+            None => self.ask_and_enter(keys),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_and_enter(&'static self, keys: KeySource<'_>) -> Token {
+        self.ask(true)
             .map_or(Token::NOTHING, |call| range::enter(call, keys))
     }
 
@@ -176,16 +204,19 @@ impl Site {
     /// `None` while idle, and inside the library. Only a range can open the capture window.
     #[inline(always)]
     fn call(&'static self, is_range: bool) -> Option<Call> {
-        let inside = Inside::from_outside()?;
-        match (self.label.get(), self.gate.verdict().audience()) {
-            (Some(label), Some(audience)) => Some(Call::new(inside, label, audience)),
-            _ => self.ask(inside, is_range),
-        }
+        self.settled_call().or_else(|| self.ask(is_range))
+    }
+
+    #[inline(always)]
+    fn settled_call(&'static self) -> Option<Call> {
+        let (label, audience) = (self.label.get()?, self.gate.verdict().audience()?);
+        Some(Call::new(Inside::from_outside()?, label, audience))
     }
 
     #[cold]
     #[inline(never)]
-    fn ask(&'static self, inside: Inside, is_range: bool) -> Option<Call> {
+    fn ask(&'static self, is_range: bool) -> Option<Call> {
+        let inside = Inside::from_outside()?;
         let settle = self.gate.ask();
         match startup::status() {
             Status::Attached => {}

@@ -4,7 +4,6 @@
 //! over all domains, so both ends of a range touch only the last entry.
 
 use std::cell::Cell;
-use std::num::NonZeroU64;
 
 use super::gate::Verdict;
 use crate::backend::Audience;
@@ -57,7 +56,7 @@ impl Entry {
 
     #[inline]
     pub(super) fn belongs_to(self, token: Token) -> bool {
-        self.0 & !0xff == token.0.get()
+        self.0 & !0xff == token.0
     }
 }
 
@@ -65,19 +64,15 @@ impl Entry {
 /// nothing done at its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(transparent)]
-pub(super) struct Token(NonZeroU64);
+pub(super) struct Token(u64);
 
 impl Token {
     /// The token of a range that is on no stack.
-    pub(super) const NOTHING: Self = Self(NonZeroU64::MIN);
+    pub(super) const NOTHING: Self = Self(0);
 
     #[inline]
-    fn of(entry: Entry) -> Self {
-        NonZeroU64::new(entry.0).map_or(Self::NOTHING, Self)
-    }
-
     pub(super) fn domain(self) -> u16 {
-        Entry(self.0.get()).domain()
+        Entry(self.0).domain()
     }
 }
 
@@ -111,9 +106,13 @@ impl Stack {
         serial
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_room(&self) -> bool {
-        self.entries.with(|all| all.len() != all.capacity())
+        // SAFETY: it calls nothing.
+        unsafe {
+            self.entries
+                .with_in_place(|all| all.len() != all.capacity())
+        }
     }
 
     /// Makes room for another entry, unless the limit is reached.
@@ -132,35 +131,37 @@ impl Stack {
         grew
     }
 
-    /// Adds an entry with these low bits, if there is room.
+    /// Adds the entry that `make` builds on a serial number, if there is room.
     #[inline(always)]
-    fn push(&self, entry: impl FnOnce(u64) -> u64) -> Option<Entry> {
-        self.entries.with(|all| {
+    fn push(&self, make: impl FnOnce(u64) -> u64) -> Option<Entry> {
+        let push = |all: &mut Vec<Entry>| {
             (all.len() != all.capacity()).then(|| {
-                let entry = Entry(entry(self.next_serial()));
+                let entry = Entry(make(self.next_serial()));
                 all.push(entry);
                 entry
             })
-        })
+        };
+        // SAFETY: a push within the capacity does not allocate, and every `make` is arithmetic.
+        unsafe { self.entries.with_in_place(push) }
     }
 
     /// Adds a guard's entry, for a verdict that is settled and unheard.
     #[inline(always)]
     pub(super) fn push_unheard_guard(&self, verdict: Verdict) -> Option<Token> {
-        let entry = self.push(|serial| serial | u64::from(verdict.bits()))?;
-        Some(Token::of(entry))
+        let entry = self.push(|serial| serial | verdict.bits())?;
+        Some(Token(entry.0))
     }
 
     #[inline(always)]
     pub(super) fn push_guard(&self, verdict: Verdict, ends_window: bool) -> Token {
-        let low_bits = u64::from(verdict.bits()) | (Entry::ENDS_WINDOW * u64::from(ends_window));
+        let low_bits = verdict.bits() | (Entry::ENDS_WINDOW * u64::from(ends_window));
         let entry = self.push(|serial| serial | low_bits);
-        entry.map_or(Token::NOTHING, |entry| Token::of(Entry(entry.0 & !0xff)))
+        entry.map_or(Token::NOTHING, |entry| Token(entry.0 & !0xff))
     }
 
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
     pub(super) fn push_by_hand(&self, verdict: Verdict) -> Option<usize> {
-        let low_bits = Entry(u64::from(verdict.bits()) & !Entry::GUARD);
+        let low_bits = Entry(verdict.bits() & !Entry::GUARD);
         let depth = low_bits
             .depth()
             .map_or(0, |_| self.heard_in(low_bits.domain()));
@@ -222,13 +223,18 @@ impl Stack {
     /// Removes the last entry if `wanted` says so.
     #[inline(always)]
     fn pop_if(&self, wanted: impl FnOnce(Entry) -> bool) -> Option<Entry> {
-        self.entries.with(|all| all.pop_if(|last| wanted(*last)))
+        // SAFETY: a pop does not allocate, and every `wanted` is a comparison.
+        unsafe {
+            self.entries
+                .with_in_place(|all| all.pop_if(|last| wanted(*last)))
+        }
     }
 
-    /// Removes the guard's entry if it is the last, and needs nothing done at its end.
+    /// Removes the guard's entry if it is the last, exactly these heard it, and it ends no window.
     #[inline(always)]
-    pub(super) fn pop_unheard_guard(&self, token: Token) -> bool {
-        self.pop_if(|last| last.0 == token.0.get()).is_some()
+    pub(super) fn pop_guard_heard_by(&self, token: Token, audience: Audience) -> bool {
+        let expected = token.0 | u64::from(audience.bits());
+        self.pop_if(|last| last.0 == expected).is_some()
     }
 
     /// Removes the guard's entry if it is the last.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::stack::Stack;
 use super::{control, keys, range, startup};
 use crate::backend::Audience;
-use crate::local::{Inside, Local};
+use crate::local::{self, Inside, Local};
 use crate::os;
 
 pub(super) struct Thread {
@@ -33,7 +33,7 @@ thread_local! {
 
 #[inline(always)]
 pub(super) fn with<R>(work: impl FnOnce(&Thread) -> R) -> R {
-    THREAD.with(work)
+    local::with(&THREAD, work)
 }
 
 impl Thread {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::super::protobuf::Message;
+use super::super::protobuf::{Message, Snippet};
 use super::super::{Moment, grown_to};
 use super::schema::{event, interned, packet};
 
@@ -19,9 +19,11 @@ pub(super) struct Ids {
     locations: u64,
 }
 
-pub(super) struct LabelIds {
+struct LabelIds {
     /// The fields of a `TrackEvent` that refer to them.
-    pub(super) references: Vec<u8>,
+    references: Vec<u8>,
+    /// The whole `TrackEvent` of a beginning, for a static name.
+    begin: Option<Snippet>,
     /// The `InternedData` field of a packet that defines them.
     definitions: Vec<u8>,
 }
@@ -34,14 +36,18 @@ pub(super) struct Defined {
 }
 
 impl Ids {
-    /// The label's ids, if the sequence has defined them.
+    /// The event that begins a range with this static name, if the sequence has defined its ids.
     #[inline(always)]
-    pub(super) fn known(&self, defined: &Defined, label_number: u32) -> Option<&LabelIds> {
+    pub(super) fn begin(&self, defined: &Defined, label_number: u32) -> Option<&Snippet> {
         defined
             .labels
             .get(label_number as usize)
             .filter(|&&is_defined| is_defined)?;
-        self.labels.get(label_number as usize)?.as_ref()
+        self.labels
+            .get(label_number as usize)?
+            .as_ref()?
+            .begin
+            .as_ref()
     }
 
     /// Adds to `packet` what the sequence has yet to define, and then a `TrackEvent` that `fill`
@@ -114,7 +120,15 @@ impl Ids {
                     location.uint(interned::LINE, source.line.into());
                 });
             }
+            let begin = Snippet::new(|packet| {
+                packet.nested(packet::TRACK_EVENT, |fields| {
+                    fields
+                        .uint(event::TYPE, event::BEGIN)
+                        .raw(&references.bytes);
+                });
+            });
             LabelIds {
+                begin: label.name.and(begin),
                 references: references.bytes,
                 definitions: definitions.bytes,
             }

@@ -11,7 +11,7 @@ mod tracks;
 use self::interning::{Defined, Ids};
 use self::schema::{PACKET, annotation, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
-use super::protobuf::Message;
+use super::protobuf::{Message, Snippet};
 use super::{Ending, Format, Moment, Thread, grown_to};
 use crate::catalog::DomainInfo;
 use crate::event::Number;
@@ -23,6 +23,7 @@ pub(super) struct Perfetto {
     /// By buffer.
     threads: Vec<ThreadTracks>,
     last_sequence: u64,
+    plain_end: Snippet,
     defined_in_shared_sequence: Defined,
 }
 
@@ -37,20 +38,41 @@ struct ThreadTracks {
 #[derive(Default)]
 struct Lane {
     thread_serial: u64,
-    /// The buffer's next thread takes it over, which keeps it to a byte or two.
-    sequence: u64,
+    /// The field that names its sequence. The buffer's next thread takes that over, which keeps
+    /// the number to a byte or two.
+    sequence: Snippet,
     /// The monotonic time that its clock shows.
     time: u64,
     defined: Defined,
 }
 
 impl Lane {
-    /// Begins a packet at `time`.
+    /// Writes a packet at `time`.
+    fn write(
+        &mut self,
+        out: &mut Message,
+        time: u64,
+        fill: impl FnOnce(&mut Message, &mut Defined),
+    ) {
+        let elapsed = self.advance_to(time);
+        out.nested(PACKET, |packet| {
+            packet
+                .uint(packet::TIMESTAMP, elapsed)
+                .snippet(&self.sequence);
+            fill(packet, &mut self.defined);
+        });
+    }
+
+    /// The same for an event that is encoded already.
     #[inline(always)]
-    fn stamp(&mut self, packet: &mut Message, time: u64) {
-        packet.uint(packet::TIMESTAMP, time.wrapping_sub(self.time));
-        packet.uint(packet::SEQUENCE_ID, self.sequence);
-        self.time = time;
+    fn write_prepared(&mut self, out: &mut Message, time: u64, event: &Snippet) {
+        let timestamp = (packet::TIMESTAMP, self.advance_to(time));
+        out.short_nested(PACKET, timestamp, [&self.sequence, event]);
+    }
+
+    #[inline(always)]
+    fn advance_to(&mut self, time: u64) -> u64 {
+        time.wrapping_sub(std::mem::replace(&mut self.time, time))
     }
 }
 
@@ -67,6 +89,7 @@ impl Perfetto {
             ids: Ids::default(),
             threads: Vec::new(),
             last_sequence: SHARED_SEQUENCE,
+            plain_end: Snippet::new(|packet| write_end(packet, None, false)).unwrap_or_default(),
             defined_in_shared_sequence: Defined::default(),
         }
     }
@@ -92,15 +115,17 @@ impl Perfetto {
             .tracks
             .add_child(&mut self.out, tracks.uuid, domain.name);
         let lane = grown_to(&mut tracks.lanes, domain.number.into());
-        if lane.sequence == 0 {
+        if lane.thread_serial == 0 {
             self.last_sequence += 1;
-            lane.sequence = self.last_sequence;
+            let field =
+                Snippet::new(|packet| _ = packet.uint(packet::SEQUENCE_ID, self.last_sequence));
+            lane.sequence = field.unwrap_or_default();
         }
         lane.thread_serial = thread.serial;
         lane.time = self.tracks.wall_offset.wrapping_neg();
         lane.defined = Defined::default();
         self.out.nested(PACKET, |packet| {
-            packet.uint(packet::SEQUENCE_ID, lane.sequence);
+            packet.snippet(&lane.sequence);
             packet.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
             packet.nested(packet::DEFAULTS, |fields| {
                 fields.uint(defaults::CLOCK_ID, clock::OF_SEQUENCE);
@@ -121,13 +146,17 @@ impl Perfetto {
         let Some(lane) = Self::lane(&mut self.threads, thread, domain.number) else {
             return;
         };
-        self.out.nested(PACKET, |packet| {
-            lane.stamp(packet, moment.time);
-            self.ids
-                .write_event(packet, &mut lane.defined, moment, |fields| {
-                    write_payload(fields.uint(event::TYPE, event_type), moment.payload);
-                });
+        lane.write(&mut self.out, moment.time, |packet, defined| {
+            self.ids.write_event(packet, defined, moment, |fields| {
+                write_payload(fields.uint(event::TYPE, event_type), moment.payload);
+            });
         });
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pop_unfinished(out: &mut Message, lane: &mut Lane, time: u64) {
+        lane.write(out, time, |packet, _| write_end(packet, None, true));
     }
 
     /// Writes a packet of the shared sequence.
@@ -149,27 +178,23 @@ impl Format for Perfetto {
     }
 
     fn push(&mut self, thread: &Thread, range: &Moment<'_>) {
-        if let (Some(_), None) = (range.label.name, range.payload)
+        if range.payload.is_none()
             && let Some(lane) = Self::lane(&mut self.threads, thread, range.label.domain.number)
-            && let Some(ids) = self.ids.known(&lane.defined, range.label_number)
+            && let Some(begin) = self.ids.begin(&lane.defined, range.label_number)
         {
-            self.out.nested(PACKET, |packet| {
-                lane.stamp(packet, range.time);
-                packet.nested(packet::TRACK_EVENT, |fields| {
-                    fields.uint(event::TYPE, event::BEGIN).raw(&ids.references);
-                });
-            });
+            lane.write_prepared(&mut self.out, range.time, begin);
         } else {
             self.on_lane(thread, range, event::BEGIN);
         }
     }
 
     fn pop(&mut self, thread: &Thread, domain: u16, ending: Ending) {
-        if let Some(lane) = Self::lane(&mut self.threads, thread, domain) {
-            self.out.nested(PACKET, |packet| {
-                lane.stamp(packet, ending.time);
-                packet.nested(packet::TRACK_EVENT, |fields| write_end(fields, ending));
-            });
+        match Self::lane(&mut self.threads, thread, domain) {
+            Some(lane) if ending.is_unfinished => {
+                Self::pop_unfinished(&mut self.out, lane, ending.time)
+            }
+            Some(lane) => lane.write_prepared(&mut self.out, ending.time, &self.plain_end),
+            None => {}
         }
     }
 
@@ -190,9 +215,7 @@ impl Format for Perfetto {
             return;
         };
         self.at(ending.time, |packet, _, _| {
-            packet.nested(packet::TRACK_EVENT, |fields| {
-                write_end(fields.uint(event::TRACK_UUID, track), ending);
-            });
+            write_end(packet, Some(track), ending.is_unfinished);
         });
     }
 
@@ -268,14 +291,19 @@ fn write_payload(fields: &mut Message, payload: Option<Number>) {
     });
 }
 
-#[inline(always)]
-fn write_end(fields: &mut Message, ending: Ending) {
-    fields.uint(event::TYPE, event::END);
-    if ending.is_unfinished {
-        fields.nested(event::ANNOTATION, |fields| {
-            fields
-                .string(annotation::NAME, "unfinished")
-                .uint(annotation::BOOL, 1);
-        });
-    }
+/// With no `track`, it is the sequence's default.
+fn write_end(packet: &mut Message, track: Option<u64>, is_unfinished: bool) {
+    packet.nested(packet::TRACK_EVENT, |fields| {
+        fields.uint(event::TYPE, event::END);
+        if let Some(track) = track {
+            fields.uint(event::TRACK_UUID, track);
+        }
+        if is_unfinished {
+            fields.nested(event::ANNOTATION, |fields| {
+                fields
+                    .string(annotation::NAME, "unfinished")
+                    .uint(annotation::BOOL, 1);
+            });
+        }
+    });
 }

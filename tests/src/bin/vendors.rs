@@ -1,0 +1,276 @@
+//! The programs that run under the vendors' tools. The argument names one.
+
+#![cfg_attr(not(target_os = "linux"), no_main)]
+#![cfg(target_os = "linux")]
+
+use std::ffi::{CStr, CString};
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, fs, panic, ptr, thread};
+
+use annotate::{Domain, Event, Stream, annotate};
+use annotate_stand_ins::global_symbol;
+
+static IO: Domain = Domain::new("io");
+static NET: Domain = Domain::new("net");
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    call_if_present(c"hsa_init");
+    match &*arguments[0] {
+        "nesting" => nesting(),
+        "interleaving" => interleaving(),
+        "crossing" => crossing(),
+        "thread-exit" => thread_exit(),
+        "fork" => fork(),
+        "unwinding" => unwinding(),
+        "pausing" => pausing(),
+        "streams" => streams(),
+        "destructors" => destructors(),
+        "crowd" => crowd(),
+        "names" => names(&arguments[1..]),
+        "domains" => domains(&arguments[1..]),
+        "counters" => counters(),
+        "late-start" => late_start(),
+        "late-load" => late_load(&arguments[1]),
+        "late-exit" => late_exit(),
+        "survey" => survey(),
+        "nothing" => {}
+        other => panic!("no program {other:?}"),
+    }
+    println!("{}", annotate::backends().join(" "));
+}
+
+/// Starts a vendor's runtime, as a program that uses the device would.
+fn call_if_present(name: &CStr) {
+    if let Some(address) = global_symbol(name) {
+        // SAFETY: the stand-ins' functions of these names take and return nothing.
+        unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn()>(address)() };
+    }
+}
+
+#[annotate]
+fn nesting() {
+    #[annotate(domain = "io", name = format_args!("part {part}"))]
+    fn read(part: u32) {
+        annotate::mark!("miss", domain = "io");
+    }
+    annotate::scope!("load", domain = "io");
+    read(1);
+    annotate::counter!("queue", 3, domain = "net");
+    annotate::mark!("done");
+}
+
+fn interleaving() {
+    IO.push("read");
+    NET.push(format_args!("send {}", 1));
+    IO.push("parse");
+    annotate::scope!("outer" => {
+        NET.pop();
+        IO.pop();
+    });
+    IO.pop();
+    IO.pop();
+}
+
+fn crossing() {
+    let first = annotate::start!("first", domain = "net");
+    let second = NET.start(format_args!("request {}", 2));
+    let third = annotate::start!("third");
+    first.end();
+    thread::spawn(|| drop((second, third))).join().unwrap();
+    annotate::scope!("after");
+}
+
+fn thread_exit() {
+    IO.push("main");
+    let leave_open = || {
+        IO.push("left");
+        IO.push("open");
+    };
+    thread::spawn(leave_open).join().unwrap();
+    IO.pop();
+}
+
+fn fork() {
+    IO.push("parent");
+    let request = NET.start("request");
+    annotate::scope!("warm", domain = "io" => ());
+    // SAFETY: no other thread of the program's holds a lock.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        annotate::scope!("child", domain = "io" => ());
+        IO.pop();
+        request.end();
+        NET.start("own").end();
+        std::process::exit(0);
+    }
+    let mut status = -1;
+    // SAFETY: it only writes the status.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0);
+    request.end();
+    IO.pop();
+}
+
+fn unwinding() {
+    #[annotate(domain = "io")]
+    fn fail() {
+        let _request = NET.start("request");
+        IO.push("forgotten");
+        panic::resume_unwind(Box::new(()));
+    }
+    panic::catch_unwind(fail).unwrap_err();
+}
+
+fn pausing() {
+    IO.push("outer");
+    IO.push("heard");
+    annotate::pause();
+    IO.pop();
+    IO.push("unheard");
+    annotate::resume();
+    IO.pop();
+    annotate::pause_thread();
+    annotate::mark!("unheard");
+    annotate::resume_thread();
+    IO.pop();
+    annotate::pause();
+    annotate::pause();
+    let _capture = annotate::capture();
+    annotate::scope!("captured");
+}
+
+fn streams() {
+    // SAFETY: the stand-ins only log a stream's address.
+    let stream = |address| unsafe { Stream::ascend(ptr::without_provenance_mut(address)) };
+    IO.push(Event::new("copy").stream(stream(0x10)));
+    IO.push("host");
+    annotate::scope!("kernel", stream = stream(0x20) => ());
+    annotate::mark!("launched", domain = "io", stream = stream(0x10));
+    IO.pop();
+    IO.pop();
+    annotate::start!("transfer", domain = "net", stream = stream(0x20)).end();
+}
+
+/// One destructor runs before those that the thread's first range registers, and one after them.
+fn destructors() {
+    struct Traced(&'static str);
+    impl Drop for Traced {
+        fn drop(&mut self) {
+            let _range = IO.scope(self.0);
+        }
+    }
+    thread_local! {
+        static EARLY: Traced = const { Traced("early") };
+        static LATE: Traced = const { Traced("late") };
+    }
+    let work = || {
+        LATE.with(|_| ());
+        NET.push("open");
+        EARLY.with(|_| ());
+    };
+    thread::spawn(work).join().unwrap();
+}
+
+/// Threads that meet the tool and its domains at the same moment, while another pauses and resumes.
+fn crowd() {
+    const WORKERS: usize = 4;
+    let (line, done) = (Barrier::new(WORKERS), AtomicBool::new(false));
+    let work = || {
+        line.wait();
+        annotate::scope!("first", domain = "io" => line.wait());
+        line.wait();
+        for round in 0..300 {
+            IO.push(format_args!("round {round}"));
+            NET.push("send");
+            IO.pop();
+            NET.pop();
+        }
+    };
+    thread::scope(|threads| {
+        let workers: Vec<_> = (1..WORKERS).map(|_| threads.spawn(work)).collect();
+        threads.spawn(|| {
+            for _ in 0..3 {
+                line.wait();
+            }
+            while !done.load(Ordering::Relaxed) {
+                annotate::pause();
+                annotate::resume();
+                thread::yield_now();
+            }
+        });
+        workers
+            .into_iter()
+            .for_each(|worker| worker.join().unwrap());
+        done.store(true, Ordering::Relaxed);
+    });
+}
+
+/// In an argument, `\0` stands for a NUL.
+fn names(names: &[String]) {
+    annotate::name_thread("namer");
+    for name in names {
+        annotate::push(&name.replace("\\0", "\0"));
+        annotate::pop();
+    }
+}
+
+fn domains(domains: &[String]) {
+    for domain in domains.iter().chain(domains) {
+        let _range = Domain::named(domain).scope("work");
+    }
+}
+
+fn counters() {
+    annotate::counter!("level", u64::MAX);
+    annotate::counter!("level", i64::MIN);
+    annotate::counter!("level", -0.5);
+}
+
+fn late_start() {
+    IO.push("too soon");
+    annotate::push("too soon");
+    call_if_present(c"aclInit");
+    annotate::scope!("in time", domain = "io" => annotate::scope!("in time" => ()));
+    annotate::pop();
+    IO.pop();
+}
+
+fn late_load(library: &str) {
+    IO.push("too soon");
+    let library = CString::new(library).unwrap();
+    // SAFETY: the library is a stand-in.
+    assert!(
+        !unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
+    );
+    thread::sleep(Duration::from_millis(50));
+    annotate::scope!("in time", domain = "io" => ());
+    IO.pop();
+}
+
+/// Its last range comes after the exit handlers that a tool registers at the first.
+fn late_exit() {
+    extern "C" fn work() {
+        annotate::scope!("work", domain = "io");
+    }
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::atexit(work) };
+    work();
+}
+
+/// Uses every kind of call, and says what kind of process it is.
+fn survey() {
+    let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+    let before = threads();
+    nesting();
+    annotate::pause();
+    annotate::resume();
+    println!("{before} then {} threads", threads());
+    // SAFETY: it takes no argument.
+    println!(
+        "privileged: {}",
+        unsafe { libc::getauxval(libc::AT_SECURE) } != 0
+    );
+}

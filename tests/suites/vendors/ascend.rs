@@ -1,0 +1,167 @@
+//! What is particular to MSTX.
+
+use annotate_tests::{Lab, Profiler, stand_in};
+
+use crate::{lines, opened, run};
+
+fn injected() -> Lab {
+    Lab::new().env("MSTX_INJECTION_PATH", stand_in("mstx"))
+}
+
+#[track_caller]
+fn assert_heard(lab: &Lab) {
+    assert_eq!(lines(lab, &["names", "work"]), ["start work", "end work"]);
+}
+
+#[test]
+fn the_tool_is_found_in_each_place() {
+    let listed = || Lab::new().env("ANNOTATE_BACKEND", "mstx");
+    assert_heard(&injected());
+    assert_heard(&injected().mode("msmemscope"));
+    assert_heard(&listed().preload("mstx", "linked.so"));
+    assert_heard(&listed().install("mstx", "lib/libprofapi.so"));
+
+    let lab = listed().install("mstx", "cann/lib64/libprofapi.so");
+    let home = lab.scratch.join("cann");
+    assert_heard(&lab.env("ASCEND_HOME_PATH", home));
+
+    // MSPTI only registers with the forwarder, and has no entry point to show.
+    let lab = Lab::new().preload("cuda", "lib/libmspti.so");
+    assert_heard(&lab.install("mstx", "lib/libprofapi.so"));
+}
+
+#[test]
+fn a_bad_injection_path_gives_way_to_the_global_scope() {
+    let lab = Lab::new()
+        .preload("mstx", "linked.so")
+        .env("MSTX_INJECTION_PATH", "/no/tool.so");
+    run(&lab, &["names", "work"]).one_message(&["MSTX_INJECTION_PATH", "/no/tool.so"]);
+    assert_eq!(lab.calls().lines(), ["start work", "end work"]);
+}
+
+#[test]
+fn cann_is_no_sign_of_a_profiler() {
+    let lab = Lab::new().preload("mstx", "lib/libprofapi.so");
+    assert_eq!(lines(&lab, &["nesting"]), [""; 0]);
+}
+
+#[test]
+fn cann_is_not_loaded_before_the_first_event() {
+    let lab = Lab::new().under(Profiler::Msprof);
+    assert_eq!(run(&lab, &["nothing"]).quiet().stdout, "mstx\n");
+    assert_eq!(lab.calls().loaded(), [""; 0]);
+}
+
+#[test]
+fn a_domain_is_tried_again_until_the_tool_is_ready() {
+    let lab = Lab::new()
+        .preload("mstx", "linked.so")
+        .under(Profiler::Msprof)
+        .mode("mstx-late");
+    let expected = [
+        "start io/in time",
+        "start in time",
+        "end in time",
+        "end io/in time",
+    ];
+    assert_eq!(lines(&lab, &["late-start"]), expected);
+}
+
+#[test]
+fn a_tool_that_is_loaded_later_is_bound_then() {
+    let lab = Lab::new().env("ANNOTATE_BACKEND", "mstx");
+    run(&lab, &["late-load", stand_in("mstx").to_str().unwrap()])
+        .one_message(&["until the program loads CANN"]);
+    assert_eq!(lab.calls().lines(), ["start io/in time", "end io/in time"]);
+}
+
+#[test]
+fn a_tool_that_refuses_is_not_called() {
+    let lab = injected().mode("mstx-refuse");
+    run(&lab, &["nesting"]).one_message(&["mstx", "refused"]);
+    assert_eq!(lab.calls().lines(), [""; 0]);
+}
+
+#[test]
+fn names_are_fitted_to_each_tool() {
+    let (long, wide) = ("x".repeat(2000), format!("x{}", "前".repeat(100)));
+    let program = [
+        "names",
+        "Model::forward",
+        "=1+2",
+        "-a",
+        "+a",
+        "@a",
+        "",
+        "a\\0b",
+        &long,
+        &wide,
+    ];
+    let under = |profiler| opened(&Lab::new().under(profiler), &program);
+
+    let msprof = [
+        "Model::forward",
+        "_=1+2",
+        "_-a",
+        "_+a",
+        "_@a",
+        "_",
+        "a␀b",
+        &long[..155],
+        &wide[..154],
+    ];
+    assert_eq!(under(Profiler::Msprof), msprof);
+    let mspti = [
+        "Model::forward",
+        "=1+2",
+        "-a",
+        "+a",
+        "@a",
+        "",
+        "a␀b",
+        &long[..254],
+        &wide[..253],
+    ];
+    assert_eq!(under(Profiler::Mspti), mspti);
+    let blanks = format!("x{}", "_".repeat(100));
+    let op = [
+        "Model__forward",
+        "_1_2",
+        "_a",
+        "_a",
+        "_a",
+        "_",
+        "a_b",
+        &long[..1023],
+        &blanks,
+    ];
+    assert_eq!(under(Profiler::MsprofOp), op);
+}
+
+#[test]
+fn msprof_op_is_known_by_its_id_too() {
+    let lab = injected().mode("msprof-op");
+    assert_eq!(opened(&lab, &["crossing"]), ["after"]);
+}
+
+#[test]
+fn no_two_domains_become_one() {
+    let long = "d".repeat(300);
+    let program = [
+        "domains", "net", "net_io", "a-b", "a.b", "default", "defaults", &long,
+    ];
+    for (profiler, [net_io, defaults]) in [
+        (Profiler::Msprof, ["net_io", "defaults"]),
+        (Profiler::Mspti, ["2_net_io", "2_defaults"]),
+    ] {
+        let domains = ["net", net_io, "a_b", "2_a_b", "", defaults, &long[..155]];
+        let ranges =
+            domains.map(|domain| format!("{domain}/work").trim_start_matches('/').to_owned());
+        let twice = [ranges.clone(), ranges].concat();
+        assert_eq!(
+            opened(&Lab::new().under(profiler), &program),
+            twice,
+            "{profiler:?}"
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! How each profiler must be told what a program did.
+//!
+//! What it did is a list of calls to an ideal tool: one that has a stack per domain, streams,
+//! counters and a pause.
+
+use std::collections::BTreeMap;
+
+use annotate_stand_ins::{Call, Kind};
+use annotate_tests::{Calls, Profiler};
+
+/// The calls that a profiler's stand-ins must get.
+pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
+    use Profiler::*;
+    let is_switch = |call: &Call| matches!(call.kind, Kind::Pause | Kind::Resume);
+    let mut calls = ideal.to_vec();
+    if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | Vtune) {
+        calls = on_one_stack(&calls);
+    }
+    calls.retain(|call| match profiler {
+        Nsys | Rocprofv3 | RocprofSys | Vtune => true,
+        Rocprof | Msprof | Mspti => !is_switch(call),
+        MsprofOp => matches!(call.kind, Kind::Push | Kind::Pop),
+    });
+    for call in calls.iter_mut().filter(|call| !is_switch(call)) {
+        if call.kind == Kind::Counter && !matches!(profiler, Nsys | Vtune) {
+            call.text += &format!(" = {}", std::mem::take(&mut call.detail));
+            call.kind = Kind::Mark;
+        }
+        match profiler {
+            Msprof | Mspti | MsprofOp => {
+                call.kind = match call.kind {
+                    Kind::Push => Kind::Start,
+                    Kind::Pop => Kind::End,
+                    other => other,
+                }
+            }
+            _ if call.kind != Kind::Counter => call.detail.clear(),
+            _ => {}
+        }
+        if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | MsprofOp)
+            && !call.domain.is_empty()
+        {
+            call.text = format!("{}:{}", std::mem::take(&mut call.domain), call.text);
+        }
+        match (profiler, call.kind) {
+            (RocprofSys, Kind::Start) => {
+                (call.kind, call.text) = (Kind::Mark, format!("{} (start)", call.text))
+            }
+            (RocprofSys, Kind::End) => {
+                (call.kind, call.text) = (Kind::Mark, format!("{} (end)", call.text))
+            }
+            (MsprofOp, _) => {
+                call.text = call.text.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+            }
+            (Vtune, _) if call.domain.is_empty() => call.domain = "default".to_owned(),
+            _ => {}
+        }
+    }
+    calls
+}
+
+/// A range that ends below others takes them down with it, and they are pushed again.
+fn on_one_stack(ideal: &[Call]) -> Vec<Call> {
+    let mut stacks = BTreeMap::<u32, Vec<Call>>::new();
+    let mut calls = Vec::new();
+    for call in ideal {
+        let stack = stacks.entry(call.thread).or_default();
+        if call.kind == Kind::Pop {
+            let index = stack
+                .iter()
+                .rposition(|open| open.domain == call.domain)
+                .unwrap();
+            calls.extend(stack[index..].iter().rev().map(|open| Call {
+                kind: Kind::Pop,
+                ..open.clone()
+            }));
+            stack.remove(index);
+            calls.extend_from_slice(&stack[index..]);
+        } else {
+            stack.extend((call.kind == Kind::Push).then(|| call.clone()));
+            calls.push(call.clone());
+        }
+    }
+    calls
+}
+
+/// The ranges, marks, samples and switches that a profiler's stand-ins got.
+pub(crate) fn heard_by(profiler: Profiler, calls: &Calls) -> Vec<Call> {
+    let tools: &[&str] = match profiler {
+        Profiler::Nsys => &["nvtx", "cuda"],
+        Profiler::Rocprofv3 | Profiler::RocprofSys => &["roctx"],
+        Profiler::Rocprof => &["roctx-legacy"],
+        Profiler::Msprof | Profiler::Mspti | Profiler::MsprofOp => &["mstx"],
+        Profiler::Vtune => &["itt"],
+    };
+    let is_event = |call: &Call| !matches!(call.kind, Kind::Load | Kind::Name);
+    calls
+        .only(|call| tools.contains(&&*call.tool) && is_event(call))
+        .0
+}
+
+/// Each call as a line, after the number of its thread in order of appearance.
+pub(crate) fn spell(calls: &[Call]) -> Vec<String> {
+    let mut threads = BTreeMap::new();
+    let line = |call: &Call| {
+        let next = threads.len();
+        format!("{} {call}", threads.entry(call.thread).or_insert(next))
+    };
+    calls.iter().map(line).collect()
+}
+
+/// A call to the ideal tool.
+pub(crate) fn ideal(thread: u32, kind: Kind, domain: &str, text: &str, detail: &str) -> Call {
+    Call {
+        tool: String::new(),
+        process: 0,
+        thread,
+        kind,
+        domain: domain.to_owned(),
+        text: text.to_owned(),
+        detail: detail.to_owned(),
+    }
+}

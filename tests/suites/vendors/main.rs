@@ -1,0 +1,54 @@
+//! The vendors' backends, against stand-ins for their tools and, where it can be had, their own code.
+
+#![cfg(all(target_os = "linux", not(feature = "disable")))]
+
+mod amd;
+mod ascend;
+mod conformance;
+mod dialect;
+mod intel;
+mod loading;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use annotate_tests::{Build, Lab, Outcome, repository};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_vendors");
+
+/// The same with the `itt` feature, which needs a C compiler.
+static PROGRAM_WITH_ITT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let build = Build::package("annotate-tests").args(["--features", "annotate-core/itt"]);
+    build.bin("vendors")
+});
+
+/// Runs one of the programs in `src/bin/vendors.rs`. Its last line names the attached backends.
+#[track_caller]
+fn run(lab: &Lab, arguments: &[&str]) -> Outcome {
+    lab.program(PROGRAM).args(arguments).run()
+}
+
+/// What the tools are told by a program that must print no message.
+#[track_caller]
+fn lines(lab: &Lab, arguments: &[&str]) -> Vec<String> {
+    run(lab, arguments).quiet();
+    lab.calls().lines()
+}
+
+/// The text of each range that a program opens, on whichever kind of call.
+#[track_caller]
+fn opened(lab: &Lab, arguments: &[&str]) -> Vec<String> {
+    let text = |line: String| {
+        let (kind, text) = line.split_once(' ').unwrap_or((&line, ""));
+        ["push", "start"].contains(&kind).then(|| text.to_owned())
+    };
+    lines(lab, arguments).into_iter().filter_map(text).collect()
+}
+
+/// A file that `tests/real-tools` installs.
+#[track_caller]
+fn real_tool(path: impl AsRef<Path>) -> PathBuf {
+    let path = repository().join(".tools").join(path);
+    assert!(path.exists(), "no {}: run tests/real-tools", path.display());
+    path
+}

@@ -133,11 +133,7 @@ fn conform(program: &Path, profilers: &[Profiler], backends: &str, new_lab: impl
             .quiet();
         assert_eq!(outcome.stdout.trim(), backends);
         for &profiler in profilers {
-            let mut expected = translate(&did, profiler);
-            if (profiler, case) == (Profiler::RocprofSys, "pausing") {
-                // It is deaf while paused, so the pop waits for the resume.
-                expected.swap(3, 4);
-            }
+            let expected = translate(&did, profiler);
             let heard = heard_by(profiler, &lab.calls());
             assert_eq!(spell(&heard), spell(&expected), "{case} under {profiler:?}");
         }

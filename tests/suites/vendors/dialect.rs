@@ -14,7 +14,7 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     let is_switch = |call: &Call| matches!(call.kind, Kind::Pause | Kind::Resume);
     let mut calls = ideal.to_vec();
     if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | Vtune) {
-        calls = on_one_stack(&calls);
+        calls = on_one_stack(&calls, profiler == RocprofSys);
     }
     calls.retain(|call| match profiler {
         Nsys | Rocprofv3 | RocprofSys | Vtune => true,
@@ -60,24 +60,43 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
 }
 
 /// A range that ends below others takes them down with it, and they are pushed again.
-fn on_one_stack(ideal: &[Call]) -> Vec<Call> {
-    let mut stacks = BTreeMap::<u32, Vec<Call>>::new();
+///
+/// A tool that is `deaf_in_pauses` misses marks then, and gets a thread's pops at its next chance.
+fn on_one_stack(ideal: &[Call], deaf_in_pauses: bool) -> Vec<Call> {
+    // Each thread's pushes, and whether each has ended.
+    let mut stacks = BTreeMap::<u32, Vec<(Call, bool)>>::new();
     let mut calls = Vec::new();
+    let mut deaf = false;
     for call in ideal {
         let stack = stacks.entry(call.thread).or_default();
-        if call.kind == Kind::Pop {
-            let index = stack
-                .iter()
-                .rposition(|open| open.domain == call.domain)
-                .unwrap();
-            calls.extend(stack[index..].iter().rev().map(|open| Call {
+        match call.kind {
+            Kind::Pause | Kind::Resume => {
+                deaf = deaf_in_pauses && call.kind == Kind::Pause;
+                calls.push(call.clone());
+            }
+            Kind::Pop => {
+                let newest = stack
+                    .iter_mut()
+                    .rfind(|(open, ended)| !ended && open.domain == call.domain);
+                newest.unwrap().1 = true;
+            }
+            Kind::Push => {}
+            _ => calls.extend((!deaf).then(|| call.clone())),
+        }
+        if !deaf
+            && matches!(call.kind, Kind::Push | Kind::Pop | Kind::Resume)
+            && let Some(lowest) = stack.iter().position(|(_, ended)| *ended)
+        {
+            let pop = |(open, _): &(Call, bool)| Call {
                 kind: Kind::Pop,
                 ..open.clone()
-            }));
-            stack.remove(index);
-            calls.extend_from_slice(&stack[index..]);
-        } else {
-            stack.extend((call.kind == Kind::Push).then(|| call.clone()));
+            };
+            calls.extend(stack[lowest..].iter().rev().map(pop));
+            stack.retain(|(_, ended)| !ended);
+            calls.extend(stack[lowest..].iter().map(|(open, _)| open.clone()));
+        }
+        if call.kind == Kind::Push {
+            stack.push((call.clone(), false));
             calls.push(call.clone());
         }
     }

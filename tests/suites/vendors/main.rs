@@ -8,6 +8,7 @@ mod conformance;
 mod dialect;
 mod intel;
 mod loading;
+mod random;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -16,11 +17,13 @@ use annotate_tests::{Build, Lab, Outcome, repository};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_vendors");
 
-/// The same with the `itt` feature, which needs a C compiler.
-static PROGRAM_WITH_ITT: LazyLock<PathBuf> = LazyLock::new(|| {
+static PROGRAM_WITH_ITT: LazyLock<PathBuf> = LazyLock::new(|| with_itt("vendors"));
+
+/// Builds one of the tests' programs with the `itt` feature, which needs a C compiler.
+fn with_itt(program: &str) -> PathBuf {
     let build = Build::package("annotate-tests").args(["--features", "annotate-core/itt"]);
-    build.bin("vendors")
-});
+    build.bin(program)
+}
 
 /// Runs one of the programs in `src/bin/vendors.rs`. Its last line names the attached backends.
 #[track_caller]

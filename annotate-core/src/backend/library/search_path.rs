@@ -35,13 +35,15 @@ pub(super) fn candidates(names: &[&Path], folders: &[PathBuf]) -> Vec<PathBuf> {
 /// The folder `leaf` of the toolkit that `variable` names, and then of each of the default `roots`.
 pub(crate) fn toolkit_folders(variable: &str, roots: &[&str], leaf: &str) -> Vec<PathBuf> {
     let named = config::variable(variable).map(PathBuf::from);
-    (named
+    let mut folders: Vec<_> = (named
         .as_deref()
         .into_iter()
         .chain(roots.iter().map(Path::new)))
     .filter(|root| root.is_absolute())
     .map(|root| root.join(leaf))
-    .collect()
+    .collect();
+    folders.dedup();
+    folders
 }
 
 const RTLD_DI_SERINFO: c_int = 4;

@@ -111,6 +111,7 @@ fn load_sdk_core(roctx: &Library) -> Result<(), String> {
     }
     let mut folders = rocm_folders();
     folders.splice(..0, roctx.folder_of(c"roctxProfilerPause"));
+    folders.dedup();
     let core = match variable("ROCPROFILER_REGISTER_LIBRARY") {
         Some(named) => Library::find(&[named], &folders, Scope::Global),
         None => Library::find(&SDK_CORE, &folders, Scope::Global),

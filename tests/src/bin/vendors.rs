@@ -3,9 +3,10 @@
 #![cfg_attr(not(target_os = "linux"), no_main)]
 #![cfg(target_os = "linux")]
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::{CStr, CString};
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, panic, ptr, thread};
 
@@ -35,6 +36,7 @@ fn main() {
         "late-start" => late_start(),
         "late-load" => late_load(&arguments[1]),
         "late-exit" => late_exit(),
+        "steady" => steady(),
         "survey" => survey(),
         "nothing" => {}
         other => panic!("no program {other:?}"),
@@ -258,6 +260,41 @@ fn late_exit() {
     // SAFETY: the function lives as long as the process.
     unsafe { libc::atexit(work) };
     work();
+}
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Prints how often the allocator is called once every site has been met. A tool has its own.
+fn steady() {
+    let round = || {
+        nesting();
+        interleaving();
+        streams();
+    };
+    round();
+    let warm = ALLOCATIONS.load(Ordering::Relaxed);
+    (0..20).for_each(|_| round());
+    let more = ALLOCATIONS.load(Ordering::Relaxed) - warm;
+    println!("{more} allocations");
 }
 
 /// Uses every kind of call, and says what kind of process it is.

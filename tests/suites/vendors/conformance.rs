@@ -10,6 +10,14 @@ use annotate_tests::{Lab, Profiler};
 use crate::dialect::{heard_by, ideal, spell, translate};
 use crate::{PROGRAM, PROGRAM_WITH_ITT, real_tool};
 
+/// The profilers that a default build serves.
+const WITHOUT_A_FEATURE: [Profiler; 7] = {
+    use Profiler::*;
+    [
+        Nsys, Rocprofv3, RocprofSys, Rocprof, Msprof, Mspti, MsprofOp,
+    ]
+};
+
 /// A thread's number, a call, its `domain/name`, and its stream or value.
 type Step = (u32, Kind, &'static str, &'static str);
 
@@ -287,17 +295,14 @@ fn real_legacy_roctx() {
 
 #[test]
 fn racing_threads_and_pauses_pair_every_range() {
-    use Profiler::*;
-    for profiler in [
-        Nsys, Rocprofv3, RocprofSys, Rocprof, Msprof, Mspti, MsprofOp,
-    ] {
+    for profiler in WITHOUT_A_FEATURE {
         let lab = lab_under(&[profiler]);
         crate::run(&lab, &["crowd"]).quiet();
         let calls = lab.calls();
         let firsts = calls.only(|call| call.text.ends_with("first"));
         assert_eq!(firsts.0.len(), 6, "three ranges under {profiler:?}");
         // rocprof-sys cannot be told of an end on a thread that exits during a pause.
-        if profiler != RocprofSys {
+        if profiler != Profiler::RocprofSys {
             calls.assert_all_closed();
         }
     }
@@ -313,4 +318,25 @@ fn ranges_in_destructors_are_heard_and_closed() {
         assert_eq!(opened, "net:open io:early io:late", "{profiler:?}");
         lab.calls().assert_all_closed();
     }
+}
+
+#[track_caller]
+fn assert_steady(program: &Path, profiler: Profiler) {
+    let lab = lab_under(&[profiler]);
+    let outcome = lab.program(program).arg("steady").run().quiet();
+    assert!(outcome.stdout.starts_with("0 allocations"), "{outcome}");
+    assert!(lab.calls().lines().len() > 300, "{profiler:?}");
+}
+
+#[test]
+fn a_range_allocates_nothing() {
+    for profiler in WITHOUT_A_FEATURE {
+        assert_steady(PROGRAM.as_ref(), profiler);
+    }
+}
+
+#[test]
+#[ignore = "needs a C compiler: run tests/real-tools"]
+fn a_task_allocates_nothing() {
+    assert_steady(&PROGRAM_WITH_ITT, Profiler::Vtune);
 }

@@ -200,7 +200,7 @@ fn the_log_alone_says_why_no_range_appears() {
         ),
         (
             msprof().mode("mstx-late"),
-            &["/lib/libprofapi.so", "not collecting yet"],
+            &["loaded libprofapi.so", "not collecting yet"],
         ),
     ];
     for (lab, words) in causes {

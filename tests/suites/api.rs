@@ -1,0 +1,62 @@
+//! The public types, whose traits are the same with and without the runtime.
+
+use std::fmt::{Debug, Display};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use annotate::{
+    Capture, Domain, Event, Range, Recording, RecordingBuilder, Scope, Stream, Summary, SummaryRow,
+};
+use static_assertions::{assert_impl_all, assert_not_impl_any};
+
+macro_rules! assert_portable {
+    ($($name:ty),*) => {$(
+        assert_impl_all!($name: Debug, Send, Sync, Unpin, UnwindSafe, RefUnwindSafe);
+    )*};
+}
+
+assert_portable!(
+    Capture,
+    Domain,
+    Range,
+    Recording,
+    RecordingBuilder,
+    Stream,
+    Summary,
+    SummaryRow
+);
+assert_impl_all!(Summary: Clone, Display);
+assert_impl_all!(Event<'static>: Copy, Debug, Unpin);
+assert_impl_all!(Scope: Debug, Unpin, UnwindSafe, RefUnwindSafe);
+assert_not_impl_any!(Scope: Send, Sync, Clone);
+assert_not_impl_any!(Range: Clone);
+
+#[test]
+fn domains_keep_their_names() {
+    static NET: Domain = Domain::new("net");
+    assert_eq!(NET.name(), "net");
+    assert_eq!(Domain::named(&format!("rank {}", 3)).name(), "rank 3");
+    assert!(std::ptr::eq(Domain::named("io"), Domain::named("io")));
+    assert_eq!(Domain::named("").name(), "default");
+    assert_eq!(Domain::new("").name(), "default");
+}
+
+#[test]
+fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
+    #[annotate::annotate(domain = "api")]
+    fn step() {}
+
+    step();
+    let recording = annotate::Recording::builder().start().unwrap();
+    step();
+    step();
+    let summary = recording.finish().unwrap();
+    let rows = summary.rows().iter();
+    let rows: Vec<_> = rows
+        .map(|row| (row.domain(), row.name(), row.calls()))
+        .collect();
+    if cfg!(feature = "disable") {
+        assert_eq!(rows, []);
+    } else {
+        assert_eq!(rows, [("api", "step", 2)]);
+    }
+}

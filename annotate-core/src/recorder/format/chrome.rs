@@ -7,7 +7,7 @@
 use std::io::Write;
 use std::process;
 
-use super::{Ending, Format, Moment, Thread, grown_to, process_title};
+use super::{Ending, FIRST_NEGATIVE, Format, Moment, Thread, grown_to, process_title, without_nul};
 use crate::catalog::DomainInfo;
 use crate::event::Number;
 use crate::os;
@@ -138,6 +138,8 @@ impl Format for Chrome {
         let value = match sample.payload {
             // JSON has no such number, and a counter takes nothing else.
             Some(Number::Float(value)) if !value.is_finite() => return self.mark(thread, sample),
+            // Perfetto reads an integer as an `i64`, and keeps a sample as a float in any case.
+            Some(Number::Unsigned(value @ FIRST_NEGATIVE..)) => Number::Float(value as f64),
             Some(value) => value,
             None => return,
         };
@@ -208,12 +210,17 @@ impl Json {
     /// Characters beyond ASCII stay as they are: Perfetto refuses an escaped surrogate pair.
     fn string(&mut self, text: &str) -> &mut Self {
         self.bytes.push(b'"');
-        for byte in text.bytes() {
+        for byte in without_nul(text).bytes() {
             match byte {
                 b'"' | b'\\' => self.bytes.extend([b'\\', byte]),
                 ..b' ' | 0x7f => drop(write!(self.bytes, "\\u{byte:04x}")),
                 _ => self.bytes.push(byte),
             }
+        }
+        // Perfetto takes any quote after a backslash for an escaped one, and refuses the whole file.
+        if text.ends_with('\\') {
+            self.bytes.pop();
+            self.raw(b"u005c");
         }
         self.raw(b"\"")
     }
@@ -223,7 +230,7 @@ impl Json {
         let is_exact = match number {
             Number::Unsigned(value) => value <= 1 << 53,
             Number::Signed(value) => value.unsigned_abs() <= 1 << 53,
-            Number::Float(value) => value.is_finite(),
+            Number::Float(value) => value.is_normal() || value == 0.0,
         };
         let quote: &[u8] = if is_exact { b"" } else { b"\"" };
         self.raw(quote).digits(number).raw(quote)

@@ -8,6 +8,7 @@ mod protobuf;
 mod summary;
 mod table;
 
+use std::borrow::Cow;
 use std::process;
 use std::time::Duration;
 
@@ -19,6 +20,9 @@ use crate::{SummaryRow, os};
 pub(super) use csv::csv;
 pub(super) use summary::Summarizer;
 pub(crate) use table::write_table;
+
+/// Perfetto keeps integers as `i64`, and would show those from here up as negative.
+const FIRST_NEGATIVE: u64 = 1 << 63;
 
 pub(super) fn for_path(path: &PathPattern) -> Box<dyn Format> {
     if path.has_extension("pftrace") || path.has_extension("perfetto-trace") {
@@ -118,6 +122,14 @@ pub(super) fn remove_newest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool)
         let at = items.iter().rposition(matches)?;
         Some(items.remove(at))
     })
+}
+
+/// Perfetto would show a text only as far as its first NUL.
+fn without_nul(text: &str) -> Cow<'_, str> {
+    match text.contains('\0') {
+        true => text.replace('\0', "␀").into(),
+        false => text.into(),
+    }
 }
 
 /// The program's name, and in a job of many ranks which one this is.

@@ -21,6 +21,7 @@ impl Message {
     }
 
     pub(super) fn string(&mut self, field: u64, text: &str) -> &mut Self {
+        let text = super::without_nul(text);
         self.varint(field << 3 | LENGTH_DELIMITED)
             .varint(text.len() as u64)
             .raw(text.as_bytes())

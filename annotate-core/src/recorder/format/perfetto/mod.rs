@@ -12,7 +12,7 @@ use self::interning::{Defined, Ids};
 use self::schema::{PACKET, annotation, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
 use super::protobuf::{Message, Snippet};
-use super::{Ending, Format, Moment, Thread, grown_to};
+use super::{Ending, FIRST_NEGATIVE, Format, Moment, Thread, grown_to};
 use crate::catalog::DomainInfo;
 use crate::event::Number;
 
@@ -255,9 +255,6 @@ impl Format for Perfetto {
         }
     }
 }
-
-/// Perfetto keeps integers as `i64`, and would show these as negative.
-const FIRST_NEGATIVE: u64 = 1 << 63;
 
 /// Says that the sequence's clock and the wall clock both start at 0. Real readings would run
 /// backwards where one file is joined to another, which Perfetto refuses.

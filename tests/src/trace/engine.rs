@@ -71,8 +71,12 @@ pub fn query<const N: usize>(path: impl AsRef<Path>, queries: [&str; N]) -> [Vec
 
 pub(super) fn load(path: &Path, ending: Ending) -> Trace {
     let protobuf = is_protobuf(path);
-    let [processes, threads, samples, slices] =
-        query(path, [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES]);
+    let mut results = query(path, [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES]);
+    if !protobuf {
+        // The names of processes and threads take another way in, which has no such flaw.
+        results[2..].iter_mut().flatten().for_each(unescape);
+    }
+    let [processes, threads, samples, slices] = results;
     let process = |row: &Row| (integer(row, "pid"), text(row, "name").unwrap());
     let thread = |row: &Row| {
         let (pid, name) = process(row);
@@ -86,7 +90,7 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         counter: text(row, "name").unwrap(),
         pid: integer(row, "pid"),
         time: integer(row, "ts"),
-        value: Number::Float(row["value"].as_f64().unwrap_or(f64::NAN)),
+        value: float(row, "value"),
     };
     let slices: Vec<_> = slices.iter().map(|row| slice(row, protobuf)).collect();
     if let Some(open) = slices.iter().find(|slice| slice.end.is_none()) {
@@ -117,7 +121,7 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
             (Some(_), 0) => Kind::Mark,
             (Some(_), _) => Kind::PushPop,
         },
-        name: text(row, "name").unwrap_or_default(),
+        name: (text(row, "name").filter(|name| name != "[No name]")).unwrap_or_default(),
         domain: text(row, domain).unwrap_or_else(|| panic!("no domain in {row:?}")),
         pid: integer(row, "pid"),
         tid,
@@ -131,6 +135,15 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
     }
 }
 
+/// Perfetto leaves the escapes in a JSON string that holds no quote.
+fn unescape(row: &mut Row) {
+    for value in row.values_mut() {
+        if let Some(text) = value.as_str().filter(|text| !text.contains('"')) {
+            *value = serde_json::from_str(&format!("\"{text}\"")).unwrap_or(value.clone());
+        }
+    }
+}
+
 fn payload(row: &Row) -> Option<Number> {
     let value = &row["payload"];
     Some(match row["payload_type"].as_str()? {
@@ -138,10 +151,18 @@ fn payload(row: &Row) -> Option<Number> {
         "int" => Number::Integer(integer(row, "payload")),
         // SQLite has signed integers only.
         "uint" => Number::Integer((integer::<i64>(row, "payload") as u64).into()),
-        "real" => Number::Float(value.as_f64().unwrap_or(f64::NAN)),
+        "real" => float(row, "payload"),
         "string" => Number::from_text(value.as_str().unwrap()),
         other => panic!("a payload of type {other} in {row:?}"),
     })
+}
+
+/// SQLite has no NaN, and gives NULL for it.
+fn float(row: &Row, column: &str) -> Number {
+    match &row[column] {
+        Value::String(infinity) => Number::from_text(infinity),
+        value => Number::Float(value.as_f64().unwrap_or(f64::NAN)),
+    }
 }
 
 fn text(row: &Row, column: &str) -> Option<String> {

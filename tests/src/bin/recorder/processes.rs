@@ -1,0 +1,186 @@
+//! Runs with more than one process, or more than one copy of the library.
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, process, thread};
+
+use annotate::{Recording, mark, scope, start};
+use annotate_tests::{command_line, wall_time};
+
+use crate::{Scenario, argument, ticks, wait_for_test};
+
+pub(crate) const SCENARIOS: &[Scenario] = &[
+    ("forks", forks),
+    ("fork-family", fork_family),
+    ("fork-recording", fork_recording),
+    ("daemon", daemon),
+    ("spawn-self", spawn_self),
+    ("hold", hold),
+    ("rank", rank),
+    ("plugins", plugins),
+];
+
+/// Returns the child's pid, or `None` in the child.
+fn fork() -> Option<libc::pid_t> {
+    // SAFETY: children use only the allocator and the library, which both allow it.
+    let pid = unsafe { libc::fork() };
+    assert!(pid >= 0, "cannot fork");
+    (pid > 0).then_some(pid)
+}
+
+fn wait_for(child: libc::pid_t) {
+    let mut status = 0;
+    // SAFETY: `status` is valid for the write.
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
+    assert_eq!(status, 0, "the status of child {child}");
+}
+
+/// Runs `work` in a child, waits for it, and prints its pid.
+fn in_child(work: impl FnOnce()) {
+    let Some(child) = fork() else {
+        work();
+        process::exit(0);
+    };
+    wait_for(child);
+    println!("{child}");
+}
+
+/// Forks while other threads record, start and flush. Last, prints how many ticks they made.
+fn forks() {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    let keep_busy = |round: fn()| {
+        thread::spawn(move || {
+            let rounds = std::iter::from_fn(|| (!STOP.load(Ordering::Relaxed)).then(round));
+            rounds.inspect(|()| crate::sleep(1)).count()
+        })
+    };
+    let threads = [
+        keep_busy(|| ticks(10)),
+        keep_busy(|| thread::scope(|threads| drop(threads.spawn(|| ticks(10))))),
+        keep_busy(|| {
+            ticks(10);
+            annotate::flush().unwrap();
+        }),
+    ];
+    for number in 0..argument::<u32>(1) {
+        scope!("fork");
+        in_child(|| scope!("child", payload = number => ()));
+    }
+    STOP.store(true, Ordering::Relaxed);
+    let rounds = threads.map(|thread| thread.join().unwrap());
+    println!("{}", 10 * rounds.iter().sum::<usize>());
+}
+
+/// Prints the pids of a child with no event, a grandchild, and its parent.
+fn fork_family() {
+    in_child(|| {});
+    let guard = annotate::Domain::named("default").scope("guard");
+    let range = start!("range");
+    annotate::push("push");
+    let Some(child) = fork() else {
+        assert_eq!(annotate::push("child"), Some(0));
+        in_child(|| mark!("grandchild"));
+        assert_eq!([annotate::pop(), annotate::pop()], [Some(0), None]);
+        drop((guard, range));
+        return;
+    };
+    wait_for(child);
+    println!("{child}");
+    assert_eq!(annotate::pop(), Some(1));
+}
+
+fn fork_recording() {
+    let path: String = argument(1);
+    let recording = Recording::builder().path(path).start().unwrap();
+    scope!("before" => ());
+    let child = fork();
+    scope!(if child.is_some() { "parent" } else { "child" } => ());
+    let rows = recording.finish().unwrap().rows().len();
+    assert_eq!(rows, if child.is_some() { 2 } else { 1 });
+    if let Some(child) = child {
+        wait_for(child);
+        println!("{child}");
+    }
+}
+
+/// The parent ends at once. The child says so once it has, and stays until the test lets it go.
+fn daemon() {
+    mark!("parent");
+    let parent = process::id();
+    if fork().is_none() {
+        while std::os::unix::process::parent_id() == parent {
+            crate::sleep(1);
+        }
+        println!("orphaned");
+        wait_for_test();
+    }
+}
+
+/// Before its own first event, runs itself with no event and with some. Prints the latter's pid.
+fn spawn_self() {
+    let words = command_line(env::current_exe().unwrap());
+    let run = |arguments: &[&str]| {
+        let mut command = process::Command::new(&words[0]);
+        command.args(&words[1..]).args(arguments);
+        let mut child = command.stdout(process::Stdio::null()).spawn().unwrap();
+        child.wait().unwrap();
+        child.id()
+    };
+    run(&["nothing"]);
+    println!("{}", run(&["work", "3"]));
+    mark!("parent");
+}
+
+fn hold() {
+    println!("loaded");
+    wait_for_test();
+    mark!("holder");
+}
+
+/// Begins a range named for the first argument, prints the wall clock around that, and waits.
+fn rank() {
+    let before = wall_time();
+    let rank: u32 = argument(1);
+    annotate::name_thread(format_args!("rank {rank}"));
+    let _job = start!("job", payload = rank);
+    scope!(format_args!("rank {rank}"));
+    println!("{before} {}", wall_time());
+    wait_for_test();
+    annotate::counter!("rank", rank);
+    ticks(10);
+    let builder = thread::Builder::new().name(format!("worker {rank}"));
+    let worker = builder.spawn(move || mark!("worker", payload = rank));
+    worker.unwrap().join().unwrap();
+}
+
+/// Loads each library that is named, and unloads it while a thread that used it is still alive.
+fn plugins() {
+    let load = |path: String| {
+        let path = CString::new(path).unwrap();
+        // SAFETY: the path is terminated, and the library is the tests' own.
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
+    };
+    let libraries: Vec<_> = env::args().skip(2).map(load).collect();
+    for (number, library) in (0..).zip(libraries) {
+        assert!(!library.is_null(), "library {number}");
+        // SAFETY: the library is loaded, and the name is terminated.
+        let symbol = unsafe { libc::dlsym(library, c"plugin_work".as_ptr()) };
+        // SAFETY: this is the function's type, and a missing one is `None`.
+        let work: Option<extern "C" fn(u32)> = unsafe { std::mem::transmute(symbol) };
+        let turns = std::sync::Barrier::new(2);
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                work.unwrap()(number);
+                turns.wait();
+                turns.wait();
+            });
+            turns.wait();
+            // SAFETY: nothing of the library is used after this.
+            assert_eq!(unsafe { libc::dlclose(library) }, 0);
+            turns.wait();
+        });
+    }
+    // Long enough for each copy's writer to wake up in code that might be gone.
+    crate::sleep(120);
+    mark!("host");
+}

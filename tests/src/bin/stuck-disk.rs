@@ -1,0 +1,42 @@
+//! Usage: `stuck-disk RANGES stays|recovers`. Records while every write to a file blocks, as on a
+//! network file system that has lost its server. It prints `done`, and exits with status 7.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, process, thread};
+
+use annotate::scope;
+
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
+
+/// Takes the place of the C library's function, throughout this program.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn write(descriptor: c_int, bytes: *const c_void, length: usize) -> isize {
+    while descriptor > libc::STDERR_FILENO && IS_STUCK.load(Ordering::Relaxed) {
+        thread::sleep(Duration::from_millis(10));
+    }
+    // SAFETY: the caller keeps the system call's contract.
+    unsafe { libc::syscall(libc::SYS_write, descriptor, bytes, length) as isize }
+}
+
+fn main() {
+    let [_, ranges, outcome] = Vec::from_iter(env::args()).try_into().unwrap();
+    annotate::push("around");
+    annotate::flush().unwrap();
+    IS_STUCK.store(true, Ordering::Relaxed);
+    for number in 0..ranges.parse::<u32>().unwrap() {
+        scope!("tick", payload = number);
+    }
+    annotate::pop();
+
+    if outcome == "recovers" {
+        IS_STUCK.store(false, Ordering::Relaxed);
+        while annotate::flush().is_err_and(|error| error.to_string().contains("unwritten")) {
+            thread::sleep(Duration::from_millis(10));
+        }
+        scope!("recovered");
+    }
+    println!("done");
+    process::exit(7);
+}

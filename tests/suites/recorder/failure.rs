@@ -1,0 +1,199 @@
+//! An output that fails gets one line, and the program runs on as if nothing had happened.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::thread;
+
+use annotate_tests::trace::{Ending, Trace};
+use annotate_tests::{Outcome, Program, Summary, command_line};
+
+use crate::case::{Case, RECORDER, leading_ticks, scenario};
+
+/// More than all buffers hold.
+const RANGES: usize = 100_000;
+
+cases! {
+    ours: a_device_with_no_space, a_closed_pipe, a_path_that_cannot_be_a_file,
+        a_host_that_closes_every_descriptor;
+    perfetto: a_file_size_limit;
+}
+
+cases! {
+    only with "needs unshare and Perfetto: run tests/real-tools": a_disk_that_fills_up;
+}
+
+#[track_caller]
+pub(crate) fn run_unharmed(program: Program) -> Outcome {
+    assert_unharmed(program.run_unchecked())
+}
+
+#[track_caller]
+fn assert_unharmed(run: Outcome) -> Outcome {
+    assert_eq!(
+        (run.status.code(), &*run.stdout),
+        (Some(7), "done\n"),
+        "{run}"
+    );
+    run
+}
+
+fn a_device_with_no_space(case: &Case) {
+    symlink("/dev/full", case.path("app")).unwrap();
+    let program = case
+        .scenario("work 50000")
+        .env("ANNOTATE_SUMMARY", "app.csv");
+    run_unharmed(program).one_message(&[&case.file("app"), "No space left"]);
+    assert_eq!(Summary::read(case.scratch.join("app.csv")).calls(), 50_000);
+}
+
+fn a_disk_that_fills_up(case: &Case) {
+    let script = r#"
+        mkdir disk && mount -t tmpfs -o size=64k tmpfs disk || exit
+        ANNOTATE_TRACE=disk/$ANNOTATE_TRACE "$@"
+        status=$?
+        cp disk/* . && exit $status"#;
+    let program = Program::tool("unshare")
+        .args(["--map-root-user", "--mount", "sh", "-c", script, "sh"])
+        .args(command_line(RECORDER))
+        .args(["work", "50000"]);
+    run_unharmed(case.traced(program)).one_message(&[&case.file("disk/app"), "No space left"]);
+    assert!(leading_ticks(&case.read(&case.path("app"), Ending::Cut)) > 100);
+}
+
+fn a_file_size_limit(case: &Case) {
+    let run = run_unharmed(case.scenario("size-limit 50000 50001"));
+    run.one_message(&[&case.file("app"), "File too large"]);
+    assert!(leading_ticks(&case.read(&case.path("app"), Ending::Cut)) > 100);
+}
+
+/// Opens a pipe for reading, without waiting for a writer.
+fn open_pipe(case: &Case) -> File {
+    let mut options = File::options();
+    let options = options.read(true).custom_flags(libc::O_NONBLOCK);
+    options.open(case.make_pipe()).unwrap()
+}
+
+fn a_closed_pipe(case: &Case) {
+    let pipe = open_pipe(case);
+    let mut running = case.scenario("work-on-cue 50000").spawn();
+    assert_eq!(running.read_line(), "ready");
+    drop(pipe);
+    assert_unharmed(running.wait()).one_message(&[&case.file("app"), "Broken pipe"]);
+}
+
+/// Each takes ten seconds of waiting, so they run together.
+#[test]
+fn an_output_that_makes_no_progress() {
+    thread::scope(|threads| {
+        for extension in ["json", "pftrace"] {
+            for test in [
+                a_pipe_that_nobody_opens,
+                a_pipe_that_nobody_reads,
+                a_reader_that_comes_back,
+                a_write_that_never_returns,
+                a_write_that_returns_late,
+            ] {
+                threads.spawn(move || test(&Case::new(extension, false)));
+            }
+        }
+    });
+}
+
+fn a_pipe_that_nobody_opens(case: &Case) {
+    case.make_pipe();
+    run_unharmed(case.scenario("work 10")).one_message(&[&case.file("app")]);
+}
+
+fn a_pipe_that_nobody_reads(case: &Case) {
+    let mut pipe = open_pipe(case);
+    run_unharmed(case.scenario("work 200000")).one_message(&[&case.file("app"), "10 s"]);
+    io::copy(&mut pipe, &mut File::create(case.path("read")).unwrap()).unwrap();
+    assert!(leading_ticks(&case.read(&case.path("read"), Ending::Cut)) > 0);
+}
+
+fn a_reader_that_comes_back(case: &Case) {
+    let _idle_reader = open_pipe(case);
+    let mut running = case.scenario(&format!("outlast-stall {RANGES}")).spawn();
+    assert_eq!(running.read_line(), "not held up");
+
+    let mut pipe = File::open(case.path("app")).unwrap();
+    writeln!(running.stdin()).unwrap();
+    let mut bytes = Vec::new();
+    pipe.read_to_end(&mut bytes).unwrap();
+    fs::write(case.path("read"), bytes).unwrap();
+    assert_loss_is_counted(&case.trace_named("read"), assert_unharmed(running.wait()));
+}
+
+fn stuck_disk(case: &Case, outcome: &str) -> Program {
+    let program = Program::new(env!("CARGO_BIN_EXE_stuck-disk"));
+    case.traced(program).args([&RANGES.to_string(), outcome])
+}
+
+fn a_write_that_never_returns(case: &Case) {
+    run_unharmed(stuck_disk(case, "stays")).one_message(&[&case.file("app"), "10 s"]);
+    assert_eq!(
+        case.read(&case.path("app"), Ending::Cut).names(),
+        ["around"]
+    );
+}
+
+fn a_write_that_returns_late(case: &Case) {
+    let run = run_unharmed(stuck_disk(case, "recovers"));
+    let trace = case.trace();
+    assert!(trace.only("around").end < Some(trace.only("recovered").start));
+    assert_loss_is_counted(&trace, run);
+}
+
+fn assert_loss_is_counted(trace: &Trace, run: Outcome) {
+    assert!(trace.slices.iter().all(|slice| !slice.unfinished));
+    assert_eq!(trace.slices.last().unwrap().name, "recovered");
+    let lost = RANGES - leading_ticks(trace);
+    run.one_message(&["10 s", &format!(" {lost} events")]);
+}
+
+fn a_path_that_cannot_be_a_file(case: &Case) {
+    fs::create_dir(case.path("folder")).unwrap();
+    fs::write(case.scratch.join("file"), "kept").unwrap();
+    for (stem, cause) in [
+        ("folder", "Is a directory"),
+        ("file/app", "Not a directory"),
+        ("/proc/self/app", "No such file"),
+        (&"long".repeat(100), "too long"),
+    ] {
+        for (variable, path) in [
+            ("ANNOTATE_TRACE", case.file(stem)),
+            ("ANNOTATE_SUMMARY", case.file(stem)),
+        ] {
+            let program = scenario("work 1000").current_dir(case.scratch.path());
+            run_unharmed(program.env(variable, &path)).one_message(&[&path, cause]);
+        }
+    }
+    assert_eq!(case.scratch.names(), ["file", &case.file("folder")]);
+    assert_eq!(case.scratch.read("file"), "kept");
+}
+
+#[test]
+fn a_summary_with_no_space() {
+    let program = scenario("work 10").env("ANNOTATE_SUMMARY", "/dev/full");
+    run_unharmed(program).one_message(&["/dev/full", "No space left"]);
+}
+
+fn a_host_that_closes_every_descriptor(case: &Case) {
+    for before in [0, 100] {
+        let program = case.scenario(&format!("close-descriptors {before}"));
+        let run = run_unharmed(program.env("ANNOTATE_SUMMARY", "app.csv"));
+        for number in 0..16 {
+            assert_eq!(
+                case.scratch.read(format!("host-{number}.txt")),
+                "the host's"
+            );
+        }
+        run.quiet();
+        assert_eq!(case.trace().slices.len(), before + 1000);
+        assert_eq!(
+            Summary::read(case.scratch.join("app.csv")).calls(),
+            before as u64 + 1000
+        );
+    }
+}

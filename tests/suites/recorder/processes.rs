@@ -1,0 +1,186 @@
+//! Forks, other processes and other copies of the library each keep a trace of their own.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use annotate_tests::trace::Trace;
+use annotate_tests::{Build, Program, Summary};
+
+use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
+use crate::failure::run_unharmed;
+
+cases! {
+    ours: a_child_hears_nothing_from_before_the_fork, a_child_continues_a_recording,
+        a_child_does_not_keep_the_lock, a_child_process_finds_the_file_locked,
+        a_file_is_locked_from_load_to_exit, a_sibling_never_replaces_a_file,
+        each_copy_of_the_library_keeps_its_trace;
+    perfetto: forks_beside_busy_threads_each_get_a_whole_file;
+}
+
+cases! {
+    only with "needs Python and Perfetto: run tests/real-tools": three_copies_in_python;
+}
+
+fn sibling(pid: u32) -> String {
+    format!("app.{pid}")
+}
+
+#[track_caller]
+fn assert_traces(case: &Case, stems: impl IntoIterator<Item = String>) {
+    let stems = stems.into_iter().chain(["app".to_owned()]);
+    let expected = BTreeSet::from_iter(stems.map(|stem| case.file(stem)));
+    assert_eq!(BTreeSet::from_iter(case.scratch.names()), expected);
+}
+
+fn forks_beside_busy_threads_each_get_a_whole_file(case: &Case) {
+    let run = case.scenario("forks 200").run().quiet();
+    let mut children: Vec<u32> = numbers(&run.stdout);
+    let ticks = children.pop().unwrap() as usize;
+    assert_traces(case, children.iter().copied().map(sibling));
+    assert_counts(
+        &case.trace(),
+        &[("default:fork", 200), ("default:tick", ticks)],
+    );
+
+    for (number, &pid) in children.iter().enumerate() {
+        let trace = match number % 100 {
+            0 => case.trace_named(sibling(pid)),
+            _ => Trace::read(case.path(sibling(pid))),
+        };
+        assert_eq!(trace.names(), ["child"]);
+        let child = &trace.slices[0];
+        assert_eq!((child.pid, child.tid, child.depth), (pid, Some(pid), 0));
+        assert_eq!(payload(child), number);
+    }
+}
+
+fn a_child_hears_nothing_from_before_the_fork(case: &Case) {
+    let run = case.scenario("fork-family").run().quiet();
+    let [_silent, grandchild, child] = numbers(&run.stdout).try_into().unwrap();
+    assert_traces(case, [child, grandchild].map(sibling));
+    for (stem, names) in [
+        ("app".to_owned(), &["guard", "range", "push"][..]),
+        (sibling(child), &["child"]),
+        (sibling(grandchild), &["grandchild"]),
+    ] {
+        let trace = case.trace_named(stem);
+        assert_eq!(trace.names(), names);
+        assert!(trace.slices.iter().all(|slice| !slice.unfinished));
+    }
+}
+
+#[test]
+fn a_child_has_a_summary_of_its_own() {
+    let case = Case::new("csv", false);
+    let program = case.scenario("fork-family").env_remove("ANNOTATE_TRACE");
+    let run = program.env("ANNOTATE_SUMMARY", "app.csv").run().quiet();
+    let child = Summary::read(case.path(sibling(numbers(&run.stdout)[2])));
+    assert_eq!((child.calls(), child.only("child").calls), (1, 1));
+    assert_eq!(Summary::read(case.path("app")).calls(), 3);
+}
+
+fn a_child_continues_a_recording(case: &Case) {
+    let program = case.scenario("fork-recording").env_remove("ANNOTATE_TRACE");
+    let child = numbers(&program.arg(case.file("app")).run().quiet().stdout)[0];
+    assert_traces(case, [sibling(child)]);
+    assert_eq!(case.trace().names(), ["before", "parent"]);
+    assert_eq!(case.trace_named(sibling(child)).names(), ["child"]);
+}
+
+fn a_child_does_not_keep_the_lock(case: &Case) {
+    let mut daemon = case.scenario("daemon").spawn();
+    assert_eq!(daemon.read_line(), "orphaned");
+    assert_eq!(case.trace().names(), ["parent"]);
+    run_unharmed(case.scenario("work 3")).quiet();
+    daemon.wait().quiet();
+    assert_traces(case, []);
+    assert_eq!(leading_ticks(&case.trace()), 3);
+}
+
+fn a_child_process_finds_the_file_locked(case: &Case) {
+    let child = numbers(&case.scenario("spawn-self").run().quiet().stdout)[0];
+    assert_traces(case, [sibling(child)]);
+    assert_eq!(case.trace().names(), ["parent"]);
+    assert_eq!(leading_ticks(&case.trace_named(sibling(child))), 3);
+}
+
+fn a_file_is_locked_from_load_to_exit(case: &Case) {
+    let mut holder = case.scenario("hold").spawn();
+    assert_eq!(holder.read_line(), "loaded");
+    let second = run_unharmed(case.scenario("work 3")).quiet().pid;
+    holder.wait().quiet();
+    assert_traces(case, [sibling(second)]);
+    assert_eq!(case.trace().names(), ["holder"]);
+    assert_eq!(leading_ticks(&case.trace_named(sibling(second))), 3);
+}
+
+/// A pid that comes round again finds the file of its earlier owner.
+fn a_sibling_never_replaces_a_file(case: &Case) {
+    let [first, second] = [(); 2].map(|()| {
+        let mut holder = case.scenario("hold").spawn();
+        assert_eq!(holder.read_line(), "loaded");
+        holder
+    });
+    let taken = case.file(sibling(second.id()));
+    fs::write(case.scratch.join(&taken), "kept").unwrap();
+    let pid = second.wait().quiet().pid;
+    first.wait().quiet();
+    assert_eq!(case.scratch.read(taken), "kept");
+    assert_eq!(case.trace_named(format!("app.{pid}-2")).names(), ["holder"]);
+}
+
+/// Three files, which the loader takes for three libraries.
+fn plugin_copies(folder: &std::path::Path) -> [PathBuf; 3] {
+    static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| Build::package("recorder-plugin").cdylib());
+    [0, 1, 2].map(|number| {
+        let copy = folder.join(format!("plugin{number}.so"));
+        fs::copy(&*PLUGIN, &copy).unwrap();
+        copy
+    })
+}
+
+#[track_caller]
+fn assert_plugin_traces(case: &Case, stems: [String; 3]) {
+    for (number, stem) in stems.into_iter().enumerate() {
+        let trace = case.trace_named(stem);
+        assert_counts(&trace, &[("plugin:plugin_work", 1), ("plugin:item", 100)]);
+        assert_eq!(payload(trace.only("plugin_work")), number);
+    }
+}
+
+fn each_copy_of_the_library_keeps_its_trace(case: &Case) {
+    let plugins = plugin_copies(case.scratch.path());
+    let pid = case.scenario("plugins").args(plugins).run().quiet().pid;
+    assert_eq!(case.trace().names(), ["host"]);
+    assert_plugin_traces(case, ["", "-2", "-3"].map(|suffix| sibling(pid) + suffix));
+}
+
+#[test]
+fn a_copy_with_nothing_attached_unloads() {
+    let case = Case::new("json", false);
+    let program = case.scenario("plugins").env_remove("ANNOTATE_TRACE");
+    program
+        .args(plugin_copies(case.scratch.path()))
+        .run()
+        .quiet();
+}
+
+fn three_copies_in_python(case: &Case) {
+    const SCRIPT: &str = "
+import _ctypes, ctypes, os, sys, time
+for number, library in enumerate([ctypes.CDLL(path) for path in sys.argv[1:]]):
+    library.plugin_work(number)
+    _ctypes.dlclose(library._handle)
+time.sleep(0.2)
+print(os.getpid())
+";
+    let python = case.traced(Program::tool("python3").args(["-c", SCRIPT]));
+    let run = python
+        .args(plugin_copies(case.scratch.path()))
+        .run()
+        .quiet();
+    let pid = numbers(&run.stdout)[0];
+    assert_plugin_traces(case, ["app".to_owned(), sibling(pid), sibling(pid) + "-2"]);
+}

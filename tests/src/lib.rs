@@ -24,6 +24,12 @@ pub use {
     lab::{Lab, Profiler, stand_in},
 };
 
+/// Every Rust example in the README and the manual is a doctest.
+#[cfg(doctest)]
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
+
 /// The root of the repository.
 pub fn repository() -> &'static std::path::Path {
     let tests = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));

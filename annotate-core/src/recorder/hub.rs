@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, process};
 
 use super::buffer::Buffer;
 use super::pulse::{self, NO_PROGRESS};
@@ -27,6 +27,7 @@ static HUB: PerProcess<Hub> = PerProcess::new();
 type Job = Box<dyn FnOnce(&mut Writer) + Send>;
 
 pub(super) struct Hub {
+    pid: u32,
     state: Mutex<State>,
     has_work: Condvar,
     labels: Mutex<Vec<&'static Label>>,
@@ -57,9 +58,11 @@ impl Hub {
         })
     }
 
-    /// `None` if this process has nothing to flush or finish.
+    /// `None` if this process has nothing to flush or finish. A child of a raw `clone` has run no
+    /// fork handler, and only its pid tells that the hub is not its own.
     pub(super) fn if_recording() -> Option<&'static Self> {
-        HUB.get().filter(|hub| !lock(&hub.plans).is_empty())
+        HUB.get()
+            .filter(|hub| hub.pid == process::id() && !lock(&hub.plans).is_empty())
     }
 
     fn new(inherited: Vec<Plan>) -> Self {
@@ -70,6 +73,7 @@ impl Hub {
             writer.add(Session::in_forked_child(plan.clone()));
         }
         Self {
+            pid: process::id(),
             state: Mutex::new(State {
                 parked: Some(writer),
                 ..State::default()

@@ -44,7 +44,7 @@ impl Chrome {
         json.raw(b",\"name\":").string(&process_title()).raw(b"}}");
         Self {
             json,
-            process_prefix: prefix(0),
+            process_prefix: prefix(pid.into()),
             lanes: Vec::new(),
             lane_count: 0,
             fields: Vec::new(),

@@ -25,6 +25,7 @@ fn main() {
         "crossing" => crossing(),
         "thread-exit" => thread_exit(),
         "fork" => fork(),
+        "fork-during-a-stall" => fork_during_a_stall(),
         "unwinding" => unwinding(),
         "pausing" => pausing(),
         "streams" => streams(),
@@ -97,23 +98,37 @@ fn thread_exit() {
 
 fn fork() {
     IO.push("parent");
-    let request = NET.start("request");
+    let mut request = Some(NET.start("request"));
     annotate::scope!("warm", domain = "io" => ());
-    // SAFETY: no other thread of the program's holds a lock.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
+    in_a_child(|| {
         annotate::scope!("child", domain = "io" => ());
         IO.pop();
-        request.end();
+        drop(request.take());
         NET.start("own").end();
+    });
+    drop(request);
+    IO.pop();
+}
+
+fn fork_during_a_stall() {
+    let staller = thread::spawn(|| annotate::mark!("stall"));
+    call_if_present(c"meet_stall");
+    in_a_child(|| annotate::mark!("child"));
+    call_if_present(c"meet_stall");
+    staller.join().unwrap();
+}
+
+fn in_a_child(work: impl FnOnce()) {
+    // SAFETY: the child uses only the library, which must cope with a fork.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        work();
         std::process::exit(0);
     }
     let mut status = -1;
     // SAFETY: it only writes the status.
     unsafe { libc::waitpid(child, &mut status, 0) };
     assert_eq!(status, 0);
-    request.end();
-    IO.pop();
 }
 
 fn unwinding() {
@@ -244,9 +259,8 @@ fn late_load(library: &str) {
     IO.push("too soon");
     let library = CString::new(library).unwrap();
     // SAFETY: the library is a stand-in.
-    assert!(
-        !unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
-    );
+    let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
+    assert!(!handle.is_null());
     thread::sleep(Duration::from_millis(50));
     annotate::scope!("in time", domain = "io" => ());
     IO.pop();
@@ -306,8 +320,6 @@ fn survey() {
     annotate::resume();
     println!("{before} then {} threads", threads());
     // SAFETY: it takes no argument.
-    println!(
-        "privileged: {}",
-        unsafe { libc::getauxval(libc::AT_SECURE) } != 0
-    );
+    let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    println!("privileged: {privileged}");
 }

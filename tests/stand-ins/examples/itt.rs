@@ -1,11 +1,13 @@
 //! An ITT collector that is bound name by name, with the calls that Intel's reference one lacks.
 //!
 //! As in VTune, `__itt_task_end` closes the thread's latest task whatever its domain. A domain
-//! named `muted` is made switched off.
+//! named `muted` is made switched off. The making of the name `stall` keeps the collector's lock
+//! from one call of `meet_stall` to the next.
 
 #![cfg(target_os = "linux")]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::{Barrier, Mutex};
 
 use annotate_stand_ins::Kind;
 
@@ -29,7 +31,20 @@ struct Counter {
 unsafe fn handle(name: *const c_char) -> usize {
     // SAFETY: ITT takes C strings.
     let name = unsafe { TOOL.text(name) };
+    let _lock = LOCK.lock();
+    if name == "stall" {
+        meet_stall();
+        meet_stall();
+    }
     TOOL.handle(&name, |known| known == name)
+}
+
+static LOCK: Mutex<()> = Mutex::new(());
+
+#[unsafe(no_mangle)]
+extern "C" fn meet_stall() {
+    static MEETING: Barrier = Barrier::new(2);
+    MEETING.wait();
 }
 
 fn name_of(domain: Option<&Domain>) -> String {

@@ -147,6 +147,16 @@ fn a_collector_that_cannot_be_used_gets_one_line() {
 }
 
 #[test]
+#[ignore = "needs a C compiler: run tests/real-tools"]
+fn a_child_does_not_wait_for_a_lock_that_was_held_at_the_fork() {
+    let lab = Lab::new()
+        .under(Profiler::Vtune)
+        .env("LD_PRELOAD", stand_in("itt"));
+    run(&lab, &["fork-during-a-stall"]).quiet();
+    assert_eq!(lab.calls().lines(), ["mark default/stall"]);
+}
+
+#[test]
 fn the_log_says_that_vtune_needs_the_feature() {
     let lab = Lab::new()
         .env("INTEL_LIBITTNOTIFY64", "/collector.so")

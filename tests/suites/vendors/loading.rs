@@ -102,6 +102,7 @@ fn for_another_processor(path: &Path) {
 
 #[test]
 fn a_library_that_cannot_be_used_gets_one_line_and_the_rest_go_on() {
+    type Make = fn(&Path);
     // The sign of a tool, which is the library's own path where it is empty, and the library.
     let vendors = [
         (
@@ -136,7 +137,7 @@ fn a_library_that_cannot_be_used_gets_one_line_and_the_rest_go_on() {
         } else {
             "not found"
         };
-        let flaws: [(fn(&Path), &str); 4] = [
+        let flaws: [(Make, &str); 4] = [
             (|_| {}, missing),
             (for_another_processor, "built for riscv64"),
             (|path| symlink(stand_in("cuda"), path).unwrap(), symbol),

@@ -3,6 +3,7 @@
 pub(super) const PACKET: u64 = 1;
 
 pub(super) mod packet {
+    pub(crate) const PROCESS_TREE: u64 = 2;
     pub(crate) const CLOCK_SNAPSHOT: u64 = 6;
     pub(crate) const TIMESTAMP: u64 = 8;
     pub(crate) const SEQUENCE_ID: u64 = 10;
@@ -48,6 +49,16 @@ pub(super) mod process {
     pub(crate) const PID: u64 = 1;
     pub(crate) const NAME: u64 = 6;
     pub(crate) const LABEL: u64 = 8;
+}
+
+/// `ProcessTree`, and the `Process` in it.
+pub(super) mod tree {
+    pub(crate) const PROCESS: u64 = 1;
+
+    pub(crate) const PID: u64 = 1;
+    pub(crate) const PARENT: u64 = 2;
+    /// Of the command line.
+    pub(crate) const WORD: u64 = 3;
 }
 
 pub(super) mod thread {

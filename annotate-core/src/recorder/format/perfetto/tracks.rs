@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::super::protobuf::Message;
 use super::super::{Moment, Thread, grown_to, process_title};
-use super::schema::{PACKET, packet, process, thread, track};
+use super::schema::{PACKET, packet, process, thread, track, tree};
 use crate::catalog::stable_hash;
 use crate::os;
 
@@ -49,6 +49,8 @@ impl Tracks {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
             first.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
         });
+        let title = process_title();
+        tracks.claim_pid(out, pid, &title);
         let clock = format!("CLOCK_MONOTONIC is {} ns behind", tracks.wall_offset);
         tracks.describe(out, uuid, |fields| {
             fields.nested(track::PROCESS, |fields| {
@@ -56,10 +58,30 @@ impl Tracks {
                 for label in os::process_identity().into_iter().chain([host, clock]) {
                     fields.string(process::LABEL, &label);
                 }
-                fields.string(process::NAME, &process_title());
+                fields.string(process::NAME, &title);
             });
         });
         tracks
+    }
+
+    /// Of the joined processes that share a pid, Perfetto tells only every second one from the one
+    /// before by its uuid. It always does by their parents, so each gets an invented parent.
+    fn claim_pid(&self, out: &mut Message, pid: u32, title: &str) {
+        const ABOVE_REAL_PIDS: u64 = 1 << 30;
+        let parent = ABOVE_REAL_PIDS | ((self.process >> 1) % ABOVE_REAL_PIDS);
+        out.nested(PACKET, |fields| {
+            fields.uint(packet::TIMESTAMP, self.described_at);
+            fields.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
+            fields.nested(packet::PROCESS_TREE, |fields| {
+                fields.nested(tree::PROCESS, |fields| {
+                    fields
+                        .uint(tree::PID, pid.into())
+                        .uint(tree::PARENT, parent);
+                    // The first word names the process. Alone, it would be cut at a space.
+                    fields.string(tree::WORD, title).string(tree::WORD, "");
+                });
+            });
+        });
     }
 
     pub(super) fn new_uuid(&mut self) -> u64 {

@@ -27,7 +27,7 @@ const NUMBER_PROCESSES: &str = "
 
 const THREADS: &str = "
     select pid, tid, thread.name from thread join numbered using (upid)
-    where thread.name is not null and pid != 0";
+    where utid in (select utid from thread_track)";
 
 const SAMPLES: &str = "
     select track.name, pid, ts, value from counter

@@ -141,13 +141,15 @@ fn plugin_copies(folder: &std::path::Path) -> [PathBuf; 3] {
     })
 }
 
+/// Which copy gets which sibling depends on whose writer runs first.
 #[track_caller]
 fn assert_plugin_traces(case: &Case, stems: [String; 3]) {
-    for (number, stem) in stems.into_iter().enumerate() {
+    let numbers = stems.map(|stem| {
         let trace = case.trace_named(stem);
         assert_counts(&trace, &[("plugin:plugin_work", 1), ("plugin:item", 100)]);
-        assert_eq!(payload(trace.only("plugin_work")), number);
-    }
+        payload(trace.only("plugin_work"))
+    });
+    assert_eq!(BTreeSet::from(numbers), BTreeSet::from([0, 1, 2]));
 }
 
 fn each_copy_of_the_library_keeps_its_trace(case: &Case) {

@@ -5,7 +5,7 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-use crate::fragment::rejoin;
+use crate::fragment::{ends_statement, rejoin};
 use crate::tokens::{braces, group, is_punct, is_word, top_level, Angles};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,20 +126,17 @@ pub(crate) fn split_inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[T
 pub(crate) fn item_tokens(stream: TokenStream) -> Vec<TokenTree> {
     let mut tokens = Vec::new();
     for token in stream {
-        let inside = group(&token, Delimiter::None).map(|fragment| item_tokens(fragment.stream()));
-        match inside {
-            Some(inside) if is_whole_item(&inside) => tokens.extend(inside),
+        let fragment = group(&token, Delimiter::None).filter(|_| ends_statement(&tokens));
+        match fragment.map(|fragment| item_tokens(fragment.stream())) {
+            Some(inside) if inside.last().is_some_and(ends_item) => tokens.extend(inside),
             _ => tokens.push(token),
         }
     }
     tokens
 }
 
-fn is_whole_item(tokens: &[TokenTree]) -> bool {
-    Outline::first(tokens).kind != Kind::Unknown
-        && tokens
-            .last()
-            .is_some_and(|last| is_punct(last, ";") || braces(last).is_some())
+fn ends_item(token: &TokenTree) -> bool {
+    is_punct(token, ";") || braces(token).is_some()
 }
 
 /// How many tokens of visibility and qualifiers come first.
@@ -168,16 +165,14 @@ fn qualifiers(tokens: &[TokenTree]) -> usize {
 
 /// The kind of item, and whether a pair of braces can end it.
 fn classify(qualifiers: &[TokenTree], rest: &[TokenTree]) -> (Kind, bool) {
-    let follows = |word| qualifiers.last().is_some_and(|last| is_word(last, &[word]));
+    let has = |word| qualifiers.iter().any(|it| is_word(it, &[word]));
     let Some(TokenTree::Ident(keyword)) = rest.first() else {
-        return (
-            if follows("extern") {
-                Kind::Declaration
-            } else {
-                Kind::Unknown
-            },
-            true,
-        );
+        let kind = if has("extern") {
+            Kind::Declaration
+        } else {
+            Kind::Unknown
+        };
+        return (kind, true);
     };
     match keyword.to_string().as_str() {
         "fn" => (Kind::Function, true),
@@ -186,7 +181,10 @@ fn classify(qualifiers: &[TokenTree], rest: &[TokenTree]) -> (Kind, bool) {
         "mod" => (Kind::Module, true),
         "enum" | "struct" | "macro_rules" => (Kind::Declaration, true),
         "static" | "type" | "use" => (Kind::Declaration, false),
-        _ if follows("const") || follows("extern") => (Kind::Declaration, false),
+        "union" if matches!(rest.get(1), Some(TokenTree::Ident(name)) if name != "as") => {
+            (Kind::Declaration, true)
+        }
+        _ if has("const") || has("extern") => (Kind::Declaration, false),
         _ => (Kind::Unknown, true),
     }
 }

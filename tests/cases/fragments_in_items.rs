@@ -7,6 +7,10 @@ use std::fmt::Display;
 
 struct Grid<const N: usize>;
 
+macro_rules! nothing {
+    () => {};
+}
+
 macro_rules! block {
     ($sum:expr, $object:ty, $abi:literal, $public:vis, $private:vis, $($item:item)*) => {
         #[annotate]
@@ -36,7 +40,9 @@ macro_rules! block {
 }
 block! {
     1 + 2, dyn Display + Send, "C", pub(crate), ,
+    nothing! {}
     fn passed() {}
+    nothing!();
     #[annotate(domain = "other")]
     fn inner() {}
     #[annotate(skip)]

@@ -17,6 +17,8 @@ fn main() {
         Some("macros") => macros(),
         Some("sources") => sources(),
         Some("laziness") => laziness(),
+        Some("colors") => colors(),
+        Some("streams") => streams(),
         Some("capture") => capture::run(),
         Some("awaits") => awaits::run(),
         Some("endings") => endings::run(),
@@ -323,6 +325,33 @@ fn laziness() {
     function();
     mark!("mark", domain = "keys", payload = noted("mark", 2));
     counter!("counter", noted("counter", 3), domain = "keys");
+}
+
+fn colors() {
+    struct Block;
+
+    #[annotate(color = "RebeccaPurple")]
+    impl Block {
+        #[cfg_attr(false, inline)]
+        fn named() {}
+
+        #[annotate(color = "#00a0Ff")]
+        fn text() {}
+    }
+
+    Block::named();
+    Block::text();
+    mark!("number", color = 0x00_00_01_u32);
+}
+
+fn streams() {
+    #[annotate(stream = stream)]
+    fn launch(stream: annotate::Stream) {
+        mark!("queued", stream = stream);
+    }
+
+    // SAFETY: the only profiler that this runs under is a stand-in, which reads no stream.
+    launch(unsafe { annotate::Stream::ascend(std::ptr::without_provenance_mut(0x10)) });
 }
 
 mod capture {

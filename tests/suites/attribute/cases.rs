@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use annotate_tests::trace::{Kind, Trace};
 use annotate_tests::{Program, Scratch, repository};
 
-use crate::package::{Package, executable};
+use crate::package::{FEATURES, Package, executable};
 
 const DISABLED: bool = cfg!(feature = "disable");
 
@@ -95,12 +95,7 @@ fn package(name: &str, cases: &[Case]) -> Package {
     {
         rest += &format!("[[bin]]\nname = {binary:?}\npath = {source:?}\nedition = {edition:?}\n");
     }
-    let features = if DISABLED {
-        r#"features = ["disable"]"#
-    } else {
-        "features = []"
-    };
-    Package::new(name, features, &rest)
+    Package::new(name, FEATURES, &rest)
 }
 
 #[test]

@@ -6,6 +6,13 @@ use std::time::Duration;
 
 use annotate_tests::{Program, repository};
 
+/// The options of a dependency that is configured as these tests are.
+pub(crate) const FEATURES: &str = if cfg!(feature = "disable") {
+    r#"features = ["disable"]"#
+} else {
+    "features = []"
+};
+
 pub(crate) struct Package(PathBuf);
 
 impl Package {

@@ -1,7 +1,7 @@
 //! The names, domains, keys, nesting and extent of the ranges that annotated code records.
 
 use annotate_tests::trace::{Kind, Number, Slice, Trace};
-use annotate_tests::{Program, Scratch};
+use annotate_tests::{Lab, Profiler, Program, Scratch};
 
 fn scenario(name: &str) -> Program {
     Program::new(env!("CARGO_BIN_EXE_attribute")).arg(name)
@@ -179,6 +179,38 @@ fn keys_are_evaluated_once_and_only_if_heard() {
     let (trace, output) = record(scenario("laziness"));
     assert_eq!(output, "name\nformatted\npayload\nmark\ncounter\n");
     assert_eq!(trace.names(), ["loud", "mark"]);
+}
+
+/// What a profiler's stand-in is told in a scenario.
+fn calls(profiler: Profiler, name: &str) -> Vec<String> {
+    let lab = Lab::new().under(profiler).mode("nvtx-details");
+    lab.program(env!("CARGO_BIN_EXE_attribute"))
+        .arg(name)
+        .run()
+        .quiet();
+    lab.calls().lines()
+}
+
+#[test]
+fn each_form_of_colour_reaches_the_profiler() {
+    let expected = [
+        "push Block::named (registered, color ff663399)",
+        "pop Block::named",
+        "push Block::text (registered, color ff00a0ff)",
+        "pop Block::text",
+        "mark number (registered, color ff000001)",
+    ];
+    assert_eq!(calls(Profiler::Nsys, "colors"), expected);
+}
+
+#[test]
+fn a_stream_reaches_the_profiler() {
+    let expected = [
+        "start launch (stream 0x10)",
+        "mark queued (stream 0x10)",
+        "end launch",
+    ];
+    assert_eq!(calls(Profiler::Msprof, "streams"), expected);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use annotate_tests::trace::Trace;
+use annotate_tests::trace::{Ending, Trace};
 use annotate_tests::{Build, Program, Summary};
 
 use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
@@ -15,6 +15,7 @@ cases! {
     ours: a_child_hears_nothing_from_before_the_fork, a_child_continues_a_recording,
         a_child_does_not_keep_the_lock, a_child_process_finds_the_file_locked,
         a_file_is_locked_from_load_to_exit, a_sibling_never_replaces_a_file,
+        a_child_may_begin_on_many_threads, an_exec_keeps_the_earlier_trace,
         each_copy_of_the_library_keeps_its_trace;
     perfetto: forks_beside_busy_threads_each_get_a_whole_file;
 }
@@ -53,6 +54,13 @@ fn forks_beside_busy_threads_each_get_a_whole_file(case: &Case) {
         let child = &trace.slices[0];
         assert_eq!((child.pid, child.tid, child.depth), (pid, Some(pid), 0));
         assert_eq!(payload(child), number);
+    }
+}
+
+fn a_child_may_begin_on_many_threads(case: &Case) {
+    let run = case.scenario("fork-into-threads 50").run().quiet();
+    for child in numbers(&run.stdout) {
+        assert_counts(&case.trace_named(sibling(child)), &[("default:tick", 4)]);
     }
 }
 
@@ -104,6 +112,12 @@ fn a_child_process_finds_the_file_locked(case: &Case) {
     assert_traces(case, [sibling(child)]);
     assert_eq!(case.trace().names(), ["parent"]);
     assert_eq!(leading_ticks(&case.trace_named(sibling(child))), 3);
+}
+
+fn an_exec_keeps_the_earlier_trace(case: &Case) {
+    let pid = run_unharmed(case.scenario("exec-self")).quiet().pid;
+    assert_eq!(case.read(&case.path("app"), Ending::Cut).names(), ["before"]);
+    assert_eq!(leading_ticks(&case.trace_named(sibling(pid))), 3);
 }
 
 fn a_file_is_locked_from_load_to_exit(case: &Case) {

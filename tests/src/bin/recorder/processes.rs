@@ -1,6 +1,8 @@
 //! Runs with more than one process, or more than one copy of the library.
 
 use std::ffi::CString;
+use std::os::unix::process::CommandExt;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, process, thread};
 
@@ -11,10 +13,12 @@ use crate::{Scenario, argument, ticks, wait_for_test};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("forks", forks),
+    ("fork-into-threads", fork_into_threads),
     ("fork-family", fork_family),
     ("fork-recording", fork_recording),
     ("daemon", daemon),
     ("spawn-self", spawn_self),
+    ("exec-self", exec_self),
     ("hold", hold),
     ("rank", rank),
     ("plugins", plugins),
@@ -61,6 +65,11 @@ fn forks() {
             ticks(10);
             annotate::flush().unwrap();
         }),
+        keep_busy(|| {
+            let recording = Recording::builder().path("/dev/null").start().unwrap();
+            ticks(10);
+            recording.finish().unwrap();
+        }),
     ];
     for number in 0..argument::<u32>(1) {
         scope!("fork");
@@ -69,6 +78,23 @@ fn forks() {
     STOP.store(true, Ordering::Relaxed);
     let rounds = threads.map(|thread| thread.join().unwrap());
     println!("{}", 10 * rounds.iter().sum::<usize>());
+}
+
+/// Each child's first events come from several threads at once, and another of the parent's
+/// threads is forever asking what to flush.
+fn fork_into_threads() {
+    thread::spawn(|| {
+        loop {
+            annotate::flush().unwrap();
+        }
+    });
+    for _ in 0..argument::<u32>(1) {
+        in_child(|| {
+            let together = Barrier::new(4);
+            let work = || (together.wait(), ticks(1));
+            thread::scope(|threads| drop([work; 4].map(|work| threads.spawn(work))));
+        });
+    }
 }
 
 /// Prints the pids of a child with no event, a grandchild, and its parent.
@@ -116,12 +142,23 @@ fn daemon() {
     }
 }
 
+fn this_program(arguments: &[&str]) -> process::Command {
+    let words = command_line(env::current_exe().unwrap());
+    let mut command = process::Command::new(&words[0]);
+    command.args(&words[1..]).args(arguments);
+    command
+}
+
+fn exec_self() {
+    mark!("before");
+    annotate::flush().unwrap();
+    panic!("{}", this_program(&["work", "3"]).exec());
+}
+
 /// Before its own first event, runs itself with no event and with some. Prints the latter's pid.
 fn spawn_self() {
-    let words = command_line(env::current_exe().unwrap());
     let run = |arguments: &[&str]| {
-        let mut command = process::Command::new(&words[0]);
-        command.args(&words[1..]).args(arguments);
+        let mut command = this_program(arguments);
         let mut child = command.stdout(process::Stdio::null()).spawn().unwrap();
         child.wait().unwrap();
         child.id()
@@ -167,7 +204,7 @@ fn plugins() {
         let symbol = unsafe { libc::dlsym(library, c"plugin_work".as_ptr()) };
         // SAFETY: this is the function's type, and a missing one is `None`.
         let work: Option<extern "C" fn(u32)> = unsafe { std::mem::transmute(symbol) };
-        let turns = std::sync::Barrier::new(2);
+        let turns = Barrier::new(2);
         thread::scope(|threads| {
             threads.spawn(|| {
                 work.unwrap()(number);

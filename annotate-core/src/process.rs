@@ -4,7 +4,7 @@
 //! makes its own.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use crate::intern::{AtomicRef, leak};
 
@@ -50,6 +50,42 @@ impl<T> PerProcess<T> {
                 self.get().unwrap_or(&made.1)
             }
         }
+    }
+}
+
+/// A list that a child can read whatever its parent's other threads were doing at the `fork`.
+///
+/// It is kept twice, and one copy is changed after the other, so one of them is never locked.
+pub(crate) struct InheritedList<T> {
+    turn: Mutex<()>,
+    copies: [RwLock<Vec<T>>; 2],
+}
+
+impl<T: Clone> InheritedList<T> {
+    pub(crate) fn new(items: Vec<T>) -> Self {
+        Self {
+            turn: Mutex::new(()),
+            copies: [items.clone(), items].map(RwLock::new),
+        }
+    }
+
+    /// `change` is applied to each copy, and must do the same to both.
+    pub(crate) fn update(&self, mut change: impl FnMut(&mut Vec<T>)) {
+        let _turn = lock(&self.turn);
+        for copy in &self.copies {
+            change(&mut copy.write().unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+
+    pub(crate) fn read<R>(&self, look: impl FnOnce(&[T]) -> R) -> R {
+        let _turn = lock(&self.turn);
+        self.read_in_child(look)
+    }
+
+    /// Never waits. Nothing changes the list in a child, so there it needs no turn.
+    pub(crate) fn read_in_child<R>(&self, look: impl FnOnce(&[T]) -> R) -> R {
+        let copy = self.copies.iter().find_map(|copy| copy.try_read().ok());
+        look(copy.as_deref().map_or(&[], Vec::as_slice))
     }
 }
 

@@ -12,7 +12,7 @@ use super::writer::Writer;
 use crate::catalog::Label;
 use crate::intern::leak;
 use crate::local::Inside;
-use crate::process::{PerProcess, lock};
+use crate::process::{InheritedList, PerProcess, lock};
 use crate::{os, report};
 
 /// The longest that a record waits in a buffer while the outputs keep up.
@@ -31,8 +31,8 @@ pub(super) struct Hub {
     state: Mutex<State>,
     has_work: Condvar,
     labels: Mutex<Vec<&'static Label>>,
-    /// What a forked child goes on recording to. It is seldom locked, so a child can read it.
-    plans: Mutex<Vec<Plan>>,
+    /// What a forked child goes on recording to.
+    plans: InheritedList<Plan>,
     /// Events that found the writer stuck.
     lost: AtomicU64,
 }
@@ -53,8 +53,8 @@ struct State {
 impl Hub {
     pub(super) fn get() -> &'static Self {
         HUB.get_or_init(|parent| {
-            let plans = parent.and_then(|parent| parent.plans.try_lock().ok());
-            Self::new(plans.map(|plans| plans.clone()).unwrap_or_default())
+            let plans = parent.map(|parent| parent.plans.read_in_child(<[_]>::to_vec));
+            Self::new(plans.unwrap_or_default())
         })
     }
 
@@ -62,7 +62,7 @@ impl Hub {
     /// fork handler, and only its pid tells that the hub is not its own.
     pub(super) fn if_recording() -> Option<&'static Self> {
         HUB.get()
-            .filter(|hub| hub.pid == process::id() && !lock(&hub.plans).is_empty())
+            .filter(|hub| hub.pid == process::id() && !hub.plans.read(<[_]>::is_empty))
     }
 
     fn new(inherited: Vec<Plan>) -> Self {
@@ -80,7 +80,7 @@ impl Hub {
             }),
             has_work: Condvar::new(),
             labels: Mutex::default(),
-            plans: Mutex::new(inherited),
+            plans: InheritedList::new(inherited),
             lost: AtomicU64::new(0),
         }
     }
@@ -96,11 +96,12 @@ impl Hub {
     }
 
     pub(super) fn remember(&self, plan: Plan) {
-        lock(&self.plans).push(plan);
+        self.plans.update(|plans| plans.push(plan.clone()));
     }
 
     pub(super) fn forget(&self, id: SessionId) {
-        lock(&self.plans).retain(|plan| plan.id != id);
+        self.plans
+            .update(|plans| plans.retain(|plan| plan.id != id));
     }
 
     /// Returns the number by which records refer to `label`.
@@ -171,7 +172,7 @@ impl Hub {
     }
 
     fn stuck(&self) -> io::Error {
-        let outputs = super::describe(&lock(&self.plans));
+        let outputs = self.plans.read(super::describe);
         let lost = self.lost.load(Ordering::Relaxed);
         let message = format!(
             "cannot write {outputs}: {NO_PROGRESS}; {lost} events were not recorded, and others are unwritten"

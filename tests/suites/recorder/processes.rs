@@ -116,7 +116,10 @@ fn a_child_process_finds_the_file_locked(case: &Case) {
 
 fn an_exec_keeps_the_earlier_trace(case: &Case) {
     let pid = run_unharmed(case.scenario("exec-self")).quiet().pid;
-    assert_eq!(case.read(&case.path("app"), Ending::Cut).names(), ["before"]);
+    assert_eq!(
+        case.read(&case.path("app"), Ending::Cut).names(),
+        ["before"]
+    );
     assert_eq!(leading_ticks(&case.trace_named(sibling(pid))), 3);
 }
 

@@ -6,15 +6,14 @@ use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::process::{PerProcess, lock};
+use crate::process::{InheritedList, PerProcess};
 
 /// The host's next files get the lowest free numbers, so ours sit well above them.
 const HIGH_NUMBER: RawFd = 500;
 
-static OPEN: PerProcess<Mutex<Vec<Identity>>> = PerProcess::new();
+static OPEN: PerProcess<InheritedList<Identity>> = PerProcess::new();
 
 /// An open file that no other process, or copy of the library, is writing.
 pub(crate) struct Descriptor {
@@ -57,7 +56,8 @@ impl Descriptor {
             return Ok(None);
         }
         let identity = Identity::of(&file)?;
-        lock(OPEN.get_or_init(|_| Mutex::default())).push(identity);
+        OPEN.get_or_init(|_| InheritedList::new(Vec::new()))
+            .update(|open| open.push(identity));
         let file = ManuallyDrop::new(file);
         Ok(Some(Self { file, identity }))
     }
@@ -88,12 +88,14 @@ impl Drop for Descriptor {
     fn drop(&mut self) {
         // A reopened file can have its old identity, and then the newer descriptor owns the number.
         let mut is_superseded = false;
-        if let Some(open) = OPEN.get() {
-            let mut open = lock(open);
+        let forget = |open: &mut Vec<Identity>| {
             if let Some(at) = open.iter().position(|&other| other == self.identity) {
                 open.swap_remove(at);
             }
             is_superseded = open.contains(&self.identity);
+        };
+        if let Some(open) = OPEN.get() {
+            open.update(forget);
         }
         if let Some(file) = self.file().filter(|_| !is_superseded) {
             // A child that is about to `exec` shares the lock, and closing alone would leave it held.
@@ -130,14 +132,14 @@ pub(crate) fn is_pipe_without_reader(path: &Path, error: &io::Error) -> bool {
 /// To be called in a forked child before its generation begins. Otherwise it would hold the
 /// parent's locks, and keep the reader of a pipe waiting, for as long as it lives.
 pub(crate) fn close_inherited_descriptors() {
-    let Some(Ok(open)) = OPEN.get().map(Mutex::try_lock) else {
-        return;
-    };
-    for identity in open.iter() {
+    let close = |identity: &Identity| {
         // SAFETY: it is closed only if it is still ours, and the parent's state is never used again.
         let file = unsafe { File::from_raw_fd(identity.number) };
         if !identity.matches(&file) {
             let _the_hosts = file.into_raw_fd();
         }
+    };
+    if let Some(open) = OPEN.get() {
+        open.read_in_child(|open| open.iter().for_each(close));
     }
 }

@@ -309,7 +309,7 @@ fn laziness() {
 
     impl Display for Loud {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            println!("formatted");
+            noted("formatted", ());
             f.write_str("loud")
         }
     }
@@ -405,7 +405,6 @@ mod awaits {
                     work().await;
                 }
 
-                #[expect(clippy::manual_async_fn)]
                 fn tail() -> impl Future<Output = ()> {
                     async { work().await }
                 }

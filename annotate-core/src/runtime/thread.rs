@@ -90,10 +90,12 @@ fn ended() {
 pub(super) fn forked() {
     with(|thread| {
         thread.stack.forget_audiences();
-        for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
-            backend.forked();
-        }
+        thread.introduced_to.set(Audience::NOBODY);
     });
+    // Also those that this thread never called: other threads may have been inside them.
+    for (_, backend) in Audience::EVERYBODY.backends() {
+        backend.forked();
+    }
 }
 
 pub(crate) fn set_thread_paused(paused: bool) {

@@ -47,7 +47,7 @@ impl<F: Copy> Function<F> {
 /// Declares the functions in one array of slots, each by its index and signature.
 macro_rules! functions {
     ($slots:path: $($name:ident = $index:literal: $signature:ty;)*) => {$(
-        const $name: $crate::backend::nvtx::injection::Function<$signature> =
+        static $name: $crate::backend::nvtx::injection::Function<$signature> =
             // SAFETY: each index and signature is the one in NVIDIA's headers.
             unsafe { $crate::backend::nvtx::injection::Function::new(&$slots[$index]) };
     )*};

@@ -132,6 +132,11 @@ pub(crate) fn lab_under(profilers: &[Profiler]) -> Lab {
 /// Runs each case in a new lab, where the profilers must hear just what it did.
 fn conform(program: &Path, profilers: &[Profiler], backends: &str, new_lab: impl Fn() -> Lab) {
     for (case, did) in cases() {
+        // qemu-user 7 dies when the child of a process with threads starts one, as the recorder does.
+        if case == "fork" && backends.contains("recorder") && option_env!("CROSS_TRIPLE").is_some()
+        {
+            continue;
+        }
         let lab = new_lab();
         let outcome = lab
             .program(program)

@@ -7,6 +7,7 @@ mod calls;
 #[cfg(target_os = "linux")]
 mod lab;
 pub mod model;
+mod nsys;
 mod program;
 mod scratch;
 mod summary;
@@ -14,6 +15,7 @@ mod system;
 pub mod trace;
 
 pub use build::Build;
+pub use nsys::{Nsys, NsysReport, NvtxExtras};
 pub use program::{Outcome, Program, Running, command_line};
 pub use scratch::Scratch;
 pub use summary::{Summary, SummaryRow};

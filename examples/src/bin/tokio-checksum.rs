@@ -29,20 +29,20 @@ async fn main() -> ExitCode {
 // An `async fn` gets a start/end range, which includes its waits and may end on any thread.
 #[annotate(domain = "tasks")]
 async fn run(roots: &[PathBuf]) -> io::Result<()> {
-    let files = find_files(roots)?;
     let mut tasks = Vec::new();
-    for path in files.iter().cloned() {
+    for path in find_files(roots)? {
         let permit = OPEN_FILES.acquire().await;
         let open = MAX_OPEN_FILES - OPEN_FILES.available_permits();
         counter!("open files", open, domain = "tasks");
         tasks.push(tokio::spawn(async move {
             let _permit = permit;
-            checksum(&path).await.map_err(naming(&path))
+            let sum = checksum(&path).await.map_err(naming(&path))?;
+            io::Result::Ok((sum, path))
         }));
     }
-    for (path, task) in files.iter().zip(tasks) {
-        let sum = task.await??;
-        writeln!(io::stdout(), "{sum:08x}  {}", shown(path))?;
+    for task in tasks {
+        let (sum, path) = task.await??;
+        writeln!(io::stdout(), "{sum:08x}  {}", shown(&path))?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod chrome;
 mod engine;
 mod lanes;
+mod outline;
 mod protobuf;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,9 @@
 //! |---|---|
 //! | `nvtx-details` | Also logs whether a name is registered, and its colour, category and payload |
 //! | `nvtx-refuse` | Fills the slots and then refuses |
+//! | `nvtx-no-core`, `nvtx-no-domains` | Leaves that module's slots empty |
+//! | `nvtx-no-strings` | Registers no strings |
+//! | `nvtx-no-counters` | Fills the extension's slots and then refuses it |
 //! | `nvtx-idle` | Checks and logs no range, so that a benchmark measures the client alone |
 
 #![cfg(target_os = "linux")]
@@ -276,7 +279,15 @@ extern "C" fn InitializeInjectionNvtx2(export_table: extern "C" fn(u32) -> *cons
         (5, 10, register as _),
         (5, 12, create_domain as _),
     ];
+    let lacks = |module, slot| match (module, slot) {
+        (1, _) => in_mode("nvtx-no-core"),
+        (_, 10) if in_mode("nvtx-no-strings") => true,
+        _ => in_mode("nvtx-no-domains"),
+    };
     for (module, slot, function) in slots {
+        if lacks(module, slot) {
+            continue;
+        }
         let (mut table, mut count) = (std::ptr::null(), 0);
         if (callbacks.module_table)(module, &mut table, &mut count) == 0 || count as usize <= slot {
             TOOL.fault(&format!("no slot {slot} in module {module}"));
@@ -326,5 +337,5 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
     ];
     // SAFETY: the segment has three slots or more.
     unsafe { extension.segments.slots.write(functions) };
-    1
+    (!in_mode("nvtx-no-counters")).into()
 }

@@ -1,0 +1,60 @@
+//! The parts of the benchmark, in the order in which they run.
+
+mod build;
+mod clock;
+mod example;
+mod instructions;
+mod memory;
+mod recording;
+
+use crate::report::Report;
+use crate::size::Size;
+
+pub struct Section {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub run: fn(&mut Report, Size),
+    /// Whether it runs when no section is named.
+    pub is_default: bool,
+    /// Whether a missed target fails the command. A time also depends on the machine's load.
+    pub is_repeatable: bool,
+}
+
+impl Section {
+    const fn new(name: &'static str, run: fn(&mut Report, Size), about: &'static str) -> Self {
+        Self {
+            name,
+            about,
+            run,
+            is_default: true,
+            is_repeatable: false,
+        }
+    }
+}
+
+pub const SECTIONS: &[Section] = &[
+    Section {
+        is_repeatable: true,
+        ..Section::new(
+            "instructions",
+            instructions::run,
+            "instructions and code added to a function",
+        )
+    },
+    Section::new(
+        "recording",
+        recording::run,
+        "the time that it takes to record a range",
+    ),
+    Section::new("memory", memory::run, "peak memory in long runs"),
+    Section::new("build", build::run, "the time added to a build"),
+    Section::new("example", example::run, "the slowdown of word-index"),
+    Section {
+        is_default: false,
+        ..Section::new(
+            "clock",
+            clock::run,
+            "timestamps over ten minutes (runs only when named)",
+        )
+    },
+];

@@ -28,6 +28,10 @@ mod text;
     missing_docs,
     reason = "its public items are reached only through `__private`"
 )]
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "some of it serves vendors that only Linux has")
+)]
 #[path = ""]
 mod selected {
     pub(crate) mod backend;

@@ -86,9 +86,13 @@ fn at_full_size(words: &str) -> Program {
     program.timeout(Duration::from_secs(600))
 }
 
+fn peak_kib(run: &Outcome) -> i64 {
+    numbers(&run.stdout)[0]
+}
+
 #[track_caller]
 fn assert_bounded(plain: &Outcome, recording: &Outcome) {
-    let [plain, recording] = [plain, recording].map(|run| numbers::<i64>(&run.stdout)[0]);
+    let [plain, recording] = [plain, recording].map(peak_kib);
     println!("peak memory: {plain} KiB plain, {recording} KiB recording");
     assert!(recording - plain < 64 * 1024);
 }
@@ -127,8 +131,14 @@ fn a_hundred_thousand_threads(case: &Case) {
 }
 
 fn ten_million_distinct_names(case: &Case) {
-    let program = || at_full_size("distinct-names 10000000");
-    let recording = case.traced(program()).env("ANNOTATE_SUMMARY", "app.csv");
-    assert_bounded(&program().run(), &recording.run().one_message(&["rows"]));
+    let program = |names: u32| at_full_size(&format!("distinct-names {names}"));
+    let [fewer, all] = [1_000_000, 10_000_000].map(|names| {
+        let program = case.traced(program(names));
+        let run = program.env("ANNOTATE_SUMMARY", "app.csv").run();
+        run.one_message(&["rows"])
+    });
+    assert_bounded(&program(10_000_000).run(), &all);
+    // Less than a byte for each further name.
+    assert!(peak_kib(&all) - peak_kib(&fewer) < 8 * 1024);
     assert_depths(case, "app", &[10_000_000]);
 }

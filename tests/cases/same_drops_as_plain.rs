@@ -7,19 +7,7 @@ use annotate::annotate;
 use futures::FutureExt;
 use std::future::Future;
 
-static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
-
-struct Noisy(&'static str);
-
-impl Drop for Noisy {
-    fn drop(&mut self) {
-        LOG.lock().unwrap().push(self.0);
-    }
-}
-
-fn dropped() -> String {
-    std::mem::take(&mut *LOG.lock().unwrap()).join(" ")
-}
+include!("shared/noisy.rs");
 
 struct Pair {
     left: Noisy,

@@ -77,7 +77,9 @@ impl Case {
 fn all_cases() -> Vec<Case> {
     let files = fs::read_dir(repository().join("tests/cases")).unwrap();
     let mut cases: Vec<_> = files
-        .flat_map(|file| Case::in_each_edition(&file.unwrap().path()))
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
+        .flat_map(|path| Case::in_each_edition(&path))
         .collect();
     cases.sort_by(|a, b| a.binary.cmp(&b.binary));
     assert!(!cases.is_empty());

@@ -112,6 +112,19 @@ impl DomainCalls {
     pub(crate) fn mark<'a>(self, _: impl Into<Event<'a>>) {}
 }
 
+#[cfg(feature = "tracing")]
+pub(crate) struct Bridge;
+
+#[cfg(feature = "tracing")]
+impl Bridge {
+    nothing! {
+        pub(crate) fn new(_lifetimes: bool) -> Self = Self;
+    }
+}
+
+#[cfg(feature = "tracing")]
+impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for Bridge {}
+
 pub(crate) struct Recording;
 
 impl Recording {

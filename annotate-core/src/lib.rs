@@ -75,5 +75,7 @@ pub use api::domain::{Domain, pop, push};
 pub use api::range::{Range, Scope};
 pub use api::recording::{Recording, RecordingBuilder, flush};
 pub use api::summary::{Summary, SummaryRow};
+#[cfg(feature = "tracing")]
+pub use api::tracing;
 pub use event::{Event, Payload, Stream};
 pub use macros::annotate;

@@ -19,7 +19,7 @@ pub use nsys::{Nsys, NsysReport, NvtxExtras};
 pub use program::{Outcome, Program, Running, command_line};
 pub use scratch::Scratch;
 pub use summary::{Summary, SummaryRow};
-pub use system::{monotonic_time, peak_memory, thread_id, wall_time};
+pub use system::{monotonic_time, on_thread, peak_memory, thread_id, wall_time};
 #[cfg(target_os = "linux")]
 pub use {
     calls::Calls,

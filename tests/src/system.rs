@@ -32,3 +32,11 @@ pub fn peak_memory() -> u64 {
     let size = line.and_then(|line| line.trim().strip_suffix(" kB"));
     size.expect("a peak in KiB").parse().unwrap()
 }
+
+/// Does `work` on a new thread of this name, and returns once it has ended, its destructors too.
+pub fn on_thread(name: &str, work: impl FnOnce() + Send) {
+    std::thread::scope(|threads| {
+        let builder = std::thread::Builder::new().name(name.to_owned());
+        builder.spawn_scoped(threads, work).unwrap().join().unwrap();
+    });
+}

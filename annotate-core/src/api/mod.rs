@@ -6,6 +6,8 @@ pub(crate) mod domain;
 pub(crate) mod range;
 pub(crate) mod recording;
 pub(crate) mod summary;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 
 /// A `Debug` that shows the type's name alone.
 macro_rules! opaque_debug {

@@ -13,6 +13,8 @@ mod span;
 mod stack;
 mod startup;
 mod thread;
+#[cfg(feature = "tracing")]
+mod tracing;
 mod type_path;
 mod window;
 
@@ -23,6 +25,8 @@ pub use range::Guard;
 pub use site::Site;
 pub use span::Span;
 
+#[cfg(feature = "tracing")]
+pub(crate) use self::tracing::Bridge;
 pub(crate) use crate::catalog::{DomainInfo, too_many_domains};
 pub(crate) use crate::recorder::write_table;
 pub(crate) use control::{backends, set_paused};

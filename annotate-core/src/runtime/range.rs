@@ -125,6 +125,8 @@ fn open(thread: &Thread, call: &Call, keys: Source<'_>) -> Option<Verdict> {
 pub(super) fn pop(_: Inside, domain: &DomainInfo) -> Option<usize> {
     let entry = thread::with(|thread| thread.stack.pop_by_hand(domain.number))?;
     close(entry);
+    #[cfg(feature = "tracing")]
+    super::tracing::after_pop();
     entry.depth()
 }
 
@@ -162,20 +164,26 @@ extern "C" fn exit_slowly(token: Token) {
     }
 }
 
-/// Closes the guard's range and those left open above it, unless it is closed already.
 #[cold]
 fn exit_out_of_order(token: Token) {
-    thread::with(|thread| {
-        if token == Token::NOTHING || !thread.stack.holds(token) {
-            return;
+    if token != Token::NOTHING {
+        thread::with(|thread| close_through(thread, token));
+        #[cfg(feature = "tracing")]
+        super::tracing::mend();
+    }
+}
+
+/// Closes the guard's range and those left open above it, unless it is closed already.
+pub(super) fn close_through(thread: &Thread, token: Token) {
+    if !thread.stack.holds(token) {
+        return;
+    }
+    while let Some(entry) = thread.stack.remove_newest(token.domain()) {
+        close(entry);
+        if entry.belongs_to(token) {
+            break;
         }
-        while let Some(entry) = thread.stack.remove_newest(token.domain()) {
-            close(entry);
-            if entry.belongs_to(token) {
-                break;
-            }
-        }
-    });
+    }
 }
 
 /// Ends a range that has been taken off the stack.

@@ -203,7 +203,7 @@ impl Site {
 
     /// `None` while idle, and inside the library. Only a range can open the capture window.
     #[inline(always)]
-    fn call(&'static self, is_range: bool) -> Option<Call> {
+    pub(super) fn call(&'static self, is_range: bool) -> Option<Call> {
         self.settled_call().or_else(|| self.ask(is_range))
     }
 

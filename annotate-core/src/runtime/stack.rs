@@ -252,6 +252,25 @@ impl Stack {
             .with(|all| all.iter().rev().any(|entry| entry.belongs_to(token)))
     }
 
+    /// Adds an unheard guard's entry, in a domain whose number no real one has.
+    #[cfg(feature = "tracing")]
+    pub(super) fn push_marker(&self) -> Option<Token> {
+        let entry = self.push(|serial| serial | Entry::GUARD | Entry::DOMAIN)?;
+        Some(Token(entry.0))
+    }
+
+    /// Whether the ranges that would close with this guard's all pass the test.
+    #[cfg(feature = "tracing")]
+    pub(super) fn all_above(&self, token: Token, test: impl Fn(Entry) -> bool) -> bool {
+        self.entries.with(|all| {
+            let from_token = all.iter().skip_while(|entry| !entry.belongs_to(token));
+            let mut above = from_token
+                .skip(1)
+                .filter(|entry| entry.domain() == token.domain());
+            above.all(|entry| test(*entry))
+        })
+    }
+
     fn newest(&self, domain: u16) -> Option<Entry> {
         self.entries
             .with(|all| all.iter().rfind(|entry| entry.domain() == domain).copied())

@@ -81,6 +81,8 @@ fn ended() {
         for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
             backend.thread_ended();
         }
+        #[cfg(feature = "tracing")]
+        super::tracing::thread_ended();
         thread.stack.free();
         drop((thread.name_buffer.take(), thread.chosen_name.take()));
     });

@@ -6,8 +6,7 @@ use std::sync::Barrier;
 use std::thread;
 
 use annotate::{Domain, annotate, counter, mark, scope};
-
-use tour::on_thread;
+use annotate_tests::on_thread;
 
 static IO: Domain = Domain::new("io");
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{future, thread};
 
 use annotate::{Domain, Event, annotate, counter, mark, scope};
+use annotate_tests::on_thread;
 
 static NET: Domain = Domain::new("net");
 
@@ -84,12 +85,4 @@ fn serve() {
 async fn request(id: u32) {
     let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
     future::poll_fn(|_| scope!("launch", domain = "net" => polls.next().unwrap())).await;
-}
-
-/// Returns once the thread has ended, its destructors too.
-pub(crate) fn on_thread(name: &str, work: impl FnOnce() + Send) {
-    thread::scope(|threads| {
-        let builder = thread::Builder::new().name(name.to_owned());
-        builder.spawn_scoped(threads, work).unwrap().join().unwrap();
-    });
 }

@@ -1,0 +1,73 @@
+//! Sends the spans and events of the `tracing` crate to every backend.
+//!
+//! ```
+//! use tracing_subscriber::filter::LevelFilter;
+//! use tracing_subscriber::prelude::*;
+//!
+//! tracing_subscriber::registry()
+//!     .with(annotate::tracing::layer().with_filter(LevelFilter::DEBUG))
+//!     .init();
+//! ```
+//!
+//! | In `tracing` | Here |
+//! |---|---|
+//! | The target's first segment, by default the crate | The domain |
+//! | A span | A push/pop range from each enter to its exit, under the span's name |
+//! | An event, or a `log` record | A mark in the category of its level. Its name is the event's `name:`, else its message, else its fields |
+//! | A field called `payload` | The payload, if it is a number or a `bool` |
+
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, Subscriber};
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::runtime::Bridge;
+
+/// A layer that turns spans into ranges and events into marks.
+///
+/// It filters nothing for other layers. With no filter of its own or above it, it asks for every
+/// level, as any layer does.
+pub fn layer() -> Layer {
+    Layer(Bridge::new(false))
+}
+
+/// The layer that [`layer`] returns.
+#[must_use = "a layer does nothing until it is added to a subscriber"]
+pub struct Layer(Bridge);
+
+impl Layer {
+    /// Gives each span one start/end range, from its creation to its close, instead.
+    ///
+    /// For a future that is its whole life, waits included, rather than each poll.
+    pub fn lifetimes(self) -> Self {
+        Self(Bridge::new(true))
+    }
+}
+
+super::opaque_debug!(Layer);
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        self.0.on_new_span(attributes, id, context);
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        self.0.on_record(id, values, context);
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        self.0.on_enter(id, context);
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        self.0.on_exit(id, context);
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        self.0.on_close(id, context);
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        self.0.on_event(event, context);
+    }
+}

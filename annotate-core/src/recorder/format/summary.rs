@@ -8,6 +8,7 @@ use super::lengths::Lengths;
 use super::{Moment, Thread, grown_to, remove_newest};
 use crate::catalog::Label;
 use crate::name::OTHER;
+use crate::recorder::pulse;
 use crate::{SummaryRow, report};
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
@@ -156,7 +157,8 @@ impl Summarizer {
         for (name, row) in self.dynamic_rows.into_values().flatten() {
             names[row] = name.into();
         }
-        let rows = self.rows.into_iter().zip(names);
+        // Thousands of rows take a while, which must not look like a writer that is stuck.
+        let rows = self.rows.into_iter().zip(names).inspect(|_| pulse::beat());
         let mut rows: Vec<_> = rows.filter_map(|(row, name)| row.finish(name)).collect();
         rows.sort_by_key(|row| Reverse(row.total));
         rows

@@ -9,7 +9,9 @@ fn main() -> io::Result<()> {
     println!("cargo::rustc-env=TARGET_TRIPLE={triple}");
     if env::var("HOST").is_ok_and(|host| host != triple) {
         println!("cargo::rustc-env=CROSS_TRIPLE={triple}");
+        println!("cargo::rustc-cfg=emulated");
     }
+    println!("cargo::rustc-check-cfg=cfg(emulated)");
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out.
     let out = env::var("OUT_DIR").expect("cargo sets it");
     let target = Path::new(&out).ancestors().nth(4).expect("a target folder");

@@ -10,6 +10,10 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
+// qemu-user 7 dies when the child of a process with threads starts one, and shows a new start time
+// after an `exec`.
+#[cfg(not(emulated))]
+mod forks;
 mod limits;
 mod model;
 mod odd_places;

@@ -1,100 +1,34 @@
-//! Forks, other processes and other copies of the library each keep a trace of their own.
+//! Other processes and other copies of the library each keep a trace of their own.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use annotate_tests::trace::{Ending, Trace};
-use annotate_tests::{Build, Program, Summary};
+use annotate_tests::{Build, Program};
 
 use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
 use crate::failure::run_unharmed;
 
 cases! {
-    ours: a_child_hears_nothing_from_before_the_fork, a_child_continues_a_recording,
-        a_child_does_not_keep_the_lock, a_child_process_finds_the_file_locked,
+    ours: a_child_does_not_keep_the_lock, a_child_process_finds_the_file_locked,
         a_file_is_locked_from_load_to_exit, a_sibling_never_replaces_a_file,
-        a_child_may_begin_on_many_threads, an_exec_keeps_the_earlier_trace,
         each_copy_of_the_library_keeps_its_trace;
-    perfetto: forks_beside_busy_threads_each_get_a_whole_file;
 }
 
 cases! {
     only with "needs Python and Perfetto: run tests/real-tools": three_copies_in_python;
 }
 
-fn sibling(pid: u32) -> String {
+pub(crate) fn sibling(pid: u32) -> String {
     format!("app.{pid}")
 }
 
 #[track_caller]
-fn assert_traces(case: &Case, stems: impl IntoIterator<Item = String>) {
+pub(crate) fn assert_traces(case: &Case, stems: impl IntoIterator<Item = String>) {
     let stems = stems.into_iter().chain(["app".to_owned()]);
     let expected = BTreeSet::from_iter(stems.map(|stem| case.file(stem)));
     assert_eq!(BTreeSet::from_iter(case.scratch.names()), expected);
-}
-
-fn forks_beside_busy_threads_each_get_a_whole_file(case: &Case) {
-    let run = case.scenario("forks 200").run().quiet();
-    let mut children: Vec<u32> = numbers(&run.stdout);
-    let ticks = children.pop().unwrap() as usize;
-    assert_traces(case, children.iter().copied().map(sibling));
-    assert_counts(
-        &case.trace(),
-        &[("default:fork", 200), ("default:tick", ticks)],
-    );
-
-    for (number, &pid) in children.iter().enumerate() {
-        let trace = match number % 100 {
-            0 => case.trace_named(sibling(pid)),
-            _ => Trace::read(case.path(sibling(pid))),
-        };
-        assert_eq!(trace.names(), ["child"]);
-        let child = &trace.slices[0];
-        assert_eq!((child.pid, child.tid, child.depth), (pid, Some(pid), 0));
-        assert_eq!(payload(child), number);
-    }
-}
-
-fn a_child_may_begin_on_many_threads(case: &Case) {
-    let run = case.scenario("fork-into-threads 50").run().quiet();
-    for child in numbers(&run.stdout) {
-        assert_counts(&case.trace_named(sibling(child)), &[("default:tick", 4)]);
-    }
-}
-
-fn a_child_hears_nothing_from_before_the_fork(case: &Case) {
-    let run = case.scenario("fork-family").run().quiet();
-    let [_silent, grandchild, child] = numbers(&run.stdout).try_into().unwrap();
-    assert_traces(case, [child, grandchild].map(sibling));
-    for (stem, names) in [
-        ("app".to_owned(), &["guard", "range", "push"][..]),
-        (sibling(child), &["child"]),
-        (sibling(grandchild), &["grandchild"]),
-    ] {
-        let trace = case.trace_named(stem);
-        assert_eq!(trace.names(), names);
-        assert!(trace.slices.iter().all(|slice| !slice.unfinished));
-    }
-}
-
-#[test]
-fn a_child_has_a_summary_of_its_own() {
-    let case = Case::new("csv", false);
-    let program = case.scenario("fork-family").env_remove("ANNOTATE_TRACE");
-    let run = program.env("ANNOTATE_SUMMARY", "app.csv").run().quiet();
-    let child = Summary::read(case.path(sibling(numbers(&run.stdout)[2])));
-    assert_eq!((child.calls(), child.only("child").calls), (1, 1));
-    assert_eq!(Summary::read(case.path("app")).calls(), 3);
-}
-
-fn a_child_continues_a_recording(case: &Case) {
-    let program = case.scenario("fork-recording").env_remove("ANNOTATE_TRACE");
-    let child = numbers(&program.arg(case.file("app")).run().quiet().stdout)[0];
-    assert_traces(case, [sibling(child)]);
-    assert_eq!(case.trace().names(), ["before", "parent"]);
-    assert_eq!(case.trace_named(sibling(child)).names(), ["child"]);
 }
 
 fn a_child_does_not_keep_the_lock(case: &Case) {
@@ -112,15 +46,6 @@ fn a_child_process_finds_the_file_locked(case: &Case) {
     assert_traces(case, [sibling(child)]);
     assert_eq!(case.trace().names(), ["parent"]);
     assert_eq!(leading_ticks(&case.trace_named(sibling(child))), 3);
-}
-
-fn an_exec_keeps_the_earlier_trace(case: &Case) {
-    let pid = run_unharmed(case.scenario("exec-self")).quiet().pid;
-    assert_eq!(
-        case.read(&case.path("app"), Ending::Cut).names(),
-        ["before"]
-    );
-    assert_eq!(leading_ticks(&case.trace_named(sibling(pid))), 3);
 }
 
 fn a_file_is_locked_from_load_to_exit(case: &Case) {

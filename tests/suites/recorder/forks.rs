@@ -1,0 +1,85 @@
+//! After a `fork` or an `exec`, each side has a trace with only its own events.
+
+use annotate_tests::Summary;
+use annotate_tests::trace::{Ending, Trace};
+
+use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
+use crate::failure::run_unharmed;
+use crate::processes::{assert_traces, sibling};
+
+cases! {
+    ours: a_child_may_begin_on_many_threads, a_child_hears_nothing_from_before_the_fork,
+        a_child_continues_a_recording, an_exec_keeps_the_earlier_trace;
+    perfetto: forks_beside_busy_threads_each_get_a_whole_file;
+}
+
+fn forks_beside_busy_threads_each_get_a_whole_file(case: &Case) {
+    let run = case.scenario("forks 200").run().quiet();
+    let mut children: Vec<u32> = numbers(&run.stdout);
+    let ticks = children.pop().unwrap() as usize;
+    assert_traces(case, children.iter().copied().map(sibling));
+    assert_counts(
+        &case.trace(),
+        &[("default:fork", 200), ("default:tick", ticks)],
+    );
+
+    for (number, &pid) in children.iter().enumerate() {
+        let trace = match number % 100 {
+            0 => case.trace_named(sibling(pid)),
+            _ => Trace::read(case.path(sibling(pid))),
+        };
+        assert_eq!(trace.names(), ["child"]);
+        let child = &trace.slices[0];
+        assert_eq!((child.pid, child.tid, child.depth), (pid, Some(pid), 0));
+        assert_eq!(payload(child), number);
+    }
+}
+
+fn a_child_may_begin_on_many_threads(case: &Case) {
+    let run = case.scenario("fork-into-threads 50").run().quiet();
+    for child in numbers(&run.stdout) {
+        assert_counts(&case.trace_named(sibling(child)), &[("default:tick", 4)]);
+    }
+}
+
+fn a_child_hears_nothing_from_before_the_fork(case: &Case) {
+    let run = case.scenario("fork-family").run().quiet();
+    let [_silent, grandchild, child] = numbers(&run.stdout).try_into().unwrap();
+    assert_traces(case, [child, grandchild].map(sibling));
+    for (stem, names) in [
+        ("app".to_owned(), &["guard", "range", "push"][..]),
+        (sibling(child), &["child"]),
+        (sibling(grandchild), &["grandchild"]),
+    ] {
+        let trace = case.trace_named(stem);
+        assert_eq!(trace.names(), names);
+        assert!(trace.slices.iter().all(|slice| !slice.unfinished));
+    }
+}
+
+#[test]
+fn a_child_has_a_summary_of_its_own() {
+    let case = Case::new("csv", false);
+    let program = case.scenario("fork-family").env_remove("ANNOTATE_TRACE");
+    let run = program.env("ANNOTATE_SUMMARY", "app.csv").run().quiet();
+    let child = Summary::read(case.path(sibling(numbers(&run.stdout)[2])));
+    assert_eq!((child.calls(), child.only("child").calls), (1, 1));
+    assert_eq!(Summary::read(case.path("app")).calls(), 3);
+}
+
+fn a_child_continues_a_recording(case: &Case) {
+    let program = case.scenario("fork-recording").env_remove("ANNOTATE_TRACE");
+    let child = numbers(&program.arg(case.file("app")).run().quiet().stdout)[0];
+    assert_traces(case, [sibling(child)]);
+    assert_eq!(case.trace().names(), ["before", "parent"]);
+    assert_eq!(case.trace_named(sibling(child)).names(), ["child"]);
+}
+
+fn an_exec_keeps_the_earlier_trace(case: &Case) {
+    let pid = run_unharmed(case.scenario("exec-self")).quiet().pid;
+    assert_eq!(
+        case.read(&case.path("app"), Ending::Cut).names(),
+        ["before"]
+    );
+    assert_eq!(leading_ticks(&case.trace_named(sibling(pid))), 3);
+}

@@ -119,6 +119,7 @@ pub(crate) struct Bridge;
 impl Bridge {
     nothing! {
         pub(crate) fn new(_lifetimes: bool) -> Self = Self;
+        pub(crate) fn unless_idle(&self) -> Option<&Self> = None;
     }
 }
 

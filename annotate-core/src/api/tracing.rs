@@ -47,27 +47,45 @@ impl Layer {
 super::opaque_debug!(Layer);
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
+    #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        self.0.on_new_span(attributes, id, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_new_span(attributes, id, context);
+        }
     }
 
+    #[inline]
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        self.0.on_record(id, values, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_record(id, values, context);
+        }
     }
 
+    #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        self.0.on_enter(id, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_enter(id, context);
+        }
     }
 
+    #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        self.0.on_exit(id, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_exit(id, context);
+        }
     }
 
+    #[inline]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        self.0.on_close(id, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_close(id, context);
+        }
     }
 
+    #[inline]
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        self.0.on_event(event, context);
+        if let Some(bridge) = self.0.unless_idle() {
+            bridge.on_event(event, context);
+        }
     }
 }

@@ -51,12 +51,6 @@ impl Attributes {
     }
 
     #[inline]
-    pub(super) fn with_color(self, rgb: Option<u32>) -> Self {
-        let color = rgb.map_or(self.color, |rgb| OPAQUE | rgb);
-        Self { color, ..self }
-    }
-
-    #[inline]
     pub(super) fn with_payload(self, payload: Option<Number>) -> Self {
         let (payload_type, payload) = match payload {
             None => (0, 0),

@@ -57,12 +57,11 @@ struct Nvtx {
     slot: Slot,
 }
 
-/// All that the tool needs for the events of one label that has a name.
+/// All that the tool needs for the events of one label that has a name. They differ only in
+/// their payloads.
 struct Prepared {
     domain: DomainHandle,
     attributes: Attributes,
-    /// The colour that the user chose for `attributes`.
-    color: Option<u32>,
     /// Used if the label is a counter's.
     series: Series,
 }
@@ -91,13 +90,18 @@ impl Nvtx {
         category.number
     }
 
-    #[inline]
     fn prepared(&self, label: &'static Label) -> Option<&'static Prepared> {
-        let address = label.handles.get(self.slot, || {
+        label.handles.get(self.slot, || {
             let prepared = leak(self.prepare(label)?);
             Some(ptr::from_ref(prepared).expose_provenance() as u64)
-        })?;
-        // SAFETY: in this backend's slot, a label's handle is always the address made above.
+        });
+        self.already_prepared(label)
+    }
+
+    #[inline]
+    fn already_prepared(&self, label: &'static Label) -> Option<&'static Prepared> {
+        let address = label.handles.if_made(self.slot)?;
+        // SAFETY: in this backend's slot, a label's handle is always the address made in `prepared`.
         Some(unsafe { &*ptr::with_exposed_provenance(address as usize) })
     }
 
@@ -109,7 +113,6 @@ impl Nvtx {
         Some(Prepared {
             domain,
             attributes: Attributes::new(message, color, self.category(domain, label.category)),
-            color: label.color,
             series: Series::default(),
         })
     }
@@ -121,24 +124,27 @@ impl Nvtx {
         event: &Occurrence<'_>,
         call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
     ) -> Option<R> {
-        if event.label.name.is_none() {
-            return self.send_text(event, call);
+        match self.already_prepared(event.label) {
+            Some(prepared) if event.payload.is_none() => {
+                call(prepared.domain, &prepared.attributes)
+            }
+            _ => self.build_and_send(event, call),
         }
-        let prepared = self.prepared(event.label)?;
-        if event.payload.is_none() && event.color == prepared.color {
-            return call(prepared.domain, &prepared.attributes);
-        }
-        let attributes = prepared.attributes.with_color(event.color);
-        call(prepared.domain, &attributes.with_payload(event.payload))
     }
 
-    /// Sends the name as plain text, of which the tool keeps nothing for good.
+    /// A dynamic name goes as plain text, of which the tool need keep nothing.
     #[inline(never)]
-    fn send_text<R>(
+    fn build_and_send<R>(
         &self,
         event: &Occurrence<'_>,
         call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
     ) -> Option<R> {
+        if event.label.name.is_some() {
+            let Prepared {
+                domain, attributes, ..
+            } = self.prepared(event.label)?;
+            return call(*domain, &attributes.with_payload(event.payload));
+        }
         let domain = self.domain(event.label.domain)?;
         let category = self.category(domain, event.label.category);
         let color = event.color.unwrap_or_else(|| color::of(event.name));

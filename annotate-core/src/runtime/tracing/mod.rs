@@ -36,6 +36,12 @@ impl Bridge {
         Self { lifetimes }
     }
 
+    /// `None` until a backend attaches.
+    #[inline]
+    pub(crate) fn unless_idle(&self) -> Option<&Self> {
+        (!is_idle()).then_some(self)
+    }
+
     /// Two subscribers may give out the same id.
     fn key(&self, id: &Id) -> entered::Key {
         (ptr::from_ref(self).addr(), id.into_u64())
@@ -62,17 +68,14 @@ impl Bridge {
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
-    #[inline]
+    #[inline(never)]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if !is_idle() {
-            self.create(attributes, id, &context);
-        }
+        self.create(attributes, id, &context);
     }
 
-    #[inline]
+    #[inline(never)]
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if !is_idle()
-            && !self.lifetimes
+        if !self.lifetimes
             && let Some(payload) = fields::payload(|visitor| values.record(visitor))
             && let Some(span) = context.span(id)
         {
@@ -80,10 +83,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if !is_idle()
-            && !self.lifetimes
+        if !self.lifetimes
             && let Some(span) = context.span(id)
             && let Some(callsite) = Callsite::of(span.metadata())
         {
@@ -93,18 +95,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        if !is_idle() {
-            entered::exit(self.key(id));
-        }
+        entered::exit(self.key(id));
     }
 
     /// Otherwise the registry drops the range, but only after it has closed the span's parent.
-    #[inline]
+    #[inline(never)]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if !is_idle()
-            && self.lifetimes
+        if self.lifetimes
             && !may_be_poisoned()
             && let Some(span) = context.span(&id)
         {
@@ -112,11 +111,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if !is_idle()
-            && let Some(callsite) = Callsite::of(event.metadata())
-        {
+        if let Some(callsite) = Callsite::of(event.metadata()) {
             callsite.mark(event);
         }
     }

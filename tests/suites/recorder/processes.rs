@@ -34,7 +34,6 @@ pub(crate) fn assert_traces(case: &Case, stems: impl IntoIterator<Item = String>
 fn a_child_does_not_keep_the_lock(case: &Case) {
     let mut daemon = case.scenario("daemon").spawn();
     assert_eq!(daemon.read_line(), "orphaned");
-    assert_eq!(case.trace().names(), ["parent"]);
     run_unharmed(case.scenario("work 3")).quiet();
     daemon.wait().quiet();
     assert_traces(case, []);

@@ -133,13 +133,15 @@ fn fork_recording() {
 fn daemon() {
     mark!("parent");
     let parent = process::id();
-    if fork().is_none() {
-        while std::os::unix::process::parent_id() == parent {
-            crate::sleep(1);
-        }
-        println!("orphaned");
-        wait_for_test();
+    if fork().is_some() {
+        // SAFETY: it only ends the process. As in `daemon(3)`, nothing gets to unlock the file.
+        unsafe { libc::_exit(0) };
     }
+    while std::os::unix::process::parent_id() == parent {
+        crate::sleep(1);
+    }
+    println!("orphaned");
+    wait_for_test();
 }
 
 fn this_program(arguments: &[&str]) -> process::Command {

@@ -2,8 +2,9 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, io, mem, process, ptr, thread};
+use std::{fs, io, mem, process, ptr};
 
+use super::rust_thread_name;
 use super::unix::{BlockedSignals, pin_module, signal_set};
 
 /// Whether the process runs with more rights than its caller, who set its environment.
@@ -95,13 +96,6 @@ pub(crate) fn thread_name() -> String {
     whole
         .filter(|whole| whole.as_bytes().starts_with(name.to_bytes()))
         .unwrap_or_else(|| name.to_string_lossy().into_owned())
-}
-
-/// `thread::current` panics late in a thread's exit, and nothing tells whether it would.
-/// `thread::scope` does not, and shows the name that it finds.
-fn rust_thread_name() -> Option<String> {
-    let has_name = thread::scope(|scope| format!("{scope:?}")).contains("name: Some(");
-    has_name.then(|| thread::current().name().map(str::to_owned))?
 }
 
 pub(super) fn set_thread_name(name: &CStr) {

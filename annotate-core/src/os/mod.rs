@@ -9,6 +9,8 @@ mod portable;
 #[cfg(unix)]
 mod unix;
 
+use std::thread;
+
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;
@@ -30,4 +32,11 @@ pub(crate) fn process_name() -> String {
     let program = program.or_else(|| std::env::current_exe().ok());
     let name = program.as_deref().and_then(std::path::Path::file_name);
     name.unwrap_or("process".as_ref()).display().to_string()
+}
+
+/// `thread::current` panics late in a thread's exit, and nothing tells whether it would.
+/// `thread::scope` does not, and shows the name that it finds.
+fn rust_thread_name() -> Option<String> {
+    let has_name = thread::scope(|scope| format!("{scope:?}")).contains("name: Some(");
+    has_name.then(|| thread::current().name().map(str::to_owned))?
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::thread;
 
 pub(crate) fn write_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
@@ -27,7 +26,7 @@ pub(crate) fn at_thread_exit(handler: fn()) -> bool {
 }
 
 pub(crate) fn thread_name() -> String {
-    thread::current().name().unwrap_or("thread").to_owned()
+    super::rust_thread_name().unwrap_or_else(|| "thread".to_owned())
 }
 
 /// Text that tells this process from all others, and that `exec` does not change.

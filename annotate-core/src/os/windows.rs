@@ -14,6 +14,16 @@ unsafe extern "system" {
     fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
 }
 
+#[link(name = "ntdll")]
+unsafe extern "system" {
+    safe fn RtlDllShutdownInProgress() -> u8;
+}
+
+/// Whether the system has ended every other thread, as it does before a DLL's exit handlers.
+pub(crate) fn has_ended_other_threads() -> bool {
+    RtlDllShutdownInProgress() != 0
+}
+
 pub(crate) fn is_privileged() -> bool {
     false
 }

@@ -114,6 +114,10 @@ extern "C" fn forked() {
 }
 
 extern "C" fn exiting() {
+    // Then nobody would answer for the writer, or release a lock that a thread held.
+    if os::has_ended_other_threads() {
+        return;
+    }
     let _inside = Inside::enter();
     recording::finish_all();
     if !process::is_forked_child() {

@@ -33,6 +33,11 @@ pub(crate) fn monotonic_nanos() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
+/// Other threads run on through the exit handlers.
+pub(crate) fn has_ended_other_threads() -> bool {
+    false
+}
+
 /// Runs `handler` in the child of each `fork`.
 pub(crate) fn at_fork_in_child(handler: extern "C" fn()) {
     // SAFETY: the C library forgets the handler if this module is unloaded.

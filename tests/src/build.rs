@@ -1,5 +1,6 @@
 //! Builds a program or a shared library with a nested cargo.
 
+use std::env::consts::DLL_SUFFIX;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -63,6 +64,11 @@ impl Build {
         self.args(["--lib"]).product()
     }
 
+    /// Builds the package's `staticlib`, and returns its path.
+    pub fn staticlib(self) -> PathBuf {
+        self.cdylib()
+    }
+
     fn product(&self) -> PathBuf {
         let target = Path::new(env!("NESTED_TARGET_DIR"));
         let mut options = DefaultHasher::new();
@@ -116,8 +122,7 @@ fn last_product(messages: &str) -> PathBuf {
         .expect("cargo built something");
     let files = artifact["filenames"].as_array().unwrap();
     let mut files = files.iter().filter_map(Value::as_str);
-    let product = artifact["executable"]
-        .as_str()
-        .or_else(|| files.find(|file| file.ends_with(std::env::consts::DLL_SUFFIX)));
-    product.expect("a program or a shared library").into()
+    let is_for_c = |file: &&str| file.ends_with(DLL_SUFFIX) || file.ends_with(".a");
+    let product = artifact["executable"].as_str().or(files.find(is_for_c));
+    product.expect("a program or a library for C").into()
 }

@@ -77,6 +77,8 @@ fn close_descriptors() {
 /// Records more than fits while nobody reads, and once the test reads again, a last range.
 fn outlast_stall() {
     ticks(argument(1));
+    // Otherwise a slow writer could reach the last ticks after the reader is back, and keep them.
+    annotate::flush().expect_err("nobody reads yet");
     println!("not held up");
     wait_for_test();
     while annotate::flush().is_err_and(|error| error.to_string().contains("cut short")) {

@@ -37,10 +37,8 @@ impl DomainInfo {
 
     #[inline]
     pub(crate) fn numbered(number: u16) -> Option<&'static Self> {
-        DOMAINS
-            .get(usize::from(number))
-            .unwrap_or(&OTHER_DOMAINS)
-            .get()
+        let listed = DOMAINS.get(usize::from(number)).and_then(AtomicRef::get);
+        listed.or_else(|| OTHER_DOMAINS.get())
     }
 
     /// Those that the program has used so far.

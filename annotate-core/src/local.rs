@@ -6,18 +6,32 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
 use std::ptr;
 use std::thread::LocalKey;
 
-/// `LocalKey::with`, but always inlined, for a thread-local that has no destructor.
+/// This thread's value of a thread-local. It cannot be sent to another.
+pub(crate) struct Here<T>(*const T);
+
+/// Reaches a thread-local that has no destructor. Unlike `LocalKey::with` it needs no closure, which
+/// the compiler may leave out of line.
 #[inline(always)]
-pub(crate) fn with<T, R>(key: &'static LocalKey<T>, work: impl FnOnce(&T) -> R) -> R {
+pub(crate) fn here<T>(key: &'static LocalKey<T>) -> Here<T> {
     const { assert!(!mem::needs_drop::<T>()) };
     let Ok(value) = key.try_with(ptr::from_ref) else {
         unreachable!("only a destructor makes a thread-local unusable")
     };
-    // SAFETY: without a destructor it lives as long as the thread that is running this.
-    work(unsafe { &*value })
+    Here(value)
+}
+
+impl<T> Deref for Here<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: without a destructor it lives as long as its thread, which is this one.
+        unsafe { &*self.0 }
+    }
 }
 
 /// A cell for a `const` thread-local that owns memory. [`take`](Self::take) frees it.
@@ -74,14 +88,14 @@ impl Inside {
     #[inline]
     pub(crate) fn enter() -> Self {
         Self {
-            was_inside: with(&INSIDE, |inside| inside.replace(true)),
+            was_inside: here(&INSIDE).replace(true),
             on_this_thread: PhantomData,
         }
     }
 
     #[inline]
     pub(crate) fn is_entered() -> bool {
-        with(&INSIDE, Cell::get)
+        here(&INSIDE).get()
     }
 
     /// `None` if the thread is inside already.
@@ -94,6 +108,6 @@ impl Inside {
 impl Drop for Inside {
     #[inline]
     fn drop(&mut self) {
-        with(&INSIDE, |inside| inside.set(self.was_inside));
+        here(&INSIDE).set(self.was_inside);
     }
 }

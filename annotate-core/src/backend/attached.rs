@@ -1,9 +1,8 @@
 //! The backends that are attached, and sets of them.
 
-use std::sync::OnceLock;
-
 use super::{Backend, Occurrence, VENDORS};
 use crate::catalog::DomainInfo;
+use crate::intern::{AtomicRef, leak};
 
 /// The recorder and each vendor.
 pub(crate) const SLOTS: usize = 1 + VENDORS.len();
@@ -12,7 +11,8 @@ const _: () = assert!(SLOTS <= Audience::BITS as usize, "widen `Audience`");
 
 pub(crate) const RECORDER: Slot = Slot(0);
 
-static INSTALLED: [OnceLock<(&str, &dyn Backend)>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+/// Each backend and its name, at the audience that is that backend alone.
+static INSTALLED: [AtomicRef<(&str, &dyn Backend)>; 256] = [const { AtomicRef::new() }; 256];
 
 /// The place of one backend.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,14 +28,16 @@ impl Slot {
         usize::from(self.0)
     }
 
-    /// Fills the slot for the life of the process. Only start-up calls it, so nobody waits here.
+    /// Fills the slot for the life of the process.
     pub(crate) fn install(self, name: &'static str, backend: &'static dyn Backend) {
-        let _ = INSTALLED[self.index()].set((name, backend));
+        INSTALLED[usize::from(Audience::NOBODY.with(self).0)].get_or_init(|| leak((name, backend)));
     }
 
     #[inline]
     fn installed(self) -> Option<(&'static str, &'static dyn Backend)> {
-        INSTALLED.get(self.index())?.get().copied()
+        INSTALLED[usize::from(Audience::NOBODY.with(self).0)]
+            .get()
+            .copied()
     }
 }
 
@@ -80,6 +82,12 @@ impl Audience {
         self.0 == 0
     }
 
+    /// The backend, if there is exactly one. That is the usual case, and needs no loop.
+    #[inline(always)]
+    pub(crate) fn only_backend(self) -> Option<&'static dyn Backend> {
+        Some(INSTALLED[usize::from(self.0)].get()?.1)
+    }
+
     /// Opens a range in each backend, and returns those that accepted it.
     #[inline]
     pub(crate) fn push(self, range: &Occurrence<'_>) -> Self {
@@ -87,11 +95,17 @@ impl Audience {
         accepted.fold(Self::NOBODY, |all, (slot, _)| all.with(slot))
     }
 
-    #[inline]
-    pub(crate) fn pop(self, domain: u16) {
-        if let Some(domain) = DomainInfo::numbered(domain) {
-            self.backends().for_each(|(_, backend)| backend.pop(domain));
+    #[inline(always)]
+    pub(crate) fn pop(self, domain: &'static DomainInfo) {
+        match self.only_backend() {
+            Some(backend) => backend.pop(domain),
+            None => self.pop_from_each(domain),
         }
+    }
+
+    #[inline(never)]
+    fn pop_from_each(self, domain: &'static DomainInfo) {
+        self.backends().for_each(|(_, backend)| backend.pop(domain));
     }
 
     /// The recorder first, then the vendors.

@@ -84,6 +84,19 @@ pub(crate) struct Occurrence<'a> {
     pub(crate) stream: Option<Stream>,
 }
 
+impl Occurrence<'_> {
+    #[inline(always)]
+    pub(crate) fn without_keys(label: &'static Label) -> Self {
+        Self {
+            label,
+            name: label.name.unwrap_or_default(),
+            color: label.color,
+            payload: None,
+            stream: None,
+        }
+    }
+}
+
 /// Where events go.
 ///
 /// The runtime calls these on the event's own thread, never from inside one another, and keeps
@@ -103,6 +116,11 @@ pub(crate) trait Backend: Sync {
 
     /// Returns whether the range was accepted.
     fn push(&self, range: &Occurrence<'_>) -> bool;
+
+    /// There is no need to implement it: each backend gets a copy compiled for this case alone.
+    fn push_without_keys(&self, label: &'static Label) -> bool {
+        self.push(&Occurrence::without_keys(label))
+    }
 
     /// Closes this thread's newest accepted push in `domain`.
     fn pop(&self, domain: &'static DomainInfo);

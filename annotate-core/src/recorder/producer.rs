@@ -9,7 +9,8 @@ use super::record::{Kind, Record};
 use crate::backend::{Backend, Occurrence, RECORDER};
 use crate::catalog::{DomainInfo, Label};
 use crate::event::Number;
-use crate::{local, os};
+use crate::local::here;
+use crate::os;
 
 /// The writer is woken each time a thread has appended this many words.
 const WAKE_EVERY: u64 = WORDS as u64 / 2;
@@ -31,25 +32,24 @@ thread_local! {
 
 impl Producer {
     fn buffer() -> Option<&'static Buffer> {
-        local::with(&PRODUCER, |producer| producer.buffer.get())
+        here(&PRODUCER).buffer.get()
     }
 
     fn exchange(buffer: Option<&'static Buffer>) -> Option<&'static Buffer> {
-        local::with(&PRODUCER, |producer| {
-            let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
-            producer.limit.set(buffer.map_or(0, free));
-            producer.buffer.replace(buffer)
-        })
+        let producer = here(&PRODUCER);
+        let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
+        producer.limit.set(buffer.map_or(0, free));
+        producer.buffer.replace(buffer)
     }
 }
 
 /// Appends the record if that needs neither a wait nor a wake-up, and returns whether it did.
 #[inline(always)]
 fn try_append(record: Record<'_>, ticks: impl FnOnce() -> Option<u64>) -> bool {
-    let (buffer, limit) = local::with(&PRODUCER, |producer| {
-        (producer.buffer.get(), producer.limit.get())
-    });
-    let Some(buffer) = buffer else { return false };
+    let producer = here(&PRODUCER);
+    let (Some(buffer), limit) = (producer.buffer.get(), producer.limit.get()) else {
+        return false;
+    };
     let head = buffer.ring.head();
     let ticks = (head + record.word_count() <= limit).then(ticks).flatten();
     ticks

@@ -17,7 +17,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(inside: Inside, label: &'static Label, audience: Audience) -> Self {
         Self {
             label,
@@ -40,13 +40,7 @@ impl Call {
         }
         let label = self.label;
         let Some(fill) = keys else {
-            return Some(send(&Occurrence {
-                label,
-                name: label.name.unwrap_or_default(),
-                color: label.color,
-                payload: None,
-                stream: None,
-            }));
+            return Some(send(&Occurrence::without_keys(label)));
         };
         let mut keys = Keys {
             name: thread.name_buffer.take(),
@@ -66,25 +60,23 @@ impl Call {
     }
 
     pub(super) fn mark(self, keys: Source<'_>) {
-        thread::with(|thread| {
-            self.if_heard(thread, keys, |mark| {
-                for (_, backend) in self.audience.backends() {
-                    backend.mark(mark);
-                }
-            })
+        let thread = thread::current();
+        self.if_heard(&thread, keys, |mark| {
+            for (_, backend) in self.audience.backends() {
+                backend.mark(mark);
+            }
         });
     }
 
     /// Sends the payload as a sample of the counter that the label names.
     pub(super) fn sample(self, keys: Source<'_>) {
-        thread::with(|thread| {
-            self.if_heard(thread, keys, |sample| {
-                let (value, counter) = (sample.payload?, self.label.as_counter()?);
-                for (_, backend) in self.audience.backends() {
-                    backend.counter(counter, value);
-                }
-                Some(())
-            })
+        let thread = thread::current();
+        self.if_heard(&thread, keys, |sample| {
+            let (value, counter) = (sample.payload?, self.label.as_counter()?);
+            for (_, backend) in self.audience.backends() {
+                backend.counter(counter, value);
+            }
+            Some(())
         });
     }
 }

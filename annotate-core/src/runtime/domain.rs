@@ -85,7 +85,7 @@ impl DomainCalls {
     #[cold]
     fn is_heard(self) -> bool {
         self.attached().is_some_and(|(_, domain)| {
-            !control::audience(domain).is_empty() && !thread::with(|thread| thread.is_paused())
+            !control::audience(domain).is_empty() && !thread::current().is_paused()
         })
     }
 

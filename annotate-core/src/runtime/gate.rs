@@ -56,6 +56,12 @@ impl Verdict {
         self.0 as u64
     }
 
+    /// The same domain, with no audience.
+    #[inline]
+    pub(super) fn unheard(self) -> Self {
+        Self(self.0 & !usize::from(u8::MAX))
+    }
+
     /// No backend has ever been attached.
     #[inline]
     pub(super) fn is_idle(self) -> bool {

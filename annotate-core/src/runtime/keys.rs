@@ -32,6 +32,12 @@ pub struct Keys {
 impl Keys {
     #[inline]
     pub fn name(&mut self, name: &(impl Display + ?Sized)) {
+        self.format_name(&name);
+    }
+
+    /// Not generic, so that no formatting lands in the user's function.
+    #[inline(never)]
+    fn format_name(&mut self, name: &dyn Display) {
         write_name(&mut self.name, format_args!("{name}"));
     }
 
@@ -69,7 +75,11 @@ pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
             if !self.is_cut {
                 let room = text::MAX_BYTES.saturating_sub(self.target.len());
                 self.is_cut = piece.len() > room;
-                self.target.push_str(text::cut(piece, room));
+                self.target.push_str(if self.is_cut {
+                    text::cut(piece, room)
+                } else {
+                    piece
+                });
             }
             Ok(())
         }

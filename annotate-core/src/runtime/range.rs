@@ -41,7 +41,7 @@ impl Drop for Guard {
 /// The whole of opening a guard's range while paused or filtered out.
 #[inline(always)]
 pub(super) fn enter_unheard(verdict: Verdict) -> Token {
-    let token = thread::with(|thread| thread.stack.push_unheard_guard(verdict));
+    let token = thread::current().stack.push_unheard_guard(verdict);
     token.unwrap_or_else(|| grow_and_enter_unheard(verdict))
 }
 
@@ -55,34 +55,53 @@ pub(super) extern "C" fn enter_unheard_out_of_line(verdict: Verdict) -> Token {
 #[cold]
 #[inline(never)]
 extern "C" fn grow_and_enter_unheard(verdict: Verdict) -> Token {
-    let grow = |thread: &Thread| {
-        let _inside = Inside::from_outside()?;
-        thread.make_room();
-        thread.stack.push_unheard_guard(verdict)
+    let Some(_inside) = Inside::from_outside() else {
+        return Token::NOTHING;
     };
-    thread::with(grow).unwrap_or(Token::NOTHING)
+    let thread = thread::current();
+    thread.make_room();
+    thread
+        .stack
+        .push_unheard_guard(verdict)
+        .unwrap_or(Token::NOTHING)
 }
 
-/// A short cut for what [`enter`] would do when only the recorder hears a static name, and both the
-/// stack and the buffer have room. It calls nothing, so nothing can re-enter.
+/// A short cut for what [`enter`] would do when only the recorder hears a static name, and its
+/// buffer has room. It calls nothing, so nothing can re-enter.
 #[inline(always)]
 pub(super) fn try_enter_recorded(label: &Label, verdict: Verdict) -> Option<Token> {
-    thread::with(|thread| {
-        let is_plain = !Inside::is_entered() && !thread.is_paused() && thread.stack.has_room();
-        (is_plain && Recorder::try_push(label)).then(|| thread.stack.push_guard(verdict, false))
-    })
+    let thread = thread::current();
+    (!Inside::is_entered() && thread.can_push() && Recorder::try_push(label))
+        .then(|| thread.stack.push_guard(verdict, false))
+}
+
+/// A short cut for what [`enter`] would do when any one backend hears a static name.
+#[inline(always)]
+pub(super) fn try_enter_one_backend(label: &'static Label, verdict: Verdict) -> Option<Token> {
+    let (thread, audience) = (thread::current(), verdict.audience()?);
+    let backend = audience.only_backend()?;
+    if !(thread.can_push() && thread.is_known_to(audience)) {
+        return None;
+    }
+    let _inside = Inside::from_outside()?;
+    let is_accepted = backend.push_without_keys(label);
+    let verdict = if is_accepted {
+        verdict
+    } else {
+        verdict.unheard()
+    };
+    Some(thread.stack.push_guard(verdict, false))
 }
 
 /// Opens a guard's range.
 #[inline(always)]
 pub(super) fn enter(mut call: Call, keys: Source<'_>) -> Token {
-    thread::with(|thread| {
-        let Some(verdict) = open(thread, &call, keys) else {
-            return Token::NOTHING;
-        };
-        let ends_window = call.window_end.take().map(WindowEnd::postpone).is_some();
-        thread.stack.push_guard(verdict, ends_window)
-    })
+    let thread = thread::current();
+    let Some(verdict) = open(&thread, &call, keys) else {
+        return Token::NOTHING;
+    };
+    let ends_window = call.window_end.take().map(WindowEnd::postpone).is_some();
+    thread.stack.push_guard(verdict, ends_window)
 }
 
 /// Opens the range of one poll, with the keys that its async range was given.
@@ -102,13 +121,12 @@ pub(super) fn enter_poll(mut call: Call, saved: Option<&Keys>) -> Token {
 
 /// Opens a range for [`pop`] to close, and returns its depth if it is heard.
 pub(super) fn push(call: Call, keys: Source<'_>) -> Option<usize> {
-    thread::with(|thread| {
-        let Some(verdict) = open(thread, &call, keys) else {
-            thread.stack.push_excess(call.label.domain.number);
-            return None;
-        };
-        thread.stack.push_by_hand(verdict)
-    })
+    let thread = thread::current();
+    let Some(verdict) = open(&thread, &call, keys) else {
+        thread.stack.push_excess(call.label.domain.number);
+        return None;
+    };
+    thread.stack.push_by_hand(verdict)
 }
 
 /// Tells the backends of a new range, and returns which accepted it. `None` if the stack is full.
@@ -123,7 +141,7 @@ fn open(thread: &Thread, call: &Call, keys: Source<'_>) -> Option<Verdict> {
 }
 
 pub(super) fn pop(_: Inside, domain: &DomainInfo) -> Option<usize> {
-    let entry = thread::with(|thread| thread.stack.pop_by_hand(domain.number))?;
+    let entry = thread::current().stack.pop_by_hand(domain.number)?;
     close(entry);
     #[cfg(feature = "tracing")]
     super::tracing::after_pop();
@@ -134,40 +152,34 @@ pub(super) fn pop(_: Inside, domain: &DomainInfo) -> Option<usize> {
 #[cold]
 #[inline(never)]
 extern "C" fn exit(token: Token) {
-    if !thread::with(|thread| thread.stack.pop_guard_heard_by(token, Audience::NOBODY)) {
-        exit_heard(token);
+    let stack = &thread::current().stack;
+    if !stack.pop_unheard_guard(token) {
+        match stack.pop_guard(token) {
+            Some(entry) => exit_heard(entry),
+            None => exit_out_of_order(token),
+        }
     }
 }
 
 #[inline(never)]
-extern "C" fn exit_heard(token: Token) {
-    if !thread::with(|thread| thread.stack.pop_guard_heard_by(token, Audience::RECORDER)) {
-        exit_slowly(token);
-    } else if !Recorder::try_pop(token.domain()) {
-        wait_for_recorder(token);
+extern "C" fn exit_heard(entry: Entry) {
+    if !(entry.is_only_recorded() && Recorder::try_pop(entry.domain())) {
+        exit_slowly(entry);
     }
+}
+
+#[inline(never)]
+extern "C" fn exit_slowly(entry: Entry) {
+    let _inside = Inside::enter();
+    close(entry);
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn wait_for_recorder(token: Token) {
-    let _inside = Inside::enter();
-    Audience::RECORDER.pop(token.domain());
-}
-
-#[inline(never)]
-extern "C" fn exit_slowly(token: Token) {
-    let _inside = Inside::enter();
-    match thread::with(|thread| thread.stack.pop_guard(token)) {
-        Some(entry) => close(entry),
-        None => exit_out_of_order(token),
-    }
-}
-
-#[cold]
-fn exit_out_of_order(token: Token) {
+extern "C" fn exit_out_of_order(token: Token) {
     if token != Token::NOTHING {
-        thread::with(|thread| close_through(thread, token));
+        let _inside = Inside::enter();
+        close_through(&thread::current(), token);
         #[cfg(feature = "tracing")]
         super::tracing::mend();
     }
@@ -189,7 +201,9 @@ pub(super) fn close_through(thread: &Thread, token: Token) {
 /// Ends a range that has been taken off the stack.
 #[inline(always)]
 pub(super) fn close(entry: Entry) {
-    entry.heard_by().pop(entry.domain());
+    if let Some(domain) = DomainInfo::numbered(entry.domain()) {
+        entry.heard_by().pop(domain);
+    }
     if entry.ends_window() {
         drop(WindowEnd::resumed());
     }

@@ -117,7 +117,8 @@ impl Site {
         }
     }
 
-    /// The C ABI tells the caller that it cannot unwind, which spares it a landing pad.
+    /// Each case is a function that jumps to the next, so the cheap ones save no registers for the
+    /// dear ones. The C ABI tells the caller that none can unwind, which spares it a landing pad.
     #[cold]
     #[inline(never)]
     extern "C" fn enter(&'static self, verdict: Verdict) -> Token {
@@ -130,13 +131,29 @@ impl Site {
 
     #[inline(never)]
     extern "C" fn enter_heard(&'static self, verdict: Verdict) -> Token {
-        if verdict.is_heard_by(Audience::RECORDER)
-            && let Some(label) = self.label.get()
-            && let Some(token) = range::try_enter_recorded(label, verdict)
-        {
-            return token;
+        if verdict.is_heard_by(Audience::RECORDER) {
+            self.enter_recorded(verdict)
+        } else {
+            self.enter_one_backend(verdict)
         }
-        self.enter_without_keys()
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_recorded(&'static self, verdict: Verdict) -> Token {
+        let token = self
+            .label
+            .get()
+            .and_then(|label| range::try_enter_recorded(label, verdict));
+        token.unwrap_or_else(|| self.enter_one_backend(verdict))
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_one_backend(&'static self, verdict: Verdict) -> Token {
+        let token = self
+            .label
+            .get()
+            .and_then(|label| range::try_enter_one_backend(label, verdict));
+        token.unwrap_or_else(|| self.enter_without_keys())
     }
 
     #[inline(never)]
@@ -147,26 +164,12 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn enter_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Token {
-        self.enter_with_any(&mut once(keys))
+        self.enter_slowly(Some(&mut once(keys)))
     }
 
     #[inline(never)]
-    fn enter_with_any(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> Token {
-        self.enter_slowly(Some(keys))
-    }
-
-    #[inline(always)]
     fn enter_slowly(&'static self, keys: KeySource<'_>) -> Token {
-        match self.settled_call() {
-            Some(call) => range::enter(call, keys),
-            None => self.ask_and_enter(keys),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn ask_and_enter(&'static self, keys: KeySource<'_>) -> Token {
-        self.ask(true)
+        self.call(true)
             .map_or(Token::NOTHING, |call| range::enter(call, keys))
     }
 
@@ -204,19 +207,16 @@ impl Site {
     /// `None` while idle, and inside the library. Only a range can open the capture window.
     #[inline(always)]
     pub(super) fn call(&'static self, is_range: bool) -> Option<Call> {
-        self.settled_call().or_else(|| self.ask(is_range))
-    }
-
-    #[inline(always)]
-    fn settled_call(&'static self) -> Option<Call> {
-        let (label, audience) = (self.label.get()?, self.gate.verdict().audience()?);
-        Some(Call::new(Inside::from_outside()?, label, audience))
+        let inside = Inside::from_outside()?;
+        match (self.label.get(), self.gate.verdict().audience()) {
+            (Some(label), Some(audience)) => Some(Call::new(inside, label, audience)),
+            _ => self.ask(inside, is_range),
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn ask(&'static self, is_range: bool) -> Option<Call> {
-        let inside = Inside::from_outside()?;
+    fn ask(&'static self, inside: Inside, is_range: bool) -> Option<Call> {
         let settle = self.gate.ask();
         match startup::status() {
             Status::Attached => {}

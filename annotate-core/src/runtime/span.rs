@@ -38,21 +38,20 @@ impl Span {
     pub(super) fn begin(mut call: Call, keys: Source<'_>) -> Self {
         let mut tickets = Tickets::default();
         let mut heard_by = Audience::NOBODY;
-        thread::with(|thread| {
-            call.if_heard(thread, keys, |range| {
-                for (slot, backend) in call.audience.backends() {
-                    let Some(ticket) = backend.start(range) else {
-                        continue;
-                    };
-                    if heard_by.is_empty() {
-                        tickets.first = ticket;
-                    } else {
-                        tickets.others.get_or_insert_with(|| Box::new([0; SLOTS]))[slot.index()] =
-                            ticket;
-                    }
-                    heard_by = heard_by.with(slot);
+        let thread = thread::current();
+        call.if_heard(&thread, keys, |range| {
+            for (slot, backend) in call.audience.backends() {
+                let Some(ticket) = backend.start(range) else {
+                    continue;
+                };
+                if heard_by.is_empty() {
+                    tickets.first = ticket;
+                } else {
+                    tickets.others.get_or_insert_with(|| Box::new([0; SLOTS]))[slot.index()] =
+                        ticket;
                 }
-            })
+                heard_by = heard_by.with(slot);
+            }
         });
         Self(Some(ManuallyDrop::new(Open {
             label: call.label,
@@ -74,7 +73,7 @@ impl Span {
         if open.generation != process::generation() {
             return;
         }
-        thread::with(|thread| thread.introduce(open.heard_by));
+        thread::current().introduce(open.heard_by);
         for (nth, (slot, backend)) in open.heard_by.backends().enumerate() {
             let others = open.tickets.others.as_ref().filter(|_| nth > 0);
             let ticket = others.map_or(open.tickets.first, |others| others[slot.index()]);

@@ -21,6 +21,7 @@ const FIRST_CAPACITY: usize = 64;
 /// | 9..20 | the domain's number | the same |
 /// | 20.. | a serial number | 16 bits of depth, then a serial number |
 #[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
 pub(super) struct Entry(u64);
 
 impl Entry {
@@ -42,6 +43,12 @@ impl Entry {
     #[inline]
     pub(super) fn ends_window(self) -> bool {
         self.0 & Self::ENDS_WINDOW != 0
+    }
+
+    /// The recorder alone heard it, and it ends no window.
+    #[inline]
+    pub(super) fn is_only_recorded(self) -> bool {
+        self.0 as u8 == Audience::RECORDER.bits()
     }
 
     fn is_guard(self) -> bool {
@@ -230,11 +237,10 @@ impl Stack {
         }
     }
 
-    /// Removes the guard's entry if it is the last, exactly these heard it, and it ends no window.
+    /// Removes the guard's entry if it is the last, and needs nothing done at its end.
     #[inline(always)]
-    pub(super) fn pop_guard_heard_by(&self, token: Token, audience: Audience) -> bool {
-        let expected = token.0 | u64::from(audience.bits());
-        self.pop_if(|last| last.0 == expected).is_some()
+    pub(super) fn pop_unheard_guard(&self, token: Token) -> bool {
+        self.pop_if(|last| last.0 == token.0).is_some()
     }
 
     /// Removes the guard's entry if it is the last.

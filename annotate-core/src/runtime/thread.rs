@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::stack::Stack;
 use super::{control, keys, range, startup};
 use crate::backend::Audience;
-use crate::local::{self, Inside, Local};
+use crate::local::{Here, Inside, Local, here};
 use crate::os;
 
 pub(super) struct Thread {
@@ -32,14 +32,25 @@ thread_local! {
 }
 
 #[inline(always)]
-pub(super) fn with<R>(work: impl FnOnce(&Thread) -> R) -> R {
-    local::with(&THREAD, work)
+pub(super) fn current() -> Here<Thread> {
+    here(&THREAD)
 }
 
 impl Thread {
     #[inline]
     pub(super) fn is_paused(&self) -> bool {
         self.is_paused.get()
+    }
+
+    /// Whether a range would be heard, and go on the stack as it is.
+    #[inline(always)]
+    pub(super) fn can_push(&self) -> bool {
+        !self.is_paused() && self.stack.has_room()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_known_to(&self, audience: Audience) -> bool {
+        audience.without(self.introduced_to.get()).is_empty()
     }
 
     /// Whether the stack can take another range.
@@ -52,8 +63,7 @@ impl Thread {
     /// is so near its end that it could not be cleaned up after.
     #[inline]
     pub(super) fn introduce(&self, audience: Audience) -> bool {
-        let strangers = audience.without(self.introduced_to.get());
-        strangers.is_empty() || self.send_name(strangers)
+        self.is_known_to(audience) || self.send_name(audience.without(self.introduced_to.get()))
     }
 
     #[cold]
@@ -74,26 +84,24 @@ impl Thread {
 
 fn ended() {
     let _inside = Inside::enter();
-    with(|thread| {
-        while let Some(entry) = thread.stack.pop_any() {
-            range::close(entry);
-        }
-        for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
-            backend.thread_ended();
-        }
-        #[cfg(feature = "tracing")]
-        super::tracing::thread_ended();
-        thread.stack.free();
-        drop((thread.name_buffer.take(), thread.chosen_name.take()));
-    });
+    let thread = current();
+    while let Some(entry) = thread.stack.pop_any() {
+        range::close(entry);
+    }
+    for (_, backend) in thread.introduced_to.replace(Audience::NOBODY).backends() {
+        backend.thread_ended();
+    }
+    #[cfg(feature = "tracing")]
+    super::tracing::thread_ended();
+    thread.stack.free();
+    drop((thread.name_buffer.take(), thread.chosen_name.take()));
 }
 
 /// To be called in a forked child: the backends there have seen neither the thread nor its ranges.
 pub(super) fn forked() {
-    with(|thread| {
-        thread.stack.forget_audiences();
-        thread.introduced_to.set(Audience::NOBODY);
-    });
+    let thread = current();
+    thread.stack.forget_audiences();
+    thread.introduced_to.set(Audience::NOBODY);
     // Also those that this thread never called: other threads may have been inside them.
     for (_, backend) in Audience::EVERYBODY.backends() {
         backend.forked();
@@ -101,7 +109,7 @@ pub(super) fn forked() {
 }
 
 pub(crate) fn set_thread_paused(paused: bool) {
-    with(|thread| thread.is_paused.set(paused));
+    current().is_paused.set(paused);
 }
 
 pub(crate) fn name_thread(name: &dyn Display) {
@@ -113,8 +121,7 @@ pub(crate) fn name_thread(name: &dyn Display) {
     }
     let mut text = String::new();
     keys::write_name(&mut text, format_args!("{name}"));
-    with(|thread| {
-        thread.chosen_name.replace(Some(text));
-        thread.send_name(control::attached().and(thread.introduced_to.get()));
-    });
+    let thread = current();
+    thread.chosen_name.replace(Some(text));
+    thread.send_name(control::attached().and(thread.introduced_to.get()));
 }

@@ -160,6 +160,7 @@ impl Backend for Nvtx {
         tool::name_thread(os::thread_id() as u32, name);
     }
 
+    #[inline]
     fn push(&self, range: &Occurrence<'_>) -> bool {
         self.send(range, tool::push).is_some()
     }

@@ -39,7 +39,7 @@ thread_local! {
 }
 
 fn with_entered<R>(work: impl FnOnce(&Thread, &mut Vec<Entered>) -> R) -> R {
-    thread::with(|thread| ENTERED.with(|all| all.with(|all| work(thread, all))))
+    ENTERED.with(|all| all.with(|all| work(&thread::current(), all)))
 }
 
 pub(super) fn enter(key: Key, site: &'static Site, payload: Option<Number>) {

@@ -117,7 +117,7 @@ pub(crate) trait Backend: Sync {
     /// Returns whether the range was accepted.
     fn push(&self, range: &Occurrence<'_>) -> bool;
 
-    /// There is no need to implement it: each backend gets a copy compiled for this case alone.
+    /// The commonest `push`, for a backend that has a quicker way with it.
     fn push_without_keys(&self, label: &'static Label) -> bool {
         self.push(&Occurrence::without_keys(label))
     }

@@ -160,9 +160,15 @@ impl Backend for Nvtx {
         tool::name_thread(os::thread_id() as u32, name);
     }
 
-    #[inline]
     fn push(&self, range: &Occurrence<'_>) -> bool {
         self.send(range, tool::push).is_some()
+    }
+
+    fn push_without_keys(&self, label: &'static Label) -> bool {
+        match self.already_prepared(label) {
+            Some(prepared) => tool::push(prepared.domain, &prepared.attributes).is_some(),
+            None => self.push(&Occurrence::without_keys(label)),
+        }
     }
 
     fn pop(&self, domain: &'static DomainInfo) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::chrome::Label;
+use super::protobuf::domain_of_lane;
 use super::{Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
 use crate::{Program, repository};
 
@@ -115,6 +116,8 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
         true => ("track", "category"),
         false => ("category", "json_category"),
     };
+    let domain = text(row, domain).unwrap_or_else(|| panic!("no domain in {row:?}"));
+    let lane_of = text(row, "thread").filter(|_| protobuf);
     Slice {
         kind: match (tid, duration) {
             (None, _) => Kind::StartEnd,
@@ -122,7 +125,9 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
             (Some(_), _) => Kind::PushPop,
         },
         name: (text(row, "name").filter(|name| name != "[No name]")).unwrap_or_default(),
-        domain: text(row, domain).unwrap_or_else(|| panic!("no domain in {row:?}")),
+        domain: lane_of
+            .map(|thread| domain_of_lane(&domain, &thread))
+            .unwrap_or(domain),
         pid: integer(row, "pid"),
         tid,
         depth: integer(row, "depth"),

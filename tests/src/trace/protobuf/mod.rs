@@ -39,6 +39,16 @@ pub(super) fn read(mut input: impl BufRead, ending: Ending, lanes: &mut Lanes<'_
     reader.trace
 }
 
+/// A lane's track is named `THREAD [DOMAIN]`.
+pub(super) fn domain_of_lane(lane: &str, thread: &str) -> String {
+    let domain = lane
+        .strip_prefix(&format!("{thread} ["))
+        .and_then(|rest| rest.strip_suffix(']'));
+    domain
+        .unwrap_or_else(|| panic!("{lane:?} is no lane of {thread:?}"))
+        .to_owned()
+}
+
 fn next_packet(input: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
     let mut byte = [0];
     input.read_exact(&mut byte)?;
@@ -71,6 +81,7 @@ struct Reader {
 
 impl Reader {
     fn describe(&mut self, descriptor: TrackDescriptor) {
+        let mut name = descriptor.name;
         let (pid, tid) = if let Some(process) = descriptor.process {
             self.trace.processes.insert(process.pid, process.name);
             (process.pid, None)
@@ -80,10 +91,13 @@ impl Reader {
             (thread.pid, Some(thread.tid))
         } else {
             let parent = self.track(descriptor.parent.expect("a track has a parent"));
+            if let Some(tid) = parent.tid {
+                name = domain_of_lane(&name, &self.trace.threads[&(parent.pid, tid)]);
+            }
             (parent.pid, parent.tid)
         };
         let track = Track {
-            name: descriptor.name,
+            name,
             pid,
             tid,
             is_counter: descriptor.counter.is_some(),

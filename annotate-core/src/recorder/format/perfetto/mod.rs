@@ -38,6 +38,7 @@ struct ThreadTracks {
 #[derive(Default)]
 struct Lane {
     thread_serial: u64,
+    uuid: u64,
     /// The field that names its sequence. The buffer's next thread takes that over, which keeps
     /// the number to a byte or two.
     sequence: Snippet,
@@ -111,9 +112,9 @@ impl Perfetto {
             self.tracks
                 .describe_thread(&mut self.out, tracks.uuid, thread);
         }
-        let uuid = self
-            .tracks
-            .add_child(&mut self.out, tracks.uuid, domain.name);
+        let uuid = self.tracks.new_uuid();
+        self.tracks
+            .describe_lane(&mut self.out, uuid, tracks.uuid, (thread, domain));
         let lane = grown_to(&mut tracks.lanes, domain.number.into());
         if lane.thread_serial == 0 {
             self.last_sequence += 1;
@@ -121,7 +122,7 @@ impl Perfetto {
                 Snippet::new(|packet| _ = packet.uint(packet::SEQUENCE_ID, self.last_sequence));
             lane.sequence = field.unwrap_or_default();
         }
-        lane.thread_serial = thread.serial;
+        (lane.thread_serial, lane.uuid) = (thread.serial, uuid);
         lane.time = self.tracks.wall_offset.wrapping_neg();
         lane.defined = Defined::default();
         self.out.nested(PACKET, |packet| {
@@ -249,9 +250,18 @@ impl Format for Perfetto {
 
     fn rename(&mut self, thread: &Thread) {
         let tracks = grown_to(&mut self.threads, thread.buffer);
-        if tracks.serial == thread.serial {
-            self.tracks
-                .describe_thread(&mut self.out, tracks.uuid, thread);
+        if tracks.serial != thread.serial {
+            return;
+        }
+        self.tracks
+            .describe_thread(&mut self.out, tracks.uuid, thread);
+        for (lane, number) in tracks.lanes.iter().zip(0..) {
+            if lane.thread_serial == thread.serial
+                && let Some(domain) = DomainInfo::numbered(number)
+            {
+                self.tracks
+                    .describe_lane(&mut self.out, lane.uuid, tracks.uuid, (thread, domain));
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::super::protobuf::Message;
 use super::super::{Moment, Thread, grown_to, process_title};
 use super::schema::{PACKET, packet, process, thread, track, tree};
-use crate::catalog::stable_hash;
+use crate::catalog::{DomainInfo, stable_hash};
 use crate::os;
 
 /// The sequence of everything that is on no thread's lane. Its timestamps are absolute.
@@ -100,14 +100,22 @@ impl Tracks {
         });
     }
 
-    pub(super) fn add_child(&mut self, out: &mut Message, parent: u64, name: &str) -> u64 {
-        let uuid = self.new_uuid();
+    /// Perfetto's viewer shows a lane's own name and its thread's id, but not the thread's name.
+    pub(super) fn describe_lane(
+        &self,
+        out: &mut Message,
+        uuid: u64,
+        parent: u64,
+        of: (&Thread, &DomainInfo),
+    ) {
+        let name = format!("{} [{}]", of.0.name, of.1.name);
         self.describe(out, uuid, |fields| {
             fields
                 .uint(track::PARENT_UUID, parent)
-                .string(track::NAME, name);
+                .string(track::NAME, &name);
+            // A track that may be merged with its siblings cannot be renamed.
+            fields.uint(track::SIBLING_MERGING, track::NEVER_MERGED);
         });
-        uuid
     }
 
     pub(super) fn of_counter(&mut self, out: &mut Message, sample: &Moment<'_>) -> u64 {
@@ -135,7 +143,15 @@ impl Tracks {
             .is_some_and(|earliest| earliest.0.0 < range.time);
         let uuid = match is_free_in_time.then(|| free.pop()).flatten() {
             Some(Reverse((_, uuid))) => uuid,
-            None => self.add_child(out, self.process, domain.name),
+            None => {
+                let uuid = self.new_uuid();
+                self.describe(out, uuid, |fields| {
+                    fields
+                        .uint(track::PARENT_UUID, self.process)
+                        .string(track::NAME, domain.name);
+                });
+                uuid
+            }
         };
         self.busy.insert(range.number, uuid);
         uuid

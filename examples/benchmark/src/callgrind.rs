@@ -29,9 +29,23 @@ impl Profile {
         extent: Extent,
         set_up: impl FnOnce(Program) -> Program,
     ) -> Self {
+        let profile = Self::of(extent, |valgrind| {
+            let program = probe
+                .program_under(valgrind, subject)
+                .args(["call", &calls.to_string()])
+                // The processor that valgrind pretends to be does not advertise a steady counter.
+                .env("TRACY_NO_INVARIANT_CHECK", "1");
+            set_up(program).run().quiet();
+        });
+        assert!(profile.instructions > calls, "callgrind missed the loop");
+        profile
+    }
+
+    /// `run` is given the command line to put before its program's.
+    pub fn of(extent: Extent, run: impl FnOnce(&[&str])) -> Self {
         let scratch = Scratch::new();
         let file = format!("--callgrind-out-file={}", scratch.join("out").display());
-        let valgrind = [
+        run(&[
             "valgrind",
             "--quiet",
             "--tool=callgrind",
@@ -42,16 +56,8 @@ impl Profile {
                 Extent::Process => "--collect-atstart=yes",
             },
             &file,
-        ];
-        let program = probe
-            .program_under(&valgrind, subject)
-            .args(["call", &calls.to_string()])
-            // The processor that valgrind pretends to be does not advertise a steady counter.
-            .env("TRACY_NO_INVARIANT_CHECK", "1");
-        set_up(program).run().quiet();
-        let profile = Self::parse(&scratch.read("out"));
-        assert!(profile.instructions > calls, "callgrind missed the loop");
-        profile
+        ]);
+        Self::parse(&scratch.read("out"))
     }
 
     fn parse(text: &str) -> Self {

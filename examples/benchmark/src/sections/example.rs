@@ -1,9 +1,12 @@
 //! The slowdown of a real program, `word-index`, against its build with `disable`.
 
+use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use annotate_tests::{Build, Program, Scratch, repository};
 
+use crate::callgrind::{Extent, Profile};
 use crate::output::Output;
 use crate::report::Report;
 use crate::size::Size;
@@ -33,10 +36,15 @@ pub fn run(report: &mut Report, size: Size) {
         ("recording, summary only", &enabled, Some(Output::Summary)),
         ("recording, JSON", &enabled, Some(Output::Json)),
     ];
-    let medians = size.medians(ROUNDS, &cases, |&(_, executable, output)| {
+    let run = |&(_, executable, output): &(&str, &PathBuf, Option<Output>),
+               launcher: &[&str],
+               arguments: &[&OsStr]| {
         let scratch = Scratch::new();
         let output = output.map(|output| (output, scratch.join(output.file_name())));
-        let mut program = Program::tool(executable).arg(input.path());
+        let mut program = Program::tool("env")
+            .args(launcher)
+            .arg(executable)
+            .args(arguments);
         if let Some((output, file)) = &output {
             program = output.request(program, file);
         }
@@ -45,6 +53,9 @@ pub fn run(report: &mut Report, size: Size) {
         let millis = start.elapsed().as_secs_f64() * 1000.0;
         let ranges = output.map_or(0, |(output, file)| output.count_ranges(&file));
         [millis, ranges as f64]
+    };
+    let medians = size.medians(ROUNDS, &cases, |case| {
+        run(case, &[], &[input.path().as_ref()])
     });
 
     report.heading(format_args!(
@@ -56,5 +67,18 @@ pub fn run(report: &mut Report, size: Size) {
             case,
             format_args!("{millis:7.1} ms {slowdown:+6.1}% {ranges:9} events"),
         );
+    }
+
+    // Two threads' times on a shared machine vary by more than the differences above.
+    report.heading("Instructions with the writer's, for one worker on the whole repository");
+    let counts = cases.map(|case| {
+        Profile::of(Extent::Process, |launcher| {
+            _ = run(&case, launcher, &["--threads", "1"].map(OsStr::new))
+        })
+        .instructions
+    });
+    for ((case, ..), count) in cases.iter().zip(counts) {
+        let added = (count as f64 / counts[0] as f64 - 1.0) * 100.0;
+        report.row(case, format_args!("{count:10} {added:+6.2}%"));
     }
 }

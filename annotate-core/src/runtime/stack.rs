@@ -74,8 +74,9 @@ impl Entry {
 pub(super) struct Token(u64);
 
 impl Token {
-    /// The token of a range that is on no stack.
-    pub(super) const NOTHING: Self = Self(0);
+    /// The token of a range that is on no stack. Only a guard can end the window, so no entry
+    /// equals it, whereas a push's entry may be zero.
+    pub(super) const NOTHING: Self = Self(Entry::ENDS_WINDOW);
 
     #[inline]
     pub(super) fn domain(self) -> u16 {
@@ -299,5 +300,28 @@ impl Stack {
 
     pub(super) fn free(&self) {
         drop((self.entries.take(), self.excess.take()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Audience, Entry, Stack, Token, Verdict};
+    use crate::catalog::DomainInfo;
+
+    /// A push's serial number comes round every 2^28 ranges.
+    #[test]
+    fn a_guard_on_no_stack_closes_no_push() {
+        DomainInfo::named("any");
+        let first_domain = DomainInfo::numbered(0).unwrap();
+        for audience in [Audience::NOBODY, Audience::RECORDER] {
+            let stack = Stack::new();
+            stack.grow();
+            stack.serial.set(((1 << 28) - 1) * Entry::SERIAL_STEP);
+            stack.push_by_hand(Verdict::new(first_domain, audience));
+            assert!(!stack.pop_unheard_guard(Token::NOTHING));
+            assert!(stack.pop_guard(Token::NOTHING).is_none());
+            assert!(stack.pop_by_hand(0).is_some());
+            stack.free();
+        }
     }
 }

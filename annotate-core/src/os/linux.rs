@@ -2,10 +2,11 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 use std::{fs, io, mem, process, ptr};
 
 use super::rust_thread_name;
-use super::unix::{BlockedSignals, pin_module, signal_set};
+use super::unix::{BlockedSignals, pin_module, signal_set, wait_for_room};
 
 /// Whether the process runs with more rights than its caller, who set its environment.
 pub(crate) fn is_privileged() -> bool {
@@ -16,30 +17,39 @@ pub(crate) fn is_privileged() -> bool {
 /// Writes past Rust's lock on stderr, which another thread may have held at a `fork`. A reader
 /// that has gone raises no `SIGPIPE`, which would end a host that is not written in Rust.
 pub(crate) fn write_stderr(text: &str) {
-    let _blocked = BlockedSignals::new();
+    /// For a stderr that the host has made non-blocking.
+    const PATIENCE: Duration = Duration::from_secs(10);
+
+    let _blocked = BlockedSignals::new(&only(&[libc::SIGPIPE, libc::SIGXFSZ]));
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         // SAFETY: the pointer and length are those of a slice.
         let written = unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
-        let Ok(written @ 1..) = usize::try_from(written) else {
-            return match io::Error::last_os_error().raw_os_error() {
-                Some(libc::EPIPE) => discard_pending(libc::SIGPIPE),
-                Some(libc::EFBIG) => discard_pending(libc::SIGXFSZ),
-                _ => {}
-            };
-        };
-        rest = &rest[written..];
+        match (written, io::Error::last_os_error().raw_os_error()) {
+            (1.., _) => rest = &rest[written.cast_unsigned()..],
+            (-1, Some(libc::EINTR)) => {}
+            (-1, Some(libc::EAGAIN)) if wait_for_room(libc::STDERR_FILENO, PATIENCE) => {}
+            (-1, Some(libc::EPIPE)) => return discard_pending(libc::SIGPIPE),
+            (-1, Some(libc::EFBIG)) => return discard_pending(libc::SIGXFSZ),
+            _ => return,
+        }
     }
 }
 
+fn only(signals: &[libc::c_int]) -> libc::sigset_t {
+    let mut set = signal_set(libc::sigemptyset);
+    for &signal in signals {
+        // SAFETY: the set is initialised.
+        unsafe { libc::sigaddset(&mut set, signal) };
+    }
+    set
+}
+
 fn discard_pending(signal: libc::c_int) {
-    let mut signals = signal_set(libc::sigemptyset);
-    // SAFETY: the set is initialised.
-    unsafe { libc::sigaddset(&mut signals, signal) };
     // SAFETY: all zeroes is a `timespec`, and means "do not wait".
     let no_wait = unsafe { mem::zeroed() };
     // SAFETY: both pointers are to live values, and the middle one may be null.
-    unsafe { libc::sigtimedwait(&signals, ptr::null_mut(), &no_wait) };
+    unsafe { libc::sigtimedwait(&only(&[signal]), ptr::null_mut(), &no_wait) };
 }
 
 /// Runs `handler` when this thread ends, after its thread-locals' destructors. If a later

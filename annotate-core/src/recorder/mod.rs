@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicU64;
 use self::hub::Hub;
 use self::session::{Plan, Session};
 use crate::config::{Config, PathPattern};
-use crate::{SummaryRow, report};
+use crate::{SummaryRow, os, report};
 
 pub(crate) use format::write_table;
 pub(crate) use producer::Recorder;
@@ -72,8 +72,10 @@ pub(crate) fn finish_all() {
     let Some(hub) = Hub::if_recording() else {
         return;
     };
-    if let Err(error) = hub.run(|writer| writer.finish_all()) {
-        report::warn(format_args!("{error}"));
+    match hub.run(|writer| writer.finish_all()) {
+        // Not on the writer's thread, where a pager that holds stderr would look like a stuck disk.
+        Ok(table) => os::write_stderr(&table),
+        Err(error) => report::warn(format_args!("{error}")),
     }
 }
 

@@ -9,7 +9,7 @@ use super::outlet::Outlet;
 use super::pulse::NO_PROGRESS;
 use super::trace::Trace;
 use crate::config::{Config, PathPattern, SummaryTarget};
-use crate::{Summary, SummaryRow, os, report};
+use crate::{Summary, SummaryRow, report};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct SessionId(u64);
@@ -223,17 +223,17 @@ impl Session {
         Ok(self.summarizer.map(Summarizer::rows).unwrap_or_default())
     }
 
-    /// Completes the files, and says on stderr what went wrong.
-    pub(super) fn finish_at_exit(&mut self) {
+    /// Completes the files, and says on stderr what went wrong. A table for stderr goes to `table`.
+    pub(super) fn finish_at_exit(&mut self, table: &mut String) {
         self.first = u64::MAX;
         let trace = self.trace.take().map_or(Ok(()), Trace::finish);
-        let results = [trace, self.check(), self.write_summary()];
+        let results = [trace, self.check(), self.write_summary(table)];
         for error in results.into_iter().filter_map(Result::err) {
             report::warn(format_args!("{error}"));
         }
     }
 
-    fn write_summary(&mut self) -> io::Result<()> {
+    fn write_summary(&mut self, table: &mut String) -> io::Result<()> {
         let Some(target) = &self.plan.summary else {
             return Ok(());
         };
@@ -248,7 +248,7 @@ impl Session {
             _ => format!("{}\n{}\n", format::summary_title(), Summary { rows }),
         };
         match self.summary_file.take() {
-            None => os::write_stderr(&text),
+            None => *table = text,
             Some(file) if is_empty && !file.is_open() => {}
             Some(file) => {
                 let mut outlet = Outlet::new(file);

@@ -283,15 +283,18 @@ impl Writer {
         session.finish()
     }
 
-    pub(super) fn finish_all(&mut self) {
+    /// Returns the table that is owed to stderr, which may be empty.
+    pub(super) fn finish_all(&mut self) -> String {
+        let mut table = String::new();
         let now = self.clock.now();
         let mut sessions = mem::take(&mut self.sessions);
         for session in &mut sessions {
             self.end_open_ranges(session, now);
-            session.finish_at_exit();
+            session.finish_at_exit(&mut table);
         }
         // The program may yet ask its own recordings for their summaries.
         self.sessions = sessions;
+        table
     }
 
     fn end_open_ranges(&self, session: &mut Session, now: u64) {

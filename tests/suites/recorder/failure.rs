@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::process::ExitStatusExt;
 use std::thread;
+use std::time::Duration;
 
 use annotate_tests::trace::{Ending, Trace};
-use annotate_tests::{Outcome, Program, Summary, command_line};
+use annotate_tests::{Outcome, Program, Running, Summary, command_line};
 
 use crate::case::{Case, RECORDER, leading_ticks, scenario};
 
@@ -86,6 +88,8 @@ fn a_closed_pipe(case: &Case) {
 #[test]
 fn an_output_that_makes_no_progress() {
     thread::scope(|threads| {
+        // A pager whose user takes their time.
+        threads.spawn(|| assert_whole_table(0, Duration::from_secs(12)));
         for extension in ["json", "pftrace"] {
             for test in [
                 a_pipe_that_nobody_opens,
@@ -196,4 +200,36 @@ fn a_host_that_closes_every_descriptor(case: &Case) {
             before as u64 + 1000
         );
     }
+}
+
+/// Returns once the table has begun to arrive on a stderr that has these flags, and cannot hold it.
+fn start_long_table(case: &Case, flags: libc::c_int) -> (Running, File) {
+    let _idle_reader = open_pipe(case);
+    let program = scenario("long-table").arg(case.path("app"));
+    let program = program.arg(flags.to_string()).env("ANNOTATE_SUMMARY", "1");
+    let running = program.spawn();
+    let mut pipe = File::open(case.path("app")).unwrap();
+    pipe.read_exact(&mut [0]).unwrap();
+    (running, pipe)
+}
+
+fn assert_whole_table(flags: libc::c_int, delay: Duration) {
+    let (running, pipe) = start_long_table(&Case::new("txt", false), flags);
+    thread::sleep(delay);
+    let table = io::read_to_string(pipe).unwrap();
+    assert_unharmed(running.wait());
+    assert!(!table.contains("annotate:"));
+    assert_eq!(table.matches("  row ").count(), 2000);
+}
+
+#[test]
+fn the_table_is_whole_on_a_stderr_that_does_not_block() {
+    assert_whole_table(libc::O_NONBLOCK, Duration::from_millis(200));
+}
+
+#[test]
+fn a_program_that_waits_for_stderr_can_be_terminated() {
+    let (running, _pipe) = start_long_table(&Case::new("txt", false), 0);
+    running.signal(libc::SIGTERM);
+    assert_eq!(running.wait().status.signal(), Some(libc::SIGTERM));
 }

@@ -74,13 +74,7 @@ impl Descriptor {
 
     /// Waits until a full pipe has room, or returns `false` after `timeout`.
     pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {
-        let mut request = libc::pollfd {
-            fd: self.identity.number,
-            events: libc::POLLOUT,
-            revents: 0,
-        };
-        // SAFETY: the pointer is to one live request.
-        unsafe { libc::poll(&mut request, 1, timeout.as_millis() as libc::c_int) > 0 }
+        super::wait_for_room(self.identity.number, timeout)
     }
 }
 

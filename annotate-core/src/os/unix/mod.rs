@@ -4,7 +4,9 @@ mod descriptor;
 
 use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::mem::{self, MaybeUninit};
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 use std::{io, ptr};
 
 use super::native;
@@ -31,6 +33,18 @@ pub(crate) fn monotonic_nanos() -> u64 {
     // SAFETY: the pointer is to a live value.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Waits until a full pipe or terminal has room. Returns `false` if it had none in time.
+pub(super) fn wait_for_room(descriptor: RawFd, timeout: Duration) -> bool {
+    let mut request = libc::pollfd {
+        fd: descriptor,
+        events: libc::POLLOUT,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one live request.
+    let ready = unsafe { libc::poll(&mut request, 1, timeout.as_millis() as c_int) };
+    ready > 0 || ready < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
 }
 
 /// Other threads run on through the exit handlers.
@@ -77,7 +91,7 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
         ptr::null_mut()
     }
 
-    let _inherited_by_the_thread = BlockedSignals::new();
+    let _inherited_by_the_thread = BlockedSignals::new(&signal_set(libc::sigfillset));
     // SAFETY: all zeroes is a `pthread_t`.
     let mut thread = unsafe { mem::zeroed() };
     // SAFETY: the attributes may be null, and `run` expects this argument.
@@ -90,17 +104,16 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     Ok(())
 }
 
-/// Blocks every signal on this thread while it lives.
+/// Blocks signals on this thread while it lives.
 pub(super) struct BlockedSignals {
     before: libc::sigset_t,
 }
 
 impl BlockedSignals {
-    pub(super) fn new() -> Self {
-        let all = signal_set(libc::sigfillset);
+    pub(super) fn new(signals: &libc::sigset_t) -> Self {
         let mut before = signal_set(libc::sigemptyset);
         // SAFETY: both pointers are to initialised sets.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before) };
+        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, signals, &mut before) };
         Self { before }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::process;
 
 use annotate::mark;
@@ -14,6 +16,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("size-limit", size_limit),
     ("close-descriptors", close_descriptors),
     ("outlast-stall", outlast_stall),
+    ("long-table", long_table),
 ];
 
 pub(crate) fn set_limit(resource: libc::__rlimit_resource_t, value: u64) {
@@ -85,5 +88,19 @@ fn outlast_stall() {
         sleep(10);
     }
     annotate::scope!("recovered" => ());
+    finish();
+}
+
+/// Makes a pipe its stderr, opened with the flags in the second argument, and has more rows than
+/// that holds.
+fn long_table() {
+    let mut options = File::options();
+    let options = options.write(true).custom_flags(argument(2));
+    let pipe = options.open(argument::<String>(1)).unwrap();
+    // SAFETY: both descriptors are open.
+    unsafe { libc::dup2(pipe.as_raw_fd(), libc::STDERR_FILENO) };
+    for number in 0..2000 {
+        annotate::scope!(format_args!("row {number}"));
+    }
     finish();
 }

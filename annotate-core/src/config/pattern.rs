@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, mem, process};
 
 use super::Lookup;
-use crate::os;
+use crate::os::{self, FileId};
 
 /// A path with everything filled in but the process id, which a forked child changes.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,8 @@ pub(crate) struct PathPattern {
     /// The working directory when the pattern was read: the program may leave it.
     directory: PathBuf,
     around_pids: Vec<OsString>,
+    /// What a device's path led to then: the program may close `/dev/fd/3` and use the number again.
+    device: Option<FileId>,
 }
 
 impl PathPattern {
@@ -45,10 +47,13 @@ impl PathPattern {
         }
         piece.push(os::path_from_bytes(rest));
         around_pids.push(piece);
-        Ok(Self {
+        let mut pattern = Self {
             directory: env::current_dir().unwrap_or_default(),
             around_pids,
-        })
+            device: None,
+        };
+        pattern.device = pattern.device_now();
+        Ok(pattern)
     }
 
     /// The path for this process.
@@ -60,6 +65,22 @@ impl PathPattern {
     /// Whether each process gets a path of its own.
     pub(crate) fn has_pid(&self) -> bool {
         self.around_pids.len() > 1
+    }
+
+    /// Whether it is a path such as `/dev/null` or `/dev/fd/3`, beside which no file may be made.
+    pub(crate) fn is_device(&self) -> bool {
+        let path = self.path();
+        let is_in = |folder: &str| path.parent() == Some(folder.as_ref());
+        is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
+    }
+
+    /// Whether it is a device's path that no longer leads where it did.
+    pub(crate) fn is_redirected(&self) -> bool {
+        self.device_now() != self.device
+    }
+
+    fn device_now(&self) -> Option<FileId> {
+        self.is_device().then(|| FileId::at(&self.path()))?
     }
 
     pub(crate) fn has_extension(&self, extension: &str) -> bool {

@@ -65,6 +65,16 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     builder.spawn(body).map(drop)
 }
 
+/// None is needed: no path here stands for a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FileId;
+
+impl FileId {
+    pub(crate) fn at(_path: &Path) -> Option<Self> {
+        None
+    }
+}
+
 /// An open file that no other process, or copy of the library, is writing.
 pub(crate) struct Descriptor(File);
 
@@ -84,8 +94,9 @@ impl Descriptor {
         Some(&self.0)
     }
 
-    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
-        ptr::eq(self, other)
+    /// Never asked, since the file is never opened again.
+    pub(crate) fn is_at(&self, _path: &Path) -> bool {
+        false
     }
 
     pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {

@@ -13,8 +13,12 @@ use crate::report;
 pub(super) struct OutputFile {
     /// `"trace"` or `"summary"`.
     what: &'static str,
+    pattern: PathPattern,
+    /// The pattern's, or one beside that.
     path: PathBuf,
     state: State,
+    /// The bytes written so far.
+    length: u64,
     /// The trace that this process wrote before an `exec`, kept locked so that nobody replaces it.
     _earlier_image: Option<Descriptor>,
 }
@@ -43,7 +47,7 @@ impl OutputFile {
 
     /// The parent's path stays the parent's, even if that has ended by the first write.
     pub(super) fn in_forked_child(what: &'static str, pattern: &PathPattern) -> Self {
-        let is_parents = !pattern.has_pid() && !is_device_path(&pattern.path());
+        let is_parents = !pattern.has_pid() && !pattern.is_device();
         let state = if is_parents {
             State::Taken
         } else {
@@ -55,8 +59,10 @@ impl OutputFile {
     fn new(what: &'static str, pattern: &PathPattern, state: State) -> Self {
         Self {
             what,
+            pattern: pattern.clone(),
             path: pattern.path(),
             state,
+            length: 0,
             _earlier_image: None,
         }
     }
@@ -82,13 +88,17 @@ impl OutputFile {
         if let State::Taken = self.state {
             self.create_sibling()?;
         }
-        let State::Open(descriptor) = &mut self.state else {
+        let State::Open(descriptor) = &self.state else {
             return Ok(0);
         };
         let written = match descriptor.file() {
             Some(mut file) => file.write(bytes),
-            None => return reopen(descriptor, &self.path).and_then(|()| self.write(bytes)),
+            None => {
+                self.state = self.reopened(descriptor)?;
+                return self.write(bytes);
+            }
         };
+        let written = written.inspect(|&count| self.length += count as u64);
         written.or_else(|error| match error.kind() {
             io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => Ok(0),
             _ => Err(error),
@@ -105,9 +115,14 @@ impl OutputFile {
     }
 
     fn try_claim(&mut self, keep_earlier_image: bool) -> io::Result<()> {
+        if self.pattern.is_redirected() {
+            return Err(io::Error::other(
+                "the program has closed it, or made it another file",
+            ));
+        }
         let descriptor = match create(&self.path, OpenOptions::new().create(true)) {
             Ok(Some(descriptor)) => descriptor,
-            Ok(None) if is_device_path(&self.path) => {
+            Ok(None) if self.pattern.is_device() => {
                 return Err(io::Error::other("another process is writing to it"));
             }
             Ok(None) => {
@@ -117,10 +132,8 @@ impl OutputFile {
             Err(error) if os::is_pipe_without_reader(&self.path, &error) => return Ok(()),
             Err(error) => return Err(error),
         };
-        // `/dev/stdout` may be a file too, but not ours to empty.
         if let Some(file) = descriptor.file()
-            && file.metadata()?.is_file()
-            && !is_device_path(&self.path)
+            && self.own_length(file)?.is_some()
         {
             if keep_earlier_image && is_by_this_process(&self.path) {
                 (self.state, self._earlier_image) = (State::Taken, Some(descriptor));
@@ -130,6 +143,30 @@ impl OutputFile {
         }
         self.opened(descriptor);
         Ok(())
+    }
+
+    /// `None` unless all of the file is ours: `/dev/stdout` may be a regular file too, but is not.
+    fn own_length(&self, file: &File) -> io::Result<Option<u64>> {
+        let metadata = file.metadata()?;
+        Ok((metadata.is_file() && !self.pattern.is_device()).then_some(metadata.len()))
+    }
+
+    /// Carries on after the host has closed our descriptor, as daemons do. That released the lock,
+    /// so another process may have taken the file.
+    fn reopened(&self, closed: &Descriptor) -> io::Result<State> {
+        if closed.is_at(&self.path)
+            && let Ok(Some(fresh)) = Descriptor::claim(&self.path, &mut OpenOptions::new())
+            && let Some(file) = fresh.file()
+            && self.own_length(file)?.is_none_or(|now| now == self.length)
+        {
+            return Ok(State::Open(fresh));
+        }
+        if self.length == 0 && !self.pattern.is_device() {
+            return Ok(State::Taken);
+        }
+        Err(io::Error::other(
+            "the program closed its descriptor, and the file has since been taken or removed",
+        ))
     }
 
     /// Makes `app.<pid>.json`, or else `app.<pid>-2.json` and so on. It replaces nothing.
@@ -172,23 +209,6 @@ fn create(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Descripto
         }
         (result, _) => result,
     }
-}
-
-/// Carries on in the same file after the host has closed our descriptor, as daemons do.
-fn reopen(closed: &mut Descriptor, path: &Path) -> io::Result<()> {
-    match Descriptor::claim(path, &mut OpenOptions::new()) {
-        Ok(Some(fresh)) if fresh.is_same_file(closed) => {
-            *closed = fresh;
-            Ok(())
-        }
-        _ => Err(io::Error::other("the program closed its descriptor")),
-    }
-}
-
-/// A path such as `/dev/null` or `/dev/fd/3`, beside which no file may be made.
-fn is_device_path(path: &Path) -> bool {
-    let is_in = |folder: &str| path.parent() == Some(folder.as_ref());
-    is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
 }
 
 /// Every format begins with the identity of the process that wrote it.

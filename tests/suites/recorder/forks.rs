@@ -3,7 +3,7 @@
 use annotate_tests::Summary;
 use annotate_tests::trace::{Ending, Trace};
 
-use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
+use crate::case::{Case, assert_counts, leading_ticks, numbers, payload, scenario};
 use crate::failure::run_unharmed;
 use crate::processes::{assert_traces, sibling};
 
@@ -65,6 +65,19 @@ fn a_child_has_a_summary_of_its_own() {
     let child = Summary::read(case.path(sibling(numbers(&run.stdout)[2])));
     assert_eq!((child.calls(), child.only("child").calls), (1, 1));
     assert_eq!(Summary::read(case.path("app")).calls(), 3);
+}
+
+#[test]
+fn a_child_does_not_follow_a_descriptor_to_a_file_of_its_own() {
+    let case = Case::new("json", false);
+    for variable in ["ANNOTATE_TRACE", "ANNOTATE_SUMMARY"] {
+        for path in ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"] {
+            let program = scenario("fork-and-redirect").current_dir(case.scratch.path());
+            let run = program.env(variable, path).run();
+            assert_eq!(case.scratch.read("host.txt"), "");
+            run.one_message(&[path, "another file"]);
+        }
+    }
 }
 
 fn a_child_continues_a_recording(case: &Case) {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use annotate_tests::{Build, Program};
+use annotate_tests::{Build, Program, Summary};
 
 use crate::case::{Case, assert_counts, leading_ticks, numbers, payload};
 use crate::failure::run_unharmed;
@@ -13,7 +13,7 @@ use crate::failure::run_unharmed;
 cases! {
     ours: a_child_does_not_keep_the_lock, a_child_process_finds_the_file_locked,
         a_file_is_locked_from_load_to_exit, a_sibling_never_replaces_a_file,
-        each_copy_of_the_library_keeps_its_trace;
+        a_file_that_was_taken_over_is_left_alone, each_copy_of_the_library_keeps_its_trace;
 }
 
 cases! {
@@ -70,6 +70,15 @@ fn a_sibling_never_replaces_a_file(case: &Case) {
     first.wait().quiet();
     assert_eq!(case.scratch.read(taken), "kept");
     assert_eq!(case.trace_named(format!("app.{pid}-2")).names(), ["holder"]);
+}
+
+fn a_file_that_was_taken_over_is_left_alone(case: &Case) {
+    let program = case.scenario("close-and-spawn");
+    let run = program.env("ANNOTATE_SUMMARY", "app.csv").run();
+    let pid = run.one_message(&[&case.file("app"), "closed"]).pid;
+    assert_eq!(leading_ticks(&case.trace()), 3);
+    let calls = |stem| Summary::read(case.scratch.join(format!("{stem}.csv"))).calls();
+    assert_eq!(["app".to_owned(), sibling(pid)].map(calls), [3, 10]);
 }
 
 /// Three files, which the loader takes for three libraries.

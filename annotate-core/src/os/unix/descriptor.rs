@@ -1,6 +1,6 @@
 //! An output's file descriptor, in a process whose host may close it or fork.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
@@ -21,20 +21,38 @@ pub(crate) struct Descriptor {
     identity: Identity,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Identity {
-    number: RawFd,
+/// Tells one file from all others, whatever their paths.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FileId {
     device: u64,
     inode: u64,
 }
 
-impl Identity {
-    fn of(file: &File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        Ok(Self {
-            number: file.as_raw_fd(),
+impl FileId {
+    /// It opens nothing: closing a file of the host's would release the host's locks on it.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    fn of(metadata: &Metadata) -> Self {
+        Self {
             device: metadata.dev(),
             inode: metadata.ino(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Identity {
+    number: RawFd,
+    file: FileId,
+}
+
+impl Identity {
+    fn of(file: &File) -> io::Result<Self> {
+        Ok(Self {
+            number: file.as_raw_fd(),
+            file: FileId::of(&file.metadata()?),
         })
     }
 
@@ -67,9 +85,9 @@ impl Descriptor {
         self.identity.matches(&self.file).then_some(&self.file)
     }
 
-    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.identity, other.identity);
-        (ours.device, ours.inode) == (theirs.device, theirs.inode)
+    /// Whether `path` leads to the file that this was opened on.
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        FileId::at(path) == Some(self.identity.file)
     }
 
     /// Waits until a full pipe has room, or returns `false` after `timeout`.

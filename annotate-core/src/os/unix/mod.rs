@@ -11,7 +11,9 @@ use std::{io, ptr};
 
 use super::native;
 
-pub(crate) use descriptor::{Descriptor, close_inherited_descriptors, is_pipe_without_reader};
+pub(crate) use descriptor::{
+    Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
+};
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {
     OsStr::from_bytes(bytes).to_owned()

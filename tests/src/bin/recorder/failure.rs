@@ -59,14 +59,18 @@ fn size_limit() {
     work();
 }
 
-/// Does as a daemon does, after as many ranges as the first argument says, and opens its own files.
-fn close_descriptors() {
-    ticks(argument(1));
-    annotate::flush().unwrap();
+pub(crate) fn close_every_descriptor() {
     for descriptor in 3..4096 {
         // SAFETY: nothing in this program uses one of them.
         unsafe { libc::close(descriptor) };
     }
+}
+
+/// Does as a daemon does, after as many ranges as the first argument says, and opens its own files.
+fn close_descriptors() {
+    ticks(argument(1));
+    annotate::flush().unwrap();
+    close_every_descriptor();
     let create = |number| File::create(format!("host-{number}.txt")).unwrap();
     let files: Vec<_> = (0..16).map(create).collect();
     ticks(1000);

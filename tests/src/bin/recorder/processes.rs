@@ -1,6 +1,8 @@
 //! Runs with more than one process, or more than one copy of the library.
 
 use std::ffi::CString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +18,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("fork-into-threads", fork_into_threads),
     ("fork-family", fork_family),
     ("fork-recording", fork_recording),
+    ("fork-and-redirect", fork_and_redirect),
+    ("close-and-spawn", close_and_spawn),
     ("daemon", daemon),
     ("spawn-self", spawn_self),
     ("exec-self", exec_self),
@@ -127,6 +131,25 @@ fn fork_recording() {
         wait_for(child);
         println!("{child}");
     }
+}
+
+/// The child makes a file of its own its standard output, and then records.
+fn fork_and_redirect() {
+    in_child(|| {
+        let file = File::create("host.txt").unwrap();
+        // SAFETY: both descriptors are open.
+        unsafe { libc::dup2(file.as_raw_fd(), libc::STDOUT_FILENO) };
+        ticks(1);
+    });
+}
+
+/// Closes every descriptor, and so gives up its locks, and then runs itself.
+fn close_and_spawn() {
+    ticks(5);
+    annotate::flush().unwrap();
+    crate::failure::close_every_descriptor();
+    this_program(&["work", "3"]).status().unwrap();
+    ticks(5);
 }
 
 /// The parent ends at once. The child says so once it has, and stays until the test lets it go.

@@ -10,3 +10,16 @@ pub extern "C" fn plugin_work(number: u32) {
         scope!("item", domain = "plugin");
     }
 }
+
+/// Holds the loader's lock until the pipe that `PLUGIN_WAITS_FOR` names is opened and closed.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn wait() {
+        if let Some(pipe) = std::env::var_os("PLUGIN_WAITS_FOR") {
+            std::fs::read(pipe).unwrap();
+        }
+    }
+    wait
+};

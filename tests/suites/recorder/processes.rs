@@ -119,6 +119,16 @@ fn a_copy_with_nothing_attached_unloads() {
         .quiet();
 }
 
+#[test]
+fn a_range_does_not_wait_for_a_library_that_is_loading() {
+    let (case, pipe_case) = (Case::new("json", false), Case::new("pipe", false));
+    let [plugin, ..] = plugin_copies(case.scratch.path());
+    let program = case.scenario("range-during-load").arg(plugin);
+    let program = program.env("PLUGIN_WAITS_FOR", pipe_case.make_pipe());
+    program.run().quiet();
+    assert_eq!(leading_ticks(&case.trace()), 1);
+}
+
 fn three_copies_in_python(case: &Case) {
     const SCRIPT: &str = "
 import _ctypes, ctypes, os, sys, time

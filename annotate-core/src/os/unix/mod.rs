@@ -6,6 +6,7 @@ use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, ptr};
 
@@ -61,7 +62,13 @@ pub(crate) fn at_fork_in_child(handler: extern "C" fn()) {
 }
 
 /// Keeps this copy of the library loaded through `dlclose`: tools and threads point into it.
+///
+/// Only the first call takes the loader's lock, whose holder may be waiting for a later caller.
 pub(crate) fn pin_module() {
+    static IS_PINNED: AtomicBool = AtomicBool::new(false);
+    if IS_PINNED.swap(true, Ordering::Relaxed) {
+        return;
+    }
     let Some(module) = module_at(pin_module as *const c_void) else {
         return;
     };

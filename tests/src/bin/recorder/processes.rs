@@ -26,6 +26,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("hold", hold),
     ("rank", rank),
     ("plugins", plugins),
+    ("range-during-load", range_during_load),
 ];
 
 /// Returns the child's pid, or `None` in the child.
@@ -215,13 +216,28 @@ fn rank() {
     worker.unwrap().join().unwrap();
 }
 
+fn load(path: String) -> *mut libc::c_void {
+    let path = CString::new(path).unwrap();
+    // SAFETY: the path is terminated, and the library is the tests' own.
+    unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
+}
+
+/// The library's constructor waits for another thread, which meanwhile runs the first range.
+fn range_during_load() {
+    let started = Barrier::new(2);
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            started.wait();
+            let _pipe = File::create(env::var_os("PLUGIN_WAITS_FOR").unwrap()).unwrap();
+            ticks(1);
+        });
+        started.wait();
+        assert!(!load(argument(1)).is_null());
+    });
+}
+
 /// Loads each library that is named, and unloads it while a thread that used it is still alive.
 fn plugins() {
-    let load = |path: String| {
-        let path = CString::new(path).unwrap();
-        // SAFETY: the path is terminated, and the library is the tests' own.
-        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
-    };
     let libraries: Vec<_> = env::args().skip(2).map(load).collect();
     for (number, library) in (0..).zip(libraries) {
         assert!(!library.is_null(), "library {number}");

@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub(super) id: SessionId,
     pub(super) trace: Option<PathPattern>,
     summary: Option<SummaryTarget>,
+    /// A child cannot work it out: another thread may have held Rust's lock on the environment.
+    process_title: String,
 }
 
 pub(super) struct Session {
@@ -60,6 +62,7 @@ impl Session {
             id: SessionId::ENVIRONMENT,
             trace: config.trace.clone().filter(|_| trace_file.is_some()),
             summary,
+            process_title: format::process_title(),
         };
         (plan.trace.is_some() || plan.summary.is_some()).then(|| {
             report::log(format_args!("recorder: attached"));
@@ -76,6 +79,7 @@ impl Session {
             id: SessionId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             trace,
             summary: None,
+            process_title: format::process_title(),
         };
         Ok(Self::new(plan, file.transpose()?, None))
     }
@@ -95,10 +99,11 @@ impl Session {
 
     fn new(plan: Plan, trace_file: Option<OutputFile>, summary_file: Option<OutputFile>) -> Self {
         let is_environment = plan.id == SessionId::ENVIRONMENT;
-        let trace = plan.trace.as_ref().zip(trace_file);
+        let format = |path| format::for_path(path, &plan.process_title);
+        let trace = plan.trace.as_ref().map(format).zip(trace_file);
         Self {
             first: 0,
-            trace: trace.map(|(path, file)| Trace::new(path, file, is_environment)),
+            trace: trace.map(|(format, file)| Trace::new(format, file, is_environment)),
             summarizer: (plan.summary.is_some() || !is_environment).then(Summarizer::default),
             summary_file,
             lost: 0,
@@ -243,9 +248,10 @@ impl Session {
             .map(Summarizer::rows)
             .unwrap_or_default();
         let is_empty = rows.is_empty();
+        let title = format::summary_title(&self.plan.process_title);
         let text = match target {
             SummaryTarget::File(path) if path.has_extension("csv") => format::csv(&rows),
-            _ => format!("{}\n{}\n", format::summary_title(), Summary { rows }),
+            _ => format!("{title}\n{}\n", Summary { rows }),
         };
         match self.summary_file.take() {
             None => *table = text,

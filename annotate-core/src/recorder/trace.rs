@@ -4,9 +4,8 @@ use std::io;
 use std::ops::Range;
 
 use super::file::OutputFile;
-use super::format::{self, Format, Thread};
+use super::format::{Format, Thread};
 use super::outlet::Outlet;
-use crate::config::PathPattern;
 use crate::report;
 
 /// Large enough to make a write cheap, and small enough to stay in the processor's cache.
@@ -27,9 +26,9 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    pub(super) fn new(path: &PathPattern, file: OutputFile, warns: bool) -> Self {
+    pub(super) fn new(format: Box<dyn Format>, file: OutputFile, warns: bool) -> Self {
         Self {
-            format: format::for_path(path),
+            format,
             outlet: Outlet::new(file),
             is_taking: true,
             gaps: Vec::new(),

@@ -9,7 +9,8 @@ use crate::processes::{assert_traces, sibling};
 
 cases! {
     ours: a_child_may_begin_on_many_threads, a_child_hears_nothing_from_before_the_fork,
-        a_child_continues_a_recording, an_exec_keeps_the_earlier_trace;
+        a_child_needs_no_lock_on_the_environment, a_child_continues_a_recording,
+        an_exec_keeps_the_earlier_trace;
     perfetto: forks_beside_busy_threads_each_get_a_whole_file;
 }
 
@@ -39,6 +40,16 @@ fn a_child_may_begin_on_many_threads(case: &Case) {
     let run = case.scenario("fork-into-threads 50").run().quiet();
     for child in numbers(&run.stdout) {
         assert_counts(&case.trace_named(sibling(child)), &[("default:tick", 4)]);
+    }
+}
+
+fn a_child_needs_no_lock_on_the_environment(case: &Case) {
+    let program = case.scenario("fork-beside-set-var").env("RANK", "3");
+    let run = program.env("ANNOTATE_SUMMARY", "app.txt").run().quiet();
+    for child in numbers(&run.stdout) {
+        assert_eq!(leading_ticks(&case.trace_named(sibling(child))), 1);
+        let table = case.scratch.read(sibling(child) + ".txt");
+        assert!(table.contains("rank 3"), "{table}");
     }
 }
 

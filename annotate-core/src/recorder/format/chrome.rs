@@ -7,7 +7,7 @@
 use std::io::Write;
 use std::process;
 
-use super::{Ending, FIRST_NEGATIVE, Format, Moment, Thread, grown_to, process_title, without_nul};
+use super::{Ending, FIRST_NEGATIVE, Format, Moment, Thread, grown_to, without_nul};
 use crate::catalog::DomainInfo;
 use crate::event::Number;
 use crate::os;
@@ -31,7 +31,7 @@ struct Lane {
 }
 
 impl Chrome {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(title: &str) -> Self {
         let pid = process::id();
         let mut json = Json::default();
         // Perfetto refuses an empty array, so the process's name is always there.
@@ -41,7 +41,7 @@ impl Chrome {
         );
         json.raw(b"\"args\":{\"identity\":")
             .string(&os::process_identity().unwrap_or_default());
-        json.raw(b",\"name\":").string(&process_title()).raw(b"}}");
+        json.raw(b",\"name\":").string(title).raw(b"}}");
         Self {
             json,
             process_prefix: prefix(pid.into()),

@@ -24,11 +24,11 @@ pub(crate) use table::write_table;
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;
 
-pub(super) fn for_path(path: &PathPattern) -> Box<dyn Format> {
+pub(super) fn for_path(path: &PathPattern, title: &str) -> Box<dyn Format> {
     if path.has_extension("pftrace") || path.has_extension("perfetto-trace") {
-        Box::new(perfetto::Perfetto::new())
+        Box::new(perfetto::Perfetto::new(title))
     } else {
-        Box::new(chrome::Chrome::new())
+        Box::new(chrome::Chrome::new(title))
     }
 }
 
@@ -133,7 +133,7 @@ fn without_nul(text: &str) -> Cow<'_, str> {
 }
 
 /// The program's name, and in a job of many ranks which one this is.
-fn process_title() -> String {
+pub(super) fn process_title() -> String {
     // The innermost launcher comes first: `torchrun` and `mpirun` run inside Slurm's jobs.
     const RANKS: [&str; 5] = [
         "RANK",
@@ -150,8 +150,8 @@ fn process_title() -> String {
     }
 }
 
-pub(super) fn summary_title() -> String {
-    let title = format!("Summary of {}, pid {}", process_title(), process::id());
+pub(super) fn summary_title(process_title: &str) -> String {
+    let title = format!("Summary of {process_title}, pid {}", process::id());
     title.chars().map(crate::report::printable).collect()
 }
 

@@ -16,6 +16,7 @@ use crate::{Scenario, argument, ticks, wait_for_test};
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("forks", forks),
     ("fork-into-threads", fork_into_threads),
+    ("fork-beside-set-var", fork_beside_set_var),
     ("fork-family", fork_family),
     ("fork-recording", fork_recording),
     ("fork-and-redirect", fork_and_redirect),
@@ -99,6 +100,19 @@ fn fork_into_threads() {
             let work = || (together.wait(), ticks(1));
             thread::scope(|threads| drop([work; 4].map(|work| threads.spawn(work))));
         });
+    }
+}
+
+/// Most children inherit Rust's lock on the environment from a thread that they do not have.
+fn fork_beside_set_var() {
+    thread::spawn(|| {
+        loop {
+            // SAFETY: no thread reads the environment but through Rust's lock.
+            unsafe { env::set_var("BUSY", "1") };
+        }
+    });
+    for _ in 0..20 {
+        in_child(|| ticks(1));
     }
 }
 

@@ -78,9 +78,9 @@ impl Lane {
 }
 
 impl Perfetto {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(title: &str) -> Self {
         let mut out = Message::default();
-        let tracks = Tracks::new(&mut out);
+        let tracks = Tracks::new(&mut out, title);
         out.nested(PACKET, |packet| {
             tie_clocks(packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE))
         });

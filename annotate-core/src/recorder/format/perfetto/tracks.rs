@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use std::time::SystemTime;
 
 use super::super::protobuf::Message;
-use super::super::{Moment, Thread, grown_to, process_title};
+use super::super::{Moment, Thread, grown_to};
 use super::schema::{PACKET, packet, process, thread, track, tree};
 use crate::catalog::{DomainInfo, stable_hash};
 use crate::os;
@@ -31,7 +31,7 @@ pub(super) struct Tracks {
 }
 
 impl Tracks {
-    pub(super) fn new(out: &mut Message) -> Self {
+    pub(super) fn new(out: &mut Message, title: &str) -> Self {
         let (wall, monotonic) = read_both_clocks();
         let (host, pid) = (os::host_name(), std::process::id());
         // Files that are joined must not share a uuid.
@@ -49,8 +49,7 @@ impl Tracks {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
             first.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
         });
-        let title = process_title();
-        tracks.claim_pid(out, pid, &title);
+        tracks.claim_pid(out, pid, title);
         let clock = format!("CLOCK_MONOTONIC is {} ns behind", tracks.wall_offset);
         tracks.describe(out, uuid, |fields| {
             fields.nested(track::PROCESS, |fields| {
@@ -58,7 +57,7 @@ impl Tracks {
                 for label in os::process_identity().into_iter().chain([host, clock]) {
                     fields.string(process::LABEL, &label);
                 }
-                fields.string(process::NAME, &title);
+                fields.string(process::NAME, title);
             });
         });
         tracks

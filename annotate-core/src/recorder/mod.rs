@@ -49,7 +49,11 @@ pub(crate) fn start(trace: Option<PathPattern>) -> io::Result<SessionId> {
     let session = Session::from_code(trace)?;
     let plan = session.plan().clone();
     let id = plan.id;
-    Hub::get().run(|writer| writer.add(session))?;
+    if let Err(error) = Hub::get().run(|writer| writer.add(session)) {
+        // A writer that comes unstuck would add it after all, and nobody else would finish it.
+        let _ = finish(id);
+        return Err(error);
+    }
     Hub::get().remember(plan);
     Ok(id)
 }

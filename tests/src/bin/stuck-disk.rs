@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use annotate::scope;
+use annotate::{Recording, scope};
 
 static IS_STUCK: AtomicBool = AtomicBool::new(false);
 
@@ -31,6 +31,8 @@ fn main() {
     annotate::pop();
 
     if outcome == "recovers" {
+        let refused = Recording::builder().path("refused.json").start();
+        refused.expect_err("the writer is stuck");
         IS_STUCK.store(false, Ordering::Relaxed);
         while annotate::flush().is_err_and(|error| error.to_string().contains("unwritten")) {
             thread::sleep(Duration::from_millis(10));

@@ -146,6 +146,8 @@ fn a_write_that_returns_late(case: &Case) {
     let run = run_unharmed(stuck_disk(case, "recovers"));
     let trace = case.trace();
     assert!(trace.only("around").end < Some(trace.only("recovered").start));
+    let refused = Trace::read(case.scratch.join("refused.json"));
+    assert_eq!(refused.named("recovered").count(), 0);
     assert_loss_is_counted(&trace, run);
 }
 

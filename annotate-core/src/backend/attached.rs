@@ -68,7 +68,7 @@ impl Audience {
     }
 
     #[inline]
-    pub(crate) fn and(self, other: Self) -> Self {
+    pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 

@@ -72,7 +72,7 @@ fn look_for_backends() {
     if config.paused || config.window.is_some() {
         control::start_paused();
     }
-    let found = backend::attach_vendors().and(recording::start_from_environment(config));
+    let found = backend::attach_vendors().union(recording::start_from_environment(config));
     if found.is_empty() {
         return report::log(format_args!("no backend is attached, so ranges do nothing"));
     }

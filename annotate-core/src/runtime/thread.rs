@@ -77,7 +77,7 @@ impl Thread {
             backend.name_thread(crate::catalog::within_limit(&name));
         }
         self.introduced_to
-            .set(self.introduced_to.get().and(audience));
+            .set(self.introduced_to.get().union(audience));
         true
     }
 }
@@ -123,5 +123,5 @@ pub(crate) fn name_thread(name: &dyn Display) {
     keys::write_name(&mut text, format_args!("{name}"));
     let thread = current();
     thread.chosen_name.replace(Some(text));
-    thread.send_name(control::attached().and(thread.introduced_to.get()));
+    thread.send_name(control::attached().union(thread.introduced_to.get()));
 }

@@ -75,7 +75,8 @@ impl SummaryRow {
         self.calls
     }
 
-    /// The time inside them, over all threads. Recursion counts once.
+    /// The time inside them, over all threads. Recursion counts once, except in start/end ranges,
+    /// which each count in full.
     #[must_use]
     pub fn total(&self) -> Duration {
         self.total

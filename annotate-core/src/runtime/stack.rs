@@ -19,7 +19,7 @@ const FIRST_CAPACITY: usize = 64;
 /// | 7 | whether it ends the capture window | 0 |
 /// | 8 | 1 | 0 |
 /// | 9..20 | the domain's number | the same |
-/// | 20.. | a serial number | 16 bits of depth, then a serial number |
+/// | 20.. | a serial number | 16 bits of depth, a serial number, then 1 |
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 pub(super) struct Entry(u64);
@@ -29,6 +29,8 @@ impl Entry {
     const GUARD: u64 = Verdict::SETTLED as u64;
     const DOMAIN: u64 = (1 << Verdict::BITS) - (1 << Verdict::DOMAIN_SHIFT);
     const SERIAL_STEP: u64 = 1 << Verdict::BITS;
+    /// Keeps a push's entry from being [`Token::NOTHING`] when its serial number comes round.
+    const NOT_ZERO: u64 = 1 << 63;
 
     #[inline]
     pub(super) fn domain(self) -> u16 {
@@ -74,9 +76,8 @@ impl Entry {
 pub(super) struct Token(u64);
 
 impl Token {
-    /// The token of a range that is on no stack. Only a guard can end the window, so no entry
-    /// equals it, whereas a push's entry may be zero.
-    pub(super) const NOTHING: Self = Self(Entry::ENDS_WINDOW);
+    /// The token of a range that is on no stack. No entry belongs to it.
+    pub(super) const NOTHING: Self = Self(0);
 
     #[inline]
     pub(super) fn domain(self) -> u16 {
@@ -169,11 +170,9 @@ impl Stack {
 
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
     pub(super) fn push_by_hand(&self, verdict: Verdict) -> Option<usize> {
-        let low_bits = Entry(verdict.bits() & !Entry::GUARD);
-        let depth = low_bits
-            .depth()
-            .map_or(0, |_| self.heard_in(low_bits.domain()));
-        self.push(|serial| serial << u16::BITS | (depth as u64) << Verdict::BITS | low_bits.0)?
+        let fixed = Entry(verdict.bits() & !Entry::GUARD | Entry::NOT_ZERO);
+        let depth = fixed.depth().map_or(0, |_| self.heard_in(fixed.domain()));
+        self.push(|serial| serial << u16::BITS | (depth as u64) << Verdict::BITS | fixed.0)?
             .depth()
     }
 
@@ -308,7 +307,7 @@ mod tests {
     use super::{Audience, Entry, Stack, Token, Verdict};
     use crate::catalog::DomainInfo;
 
-    /// A push's serial number comes round every 2^28 ranges.
+    /// A push's serial number is zero after 2^28 ranges.
     #[test]
     fn a_guard_on_no_stack_closes_no_push() {
         DomainInfo::named("any");

@@ -87,6 +87,15 @@ impl SingleStack {
         }
     }
 
+    /// Closes only those for which no other has to be opened again.
+    pub(super) fn settle_top(&mut self, tool: &impl OneStackTool) {
+        while let Some(entry) = self.entries.pop_if(|entry| entry.ended) {
+            tool.close_top(entry.label);
+            self.names.truncate(self.names.len() - entry.name_bytes);
+        }
+        self.lowest_ended.take_if(|at| *at >= self.entries.len());
+    }
+
     /// Closes every range in the tool. Their own pops then find nothing to end.
     pub(super) fn close_all(&mut self, tool: &impl OneStackTool) {
         for entry in self.entries.iter().rev() {

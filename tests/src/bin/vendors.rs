@@ -22,6 +22,7 @@ fn main() {
     match &*arguments[0] {
         "nesting" => nesting(),
         "interleaving" => interleaving(),
+        "interleaving-in-a-pause" => interleaving_in_a_pause(),
         "crossing" => crossing(),
         "thread-exit" => thread_exit(),
         "fork" => fork(),
@@ -75,6 +76,18 @@ fn interleaving() {
     });
     IO.pop();
     IO.pop();
+}
+
+fn interleaving_in_a_pause() {
+    annotate::scope!("outer");
+    IO.push("below");
+    NET.push("above 1");
+    NET.push("top 2");
+    annotate::pause();
+    IO.pop();
+    NET.pop();
+    annotate::resume();
+    NET.pop();
 }
 
 fn crossing() {
@@ -202,6 +215,7 @@ fn crowd() {
         for round in 0..300 {
             IO.push(format_args!("round {round}"));
             NET.push("send");
+            NET.start("request").end();
             IO.pop();
             NET.pop();
         }

@@ -1,7 +1,8 @@
 //! `librocprofiler-sdk-roctx.so.1`, together with the tool behind it.
 //!
-//! The tool is rocprofv3, unless the stand-in for rocprof-sys is preloaded. That one is deaf while
-//! paused, ignores range ids, and keeps its stack in a thread-local that dies with the thread.
+//! The tool is rocprofv3, unless the stand-in for rocprof-sys is preloaded. Both miss a push or a
+//! start while paused, and keep their stack in a thread-local that dies with the thread. rocprof-sys
+//! misses every call while paused, and ignores range ids.
 
 #![cfg(target_os = "linux")]
 
@@ -46,12 +47,10 @@ impl Drop for ThreadStack {
 }
 
 fn hears(kind: Kind) -> bool {
-    if !*UNDER_ROCPROF_SYS {
-        return true;
-    }
+    let misses_in_a_pause = *UNDER_ROCPROF_SYS || matches!(kind, Kind::Push | Kind::Start);
     // Lets a pause on another thread overtake this call, as it may in the real tool.
     std::thread::yield_now();
-    if PAUSED.load(SeqCst) {
+    if misses_in_a_pause && PAUSED.load(SeqCst) {
         return false;
     }
     if matches!(kind, Kind::Push | Kind::Pop) {

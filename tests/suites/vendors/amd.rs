@@ -198,17 +198,37 @@ fn no_pause_comes_before_the_first_selected_region() {
 }
 
 #[test]
-fn rocprof_sys_is_not_called_once_it_has_destroyed_a_threads_stack() {
+fn a_tool_is_not_called_once_it_has_destroyed_a_threads_stack() {
     let expected = [
         "push net:open",
         "push io:early",
         "pop io:early",
         "pop net:open",
     ];
-    assert_eq!(
-        lines(&Lab::new().under(Profiler::RocprofSys), &["destructors"]),
-        expected
-    );
+    for profiler in [Profiler::Rocprofv3, Profiler::RocprofSys] {
+        let lab = Lab::new().under(profiler);
+        assert_eq!(lines(&lab, &["destructors"]), expected, "{profiler:?}");
+    }
+}
+
+#[test]
+fn no_range_is_pushed_again_during_a_pause() {
+    let expected = [
+        "push outer",
+        "push io:below",
+        "push net:above 1",
+        "push net:top 2",
+        "pause",
+        "pop net:top 2",
+        "resume",
+        "pop net:above 1",
+        "pop io:below",
+        "push net:above 1",
+        "pop net:above 1",
+        "pop outer",
+    ];
+    let lab = Lab::new().under(Profiler::Rocprofv3);
+    assert_eq!(lines(&lab, &["interleaving-in-a-pause"]), expected);
 }
 
 #[test]

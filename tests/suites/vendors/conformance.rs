@@ -315,7 +315,7 @@ fn racing_threads_and_pauses_pair_every_range() {
 
 #[test]
 fn ranges_in_destructors_are_heard_and_closed() {
-    for profiler in [Profiler::Nsys, Profiler::Rocprofv3, Profiler::Msprof] {
+    for profiler in [Profiler::Nsys, Profiler::Rocprof, Profiler::Msprof] {
         let lab = lab_under(&[profiler]);
         let opened = crate::opened(&lab, &["destructors"])
             .join(" ")

@@ -14,7 +14,7 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     let is_switch = |call: &Call| matches!(call.kind, Kind::Pause | Kind::Resume);
     let mut calls = ideal.to_vec();
     if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | Vtune) {
-        calls = on_one_stack(&calls, profiler == RocprofSys);
+        calls = on_one_stack(&calls, profiler);
     }
     calls.retain(|call| match profiler {
         Nsys | Rocprofv3 | RocprofSys | Vtune => true,
@@ -61,17 +61,23 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
 
 /// A range that ends below others takes them down with it, and they are pushed again.
 ///
-/// A tool that is `deaf_in_pauses` misses marks then, and gets a thread's pops at its next chance.
-fn on_one_stack(ideal: &[Call], deaf_in_pauses: bool) -> Vec<Call> {
+/// While AMD's newer tools are paused that waits for the thread's next chance. rocprofv3 still gets
+/// the pops that need no push, and rocprof-sys gets nothing.
+fn on_one_stack(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     // Each thread's pushes, and whether each has ended.
     let mut stacks = BTreeMap::<u32, Vec<(Call, bool)>>::new();
     let mut calls = Vec::new();
-    let mut deaf = false;
+    let (mut paused, deaf_in_pauses) = (false, profiler == Profiler::RocprofSys);
+    let pop = |(open, _): &(Call, bool)| Call {
+        kind: Kind::Pop,
+        ..open.clone()
+    };
     for call in ideal {
         let stack = stacks.entry(call.thread).or_default();
         match call.kind {
             Kind::Pause | Kind::Resume => {
-                deaf = deaf_in_pauses && call.kind == Kind::Pause;
+                paused = call.kind == Kind::Pause
+                    && matches!(profiler, Profiler::Rocprofv3 | Profiler::RocprofSys);
                 calls.push(call.clone());
             }
             Kind::Pop => {
@@ -81,16 +87,15 @@ fn on_one_stack(ideal: &[Call], deaf_in_pauses: bool) -> Vec<Call> {
                 newest.unwrap().1 = true;
             }
             Kind::Push => {}
-            _ => calls.extend((!deaf).then(|| call.clone())),
+            _ => calls.extend((!(paused && deaf_in_pauses)).then(|| call.clone())),
         }
-        if !deaf
+        while let Some(top) = stack.pop_if(|(_, ended)| *ended && paused && !deaf_in_pauses) {
+            calls.push(pop(&top));
+        }
+        if !paused
             && matches!(call.kind, Kind::Push | Kind::Pop | Kind::Resume)
             && let Some(lowest) = stack.iter().position(|(_, ended)| *ended)
         {
-            let pop = |(open, _): &(Call, bool)| Call {
-                kind: Kind::Pop,
-                ..open.clone()
-            };
             calls.extend(stack[lowest..].iter().rev().map(pop));
             stack.retain(|(_, ended)| !ended);
             calls.extend(stack[lowest..].iter().map(|(open, _)| open.clone()));

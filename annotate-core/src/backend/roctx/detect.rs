@@ -78,7 +78,7 @@ pub(super) fn selects_regions() -> bool {
 }
 
 /// The test that AMD's own libraries make.
-fn sdk_tool_is_present() -> bool {
+pub(super) fn sdk_tool_is_present() -> bool {
     let is_named = || {
         variable("ROCP_TOOL_LIBRARIES")
             .or_else(|| variable("ROCPROFILER_REGISTER_LIBRARY"))

@@ -2,7 +2,7 @@
 
 mod api;
 mod detect;
-mod rocprof_sys;
+mod sdk_tool;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +15,7 @@ use crate::event::Number;
 use crate::local::Local;
 use crate::report;
 use api::Api;
-use rocprof_sys::RocprofSys;
+use sdk_tool::SdkTool;
 
 /// One of AMD's two libraries. Both can be attached at once, and each has its own stack.
 #[derive(Clone, Copy)]
@@ -32,11 +32,15 @@ thread_local! {
 
 pub(super) fn attach(search: Search) -> Option<&'static dyn Backend> {
     let roctx = Roctx::install("roctx", Generation::Sdk, detect::sdk(search.listed)?)?;
-    if detect::under_rocprof_sys() {
+    let is_rocprof_sys = detect::under_rocprof_sys();
+    if is_rocprof_sys {
         report::log(format_args!(
             "roctx: under rocprof-sys, a start/end range is two marks"
         ));
-        return Some(RocprofSys::over(roctx));
+    }
+    // Of a tool that attaches later, there is no telling when it makes a thread's stack.
+    if is_rocprof_sys || detect::sdk_tool_is_present() {
+        return Some(SdkTool::over(roctx, is_rocprof_sys));
     }
     Some(roctx)
 }
@@ -120,11 +124,10 @@ impl Backend for Roctx {
 
     fn set_paused(&self, paused: bool) {
         // The runtime makes these calls one at a time.
-        if !self
-            .awaits_first_resume
-            .fetch_and(paused, Ordering::Relaxed)
-            || !paused
-        {
+        if !paused {
+            self.awaits_first_resume.store(false, Ordering::Relaxed);
+        }
+        if !self.awaits_first_resume.load(Ordering::Relaxed) {
             self.api.set_paused(paused);
         }
     }

@@ -1,7 +1,8 @@
-//! ROCTx under rocprof-sys, which aborts the process on a pop or stop that it cannot pair.
+//! ROCTx under rocprofv3 or rocprof-sys, which can abort the process on an end that they cannot pair.
 //!
-//! It pairs both by thread and order, not by id. It misses the calls that are made while it is
-//! paused, and its stack for a thread dies among that thread's destructors.
+//! Both miss a push or start that is made while they are paused, and their stack for a thread dies
+//! among that thread's destructors. rocprof-sys also misses a pop while paused, and pairs a stop by
+//! thread and order, not by id.
 
 use std::cell::Cell;
 use std::ptr;
@@ -17,9 +18,10 @@ use crate::local::Inside;
 
 const PAUSED: usize = 1 << (usize::BITS - 1);
 
-pub(super) struct RocprofSys {
+pub(super) struct SdkTool {
     roctx: &'static Roctx,
-    /// [`PAUSED`], and the number of threads that are in a push or pop.
+    is_rocprof_sys: bool,
+    /// [`PAUSED`], and the number of threads that are in a call which must not be missed.
     callers: AtomicUsize,
 }
 
@@ -41,16 +43,17 @@ impl Drop for LastChance {
     }
 }
 
-impl RocprofSys {
-    pub(super) fn over(roctx: &'static Roctx) -> &'static Self {
+impl SdkTool {
+    pub(super) fn over(roctx: &'static Roctx, is_rocprof_sys: bool) -> &'static Self {
         leak(Self {
             roctx,
+            is_rocprof_sys,
             callers: AtomicUsize::new(0),
         })
     }
 
-    /// Makes `calls` only if the tool will see them all, and returns whether it did.
-    fn while_heard(&self, calls: impl FnOnce()) -> bool {
+    /// Makes `calls` only if the tool will see them all.
+    fn while_heard<R>(&self, calls: impl FnOnce() -> R) -> Option<R> {
         // The acquire pairs with a resume's release, and the release with a pause's acquire.
         let enter = |callers| (callers & PAUSED == 0).then_some(callers + 1);
         let heard = !TOO_LATE.get()
@@ -58,19 +61,23 @@ impl RocprofSys {
                 .callers
                 .fetch_update(Ordering::Acquire, Ordering::Relaxed, enter)
                 .is_ok();
-        if heard {
-            calls();
+        heard.then(|| {
+            let result = calls();
             self.callers.fetch_sub(1, Ordering::Release);
-        }
-        heard
+            result
+        })
     }
 
     fn settle(&self) {
-        self.while_heard(|| self.roctx.with_stack(|stack| stack.settle(&self.roctx.api)));
+        let Self { roctx, .. } = self;
+        let heard = self.while_heard(|| roctx.with_stack(|stack| stack.settle(&roctx.api)));
+        if heard.is_none() && !self.is_rocprof_sys {
+            roctx.with_stack(|stack| stack.settle_top(&roctx.api));
+        }
     }
 }
 
-impl Backend for RocprofSys {
+impl Backend for SdkTool {
     fn name_thread(&self, name: &str) {
         self.roctx.name_thread(name);
     }
@@ -88,8 +95,12 @@ impl Backend for RocprofSys {
     fn push(&self, range: &Occurrence<'_>) -> bool {
         self.while_heard(|| {
             self.roctx.push(range);
-            let _ = LAST_CHANCE.try_with(|last| last.0.set(Some(self.roctx)));
+            // A tool that began paused has yet to make its stack.
+            if !self.roctx.awaits_first_resume.load(Ordering::Relaxed) {
+                let _ = LAST_CHANCE.try_with(|last| last.0.set(Some(self.roctx)));
+            }
         })
+        .is_some()
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
@@ -97,8 +108,11 @@ impl Backend for RocprofSys {
         self.settle();
     }
 
-    /// The ticket is the address of a dynamic name's copy, which the second mark needs.
+    /// Under rocprof-sys the ticket is the address of a dynamic name's copy, for the second mark.
     fn start(&self, range: &Occurrence<'_>) -> Option<u64> {
+        if !self.is_rocprof_sys {
+            return self.while_heard(|| self.roctx.start(range))?;
+        }
         self.roctx
             .api
             .mark(range.label.domain, range.name, " (start)");
@@ -107,6 +121,9 @@ impl Backend for RocprofSys {
     }
 
     fn end(&self, label: &'static Label, ticket: u64) {
+        if !self.is_rocprof_sys {
+            return self.roctx.end(label, ticket);
+        }
         let mark = |name: &str| self.roctx.api.mark(label.domain, name, " (end)");
         match label.name {
             Some(name) => mark(name),

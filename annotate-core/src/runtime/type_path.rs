@@ -34,7 +34,8 @@ fn last_segment(mut path: &str) -> Option<&str> {
     let is_in_path = |c: char| !c.is_ascii() || c.is_alphanumeric() || "_:#{}".contains(c);
     let path = path.split(|c| !is_in_path(c)).next()?;
     let name = path.rsplit("::").next()?.trim_start_matches("r#");
-    let is_keyword = ["", "fn", "for", "unsafe", "extern"].contains(&name);
+    // `_` is the `T` of a blanket impl.
+    let is_keyword = ["", "_", "fn", "for", "unsafe", "extern"].contains(&name);
     (!is_keyword).then_some(name)
 }
 
@@ -81,6 +82,8 @@ mod tests {
             ("<u32 as app::Run>::run::Item", Some("u32")),
             ("<(A, B) as app::Run<u8>>::run::Item", Some("Run")),
             ("<fn() -> u8 as app::Run>::run::Item", Some("Run")),
+            ("<&_ as app::Run>::run::Item", Some("Run")),
+            ("app::<impl a::Run for _>::run::Item", Some("Run")),
             ("app::io::<impl app::Model>::save::Item", Some("Model")),
             ("app::<impl a::Run for b::Model>::run::Item", Some("Model")),
             ("app::<impl a::Run for [u8]>::run::Item", Some("Run")),

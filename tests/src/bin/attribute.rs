@@ -139,6 +139,15 @@ mod lone_methods {
         fn required(&self) {}
     }
 
+    trait Any {
+        fn blanket(&self);
+    }
+
+    impl<T> Any for T {
+        #[annotate]
+        fn blanket(&self) {}
+    }
+
     #[annotate]
     fn free() {}
 
@@ -149,6 +158,7 @@ mod lone_methods {
         model.boxed().now_or_never();
         model.required();
         model.provided();
+        model.blanket();
         free();
     }
 }

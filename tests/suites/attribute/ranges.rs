@@ -70,6 +70,7 @@ fn a_method_annotated_alone_finds_its_prefix() {
         "Model::boxed",
         "Model::required",
         "Layer::provided",
+        "Any::blanket",
         "free",
     ];
     assert_eq!(trace("lone-methods").names(), expected);

@@ -143,7 +143,7 @@ impl Value {
                 lit: Lit::Str(text),
                 ..
             }) => Text::Literal(text.value()),
-            Expr::Lit(_) | Expr::Const(_) => Text::Constant,
+            Expr::Const(_) => Text::Constant,
             Expr::Macro(call) => match call.mac.path.segments.last() {
                 Some(last) if last.ident == "concat" || last.ident == "stringify" => Text::Constant,
                 _ => Text::Dynamic,
@@ -210,14 +210,14 @@ impl Args {
                     format!("`{written}` is given twice; remove one"),
                 ));
             }
-            args.0.push(Entry {
-                key,
-                span,
-                value: parse_value(input, key, span)?,
-            });
+            let value = parse_value(input, key, span)?;
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }
+            if key == Key::Name {
+                refuse_format_arguments(&value, input)?;
+            }
+            args.0.push(Entry { key, span, value });
         }
         Ok(args)
     }
@@ -317,4 +317,33 @@ fn parse_value(input: ParseStream, key: Key, span: Span) -> Result<Value> {
         }
         _ => Ok(value),
     }
+}
+
+/// The `key` of a `key = value` that comes next.
+pub(crate) fn next_key(input: ParseStream) -> Option<String> {
+    let ahead = input.fork();
+    let word = ahead.call(Ident::parse_any).ok()?;
+    (ahead.peek(Token![=]) && !ahead.peek(Token![==])).then(|| word.to_string())
+}
+
+/// Catches the arguments after the name in `"step {}", i` and `"step {i}", i = 1`.
+pub(crate) fn refuse_format_arguments(name: &Value, input: ParseStream) -> Result<()> {
+    let Text::Literal(text) = &name.text else {
+        return Ok(());
+    };
+    let is_format_argument = match next_key(input) {
+        Some(word) => Key::named(&word).is_none() && text.contains(&format!("{{{word}")),
+        None => !input.is_empty() && text.contains('{') && !next_is_flag(input),
+    };
+    if !is_format_argument {
+        return Ok(());
+    }
+    let message =
+        format!("a name is not a format string; write `format_args!({text:?}, …)` for it");
+    Err(Error::new_spanned(ungroup(input.parse()?), message))
+}
+
+fn next_is_flag(input: ParseStream) -> bool {
+    let word = input.fork().call(Ident::parse_any);
+    word.is_ok_and(|word| Key::named(&word.to_string()).is_some_and(Key::is_flag))
 }

@@ -3,14 +3,12 @@
 //! Their `macro_rules!` wrappers send `METHOD [$crate] (ARGUMENTS)`, and then `{ EXPRESSION }` for a
 //! scope around one.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
-use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Result, Token};
 
-use crate::args::{Args, Key, Place, Text, Value};
-use crate::fragment::ungroup;
+use crate::args::{next_key, refuse_format_arguments, Args, Key, Place, Value};
 use crate::name::Name;
 use crate::site::{local, Site};
 use crate::tokens::top_level;
@@ -73,28 +71,4 @@ fn parse_argument(input: ParseStream) -> Result<Value> {
         input.parse::<Token![,]>()?;
     }
     Ok(value)
-}
-
-/// The `key` of a `key = value` that comes next.
-fn next_key(input: ParseStream) -> Option<String> {
-    let ahead = input.fork();
-    let word = ahead.call(Ident::parse_any).ok()?;
-    (ahead.peek(Token![=]) && !ahead.peek(Token![==])).then(|| word.to_string())
-}
-
-/// Catches `scope!("step {}", i)` and `scope!("step {i}", i = 1)`.
-fn refuse_format_arguments(name: &Value, input: ParseStream) -> Result<()> {
-    let Text::Literal(text) = &name.text else {
-        return Ok(());
-    };
-    let is_format_argument = match next_key(input) {
-        Some(word) => Key::named(&word).is_none() && text.contains(&format!("{{{word}")),
-        None => !input.is_empty() && text.contains('{'),
-    };
-    if !is_format_argument {
-        return Ok(());
-    }
-    let message =
-        format!("a name is not a format string; write `format_args!({text:?}, …)` for it");
-    Err(Error::new_spanned(ungroup(input.parse()?), message))
 }

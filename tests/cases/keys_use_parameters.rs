@@ -1,5 +1,5 @@
 // edition: 2018 2024
-// ranges: first=1, job=1, 2 of 3=1, sum=1, later=1, Job::run=1
+// ranges: first=1, job=1, 2 of 3=1, sum=1, later=1, Job::run=1, 7=1, {braces}=1
 // Keys borrow what they use, and what only they use is not reported as unused.
 #![deny(warnings)]
 use annotate::annotate;
@@ -42,6 +42,9 @@ async fn later(label: &str) {
     std::future::ready(()).await;
 }
 
+#[annotate(name = "{braces}", capture)]
+fn flag_after_braces() {}
+
 fn send<T: Send>(value: T) -> T {
     value
 }
@@ -59,6 +62,8 @@ fn main() {
 
     let (a, b, c) = (1, 2, 3);
     annotate::scope!(a);
+    annotate::scope!(7);
     annotate::mark!("mark", payload = b);
     annotate::counter!("counter", c);
+    flag_after_braces();
 }

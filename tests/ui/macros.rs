@@ -15,3 +15,8 @@ fn main() {
     counter!(format_args!("queue {i}"), i);
     counter!("queue", i, color = "red");
 }
+
+#[annotate::annotate(name = "layer {}", i)]
+pub fn layer(i: usize) -> usize {
+    i
+}

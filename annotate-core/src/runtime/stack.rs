@@ -64,14 +64,19 @@ impl Entry {
     }
 
     #[inline]
+    pub(super) fn token(self) -> Token {
+        Token(self.0 & !0xff)
+    }
+
+    #[inline]
     pub(super) fn belongs_to(self, token: Token) -> bool {
-        self.0 & !0xff == token.0
+        self.token() == token
     }
 }
 
 /// What a guard keeps: its entry without the low byte. So an entry that equals its token needs
 /// nothing done at its end.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub(super) struct Token(u64);
 
@@ -165,7 +170,7 @@ impl Stack {
     pub(super) fn push_guard(&self, verdict: Verdict, ends_window: bool) -> Token {
         let low_bits = verdict.bits() | (Entry::ENDS_WINDOW * u64::from(ends_window));
         let entry = self.push(|serial| serial | low_bits);
-        entry.map_or(Token::NOTHING, |entry| Token(entry.0 & !0xff))
+        entry.map_or(Token::NOTHING, Entry::token)
     }
 
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
@@ -256,6 +261,13 @@ impl Stack {
     pub(super) fn holds(&self, token: Token) -> bool {
         self.entries
             .with(|all| all.iter().rev().any(|entry| entry.belongs_to(token)))
+    }
+
+    /// Every token that it [`holds`](Self::holds).
+    #[cfg(feature = "tracing")]
+    pub(super) fn tokens(&self) -> std::collections::BTreeSet<Token> {
+        self.entries
+            .with(|all| all.iter().map(|entry| entry.token()).collect())
     }
 
     /// Adds an unheard guard's entry, in a domain whose number no real one has.

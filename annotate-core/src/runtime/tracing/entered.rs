@@ -5,6 +5,7 @@
 //! stays open until that one closes.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use crate::catalog::Label;
 use crate::event::Number;
@@ -104,16 +105,19 @@ fn put_right(thread: &Thread, all: &mut Vec<Entered>) {
     if let Some(marker) = MARKER.take() {
         range::close_through(thread, marker);
     }
+    // Sets, since guards that are held across an `.await` can leave thousands of spans entered.
+    let ours: BTreeSet<Token> = all.iter().map(|entered| entered.token).collect();
+    let is_a_spans = |entry: Entry| ours.contains(&entry.token());
     for at in (0..all.len()).rev() {
         let Entered { key, token, .. } = all[at];
-        let is_a_spans = |entry: Entry| all[at..].iter().any(|ours| entry.belongs_to(ours.token));
         if key.is_none() && thread.stack.all_above(token, is_a_spans) {
             range::close_through(thread, token);
             all.remove(at);
         }
     }
+    let still_open = thread.stack.tokens();
     for entered in all.iter_mut() {
-        if entered.token != Token::NOTHING && !thread.stack.holds(entered.token) {
+        if entered.token != Token::NOTHING && !still_open.contains(&entered.token) {
             let audience = control::audience(entered.label.domain);
             let call = Call::new(Inside::enter(), entered.label, audience);
             entered.token = open(call, entered.payload);

@@ -10,7 +10,7 @@ use crate::name::{self, Name};
 use crate::outline::{item_tokens, split_inner_attributes, Kind, Outline};
 use crate::site::Site;
 use crate::tokens::{group, is_word, refill};
-use crate::{body, module};
+use crate::{body, clippy, module};
 
 /// Attributes that are surely not macros, so none of them is `annotate` under another name.
 #[rustfmt::skip]
@@ -186,6 +186,7 @@ fn function(item: &Outline, body: &Group, own: Args, block: Option<&Args>) -> Re
         None => own,
     };
     let site = Site::new(name, &args, Some(ident.span()));
+    let body = &clippy::excuse(item, ident, body);
     if let Some(annotated) = body::asynchronous(item, body, &site) {
         return Ok(annotated);
     }

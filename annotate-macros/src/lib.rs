@@ -5,6 +5,7 @@
 mod args;
 mod body;
 mod call;
+mod clippy;
 mod color;
 mod fragment;
 mod item;

@@ -41,7 +41,7 @@ pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenSt
 
     let (private, output, never) = (&site.private, local("output"), local("never"));
     // Nothing needs coercing to `!`, and a `return` of one would be reported as unreachable.
-    let (unknown, hint) = if returns_never(&signature) {
+    let (unknown, hint) = if return_type(&signature).is_some_and(is_never) {
         Default::default()
     } else {
         let none = quote!(#private::Output::none(&#output));
@@ -58,21 +58,26 @@ pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenSt
         refill(body, rejoin(rest))
     };
     let inner = prepend(quote!(#(#captures)* #hint), &rest);
-    let awaited = awaited(quote!(async move #inner), site);
+    // An `async fn` may return a future, but of a block Clippy takes that for a lost `.await`.
+    let allow = return_type(&signature).map(|_| quote!(#[allow(clippy::async_yields_async)]));
+    let awaited = awaited(quote!(#allow async move #inner), site);
     let outer = quote!(#(#inner_attributes)* #unknown #hint #awaited);
     function.rebuild(&signature, refill(body, outer))
 }
 
-fn returns_never(signature: &[TokenTree]) -> bool {
-    fn is_never(token: &TokenTree) -> bool {
-        match group(token, Delimiter::None) {
-            Some(fragment) => top_level(fragment.stream()).first().is_some_and(is_never),
-            None => is_punct(token, "!"),
-        }
+/// The first token of the return type, if one is written.
+fn return_type(signature: &[TokenTree]) -> Option<&TokenTree> {
+    match &signature[parameter_list(signature)?.0 + 1..] {
+        [dash, _, ty, ..] if is_punct(dash, "-") => Some(ty),
+        _ => None,
     }
-    let after_parameters =
-        parameter_list(signature).map_or(&[][..], |(at, _)| &signature[at + 1..]);
-    matches!(after_parameters, [dash, _, ty, ..] if is_punct(dash, "-") && is_never(ty))
+}
+
+fn is_never(ty: &TokenTree) -> bool {
+    match group(ty, Delimiter::None) {
+        Some(fragment) => top_level(fragment.stream()).first().is_some_and(is_never),
+        None => is_punct(ty, "!"),
+    }
 }
 
 fn parameter_list(signature: &[TokenTree]) -> Option<(usize, Group)> {

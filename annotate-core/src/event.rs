@@ -181,9 +181,9 @@ impl<T: Payload> Sealed for Option<T> {
     }
 }
 
-impl<T: Payload> Payload for &T {}
+impl<T: Payload + ?Sized> Payload for &T {}
 
-impl<T: Payload> Sealed for &T {
+impl<T: Payload + ?Sized> Sealed for &T {
     #[inline]
     fn number(&self) -> Option<Number> {
         T::number(self)

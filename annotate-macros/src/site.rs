@@ -1,7 +1,8 @@
 //! Generates the static that describes one place in the source, and the call into the runtime.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
 
 use crate::args::{Args, Key};
 use crate::name::Name;
@@ -67,7 +68,10 @@ impl<'a> Site<'a> {
         let keys = local("keys");
         let mut calls = Vec::new();
         if let Name::Dynamic(name) = &self.name {
-            calls.push(quote!(#keys.name(&(#name));));
+            // Placed at the name, so that the compiler points there if it is not `Display`.
+            let place = Span::call_site().located_at(name.span());
+            let borrowed = quote_spanned!(place=> &(#name));
+            calls.push(quote!(#keys.name(#borrowed);));
         }
         calls.extend(
             self.args

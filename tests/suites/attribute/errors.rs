@@ -9,17 +9,28 @@ fn mistakes_are_explained() {
     trybuild::TestCases::new().compile_fail("ui/*.rs");
 }
 
-/// No snapshot, since the compiler quotes the library's own lines.
+/// No snapshots, since the compiler quotes the library's own lines.
 #[test]
-fn an_empty_constant_domain_fails_the_build() {
-    let package = Package::new("empty-domain", FEATURES, "[lib]\npath = \"user.rs\"");
-    let source = "const EMPTY: &str = \"\";\n#[annotate::annotate(domain = EMPTY)]\npub fn f() {}";
-    fs::write(package.join("user.rs"), source).unwrap();
-    let outcome = package.cargo("build").run_unchecked();
-    let explains = |text| outcome.stderr.contains(text);
-    assert!(
-        explains("the domain is empty") && explains("user.rs:2:"),
-        "{outcome}"
-    );
-    assert!(!outcome.status.success());
+fn a_value_that_the_library_refuses_gets_one_error() {
+    let package = Package::new("refused-values", FEATURES, "[lib]\npath = \"user.rs\"");
+    for (key, place, message) in [
+        ("domain = EMPTY", "user.rs:1:1:", "the domain is empty"),
+        ("payload = text", "user.rs:1:32:", "cannot be a payload"),
+        ("name = bytes", "user.rs:1:29:", "Display"),
+    ] {
+        let source = format!(
+            "#[annotate::annotate({key})]\n\
+             pub fn load(text: &str, bytes: &[u8]) -> usize {{ text.len() + bytes.len() }}\n\
+             pub const EMPTY: &str = \"\";"
+        );
+        fs::write(package.join("user.rs"), source).unwrap();
+        let build = package.cargo("build").arg("--message-format=short");
+        let outcome = build.run_unchecked();
+        let first = outcome.stderr.lines().next().unwrap_or_default();
+        assert!(
+            first.starts_with(place) && first.contains(message),
+            "{outcome}"
+        );
+        assert!(outcome.stderr.contains("1 previous error"), "{outcome}");
+    }
 }

@@ -101,6 +101,9 @@ pub use annotate_macros::annotate;
 /// The name comes first, then any of `domain`, `color`, `category`, `payload` and `stream`, all as
 /// for [`#[annotate]`](macro@crate::annotate). A string literal is never a format string.
 ///
+/// Without `=>` the macro is a statement: it needs its `;`, and has no value to bind. For a guard
+/// of your own, use [`Domain::scope`](crate::Domain::scope).
+///
 /// After `=>` comes an expression, whose value is the macro's. It is not put in a closure, so `?`,
 /// `return` and `break` work, and its temporaries live as long as they would without the macro.
 ///

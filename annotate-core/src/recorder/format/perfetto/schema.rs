@@ -43,6 +43,7 @@ pub(super) mod track {
     pub(crate) const THREAD: u64 = 4;
     pub(crate) const PARENT_UUID: u64 = 5;
     pub(crate) const COUNTER: u64 = 8;
+    pub(crate) const DESCRIPTION: u64 = 14;
     pub(crate) const SIBLING_MERGING: u64 = 15;
 
     pub(crate) const NEVER_MERGED: u64 = 2;

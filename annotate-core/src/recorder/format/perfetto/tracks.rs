@@ -50,13 +50,17 @@ impl Tracks {
             first.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
         });
         tracks.claim_pid(out, pid, title);
-        let clock = format!("CLOCK_MONOTONIC is {} ns behind", tracks.wall_offset);
+        let (identity, offset) = (
+            os::process_identity().unwrap_or_default(),
+            tracks.wall_offset,
+        );
+        let description = format!("{identity} CLOCK_MONOTONIC is {offset} ns behind these times.");
         tracks.describe(out, uuid, |fields| {
+            fields.string(track::DESCRIPTION, &description);
             fields.nested(track::PROCESS, |fields| {
-                fields.uint(process::PID, pid.into());
-                for label in os::process_identity().into_iter().chain([host, clock]) {
-                    fields.string(process::LABEL, &label);
-                }
+                fields
+                    .uint(process::PID, pid.into())
+                    .string(process::LABEL, &host);
                 fields.string(process::NAME, title);
             });
         });

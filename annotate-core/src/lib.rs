@@ -1,12 +1,44 @@
 //! One attribute that sends ranges to whichever profiler is attached, or to a trace file.
 //!
 //! ```
-//! use annotate::{Domain, Event};
+//! use annotate::annotate;
 //!
-//! static NET: Domain = Domain::new("net");
+//! #[annotate(domain = "io")]
+//! fn load(path: &str) -> std::io::Result<usize> {
+//!     let text = std::fs::read_to_string(path)?;
+//!     annotate::counter!("bytes", text.len(), domain = "io");
+//!     Ok(annotate::scope!("count lines" => text.lines().count()))
+//! }
 //!
-//! let _connecting = NET.scope(Event::new("connect").payload(443));
+//! assert!(load("no such file").is_err());
 //! ```
+//!
+//! There is nothing to set up or flush. The library looks for a listener when it is loaded:
+//!
+//! ```sh
+//! ./app                                # nothing listens: a few instructions for each range
+//! nsys profile -t nvtx ./app           # NVIDIA
+//! rocprofv3 --marker-trace -- ./app    # AMD
+//! msprof --msproftx=on ./app           # Ascend
+//! ANNOTATE_TRACE=app.pftrace ./app     # a trace for ui.perfetto.dev
+//! ANNOTATE_SUMMARY=1 ./app             # a table at exit
+//! ANNOTATE_LOG=1 ./app                 # why no ranges appear
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Time functions, impl blocks, traits and modules | [`#[annotate]`](macro@annotate) |
+//! | Time part of a function, or record an instant or a number | [`scope!`], [`start!`], [`mark!`], [`counter!`] |
+//! | Open and close ranges by hand | [`Domain`] |
+//! | Choose what is heard | [`pause`], [`capture`], [`Domain::set_enabled`] |
+//! | Record from code | [`Recording`] |
+//!
+//! | Feature | Does |
+//! |---|---|
+//! | `enable` (default) | Builds the runtime. A library turns it off to make profiling opt-in |
+//! | `disable` | Compiles everything away, in the whole build. The API stays the same |
+//! | `itt` | Adds VTune. It needs a C compiler |
+//! | `tracing` | Adds `annotate::tracing::layer()`, which sends `tracing`'s spans to every backend |
 
 mod api;
 #[allow(dead_code, reason = "without the runtime, nothing reads an event")]

@@ -49,7 +49,10 @@ fn wait_for(child: libc::pid_t) {
 fn in_child(work: impl FnOnce()) {
     let Some(child) = fork() else {
         work();
-        process::exit(0);
+        // `process::exit` takes a lock of Rust's own, which a thread that was starting or ending at
+        // the fork has left held.
+        // SAFETY: it only runs the exit handlers, and ends the process.
+        unsafe { libc::exit(0) };
     };
     wait_for(child);
     println!("{child}");
@@ -89,11 +92,15 @@ fn forks() {
 /// Each child's first events come from several threads at once, and another of the parent's
 /// threads is forever asking what to flush.
 fn fork_into_threads() {
+    // A thread that is still starting holds a lock that the child's `spawn` would need.
+    static STARTED: Barrier = Barrier::new(2);
     thread::spawn(|| {
+        STARTED.wait();
         loop {
             annotate::flush().unwrap();
         }
     });
+    STARTED.wait();
     for _ in 0..argument::<u32>(1) {
         in_child(|| {
             let together = Barrier::new(4);

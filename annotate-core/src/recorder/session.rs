@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::file::OutputFile;
-use super::format::{self, Ending, Moment, Summarizer, Thread};
+use super::format::{self, Ending, Format, Moment, Summarizer, Thread};
 use super::outlet::Outlet;
 use super::pulse::NO_PROGRESS;
 use super::trace::Trace;
@@ -120,11 +120,21 @@ impl Session {
     }
 
     #[inline(always)]
+    fn format_for_new_event(&mut self) -> Option<&mut dyn Format> {
+        self.trace.as_mut()?.for_new_event()
+    }
+
+    #[inline(always)]
+    fn format_for(&mut self, ending: Ending) -> Option<&mut dyn Format> {
+        self.trace.as_mut()?.for_end_of(ending.number)
+    }
+
+    #[inline(always)]
     pub(super) fn push(&mut self, thread: &Thread, range: &Moment<'_>) {
         if range.number < self.first {
             return;
         }
-        if let Some(format) = self.trace.as_mut().and_then(Trace::for_new_event) {
+        if let Some(format) = self.format_for_new_event() {
             format.push(thread, range);
         }
         if let Some(summarizer) = &mut self.summarizer {
@@ -137,11 +147,7 @@ impl Session {
         if ending.number < self.first {
             return;
         }
-        if let Some(format) = self
-            .trace
-            .as_mut()
-            .and_then(|t| t.for_end_of(ending.number))
-        {
+        if let Some(format) = self.format_for(ending) {
             format.pop(thread, domain, ending);
         }
         if let Some(summarizer) = &mut self.summarizer {
@@ -150,7 +156,7 @@ impl Session {
     }
 
     pub(super) fn start(&mut self, range: &Moment<'_>) {
-        if let Some(format) = self.trace.as_mut().and_then(Trace::for_new_event) {
+        if let Some(format) = self.format_for_new_event() {
             format.start(range);
         }
     }
@@ -159,11 +165,7 @@ impl Session {
         if ending.number < self.first {
             return;
         }
-        if let Some(format) = self
-            .trace
-            .as_mut()
-            .and_then(|t| t.for_end_of(ending.number))
-        {
+        if let Some(format) = self.format_for(ending) {
             format.end(start, ending);
         }
         if let Some(summarizer) = &mut self.summarizer {
@@ -172,13 +174,13 @@ impl Session {
     }
 
     pub(super) fn mark(&mut self, thread: &Thread, mark: &Moment<'_>) {
-        if let Some(format) = self.trace.as_mut().and_then(Trace::for_new_event) {
+        if let Some(format) = self.format_for_new_event() {
             format.mark(thread, mark);
         }
     }
 
     pub(super) fn counter(&mut self, thread: &Thread, sample: &Moment<'_>) {
-        if let Some(format) = self.trace.as_mut().and_then(Trace::for_new_event) {
+        if let Some(format) = self.format_for_new_event() {
             format.counter(thread, sample);
         }
     }

@@ -14,9 +14,8 @@ const WRITE_AT_BYTES: usize = 128 * 1024;
 pub(super) struct Trace {
     format: Box<dyn Format>,
     outlet: Outlet,
-    /// Whether new events are taken.
-    is_taking: bool,
-    /// The numbers of the events that were not. The last gap has no end while that lasts.
+    /// The numbers of the events that came while the outlet was not flowing. The last gap has no end
+    /// while that lasts.
     gaps: Vec<Range<u64>>,
     has_events: bool,
     lost: u64,
@@ -30,7 +29,6 @@ impl Trace {
         Self {
             format,
             outlet: Outlet::new(file),
-            is_taking: true,
             gaps: Vec::new(),
             has_events: false,
             lost: 0,
@@ -41,7 +39,7 @@ impl Trace {
 
     #[inline(always)]
     pub(super) fn for_new_event(&mut self) -> Option<&mut dyn Format> {
-        if !self.is_taking {
+        if !self.outlet.is_flowing() {
             self.lost += 1;
             return None;
         }
@@ -57,7 +55,7 @@ impl Trace {
     }
 
     pub(super) fn rename(&mut self, thread: &Thread) {
-        if self.is_taking {
+        if self.outlet.is_flowing() {
             self.format.rename(thread);
         }
     }
@@ -67,7 +65,7 @@ impl Trace {
     }
 
     pub(super) fn is_due(&mut self) -> bool {
-        self.is_taking && self.format.output().len() >= WRITE_AT_BYTES
+        self.outlet.is_flowing() && self.format.output().len() >= WRITE_AT_BYTES
     }
 
     /// Writes what has gathered. `next` is the number of the next event.
@@ -76,17 +74,13 @@ impl Trace {
         if !self.has_events && !self.outlet.is_open() {
             return;
         }
+        let was_flowing = self.outlet.is_flowing();
         self.outlet.write(self.format.output());
-        match (
-            self.is_taking,
-            self.outlet.is_flowing(),
-            self.gaps.last_mut(),
-        ) {
+        match (was_flowing, self.outlet.is_flowing(), self.gaps.last_mut()) {
             (true, false, _) => self.gaps.push(next..u64::MAX),
             (false, true, Some(gap)) => gap.end = next,
             _ => {}
         }
-        self.is_taking = self.outlet.is_flowing();
         // A stall is reported when it is over, and its loss is known.
         if self.warns
             && !self.outlet.is_stalled()

@@ -10,6 +10,10 @@ use crate::intern::AtomicRef;
 use crate::name::{Name, check_domain};
 use crate::{Summary, SummaryRow};
 
+pub use annotate_macros::{
+    annotate_disabled as annotate, call_disabled as call, inherited_disabled as inherited,
+};
+
 /// Defines functions that ignore their arguments, and leave no call behind even in a debug build.
 macro_rules! nothing {
     ($($visibility:vis fn $name:ident($($parameters:tt)*) $(-> $result:ty = $value:expr)?;)*) => {$(
@@ -40,8 +44,8 @@ impl Site {
     nothing! {
         pub fn scope(&self) -> Guard = Guard(PhantomData);
         pub fn scope_with(&self, _: impl FnOnce(&mut Keys)) -> Guard = Guard(PhantomData);
-        pub fn span(&self) -> Span = Span;
-        pub fn span_with(&self, _: impl FnOnce(&mut Keys)) -> Span = Span;
+        pub fn start(&self) -> Span = Span;
+        pub fn start_with(&self, _: impl FnOnce(&mut Keys)) -> Span = Span;
         pub fn polls(&self) -> Polls = Polls;
         pub fn polls_with(&self, _: impl FnOnce(&mut Keys)) -> Polls = Polls;
         pub fn mark(&self);

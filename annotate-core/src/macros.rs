@@ -81,7 +81,7 @@
 ///     batch.await.iter().sum()
 /// }
 /// ```
-pub use annotate_macros::annotate;
+pub use crate::runtime::annotate;
 
 /// Opens a push/pop range until the end of the block, or around one expression.
 ///
@@ -130,7 +130,7 @@ macro_rules! scope {
 #[macro_export]
 macro_rules! start {
     ($($arguments:tt)*) => {
-        $crate::__private::call!(start [$crate] ($($arguments)*))
+        $crate::__private::range($crate::__private::call!(start [$crate] ($($arguments)*)))
     };
 }
 

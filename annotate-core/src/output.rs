@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 /// Stands for a type that the macro cannot write, since it may hold `impl Trait`.
 #[derive(Debug)]
-pub struct Output<T>(PhantomData<fn() -> T>);
+pub struct ReturnType<T>(PhantomData<fn() -> T>);
 
-impl<T> Output<T> {
+impl<T> ReturnType<T> {
     /// Leaves the type to inference.
     pub const UNKNOWN: Self = Self(PhantomData);
 

@@ -9,7 +9,7 @@ use quote::quote;
 use crate::args::Key;
 use crate::fragment::{is_fragment, rejoin};
 use crate::outline::{split_inner_attributes, Kind, Outline};
-use crate::site::{Site, HAS_RUNTIME};
+use crate::site::{Build, Site};
 use crate::tokens::{refill, top_level};
 use crate::{polls, tail};
 
@@ -19,13 +19,13 @@ pub(crate) fn synchronous(body: &Group, site: &Site) -> Group {
 
 /// The whole function, if it is an `async fn` or ends in an async block.
 pub(crate) fn asynchronous(function: &Outline, body: &Group, site: &Site) -> Option<TokenStream> {
-    let per_poll = HAS_RUNTIME && site.args.has(Key::Polls);
-    let span = |block: &Group| prepend(site.guard("span"), block);
+    let per_poll = site.build == Build::Enabled && site.args.has(Key::Polls);
+    let start = |block: &Group| prepend(site.guard("start"), block);
     let body = match (function.qualifier("async"), per_poll) {
         (Some(_), true) => return Some(polls::function(function, body, site)),
-        (Some(_), false) => span(body),
+        (Some(_), false) => start(body),
         (None, true) => tail::edit(body, &|opening, block| polls::block(opening, block, site))?,
-        (None, false) => tail::edit(body, &|_, block| span(block))?,
+        (None, false) => tail::edit(body, &|_, block| start(block))?,
     };
     Some(function.rebuild(function.signature(), body))
 }

@@ -10,10 +10,10 @@ use syn::{Error, Result, Token};
 
 use crate::args::{next_key, refuse_format_arguments, Args, Key, Place, Value};
 use crate::name::Name;
-use crate::site::{local, Site};
+use crate::site::{local, Build, Site};
 use crate::tokens::top_level;
 
-pub(crate) fn expand(input: TokenStream) -> TokenStream {
+pub(crate) fn expand(input: TokenStream, build: Build) -> TokenStream {
     let tokens = top_level(input);
     let [method, TokenTree::Group(root), TokenTree::Group(arguments), rest @ ..] = &tokens[..]
     else {
@@ -25,7 +25,7 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     let parse = |input: ParseStream| parse(input, method == "counter");
     let call = parse.parse2(arguments.stream()).map(|(name, mut args)| {
         args.set(Key::Crate, Value::opaque(root.stream()));
-        let site = Site::new(Name::given(name), &args, None);
+        let site = Site::new(Name::given(name), &args, None, build);
         if method == "counter" {
             site.counter()
         } else {

@@ -8,7 +8,7 @@ use crate::args::{Args, Key, Place, Value};
 use crate::fragment::rejoin;
 use crate::name::{self, Name};
 use crate::outline::{item_tokens, split_inner_attributes, Kind, Outline};
-use crate::site::Site;
+use crate::site::{Build, Site};
 use crate::tokens::{group, is_word, refill};
 use crate::{body, clippy, module};
 
@@ -21,14 +21,14 @@ const BUILT_IN: &[&str] = &[
 ];
 
 /// The attribute as the user writes it.
-pub(crate) fn annotate(args: TokenStream, item: TokenStream) -> TokenStream {
-    try_annotate(args, item.clone()).unwrap_or_else(|error| {
+pub(crate) fn annotate(args: TokenStream, item: TokenStream, build: Build) -> TokenStream {
+    try_annotate(args, item.clone(), build).unwrap_or_else(|error| {
         let error = error.into_compile_error();
         quote!(#error #item)
     })
 }
 
-fn try_annotate(args: TokenStream, item: TokenStream) -> Result<TokenStream> {
+fn try_annotate(args: TokenStream, item: TokenStream, build: Build) -> Result<TokenStream> {
     let mut tokens = item_tokens(item);
     let block = take_inherited(&mut tokens)?;
     let item = Outline::first(&tokens);
@@ -45,22 +45,27 @@ fn try_annotate(args: TokenStream, item: TokenStream) -> Result<TokenStream> {
         _ => return Ok(rejoin(&tokens)),
     };
     match (item.kind, own.get(Key::Name)) {
-        (Kind::Function, _) => return function(&item, &body, own, block.as_ref()),
+        (Kind::Function, _) => return function(&item, &body, own, block.as_ref(), build),
         (Kind::Module, _) => module::anchor(&mut own),
         (_, Some(prefix)) => prefix.require_static(place.noun)?,
         (_, None) => {}
     }
-    Ok(walk(&item, &body, own.over(&block.unwrap_or_default())))
+    Ok(walk(
+        &item,
+        &body,
+        own.over(&block.unwrap_or_default()),
+        build,
+    ))
 }
 
 /// The hidden attribute, when no `annotate` came before it. By now another macro may have copied it
 /// to any item at all, so it never complains.
-pub(crate) fn inherited(args: TokenStream, item: TokenStream) -> TokenStream {
+pub(crate) fn inherited(args: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     let tokens = item_tokens(item.clone());
     let block = Args::from_tokens(args, &Place::IMPL);
     block
         .ok()
-        .and_then(|block| inherit(&Outline::first(&tokens), &block))
+        .and_then(|block| inherit(&Outline::first(&tokens), &block, build))
         .unwrap_or(item)
 }
 
@@ -129,7 +134,7 @@ fn naked(attribute: &[TokenTree]) -> Option<TokenTree> {
 }
 
 /// Annotates each member of a block.
-fn walk(item: &Outline, body: &Group, mut args: Args) -> TokenStream {
+fn walk(item: &Outline, body: &Group, mut args: Args, build: Build) -> TokenStream {
     if item.kind == Kind::Module {
         module::descend(&mut args);
     } else if !args.has(Key::Name) {
@@ -142,7 +147,7 @@ fn walk(item: &Outline, body: &Group, mut args: Args) -> TokenStream {
     let mut members = vec![rejoin(inner_attributes)];
     while !rest.is_empty() {
         let next = Outline::first(rest);
-        members.push(member(&next, &args).unwrap_or_else(|| rejoin(next.tokens)));
+        members.push(member(&next, &args, build).unwrap_or_else(|| rejoin(next.tokens)));
         rest = &rest[next.tokens.len()..];
     }
     item.rebuild(
@@ -152,10 +157,10 @@ fn walk(item: &Outline, body: &Group, mut args: Args) -> TokenStream {
 }
 
 /// What a member of a block becomes, if it changes.
-fn member(item: &Outline, block: &Args) -> Option<TokenStream> {
+fn member(item: &Outline, block: &Args, build: Build) -> Option<TokenStream> {
     let is_built_in = |attribute: Vec<_>| attribute.first().is_some_and(|it| is_word(it, BUILT_IN));
     if item.attributes().all(is_built_in) {
-        return inherit(item, block);
+        return inherit(item, block, build);
     }
     // Only the compiler can tell whether one of the others is `annotate`. Such a one runs before
     // the hidden attribute, which comes last, and removes it.
@@ -166,16 +171,22 @@ fn member(item: &Outline, block: &Args) -> Option<TokenStream> {
 }
 
 /// Gives a block's keys to a member that has none of its own.
-fn inherit(item: &Outline, block: &Args) -> Option<TokenStream> {
+fn inherit(item: &Outline, block: &Args, build: Build) -> Option<TokenStream> {
     let body = body_to_annotate(item).ok()?;
     match item.kind {
         Kind::Function if block.has(Key::Skip) => None,
-        Kind::Function => function(item, &body, Args::default(), Some(block)).ok(),
-        _ => Some(walk(item, &body, block.clone())),
+        Kind::Function => function(item, &body, Args::default(), Some(block), build).ok(),
+        _ => Some(walk(item, &body, block.clone(), build)),
     }
 }
 
-fn function(item: &Outline, body: &Group, own: Args, block: Option<&Args>) -> Result<TokenStream> {
+fn function(
+    item: &Outline,
+    body: &Group,
+    own: Args,
+    block: Option<&Args>,
+    build: Build,
+) -> Result<TokenStream> {
     let Some(ident) = item.name() else {
         return Ok(rejoin(item.tokens));
     };
@@ -185,7 +196,7 @@ fn function(item: &Outline, body: &Group, own: Args, block: Option<&Args>) -> Re
         Some(block) => own.over(block),
         None => own,
     };
-    let site = Site::new(name, &args, Some(ident.span()));
+    let site = Site::new(name, &args, Some(ident.span()), build);
     let body = &clippy::excuse(item, ident, body);
     if let Some(annotated) = body::asynchronous(item, body, &site) {
         return Ok(annotated);

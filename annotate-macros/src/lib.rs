@@ -1,4 +1,7 @@
 //! The procedural macros behind `annotate-core`, which documents them.
+//!
+//! Each macro has a twin for builds without the runtime, and `annotate-core` re-exports one of the
+//! two. A feature could not choose: Cargo shares this crate between a program and its build script.
 
 #![forbid(unsafe_code)]
 
@@ -20,21 +23,41 @@ mod tokens;
 
 use proc_macro::TokenStream;
 
+use crate::site::Build;
+
 // Rustdoc would append any text here to the manual that annotate-core gives its re-export.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn annotate(args: TokenStream, item: TokenStream) -> TokenStream {
-    item::annotate(args.into(), item.into()).into()
+    item::annotate(args.into(), item.into(), Build::Enabled).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn annotate_disabled(args: TokenStream, item: TokenStream) -> TokenStream {
+    item::annotate(args.into(), item.into(), Build::Disabled).into()
 }
 
 /// Carries a block's keys to a member whose other attributes may include `annotate`.
 #[proc_macro_attribute]
 pub fn inherited(args: TokenStream, item: TokenStream) -> TokenStream {
-    item::inherited(args.into(), item.into()).into()
+    item::inherited(args.into(), item.into(), Build::Enabled).into()
+}
+
+/// [`macro@inherited`] for a build without the runtime.
+#[proc_macro_attribute]
+pub fn inherited_disabled(args: TokenStream, item: TokenStream) -> TokenStream {
+    item::inherited(args.into(), item.into(), Build::Disabled).into()
 }
 
 /// Expands `scope!`, `start!`, `mark!` and `counter!`.
 #[proc_macro]
 pub fn call(input: TokenStream) -> TokenStream {
-    call::expand(input.into()).into()
+    call::expand(input.into(), Build::Enabled).into()
+}
+
+/// [`call!`] for a build without the runtime.
+#[proc_macro]
+pub fn call_disabled(input: TokenStream) -> TokenStream {
+    call::expand(input.into(), Build::Disabled).into()
 }

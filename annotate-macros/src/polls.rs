@@ -19,7 +19,7 @@ pub(crate) fn block(opening: &[TokenTree], block: &Group, site: &Site) -> Group 
 ///
 /// ```text
 /// async fn f(a: A, b: B) -> T {
-///     let output = Output::UNKNOWN;
+///     let output = ReturnType::UNKNOWN;
 ///     if let Some(never) = output.none() { return never; }      // `output` learns `T`
 ///     let range = /* start/end */;
 ///     range.wrap(async move {
@@ -44,9 +44,9 @@ pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenSt
     let (unknown, hint) = if return_type(&signature).is_some_and(is_never) {
         Default::default()
     } else {
-        let none = quote!(#private::Output::none(&#output));
+        let none = quote!(#private::ReturnType::none(&#output));
         (
-            quote!(let #output = #private::Output::UNKNOWN;),
+            quote!(let #output = #private::ReturnType::UNKNOWN;),
             quote!(if let #private::Some(#never) = #none { return #never; }),
         )
     };

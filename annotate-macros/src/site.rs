@@ -7,13 +7,19 @@ use syn::spanned::Spanned;
 use crate::args::{Args, Key};
 use crate::name::Name;
 
-/// Compiled away, neither `polls` nor a key may leave a mark on the layout of a future.
-pub(crate) const HAS_RUNTIME: bool = cfg!(all(feature = "enable", not(feature = "disable")));
+/// Whether the `annotate-core` that the expansion calls has its runtime.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Build {
+    Enabled,
+    /// Neither `polls` nor a key may leave a mark on the layout of a future.
+    Disabled,
+}
 
 pub(crate) struct Site<'a> {
     pub(crate) args: &'a Args,
     /// The path of `__private`.
     pub(crate) private: TokenStream,
+    pub(crate) build: Build,
     name: Name,
     /// The token that gives the file and the line. Without one they are the macro call's.
     origin: Option<Span>,
@@ -25,10 +31,11 @@ pub(crate) fn local(name: &str) -> Ident {
 }
 
 impl<'a> Site<'a> {
-    pub(crate) fn new(name: Name, args: &'a Args, origin: Option<Span>) -> Self {
+    pub(crate) fn new(name: Name, args: &'a Args, origin: Option<Span>, build: Build) -> Self {
         Self {
             args,
             private: args.private(),
+            build,
             name,
             origin,
         }
@@ -87,7 +94,7 @@ impl<'a> Site<'a> {
             return None;
         }
         let (private, closure) = (&self.private, quote!(|#keys| { #(#calls)* }));
-        if HAS_RUNTIME {
+        if self.build == Build::Enabled {
             return Some(closure);
         }
         // A future stores whatever was once borrowed, even under `if false`, but not in a dead arm.

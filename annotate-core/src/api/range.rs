@@ -1,6 +1,6 @@
 //! The guards of open ranges.
 
-use crate::runtime::{Guard, Keys, Site, Span};
+use crate::runtime::{Guard, Span};
 
 /// An open push/pop range, from [`Domain::scope`](crate::Domain::scope).
 ///
@@ -50,16 +50,3 @@ impl Drop for Range {
 }
 
 super::opaque_debug!(Scope, Range);
-
-#[doc(hidden)]
-impl Site {
-    #[inline]
-    pub fn start(&'static self) -> Range {
-        Range::new(self.span())
-    }
-
-    #[inline]
-    pub fn start_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Range {
-        Range::new(self.span_with(keys))
-    }
-}

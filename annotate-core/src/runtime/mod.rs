@@ -18,6 +18,7 @@ mod tracing;
 mod type_path;
 mod window;
 
+pub use annotate_macros::{annotate, call, inherited};
 pub use control::{CaptureGuard, capture};
 pub use keys::Keys;
 pub use polls::Polls;

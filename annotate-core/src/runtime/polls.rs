@@ -19,7 +19,7 @@ impl Site {
     #[inline]
     pub fn polls(&'static self) -> Polls {
         Polls {
-            _whole: self.span(),
+            _whole: self.start(),
             site: self,
             keys: None,
         }
@@ -28,7 +28,7 @@ impl Site {
     #[inline]
     pub fn polls_with(&'static self, fill: impl FnOnce(&mut Keys)) -> Polls {
         let mut saved = None;
-        let whole = self.span_with(|keys| {
+        let whole = self.start_with(|keys| {
             fill(keys);
             saved = Some(Box::new(keys.clone()));
         });

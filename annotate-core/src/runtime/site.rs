@@ -81,7 +81,7 @@ impl Site {
     }
 
     #[inline]
-    pub fn span(&'static self) -> Span {
+    pub fn start(&'static self) -> Span {
         if self.gate.verdict().is_unheard() {
             return Span::UNHEARD;
         }
@@ -89,7 +89,7 @@ impl Site {
     }
 
     #[inline]
-    pub fn span_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Span {
+    pub fn start_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Span {
         if self.gate.verdict().is_unheard() {
             return Span::UNHEARD;
         }

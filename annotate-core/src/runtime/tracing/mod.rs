@@ -56,7 +56,7 @@ impl Bridge {
         let callsite = Callsite::of(attributes.metadata())?;
         let payload = callsite.payload(|visitor| attributes.record(visitor));
         if self.lifetimes {
-            let range = callsite.site.span_with(|keys| keys.payload = payload);
+            let range = callsite.site.start_with(|keys| keys.payload = payload);
             let lifetime = Lifetime { _range: range };
             context.span(id)?.extensions_mut().replace(lifetime);
         } else {

@@ -1,14 +1,19 @@
 //! The runtime's empty twin: the same names, holding nothing and doing nothing.
 
-use std::fmt::{self, Display};
+#![expect(
+    missing_docs,
+    reason = "its public items are reached only through `__private`"
+)]
+
+use std::fmt::Display;
 use std::io;
 use std::marker::PhantomData;
 use std::path::Path;
+use std::time::Duration;
 
-use crate::event::{Event, Payload, Stream};
-use crate::intern::AtomicRef;
-use crate::name::{Name, check_domain};
-use crate::{Summary, SummaryRow};
+use crate::types::event::{Event, Payload, Stream};
+use crate::types::intern::AtomicRef;
+use crate::types::name::{Name, check_domain};
 
 pub use annotate_macros::{
     annotate_disabled as annotate, call_disabled as call, inherited_disabled as inherited,
@@ -44,8 +49,8 @@ impl Site {
     nothing! {
         pub fn scope(&self) -> Guard = Guard(PhantomData);
         pub fn scope_with(&self, _: impl FnOnce(&mut Keys)) -> Guard = Guard(PhantomData);
-        pub fn start(&self) -> Span = Span;
-        pub fn start_with(&self, _: impl FnOnce(&mut Keys)) -> Span = Span;
+        pub fn start(&self) -> StartEndRange = StartEndRange;
+        pub fn start_with(&self, _: impl FnOnce(&mut Keys)) -> StartEndRange = StartEndRange;
         pub fn polls(&self) -> Polls = Polls;
         pub fn polls_with(&self, _: impl FnOnce(&mut Keys)) -> Polls = Polls;
         pub fn mark(&self);
@@ -69,7 +74,7 @@ impl Keys {
 pub struct Guard(PhantomData<*const ()>);
 
 #[derive(Debug)]
-pub struct Span;
+pub struct StartEndRange;
 
 #[derive(Debug)]
 pub struct CaptureGuard;
@@ -108,8 +113,8 @@ impl DomainCalls {
     }
 
     #[inline(always)]
-    pub(crate) fn start<'a>(self, _: impl Into<Event<'a>>) -> Span {
-        Span
+    pub(crate) fn start<'a>(self, _: impl Into<Event<'a>>) -> StartEndRange {
+        StartEndRange
     }
 
     #[inline(always)]
@@ -117,25 +122,26 @@ impl DomainCalls {
 }
 
 #[cfg(feature = "tracing")]
-pub(crate) struct Bridge;
+#[derive(Default)]
+pub(crate) struct TracingLayer;
 
 #[cfg(feature = "tracing")]
-impl Bridge {
+impl TracingLayer {
     nothing! {
-        pub(crate) fn new(_lifetimes: bool) -> Self = Self;
+        pub(crate) fn use_lifetimes(&mut self);
         pub(crate) fn unless_idle(&self) -> Option<&Self> = None;
     }
 }
 
 #[cfg(feature = "tracing")]
-impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for Bridge {}
+impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for TracingLayer {}
 
 pub(crate) struct Recording;
 
 impl Recording {
     nothing! {
         pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
-        pub(crate) fn finish(&mut self) -> io::Result<Summary> = Ok(Summary { rows: Vec::new() });
+        pub(crate) fn finish(&mut self) -> io::Result<Vec<Row>> = Ok(Vec::new());
         pub(crate) fn finish_or_report(&mut self);
     }
 }
@@ -146,7 +152,26 @@ nothing! {
     pub(crate) fn set_thread_paused(_: bool);
     pub(crate) fn name_thread(_: &dyn Display);
     pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
-    pub(crate) fn too_many_domains();
+    pub(crate) fn warn_of_too_many_domains();
     pub(crate) fn flush() -> io::Result<()> = Ok(());
-    pub(crate) fn write_table(_: &[SummaryRow], _: &mut fmt::Formatter<'_>) -> fmt::Result = Ok(());
+}
+
+/// A row of the summary. None is ever made.
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    pub(crate) domain: String,
+    pub(crate) name: String,
+    pub(crate) module: String,
+    pub(crate) line: u32,
+    pub(crate) calls: u64,
+    pub(crate) total: Duration,
+    pub(crate) self_time: Duration,
+    pub(crate) mean: Duration,
+    pub(crate) p50: Duration,
+    pub(crate) p99: Duration,
+    pub(crate) max: Duration,
+}
+
+pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a Row>) -> String {
+    String::new()
 }

@@ -41,73 +41,48 @@
 //! | `tracing` | Adds `annotate::tracing::layer()`, which sends `tracing`'s spans to every backend |
 
 mod api;
-#[allow(dead_code, reason = "without the runtime, nothing reads an event")]
-mod event;
-mod intern;
-mod macros;
-mod name;
-mod output;
-mod text;
+mod types;
 
-// The one switch between the runtime and its empty twin.
+// The one choice between the runtime and its empty twin. `api` calls whichever is built.
 #[cfg(all(
     feature = "enable",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)
 ))]
-#[expect(
-    missing_docs,
-    reason = "its public items are reached only through `__private`"
-)]
-#[cfg_attr(
-    not(target_os = "linux"),
-    allow(dead_code, reason = "some of it serves vendors that only Linux has")
-)]
-#[path = ""]
-mod selected {
-    pub(crate) mod backend;
-    pub(crate) mod catalog;
-    pub(crate) mod config;
-    pub(crate) mod local;
-    pub(crate) mod os;
-    pub(crate) mod process;
-    pub(crate) mod recorder;
-    pub(crate) mod report;
-    pub(crate) mod runtime;
-}
-
+mod enabled;
+#[cfg(all(
+    feature = "enable",
+    not(feature = "disable"),
+    not(miri),
+    any(target_os = "linux", target_os = "macos", windows)
+))]
+use enabled as implementation;
 #[cfg(not(all(
     feature = "enable",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)
 )))]
-#[expect(
-    missing_docs,
-    reason = "its public items are reached only through `__private`"
-)]
-#[path = ""]
-mod selected {
-    #[path = "disabled.rs"]
-    pub(crate) mod runtime;
-}
+mod disabled;
+#[cfg(not(all(
+    feature = "enable",
+    not(feature = "disable"),
+    not(miri),
+    any(target_os = "linux", target_os = "macos", windows)
+)))]
+use disabled as implementation;
 
-use selected::*;
-
-// Not public API: only this crate's macros may name it, and it changes without notice.
 #[doc(hidden)]
-#[path = "private.rs"]
-pub mod __private;
-
+pub use api::__private;
 pub use api::control::{
     Capture, backends, capture, name_thread, pause, pause_thread, resume, resume_thread,
 };
 pub use api::domain::{Domain, pop, push};
+pub use api::macros::annotate;
 pub use api::range::{Range, Scope};
 pub use api::recording::{Recording, RecordingBuilder, flush};
 pub use api::summary::{Summary, SummaryRow};
 #[cfg(feature = "tracing")]
 pub use api::tracing;
-pub use event::{Event, Payload, Stream};
-pub use macros::annotate;
+pub use types::event::{Event, Payload, Stream};

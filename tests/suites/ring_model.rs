@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use loom::sync::Arc;
 use loom::sync::atomic::AtomicU64;
 
-#[path = "../../annotate-core/src/recorder/ring.rs"]
+#[path = "../../annotate-core/src/enabled/backend/recorder/ring.rs"]
 mod ring;
 
 /// Up to three records of two words pass through four words, so the third overwrites the first.

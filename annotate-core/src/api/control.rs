@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::runtime;
+use crate::implementation;
 
 /// Stops hearing new ranges on every thread, and pauses the attached profilers that can pause.
 ///
@@ -10,25 +10,25 @@ use crate::runtime;
 /// any number of pauses.
 #[inline]
 pub fn pause() {
-    runtime::set_paused(true);
+    implementation::set_paused(true);
 }
 
 /// Undoes [`pause`], and resumes the attached profilers, also those that began paused.
 #[inline]
 pub fn resume() {
-    runtime::set_paused(false);
+    implementation::set_paused(false);
 }
 
 /// Stops hearing new ranges on this thread. No profiler is told.
 #[inline]
 pub fn pause_thread() {
-    runtime::set_thread_paused(true);
+    implementation::set_thread_paused(true);
 }
 
 /// Undoes [`pause_thread`].
 #[inline]
 pub fn resume_thread() {
-    runtime::set_thread_paused(false);
+    implementation::set_thread_paused(false);
 }
 
 /// Resumes until the result is dropped.
@@ -45,14 +45,14 @@ pub fn resume_thread() {
 #[inline]
 pub fn capture() -> Capture {
     Capture {
-        _guard: runtime::capture(),
+        _guard: implementation::capture(),
     }
 }
 
 /// An open [`capture`]. It may be dropped on any thread.
 #[must_use = "the capture closes when this is dropped: bind it to a name such as `_capture`"]
 pub struct Capture {
-    _guard: runtime::CaptureGuard,
+    _guard: implementation::CaptureGuard,
 }
 
 // Lints and borrow checking then treat the type alike with and without the runtime.
@@ -68,7 +68,7 @@ super::opaque_debug!(Capture);
 /// Without this, a thread has its Rust name, or else the system's.
 #[inline]
 pub fn name_thread(name: impl Display) {
-    runtime::name_thread(&name);
+    implementation::name_thread(&name);
 }
 
 /// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`
@@ -76,5 +76,5 @@ pub fn name_thread(name: impl Display) {
 #[inline]
 #[must_use]
 pub fn backends() -> Vec<&'static str> {
-    runtime::backends()
+    implementation::backends()
 }

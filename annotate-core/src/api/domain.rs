@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use crate::event::{Event, Payload};
-use crate::intern::{AtomicRef, Table};
-use crate::name::{DEFAULT_DOMAIN, MAX_DOMAINS};
-use crate::{Range, Scope, runtime, text};
+use super::range::{Range, Scope};
+use crate::implementation;
+use crate::types::event::{Event, Payload};
+use crate::types::intern::{AtomicRef, InternTable};
+use crate::types::name::{DEFAULT_DOMAIN, MAX_DOMAINS, OTHER};
+use crate::types::text;
 
 static DEFAULT: Domain = Domain::new(DEFAULT_DOMAIN);
 
@@ -28,7 +30,7 @@ static DEFAULT: Domain = Domain::new(DEFAULT_DOMAIN);
 /// ```
 pub struct Domain {
     name: &'static str,
-    link: AtomicRef<runtime::DomainInfo>,
+    info: AtomicRef<implementation::DomainInfo>,
 }
 
 impl Domain {
@@ -41,7 +43,7 @@ impl Domain {
             } else {
                 name
             },
-            link: AtomicRef::new(),
+            info: AtomicRef::new(),
         }
     }
 
@@ -50,8 +52,8 @@ impl Domain {
     /// Names beyond the first 1,024 share one domain, `"(other)"`.
     #[must_use]
     pub fn named(name: &str) -> &'static Self {
-        static NAMED: Table<Domain, MAX_DOMAINS> = Table::new();
-        static OTHER: Domain = Domain::new(crate::name::OTHER);
+        static NAMED: InternTable<Domain, MAX_DOMAINS> = InternTable::new();
+        static OTHERS: Domain = Domain::new(OTHER);
 
         if name.is_empty() {
             return &DEFAULT;
@@ -62,8 +64,8 @@ impl Domain {
         NAMED
             .intern(0, |domain| domain.name == name, make)
             .unwrap_or_else(|| {
-                runtime::too_many_domains();
-                &OTHER
+                implementation::warn_of_too_many_domains();
+                &OTHERS
             })
     }
 
@@ -130,8 +132,8 @@ impl Domain {
     }
 
     #[inline]
-    fn calls(&'static self) -> runtime::DomainCalls {
-        runtime::DomainCalls::new(&self.name, &self.link)
+    fn calls(&'static self) -> implementation::DomainCalls {
+        implementation::DomainCalls::new(&self.name, &self.info)
     }
 }
 

@@ -1,10 +1,14 @@
 //! The public types and calls. Each is documented here, once, and forwards to the runtime or to
 //! its empty twin, so both builds have the same API and the same auto traits.
 
+#[doc(hidden)]
+pub mod __private;
 pub(crate) mod control;
 pub(crate) mod domain;
+pub(crate) mod macros;
 pub(crate) mod range;
 pub(crate) mod recording;
+mod return_type;
 pub(crate) mod summary;
 #[cfg(feature = "tracing")]
 pub mod tracing;

@@ -1,6 +1,6 @@
 //! The guards of open ranges.
 
-use crate::runtime::{Guard, Span};
+use crate::implementation::{Guard, StartEndRange};
 
 /// An open push/pop range, from [`Domain::scope`](crate::Domain::scope).
 ///
@@ -29,13 +29,13 @@ impl Drop for Scope {
 /// It is on no thread's stack, and ends when it is dropped, on any thread.
 #[must_use = "the range ends when this is dropped: bind it to a name such as `_range`"]
 pub struct Range {
-    _span: Span,
+    _range: StartEndRange,
 }
 
 impl Range {
     #[inline]
-    pub(crate) fn new(span: Span) -> Self {
-        Self { _span: span }
+    pub(crate) fn new(range: StartEndRange) -> Self {
+        Self { _range: range }
     }
 
     /// Ends the range now.

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{Summary, runtime};
+use super::summary::Summary;
+use crate::implementation;
 
 /// Waits until every thread's events so far are in the trace files.
 ///
@@ -14,7 +15,7 @@ use crate::{Summary, runtime};
 /// When a trace could not be written. The error names its path.
 #[inline]
 pub fn flush() -> io::Result<()> {
-    runtime::flush()
+    implementation::flush()
 }
 
 /// Records the ranges that begin after its start, on every thread.
@@ -31,12 +32,12 @@ pub fn flush() -> io::Result<()> {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[must_use = "the recording finishes when this is dropped"]
-pub struct Recording(runtime::Recording);
+pub struct Recording(implementation::Recording);
 
 impl Recording {
     /// A recording that makes a summary and, once given a path, a trace.
     pub fn builder() -> RecordingBuilder {
-        RecordingBuilder { path: None }
+        RecordingBuilder::default()
     }
 
     /// Completes the trace and returns the summary. Ranges that are still open end here, marked
@@ -46,7 +47,7 @@ impl Recording {
     ///
     /// When the trace could not be written in full. What was written stays readable.
     pub fn finish(mut self) -> io::Result<Summary> {
-        self.0.finish()
+        self.0.finish().map(Summary::new)
     }
 }
 
@@ -59,7 +60,7 @@ impl Drop for Recording {
 super::opaque_debug!(Recording);
 
 /// The settings of a [`Recording`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
 pub struct RecordingBuilder {
     path: Option<PathBuf>,
@@ -81,6 +82,6 @@ impl RecordingBuilder {
     ///
     /// When the path is not a valid pattern, or the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
-        runtime::Recording::start(self.path.as_deref()).map(Recording)
+        implementation::Recording::start(self.path.as_deref()).map(Recording)
     }
 }

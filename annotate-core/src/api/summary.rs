@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::runtime;
+use crate::implementation;
 
 /// Where the time went, from [`Recording::finish`](crate::Recording::finish).
 ///
@@ -11,10 +11,15 @@ use crate::runtime;
 /// range only queued on a device is not in them.
 #[derive(Clone, Debug)]
 pub struct Summary {
-    pub(crate) rows: Vec<SummaryRow>,
+    rows: Vec<SummaryRow>,
 }
 
 impl Summary {
+    pub(super) fn new(rows: Vec<implementation::Row>) -> Self {
+        let rows = rows.into_iter().map(SummaryRow).collect();
+        Self { rows }
+    }
+
     /// One row for each place in the source and name, with the largest total first.
     #[must_use]
     pub fn rows(&self) -> &[SummaryRow] {
@@ -24,92 +29,80 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        runtime::write_table(&self.rows, formatter)
+        formatter.write_str(&implementation::table(self.rows.iter().map(|row| &row.0)))
     }
 }
 
 /// The ranges of one name from one place in the source.
 #[derive(Clone, Debug)]
-pub struct SummaryRow {
-    pub(crate) domain: &'static str,
-    pub(crate) name: String,
-    pub(crate) module: &'static str,
-    pub(crate) line: u32,
-    pub(crate) calls: u64,
-    pub(crate) total: Duration,
-    pub(crate) self_time: Duration,
-    pub(crate) mean: Duration,
-    pub(crate) p50: Duration,
-    pub(crate) p99: Duration,
-    pub(crate) max: Duration,
-}
+pub struct SummaryRow(implementation::Row);
 
 impl SummaryRow {
     /// The ranges' domain.
     #[must_use]
     pub fn domain(&self) -> &str {
-        self.domain
+        &self.0.domain
     }
 
     /// The ranges' name.
     #[must_use]
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     /// The module of the attribute or macro. Empty for a call on a [`Domain`](crate::Domain).
     #[must_use]
     pub fn module(&self) -> &str {
-        self.module
+        &self.0.module
     }
 
     /// The line of the function or macro. 0 for a call on a [`Domain`](crate::Domain).
     #[must_use]
     pub fn line(&self) -> u32 {
-        self.line
+        self.0.line
     }
 
     /// How many ranges there were.
     #[must_use]
     pub fn calls(&self) -> u64 {
-        self.calls
+        self.0.calls
     }
 
     /// The time inside them, over all threads. Recursion counts once, except in start/end ranges,
     /// which each count in full.
     #[must_use]
     pub fn total(&self) -> Duration {
-        self.total
+        self.0.total
     }
 
     /// The time during which one of them was the newest push/pop range open on its thread.
     /// Start/end ranges have none.
     #[must_use]
     pub fn self_time(&self) -> Duration {
-        self.self_time
+        self.0.self_time
     }
 
     /// The mean length of one range.
     #[must_use]
     pub fn mean(&self) -> Duration {
-        self.mean
+        self.0.mean
     }
 
     /// The median length, within 1%.
     #[must_use]
     pub fn p50(&self) -> Duration {
-        self.p50
+        self.0.p50
     }
 
     /// The 99th percentile of the lengths, within 1%.
     #[must_use]
     pub fn p99(&self) -> Duration {
-        self.p99
+        self.0.p99
     }
 
     /// The length of the longest.
     #[must_use]
     pub fn max(&self) -> Duration {
-        self.max
+        self.0.max
     }
 }

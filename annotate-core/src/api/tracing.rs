@@ -21,26 +21,28 @@ use tracing_core::{Event, Subscriber};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::runtime::Bridge;
+use crate::implementation::TracingLayer;
 
 /// A layer that turns spans into ranges and events into marks.
 ///
 /// It filters nothing for other layers. With no filter of its own or above it, it asks for every
 /// level, as any layer does.
 pub fn layer() -> Layer {
-    Layer(Bridge::new(false))
+    Layer::default()
 }
 
 /// The layer that [`layer`] returns.
+#[derive(Default)]
 #[must_use = "a layer does nothing until it is added to a subscriber"]
-pub struct Layer(Bridge);
+pub struct Layer(TracingLayer);
 
 impl Layer {
     /// Gives each span one start/end range, from its creation to its close, instead.
     ///
     /// For a future that is its whole life, waits included, rather than each poll.
-    pub fn lifetimes(self) -> Self {
-        Self(Bridge::new(true))
+    pub fn lifetimes(mut self) -> Self {
+        self.0.use_lifetimes();
+        self
     }
 }
 
@@ -49,43 +51,43 @@ super::opaque_debug!(Layer);
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_new_span(attributes, id, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_new_span(attributes, id, context);
         }
     }
 
     #[inline]
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_record(id, values, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_record(id, values, context);
         }
     }
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_enter(id, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_enter(id, context);
         }
     }
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_exit(id, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_exit(id, context);
         }
     }
 
     #[inline]
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_close(id, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_close(id, context);
         }
     }
 
     #[inline]
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        if let Some(bridge) = self.0.unless_idle() {
-            bridge.on_event(event, context);
+        if let Some(layer) = self.0.unless_idle() {
+            layer.on_event(event, context);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use annotate_tests::{Program, repository};
 
-pub(crate) const CRATES: [&str; 2] = ["annotate-macros", "annotate-core"];
+pub(crate) const CRATES: [&str; 3] = ["annotate-macros", "annotate-trace", "annotate-core"];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
@@ -28,10 +28,9 @@ impl Origin {
     /// What else the manifest needs.
     pub(crate) fn patch(self) -> String {
         match self {
-            Self::Packages => format!(
-                "[patch.crates-io.annotate-macros]\npath = {:?}",
-                unpacked("annotate-macros")
-            ),
+            Self::Packages => ["annotate-macros", "annotate-trace"]
+                .map(|name| format!("[patch.crates-io.{name}]\npath = {:?}\n", unpacked(name)))
+                .concat(),
             Self::Git => String::new(),
         }
     }

@@ -1,0 +1,74 @@
+//! What a backend must do, and what it is told.
+
+use annotate_trace::model::Number;
+
+use crate::enabled::catalog::{DomainInfo, Label};
+use crate::types::event::Stream;
+
+/// One heard range, mark or counter sample.
+#[derive(Clone, Copy)]
+pub(crate) struct BackendEvent<'a> {
+    pub(crate) label: &'static Label,
+    /// The label's name if it has one, which a backend may then register for good.
+    pub(crate) name: &'a str,
+    /// `0xRRGGBB`, if the user chose one.
+    pub(crate) color: Option<u32>,
+    pub(crate) payload: Option<Number>,
+    pub(crate) stream: Option<Stream>,
+}
+
+impl BackendEvent<'_> {
+    #[inline(always)]
+    pub(crate) fn without_keys(label: &'static Label) -> Self {
+        Self {
+            label,
+            name: label.name.unwrap_or_default(),
+            color: label.color,
+            payload: None,
+            stream: None,
+        }
+    }
+}
+
+/// A profiler, or the recorder.
+///
+/// The runtime calls these on the event's own thread, never from inside one another, and keeps
+/// each thread's stacks: there is one `pop` for each accepted `push`, on the same thread and newest
+/// first within a domain, and one `end` for each accepted `start`. No method may panic.
+pub(crate) trait Backend: Sync {
+    /// Called before the thread's first event, and again when it is renamed.
+    fn name_thread(&self, _name: &str) {}
+
+    /// Called after the thread's last pop: frees what the backend keeps for it. Events from later
+    /// destructors begin with `name_thread` again.
+    fn thread_ended(&self) {}
+
+    /// Called in a forked child, on its only thread, where it may neither lock nor allocate.
+    /// Ranges that were open will not be popped or ended.
+    fn forked(&self) {}
+
+    /// Returns whether the range was accepted.
+    fn push(&self, range: &BackendEvent<'_>) -> bool;
+
+    /// The commonest `push`, for a backend that has a quicker way with it.
+    fn push_without_keys(&self, label: &'static Label) -> bool {
+        self.push(&BackendEvent::without_keys(label))
+    }
+
+    /// Closes this thread's newest accepted push in `domain`.
+    fn pop(&self, domain: &'static DomainInfo);
+
+    /// Returns the id that `end` will get, if the range was accepted.
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64>;
+
+    /// May be called on any thread.
+    fn end(&self, label: &'static Label, range_id: u64);
+
+    fn mark(&self, mark: &BackendEvent<'_>);
+
+    /// `label` has a name, and is the same for every sample of one counter.
+    fn counter(&self, _label: &'static Label, _value: Number) {}
+
+    /// Called for each pause or resume of the process, one at a time, changed or not.
+    fn set_paused(&self, _paused: bool) {}
+}

@@ -1,0 +1,19 @@
+//! Where events go: the recorder, and each vendor's profiler.
+
+mod interface;
+#[cfg(all(target_os = "linux", feature = "itt"))]
+mod itt;
+#[cfg(target_os = "linux")]
+mod mstx;
+#[cfg(any(target_os = "linux", windows))]
+mod nvtx;
+pub(super) mod recorder;
+#[cfg(target_os = "linux")]
+mod roctx;
+mod set;
+mod support;
+mod vendors;
+
+pub(crate) use interface::{Backend, BackendEvent};
+pub(crate) use set::{BackendId, BackendSet};
+pub(crate) use vendors::attach_vendors;

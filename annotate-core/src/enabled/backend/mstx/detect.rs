@@ -1,0 +1,185 @@
+//! The signs of an Ascend tool, and the search for it.
+//!
+//! A constructor is often too early, since CANN may not be loaded yet. So the tool is bound at the
+//! first event, and looked for again while it is missing.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use super::protocol::{Api, ENTRY_POINT, EntryPoint};
+use super::text::Limits;
+use crate::enabled::backend::support::library::{Library, SymbolScope, is_global, toolkit_folders};
+use crate::enabled::config::variable;
+use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::report;
+use crate::types::intern::{AtomicRef, leak};
+
+/// The part of CANN that forwards to msprof and MSPTI.
+const FORWARDER: &str = "libprofapi.so";
+const CANN_ROOTS: [&str; 2] = [
+    "/usr/local/Ascend/cann",
+    "/usr/local/Ascend/ascend-toolkit/latest",
+];
+const MSPROF_OP_ID: u64 = 0x1001;
+/// Far less than CANN takes to load and start collecting.
+const RETRY_MILLISECONDS: u64 = 20;
+
+pub(super) struct Tool {
+    pub(super) api: Api,
+    pub(super) limits: Limits,
+    /// `msprof op` would profile every later kernel of a thread whose range ended on another.
+    pub(super) counts_per_thread: bool,
+}
+
+pub(super) struct Finder {
+    injected: Option<EntryPoint>,
+    signs: Signs,
+    /// Holds `None` if the tool refused.
+    outcome: AtomicRef<Option<Tool>>,
+    handshake_lock: PerProcess<Mutex<()>>,
+    began: Instant,
+    /// In milliseconds since `began`. It is 0 until a search has failed.
+    next_search: AtomicU64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Signs {
+    msprof: bool,
+    mspti: bool,
+    msprof_op: bool,
+}
+
+impl Signs {
+    fn read() -> Self {
+        let settings = variable("PROFILER_SAMPLECONFIG");
+        if settings.as_ref().is_some_and(|json| {
+            !json
+                .to_string_lossy()
+                .replace(' ', "")
+                .contains(r#""msproftx":"on""#)
+        }) {
+            report::log(format_args!(
+                "mstx: msprof shows no range without --msproftx=on"
+            ));
+        }
+        let preload = variable("LD_PRELOAD").unwrap_or_default();
+        let preload = preload.to_string_lossy();
+        Self {
+            msprof: settings.is_some(),
+            mspti: preload.contains("libmspti.so"),
+            msprof_op: preload.contains("libmsopprof_injection.so"),
+        }
+    }
+}
+
+impl Finder {
+    /// `None` if there is no sign of a tool.
+    pub(super) fn detect(is_listed: bool) -> Option<Self> {
+        let signs = Signs::read();
+        let expected = is_listed || signs != Signs::default();
+        let injection = variable("MSTX_INJECTION_PATH");
+        let injected = match injection.map(|path| entry_point(&Library::open(&path)?)) {
+            Some(Ok(entry_point)) => Some(entry_point),
+            Some(Err(cause)) => {
+                report::warn(format_args!("mstx cannot use MSTX_INJECTION_PATH: {cause}"));
+                if !expected && !is_global(ENTRY_POINT) {
+                    return None;
+                }
+                None
+            }
+            None if expected => None,
+            None => {
+                report::log(format_args!(
+                    "mstx: no tool: no MSTX_INJECTION_PATH, PROFILER_SAMPLECONFIG or Ascend tool in LD_PRELOAD; \
+                     profiling from inside the process needs ANNOTATE_BACKEND=mstx"
+                ));
+                return None;
+            }
+        };
+        Some(Self {
+            injected,
+            signs,
+            outcome: AtomicRef::new(),
+            handshake_lock: PerProcess::new(),
+            began: Instant::now(),
+            next_search: AtomicU64::new(0),
+        })
+    }
+
+    #[inline]
+    pub(super) fn tool(&self) -> Option<&'static Tool> {
+        self.outcome.get().or_else(|| self.bind())?.as_ref()
+    }
+
+    #[cold]
+    fn bind(&self) -> Option<&'static Option<Tool>> {
+        // The search needs the loader's lock, so it is made before ours is taken.
+        let entry_point = self.injected.or_else(|| self.search())?;
+        let _alone = fork::lock(self.handshake_lock.get_or_init(|_| Mutex::new(())));
+        Some(
+            self.outcome
+                .get_or_init(|| leak(self.handshake(entry_point))),
+        )
+    }
+
+    fn search(&self) -> Option<EntryPoint> {
+        static MISSING: report::Once = report::Once::new();
+
+        let now = self.began.elapsed().as_millis() as u64;
+        let due = self.next_search.load(Ordering::Relaxed);
+        if now < due {
+            return None;
+        }
+        let library = match due {
+            _ if is_global(ENTRY_POINT) => Ok(Library::global()),
+            0 => Library::find(
+                &[FORWARDER],
+                &toolkit_folders("ASCEND_HOME_PATH", &CANN_ROOTS, "lib64"),
+                SymbolScope::Local,
+            ),
+            _ => Library::already_loaded(FORWARDER).ok_or_else(String::new),
+        };
+        let found = library.and_then(|library| entry_point(&library));
+        if let Err(cause) = &found {
+            self.next_search
+                .store(now + RETRY_MILLISECONDS, Ordering::Relaxed);
+            MISSING.warn(format_args!(
+                "mstx is off until the program loads CANN: {cause}"
+            ));
+        }
+        found.ok()
+    }
+
+    fn handshake(&self, entry_point: EntryPoint) -> Option<Tool> {
+        let Some(api) = Api::handshake(entry_point) else {
+            report::warn(format_args!(
+                "mstx is off: the tool's InitInjectionMstx refused"
+            ));
+            return None;
+        };
+        let Signs {
+            msprof,
+            mspti,
+            msprof_op,
+        } = self.signs;
+        let is_msprof_op = msprof_op || api.tool_id() == MSPROF_OP_ID;
+        // msprof's limits also suit a tool that is not known.
+        let (name, limits) = match (is_msprof_op, mspti && !msprof) {
+            (true, _) => ("msprof op", Limits::MSPROF_OP),
+            (false, true) => ("MSPTI", Limits::MSPTI),
+            (false, false) => ("msprof", Limits::MSPROF),
+        };
+        report::log(format_args!("mstx: bound, with names fitted to {name}"));
+        Some(Tool {
+            api,
+            limits,
+            counts_per_thread: is_msprof_op,
+        })
+    }
+}
+
+fn entry_point(library: &Library) -> Result<EntryPoint, String> {
+    // SAFETY: that is its type in the vendor's `mstx_types.h`.
+    unsafe { library.function(ENTRY_POINT) }
+}

@@ -1,0 +1,54 @@
+//! A handle of its own for each domain.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::protocol::{Api, DomainHandle};
+use super::text::Limits;
+use crate::enabled::backend::support::library::Library;
+use crate::enabled::catalog::DomainInfo;
+use crate::enabled::sys::report;
+use crate::types::name::{DEFAULT_DOMAIN, MAX_DOMAINS};
+
+/// The handle of each domain, by its number.
+static TAKEN: [AtomicU64; MAX_DOMAINS + 1] = [const { AtomicU64::new(0) }; MAX_DOMAINS + 1];
+
+/// `None` while the tool is not collecting.
+///
+/// Two domains can get one handle: fitting may make their names equal, and MSPTI takes `net_io`
+/// for `net`. The later one then tries `2_net_io`, `3_net_io` and so on.
+#[cold]
+pub(super) fn create_handle(api: &Api, domain: &DomainInfo) -> Option<DomainHandle> {
+    let create =
+        |prefix: &str| Limits::DOMAIN.fit(&[prefix, domain.name], |name| api.create_domain(name));
+    let taken_for_default =
+        domain.name.starts_with(DEFAULT_DOMAIN) && Library::already_loaded("libmspti.so").is_some();
+    let mut handle = None;
+    for attempt in 1 + usize::from(taken_for_default)..=TAKEN.len() {
+        handle = match attempt {
+            1 => create(""),
+            _ => create(&format!("{attempt}_")),
+        };
+        if handle.is_none_or(|handle| claim(domain, handle)) {
+            break;
+        }
+    }
+    static LOGGED: AtomicBool = AtomicBool::new(false);
+    if handle.is_none() && !LOGGED.swap(true, Ordering::Relaxed) {
+        report::log(format_args!(
+            "mstx: the tool is not collecting yet, and drops events until aclInit or its profiling API starts it"
+        ));
+    }
+    handle
+}
+
+/// Sequentially consistent, so that of two domains which race for a handle, one sees the other.
+fn claim(domain: &DomainInfo, handle: DomainHandle) -> bool {
+    let Some(own) = TAKEN.get(domain.id.index()) else {
+        return true;
+    };
+    own.store(handle.0.get(), Ordering::SeqCst);
+    let holders = TAKEN
+        .iter()
+        .filter(|taken| taken.load(Ordering::SeqCst) == handle.0.get());
+    holders.count() == 1
+}

@@ -1,0 +1,143 @@
+//! Ascend's MSTX, which has ranges with ids and no stack.
+
+mod detect;
+mod domain;
+mod protocol;
+mod text;
+
+use super::{Backend, BackendEvent};
+use crate::enabled::backend::support::plain_text::{qualified, with_sample};
+use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
+use crate::enabled::sys::local::Local;
+use crate::types::event::Stream;
+use crate::types::intern::leak;
+use annotate_trace::model::{DomainId, Number};
+use detect::{Finder, Tool};
+use protocol::DomainHandle;
+
+thread_local! {
+    /// The domain and the tool's id of each open push, oldest first.
+    static PUSHED: Local<Vec<(DomainId, u64)>> = const { Local::new(Vec::new()) };
+}
+
+pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
+    let finder = Finder::detect(is_listed)?;
+    Some(leak(Mstx {
+        domains: CacheKey::claim()?,
+        finder,
+    }))
+}
+
+struct Mstx {
+    domains: CacheKey<DomainHandle>,
+    finder: Finder,
+}
+
+/// Where one domain's events go.
+struct Route {
+    tool: &'static Tool,
+    /// `None` for the core functions.
+    handle: Option<DomainHandle>,
+    domain: &'static DomainInfo,
+}
+
+impl Route {
+    /// The name, after its domain's if the tool has no domains.
+    fn parts<'a>(&self, name: &'a str) -> [&'a str; 3] {
+        self.handle
+            .map_or_else(|| qualified(self.domain, name), |_| ["", "", name])
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> u64 {
+        let Tool { api, limits, .. } = self.tool;
+        limits.fit(&self.parts(range.name), |text| {
+            api.start(self.handle, text, range.stream)
+        })
+    }
+
+    fn mark(&self, name: &str, suffix: &str, stream: Option<Stream>) {
+        let Tool { api, limits, .. } = self.tool;
+        let [domain, colon, name] = self.parts(name);
+        limits.fit(&[domain, colon, name, suffix], |text| {
+            api.mark(self.handle, text, stream)
+        });
+    }
+}
+
+impl Mstx {
+    /// `None` until the tool is found and gives the domain a handle.
+    fn route(&self, domain: &'static DomainInfo) -> Option<Route> {
+        let tool = self.finder.tool()?;
+        let mut handle = None;
+        if tool.api.has_domains() && !domain.is_default() {
+            // A tool that is not collecting yet gives no handle, and is asked again at the next event.
+            let cached = domain.cache.at(self.domains);
+            handle = Some(cached.get_or_make(|| domain::create_handle(&tool.api, domain))?);
+        }
+        Some(Route {
+            tool,
+            handle,
+            domain,
+        })
+    }
+
+    /// Even id 0 is ended: most tools mean failure by it, but it is the first id of `msprof op`.
+    fn finish(&self, domain: &'static DomainInfo, id: u64) {
+        if let Some(route) = self.route(domain) {
+            route.tool.api.end(route.handle, id);
+        }
+    }
+}
+
+impl Backend for Mstx {
+    fn thread_ended(&self) {
+        PUSHED.with(Local::take);
+    }
+
+    fn forked(&self) {
+        PUSHED.with(|pushed| pushed.with(Vec::clear));
+    }
+
+    fn push(&self, range: &BackendEvent<'_>) -> bool {
+        let domain = range.label.domain;
+        let Some(route) = self.route(domain) else {
+            return false;
+        };
+        let id = route.start(range);
+        PUSHED.with(|pushed| pushed.with(|pushed| pushed.push((domain.id, id))));
+        true
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        let take_newest = |pushed: &mut Vec<(DomainId, u64)>| {
+            let index = pushed
+                .iter()
+                .rposition(|&(pushed_in, _)| pushed_in == domain.id)?;
+            Some(pushed.remove(index).1)
+        };
+        if let Some(id) = PUSHED.with(|pushed| pushed.with(take_newest)) {
+            self.finish(domain, id);
+        }
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
+        let route = self.route(range.label.domain)?;
+        (!route.tool.counts_per_thread).then(|| route.start(range))
+    }
+
+    fn end(&self, label: &'static Label, range_id: u64) {
+        self.finish(label.domain, range_id);
+    }
+
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        if let Some(route) = self.route(mark.label.domain) {
+            route.mark(mark.name, "", mark.stream);
+        }
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        if let Some(route) = self.route(label.domain) {
+            with_sample(label, value, |name, value| route.mark(name, value, None));
+        }
+    }
+}

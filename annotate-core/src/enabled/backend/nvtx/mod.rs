@@ -1,0 +1,214 @@
+//! NVIDIA's NVTX 3, which Nsight Systems and Nsight Compute listen to.
+
+mod attributes;
+mod color;
+mod counters;
+mod driver;
+mod injection;
+mod tool;
+
+use super::{Backend, BackendEvent};
+use crate::enabled::backend::support::c_text::with_c_text;
+use crate::enabled::backend::support::library::Library;
+use crate::enabled::catalog::{CacheKey, Category, DomainInfo, Label};
+use crate::enabled::config;
+use crate::enabled::sys::{os, report};
+use crate::types::intern::leak;
+use annotate_trace::model::Number;
+use attributes::{Attributes, EventText};
+use counters::Series;
+use tool::DomainHandle;
+
+const VARIABLE: &str = if cfg!(target_pointer_width = "32") {
+    "NVTX_INJECTION32_PATH"
+} else {
+    "NVTX_INJECTION64_PATH"
+};
+
+pub(super) fn attach(_is_listed: bool) -> Option<&'static dyn Backend> {
+    let Some(path) = config::variable(VARIABLE) else {
+        report::log(format_args!(
+            "nvtx: {VARIABLE} is not set; nsys sets it when -t includes nvtx"
+        ));
+        return None;
+    };
+    let library = Library::open(&path).and_then(|library| {
+        injection::handshake(&library).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        Ok(library)
+    });
+    let library = library
+        .inspect_err(|cause| report::warn(format_args!("nvtx: cannot use {VARIABLE}: {cause}")))
+        .ok()?;
+    if !tool::has_domains() {
+        report::log(format_args!(
+            "nvtx: the tool has no domains, so it gets only the default one"
+        ));
+    }
+    if !counters::handshake(&library) {
+        report::log(format_args!(
+            "nvtx: the tool has no counters, so it gets each sample as a mark"
+        ));
+    }
+    Some(leak(Nvtx {
+        domains: CacheKey::claim()?,
+        named_categories: CacheKey::claim()?,
+        labels: CacheKey::claim()?,
+    }))
+}
+
+struct Nvtx {
+    domains: CacheKey<DomainHandle>,
+    /// A category has this once the tool knows its name.
+    named_categories: CacheKey<()>,
+    labels: CacheKey<&'static Prepared>,
+}
+
+/// All that the tool needs for the events of one label that has a name. They differ only in
+/// their payloads.
+struct Prepared {
+    domain: DomainHandle,
+    attributes: Attributes,
+    /// Used if the label is a counter's.
+    series: Series,
+}
+
+impl Nvtx {
+    /// `None` if the tool has no domains. Its one stack cannot stand for several.
+    #[inline]
+    fn domain(&self, domain: &DomainInfo) -> Option<DomainHandle> {
+        domain.cache.at(self.domains).get_or_make(|| {
+            if domain.is_default() {
+                Some(DomainHandle::DEFAULT)
+            } else {
+                tool::create_domain(domain.name)
+            }
+        })
+    }
+
+    /// The category's number, which the tool then knows by name. 0 is no category.
+    fn category(&self, domain: DomainHandle, category: Option<&Category>) -> u32 {
+        let Some(category) = category else { return 0 };
+        category.cache.at(self.named_categories).get_or_make(|| {
+            tool::name_category(domain, category.number, category.name);
+            Some(())
+        });
+        category.number
+    }
+
+    fn prepared(&self, label: &Label) -> Option<&'static Prepared> {
+        label
+            .cache
+            .at(self.labels)
+            .get_or_make(|| self.prepare(label).map(leak))
+    }
+
+    #[inline]
+    fn already_prepared(&self, label: &Label) -> Option<&'static Prepared> {
+        label.cache.at(self.labels).get()
+    }
+
+    fn prepare(&self, label: &Label) -> Option<Prepared> {
+        let name = label.name?;
+        let domain = self.domain(label.domain)?;
+        let message = tool::register_string(domain, name);
+        let color = label.color.unwrap_or_else(|| color::of(name));
+        Some(Prepared {
+            domain,
+            attributes: Attributes::new(message, color, self.category(domain, label.category)),
+            series: Series::default(),
+        })
+    }
+
+    /// Lends the event in the tool's terms. `None` if the tool cannot take its domain.
+    #[inline]
+    fn send<R>(
+        &self,
+        event: &BackendEvent<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        match self.already_prepared(event.label) {
+            Some(prepared) if event.payload.is_none() => {
+                call(prepared.domain, &prepared.attributes)
+            }
+            _ => self.build_and_send(event, call),
+        }
+    }
+
+    /// A dynamic name goes as plain text, of which the tool need keep nothing.
+    #[inline(never)]
+    fn build_and_send<R>(
+        &self,
+        event: &BackendEvent<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        if event.label.name.is_some() {
+            let Prepared {
+                domain, attributes, ..
+            } = self.prepared(event.label)?;
+            return call(*domain, &attributes.with_payload(event.payload));
+        }
+        let domain = self.domain(event.label.domain)?;
+        let category = self.category(domain, event.label.category);
+        let color = event.color.unwrap_or_else(|| color::of(event.name));
+        with_c_text(&[event.name], |text| {
+            let attributes = Attributes::new(EventText::Text(text), color, category);
+            call(domain, &attributes.with_payload(event.payload))
+        })
+    }
+}
+
+impl Backend for Nvtx {
+    fn name_thread(&self, name: &str) {
+        tool::name_thread(os::thread_id() as u32, name);
+    }
+
+    fn push(&self, range: &BackendEvent<'_>) -> bool {
+        self.send(range, tool::push).is_some()
+    }
+
+    fn push_without_keys(&self, label: &'static Label) -> bool {
+        match self.already_prepared(label) {
+            Some(prepared) => tool::push(prepared.domain, &prepared.attributes).is_some(),
+            None => self.push(&BackendEvent::without_keys(label)),
+        }
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        if let Some(domain) = self.domain(domain) {
+            tool::pop(domain);
+        }
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
+        self.send(range, tool::start)
+    }
+
+    fn end(&self, label: &'static Label, range_id: u64) {
+        if let Some(domain) = self.domain(label.domain) {
+            tool::end(domain, range_id);
+        }
+    }
+
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        self.send(mark, tool::mark);
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        let (Some(prepared), Some(name)) = (self.prepared(label), label.name) else {
+            return;
+        };
+        let Prepared {
+            domain,
+            attributes,
+            series,
+            ..
+        } = prepared;
+        if series.sample(*domain, name, value).is_none() {
+            tool::mark(*domain, &attributes.with_payload(Some(value)));
+        }
+    }
+
+    fn set_paused(&self, paused: bool) {
+        driver::set_paused(paused);
+    }
+}

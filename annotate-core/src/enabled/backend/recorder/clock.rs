@@ -1,0 +1,84 @@
+//! The clock that records are stamped with: the processor's counter where that can be trusted.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use annotate_trace::clock::ClockReading;
+
+use crate::enabled::sys::os;
+
+/// Set before the first buffer is lent, under the lock that lends it.
+static USES_COUNTER: AtomicBool = AtomicBool::new(false);
+
+#[cfg(target_arch = "x86_64")]
+mod counter {
+    pub(super) const KERNEL_NAME: &str = "tsc";
+
+    #[inline(always)]
+    pub(super) fn read() -> u64 {
+        // SAFETY: every x86-64 has the instruction.
+        unsafe { std::arch::x86_64::_rdtsc() }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod counter {
+    pub(super) const KERNEL_NAME: &str = "arch_sys_counter";
+
+    #[inline(always)]
+    pub(super) fn read() -> u64 {
+        let ticks;
+        // SAFETY: Linux lets programs read this register, and reading it changes nothing.
+        unsafe {
+            std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nostack, preserves_flags));
+        }
+        ticks
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod counter {
+    pub(super) const KERNEL_NAME: &str = "";
+
+    pub(super) use crate::enabled::sys::os::monotonic_nanos as read;
+}
+
+#[inline(always)]
+pub(super) fn ticks() -> u64 {
+    counter_ticks().unwrap_or_else(os::monotonic_nanos)
+}
+
+/// `None` where the ticks are the system clock's.
+#[inline(always)]
+pub(super) fn counter_ticks() -> Option<u64> {
+    USES_COUNTER.load(Ordering::Relaxed).then(counter::read)
+}
+
+/// Uses the processor's counter from now on, if the kernel does. The kernel gives the counter up if
+/// it is not steady, or differs between processors.
+pub(super) fn choose() {
+    if os::kernel_clock_is(counter::KERNEL_NAME) {
+        USES_COUNTER.store(true, Ordering::Relaxed);
+    }
+}
+
+pub(super) fn reading() -> ClockReading {
+    if !USES_COUNTER.load(Ordering::Relaxed) {
+        let nanos = os::monotonic_nanos();
+        return ClockReading {
+            ticks: nanos,
+            nanos,
+        };
+    }
+    let (ticks, nanos) = read_together(counter::read, os::monotonic_nanos);
+    ClockReading { ticks, nanos }
+}
+
+/// Reads two clocks at one moment: the quickest of a few tries, which was not interrupted.
+pub(super) fn read_together(outer: fn() -> u64, inner: fn() -> u64) -> (u64, u64) {
+    let timed = |_| {
+        let (before, inner, after) = (outer(), inner(), outer());
+        let took = after.wrapping_sub(before);
+        (took, (before.wrapping_add(took / 2), inner))
+    };
+    (0..3).map(timed).min().unwrap_or_default().1
+}

@@ -1,0 +1,220 @@
+//! Which file an output goes to, when several processes are given one path.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{process, thread};
+
+use crate::enabled::config::PathPattern;
+use crate::enabled::sys::os::{self, Descriptor};
+use crate::enabled::sys::report;
+
+pub(super) struct OutputFile {
+    /// `"trace"` or `"summary"`.
+    what: &'static str,
+    pattern: PathPattern,
+    /// The pattern's, or one beside that.
+    path: PathBuf,
+    state: State,
+    /// The bytes written so far.
+    length: u64,
+    /// The trace that this process wrote before an `exec`, kept locked so that nobody replaces it.
+    _trace_before_exec: Option<Descriptor>,
+}
+
+enum State {
+    /// The path is tried at the first write.
+    Unclaimed,
+    /// The path is someone else's, and the first write makes a file beside it.
+    Taken,
+    Open(Descriptor),
+}
+
+impl OutputFile {
+    /// Locks and empties the file, unless someone else holds it.
+    pub(super) fn claim(
+        what: &'static str,
+        pattern: &PathPattern,
+        keep_if_from_before_exec: bool,
+    ) -> io::Result<Self> {
+        let mut file = Self::new(what, pattern, State::Unclaimed);
+        match file.try_claim(keep_if_from_before_exec) {
+            Ok(()) => Ok(file),
+            Err(error) => Err(file.describe(error)),
+        }
+    }
+
+    /// The parent's path stays the parent's, even if that has ended by the first write.
+    pub(super) fn in_forked_child(what: &'static str, pattern: &PathPattern) -> Self {
+        let is_parents = !pattern.has_pid() && !pattern.is_device();
+        let state = if is_parents {
+            State::Taken
+        } else {
+            State::Unclaimed
+        };
+        Self::new(what, pattern, state)
+    }
+
+    fn new(what: &'static str, pattern: &PathPattern, state: State) -> Self {
+        Self {
+            what,
+            pattern: pattern.clone(),
+            path: pattern.path(),
+            state,
+            length: 0,
+            _trace_before_exec: None,
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.state, State::Open(_))
+    }
+
+    /// Adds the path to an error.
+    pub(super) fn describe(&self, error: io::Error) -> io::Error {
+        let (what, path) = (self.what, self.path.display());
+        io::Error::new(
+            error.kind(),
+            format!("cannot write the {what} {path}: {error}"),
+        )
+    }
+
+    /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
+    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let State::Unclaimed = self.state {
+            self.try_claim(false)?;
+        }
+        if let State::Taken = self.state {
+            self.create_sibling()?;
+        }
+        let State::Open(descriptor) = &self.state else {
+            return Ok(0);
+        };
+        let written = match descriptor.file() {
+            Some(mut file) => file.write(bytes),
+            None => {
+                self.state = self.reopened(descriptor)?;
+                return self.write(bytes);
+            }
+        };
+        let written = written.inspect(|&count| self.length += count as u64);
+        written.or_else(|error| match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => Ok(0),
+            _ => Err(error),
+        })
+    }
+
+    /// Returns `false` if there is still no room after `timeout`.
+    pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
+        if let State::Open(descriptor) = &self.state {
+            return descriptor.wait_for_room(timeout);
+        }
+        thread::sleep(timeout);
+        false
+    }
+
+    fn try_claim(&mut self, keep_if_from_before_exec: bool) -> io::Result<()> {
+        if self.pattern.is_redirected() {
+            return Err(io::Error::other(
+                "the program has closed it, or made it another file",
+            ));
+        }
+        let descriptor = match create(&self.path, OpenOptions::new().create(true)) {
+            Ok(Some(descriptor)) => descriptor,
+            Ok(None) if self.pattern.is_device() => {
+                return Err(io::Error::other("another process is writing to it"));
+            }
+            Ok(None) => {
+                self.state = State::Taken;
+                return Ok(());
+            }
+            Err(error) if os::is_pipe_without_reader(&self.path, &error) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        if let Some(file) = descriptor.file()
+            && self.own_length(file)?.is_some()
+        {
+            if keep_if_from_before_exec && is_by_this_process(&self.path) {
+                (self.state, self._trace_before_exec) = (State::Taken, Some(descriptor));
+                return Ok(());
+            }
+            file.set_len(0)?;
+        }
+        self.opened(descriptor);
+        Ok(())
+    }
+
+    /// `None` unless all of the file is ours: `/dev/stdout` may be a regular file too, but is not.
+    fn own_length(&self, file: &File) -> io::Result<Option<u64>> {
+        let metadata = file.metadata()?;
+        Ok((metadata.is_file() && !self.pattern.is_device()).then_some(metadata.len()))
+    }
+
+    /// Carries on after the host has closed our descriptor, as daemons do. That released the lock,
+    /// so another process may have taken the file.
+    fn reopened(&self, closed: &Descriptor) -> io::Result<State> {
+        if closed.is_at(&self.path)
+            && let Ok(Some(fresh)) = Descriptor::claim(&self.path, &mut OpenOptions::new())
+            && let Some(file) = fresh.file()
+            && self.own_length(file)?.is_none_or(|now| now == self.length)
+        {
+            return Ok(State::Open(fresh));
+        }
+        if self.length == 0 && !self.pattern.is_device() {
+            return Ok(State::Taken);
+        }
+        Err(io::Error::other(
+            "the program closed its descriptor, and the file has since been taken or removed",
+        ))
+    }
+
+    /// Makes `app.<pid>.json`, or else `app.<pid>-2.json` and so on. It replaces nothing.
+    fn create_sibling(&mut self) -> io::Result<()> {
+        let original = self.path.clone();
+        for attempt in 1_u32.. {
+            let mut name = original.file_stem().unwrap_or_default().to_owned();
+            name.push(format!(".{}", process::id()));
+            if attempt > 1 {
+                name.push(format!("-{attempt}"));
+            }
+            if let Some(extension) = original.extension() {
+                name.extend([".".as_ref(), extension]);
+            }
+            self.path.set_file_name(name);
+            match create(&self.path, OpenOptions::new().create_new(true)) {
+                Ok(Some(descriptor)) => {
+                    self.opened(descriptor);
+                    break;
+                }
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn opened(&mut self, descriptor: Descriptor) {
+        let (what, path) = (self.what, self.path.display());
+        report::log(format_args!("recorder: the {what} goes to {path}"));
+        self.state = State::Open(descriptor);
+    }
+}
+
+fn create(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Descriptor>> {
+    match (Descriptor::claim(path, options), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder)?;
+            Descriptor::claim(path, options)
+        }
+        (result, _) => result,
+    }
+}
+
+/// Every format begins with the identity of the process that wrote it.
+fn is_by_this_process(path: &Path) -> bool {
+    const HEADER_BYTES: u64 = 4096;
+    let mut header = Vec::new();
+    File::open(path).is_ok_and(|file| file.take(HEADER_BYTES).read_to_end(&mut header).is_ok())
+        && os::process_identity().is_some_and(|id| String::from_utf8_lossy(&header).contains(&id))
+}

@@ -1,0 +1,190 @@
+//! The recorder as a backend: what runs on the program's own threads.
+
+use std::cell::Cell;
+
+use annotate_trace::model::{DomainId, LabelId, Number};
+use annotate_trace::record::{Record, RecordKind};
+
+use super::buffer::{Buffer, WORDS};
+use super::clock;
+use super::writer_thread::WriterThread;
+use crate::enabled::backend::{Backend, BackendEvent};
+use crate::enabled::catalog::{DomainInfo, Label};
+use crate::enabled::sys::local::here;
+use crate::enabled::sys::os;
+
+/// The writer is woken each time a thread has appended this many words.
+const WAKE_EVERY: u64 = WORDS as u64 / 2;
+
+struct Producer {
+    buffer: Cell<Option<&'static Buffer>>,
+    /// The position up to which the thread may append without looking at anything shared.
+    limit: Cell<u64>,
+}
+
+thread_local! {
+    static PRODUCER: Producer = const {
+        Producer {
+            buffer: Cell::new(None),
+            limit: Cell::new(0),
+        }
+    };
+}
+
+impl Producer {
+    fn buffer() -> Option<&'static Buffer> {
+        here(&PRODUCER).buffer.get()
+    }
+
+    fn replace_buffer(buffer: Option<&'static Buffer>) -> Option<&'static Buffer> {
+        let producer = here(&PRODUCER);
+        let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
+        producer.limit.set(buffer.map_or(0, free));
+        producer.buffer.replace(buffer)
+    }
+}
+
+/// Appends the record if that needs neither a wait nor a wake-up, and returns whether it did.
+#[inline(always)]
+fn try_append(record: Record<'_>, ticks: impl FnOnce() -> Option<u64>) -> bool {
+    let producer = here(&PRODUCER);
+    let (Some(buffer), limit) = (producer.buffer.get(), producer.limit.get()) else {
+        return false;
+    };
+    let head = buffer.ring.head();
+    if head + record.word_count() > limit {
+        return false;
+    }
+    let Some(ticks) = ticks() else {
+        return false;
+    };
+    buffer.append(head, record, ticks);
+    true
+}
+
+/// Returns whether the record was taken.
+#[inline(always)]
+fn append(record: Record<'_>) -> bool {
+    try_append(record, || Some(clock::ticks()))
+        || Producer::buffer().is_some_and(|buffer| append_slowly(buffer, record))
+}
+
+#[cold]
+#[inline(never)]
+fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
+    let is_new = matches!(
+        record.kind,
+        RecordKind::Push | RecordKind::Start | RecordKind::Mark | RecordKind::Counter
+    );
+    // The wait falls outside the range: after its end, or before its beginning.
+    let ended = clock::ticks();
+    WriterThread::get().wake();
+    let has_room = buffer.wait_for_room(record.word_count());
+    if has_room {
+        let ticks = if is_new { clock::ticks() } else { ended };
+        buffer.append(buffer.ring.head(), record, ticks);
+    } else if is_new {
+        WriterThread::get().count_loss();
+    } else {
+        buffer.add_to_backlog(record, ended);
+    }
+    Producer::replace_buffer(Some(buffer));
+    has_room || !is_new
+}
+
+#[inline(always)]
+fn append_event(kind: RecordKind, event: &BackendEvent<'_>, range_id: Option<u64>) -> bool {
+    append(Record {
+        id: range_id,
+        payload: event.payload,
+        text: event.label.name.map_or(event.name, |_| ""),
+        ..Record::new(kind, id_of(event.label))
+    })
+}
+
+#[inline(always)]
+fn id_of(label: &'static Label) -> u32 {
+    let register = || Some(WriterThread::get().register(label));
+    label.id.get_or_make(register).map_or(0, |id| id.0)
+}
+
+pub(crate) struct Recorder;
+
+/// `push` and `pop` for a static name, when they need no call at all. Each returns whether it could.
+///
+/// The runtime calls these directly, past [`Backend`]: an indirect call would cost more than they do.
+impl Recorder {
+    #[inline(always)]
+    pub(crate) fn try_push(label: &Label) -> bool {
+        let Some(LabelId(id)) = label.id.get() else {
+            return false;
+        };
+        try_append(Record::new(RecordKind::Push, id), clock::counter_ticks)
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_pop(domain: DomainId) -> bool {
+        try_append(
+            Record::new(RecordKind::Pop, domain.0.into()),
+            clock::counter_ticks,
+        )
+    }
+}
+
+impl Backend for Recorder {
+    fn name_thread(&self, name: &str) {
+        let mut kind = RecordKind::ThreadRenamed;
+        if Producer::buffer().is_none() {
+            kind = RecordKind::ThreadBegan;
+            Producer::replace_buffer(WriterThread::get().lend_buffer());
+        }
+        append(Record {
+            id: Some(os::thread_id()),
+            text: name,
+            ..Record::new(kind, 0)
+        });
+    }
+
+    fn thread_ended(&self) {
+        if let Some(buffer) = Producer::replace_buffer(None) {
+            WriterThread::get().take_back(buffer);
+        }
+    }
+
+    fn forked(&self) {
+        Producer::replace_buffer(None);
+    }
+
+    fn push(&self, range: &BackendEvent<'_>) -> bool {
+        append_event(RecordKind::Push, range, None)
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        append(Record::new(RecordKind::Pop, domain.id.0.into()));
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
+        // No two records share a buffer and a position, so an id needs no shared counter.
+        let buffer = Producer::buffer()?;
+        let range_id = buffer.ring.head() << 20 ^ buffer.number as u64;
+        append_event(RecordKind::Start, range, Some(range_id)).then_some(range_id)
+    }
+
+    fn end(&self, _: &'static Label, range_id: u64) {
+        append(Record {
+            id: Some(range_id),
+            ..Record::new(RecordKind::End, 0)
+        });
+    }
+
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        append_event(RecordKind::Mark, mark, None);
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        append(Record {
+            payload: Some(value),
+            ..Record::new(RecordKind::Counter, id_of(label))
+        });
+    }
+}

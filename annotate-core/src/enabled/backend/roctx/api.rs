@@ -1,0 +1,103 @@
+//! The functions of a ROCTx library.
+
+use std::ffi::{c_char, c_int};
+
+use crate::enabled::backend::support::c_text::with_c_text;
+use crate::enabled::backend::support::library::Library;
+use crate::enabled::backend::support::plain_text::qualified;
+use crate::enabled::backend::support::single_stack::OneStackTool;
+use crate::enabled::catalog::{DomainInfo, Label};
+
+/// A function that copies the C string which it is given.
+type TakesText<R> = unsafe extern "C" fn(*const c_char) -> R;
+
+/// The thread id that means the whole process.
+const EVERY_THREAD: u64 = 0;
+
+pub(super) struct Api {
+    mark: TakesText<()>,
+    push: TakesText<c_int>,
+    pop: extern "C" fn() -> c_int,
+    start: TakesText<u64>,
+    stop: extern "C" fn(u64),
+    sdk: Option<SdkApi>,
+}
+
+/// What the legacy library lacks.
+struct SdkApi {
+    name_thread: TakesText<c_int>,
+    pause: extern "C" fn(u64) -> c_int,
+    resume: extern "C" fn(u64) -> c_int,
+}
+
+macro_rules! function {
+    ($library:ident, $name:literal) => {
+        // SAFETY: each field has the type that AMD's `roctx.h` gives its function.
+        unsafe { $library.function($name) }?
+    };
+}
+
+impl Api {
+    /// Calls nothing: the first call starts the tool, which must not happen under the loader's lock.
+    pub(super) fn of_legacy(library: &Library) -> Result<Self, String> {
+        Ok(Self {
+            mark: function!(library, c"roctxMarkA"),
+            push: function!(library, c"roctxRangePushA"),
+            pop: function!(library, c"roctxRangePop"),
+            start: function!(library, c"roctxRangeStartA"),
+            stop: function!(library, c"roctxRangeStop"),
+            sdk: None,
+        })
+    }
+
+    pub(super) fn of_sdk(library: &Library) -> Result<Self, String> {
+        let mut api = Self::of_legacy(library)?;
+        api.sdk = Some(SdkApi {
+            name_thread: function!(library, c"roctxNameOsThread"),
+            pause: function!(library, c"roctxProfilerPause"),
+            resume: function!(library, c"roctxProfilerResume"),
+        });
+        Ok(api)
+    }
+
+    pub(super) fn mark(&self, domain: &DomainInfo, name: &str, suffix: &str) {
+        let [domain, colon, name] = qualified(domain, name);
+        call(self.mark, &[domain, colon, name, suffix]);
+    }
+
+    pub(super) fn start(&self, domain: &DomainInfo, name: &str) -> u64 {
+        call(self.start, &qualified(domain, name))
+    }
+
+    pub(super) fn stop(&self, id: u64) {
+        (self.stop)(id);
+    }
+
+    pub(super) fn name_thread(&self, name: &str) {
+        if let Some(sdk) = &self.sdk {
+            call(sdk.name_thread, &[name]);
+        }
+    }
+
+    pub(super) fn set_paused(&self, paused: bool) {
+        if let Some(sdk) = &self.sdk {
+            let switch = if paused { sdk.pause } else { sdk.resume };
+            switch(EVERY_THREAD);
+        }
+    }
+}
+
+impl OneStackTool for Api {
+    fn open(&self, label: &'static Label, name: &str) {
+        call(self.push, &qualified(label.domain, name));
+    }
+
+    fn close_top(&self, _label: &'static Label) {
+        (self.pop)();
+    }
+}
+
+fn call<R>(function: TakesText<R>, parts: &[&str]) -> R {
+    // SAFETY: the text is a C string until the function returns.
+    with_c_text(parts, |text| unsafe { function(text) })
+}

@@ -1,0 +1,148 @@
+//! Which of AMD's tools is present, and where its library is.
+//!
+//! `None` means that there is no tool, and an error that there is one which cannot be served.
+
+use std::path::PathBuf;
+
+use super::api::Api;
+use crate::enabled::backend::support::library::{Library, SymbolScope, is_global, toolkit_folders};
+use crate::enabled::config::variable;
+use crate::enabled::sys::{os, report};
+
+const SDK_ROCTX: [&str; 3] = [
+    "librocprofiler-sdk-roctx.so.1",
+    "librocprofiler-sdk-roctx.so.0",
+    "librocprofiler-sdk-roctx.so",
+];
+const SDK_CORE: [&str; 3] = [
+    "librocprofiler-sdk.so",
+    "librocprofiler-sdk.so.1",
+    "librocprofiler-sdk.so.0",
+];
+const LEGACY_ROCTX: [&str; 2] = ["libroctx64.so.4", "libroctx64.so"];
+
+pub(super) fn sdk(is_listed: bool) -> Option<Result<Api, String>> {
+    let registers = switch("ROCPROFILER_REGISTER_ENABLED") != Some(false);
+    let tool_now = registers && sdk_tool_is_present();
+    let tool_later = registers && switch("ROCP_TOOL_ATTACH") == Some(true);
+    if !(is_listed || tool_now || tool_later) {
+        report::log(format_args!(
+            "roctx: {}",
+            match registers {
+                true =>
+                    "no tool: no rocprofiler_configure symbol, ROCP_TOOL_LIBRARIES or ROCP_TOOL_ATTACH",
+                false => "ROCPROFILER_REGISTER_ENABLED switches AMD's tools off",
+            }
+        ));
+        return None;
+    }
+    if variable("ROCPROFILER_LIBRARY_CTOR").is_some()
+        && switch("ROCPROF_MARKER_API_TRACE") != Some(true)
+    {
+        report::log(format_args!(
+            "roctx: rocprofv3 shows no range without --marker-trace"
+        ));
+    }
+    Some(bind_sdk(tool_now))
+}
+
+pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, String>> {
+    let traced = variable("ROCTRACER_DOMAIN")
+        .is_some_and(|domains| domains.to_string_lossy().contains("roctx"))
+        || switch("ROCPROFILER_ROCTX_TRACE") == Some(true);
+    if !is_listed && (beside_sdk || !traced) {
+        report::log(format_args!(
+            "roctx-legacy: {}",
+            match beside_sdk {
+                true => "the SDK's library is in use",
+                false => "no tool: no roctx in ROCTRACER_DOMAIN, and no ROCPROFILER_ROCTX_TRACE",
+            }
+        ));
+        return None;
+    }
+    // rocprofv3 hears legacy calls by interposing these symbols, which a handle would bypass.
+    let library = match !beside_sdk && is_global(c"roctxRangePushA") {
+        true => Ok(Library::global()),
+        false => Library::find(&LEGACY_ROCTX, &rocm_folders(), SymbolScope::Local),
+    };
+    Some(library.and_then(|library| Api::of_legacy(&library)))
+}
+
+/// rocprof-sys takes itself out of `LD_PRELOAD`, so only its symbols show it. It was once Omnitrace.
+pub(super) fn under_rocprof_sys() -> bool {
+    is_global(c"rocprofsys_push_trace") || is_global(c"omnitrace_push_trace")
+}
+
+pub(super) fn selects_regions() -> bool {
+    switch("ROCPROF_SELECTED_REGIONS") == Some(true)
+}
+
+/// The test that AMD's own libraries make.
+pub(super) fn sdk_tool_is_present() -> bool {
+    let is_named = || {
+        variable("ROCP_TOOL_LIBRARIES")
+            .or_else(|| variable("ROCPROFILER_REGISTER_LIBRARY"))
+            .is_some()
+    };
+    switch("ROCPROFILER_REGISTER_FORCE_LOAD").unwrap_or_else(is_named)
+        || is_global(c"rocprofiler_configure") && !os::is_privileged()
+}
+
+fn bind_sdk(tool_now: bool) -> Result<Api, String> {
+    check_log_level("ROCTX_LOG_LEVEL")?;
+    check_log_level("ROCPROFILER_REGISTER_LOG_LEVEL")?;
+    // A legacy library in the global scope may come first there, and no SDK tool hears that one.
+    let library = match is_global(c"roctxProfilerPause") && !is_global(c"roctx_version_major") {
+        true => Library::global(),
+        false => Library::find(&SDK_ROCTX, &rocm_folders(), SymbolScope::Local)?,
+    };
+    let api = Api::of_sdk(&library)?;
+    if tool_now {
+        load_sdk_core(&library)?;
+    }
+    Ok(api)
+}
+
+/// With a tool present, ROCTx's first call loads this library, and aborts the process if it cannot.
+fn load_sdk_core(roctx: &Library) -> Result<(), String> {
+    let entry = c"rocprofiler_set_api_table";
+    if is_global(entry) {
+        return Ok(());
+    }
+    let mut folders = rocm_folders();
+    folders.splice(..0, roctx.folder_of(c"roctxProfilerPause"));
+    folders.dedup();
+    let core = match variable("ROCPROFILER_REGISTER_LIBRARY") {
+        Some(named) => Library::find(&[named], &folders, SymbolScope::Global),
+        None => Library::find(&SDK_CORE, &folders, SymbolScope::Global),
+    }?;
+    // SAFETY: it is never called.
+    unsafe { core.function::<extern "C" fn()>(entry) }.map(drop)
+}
+
+/// ROCTx's first call aborts the process on a level that it does not know.
+fn check_log_level(name: &str) -> Result<(), String> {
+    const LEVELS: [&str; 5] = ["trace", "info", "warning", "error", "fatal"];
+    let Some(value) = variable(name) else {
+        return Ok(());
+    };
+    let level = value.to_string_lossy().to_ascii_lowercase();
+    if LEVELS.contains(&&*level) || level.parse::<i64>().is_ok() && !level.starts_with('+') {
+        return Ok(());
+    }
+    let (value, levels) = (value.display(), LEVELS.join(", "));
+    Err(format!(
+        "AMD's library would abort on {name}={value}: expected a number or one of {levels}"
+    ))
+}
+
+fn rocm_folders() -> Vec<PathBuf> {
+    toolkit_folders("ROCM_PATH", &["/opt/rocm"], "lib")
+}
+
+/// A yes-or-no variable, read as AMD's libraries read it.
+fn switch(name: &str) -> Option<bool> {
+    let value = variable(name)?.to_string_lossy().to_ascii_lowercase();
+    let is_zero = value.bytes().all(|digit| digit == b'0');
+    Some(!is_zero && !["off", "false", "no", "n", "f"].contains(&&*value))
+}

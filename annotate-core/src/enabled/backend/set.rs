@@ -1,0 +1,127 @@
+//! The backends that are attached, and sets of them.
+
+use super::interface::{Backend, BackendEvent};
+use crate::enabled::catalog::DomainInfo;
+use crate::types::intern::{AtomicRef, leak};
+
+/// Each backend and its name, at the bits of the set that holds that backend alone.
+static INSTALLED: [AtomicRef<(&str, &dyn Backend)>; 256] = [const { AtomicRef::new() }; 256];
+
+/// A backend's bit in a [`BackendSet`]. A vendor gets one only when its tool is found, so there may
+/// be more vendors than bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct BackendId(u8);
+
+impl BackendId {
+    pub(crate) const RECORDER: Self = Self(0);
+
+    pub(super) fn for_vendors() -> impl Iterator<Item = Self> {
+        (1..BackendSet::CAPACITY as u8).map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0)
+    }
+
+    /// Gives the id to `backend` for the life of the process.
+    pub(crate) fn install(self, name: &'static str, backend: &'static dyn Backend) {
+        INSTALLED[usize::from(BackendSet::EMPTY.with(self).0)]
+            .get_or_init(|| leak((name, backend)));
+    }
+
+    #[inline]
+    fn installed(self) -> Option<(&'static str, &'static dyn Backend)> {
+        INSTALLED[usize::from(BackendSet::EMPTY.with(self).0)]
+            .get()
+            .copied()
+    }
+}
+
+/// A set of backends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct BackendSet(u8);
+
+impl BackendSet {
+    /// How many backends a process can have, and so how many bits a set takes.
+    pub(crate) const CAPACITY: usize = 7;
+    pub(crate) const EMPTY: Self = Self(0);
+    pub(crate) const RECORDER: Self = Self::EMPTY.with(BackendId::RECORDER);
+    pub(crate) const ALL: Self = Self((1 << Self::CAPACITY) - 1);
+
+    #[inline]
+    pub(crate) const fn from_bits(bits: u8) -> Self {
+        Self(bits & Self::ALL.0)
+    }
+
+    #[inline]
+    pub(crate) const fn bits(self) -> u8 {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) const fn with(self, id: BackendId) -> Self {
+        Self(self.0 | 1 << id.0)
+    }
+
+    #[inline]
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline]
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The backend, if there is exactly one. That is the usual case, and needs no loop.
+    #[inline(always)]
+    pub(crate) fn only_backend(self) -> Option<&'static dyn Backend> {
+        Some(INSTALLED[usize::from(self.0)].get()?.1)
+    }
+
+    /// Opens a range in each backend, and returns those that accepted it.
+    #[inline]
+    pub(crate) fn push(self, range: &BackendEvent<'_>) -> Self {
+        let accepted = self.iter().filter(|(_, backend)| backend.push(range));
+        accepted.fold(Self::EMPTY, |all, (id, _)| all.with(id))
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(self, domain: &'static DomainInfo) {
+        match self.only_backend() {
+            Some(backend) => backend.pop(domain),
+            None => self.pop_from_each(domain),
+        }
+    }
+
+    #[inline(never)]
+    fn pop_from_each(self, domain: &'static DomainInfo) {
+        self.iter().for_each(|(_, backend)| backend.pop(domain));
+    }
+
+    /// The recorder first, then the vendors.
+    #[inline]
+    pub(crate) fn iter(self) -> impl Iterator<Item = (BackendId, &'static dyn Backend)> {
+        self.ids().filter_map(|id| Some((id, id.installed()?.1)))
+    }
+
+    pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
+        self.ids().filter_map(|id| Some(id.installed()?.0))
+    }
+
+    #[inline]
+    fn ids(self) -> impl Iterator<Item = BackendId> {
+        let mut left = self.0;
+        std::iter::from_fn(move || {
+            let id = (left != 0).then(|| BackendId(left.trailing_zeros() as u8))?;
+            left &= left - 1;
+            Some(id)
+        })
+    }
+}

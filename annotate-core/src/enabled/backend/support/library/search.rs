@@ -1,0 +1,103 @@
+//! Libraries that are known by name, and the symbols that the process has already.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix;
+
+use super::Library;
+use super::search_path::candidates;
+use crate::enabled::sys::report;
+
+/// Who may see a library's symbols.
+#[derive(Clone, Copy)]
+pub(crate) enum SymbolScope {
+    Local,
+    Global,
+}
+
+/// Whether the global scope has this symbol. It does not call the program's allocator.
+pub(crate) fn is_global(name: &CStr) -> bool {
+    // SAFETY: the name is a C string.
+    let found = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
+    // SAFETY: it takes no argument. The call keeps our failure from the host's next `dlerror`.
+    unsafe { libc::dlerror() };
+    found
+}
+
+impl Library {
+    /// The global scope, where a preloaded library's symbols come first.
+    pub(crate) fn global() -> Self {
+        // SAFETY: `dlsym` takes this handle, and it is never closed.
+        let scope = unsafe { unix::Library::from_raw(libc::RTLD_DEFAULT) };
+        Self(ManuallyDrop::new(scope.into()))
+    }
+
+    /// One of `names`: loaded already, or on the library path, or else in one of `folders`.
+    pub(crate) fn find(
+        names: &[impl AsRef<OsStr>],
+        folders: &[PathBuf],
+        scope: SymbolScope,
+    ) -> Result<Self, String> {
+        let visibility = match scope {
+            SymbolScope::Local => libc::RTLD_LOCAL,
+            SymbolScope::Global => libc::RTLD_GLOBAL,
+        };
+        let open = |path: &Path, flags| {
+            // SAFETY: this runs the library's constructors, which is what attaching a tool means.
+            let library =
+                unsafe { unix::Library::open(Some(path), libc::RTLD_LAZY | visibility | flags) };
+            Self::loaded(path, library.map(Into::into))
+        };
+        let names: Vec<&Path> = names.iter().map(Path::new).collect();
+        if let Some(library) = names
+            .iter()
+            .find_map(|name| open(name, libc::RTLD_NOLOAD).ok())
+        {
+            return Ok(library);
+        }
+        let mut first_failure = None;
+        for path in candidates(&names, folders) {
+            match open(&path, 0) {
+                Ok(library) => return Ok(library),
+                Err(cause)
+                    if cause.starts_with(&format!("{}: cannot open", path.display()))
+                        && !path.is_absolute() => {}
+                Err(cause) => {
+                    report::log(format_args!("passed over {cause}"));
+                    first_failure.get_or_insert(cause);
+                }
+            }
+        }
+        Err(first_failure.unwrap_or_else(|| {
+            let name = names.first().copied().unwrap_or(Path::new("")).display();
+            let places: String = folders
+                .iter()
+                .map(|folder| format!(" or in {}", folder.display()))
+                .collect();
+            format!("{name}: not found on the library path{places}")
+        }))
+    }
+
+    /// The folder of the file that defines `symbol`.
+    pub(crate) fn folder_of(&self, symbol: &CStr) -> Option<PathBuf> {
+        // SAFETY: only its address is used.
+        let address = unsafe { self.function::<*const c_void>(symbol) }.ok()?;
+        let mut found = MaybeUninit::uninit();
+        // SAFETY: it only writes to `found`.
+        if unsafe { libc::dladdr(address, found.as_mut_ptr()) } == 0 {
+            return None;
+        }
+        // SAFETY: `dladdr` succeeded, and so filled it in.
+        let file = unsafe { found.assume_init() }.dli_fname;
+        // SAFETY: it is the loader's own C string, for a library that is never unloaded.
+        let file = Path::new(OsStr::from_bytes(
+            unsafe { CStr::from_ptr(file) }.to_bytes(),
+        ));
+        file.parent()
+            .filter(|folder| folder.is_absolute())
+            .map(Path::to_owned)
+    }
+}

@@ -1,0 +1,8 @@
+//! What several vendors' backends need.
+
+pub(super) mod c_text;
+pub(super) mod library;
+#[cfg(target_os = "linux")]
+pub(super) mod plain_text;
+#[cfg(target_os = "linux")]
+pub(super) mod single_stack;

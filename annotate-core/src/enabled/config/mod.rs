@@ -1,0 +1,191 @@
+//! The environment. The `ANNOTATE_` variables are read once, into a [`Config`]. Those of vendors
+//! and launchers are read as they are needed, and only through [`variable`].
+
+mod domains;
+mod pattern;
+mod window;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+
+use crate::enabled::sys::{os, report};
+use crate::types::intern::{AtomicRef, leak};
+
+pub(crate) use domains::DomainFilter;
+pub(crate) use pattern::PathPattern;
+pub(crate) use window::Window;
+
+/// Every vendor that `ANNOTATE_BACKEND` may list, whether or not this build has it.
+const VENDOR_NAMES: [&str; 5] = ["nvtx", "roctx", "roctx-legacy", "mstx", "itt"];
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Config {
+    pub(crate) trace: Option<PathPattern>,
+    pub(crate) summary: Option<SummaryTarget>,
+    pub(crate) vendors: VendorChoice,
+    pub(crate) domains: DomainFilter,
+    pub(crate) paused: bool,
+    pub(crate) window: Option<Window>,
+    pub(crate) log: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum SummaryTarget {
+    Stderr,
+    File(PathPattern),
+}
+
+/// Which vendors to look for.
+#[derive(Debug, PartialEq)]
+pub(crate) enum VendorChoice {
+    Auto,
+    Only(Vec<&'static str>),
+}
+
+static UNSET: Config = Config {
+    trace: None,
+    summary: None,
+    vendors: VendorChoice::Auto,
+    domains: DomainFilter::NONE,
+    paused: false,
+    window: None,
+    log: false,
+};
+
+pub(crate) fn get() -> &'static Config {
+    static CONFIG: AtomicRef<Config> = AtomicRef::new();
+    CONFIG.get_or_init(|| {
+        let config = Config::read(&variable, &mut |line| report::warn(format_args!("{line}")));
+        // With nothing set, the host's allocator is not called before `main`.
+        if config == UNSET {
+            &UNSET
+        } else {
+            leak(config)
+        }
+    })
+}
+
+/// A variable's value. Empty means unset, and a set-user-id process trusts none.
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty() && !os::is_privileged())
+}
+
+/// The number of this process in a job of many, if a launcher gave it one.
+pub(crate) fn rank() -> Option<u32> {
+    // The innermost launcher comes first: `torchrun` and `mpirun` run inside Slurm's jobs.
+    const RANKS: [&str; 5] = [
+        "RANK",
+        "OMPI_COMM_WORLD_RANK",
+        "PMIX_RANK",
+        "PMI_RANK",
+        "SLURM_PROCID",
+    ];
+    RANKS
+        .into_iter()
+        .find_map(|name| variable(name)?.to_str()?.parse().ok())
+}
+
+/// Looks a variable up.
+type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+impl Config {
+    /// A bad value counts as unset, and `complain` gets one line about it.
+    fn read(lookup: Lookup<'_>, complain: &mut dyn FnMut(String)) -> Self {
+        let mut reader = Reader { lookup, complain };
+        Self {
+            trace: reader.path("ANNOTATE_TRACE", |value| parse_trace(value, lookup)),
+            summary: reader.path("ANNOTATE_SUMMARY", |value| parse_summary(value, lookup)),
+            vendors: reader
+                .text("ANNOTATE_BACKEND", parse_vendors)
+                .unwrap_or(VendorChoice::Auto),
+            domains: reader
+                .text("ANNOTATE_DOMAINS", DomainFilter::parse)
+                .unwrap_or(DomainFilter::NONE),
+            paused: reader.text("ANNOTATE_PAUSED", parse_switch) == Some(true),
+            window: reader.text("ANNOTATE_CAPTURE", Window::parse),
+            log: reader.text("ANNOTATE_LOG", parse_switch) == Some(true),
+        }
+    }
+}
+
+struct Reader<'a> {
+    lookup: Lookup<'a>,
+    complain: &'a mut dyn FnMut(String),
+}
+
+impl Reader<'_> {
+    fn path<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&OsStr) -> Result<Option<T>, String>,
+    ) -> Option<T> {
+        let value = (self.lookup)(name)?;
+        if value.to_string_lossy().trim().is_empty() {
+            return None;
+        }
+        parse(&value).unwrap_or_else(|problem| {
+            (self.complain)(format!("{name}={} is ignored: {problem}", value.display()));
+            None
+        })
+    }
+
+    fn text<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        self.path(name, |value| {
+            let text = value.to_str().ok_or("expected UTF-8 text")?;
+            parse(text.trim()).map(Some)
+        })
+    }
+}
+
+/// What a yes-or-no value says, if it is one.
+fn switch(value: &OsStr) -> Option<bool> {
+    match value.to_str()?.trim().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn parse_switch(text: &str) -> Result<bool, String> {
+    switch(text.as_ref()).ok_or_else(|| "expected 1, true, yes, on, 0, false, no or off".to_owned())
+}
+
+fn parse_trace(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<PathPattern>, String> {
+    match switch(value) {
+        Some(true) => Err("expected a path, such as app.pftrace or app.json".to_owned()),
+        Some(false) => Ok(None),
+        None => PathPattern::parse(value, lookup).map(Some),
+    }
+}
+
+fn parse_summary(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<SummaryTarget>, String> {
+    match switch(value) {
+        Some(wanted) => Ok(wanted.then_some(SummaryTarget::Stderr)),
+        None => Ok(Some(SummaryTarget::File(PathPattern::parse(
+            value, lookup,
+        )?))),
+    }
+}
+
+fn parse_vendors(text: &str) -> Result<VendorChoice, String> {
+    let text = text.to_ascii_lowercase();
+    match (text.as_str(), switch(text.as_ref())) {
+        ("auto", _) | (_, Some(true)) => return Ok(VendorChoice::Auto),
+        ("none", _) | (_, Some(false)) => return Ok(VendorChoice::Only(Vec::new())),
+        _ => {}
+    }
+    let items = text.split([',', ' ', '\t']).filter(|item| !item.is_empty());
+    items
+        // `backends()` names the recorder, but it is no vendor and is on whenever it has an output.
+        .filter(|&item| item != "recorder")
+        .map(|item| VENDOR_NAMES.into_iter().find(|&name| name == item))
+        .collect::<Option<_>>()
+        .map(VendorChoice::Only)
+        .ok_or_else(|| {
+            let names = VENDOR_NAMES.join(", ");
+            format!("expected auto, none, or a list of {names}")
+        })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,179 @@
+use std::ffi::OsString;
+
+use super::{Config, SummaryTarget, UNSET, VendorChoice, Window};
+use crate::enabled::sys::os;
+
+const VARIABLES: [&str; 7] = [
+    "ANNOTATE_TRACE",
+    "ANNOTATE_SUMMARY",
+    "ANNOTATE_BACKEND",
+    "ANNOTATE_DOMAINS",
+    "ANNOTATE_PAUSED",
+    "ANNOTATE_CAPTURE",
+    "ANNOTATE_LOG",
+];
+
+fn read(name: &str, value: &str) -> (Config, Vec<String>) {
+    let lookup = |wanted: &str| match wanted {
+        "RANK" => Some(OsString::from("7%p")),
+        _ => (wanted == name).then(|| value.into()),
+    };
+    let mut complaints = Vec::new();
+    let config = Config::read(&lookup, &mut |line| complaints.push(line));
+    (config, complaints)
+}
+
+#[track_caller]
+fn accepted(name: &str, value: &str) -> Config {
+    let (config, complaints) = read(name, value);
+    assert_eq!(complaints, [""; 0]);
+    config
+}
+
+#[test]
+fn switches_ignore_case_and_spaces() {
+    for value in ["1", "true", " YES ", "On"] {
+        assert!(accepted("ANNOTATE_PAUSED", value).paused);
+        assert!(accepted("ANNOTATE_LOG", value).log);
+        let summary = accepted("ANNOTATE_SUMMARY", value).summary;
+        assert_eq!(summary, Some(SummaryTarget::Stderr));
+    }
+    for value in ["0", "False", "no", " OFF", " "] {
+        for name in ["ANNOTATE_PAUSED", "ANNOTATE_SUMMARY", "ANNOTATE_TRACE"] {
+            assert_eq!(accepted(name, value), UNSET);
+        }
+    }
+}
+
+#[test]
+fn vendors_are_a_list() {
+    let vendors = |value| accepted("ANNOTATE_BACKEND", value).vendors;
+    assert_eq!(vendors(" Auto"), VendorChoice::Auto);
+    assert_eq!(vendors("NONE"), VendorChoice::Only(vec![]));
+    assert_eq!(
+        vendors("MSTX , roctx-legacy,"),
+        VendorChoice::Only(vec!["mstx", "roctx-legacy"])
+    );
+}
+
+#[test]
+fn dropping_a_domain_beats_keeping_it() {
+    let decide = |value| {
+        let filter = accepted("ANNOTATE_DOMAINS", value).domains;
+        ["io", "net", "net_io"].map(|domain| filter.decide(domain))
+    };
+    assert_eq!(decide("io, net"), [Some(true), Some(true), Some(false)]);
+    assert_eq!(decide("- io"), [Some(false), None, None]);
+    assert_eq!(decide("-net*"), [None, Some(false), Some(false)]);
+    assert_eq!(
+        decide("-net_io,net*"),
+        [Some(false), Some(true), Some(false)]
+    );
+}
+
+#[test]
+fn capture_windows() {
+    for (value, name, first, last) in [
+        ("step", "step", 0, Some(0)),
+        ("step:10", "step", 10, Some(10)),
+        ("step:10..", "step", 10, None),
+        (" step : 10 .. 20 ", "step", 10, Some(19)),
+        ("Model::forward", "Model::forward", 0, Some(0)),
+        ("Model::forward:2..3", "Model::forward", 2, Some(2)),
+        ("io:load:0", "io:load", 0, Some(0)),
+    ] {
+        let name = name.to_owned();
+        let window = accepted("ANNOTATE_CAPTURE", value).window;
+        assert_eq!(window, Some(Window { name, first, last }), "{value}");
+    }
+}
+
+#[test]
+fn path_patterns_are_filled_in_once() {
+    let pattern = accepted("ANNOTATE_TRACE", "out/%h-%q{RANK}.%p.100%%.PFTRACE").trace;
+    let pattern = pattern.unwrap();
+    let (host, pid) = (os::host_name(), std::process::id());
+    let expected = format!("out/{host}-7%p.{pid}.100%.PFTRACE");
+    let directory = std::env::current_dir().unwrap();
+    assert_eq!(pattern.path(), directory.join(expected));
+    assert!(pattern.has_pid() && pattern.has_extension("pftrace"));
+}
+
+#[test]
+fn a_bad_value_is_ignored_with_one_line() {
+    for (name, value, advice) in [
+        ("ANNOTATE_TRACE", "1", "expected a path"),
+        ("ANNOTATE_TRACE", "a%", "expected %p"),
+        ("ANNOTATE_TRACE", "a%d.json", "expected %p"),
+        ("ANNOTATE_TRACE", "%q{RANK", "expected %p"),
+        ("ANNOTATE_SUMMARY", "%q{JOB}", "the variable JOB is not set"),
+        ("ANNOTATE_BACKEND", "nvtx,cuda", "expected auto, none"),
+        ("ANNOTATE_DOMAINS", "io,-", "expected a list"),
+        ("ANNOTATE_DOMAINS", "*io", "expected a list"),
+        ("ANNOTATE_PAUSED", "maybe", "expected 1, true"),
+        ("ANNOTATE_CAPTURE", "step:5..5", "expected NAME"),
+        ("ANNOTATE_CAPTURE", "step:0..0", "expected NAME"),
+        ("ANNOTATE_CAPTURE", "step:ten", "expected NAME"),
+        ("ANNOTATE_CAPTURE", ":3", "expected NAME"),
+    ] {
+        let (config, complaints) = read(name, value);
+        assert_eq!(config, UNSET);
+        let start = format!("{name}={value} is ignored: {advice}");
+        assert!(
+            matches!(&complaints[..], [line] if line.starts_with(&start)),
+            "{complaints:?}"
+        );
+    }
+}
+
+#[test]
+fn arbitrary_text_is_accepted_or_gets_one_line() {
+    const PIECES: [&str; 24] = [
+        "%",
+        "%q{",
+        "}",
+        "%p",
+        "RANK",
+        ":",
+        "::",
+        "..",
+        ",",
+        "-",
+        "*",
+        " ",
+        "\n",
+        "0",
+        "7",
+        "on",
+        "nvtx",
+        "step",
+        "前",
+        "🦀",
+        "\x1b",
+        "=",
+        "/",
+        "18446744073709551615",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut refused, mut taken) = (0, 0);
+    for _ in 0..20_000 {
+        let name = VARIABLES[random.usize(..VARIABLES.len())];
+        let value: String = (0..random.usize(..7))
+            .map(|_| PIECES[random.usize(..PIECES.len())])
+            .collect();
+        let (config, complaints) = read(name, &value);
+        if let Some(window) = &config.window {
+            assert!(window.first <= window.last.unwrap_or(u64::MAX), "{value:?}");
+            assert!(!window.name.is_empty() && value.contains(&window.name));
+        }
+        if let [line] = &complaints[..] {
+            assert!(line.starts_with(&format!("{name}={value} is ignored: ")));
+            assert_eq!(config, UNSET, "{name}={value:?}");
+            refused += 1;
+        } else {
+            assert_eq!(complaints, [""; 0]);
+            taken += usize::from(config != UNSET);
+        }
+    }
+    assert!(refused > 2000 && taken > 2000, "{refused} and {taken}");
+}

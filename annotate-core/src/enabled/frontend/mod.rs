@@ -1,0 +1,19 @@
+//! The ways in. Each turns what the program does into calls of the runtime's interface.
+
+mod control;
+mod domain;
+mod polls;
+mod recording;
+mod site;
+#[cfg(feature = "tracing")]
+mod tracing;
+mod type_path;
+
+#[cfg(feature = "tracing")]
+pub(crate) use self::tracing::TracingLayer;
+pub use control::{CaptureGuard, capture};
+pub(crate) use control::{backends, name_thread, set_paused};
+pub(crate) use domain::DomainCalls;
+pub use polls::Polls;
+pub(crate) use recording::{Recording, flush};
+pub use site::Site;

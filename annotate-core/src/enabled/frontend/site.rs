@@ -1,0 +1,258 @@
+//! One attribute or macro call in the user's source.
+//!
+//! The `#[inline]` methods are all that lands in the user's function: keep them to a test and a call.
+
+use annotate_trace::model::SourceLocation;
+
+use super::type_path;
+use crate::enabled::catalog::{Category, DomainInfo, Label, within_limit};
+use crate::enabled::lifecycle;
+use crate::enabled::runtime::{
+    self, Call, Gate, GateState, Guard, GuardToken, KeyFn, Keys, StartEndRange, shortcut,
+};
+use crate::enabled::sys::reentry::ReentryGuard;
+use crate::types::intern::{AtomicRef, leak};
+use crate::types::name::{Name, check_domain};
+
+#[derive(Debug)]
+#[repr(C)] // The gate comes first, so that one address serves the test and the call.
+pub struct Site {
+    gate: Gate,
+    label: AtomicRef<Label>,
+    name: Name,
+    domain: &'static str,
+    category: Option<&'static str>,
+    color: Option<u32>,
+    source: SourceLocation<&'static str>,
+}
+
+impl Site {
+    pub const fn new(
+        name: Name,
+        domain: &'static str,
+        module: &'static str,
+        file: &'static str,
+        line: u32,
+    ) -> Self {
+        check_domain(domain);
+        Self {
+            gate: Gate::new(),
+            label: AtomicRef::new(),
+            name,
+            domain,
+            category: None,
+            color: None,
+            source: SourceLocation { module, file, line },
+        }
+    }
+
+    pub const fn color(mut self, rgb: u32) -> Self {
+        self.color = Some(rgb);
+        self
+    }
+
+    pub const fn category(mut self, category: &'static str) -> Self {
+        self.category = Some(category);
+        self
+    }
+
+    #[inline]
+    pub fn scope(&'static self) -> Guard {
+        let state = self.gate.state();
+        if state.is_idle() {
+            return Guard::IDLE;
+        }
+        Guard::new(self.enter(state))
+    }
+
+    #[inline]
+    pub fn scope_with(&'static self, keys: impl FnOnce(&mut Keys)) -> Guard {
+        let state = self.gate.state();
+        if state.is_idle() {
+            return Guard::IDLE;
+        }
+        Guard::new(if state.is_unheard() {
+            enter_unheard_out_of_line(state)
+        } else {
+            self.enter_with(keys)
+        })
+    }
+
+    #[inline]
+    pub fn start(&'static self) -> StartEndRange {
+        if self.gate.state().is_unheard() {
+            return StartEndRange::UNHEARD;
+        }
+        self.start_slowly(None)
+    }
+
+    #[inline]
+    pub fn start_with(&'static self, keys: impl FnOnce(&mut Keys)) -> StartEndRange {
+        if self.gate.state().is_unheard() {
+            return StartEndRange::UNHEARD;
+        }
+        self.start_slowly(Some(&mut once(keys)))
+    }
+
+    #[inline]
+    pub fn mark(&'static self) {
+        if !self.gate.state().is_unheard() {
+            self.instant(None, runtime::mark);
+        }
+    }
+
+    #[inline]
+    pub fn mark_with(&'static self, keys: impl FnOnce(&mut Keys)) {
+        if !self.gate.state().is_unheard() {
+            self.instant(Some(&mut once(keys)), runtime::mark);
+        }
+    }
+
+    #[inline]
+    pub fn counter(&'static self, keys: impl FnOnce(&mut Keys)) {
+        if !self.gate.state().is_unheard() {
+            self.instant(Some(&mut once(keys)), runtime::sample);
+        }
+    }
+
+    /// Each case is a function that jumps to the next, so the cheap ones save no registers for the
+    /// dear ones. The C ABI tells the caller that none can unwind, which spares it a landing pad.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn enter(&'static self, state: GateState) -> GuardToken {
+        if state.is_unheard() {
+            shortcut::enter_unheard(state)
+        } else {
+            self.enter_heard(state)
+        }
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_heard(&'static self, state: GateState) -> GuardToken {
+        if state.is_only_recorded() {
+            self.enter_recorded(state)
+        } else {
+            self.enter_one_backend(state)
+        }
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_recorded(&'static self, state: GateState) -> GuardToken {
+        let token = self
+            .label
+            .get()
+            .and_then(|label| shortcut::try_enter_recorded(label, state));
+        token.unwrap_or_else(|| self.enter_one_backend(state))
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_one_backend(&'static self, state: GateState) -> GuardToken {
+        let token = self
+            .label
+            .get()
+            .and_then(|label| shortcut::try_enter_one_backend(label, state));
+        token.unwrap_or_else(|| self.enter_without_keys())
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_without_keys(&'static self) -> GuardToken {
+        self.enter_slowly(None)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_with(&'static self, keys: impl FnOnce(&mut Keys)) -> GuardToken {
+        self.enter_slowly(Some(&mut once(keys)))
+    }
+
+    #[inline(never)]
+    fn enter_slowly(&'static self, keys: KeyFn<'_>) -> GuardToken {
+        self.call(true)
+            .map_or(GuardToken::NOTHING, |call| runtime::enter(call, keys))
+    }
+
+    /// Opens the range of one poll. It does not count as a call of the site.
+    #[inline]
+    pub(super) fn enter_poll(&'static self, keys: Option<&Keys>) -> Guard {
+        if self.gate.state().is_idle() {
+            return Guard::IDLE;
+        }
+        Guard::new(self.enter_poll_slowly(keys))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_poll_slowly(&'static self, keys: Option<&Keys>) -> GuardToken {
+        self.call(false)
+            .map_or(GuardToken::NOTHING, |call| runtime::enter_poll(call, keys))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_slowly(&'static self, keys: KeyFn<'_>) -> StartEndRange {
+        self.call(true)
+            .map_or(StartEndRange::UNHEARD, |call| runtime::start(call, keys))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn instant(&'static self, keys: KeyFn<'_>, send: fn(Call, KeyFn<'_>)) {
+        if let Some(call) = self.call(false) {
+            send(call, keys);
+        }
+    }
+
+    /// `None` while idle, and inside the library. Only a range can open the capture window.
+    #[inline(always)]
+    pub(super) fn call(&'static self, is_range: bool) -> Option<Call> {
+        let reentry = ReentryGuard::from_outside()?;
+        let Some(label) = self.label.get() else {
+            return self.update_gate(reentry, is_range);
+        };
+        Call::through(&self.gate, reentry, label)
+            .map_or_else(|reentry| self.update_gate(reentry, is_range), Some)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn update_gate(&'static self, reentry: ReentryGuard, is_range: bool) -> Option<Call> {
+        lifecycle::ensure_started();
+        let label = || self.label.get_or_init(|| leak(self.make_label()));
+        Call::updating(&self.gate, reentry, is_range, label)
+    }
+
+    fn make_label(&self) -> Label {
+        let joined = |prefix, function| &*format!("{prefix}::{function}").leak();
+        let name = match self.name {
+            Name::Fixed(name) => Some(name),
+            Name::Member(prefix, function) => Some(joined(prefix, function)),
+            Name::Function(function, item_path) => {
+                Some(type_path::owner(item_path()).map_or(function, |of| joined(of, function)))
+            }
+            Name::Dynamic => None,
+        };
+        let domain = DomainInfo::named(self.domain);
+        let mut label = Label::new(domain, name.map(within_limit));
+        label.color = self.color;
+        label.category = self.category.and_then(|name| Category::named(domain, name));
+        label.source = Some(self.source);
+        label
+    }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn enter_unheard_out_of_line(state: GateState) -> GuardToken {
+    shortcut::enter_unheard(state)
+}
+
+/// Lets a closure that runs once be passed by reference, with no allocation.
+#[inline]
+fn once(keys: impl FnOnce(&mut Keys)) -> impl FnMut(&mut Keys) {
+    let mut keys = Some(keys);
+    move |target| {
+        if let Some(keys) = keys.take() {
+            keys(target);
+        }
+    }
+}

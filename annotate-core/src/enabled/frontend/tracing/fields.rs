@@ -1,0 +1,89 @@
+//! Reads what we need from a span's or an event's fields.
+
+use std::fmt::{self, Debug, Display};
+
+use annotate_trace::model::Number;
+use tracing_core::Event;
+use tracing_core::field::{Field, Visit};
+
+pub(super) const PAYLOAD: &str = "payload";
+pub(super) const LOG_TARGET: &str = "log.target";
+const MESSAGE: &str = "message";
+
+/// The field `payload`, if it is a number or a `bool`. It formats nothing.
+pub(super) fn payload(record: impl FnOnce(&mut dyn Visit)) -> Option<Number> {
+    let mut finder = PayloadFinder(None);
+    record(&mut finder);
+    finder.0
+}
+
+struct PayloadFinder(Option<Number>);
+
+macro_rules! record_numbers {
+    ($($method:ident: $number:ty => $variant:ident),*) => {$(
+        fn $method(&mut self, field: &Field, value: $number) {
+            if field.name() == PAYLOAD {
+                self.0 = Some(Number::$variant(value.into()));
+            }
+        }
+    )*};
+}
+
+impl Visit for PayloadFinder {
+    record_numbers!(record_u64: u64 => Unsigned, record_i64: i64 => Signed, record_f64: f64 => Float, record_bool: bool => Unsigned);
+
+    fn record_debug(&mut self, _: &Field, _: &dyn Debug) {}
+}
+
+/// Lends the target of the `log` record that the event carries.
+pub(super) fn with_log_target(event: &Event<'_>, call: impl FnMut(&str)) {
+    struct Finder<F>(F);
+
+    impl<F: FnMut(&str)> Visit for Finder<F> {
+        fn record_str(&mut self, field: &Field, value: &str) {
+            if field.name() == LOG_TARGET {
+                self.0(value);
+            }
+        }
+
+        fn record_debug(&mut self, _: &Field, _: &dyn Debug) {}
+    }
+
+    event.record(&mut Finder(call));
+}
+
+/// An event's message, or `a=1 b=2` if it has none.
+pub(super) struct Text<'a>(pub(super) &'a Event<'a>);
+
+impl Display for Text<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.record(&mut TextWriter {
+            has_message: self.0.fields().any(|field| field.name() == MESSAGE),
+            separator: "",
+            out,
+        });
+        Ok(())
+    }
+}
+
+struct TextWriter<'a, 'b> {
+    has_message: bool,
+    separator: &'static str,
+    out: &'a mut fmt::Formatter<'b>,
+}
+
+impl Visit for TextWriter<'_, '_> {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.record_debug(field, &format_args!("{value}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        // If the user's `Debug` fails, what it wrote stays.
+        let _ = match field.name() {
+            MESSAGE => write!(self.out, "{value:?}"),
+            _ if self.has_message => Ok(()),
+            name => write!(self.out, "{}{name}={value:?}", self.separator),
+        };
+        self.separator = " ";
+    }
+}

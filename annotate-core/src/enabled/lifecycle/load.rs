@@ -1,0 +1,69 @@
+//! Starting the library, as it is loaded or at its first use, and again in a forked child.
+
+use super::attach::{attach, count_session};
+use crate::enabled::backend::{self, recorder};
+use crate::enabled::config;
+use crate::enabled::runtime::{self, Gate, Status};
+use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::sys::{fork, os, report};
+
+// The constructor shares a module with `start`, so that a linker that keeps one keeps both.
+ctor::declarative::ctor! {
+    #[ctor(unsafe)]
+    fn at_load() {
+        ensure_started();
+    }
+}
+
+/// Every front end calls this first, since another constructor may run before ours.
+#[inline]
+pub(crate) fn ensure_started() {
+    if Status::get() == Status::NotStarted {
+        start();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn start() {
+    if Status::advance(Status::NotStarted, Status::Starting) {
+        let _reentry = ReentryGuard::enter();
+        os::at_fork_in_child(after_fork_in_child);
+        look_for_backends();
+        Status::advance(Status::Starting, Status::Idle);
+        Gate::reset_all();
+    }
+}
+
+fn look_for_backends() {
+    let config = config::get();
+    if config.log {
+        report::start_logging();
+    }
+    if config.paused || config.window.is_some() {
+        runtime::start_paused();
+    }
+    let mut found = backend::attach_vendors();
+    if recorder::start_from_environment(config) {
+        found = found.union(count_session());
+    }
+    if found.is_empty() {
+        return report::log(format_args!("no backend is attached, so ranges do nothing"));
+    }
+    attach(found);
+    if let Some(config::Window { name, first, .. }) = &config.window {
+        report::log(format_args!(
+            "ANNOTATE_CAPTURE: ranges are paused until call {first} of {name:?}"
+        ));
+    } else if config.paused {
+        report::log(format_args!(
+            "ANNOTATE_PAUSED: ranges are paused until the program resumes or captures"
+        ));
+    }
+}
+
+extern "C" fn after_fork_in_child() {
+    os::close_inherited_descriptors();
+    fork::begin_generation();
+    runtime::after_fork_in_child();
+}

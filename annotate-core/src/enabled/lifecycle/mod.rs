@@ -1,0 +1,8 @@
+//! The life of the library in a process: load, attach and detach, `fork`, and exit.
+
+mod attach;
+mod exit;
+mod load;
+
+pub(super) use attach::{attach_recorder, detach_recorder};
+pub(super) use load::ensure_started;

@@ -1,0 +1,135 @@
+//! One event on its way to the backends.
+
+use super::control;
+use super::gate::Gate;
+use super::keys::{KeyFn, Keys};
+use super::layout::GateState;
+use super::status::Status;
+use super::thread::{self, ThreadState};
+use super::window::{self, WindowEnd};
+use crate::enabled::backend::{BackendEvent, BackendSet};
+use crate::enabled::catalog::Label;
+use crate::enabled::sys::reentry::ReentryGuard;
+
+/// An event whose label and backends are known, and whose keys have yet to be evaluated.
+pub(crate) struct Call {
+    pub(super) label: &'static Label,
+    /// Who hears it, unless the thread is paused.
+    pub(super) backends: BackendSet,
+    /// Set on the last call of the capture window, whose range takes it over.
+    pub(super) window_end: Option<WindowEnd>,
+    _reentry: ReentryGuard,
+}
+
+impl Call {
+    /// A call that has no gate.
+    #[inline]
+    pub(crate) fn new(reentry: ReentryGuard, label: &'static Label) -> Self {
+        Self::to(control::backends_for(label.domain), reentry, label)
+    }
+
+    /// A call of a site, by what its gate says. A stale gate gives `reentry` back.
+    #[inline(always)]
+    pub(crate) fn through(
+        gate: &Gate,
+        reentry: ReentryGuard,
+        label: &'static Label,
+    ) -> Result<Self, ReentryGuard> {
+        match gate.state().backends() {
+            Some(backends) => Ok(Self::to(backends, reentry, label)),
+            None => Err(reentry),
+        }
+    }
+
+    /// Works out who hears the site that owns `gate`, and stores that in the gate. `None` until a
+    /// backend is attached. Only a range counts towards the capture window.
+    pub(crate) fn updating(
+        gate: &'static Gate,
+        reentry: ReentryGuard,
+        is_range: bool,
+        label: impl FnOnce() -> &'static Label,
+    ) -> Option<Self> {
+        let store = gate.begin_update();
+        match Status::get() {
+            Status::Attached => {}
+            Status::NotStarted | Status::Starting => return None,
+            Status::Idle => {
+                store(GateState::IDLE);
+                return None;
+            }
+        }
+        let label = label();
+        let window = window::awaiting(label);
+        let window_end = window.filter(|_| is_range).and_then(window::count_call);
+        let mut call = Self::new(reentry, label);
+        call.window_end = window_end;
+        // While a site's calls are being counted, its gate stays stale.
+        if window.is_none() {
+            store(GateState::settled(label.domain.id, call.backends));
+        }
+        Some(call)
+    }
+
+    #[inline(always)]
+    fn to(backends: BackendSet, reentry: ReentryGuard, label: &'static Label) -> Self {
+        Self {
+            label,
+            backends,
+            window_end: None,
+            _reentry: reentry,
+        }
+    }
+
+    /// If the event is heard, evaluates its keys and calls `send`.
+    #[inline(always)]
+    pub(super) fn if_heard<R>(
+        &self,
+        thread: &ThreadState,
+        keys: KeyFn<'_>,
+        send: impl FnOnce(&BackendEvent<'_>) -> R,
+    ) -> Option<R> {
+        if self.backends.is_empty() || thread.is_paused() || !thread.register_with(self.backends) {
+            return None;
+        }
+        let label = self.label;
+        let Some(fill) = keys else {
+            return Some(send(&BackendEvent::without_keys(label)));
+        };
+        let mut keys = Keys {
+            name: thread.name_buffer.take(),
+            ..Keys::default()
+        };
+        fill(&mut keys);
+        let sent = send(&BackendEvent {
+            label,
+            name: label.name.unwrap_or(&keys.name),
+            color: keys.color.or(label.color),
+            payload: keys.payload,
+            stream: keys.stream,
+        });
+        keys.name.clear();
+        thread.name_buffer.replace(keys.name);
+        Some(sent)
+    }
+}
+
+pub(crate) fn mark(call: Call, keys: KeyFn<'_>) {
+    call.if_heard(&thread::current(), keys, |mark| {
+        for (_, backend) in call.backends.iter() {
+            backend.mark(mark);
+        }
+    });
+}
+
+/// Sends the payload as a sample of the counter that the label names.
+pub(crate) fn sample(call: Call, keys: KeyFn<'_>) {
+    call.if_heard(&thread::current(), keys, |sample| {
+        if let Some(value) = sample.payload
+            && let Some(counter) = call.label.as_counter()
+        {
+            for (_, backend) in call.backends.iter() {
+                backend.counter(counter, value);
+            }
+        }
+    });
+}

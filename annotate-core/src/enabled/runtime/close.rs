@@ -1,0 +1,83 @@
+//! Closing a push/pop range, by its guard or by `pop`.
+
+use std::marker::PhantomData;
+
+use super::layout::{GuardToken, StackEntry};
+use super::thread::{self, end_range};
+use super::unordered;
+use crate::enabled::backend::recorder::Recorder;
+use crate::enabled::catalog::DomainInfo;
+use crate::enabled::sys::reentry::ReentryGuard;
+
+/// Closes a push/pop range when it is dropped.
+///
+/// `GuardToken` must have no niche. With the flag in a word of its own, the compiler sees that an
+/// idle entry leads to an idle exit, and in a short body leaves out the second test.
+#[derive(Debug)]
+pub struct Guard(Option<GuardToken>, PhantomData<*const ()>);
+
+impl Guard {
+    pub(crate) const IDLE: Self = Self(None, PhantomData);
+
+    #[inline]
+    pub(crate) fn new(token: GuardToken) -> Self {
+        Self(Some(token), PhantomData)
+    }
+}
+
+impl Drop for Guard {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(token) = self.0 {
+            exit(token);
+        }
+    }
+}
+
+/// Closes the domain's newest push, and returns its depth if it was heard.
+pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
+    let thread = thread::current();
+    let entry = thread.stack.pop_by_hand(domain.id)?;
+    end_range(entry);
+    if thread.placeholder.get().is_some() {
+        unordered::resync(&thread);
+    }
+    entry.depth()
+}
+
+/// Each case is a function that jumps to the next, so the cheap ones save no registers for the dear
+/// ones. The C ABI tells the caller that none can unwind, which spares it a landing pad.
+#[cold]
+#[inline(never)]
+extern "C" fn exit(token: GuardToken) {
+    let stack = &thread::current().stack;
+    if !stack.pop_unheard_guard(token) {
+        match stack.pop_guard(token) {
+            Some(entry) => exit_heard(entry),
+            None => exit_out_of_order(token),
+        }
+    }
+}
+
+#[inline(never)]
+extern "C" fn exit_heard(entry: StackEntry) {
+    if !(entry.is_only_recorded() && Recorder::try_pop(entry.domain())) {
+        exit_slowly(entry);
+    }
+}
+
+#[inline(never)]
+extern "C" fn exit_slowly(entry: StackEntry) {
+    let _reentry = ReentryGuard::enter();
+    end_range(entry);
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn exit_out_of_order(token: GuardToken) {
+    if token != GuardToken::NOTHING {
+        let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
+        thread.close_through(token);
+        unordered::resync(&thread);
+    }
+}

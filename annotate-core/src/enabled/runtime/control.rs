@@ -1,0 +1,116 @@
+//! Who hears what: the attached backends, pause, capture and the domains' switches.
+//!
+//! The atomics here are relaxed. A change is followed by `Gate::reset_all`, whose fence orders it.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence};
+use std::sync::{Mutex, MutexGuard};
+
+use super::gate::Gate;
+use super::status::Status;
+use crate::enabled::backend::BackendSet;
+use crate::enabled::catalog::DomainInfo;
+use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::reentry::ReentryGuard;
+
+static ATTACHED: AtomicU8 = AtomicU8::new(0);
+static PAUSED: AtomicBool = AtomicBool::new(false);
+static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub(crate) fn attached() -> BackendSet {
+    // Pairs with the release in `attach`, before which the backend was installed.
+    BackendSet::from_bits(ATTACHED.load(Ordering::Acquire))
+}
+
+/// Who hears a range that begins now in `domain`, on a thread that is not paused.
+#[inline]
+pub(super) fn backends_for(domain: &DomainInfo) -> BackendSet {
+    if is_paused() || !domain.is_enabled() {
+        BackendSet::EMPTY
+    } else {
+        attached()
+    }
+}
+
+#[inline]
+pub(crate) fn is_paused() -> bool {
+    PAUSED.load(Ordering::Relaxed)
+}
+
+pub(crate) fn attach(backends: BackendSet) {
+    Status::set(Status::Attached);
+    ATTACHED.fetch_or(backends.bits(), Ordering::Release);
+    Gate::reset_all();
+}
+
+pub(crate) fn detach(backends: BackendSet) {
+    ATTACHED.fetch_and(!backends.bits(), Ordering::Release);
+    Gate::reset_all();
+}
+
+/// Pauses our ranges before any backend is attached, so that no vendor is told.
+pub(crate) fn start_paused() {
+    PAUSED.store(true, Ordering::Relaxed);
+}
+
+pub(crate) fn set_domain_enabled(domain: &DomainInfo, enabled: bool) {
+    if domain.set_enabled(enabled) {
+        reset_gates_unless_idle();
+    }
+}
+
+/// For a change that idle gates need not know of.
+fn reset_gates_unless_idle() {
+    // Pairs with the fences in `Gate`: we see the attachment, or sites then see the change.
+    fence(Ordering::SeqCst);
+    if !Status::is_idle() {
+        Gate::reset_all();
+    }
+}
+
+/// Held while pausing, resuming or attaching, so that vendors hear of changes in their true order.
+pub(crate) struct ControlLock {
+    _held: MutexGuard<'static, ()>,
+    _reentry: ReentryGuard,
+}
+
+impl ControlLock {
+    pub(crate) fn lock() -> Self {
+        static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
+        let reentry = ReentryGuard::enter();
+        Self {
+            _held: fork::lock(LOCK.get_or_init(|_| Mutex::new(()))),
+            _reentry: reentry,
+        }
+    }
+
+    /// A vendor is running whenever our ranges are: it resumes first, and pauses last.
+    pub(crate) fn set_paused(&self, paused: bool) {
+        let tell_vendors = || {
+            for (_, backend) in attached().iter() {
+                backend.set_paused(paused);
+            }
+        };
+        if !paused {
+            tell_vendors();
+        }
+        if PAUSED.swap(paused, Ordering::Relaxed) != paused {
+            reset_gates_unless_idle();
+        }
+        if paused {
+            tell_vendors();
+        }
+    }
+
+    pub(crate) fn open_capture(&self) {
+        if OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.set_paused(false);
+        }
+    }
+
+    pub(crate) fn close_capture(&self) {
+        if OPEN_CAPTURES.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.set_paused(true);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The parts of an event that are worked out only when it is heard.
+
+use std::fmt::{self, Display, Write};
+
+use annotate_trace::model::Number;
+
+use crate::enabled::catalog;
+use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
+use crate::types::text;
+
+/// The user's code that fills in [`Keys`], if the event has any. It may panic.
+pub(crate) type KeyFn<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Keys {
+    pub(super) name: String,
+    pub(super) color: Option<u32>,
+    pub(super) payload: Option<Number>,
+    pub(super) stream: Option<Stream>,
+}
+
+impl Keys {
+    #[inline]
+    pub fn name(&mut self, name: &(impl Display + ?Sized)) {
+        self.format_name(&name);
+    }
+
+    /// Not generic, so that no formatting lands in the user's function.
+    #[inline(never)]
+    fn format_name(&mut self, name: &dyn Display) {
+        write_name(&mut self.name, format_args!("{name}"));
+    }
+
+    #[inline]
+    pub fn payload(&mut self, payload: impl Payload) {
+        self.payload = payload.number().map(to_number);
+    }
+
+    #[inline]
+    pub(crate) fn set_number(&mut self, payload: Option<Number>) {
+        self.payload = payload;
+    }
+
+    #[inline]
+    pub fn stream(&mut self, stream: Stream) {
+        self.stream = Some(stream);
+    }
+
+    pub(crate) fn copy_from(&mut self, event: &Event<'_>) {
+        match event.name {
+            EventName::Text(name) => self.name.push_str(catalog::within_limit(name)),
+            EventName::Format(name) => write_name(&mut self.name, name),
+        }
+        self.color = event.color;
+        self.payload = event.payload.map(to_number);
+        self.stream = event.stream;
+    }
+}
+
+#[inline]
+fn to_number(payload: PayloadValue) -> Number {
+    match payload {
+        PayloadValue::Unsigned(value) => Number::Unsigned(value),
+        PayloadValue::Signed(value) => Number::Signed(value),
+        PayloadValue::Float(value) => Number::Float(value),
+    }
+}
+
+/// Formats `name` up to the limit on its length. If the user's `Display` fails, what it wrote stays.
+pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
+    struct Limited<'a> {
+        target: &'a mut String,
+        is_cut: bool,
+    }
+
+    impl Write for Limited<'_> {
+        // Never an error: the user's `Display` might unwrap it.
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            if !self.is_cut {
+                let room = text::MAX_BYTES.saturating_sub(self.target.len());
+                self.is_cut = piece.len() > room;
+                self.target.push_str(if self.is_cut {
+                    text::cut(piece, room)
+                } else {
+                    piece
+                });
+            }
+            Ok(())
+        }
+    }
+
+    let mut limited = Limited {
+        target,
+        is_cut: false,
+    };
+    let _ = limited.write_fmt(name);
+    if limited.is_cut {
+        catalog::warn_of_long_name();
+    }
+}

@@ -1,0 +1,55 @@
+//! Decides who hears an event, keeps each thread's stack of open ranges, and calls the backends.
+//!
+//! A front end makes a [`Call`], and hands it to one of these:
+//!
+//! | Opens | Closes | For |
+//! |---|---|---|
+//! | [`enter`], [`enter_poll`] | dropping a [`Guard`] | a push/pop range that a block encloses |
+//! | [`push`] | [`pop`] | a push/pop range by hand |
+//! | [`enter_unordered`] | [`exit_unordered`] | a push/pop range that may be left in any order |
+//! | [`start`] | dropping a [`StartEndRange`] | a range that is on no stack |
+//! | [`mark`], [`sample`] | | an instant, a counter |
+//!
+//! A [`Gate`] remembers who hears one site, and [`shortcut`] has quicker ways to [`enter`].
+
+mod call;
+mod close;
+mod control;
+mod gate;
+mod keys;
+mod layout;
+mod open;
+pub(super) mod shortcut;
+mod stack;
+mod start_end;
+mod status;
+mod thread;
+#[cfg_attr(
+    not(feature = "tracing"),
+    expect(dead_code, reason = "only `tracing` enters such ranges")
+)]
+mod unordered;
+mod window;
+
+// Events.
+pub(super) use call::{Call, mark, sample};
+pub use close::Guard;
+pub(super) use close::pop;
+pub(super) use gate::Gate;
+pub(super) use keys::KeyFn;
+pub use keys::Keys;
+pub(super) use layout::{GateState, GuardToken};
+pub(super) use open::{enter, enter_poll, push};
+pub use start_end::StartEndRange;
+pub(super) use start_end::start;
+#[cfg_attr(not(feature = "tracing"), expect(unused_imports))]
+pub(super) use unordered::{enter_unordered, exit_unordered};
+
+// Who hears them.
+pub(super) use control::{
+    ControlLock, attach, attached, detach, is_paused, set_domain_enabled, start_paused,
+};
+pub(super) use status::Status;
+pub(crate) use thread::set_thread_paused;
+pub(super) use thread::{after_fork_in_child, is_heard, name_thread};
+pub(super) use window::calls_of_window_range;

@@ -1,0 +1,231 @@
+//! One thread's open push/pop ranges, heard or not.
+//!
+//! Each domain's stack is its entries in one shared list. Ranges nearly always close newest first
+//! over all domains, so both ends of a range touch only the last entry.
+
+use std::cell::Cell;
+
+use annotate_trace::model::DomainId;
+
+use super::layout::{GateState, GuardToken, Serial, StackEntry};
+use crate::enabled::backend::BackendSet;
+use crate::enabled::sys::local::{Local, LocalVec};
+use crate::enabled::sys::report;
+
+const MAX_OPEN: usize = 65_536;
+const FIRST_CAPACITY: usize = 64;
+
+pub(super) struct Stack {
+    entries: LocalVec<StackEntry>,
+    serial: Cell<Serial>,
+    overflow: Local<Vec<Overflow>>,
+}
+
+/// Pushes beyond the limit. They are only counted, so that their pops close nothing else.
+struct Overflow {
+    domain: DomainId,
+    /// The domain's newest entry at the time. When that entry closes, the pushes close with it.
+    above: Option<StackEntry>,
+    count: u64,
+}
+
+impl Stack {
+    pub(super) const fn new() -> Self {
+        Self {
+            entries: LocalVec::new(),
+            serial: Cell::new(Serial::new(0)),
+            overflow: Local::new(Vec::new()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        self.entries.has_room()
+    }
+
+    /// Makes room for another entry, unless the limit is reached.
+    #[cold]
+    pub(super) fn grow(&self) -> bool {
+        static FULL: report::Once = report::Once::new();
+        let grew = self.entries.with(|all| {
+            let more = all.len().max(FIRST_CAPACITY);
+            all.len() < MAX_OPEN && all.try_reserve_exact(more).is_ok()
+        });
+        if !grew {
+            FULL.warn(format_args!(
+                "a thread has {MAX_OPEN} open ranges, and further ones are not heard: is a pop missing?"
+            ));
+        }
+        grew
+    }
+
+    /// Adds the entry that `make` builds on a new serial number, if there is room.
+    #[inline(always)]
+    fn push(&self, make: impl FnOnce(Serial) -> StackEntry) -> Option<StackEntry> {
+        let serial = self.serial.get().next();
+        let entry = make(serial);
+        if !self.entries.try_push(entry) {
+            return None;
+        }
+        self.serial.set(serial);
+        Some(entry)
+    }
+
+    /// Adds a guard's entry, for a state that is settled and unheard.
+    #[inline(always)]
+    pub(super) fn push_unheard_guard(&self, state: GateState) -> Option<GuardToken> {
+        let entry = self.push(|serial| StackEntry::of_guard(state, serial, false));
+        entry.map(StackEntry::token_of_unheard)
+    }
+
+    #[inline(always)]
+    pub(super) fn push_guard(&self, state: GateState, ends_window: bool) -> GuardToken {
+        let entry = self.push(|serial| StackEntry::of_guard(state, serial, ends_window));
+        entry.map_or(GuardToken::NOTHING, StackEntry::token)
+    }
+
+    /// Adds an entry that belongs to no domain, and that no backend hears.
+    pub(super) fn push_placeholder(&self) -> Option<GuardToken> {
+        self.push(StackEntry::placeholder).map(StackEntry::token)
+    }
+
+    /// Adds an entry for `pop` to close, and returns its depth if it was heard.
+    pub(super) fn push_by_hand(&self, domain: DomainId, heard_by: BackendSet) -> Option<usize> {
+        let depth = if heard_by.is_empty() {
+            0
+        } else {
+            self.heard_in(domain)
+        };
+        self.push(|serial| StackEntry::of_push(domain, heard_by, serial, depth as u16))?
+            .depth()
+    }
+
+    /// How many of the domain's open ranges were heard.
+    fn heard_in(&self, domain: DomainId) -> usize {
+        self.read(|all| {
+            let mut guards = 0;
+            for entry in all.iter().rev().filter(|entry| entry.domain() == domain) {
+                match entry.depth() {
+                    Some(_) if entry.is_guard() => guards += 1,
+                    Some(depth) => return depth + 1 + guards,
+                    None => {}
+                }
+            }
+            guards
+        })
+    }
+
+    /// Counts a push for which there was no room.
+    #[cold]
+    pub(super) fn count_overflow(&self, domain: DomainId) {
+        let above = self.newest(domain);
+        self.overflow.with(|all| {
+            if let Some(same) = all
+                .iter_mut()
+                .find(|it| (it.domain, it.above) == (domain, above))
+            {
+                same.count += 1;
+                return;
+            }
+            let is_open = |entry| self.read(|entries| entries.contains(&entry));
+            all.retain(|overflow| overflow.above.is_none_or(is_open));
+            all.push(Overflow {
+                domain,
+                above,
+                count: 1,
+            });
+        });
+    }
+
+    /// Removes the domain's newest range, unless it is a guard's or was only counted.
+    pub(super) fn pop_by_hand(&self, domain: DomainId) -> Option<StackEntry> {
+        let newest = self.newest(domain);
+        let counted = self.overflow.with(|all| {
+            let is_newest =
+                |it: &&mut Overflow| (it.domain, it.above) == (domain, newest) && it.count > 0;
+            all.iter_mut()
+                .find(is_newest)
+                .map(|overflow| overflow.count -= 1)
+        });
+        if counted.is_some() || newest?.is_guard() {
+            return None;
+        }
+        self.remove_newest(domain)
+    }
+
+    /// Removes the guard's entry if it is the last, and needs nothing done at its end.
+    #[inline(always)]
+    pub(super) fn pop_unheard_guard(&self, token: GuardToken) -> bool {
+        self.entries
+            .last()
+            .is_some_and(|last| last.token_of_unheard() == token)
+            && self.pop().is_some()
+    }
+
+    /// Removes the guard's entry if it is the last.
+    #[inline(always)]
+    pub(super) fn pop_guard(&self, token: GuardToken) -> Option<StackEntry> {
+        if self.entries.last()?.token() != token {
+            return None;
+        }
+        self.pop()
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<StackEntry> {
+        self.entries.pop()
+    }
+
+    /// Lends the entries, oldest first.
+    pub(super) fn read<R>(&self, look: impl FnOnce(&[StackEntry]) -> R) -> R {
+        self.entries.with(|all| look(all))
+    }
+
+    pub(super) fn holds(&self, token: GuardToken) -> bool {
+        self.read(|all| all.iter().rev().any(|entry| entry.token() == token))
+    }
+
+    fn newest(&self, domain: DomainId) -> Option<StackEntry> {
+        self.read(|all| all.iter().rfind(|entry| entry.domain() == domain).copied())
+    }
+
+    pub(super) fn remove_newest(&self, domain: DomainId) -> Option<StackEntry> {
+        self.entries.with(|all| {
+            let at = all.iter().rposition(|entry| entry.domain() == domain)?;
+            Some(all.remove(at))
+        })
+    }
+
+    /// Makes every open range an unheard one.
+    pub(super) fn forget_backends(&self) {
+        let forget = |entry: &mut StackEntry| *entry = entry.unheard();
+        self.entries.with(|all| all.iter_mut().for_each(forget));
+        self.overflow
+            .with(|all| all.iter_mut().flat_map(|it| &mut it.above).for_each(forget));
+    }
+
+    pub(super) fn free(&self) {
+        self.entries.free();
+        self.overflow.take();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BackendSet, DomainId, GuardToken, Serial, Stack};
+
+    /// A push's serial number is zero after 2^28 ranges.
+    #[test]
+    fn a_guard_on_no_stack_closes_no_push() {
+        for backends in [BackendSet::EMPTY, BackendSet::RECORDER] {
+            let stack = Stack::new();
+            stack.grow();
+            stack.serial.set(Serial::new((1 << 28) - 1));
+            stack.push_by_hand(DomainId(0), backends);
+            assert!(!stack.pop_unheard_guard(GuardToken::NOTHING));
+            assert!(stack.pop_guard(GuardToken::NOTHING).is_none());
+            assert!(stack.pop_by_hand(DomainId(0)).is_some());
+            stack.free();
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What the runtime keeps for each thread, from its first event to its end.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use annotate_trace::model::Number;
+
+use super::layout::{GuardToken, StackEntry};
+use super::stack::Stack;
+use super::window::WindowEnd;
+use super::{control, keys};
+use crate::enabled::backend::BackendSet;
+use crate::enabled::catalog::{DomainInfo, Label, within_limit};
+use crate::enabled::sys::local::{Here, Local, here};
+use crate::enabled::sys::os;
+use crate::enabled::sys::reentry::ReentryGuard;
+
+pub(super) struct ThreadState {
+    pub(super) stack: Stack,
+    /// Oldest first.
+    pub(super) unordered: Local<Vec<UnorderedRange>>,
+    /// The stack's placeholder, while an unordered range waits to close.
+    pub(super) placeholder: Cell<Option<GuardToken>>,
+    /// Kept empty between events, so that a dynamic name needs no allocation.
+    pub(super) name_buffer: Local<String>,
+    is_paused: Cell<bool>,
+    /// The backends that have been told the thread's name.
+    registered_with: Cell<BackendSet>,
+    chosen_name: Local<Option<String>>,
+}
+
+/// All that it takes to open an unordered range again.
+pub(super) struct UnorderedRange {
+    /// What its front end knows it by. `None` once it has been left.
+    pub(super) key: Option<(usize, u64)>,
+    pub(super) label: &'static Label,
+    pub(super) payload: Option<Number>,
+    pub(super) token: GuardToken,
+    /// Here rather than on the stack, so that the window outlasts a range that is opened again.
+    pub(super) _window_end: Option<WindowEnd>,
+}
+
+thread_local! {
+    static THREAD: ThreadState = const {
+        ThreadState {
+            stack: Stack::new(),
+            unordered: Local::new(Vec::new()),
+            placeholder: Cell::new(None),
+            name_buffer: Local::new(String::new()),
+            is_paused: Cell::new(false),
+            registered_with: Cell::new(BackendSet::EMPTY),
+            chosen_name: Local::new(None),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn current() -> Here<ThreadState> {
+    here(&THREAD)
+}
+
+impl ThreadState {
+    #[inline]
+    pub(super) fn is_paused(&self) -> bool {
+        self.is_paused.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_registered_with(&self, backends: BackendSet) -> bool {
+        backends.without(self.registered_with.get()).is_empty()
+    }
+
+    /// Whether the stack can take another range.
+    #[inline]
+    pub(super) fn make_room(&self) -> bool {
+        self.stack.has_room() || (os::at_thread_exit(at_thread_exit) && self.stack.grow())
+    }
+
+    /// Names the thread to those of `backends` that do not know it. Returns `false` if the thread is
+    /// so near its end that it could not be cleaned up after.
+    #[inline]
+    pub(super) fn register_with(&self, backends: BackendSet) -> bool {
+        self.is_registered_with(backends)
+            || self.send_name(backends.without(self.registered_with.get()))
+    }
+
+    #[cold]
+    fn send_name(&self, backends: BackendSet) -> bool {
+        if !os::at_thread_exit(at_thread_exit) {
+            return false;
+        }
+        let chosen = self.chosen_name.with(|name| name.clone());
+        let name = chosen.unwrap_or_else(os::thread_name);
+        for (_, backend) in backends.iter() {
+            backend.name_thread(within_limit(&name));
+        }
+        self.registered_with
+            .set(self.registered_with.get().union(backends));
+        true
+    }
+
+    /// Closes the guard's range and those left open above it, unless it is closed already.
+    pub(super) fn close_through(&self, token: GuardToken) {
+        if !self.stack.holds(token) {
+            return;
+        }
+        while let Some(entry) = self.stack.remove_newest(token.domain()) {
+            end_range(entry);
+            if entry.token() == token {
+                break;
+            }
+        }
+    }
+}
+
+/// Ends a range that has been taken off the stack.
+#[inline(always)]
+pub(super) fn end_range(entry: StackEntry) {
+    if let Some(domain) = DomainInfo::with_id(entry.domain()) {
+        entry.heard_by().pop(domain);
+    }
+    if entry.ends_window() {
+        drop(WindowEnd::from_stack());
+    }
+}
+
+fn at_thread_exit() {
+    let _reentry = ReentryGuard::enter();
+    let thread = current();
+    while let Some(entry) = thread.stack.pop() {
+        end_range(entry);
+    }
+    for (_, backend) in thread.registered_with.replace(BackendSet::EMPTY).iter() {
+        backend.thread_ended();
+    }
+    thread.placeholder.set(None);
+    thread.stack.free();
+    drop((
+        thread.unordered.take(),
+        thread.name_buffer.take(),
+        thread.chosen_name.take(),
+    ));
+}
+
+/// In a forked child, the backends have seen neither the thread nor its ranges.
+pub(crate) fn after_fork_in_child() {
+    let thread = current();
+    thread.stack.forget_backends();
+    thread.registered_with.set(BackendSet::EMPTY);
+    // Also the backends that this thread never called: other threads may have been inside them.
+    for (_, backend) in BackendSet::ALL.iter() {
+        backend.forked();
+    }
+}
+
+/// Whether a range that began now in `domain`, on this thread, would be heard.
+pub(crate) fn is_heard(domain: &DomainInfo) -> bool {
+    !control::backends_for(domain).is_empty() && !current().is_paused()
+}
+
+pub(crate) fn set_thread_paused(paused: bool) {
+    current().is_paused.set(paused);
+}
+
+/// The name is kept even while idle, for a recording that starts later.
+pub(crate) fn name_thread(_: &ReentryGuard, name: &dyn Display) {
+    if !os::at_thread_exit(at_thread_exit) {
+        return;
+    }
+    let mut text = String::new();
+    keys::write_name(&mut text, format_args!("{name}"));
+    let thread = current();
+    thread.chosen_name.replace(Some(text));
+    thread.send_name(control::attached().union(thread.registered_with.get()));
+}

@@ -1,0 +1,117 @@
+//! What Linux does in its own way.
+
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+use std::{fs, io, mem, process, ptr};
+
+use super::rust_thread_name;
+use super::unix::signals::{BlockedSignals, signal_set};
+use super::unix::{pin_module, wait_for_room};
+
+/// Whether the process runs with more rights than its caller, who set its environment.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: it only reads the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// Writes past Rust's lock on stderr, which another thread may have held at a `fork`. A reader
+/// that has gone raises no `SIGPIPE`, which would end a host that is not written in Rust.
+pub(crate) fn write_stderr(text: &str) {
+    /// For a stderr that the host has made non-blocking.
+    const PATIENCE: Duration = Duration::from_secs(10);
+
+    let _blocked = BlockedSignals::new(&signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]));
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        // SAFETY: the pointer and length are those of a slice.
+        let written = unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
+        match (written, io::Error::last_os_error().raw_os_error()) {
+            (1.., _) => rest = &rest[written.cast_unsigned()..],
+            (-1, Some(libc::EINTR)) => {}
+            (-1, Some(libc::EAGAIN)) if wait_for_room(libc::STDERR_FILENO, PATIENCE) => {}
+            (-1, Some(libc::EPIPE)) => return discard_pending(libc::SIGPIPE),
+            (-1, Some(libc::EFBIG)) => return discard_pending(libc::SIGXFSZ),
+            _ => return,
+        }
+    }
+}
+
+fn discard_pending(signal: libc::c_int) {
+    // SAFETY: all zeroes is a `timespec`, and means "do not wait".
+    let no_wait = unsafe { mem::zeroed() };
+    // SAFETY: both pointers are to live values, and the middle one may be null.
+    unsafe { libc::sigtimedwait(&signal_set(&[signal]), ptr::null_mut(), &no_wait) };
+}
+
+/// Runs `handler` when this thread ends, after its thread-locals' destructors. If a later
+/// destructor asks again, it runs again. Returns `false` if the process has no key left.
+pub(crate) fn at_thread_exit(handler: fn()) -> bool {
+    let Some(key) = exit_key() else { return false };
+    // SAFETY: the key is never deleted, and its destructor expects this value.
+    unsafe { libc::pthread_setspecific(key, handler as *const c_void) == 0 }
+}
+
+fn exit_key() -> Option<libc::pthread_key_t> {
+    const NONE: u64 = u64::MAX;
+    static KEY: AtomicU64 = AtomicU64::new(NONE);
+
+    extern "C" fn run(handler: *mut c_void) {
+        // SAFETY: `at_thread_exit` stores nothing but a `fn()` under this key.
+        let handler = unsafe { mem::transmute::<*mut c_void, fn()>(handler) };
+        handler();
+    }
+
+    if KEY.load(Ordering::Acquire) == NONE {
+        pin_module();
+        let mut key = 0;
+        // SAFETY: the module is pinned, so `run` outlives every thread.
+        if unsafe { libc::pthread_key_create(&mut key, Some(run)) } != 0 {
+            return None;
+        }
+        let race = KEY.compare_exchange(NONE, key.into(), Ordering::AcqRel, Ordering::Acquire);
+        if race.is_err() {
+            // SAFETY: no other thread has seen this key.
+            unsafe { libc::pthread_key_delete(key) };
+        }
+    }
+    KEY.load(Ordering::Acquire).try_into().ok()
+}
+
+pub(crate) fn thread_id() -> u64 {
+    // SAFETY: it takes no argument and cannot fail. glibc has no wrapper for it before 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u64 }
+}
+
+/// The thread's Rust name, or else the system's.
+pub(crate) fn thread_name() -> String {
+    if thread_id() == u64::from(process::id()) {
+        return "main".to_owned();
+    }
+    let mut buffer = [0_u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
+    let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    // Rust gives the system its name too, which keeps 15 bytes of it.
+    let may_be_cut = name.count_bytes() == buffer.len() - 1;
+    let whole = may_be_cut.then(rust_thread_name).flatten();
+    whole
+        .filter(|whole| whole.as_bytes().starts_with(name.to_bytes()))
+        .unwrap_or_else(|| name.to_string_lossy().into_owned())
+}
+
+/// Text that tells this process from all others, and that `exec` does not change.
+pub(crate) fn process_identity() -> Option<String> {
+    const START_TIME_AFTER_NAME: usize = 19;
+    let status = fs::read("/proc/self/stat").ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let (_, fields) = status.rsplit_once(')')?;
+    let started = fields.split_whitespace().nth(START_TIME_AFTER_NAME)?;
+    Some(format!("pid {} from tick {started}.", process::id()))
+}
+
+/// Whether the kernel keeps its own time with this clock source.
+pub(crate) fn kernel_clock_is(source: &str) -> bool {
+    fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+        .is_ok_and(|current| current.trim() == source)
+}

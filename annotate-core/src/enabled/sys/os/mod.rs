@@ -1,0 +1,45 @@
+//! The operating system. Every platform offers the same names.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod native;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(unix)]
+mod unix;
+
+use std::thread;
+
+pub(crate) use native::*;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use portable::*;
+#[cfg(unix)]
+pub(crate) use unix::*;
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+}
+
+/// Runs `handler` on a return from `main` and on `exit`, in forked children too.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    atexit(handler);
+}
+
+/// The name by which the program was started, without its folder.
+pub(crate) fn process_name() -> String {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from);
+    let program = program.or_else(|| std::env::current_exe().ok());
+    let name = program.as_deref().and_then(std::path::Path::file_name);
+    name.unwrap_or("process".as_ref()).display().to_string()
+}
+
+/// The name that Rust gave this thread, which is longer than the system's may be.
+///
+/// `thread::current` panics late in a thread's exit, and stable Rust has no call that tells whether
+/// it would. The `Debug` text of a thread scope is the only sign. If that text changes, threads get
+/// the system's name, and a test fails.
+fn rust_thread_name() -> Option<String> {
+    let has_name = thread::scope(|scope| format!("{scope:?}")).contains("name: Some(");
+    has_name.then(|| thread::current().name().map(str::to_owned))?
+}

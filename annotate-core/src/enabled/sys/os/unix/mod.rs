@@ -1,0 +1,101 @@
+//! What Linux and macOS share.
+
+mod descriptor;
+mod module;
+pub(super) mod signals;
+
+use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
+use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+use std::{io, mem, ptr};
+
+use signals::BlockedSignals;
+
+pub(crate) use descriptor::{
+    Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
+};
+pub(crate) use module::pin_module;
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {
+    OsStr::from_bytes(bytes).to_owned()
+}
+
+pub(crate) fn host_name() -> String {
+    let mut buffer = [0_u8; 256];
+    // SAFETY: the length leaves the buffer's last zero in place.
+    unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len() - 1) };
+    let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+/// Nanoseconds on the system's monotonic clock.
+#[inline]
+pub(crate) fn monotonic_nanos() -> u64 {
+    // SAFETY: all zeroes is a `timespec`.
+    let mut now: libc::timespec = unsafe { mem::zeroed() };
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Waits until a full pipe or terminal has room. Returns `false` if it had none in time.
+pub(super) fn wait_for_room(descriptor: RawFd, timeout: Duration) -> bool {
+    let mut request = libc::pollfd {
+        fd: descriptor,
+        events: libc::POLLOUT,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one live request.
+    let ready = unsafe { libc::poll(&mut request, 1, timeout.as_millis() as c_int) };
+    ready > 0 || ready < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+}
+
+/// Other threads run on through the exit handlers.
+pub(crate) fn has_ended_other_threads() -> bool {
+    false
+}
+
+/// Runs `handler` in the child of each `fork`.
+pub(crate) fn at_fork_in_child(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if this module is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// Starts a detached thread that takes none of the host's signals.
+///
+/// `thread::spawn` is not used: it takes locks that a `fork` may have left held, and calls the
+/// host's allocator on the new thread before `body` can mark it as the library's.
+pub(crate) fn spawn(body: fn()) -> io::Result<()> {
+    extern "C" fn run(body: *mut c_void) -> *mut c_void {
+        set_thread_name(c"annotate");
+        // SAFETY: `spawn` passes a `fn()`.
+        let body = unsafe { mem::transmute::<*mut c_void, fn()>(body) };
+        body();
+        ptr::null_mut()
+    }
+
+    let _inherited_by_the_thread = BlockedSignals::all();
+    // SAFETY: all zeroes is a `pthread_t`.
+    let mut thread = unsafe { mem::zeroed() };
+    // SAFETY: the attributes may be null, and `run` expects this argument.
+    let error = unsafe { libc::pthread_create(&mut thread, ptr::null(), run, body as *mut c_void) };
+    if error != 0 {
+        return Err(io::Error::from_raw_os_error(error));
+    }
+    // SAFETY: the thread was just created, and nobody joins it.
+    unsafe { libc::pthread_detach(thread) };
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+fn set_thread_name(name: &CStr) {
+    // SAFETY: the name is a C string, which the kernel copies.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+}
+
+#[cfg(target_os = "macos")]
+fn set_thread_name(name: &CStr) {
+    // SAFETY: the name is a C string, which the system copies.
+    unsafe { libc::pthread_setname_np(name.as_ptr()) };
+}

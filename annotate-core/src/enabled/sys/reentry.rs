@@ -1,0 +1,45 @@
+//! Keeps the library from hearing the ranges that it causes itself.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use super::local::here;
+
+thread_local! {
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives the thread is inside the library, and the ranges that it reaches are unheard:
+/// those of an annotated allocator, or of a key's expression.
+pub(crate) struct ReentryGuard {
+    was_inside: bool,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl ReentryGuard {
+    #[inline]
+    pub(crate) fn enter() -> Self {
+        Self {
+            was_inside: here(&IS_INSIDE).replace(true),
+            on_this_thread: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_entered() -> bool {
+        here(&IS_INSIDE).get()
+    }
+
+    /// `None` if the thread is inside the library already.
+    #[inline]
+    pub(crate) fn from_outside() -> Option<Self> {
+        (!Self::is_entered()).then(Self::enter)
+    }
+}
+
+impl Drop for ReentryGuard {
+    #[inline]
+    fn drop(&mut self) {
+        here(&IS_INSIDE).set(self.was_inside);
+    }
+}

@@ -1,0 +1,46 @@
+//! The library's own lines on stderr.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use annotate_trace::text::for_terminal;
+
+use super::os;
+
+static LOGGING: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn start_logging() {
+    LOGGING.store(true, Ordering::Relaxed);
+}
+
+/// One line about something that is set up wrongly, or was lost.
+#[cold]
+pub(crate) fn warn(message: fmt::Arguments<'_>) {
+    let mut text = String::new();
+    let _ = text.write_fmt(message);
+    os::write_stderr(&format!("annotate: {}\n", for_terminal(&text)));
+}
+
+/// One line for `ANNOTATE_LOG`.
+#[inline]
+pub(crate) fn log(message: fmt::Arguments<'_>) {
+    if LOGGING.load(Ordering::Relaxed) {
+        warn(message);
+    }
+}
+
+/// A warning that is given the first time only.
+pub(crate) struct Once(AtomicBool);
+
+impl Once {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    #[cold]
+    pub(crate) fn warn(&self, message: fmt::Arguments<'_>) {
+        if !self.0.swap(true, Ordering::Relaxed) {
+            warn(message);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The kinds of trace file.
+
+mod chrome;
+mod json;
+mod perfetto;
+mod protobuf;
+
+use std::path::Path;
+
+use crate::model::{EventSink, ProcessInfo};
+
+/// Perfetto keeps integers as `i64`, and would show those from here up as negative.
+const FIRST_NEGATIVE: u64 = 1 << 63;
+
+/// Turns events into the bytes of a trace file.
+///
+/// The file must load when it is cut at any byte. It must have [`ProcessInfo::identity`] near its
+/// beginning, by which a process knows its own trace after an `exec`.
+pub trait Format: EventSink + Send {
+    /// The bytes so far. The caller removes those that it has written.
+    fn output(&mut self) -> &mut Vec<u8>;
+
+    /// Adds whatever follows the last event.
+    fn finish(&mut self) {}
+}
+
+/// Begins a trace of `process`, in the format that the extension of `path` asks for.
+pub fn for_path(path: &Path, process: &ProcessInfo) -> Box<dyn Format> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    match extension.to_str() {
+        Some("pftrace" | "perfetto-trace") => Box::new(perfetto::Perfetto::new(process)),
+        _ => Box::new(chrome::Chrome::new(process)),
+    }
+}

@@ -1,0 +1,143 @@
+//! Names, categories and source locations, which each sequence spells out once.
+
+use std::collections::HashMap;
+
+use super::schema::{event, interned, packet};
+use crate::format::protobuf::{Message, Snippet};
+use crate::list::grown_to;
+use crate::model::{LabelId, LabelInfo, TraceEvent};
+
+/// Dynamic names are interned until there are this many names, if they are short.
+const MAX_NAMES: usize = 4096;
+const MAX_NAME_BYTES: usize = 128;
+
+/// The ids of one file. They are small numbers, since every event repeats them.
+#[derive(Default)]
+pub(super) struct Ids {
+    names: HashMap<Box<str>, u64>,
+    categories: HashMap<Box<str>, u64>,
+    labels: Vec<Option<LabelIds>>,
+    locations: u64,
+}
+
+struct LabelIds {
+    /// The fields of a `TrackEvent` that refer to them.
+    references: Vec<u8>,
+    /// The whole `TrackEvent` of a beginning, for a static name.
+    begin: Option<Snippet>,
+    /// The `InternedData` field of a packet that defines them.
+    definitions: Vec<u8>,
+}
+
+/// What one sequence has defined.
+#[derive(Default)]
+pub(super) struct Defined {
+    labels: Vec<bool>,
+    names: Vec<bool>,
+}
+
+impl Ids {
+    /// The event that begins a range with this static name, if the sequence has defined its ids.
+    #[inline(always)]
+    pub(super) fn begin(&self, defined: &Defined, label: LabelId) -> Option<&Snippet> {
+        if defined.labels.get(label.index()) != Some(&true) {
+            return None;
+        }
+        self.labels.get(label.index())?.as_ref()?.begin.as_ref()
+    }
+
+    /// Adds to `packet` what the sequence has yet to define, and then a `TrackEvent` that `fill`
+    /// begins and that ends with the event's name, category and source location.
+    pub(super) fn write_event(
+        &mut self,
+        packet: &mut Message,
+        defined: &mut Defined,
+        event: &TraceEvent<'_>,
+        fill: impl FnOnce(&mut Message),
+    ) {
+        let name_id = match event.label.name {
+            None => self.dynamic_name(event.dynamic_name),
+            Some(_) => None,
+        };
+        let label = self.label(event.label);
+        let is_new = |flags, at| !std::mem::replace(grown_to(flags, at), true);
+        let new_label = is_new(&mut defined.labels, event.label.id.index());
+        let new_name = name_id.filter(|&id| is_new(&mut defined.names, id as usize));
+        if new_label || new_name.is_some() {
+            packet.nested(packet::INTERNED_DATA, |data| {
+                if new_label {
+                    data.raw(&label.definitions);
+                }
+                if let Some(id) = new_name {
+                    define(data, interned::NAME, id, event.dynamic_name);
+                }
+            });
+        }
+        packet.nested(packet::TRACK_EVENT, |fields| {
+            fill(fields);
+            fields.raw(&label.references);
+            match (&event.label.name, name_id) {
+                (None, Some(id)) => fields.uint(event::NAME_IID, id),
+                (None, None) => fields.string(event::NAME, event.dynamic_name),
+                (Some(_), _) => fields,
+            };
+        });
+    }
+
+    fn dynamic_name(&mut self, name: &str) -> Option<u64> {
+        if name.len() > MAX_NAME_BYTES {
+            return None;
+        }
+        let known = self.names.get(name).copied();
+        known.or_else(|| (self.names.len() < MAX_NAMES).then(|| id_of(&mut self.names, name)))
+    }
+
+    fn label(&mut self, label: &LabelInfo) -> &LabelIds {
+        grown_to(&mut self.labels, label.id.index()).get_or_insert_with(|| {
+            let (mut references, mut definitions) = (Message::default(), Message::default());
+            if let Some(name) = &label.name {
+                let id = id_of(&mut self.names, name);
+                references.uint(event::NAME_IID, id);
+                define(&mut definitions, interned::NAME, id, name);
+            }
+            if let Some(category) = &label.category {
+                let id = id_of(&mut self.categories, category);
+                references.uint(event::CATEGORY_IID, id);
+                define(&mut definitions, interned::CATEGORY, id, category);
+            }
+            if let Some(source) = &label.source {
+                self.locations += 1;
+                references.uint(event::SOURCE_LOCATION_IID, self.locations);
+                definitions.nested(interned::SOURCE_LOCATION, |location| {
+                    location.uint(interned::IID, self.locations);
+                    location.string(interned::TEXT, &source.file);
+                    location.string(interned::FUNCTION, &source.module);
+                    location.uint(interned::LINE, source.line.into());
+                });
+            }
+            let begin = Snippet::new(|packet| {
+                packet.nested(packet::TRACK_EVENT, |fields| {
+                    fields
+                        .uint(event::TYPE, event::BEGIN)
+                        .raw(&references.bytes);
+                });
+            });
+            LabelIds {
+                begin: begin.filter(|_| label.name.is_some()),
+                references: references.bytes,
+                definitions: definitions.bytes,
+            }
+        })
+    }
+}
+
+fn id_of(ids: &mut HashMap<Box<str>, u64>, text: &str) -> u64 {
+    let next = ids.len() as u64 + 1;
+    *ids.entry(text.into()).or_insert(next)
+}
+
+fn define(data: &mut Message, field: u64, id: u64, text: &str) {
+    data.nested(field, |entry| {
+        entry.uint(interned::IID, id).string(interned::TEXT, text);
+    });
+}

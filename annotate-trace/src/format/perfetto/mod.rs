@@ -1,0 +1,324 @@
+//! Perfetto's protobuf trace.
+//!
+//! Each lane, which is one domain on one thread, is a sequence with a default track and a clock
+//! that counts from its last event. So the two ends of a range take about 25 bytes together.
+//! Times are the wall clock's, so that the files of many hosts can be joined with `cat`.
+
+mod interning;
+mod schema;
+mod tracks;
+
+use self::interning::{Defined, Ids};
+use self::schema::{PACKET, annotation, clock, defaults, event, packet, snapshot};
+use self::tracks::{SHARED_SEQUENCE, Tracks};
+use super::protobuf::{Message, Snippet};
+use super::{FIRST_NEGATIVE, Format};
+use crate::list::grown_to;
+use crate::model::{
+    DomainId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
+};
+
+pub(super) struct Perfetto {
+    out: Message,
+    tracks: Tracks,
+    ids: Ids,
+    /// By thread.
+    threads: Vec<ThreadTracks>,
+    last_sequence: u64,
+    plain_end: Snippet,
+    defined_in_shared_sequence: Defined,
+}
+
+#[derive(Default)]
+struct ThreadTracks {
+    serial: u64,
+    uuid: u64,
+    /// By domain.
+    lanes: Vec<Lane>,
+}
+
+#[derive(Default)]
+struct Lane {
+    thread_serial: u64,
+    uuid: u64,
+    domain_name: String,
+    /// The field that names its sequence. The next thread with the same index takes the sequence
+    /// over, which keeps its number to a byte or two.
+    sequence: Snippet,
+    /// The monotonic time that its clock shows.
+    time: u64,
+    defined: Defined,
+}
+
+impl Lane {
+    /// Writes a packet at `time`.
+    fn write(
+        &mut self,
+        out: &mut Message,
+        time: u64,
+        fill: impl FnOnce(&mut Message, &mut Defined),
+    ) {
+        let elapsed = self.advance_to(time);
+        out.nested(PACKET, |packet| {
+            packet
+                .uint(packet::TIMESTAMP, elapsed)
+                .snippet(&self.sequence);
+            fill(packet, &mut self.defined);
+        });
+    }
+
+    /// The same for an event that is encoded already.
+    #[inline(always)]
+    fn write_prepared(&mut self, out: &mut Message, time: u64, event: &Snippet) {
+        let timestamp = (packet::TIMESTAMP, self.advance_to(time));
+        out.short_nested(PACKET, timestamp, [&self.sequence, event]);
+    }
+
+    #[inline(always)]
+    fn advance_to(&mut self, time: u64) -> u64 {
+        time.wrapping_sub(std::mem::replace(&mut self.time, time))
+    }
+}
+
+impl Perfetto {
+    pub(super) fn new(process: &ProcessInfo) -> Self {
+        let mut out = Message::default();
+        let tracks = Tracks::new(&mut out, process);
+        out.nested(PACKET, |packet| {
+            tie_clocks(packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE))
+        });
+        Self {
+            out,
+            tracks,
+            ids: Ids::default(),
+            threads: Vec::new(),
+            last_sequence: SHARED_SEQUENCE,
+            plain_end: Snippet::new(|packet| write_end(packet, None, false)).unwrap_or_default(),
+            defined_in_shared_sequence: Defined::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn lane<'a>(
+        threads: &'a mut [ThreadTracks],
+        of: &ThreadInfo,
+        domain: DomainId,
+    ) -> Option<&'a mut Lane> {
+        let lane = threads.get_mut(of.index)?.lanes.get_mut(domain.index())?;
+        (lane.thread_serial == of.serial).then_some(lane)
+    }
+
+    #[cold]
+    fn open_lane(&mut self, thread: &ThreadInfo, label: &LabelInfo) {
+        let tracks = grown_to(&mut self.threads, thread.index);
+        if tracks.serial != thread.serial {
+            (tracks.serial, tracks.uuid) = (thread.serial, self.tracks.new_uuid());
+            self.tracks
+                .describe_thread(&mut self.out, tracks.uuid, thread);
+        }
+        let uuid = self.tracks.new_uuid();
+        self.tracks
+            .describe_lane(&mut self.out, uuid, tracks.uuid, thread, &label.domain_name);
+        let lane = grown_to(&mut tracks.lanes, label.domain.index());
+        if lane.thread_serial == 0 {
+            self.last_sequence += 1;
+            let field =
+                Snippet::new(|packet| _ = packet.uint(packet::SEQUENCE_ID, self.last_sequence));
+            lane.sequence = field.unwrap_or_default();
+        }
+        (lane.thread_serial, lane.uuid) = (thread.serial, uuid);
+        lane.domain_name.clone_from(&label.domain_name);
+        lane.time = self.tracks.wall_offset.wrapping_neg();
+        lane.defined = Defined::default();
+        self.out.nested(PACKET, |packet| {
+            packet.snippet(&lane.sequence);
+            packet.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
+            packet.nested(packet::DEFAULTS, |fields| {
+                fields.uint(defaults::CLOCK_ID, clock::OF_SEQUENCE);
+                fields.nested(defaults::TRACK_EVENT, |fields| {
+                    fields.uint(event::TRACK_UUID, uuid);
+                });
+            });
+            tie_clocks(packet);
+        });
+    }
+
+    #[inline(never)]
+    fn on_lane(&mut self, thread: &ThreadInfo, event: &TraceEvent<'_>, event_type: u64) {
+        let domain = event.label.domain;
+        if Self::lane(&mut self.threads, thread, domain).is_none() {
+            self.open_lane(thread, event.label);
+        }
+        let Some(lane) = Self::lane(&mut self.threads, thread, domain) else {
+            return;
+        };
+        lane.write(&mut self.out, event.time, |packet, defined| {
+            self.ids.write_event(packet, defined, event, |fields| {
+                write_payload(fields.uint(event::TYPE, event_type), event.payload);
+            });
+        });
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pop_unfinished(out: &mut Message, lane: &mut Lane, time: u64) {
+        lane.write(out, time, |packet, _| write_end(packet, None, true));
+    }
+
+    /// Writes a packet of the shared sequence.
+    fn at(&mut self, time: u64, fill: impl FnOnce(&mut Message, &mut Ids, &mut Defined)) {
+        self.out.nested(PACKET, |packet| {
+            packet.uint(
+                packet::TIMESTAMP,
+                time.wrapping_add(self.tracks.wall_offset),
+            );
+            packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
+            fill(packet, &mut self.ids, &mut self.defined_in_shared_sequence);
+        });
+    }
+}
+
+impl Format for Perfetto {
+    fn output(&mut self) -> &mut Vec<u8> {
+        &mut self.out.bytes
+    }
+}
+
+impl EventSink for Perfetto {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if range.payload.is_none()
+            && let Some(lane) = Self::lane(&mut self.threads, thread, range.label.domain)
+            && let Some(begin) = self.ids.begin(&lane.defined, range.label.id)
+        {
+            lane.write_prepared(&mut self.out, range.time, begin);
+        } else {
+            self.on_lane(thread, range, event::BEGIN);
+        }
+    }
+
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+        match Self::lane(&mut self.threads, thread, domain) {
+            Some(lane) if end.is_unfinished => Self::pop_unfinished(&mut self.out, lane, end.time),
+            Some(lane) => lane.write_prepared(&mut self.out, end.time, &self.plain_end),
+            None => {}
+        }
+    }
+
+    fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+        let track = self.tracks.occupy(&mut self.out, range);
+        self.at(range.time, |packet, ids, defined| {
+            ids.write_event(packet, defined, range, |fields| {
+                fields
+                    .uint(event::TYPE, event::BEGIN)
+                    .uint(event::TRACK_UUID, track);
+                write_payload(fields, range.payload);
+            });
+        });
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+        let Some(track) = self.tracks.vacate(start, end.time) else {
+            return;
+        };
+        self.at(end.time, |packet, _, _| {
+            write_end(packet, Some(track), end.is_unfinished);
+        });
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        self.on_lane(thread, mark, event::INSTANT);
+    }
+
+    fn counter(&mut self, _: &ThreadInfo, sample: &TraceEvent<'_>) {
+        let Some(value) = sample.payload else { return };
+        let track = self.tracks.of_counter(&mut self.out, sample);
+        self.at(sample.time, |packet, _, _| {
+            packet.nested(packet::TRACK_EVENT, |fields| {
+                fields
+                    .uint(event::TYPE, event::COUNTER)
+                    .uint(event::TRACK_UUID, track);
+                match value {
+                    Number::Signed(value) => {
+                        fields.uint(event::COUNTER_VALUE, value.cast_unsigned())
+                    }
+                    Number::Unsigned(value @ ..FIRST_NEGATIVE) => {
+                        fields.uint(event::COUNTER_VALUE, value)
+                    }
+                    Number::Unsigned(value) => {
+                        fields.double(event::DOUBLE_COUNTER_VALUE, value as f64)
+                    }
+                    Number::Float(value) => fields.double(event::DOUBLE_COUNTER_VALUE, value),
+                };
+            });
+        });
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        let tracks = grown_to(&mut self.threads, thread.index);
+        if tracks.serial != thread.serial {
+            return;
+        }
+        self.tracks
+            .describe_thread(&mut self.out, tracks.uuid, thread);
+        for lane in &tracks.lanes {
+            if lane.thread_serial == thread.serial {
+                self.tracks.describe_lane(
+                    &mut self.out,
+                    lane.uuid,
+                    tracks.uuid,
+                    thread,
+                    &lane.domain_name,
+                );
+            }
+        }
+    }
+}
+
+/// Says that the sequence's clock and the wall clock both start at 0. Real readings would run
+/// backwards where one file is joined to another, which Perfetto refuses.
+fn tie_clocks(packet: &mut Message) {
+    packet.nested(packet::CLOCK_SNAPSHOT, |fields| {
+        fields.uint(snapshot::PRIMARY_CLOCK, clock::REALTIME);
+        fields.nested(snapshot::CLOCK, |fields| {
+            fields
+                .uint(clock::ID, clock::REALTIME)
+                .uint(clock::TIMESTAMP, 0);
+        });
+        fields.nested(snapshot::CLOCK, |fields| {
+            fields
+                .uint(clock::ID, clock::OF_SEQUENCE)
+                .uint(clock::TIMESTAMP, 0);
+            fields.uint(clock::IS_INCREMENTAL, 1);
+        });
+    });
+}
+
+fn write_payload(fields: &mut Message, payload: Option<Number>) {
+    let Some(payload) = payload else { return };
+    fields.nested(event::ANNOTATION, |fields| {
+        fields.string(annotation::NAME, "payload");
+        match payload {
+            Number::Unsigned(value @ ..FIRST_NEGATIVE) => fields.uint(annotation::UINT, value),
+            Number::Unsigned(value) => fields.string(annotation::STRING, &value.to_string()),
+            Number::Signed(value) => fields.uint(annotation::INT, value.cast_unsigned()),
+            Number::Float(value) => fields.double(annotation::DOUBLE, value),
+        };
+    });
+}
+
+/// With no `track`, it is the sequence's default.
+fn write_end(packet: &mut Message, track: Option<u64>, is_unfinished: bool) {
+    packet.nested(packet::TRACK_EVENT, |fields| {
+        fields.uint(event::TYPE, event::END);
+        if let Some(track) = track {
+            fields.uint(event::TRACK_UUID, track);
+        }
+        if is_unfinished {
+            fields.nested(event::ANNOTATION, |fields| {
+                fields
+                    .string(annotation::NAME, "unfinished")
+                    .uint(annotation::BOOL, 1);
+            });
+        }
+    });
+}

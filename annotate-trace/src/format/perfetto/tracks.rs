@@ -1,0 +1,182 @@
+//! The tracks of one file: the process, its threads, and theirs.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use super::schema::{PACKET, packet, process, thread, track, tree};
+use crate::format::protobuf::Message;
+use crate::list::grown_to;
+use crate::model::{EventId, ProcessInfo, ThreadInfo, TraceEvent};
+use crate::text::stable_hash;
+
+/// The sequence of everything that is on no thread's lane. Its timestamps are absolute.
+pub(super) const SHARED_SEQUENCE: u64 = 1;
+
+pub(super) struct Tracks {
+    /// Added to a monotonic time, it gives the wall clock's. It is fixed, so that setting the clock
+    /// does not bend the timeline.
+    pub(super) wall_offset: u64,
+    /// Every track is described at this time. Perfetto then reads all of one process's together,
+    /// and keeps processes apart that share a pid.
+    described_at: u64,
+    pid: u64,
+    /// The uuid of the process's track.
+    process: u64,
+    last_uuid: u64,
+    /// By label.
+    counters: Vec<Option<u64>>,
+    /// The uuid of the track of each open start/end range.
+    busy: HashMap<EventId, u64>,
+    /// By domain: when each track fell free, and its uuid.
+    free: Vec<BinaryHeap<Reverse<(u64, u64)>>>,
+}
+
+impl Tracks {
+    pub(super) fn new(out: &mut Message, of: &ProcessInfo) -> Self {
+        let ProcessInfo {
+            pid,
+            title,
+            host,
+            identity,
+            ..
+        } = of;
+        let (wall, monotonic) = (of.began_wall, of.began_monotonic);
+        // Files that are joined must not share a uuid.
+        let uuid = stable_hash(&format!("{host} {pid} {wall} {monotonic}")) >> 2 | 1;
+        let tracks = Self {
+            wall_offset: wall.wrapping_sub(monotonic),
+            described_at: wall,
+            pid: (*pid).into(),
+            process: uuid,
+            last_uuid: uuid,
+            counters: Vec::new(),
+            busy: HashMap::new(),
+            free: Vec::new(),
+        };
+        out.nested(PACKET, |first| {
+            first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
+            first.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
+        });
+        tracks.claim_pid(out, title);
+        let offset = tracks.wall_offset;
+        let description = format!("{identity} CLOCK_MONOTONIC is {offset} ns behind these times.");
+        tracks.describe(out, uuid, |fields| {
+            fields.string(track::DESCRIPTION, &description);
+            fields.nested(track::PROCESS, |fields| {
+                fields
+                    .uint(process::PID, tracks.pid)
+                    .string(process::LABEL, host);
+                fields.string(process::NAME, title);
+            });
+        });
+        tracks
+    }
+
+    /// Of the joined processes that share a pid, Perfetto tells only every second one from the one
+    /// before by its uuid. It always does by their parents, so each gets an invented parent.
+    fn claim_pid(&self, out: &mut Message, title: &str) {
+        const ABOVE_REAL_PIDS: u64 = 1 << 30;
+        let parent = ABOVE_REAL_PIDS | ((self.process >> 1) % ABOVE_REAL_PIDS);
+        out.nested(PACKET, |fields| {
+            fields.uint(packet::TIMESTAMP, self.described_at);
+            fields.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
+            fields.nested(packet::PROCESS_TREE, |fields| {
+                fields.nested(tree::PROCESS, |fields| {
+                    fields.uint(tree::PID, self.pid).uint(tree::PARENT, parent);
+                    // The first word names the process. Alone, it would be cut at a space.
+                    fields.string(tree::WORD, title).string(tree::WORD, "");
+                });
+            });
+        });
+    }
+
+    pub(super) fn new_uuid(&mut self) -> u64 {
+        self.last_uuid += 1;
+        self.last_uuid
+    }
+
+    pub(super) fn describe_thread(&self, out: &mut Message, uuid: u64, of: &ThreadInfo) {
+        self.describe(out, uuid, |fields| {
+            fields.nested(track::THREAD, |fields| {
+                fields.uint(thread::PID, self.pid);
+                fields
+                    .uint(thread::TID, of.tid)
+                    .string(thread::NAME, &of.name);
+            });
+        });
+    }
+
+    /// Perfetto's viewer shows a lane's own name and its thread's id, but not the thread's name.
+    pub(super) fn describe_lane(
+        &self,
+        out: &mut Message,
+        uuid: u64,
+        parent: u64,
+        thread: &ThreadInfo,
+        domain_name: &str,
+    ) {
+        let name = format!("{} [{domain_name}]", thread.name);
+        self.describe(out, uuid, |fields| {
+            fields
+                .uint(track::PARENT_UUID, parent)
+                .string(track::NAME, &name);
+            // A track that may be merged with its siblings cannot be renamed.
+            fields.uint(track::SIBLING_MERGING, track::NEVER_MERGED);
+        });
+    }
+
+    pub(super) fn of_counter(&mut self, out: &mut Message, sample: &TraceEvent<'_>) -> u64 {
+        let label = sample.label.id.index();
+        if let Some(uuid) = *grown_to(&mut self.counters, label) {
+            return uuid;
+        }
+        let uuid = self.new_uuid();
+        let name = format!("{} {}", sample.name(), sample.label.domain_name);
+        self.describe(out, uuid, |fields| {
+            fields
+                .uint(track::PARENT_UUID, self.process)
+                .string(track::NAME, &name);
+            fields.nested(track::COUNTER, |_| {});
+        });
+        *self.counters[label].insert(uuid)
+    }
+
+    /// A track of the range's domain that is free from its start on.
+    pub(super) fn occupy(&mut self, out: &mut Message, range: &TraceEvent<'_>) -> u64 {
+        let free = grown_to(&mut self.free, range.label.domain.index());
+        let uuid = match free.peek() {
+            Some(&Reverse((since, uuid))) if since < range.time => {
+                free.pop();
+                uuid
+            }
+            _ => {
+                let uuid = self.new_uuid();
+                self.describe(out, uuid, |fields| {
+                    fields
+                        .uint(track::PARENT_UUID, self.process)
+                        .string(track::NAME, &range.label.domain_name);
+                });
+                uuid
+            }
+        };
+        self.busy.insert(range.id, uuid);
+        uuid
+    }
+
+    /// The track that the range was on.
+    pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, time: u64) -> Option<u64> {
+        let uuid = self.busy.remove(&start.id)?;
+        grown_to(&mut self.free, start.label.domain.index()).push(Reverse((time, uuid)));
+        Some(uuid)
+    }
+
+    fn describe(&self, out: &mut Message, uuid: u64, fill: impl FnOnce(&mut Message)) {
+        out.nested(PACKET, |fields| {
+            fields.uint(packet::TIMESTAMP, self.described_at);
+            fields.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
+            fields.nested(packet::TRACK_DESCRIPTOR, |fields| {
+                fill(fields.uint(track::UUID, uuid))
+            });
+        });
+    }
+}

@@ -1,0 +1,21 @@
+//! Traces as plain data and pure functions: no globals, system calls or `unsafe`.
+//!
+//! ```text
+//! records ── Replay ──▶ events ──▶ EventSink: a Format, or the Summarizer
+//! ```
+//!
+//! Whatever a trace says of a process, its clocks and its labels is passed in, so a trace can be
+//! made by a process other than the one that it describes.
+//!
+//! This crate serves `annotate-core`, which pins its version. Its API may change in any release.
+
+#![forbid(unsafe_code)]
+
+pub mod clock;
+pub mod format;
+mod list;
+pub mod model;
+pub mod record;
+pub mod replay;
+pub mod summary;
+pub mod text;

@@ -1,0 +1,27 @@
+//! A `Vec` as a table by number, and as a stack.
+
+/// The item at `index`, after lengthening the list as far as that.
+#[inline(always)]
+pub(crate) fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+    #[cold]
+    #[inline(never)]
+    fn grow<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+        items.resize_with(index + 1, T::default);
+        &mut items[index]
+    }
+
+    if index < items.len() {
+        &mut items[index]
+    } else {
+        grow(items, index)
+    }
+}
+
+/// Removes the last item that `matches`. That is nearly always the very last.
+#[inline(always)]
+pub(crate) fn remove_newest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Option<T> {
+    items.pop_if(|last| matches(last)).or_else(|| {
+        let at = items.iter().rposition(matches)?;
+        Some(items.remove(at))
+    })
+}

@@ -1,0 +1,129 @@
+//! The distribution of one row's lengths, in bounded memory.
+
+use histogram::{Config, Histogram, SparseHistogram};
+
+/// Buckets are at most 1/64 of their values wide, so their middles are within 0.8% of each.
+const BUCKETS: Config = match Config::new(6, 64) {
+    Ok(config) => config,
+    Err(_) => panic!("not a histogram's shape"),
+};
+
+/// A dense histogram is quick but takes 30 KB, and a sparse one is small but slow to add to. So
+/// lengths gather in a list, and each batch goes through the first into the second.
+#[derive(Debug)]
+pub(super) struct DurationHistogram {
+    recent: Vec<u64>,
+    earlier: SparseHistogram,
+    count: u64,
+    sum: u128,
+    min: u64,
+    max: u64,
+}
+
+impl Default for DurationHistogram {
+    fn default() -> Self {
+        Self {
+            recent: Vec::new(),
+            earlier: SparseHistogram::with_config(&BUCKETS),
+            count: 0,
+            sum: 0,
+            min: u64::MAX,
+            max: 0,
+        }
+    }
+}
+
+pub(super) struct Statistics {
+    pub(super) count: u64,
+    pub(super) mean: u64,
+    pub(super) p50: u64,
+    pub(super) p99: u64,
+    pub(super) max: u64,
+}
+
+impl DurationHistogram {
+    /// The size of a batch at which `rows` of them take a few megabytes together.
+    pub(super) fn batch_for(rows: usize) -> usize {
+        ((1 << 19) / rows.next_power_of_two()).clamp(128, 4096)
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, length: u64, batch: usize) {
+        self.recent.push(length);
+        if self.recent.len() >= batch {
+            self.fold();
+            self.recent.shrink_to(batch);
+        }
+    }
+
+    #[inline(never)]
+    fn fold(&mut self) {
+        let mut dense = Histogram::with_config(&BUCKETS);
+        self.count += self.recent.len() as u64;
+        for length in self.recent.drain(..) {
+            self.sum += u128::from(length);
+            (self.min, self.max) = (self.min.min(length), self.max.max(length));
+            // Every `u64` has a bucket.
+            let _ = dense.increment(length);
+        }
+        if let Ok(all) = self.earlier.wrapping_add(&SparseHistogram::from(&dense)) {
+            self.earlier = all;
+        }
+    }
+
+    /// `None` if there are no lengths.
+    pub(super) fn statistics(mut self) -> Option<Statistics> {
+        self.fold();
+        Some(Statistics {
+            count: self.count,
+            mean: self.sum.checked_div(self.count.into())? as u64,
+            p50: self.percentile(50)?,
+            p99: self.percentile(99)?,
+            max: self.max,
+        })
+    }
+
+    /// By nearest rank. The crate's own method would link every program to the maths library.
+    fn percentile(&self, percent: u128) -> Option<u64> {
+        let rank = (u128::from(self.count) * percent).div_ceil(100) as u64;
+        let mut below = 0;
+        let bucket = self.earlier.iter().find(|bucket| {
+            below += bucket.count();
+            below >= rank
+        })?;
+        Some(
+            bucket
+                .start()
+                .midpoint(bucket.end())
+                .max(self.min)
+                .min(self.max),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DurationHistogram;
+
+    #[test]
+    fn percentiles_are_within_one_percent() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in [1, 2, 100, 129, 5000].repeat(20) {
+            let scale = random.u32(..60);
+            let mut values: Vec<u64> = (0..count)
+                .map(|_| random.u64(..) >> (scale + random.u32(..4)))
+                .collect();
+            let mut histogram = DurationHistogram::default();
+            values.iter().for_each(|&value| histogram.add(value, 128));
+            let found = histogram.statistics().unwrap();
+            values.sort_unstable();
+            let sum: u128 = values.iter().copied().map(u128::from).sum();
+            assert_eq!((found.count, found.max), (count as u64, values[count - 1]));
+            assert_eq!(u128::from(found.mean), sum / count as u128);
+            for (found, percent) in [(found.p50, 50), (found.p99, 99)] {
+                let exact = values[(count * percent).div_ceil(100) - 1];
+                assert!(found.abs_diff(exact) <= exact / 100, "{found} for {exact}");
+            }
+        }
+    }
+}

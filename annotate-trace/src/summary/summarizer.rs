@@ -1,0 +1,217 @@
+//! Adding ranges up into rows.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::Row;
+use super::histogram::DurationHistogram;
+use crate::list::{grown_to, remove_newest};
+use crate::model::{DomainId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
+
+/// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
+pub const MAX_ROWS: usize = 10_000;
+
+/// The name of the row that a domain's further dynamic names share.
+pub const OTHER_NAMES: &str = "(other)";
+
+/// Takes in events, and gives the summary's rows. Its memory does not grow with their number.
+#[derive(Debug, Default)]
+pub struct Summarizer {
+    tallies: Vec<Tally>,
+    /// By label, for those that have a name. Like the next two, it gives an index into `tallies`.
+    static_rows: Vec<Option<usize>>,
+    /// By origin, and then by name.
+    dynamic_rows: HashMap<Origin, HashMap<Box<str>, usize>>,
+    /// By domain.
+    other_rows: Vec<Option<usize>>,
+    /// By thread.
+    stacks: Vec<OpenRanges>,
+    /// How many lengths each histogram may gather before it folds them in.
+    batch: usize,
+}
+
+/// Where ranges with dynamic names come from: a site, or calls on a domain.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Origin {
+    Site(LabelId),
+    Domain(DomainId),
+}
+
+/// A row that is still being added up.
+#[derive(Debug, Default)]
+struct Tally {
+    domain: String,
+    /// A dynamic name joins it only at the end, so as not to be kept twice.
+    name: String,
+    module: String,
+    line: u32,
+    total: u64,
+    self_time: u64,
+    lengths: DurationHistogram,
+}
+
+/// One thread's open push/pop ranges.
+#[derive(Debug, Default)]
+struct OpenRanges {
+    ranges: Vec<OpenRange>,
+    /// By row: how many of the ranges belong to it.
+    depths: Vec<u32>,
+    /// The time up to which self time has been given out.
+    accounted_to: u64,
+}
+
+#[derive(Debug)]
+struct OpenRange {
+    row: usize,
+    domain: DomainId,
+    began: u64,
+}
+
+impl OpenRanges {
+    #[inline(always)]
+    fn account_to(&mut self, time: u64, tallies: &mut [Tally]) {
+        if let Some(newest) = self.ranges.last() {
+            tallies[newest.row].self_time += time.saturating_sub(self.accounted_to);
+        }
+        self.accounted_to = time;
+    }
+}
+
+impl EventSink for Summarizer {
+    #[inline]
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let row = self.row(range);
+        let open = grown_to(&mut self.stacks, thread.index);
+        open.account_to(range.time, &mut self.tallies);
+        *grown_to(&mut open.depths, row) += 1;
+        open.ranges.push(OpenRange {
+            row,
+            domain: range.label.domain,
+            began: range.time,
+        });
+    }
+
+    #[inline]
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+        let open = grown_to(&mut self.stacks, thread.index);
+        open.account_to(end.time, &mut self.tallies);
+        let Some(range) = remove_newest(&mut open.ranges, |range| range.domain == domain) else {
+            return;
+        };
+        let (tally, length) = (
+            &mut self.tallies[range.row],
+            end.time.saturating_sub(range.began),
+        );
+        open.depths[range.row] -= 1;
+        // In a recursion the outermost call covers the others.
+        if open.depths[range.row] == 0 {
+            tally.total = tally.total.saturating_add(length);
+        }
+        tally.lengths.add(length, self.batch);
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+        let row = self.row(start);
+        let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
+        tally.total = tally.total.saturating_add(length);
+        tally.lengths.add(length, self.batch);
+    }
+}
+
+impl Summarizer {
+    /// Whether [`MAX_ROWS`] has kept a name from a row of its own.
+    pub fn has_merged_names(&self) -> bool {
+        !self.other_rows.is_empty()
+    }
+
+    /// The rows, with the largest total first. Thousands take a while, so `on_progress` is called
+    /// for each.
+    pub fn into_rows(mut self, mut on_progress: impl FnMut()) -> Vec<Row> {
+        for (name, row) in self.dynamic_rows.into_values().flatten() {
+            self.tallies[row].name.insert_str(0, &name);
+        }
+        let tallies = self.tallies.into_iter().inspect(|_| on_progress());
+        let mut rows: Vec<_> = tallies.filter_map(Tally::into_row).collect();
+        rows.sort_by_key(|row| Reverse(row.total));
+        rows
+    }
+
+    #[inline(always)]
+    fn row(&mut self, range: &TraceEvent<'_>) -> usize {
+        match self.static_rows.get(range.label.id.index()) {
+            Some(&Some(row)) => row,
+            _ => self.find_or_add_row(range),
+        }
+    }
+
+    #[inline(never)]
+    fn find_or_add_row(&mut self, range: &TraceEvent<'_>) -> usize {
+        let (label, next) = (range.label, self.tallies.len());
+        if label.name.is_some() {
+            *grown_to(&mut self.static_rows, label.id.index()) = Some(next);
+            return self.add_row(Tally::of(range));
+        }
+        let origin = match label.source {
+            Some(_) => Origin::Site(label.id),
+            None => Origin::Domain(label.domain),
+        };
+        let rows = self.dynamic_rows.entry(origin).or_default();
+        if let Some(&row) = rows.get(range.dynamic_name) {
+            return row;
+        }
+        if next < MAX_ROWS {
+            rows.insert(range.dynamic_name.into(), next);
+            return self.add_row(Tally::of(range));
+        }
+        let row = *grown_to(&mut self.other_rows, label.domain.index()).get_or_insert(next);
+        if row == next {
+            self.add_row(Tally {
+                domain: label.domain_name.clone(),
+                name: OTHER_NAMES.to_owned(),
+                ..Tally::default()
+            });
+        }
+        row
+    }
+
+    fn add_row(&mut self, tally: Tally) -> usize {
+        self.tallies.push(tally);
+        self.batch = DurationHistogram::batch_for(self.tallies.len());
+        self.tallies.len() - 1
+    }
+}
+
+impl Tally {
+    fn of(range: &TraceEvent<'_>) -> Self {
+        let (label, source) = (range.label, range.label.source.as_ref());
+        let suffix = if label.is_poll { " (poll)" } else { "" };
+        Self {
+            domain: label.domain_name.clone(),
+            name: [label.name.as_deref().unwrap_or_default(), suffix].concat(),
+            module: source
+                .map(|source| source.module.clone())
+                .unwrap_or_default(),
+            line: source.map_or(0, |source| source.line),
+            ..Self::default()
+        }
+    }
+
+    /// `None` if none of its ranges has ended.
+    fn into_row(self) -> Option<Row> {
+        let lengths = self.lengths.statistics()?;
+        Some(Row {
+            domain: self.domain,
+            name: self.name,
+            module: self.module,
+            line: self.line,
+            calls: lengths.count,
+            total: Duration::from_nanos(self.total),
+            self_time: Duration::from_nanos(self.self_time),
+            mean: Duration::from_nanos(lengths.mean),
+            p50: Duration::from_nanos(lengths.p50),
+            p99: Duration::from_nanos(lengths.p99),
+            max: Duration::from_nanos(lengths.max),
+        })
+    }
+}

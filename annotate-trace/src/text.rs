@@ -1,0 +1,39 @@
+//! Users' text, made fit for each output.
+
+use std::borrow::Cow;
+
+/// A visible stand-in for a character that would act on a terminal, such as `␛` for escape.
+pub fn printable(character: char) -> char {
+    const CONTROL_PICTURES: u32 = 0x2400;
+    match character {
+        '\0'..' ' => char::from_u32(CONTROL_PICTURES + u32::from(character)).unwrap_or('?'),
+        '\x7f' => '␡',
+        // C1 controls, line separators, and overrides of the text's direction.
+        '\u{80}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ => character,
+    }
+}
+
+/// `text` with each character made [`printable`].
+pub fn for_terminal(text: &str) -> String {
+    text.chars().map(printable).collect()
+}
+
+/// `text` with `␀` for each NUL, at which Perfetto and C would stop reading.
+pub fn without_nul(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') {
+        text.replace('\0', "␀").into()
+    } else {
+        text.into()
+    }
+}
+
+/// FNV-1a, which gives the same hash in every run and release.
+#[inline]
+pub fn stable_hash(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}

@@ -39,12 +39,9 @@ impl Key {
         }
     }
 
-    pub(crate) fn named(word: &str) -> Option<Self> {
-        Place::FUNCTION
-            .keys
-            .iter()
-            .copied()
-            .find(|key| key.word() == word)
+    pub(crate) fn from_word(word: &str) -> Option<Self> {
+        let mut all = Place::FUNCTION.keys.iter().copied();
+        all.find(|key| key.word() == word)
     }
 
     fn is_flag(self) -> bool {
@@ -80,7 +77,7 @@ impl Place {
 impl Place {
     fn key(&self, written: &Ident) -> Result<Key> {
         let word = written.to_string();
-        let known = Key::named(&word);
+        let known = Key::from_word(&word);
         if let Some(key) = known.filter(|key| self.keys.contains(key)) {
             return Ok(key);
         }
@@ -134,7 +131,10 @@ impl Value {
         let mut cursor = input.cursor();
         let tree = ungroup(input.parse()?);
         let mut tokens = Vec::new();
-        while let Some((token, next)) = cursor.token_tree().filter(|_| cursor < input.cursor()) {
+        while cursor < input.cursor() {
+            let Some((token, next)) = cursor.token_tree() else {
+                break;
+            };
             tokens.push(token);
             cursor = next;
         }
@@ -150,13 +150,8 @@ impl Value {
             },
             _ => Text::Dynamic,
         };
-        Ok((
-            Self {
-                tokens: rejoin(&tokens),
-                text,
-            },
-            tree,
-        ))
+        let tokens = rejoin(&tokens);
+        Ok((Self { tokens, text }, tree))
     }
 
     /// Refuses a dynamic name where `whose` name must be static.
@@ -205,10 +200,8 @@ impl Args {
             let written = input.call(Ident::parse_any)?;
             let (key, span) = (place.key(&written)?, written.span());
             if args.has(key) {
-                return Err(Error::new(
-                    span,
-                    format!("`{written}` is given twice; remove one"),
-                ));
+                let message = format!("`{written}` is given twice; remove one");
+                return Err(Error::new(span, message));
             }
             let value = parse_value(input, key, span)?;
             if !input.is_empty() {
@@ -247,10 +240,10 @@ impl Args {
         });
     }
 
-    /// These keys, and the others from the enclosing `block`. Its `name` is only a prefix, and its
-    /// `skip` gives way to a member's own attribute, so neither is taken.
-    pub(crate) fn over(mut self, block: &Self) -> Self {
-        for entry in &block.0 {
+    /// These keys, and the others from the enclosing container. A container's `name` is only a
+    /// prefix, and its `skip` gives way to a member's own attribute, so neither is taken.
+    pub(crate) fn inherit(mut self, inherited: Option<&Self>) -> Self {
+        for entry in inherited.iter().flat_map(|args| &args.0) {
             if !matches!(entry.key, Key::Name | Key::Skip) && !self.has(entry.key) {
                 self.0.push(entry.clone());
             }
@@ -259,7 +252,7 @@ impl Args {
     }
 
     /// The path of the one module that expansions name.
-    pub(crate) fn private(&self) -> TokenStream {
+    pub(crate) fn private_path(&self) -> TokenStream {
         match self.get(Key::Crate) {
             Some(path) => quote!(#path::__private),
             None => quote!(::annotate::__private),
@@ -287,18 +280,14 @@ fn parse_value(input: ParseStream, key: Key, span: Span) -> Result<Value> {
     let at_end = input.is_empty() || input.peek(Token![,]);
     if key.is_flag() {
         if has_sign {
-            return Err(Error::new(
-                span,
-                format!("`{word}` is a flag; write it with no value"),
-            ));
+            let message = format!("`{word}` is a flag; write it with no value");
+            return Err(Error::new(span, message));
         }
         return Ok(Value::opaque(TokenStream::new()));
     }
     if !has_sign || at_end {
-        return Err(Error::new(
-            span,
-            format!("`{word}` needs a value: `{word} = …`"),
-        ));
+        let message = format!("`{word}` needs a value: `{word} = …`");
+        return Err(Error::new(span, message));
     }
 
     let (value, tree) = Value::parse_with_tree(input)?;
@@ -332,7 +321,7 @@ pub(crate) fn refuse_format_arguments(name: &Value, input: ParseStream) -> Resul
         return Ok(());
     };
     let is_format_argument = match next_key(input) {
-        Some(word) => Key::named(&word).is_none() && text.contains(&format!("{{{word}")),
+        Some(word) => Key::from_word(&word).is_none() && text.contains(&format!("{{{word}")),
         None => !input.is_empty() && text.contains('{') && !next_is_flag(input),
     };
     if !is_format_argument {
@@ -345,5 +334,5 @@ pub(crate) fn refuse_format_arguments(name: &Value, input: ParseStream) -> Resul
 
 fn next_is_flag(input: ParseStream) -> bool {
     let word = input.fork().call(Ident::parse_any);
-    word.is_ok_and(|word| Key::named(&word.to_string()).is_some_and(Key::is_flag))
+    word.is_ok_and(|word| Key::from_word(&word.to_string()).is_some_and(Key::is_flag))
 }

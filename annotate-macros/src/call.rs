@@ -22,8 +22,8 @@ pub(crate) fn expand(input: TokenStream, build: Build) -> TokenStream {
         ));
     };
     let method = method.to_string();
-    let parse = |input: ParseStream| parse(input, method == "counter");
-    let call = parse.parse2(arguments.stream()).map(|(name, mut args)| {
+    let parser = |input: ParseStream| parse_arguments(input, method == "counter");
+    let call = parser.parse2(arguments.stream()).map(|(name, mut args)| {
         args.set(Key::Crate, Value::opaque(root.stream()));
         let site = Site::new(Name::given(name), &args, None, build);
         if method == "counter" {
@@ -42,12 +42,12 @@ pub(crate) fn expand(input: TokenStream, build: Build) -> TokenStream {
 }
 
 /// The name and the keys. A counter's value becomes its payload.
-fn parse(input: ParseStream, is_counter: bool) -> Result<(Value, Args)> {
+fn parse_arguments(input: ParseStream, is_counter: bool) -> Result<(Value, Args)> {
     if input.is_empty() || next_key(input).is_some() {
         let message = r#"the name comes first, with no key, as in `("load", domain = "io")`"#;
         return Err(Error::new(input.span(), message));
     }
-    let name = parse_argument(input)?;
+    let name = parse_positional(input)?;
     if !is_counter {
         refuse_format_arguments(&name, input)?;
         return Ok((name, Args::parse(input, &Place::EVENT)?));
@@ -59,13 +59,13 @@ fn parse(input: ParseStream, is_counter: bool) -> Result<(Value, Args)> {
             "a counter needs a value after its name",
         ));
     }
-    let value = parse_argument(input)?;
+    let value = parse_positional(input)?;
     let mut args = Args::parse(input, &Place::COUNTER)?;
     args.set(Key::Payload, value);
     Ok((name, args))
 }
 
-fn parse_argument(input: ParseStream) -> Result<Value> {
+fn parse_positional(input: ParseStream) -> Result<Value> {
     let value = Value::parse(input)?;
     if !input.is_empty() {
         input.parse::<Token![,]>()?;

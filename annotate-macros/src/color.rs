@@ -34,7 +34,10 @@ pub(crate) fn parse(value: &Expr) -> Result<u32, String> {
 
 fn six_hex_digits(digits: &str) -> Option<u32> {
     let well_formed = digits.len() == 6 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    u32::from_str_radix(digits, 16).ok().filter(|_| well_formed)
+    if !well_formed {
+        return None;
+    }
+    u32::from_str_radix(digits, 16).ok()
 }
 
 fn named(text: &str) -> Result<u32, String> {

@@ -1,16 +1,16 @@
 //! Keeps the grouping of `macro_rules!` fragments.
 //!
 //! The compiler holds `$e` together with invisible delimiters, but ignores those that a procedural
-//! macro hands back: `$e * 2` with `1 + 2` would become 5. Groups that we never open are safe.
-//! Every level that we do take apart is put together again by [`rejoin`].
+//! macro hands back: `$e * 2` with `1 + 2` would become 5. A group that is never opened is safe.
+//! Every level that is taken apart is put together again by [`rejoin`].
 
 use proc_macro2::{Delimiter, Group, Punct, Spacing, Span, TokenStream, TokenTree};
 use syn::{Expr, Type};
 
-use crate::tokens::{group, is_punct, is_word, top_level};
+use crate::tokens::{as_group, is_punct, is_word, top_level};
 
 pub(crate) fn is_fragment(token: &TokenTree) -> bool {
-    group(token, Delimiter::None).is_some()
+    as_group(token, Delimiter::None).is_some()
 }
 
 /// Whether a new statement may begin after `tokens`.
@@ -21,7 +21,7 @@ pub(crate) fn ends_statement(tokens: &[TokenTree]) -> bool {
         is_punct(last, ";")
             || ends
                 .iter()
-                .any(|&delimiter| group(last, delimiter).is_some())
+                .any(|&delimiter| as_group(last, delimiter).is_some())
     })
 }
 
@@ -30,13 +30,13 @@ pub(crate) fn rejoin(tokens: &[TokenTree]) -> TokenStream {
     let mut joined = Vec::with_capacity(tokens.len());
     for (at, token) in tokens.iter().enumerate() {
         let (before, after) = (&tokens[..at], &tokens[at + 1..]);
-        match group(token, Delimiter::None) {
+        match as_group(token, Delimiter::None) {
             Some(fragment) if ends_statement(before) && needs_semicolon(fragment, after) => {
                 joined.extend([token.clone(), Punct::new(';', Spacing::Alone).into()]);
             }
             Some(fragment) if needs_parentheses(fragment, after) => {
                 let mut grouped = Group::new(Delimiter::Parenthesis, fragment.stream());
-                // As generated code, they are not reported where they turn out to be needless.
+                // Generated parentheses are not reported where they turn out to be needless.
                 grouped.set_span(Span::call_site().located_at(fragment.span()));
                 joined.push(grouped.into());
             }
@@ -46,7 +46,7 @@ pub(crate) fn rejoin(tokens: &[TokenTree]) -> TokenStream {
     joined.into_iter().collect()
 }
 
-/// A `$stmt` may go without one.
+/// Whether the fragment is a statement that lacks its `;`, as a `$stmt` may.
 fn needs_semicolon(fragment: &Group, after: &[TokenTree]) -> bool {
     let inside = top_level(fragment.stream());
     if inside.last().is_none_or(|last| is_punct(last, ";")) {

@@ -1,4 +1,4 @@
-//! The attribute: decides what each item gets, and walks blocks.
+//! The attribute: decides what each item gets, and passes a container's keys to its members.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::quote;
@@ -6,11 +6,10 @@ use syn::{Error, Result};
 
 use crate::args::{Args, Key, Place, Value};
 use crate::fragment::rejoin;
-use crate::name::{self, Name};
 use crate::outline::{item_tokens, split_inner_attributes, Kind, Outline};
-use crate::site::{Build, Site};
-use crate::tokens::{group, is_word, refill};
-use crate::{body, clippy, module};
+use crate::site::Build;
+use crate::tokens::{as_group, is_word, refill};
+use crate::{function, module, name};
 
 /// Attributes that are surely not macros, so none of them is `annotate` under another name.
 #[rustfmt::skip]
@@ -30,7 +29,7 @@ pub(crate) fn annotate(args: TokenStream, item: TokenStream, build: Build) -> To
 
 fn try_annotate(args: TokenStream, item: TokenStream, build: Build) -> Result<TokenStream> {
     let mut tokens = item_tokens(item);
-    let block = take_inherited(&mut tokens)?;
+    let inherited = take_inherited(&mut tokens)?;
     let item = Outline::first(&tokens);
     let place = match item.kind {
         Kind::Impl => &Place::IMPL,
@@ -44,48 +43,40 @@ fn try_annotate(args: TokenStream, item: TokenStream, build: Build) -> Result<To
         Err(error) if !own.has(Key::Skip) => return Err(error),
         _ => return Ok(rejoin(&tokens)),
     };
+    let inherited = inherited.as_ref();
     match (item.kind, own.get(Key::Name)) {
-        (Kind::Function, _) => return function(&item, &body, own, block.as_ref(), build),
-        (Kind::Module, _) => module::anchor(&mut own),
+        (Kind::Function, _) => return function::expand(&item, &body, own, inherited, build),
+        (Kind::Module, _) => module::import_outer_names(&mut own),
         (_, Some(prefix)) => prefix.require_static(place.noun)?,
         (_, None) => {}
     }
-    Ok(walk(
-        &item,
-        &body,
-        own.over(&block.unwrap_or_default()),
-        build,
-    ))
+    let args = own.inherit(inherited);
+    Ok(Container { args, build }.expand(&item, &body))
 }
 
-/// The hidden attribute, when no `annotate` came before it. By now another macro may have copied it
-/// to any item at all, so it never complains.
+/// The hidden attribute, when no `annotate` came before it. Another macro may have copied the
+/// attribute to any item at all, so a misplaced one is no error.
 pub(crate) fn inherited(args: TokenStream, item: TokenStream, build: Build) -> TokenStream {
+    let Ok(args) = Args::from_tokens(args, &Place::IMPL) else {
+        return item;
+    };
     let tokens = item_tokens(item.clone());
-    let block = Args::from_tokens(args, &Place::IMPL);
-    block
-        .ok()
-        .and_then(|block| inherit(&Outline::first(&tokens), &block, build))
-        .unwrap_or(item)
+    let expanded = Container { args, build }.apply_keys(&Outline::first(&tokens));
+    expanded.unwrap_or(item)
 }
 
 /// Removes the hidden attribute, and returns the keys that it carried.
 fn take_inherited(tokens: &mut Vec<TokenTree>) -> Result<Option<Args>> {
-    let found = Outline::first(tokens)
-        .attributes()
-        .enumerate()
-        .find_map(|(index, attribute)| {
-            let [.., private, _, _, name, TokenTree::Group(args)] = attribute.as_slice() else {
-                return None;
-            };
-            let hidden = is_word(private, &["__private"]) && is_word(name, &["inherited"]);
-            hidden.then(|| (index, args.stream()))
-        });
-    let Some((index, args)) = found else {
-        return Ok(None);
-    };
-    tokens.drain(index * 2..index * 2 + 2);
-    Args::from_tokens(args, &Place::IMPL).map(Some)
+    let attributes: Vec<_> = Outline::first(tokens).attributes().collect();
+    for (index, attribute) in attributes.iter().enumerate() {
+        if let [.., private, _, _, name, TokenTree::Group(args)] = attribute.as_slice() {
+            if is_word(private, &["__private"]) && is_word(name, &["inherited"]) {
+                tokens.drain(index * 2..index * 2 + 2);
+                return Args::from_tokens(args.stream(), &Place::IMPL).map(Some);
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The body of an item that can bear the attribute, or why it cannot.
@@ -106,7 +97,10 @@ fn body_to_annotate(item: &Outline) -> Result<Group> {
                 "a `const fn` cannot open a range; remove `const`, or annotate its caller";
             return refuse(constant, message);
         }
-        if let Some(naked) = item.attributes().find_map(|attribute| naked(&attribute)) {
+        if let Some(naked) = item
+            .attributes()
+            .find_map(|attribute| naked_keyword(&attribute))
+        {
             let message = "a naked function cannot open a range; annotate its caller";
             return refuse(Some(&naked), message);
         }
@@ -121,90 +115,70 @@ fn body_to_annotate(item: &Outline) -> Result<Group> {
 }
 
 /// The word `naked` of `unsafe(naked)`.
-fn naked(attribute: &[TokenTree]) -> Option<TokenTree> {
-    let [keyword, inside] = attribute else {
-        return None;
-    };
-    let inside = group(inside, Delimiter::Parenthesis).filter(|_| is_word(keyword, &["unsafe"]))?;
-    inside
-        .stream()
-        .into_iter()
-        .next()
-        .filter(|word| is_word(word, &["naked"]))
+fn naked_keyword(attribute: &[TokenTree]) -> Option<TokenTree> {
+    match attribute {
+        [keyword, list] if is_word(keyword, &["unsafe"]) => {
+            let list = as_group(list, Delimiter::Parenthesis)?.stream();
+            list.into_iter().next().filter(|it| is_word(it, &["naked"]))
+        }
+        _ => None,
+    }
 }
 
-/// Annotates each member of a block.
-fn walk(item: &Outline, body: &Group, mut args: Args, build: Build) -> TokenStream {
-    if item.kind == Kind::Module {
-        module::descend(&mut args);
-    } else if !args.has(Key::Name) {
-        if let Some(prefix) = name::prefix(item) {
-            args.set(Key::Name, Value::literal(prefix));
+/// What an impl block, a trait or a module passes down to its members.
+#[derive(Clone)]
+struct Container {
+    args: Args,
+    build: Build,
+}
+
+impl Container {
+    /// Annotates each member of `item`.
+    fn expand(mut self, item: &Outline, body: &Group) -> TokenStream {
+        if item.kind == Kind::Module {
+            module::descend(&mut self.args);
+        } else if !self.args.has(Key::Name) {
+            if let Some(prefix) = name::prefix(item) {
+                self.args.set(Key::Name, Value::literal(prefix));
+            }
+        }
+        let tokens = item_tokens(body.stream());
+        let (inner_attributes, mut rest) = split_inner_attributes(&tokens);
+        let mut members = rejoin(inner_attributes);
+        while !rest.is_empty() {
+            let member = Outline::first(rest);
+            let expanded = self.expand_member(&member);
+            members.extend([expanded.unwrap_or_else(|| rejoin(member.tokens))]);
+            rest = &rest[member.tokens.len()..];
+        }
+        item.rebuild(item.signature(), refill(body, members))
+    }
+
+    /// What a member becomes, if it changes.
+    fn expand_member(&self, member: &Outline) -> Option<TokenStream> {
+        let is_built_in = |words: Vec<_>| words.first().is_some_and(|it| is_word(it, BUILT_IN));
+        if member.attributes().all(is_built_in) {
+            return self.apply_keys(member);
+        }
+        if body_to_annotate(member).is_err() {
+            return None;
+        }
+        // Only the compiler can tell whether one of the member's attributes is `annotate`. If so,
+        // `annotate` runs first and removes the hidden attribute, which comes last.
+        let (attributes, rest) = member.split_after_attributes();
+        let (args, private, rest) = (&self.args, self.args.private_path(), rejoin(rest));
+        Some(quote!(#(#attributes)* #[#private::inherited(#args)] #rest))
+    }
+
+    /// Gives the container's keys to a member that has none of its own.
+    fn apply_keys(&self, member: &Outline) -> Option<TokenStream> {
+        let body = body_to_annotate(member).ok()?;
+        match member.kind {
+            Kind::Function if self.args.has(Key::Skip) => None,
+            Kind::Function => {
+                function::expand(member, &body, Args::default(), Some(&self.args), self.build).ok()
+            }
+            _ => Some(self.clone().expand(member, &body)),
         }
     }
-    let tokens = item_tokens(body.stream());
-    let (inner_attributes, mut rest) = split_inner_attributes(&tokens);
-    let mut members = vec![rejoin(inner_attributes)];
-    while !rest.is_empty() {
-        let next = Outline::first(rest);
-        members.push(member(&next, &args, build).unwrap_or_else(|| rejoin(next.tokens)));
-        rest = &rest[next.tokens.len()..];
-    }
-    item.rebuild(
-        item.signature(),
-        refill(body, members.into_iter().collect()),
-    )
-}
-
-/// What a member of a block becomes, if it changes.
-fn member(item: &Outline, block: &Args, build: Build) -> Option<TokenStream> {
-    let is_built_in = |attribute: Vec<_>| attribute.first().is_some_and(|it| is_word(it, BUILT_IN));
-    if item.attributes().all(is_built_in) {
-        return inherit(item, block, build);
-    }
-    // Only the compiler can tell whether one of the others is `annotate`. Such a one runs before
-    // the hidden attribute, which comes last, and removes it.
-    body_to_annotate(item).ok()?;
-    let (attributes, rest) = item.split_at_head();
-    let (private, rest) = (block.private(), rejoin(rest));
-    Some(quote!(#(#attributes)* #[#private::inherited(#block)] #rest))
-}
-
-/// Gives a block's keys to a member that has none of its own.
-fn inherit(item: &Outline, block: &Args, build: Build) -> Option<TokenStream> {
-    let body = body_to_annotate(item).ok()?;
-    match item.kind {
-        Kind::Function if block.has(Key::Skip) => None,
-        Kind::Function => function(item, &body, Args::default(), Some(block), build).ok(),
-        _ => Some(walk(item, &body, block.clone(), build)),
-    }
-}
-
-fn function(
-    item: &Outline,
-    body: &Group,
-    own: Args,
-    block: Option<&Args>,
-    build: Build,
-) -> Result<TokenStream> {
-    let Some(ident) = item.name() else {
-        return Ok(rejoin(item.tokens));
-    };
-    let own_polls = own.span(Key::Polls);
-    let name = Name::of_function(ident, &own, block);
-    let args = match block {
-        Some(block) => own.over(block),
-        None => own,
-    };
-    let site = Site::new(name, &args, Some(ident.span()), build);
-    let body = &clippy::excuse(item, ident, body);
-    if let Some(annotated) = body::asynchronous(item, body, &site) {
-        return Ok(annotated);
-    }
-    if let Some(span) = own_polls {
-        let message = "`polls` needs an `async fn`, or a function that ends in an `async` block; \
-                       put `annotate` above any attribute that removes the `async`";
-        return Err(Error::new(span, message));
-    }
-    Ok(item.rebuild(item.signature(), body::synchronous(body, &site)))
 }

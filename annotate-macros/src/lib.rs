@@ -11,6 +11,7 @@ mod call;
 mod clippy;
 mod color;
 mod fragment;
+mod function;
 mod item;
 mod module;
 mod name;
@@ -38,7 +39,7 @@ pub fn annotate_disabled(args: TokenStream, item: TokenStream) -> TokenStream {
     item::annotate(args.into(), item.into(), Build::Disabled).into()
 }
 
-/// Carries a block's keys to a member whose other attributes may include `annotate`.
+/// Carries a container's keys to a member whose other attributes may include `annotate`.
 #[proc_macro_attribute]
 pub fn inherited(args: TokenStream, item: TokenStream) -> TokenStream {
     item::inherited(args.into(), item.into(), Build::Enabled).into()

@@ -8,20 +8,21 @@ use crate::fragment::rejoin;
 use crate::tokens::{is_punct, is_word, refill, top_level};
 
 /// Makes each constant expression bring along the names of the module that it was written in.
-pub(crate) fn anchor(args: &mut Args) {
-    rewrite(
-        args,
-        &[Key::Domain, Key::Category],
-        |value| quote!({ use self::*; #value }),
-    );
+pub(crate) fn import_outer_names(args: &mut Args) {
+    let import = |value| quote!({ use self::*; #value });
+    map_values(args, &[Key::Domain, Key::Category], import);
 }
 
 /// Adjusts the keys for use one module further in.
 pub(crate) fn descend(args: &mut Args) {
-    rewrite(args, &[Key::Domain, Key::Category, Key::Crate], from_child);
+    map_values(
+        args,
+        &[Key::Domain, Key::Category, Key::Crate],
+        adjust_paths,
+    );
 }
 
-fn rewrite(args: &mut Args, keys: &[Key], change: fn(TokenStream) -> TokenStream) {
+fn map_values(args: &mut Args, keys: &[Key], change: fn(TokenStream) -> TokenStream) {
     for &key in keys {
         if let Some(Value {
             tokens,
@@ -34,7 +35,7 @@ fn rewrite(args: &mut Args, keys: &[Key], change: fn(TokenStream) -> TokenStream
 }
 
 /// Turns each path that begins with `self` or `super` into the same path as a child module sees it.
-fn from_child(stream: TokenStream) -> TokenStream {
+fn adjust_paths(stream: TokenStream) -> TokenStream {
     let tokens = top_level(stream);
     let mut changed = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
@@ -44,7 +45,7 @@ fn from_child(stream: TokenStream) -> TokenStream {
         let parent = || Ident::new("super", token.span());
         match token {
             TokenTree::Group(group) => {
-                changed.push(refill(group, from_child(group.stream())).into())
+                changed.push(refill(group, adjust_paths(group.stream())).into())
             }
             _ if begins_path && is_word(token, &["self"]) => changed.push(parent().into()),
             _ if begins_path && is_word(token, &["super"]) => {

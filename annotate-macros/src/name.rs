@@ -26,12 +26,12 @@ impl Name {
         }
     }
 
-    pub(crate) fn of_function(ident: &Ident, own: &Args, block: Option<&Args>) -> Self {
+    pub(crate) fn of_function(ident: &Ident, own: &Args, inherited: Option<&Args>) -> Self {
         if let Some(value) = own.get(Key::Name) {
             return Self::given(value.clone());
         }
         let function = ident.unraw().to_string();
-        match block.map(|block| block.get(Key::Name)) {
+        match inherited.map(|args| args.get(Key::Name)) {
             None => Self::Function(function),
             Some(None) => Self::Fixed(Value::literal(function)),
             Some(Some(Value {
@@ -44,11 +44,11 @@ impl Name {
 }
 
 /// What the names of the methods in an impl block or a trait begin with.
-pub(crate) fn prefix(block: &Outline) -> Option<String> {
-    if block.kind == Kind::Trait {
-        return Some(block.name()?.unraw().to_string());
+pub(crate) fn prefix(container: &Outline) -> Option<String> {
+    if container.kind == Kind::Trait {
+        return Some(container.name()?.unraw().to_string());
     }
-    let signature = block.signature();
+    let signature = container.signature();
     let header: ItemImpl = syn::parse2(quote!(#(#signature)* {})).ok()?;
     // The `T` of a blanket impl names no type.
     let is_parameter = |path: &Path| {

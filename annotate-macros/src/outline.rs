@@ -6,7 +6,7 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 use crate::fragment::{ends_statement, rejoin};
-use crate::tokens::{braces, group, is_punct, is_word, top_level, Angles};
+use crate::tokens::{as_braces, as_group, flatten, is_punct, is_word, top_level, Angles};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -24,58 +24,56 @@ pub(crate) struct Outline<'a> {
     pub(crate) kind: Kind,
     /// The whole item.
     pub(crate) tokens: &'a [TokenTree],
-    /// Where the outer attributes end.
-    head: usize,
+    attributes_end: usize,
     /// Where the visibility and the qualifiers end.
-    keyword: usize,
+    keyword_at: usize,
 }
 
 impl<'a> Outline<'a> {
     /// The item that `tokens` begin with. It holds at least one token, if there is any.
     pub(crate) fn first(tokens: &'a [TokenTree]) -> Self {
-        let head = attributes(tokens).count() * 2;
-        let keyword = head + qualifiers(&tokens[head..]);
-        let (kind, ends_at_braces) = classify(&tokens[head..keyword], &tokens[keyword..]);
-        let rest = &tokens[keyword..];
+        let attributes_end = outer_attributes(tokens).count() * 2;
+        let keyword_at = attributes_end + count_qualifiers(&tokens[attributes_end..]);
+        let rest = &tokens[keyword_at..];
+        let (kind, ends_at_braces) = classify(&tokens[attributes_end..keyword_at], rest);
         let mut angles = Angles::default();
         let last = (0..rest.len()).find(|&at| {
             let outside = angles.outside(&rest[at]);
             let is_body = || kind == Kind::Unknown || !ends_in_macro_name(&rest[..at]);
             is_punct(&rest[at], ";")
-                || ends_at_braces && outside && braces(&rest[at]).is_some() && is_body()
+                || ends_at_braces && outside && as_braces(&rest[at]).is_some() && is_body()
         });
-        let tokens = last.map_or(tokens, |last| &tokens[..=keyword + last]);
+        let tokens = last.map_or(tokens, |last| &tokens[..=keyword_at + last]);
         Self {
             kind,
             tokens,
-            head,
-            keyword,
+            attributes_end,
+            keyword_at,
         }
     }
 
-    /// The contents of each outer attribute.
+    /// The contents of each outer attribute, also where that is a macro's `$meta`.
     pub(crate) fn attributes(&self) -> impl Iterator<Item = Vec<TokenTree>> + 'a {
-        attributes(self.tokens).map(contents)
+        outer_attributes(self.tokens).map(flatten)
     }
 
-    /// The item split after its outer attributes.
-    pub(crate) fn split_at_head(&self) -> (&'a [TokenTree], &'a [TokenTree]) {
-        self.tokens.split_at(self.head)
+    pub(crate) fn split_after_attributes(&self) -> (&'a [TokenTree], &'a [TokenTree]) {
+        self.tokens.split_at(self.attributes_end)
     }
 
     pub(crate) fn qualifier(&self, word: &str) -> Option<&'a TokenTree> {
-        self.tokens[self.head..self.keyword]
+        self.tokens[self.attributes_end..self.keyword_at]
             .iter()
             .find(|token| is_word(token, &[word]))
     }
 
     /// `fn`, `impl`, `struct` or the like; failing that, the nearest token to blame.
     pub(crate) fn keyword(&self) -> Option<&'a TokenTree> {
-        self.tokens.get(self.keyword).or(self.tokens.last())
+        self.tokens.get(self.keyword_at).or(self.tokens.last())
     }
 
     pub(crate) fn name(&self) -> Option<&'a proc_macro2::Ident> {
-        match self.tokens.get(self.keyword + 1)? {
+        match self.tokens.get(self.keyword_at + 1)? {
             TokenTree::Ident(name) => Some(name),
             _ => None,
         }
@@ -83,37 +81,25 @@ impl<'a> Outline<'a> {
 
     /// From the keyword up to the body.
     pub(crate) fn signature(&self) -> &'a [TokenTree] {
-        &self.tokens[self.keyword..self.tokens.len() - 1]
+        &self.tokens[self.keyword_at..self.tokens.len() - 1]
     }
 
     pub(crate) fn body(&self) -> Option<Group> {
-        braces(self.tokens.last()?)
+        as_braces(self.tokens.last()?)
     }
 
     /// The item with another signature and body.
     pub(crate) fn rebuild(&self, signature: &[TokenTree], body: Group) -> TokenStream {
-        rejoin(&[&self.tokens[..self.keyword], signature, &[body.into()]].concat())
+        rejoin(&[&self.tokens[..self.keyword_at], signature, &[body.into()]].concat())
     }
 }
 
 /// The brackets of each outer attribute that `tokens` begin with.
-pub(crate) fn attributes(tokens: &[TokenTree]) -> impl Iterator<Item = &Group> {
-    tokens
-        .chunks_exact(2)
-        .map_while(|pair| group(&pair[1], Delimiter::Bracket).filter(|_| is_punct(&pair[0], "#")))
-}
-
-/// What an attribute says, also where that is a macro's `$meta`.
-pub(crate) fn contents(attribute: &Group) -> Vec<TokenTree> {
-    let mut tokens = top_level(attribute.stream());
-    while let Some(fragment) = tokens
-        .first()
-        .and_then(|first| group(first, Delimiter::None))
-    {
-        let inside = fragment.stream();
-        tokens.splice(..1, inside);
-    }
-    tokens
+pub(crate) fn outer_attributes(tokens: &[TokenTree]) -> impl Iterator<Item = &Group> {
+    tokens.chunks_exact(2).map_while(|pair| match pair {
+        [hash, brackets] if is_punct(hash, "#") => as_group(brackets, Delimiter::Bracket),
+        _ => None,
+    })
 }
 
 /// Splits the contents of a pair of braces after the inner attributes.
@@ -126,9 +112,10 @@ pub(crate) fn split_inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[T
 pub(crate) fn item_tokens(stream: TokenStream) -> Vec<TokenTree> {
     let mut tokens = Vec::new();
     for token in stream {
-        let fragment = group(&token, Delimiter::None).filter(|_| ends_statement(&tokens));
-        match fragment.map(|fragment| item_tokens(fragment.stream())) {
-            Some(inside) if inside.last().is_some_and(ends_item) => tokens.extend(inside),
+        match as_group(&token, Delimiter::None).map(|fragment| item_tokens(fragment.stream())) {
+            Some(inside) if ends_statement(&tokens) && inside.last().is_some_and(ends_item) => {
+                tokens.extend(inside);
+            }
             _ => tokens.push(token),
         }
     }
@@ -136,11 +123,11 @@ pub(crate) fn item_tokens(stream: TokenStream) -> Vec<TokenTree> {
 }
 
 fn ends_item(token: &TokenTree) -> bool {
-    is_punct(token, ";") || braces(token).is_some()
+    is_punct(token, ";") || as_braces(token).is_some()
 }
 
 /// How many tokens of visibility and qualifiers come first.
-fn qualifiers(tokens: &[TokenTree]) -> usize {
+fn count_qualifiers(tokens: &[TokenTree]) -> usize {
     const WORDS: &[&str] = &[
         "pub", "default", "const", "async", "unsafe", "safe", "extern",
     ];
@@ -152,7 +139,7 @@ fn qualifiers(tokens: &[TokenTree]) -> usize {
                 // A macro's `$vis`, which may be empty, or its `$abi`.
                 Delimiter::None => {
                     let inside = top_level(group.stream());
-                    follows("extern") || qualifiers(&inside) == inside.len()
+                    follows("extern") || count_qualifiers(&inside) == inside.len()
                 }
                 _ => false,
             },

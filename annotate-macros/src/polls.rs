@@ -1,18 +1,20 @@
 //! Moves an async body into a future of its own, so that the runtime sees each poll.
 
-use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::quote;
+use syn::parse::{ParseStream, Parser};
+use syn::{Pat, Receiver};
 
 use crate::body::prepend;
 use crate::fragment::rejoin;
-use crate::outline::{attributes, contents, split_inner_attributes, Outline};
+use crate::outline::{outer_attributes, split_inner_attributes, Outline};
 use crate::site::{local, Site};
-use crate::tokens::{group, is_punct, is_word, refill, top_level, Angles};
+use crate::tokens::{as_group, flatten, is_punct, is_word, refill, top_level, Angles};
 
-/// Rewrites the braces of a returned async block. The inner block is opened as the outer one is, so
-/// both capture the same variables in the same way.
-pub(crate) fn block(opening: &[TokenTree], block: &Group, site: &Site) -> Group {
-    refill(block, awaited(quote!(#(#opening)* #block), site))
+/// Rewrites the braces of a returned async block. The inner block gets the outer one's `keywords`,
+/// `async` or `async move`, so both capture the same variables in the same way.
+pub(crate) fn wrap_async_block(keywords: &[TokenTree], block: &Group, site: &Site) -> Group {
+    refill(block, await_in_range(quote!(#(#keywords)* #block), site))
 }
 
 /// Rewrites an `async fn`:
@@ -29,15 +31,15 @@ pub(crate) fn block(opening: &[TokenTree], block: &Group, site: &Site) -> Group 
 ///     }).await
 /// }
 /// ```
-pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenStream {
+pub(crate) fn wrap_async_fn(function: &Outline, body: &Group, site: &Site) -> TokenStream {
     let mut signature = function.signature().to_vec();
-    let mut captures = Vec::new();
+    let mut borrows = Vec::new();
     if let Some((at, list)) = parameter_list(&signature) {
         let mut parameters = top_level(list.stream());
-        captures = capture_all(&mut parameters);
+        borrows = borrow_parameters(&mut parameters);
         signature[at] = refill(&list, rejoin(&parameters)).into();
     }
-    captures.reverse();
+    borrows.reverse();
 
     let (private, output, never) = (&site.private, local("output"), local("never"));
     // Nothing needs coercing to `!`, and a `return` of one would be reported as unreachable.
@@ -57,10 +59,10 @@ pub(crate) fn function(function: &Outline, body: &Group, site: &Site) -> TokenSt
     } else {
         refill(body, rejoin(rest))
     };
-    let inner = prepend(quote!(#(#captures)* #hint), &rest);
-    // An `async fn` may return a future, but of a block Clippy takes that for a lost `.await`.
+    let inner = prepend(quote!(#(#borrows)* #hint), &rest);
+    // An `async fn` may return a future, but in an async block Clippy suspects a lost `.await`.
     let allow = return_type(&signature).map(|_| quote!(#[allow(clippy::async_yields_async)]));
-    let awaited = awaited(quote!(#allow async move #inner), site);
+    let awaited = await_in_range(quote!(#allow async move #inner), site);
     let outer = quote!(#(#inner_attributes)* #unknown #hint #awaited);
     function.rebuild(&signature, refill(body, outer))
 }
@@ -74,8 +76,8 @@ fn return_type(signature: &[TokenTree]) -> Option<&TokenTree> {
 }
 
 fn is_never(ty: &TokenTree) -> bool {
-    match group(ty, Delimiter::None) {
-        Some(fragment) => top_level(fragment.stream()).first().is_some_and(is_never),
+    match as_group(ty, Delimiter::None) {
+        Some(fragment) => flatten(fragment).first().is_some_and(is_never),
         None => is_punct(ty, "!"),
     }
 }
@@ -86,69 +88,63 @@ fn parameter_list(signature: &[TokenTree]) -> Option<(usize, Group)> {
         .iter()
         .enumerate()
         .filter(|(_, token)| angles.outside(token));
-    outside.find_map(|(at, token)| Some((at, group(token, Delimiter::Parenthesis)?.clone())))
+    outside.find_map(|(at, token)| Some((at, as_group(token, Delimiter::Parenthesis)?.clone())))
 }
 
-fn awaited(future: TokenStream, site: &Site) -> TokenStream {
+fn await_in_range(future: TokenStream, site: &Site) -> TokenStream {
     let (private, guard, range) = (&site.private, site.guard("polls"), local("range"));
     quote!(#guard #private::Polls::wrap(&#range, #future).await)
 }
 
-/// A statement that mentions each variable that the parameters bind. A plain `_` is given a name.
-fn capture_all(parameters: &mut [TokenTree]) -> Vec<TokenStream> {
+/// A statement for each variable that the parameters bind, which makes `async move` take that
+/// variable. A plain `_` is given a name first.
+fn borrow_parameters(parameters: &mut [TokenTree]) -> Vec<TokenStream> {
     let mut angles = Angles::default();
-    let mut captures = Vec::new();
+    let mut borrows = Vec::new();
     let separates = |token: &TokenTree| angles.outside(token) && is_punct(token, ",");
+    let is_cfg = |it: &&Group| matches!(&flatten(it)[..], [name, ..] if is_word(name, &["cfg"]));
     for (index, parameter) in parameters.split_mut(separates).enumerate() {
-        let is_cfg = |it: &&Group| {
-            contents(it)
-                .first()
-                .is_some_and(|word| is_word(word, &["cfg"]))
-        };
-        let conditions: Vec<Group> = attributes(parameter).filter(is_cfg).cloned().collect();
-        let start = attributes(parameter).count() * 2;
-        let end = (start..parameter.len()).find(|&at| is_lone_colon(parameter, at));
-        let end = end.unwrap_or(parameter.len());
-        let pattern = &mut parameter[start..end];
-        if matches!(pattern, [only] if is_word(only, &["_"])) {
-            pattern[0] = local(&format!("ignored_{index}")).into();
+        let (attributes, rest) = parameter.split_at_mut(outer_attributes(parameter).count() * 2);
+        let conditions: Vec<_> = outer_attributes(attributes).filter(is_cfg).collect();
+        if rest.first().is_some_and(|first| is_word(first, &["_"])) {
+            rest[0] = local(&format!("ignored_{index}")).into();
         }
-        captures.extend(bindings(pattern).iter().map(|variable| {
+        // A half-typed parameter binds nothing here, and the compiler reports it.
+        let variables = parse_bindings.parse2(quote!(#(#rest)*));
+        for variable in variables.unwrap_or_default() {
             let allow = variable.to_string().starts_with('_');
             let allow = allow.then(|| quote!(#[allow(clippy::used_underscore_binding)]));
-            quote!(#(##conditions)* #allow let _ = &#variable;)
-        }));
-    }
-    captures
-}
-
-/// Whether the token is a `:` that is no half of a `::`.
-fn is_lone_colon(tokens: &[TokenTree], at: usize) -> bool {
-    let opens_pair = |at: usize| {
-        matches!(&tokens[at..], [TokenTree::Punct(first), second, ..]
-            if first.as_char() == ':' && first.spacing() == Spacing::Joint && is_punct(second, ":"))
-    };
-    is_punct(&tokens[at], ":") && !opens_pair(at) && !(at > 0 && opens_pair(at - 1))
-}
-
-/// The variables that a pattern or a receiver binds, in order.
-fn bindings(pattern: &[TokenTree]) -> Vec<Ident> {
-    let mut found = Vec::new();
-    let mut angles = Angles::default();
-    for (at, token) in pattern.iter().enumerate() {
-        let (before, after) = (pattern[..at].last(), pattern.get(at + 1));
-        let ends_path =
-            before.is_some_and(|it| is_punct(it, ":") && !is_lone_colon(pattern, at - 1));
-        let stands_alone = angles.outside(token)
-            && !ends_path
-            && !before.is_some_and(|it| is_punct(it, "'!"))
-            && after.is_none_or(|it| is_punct(it, ",@|") || is_word(token, &["self"]));
-        match token {
-            TokenTree::Group(_) if before.is_some_and(|it| is_punct(it, "#!")) => {}
-            TokenTree::Group(inner) => found.extend(bindings(&top_level(inner.stream()))),
-            TokenTree::Ident(name) if stands_alone && name != "_" => found.push(name.clone()),
-            _ => {}
+            borrows.push(quote!(#(##conditions)* #allow let _ = &#variable;));
         }
     }
-    found
+    borrows
+}
+
+/// The variables of one parameter. `FnArg` would refuse a `$pat` with alternatives, or a type in
+/// syntax newer than `syn`, so the type is skipped.
+fn parse_bindings(input: ParseStream) -> syn::Result<Vec<Ident>> {
+    let variables = match input.fork().parse::<Receiver>() {
+        Ok(receiver) => vec![receiver.self_token.into()],
+        Err(_) => bindings(&Pat::parse_multi_with_leading_vert(input)?),
+    };
+    input.parse::<TokenStream>()?;
+    Ok(variables)
+}
+
+/// The variables that a pattern binds, in order.
+fn bindings(pattern: &Pat) -> Vec<Ident> {
+    match pattern {
+        Pat::Ident(it) => {
+            let inner = it.subpat.iter().flat_map(|(_, inner)| bindings(inner));
+            [it.ident.clone()].into_iter().chain(inner).collect()
+        }
+        Pat::Or(it) => it.cases.iter().flat_map(bindings).collect(),
+        Pat::Paren(it) => bindings(&it.pat),
+        Pat::Reference(it) => bindings(&it.pat),
+        Pat::Slice(it) => it.elems.iter().flat_map(bindings).collect(),
+        Pat::Struct(it) => it.fields.iter().flat_map(|it| bindings(&it.pat)).collect(),
+        Pat::Tuple(it) => it.elems.iter().flat_map(bindings).collect(),
+        Pat::TupleStruct(it) => it.elems.iter().flat_map(bindings).collect(),
+        _ => Vec::new(),
+    }
 }

@@ -16,10 +16,10 @@ pub(crate) enum Build {
 }
 
 pub(crate) struct Site<'a> {
-    pub(crate) args: &'a Args,
+    args: &'a Args,
     /// The path of `__private`.
     pub(crate) private: TokenStream,
-    pub(crate) build: Build,
+    build: Build,
     name: Name,
     /// The token that gives the file and the line. Without one they are the macro call's.
     origin: Option<Span>,
@@ -34,7 +34,7 @@ impl<'a> Site<'a> {
     pub(crate) fn new(name: Name, args: &'a Args, origin: Option<Span>, build: Build) -> Self {
         Self {
             args,
-            private: args.private(),
+            private: args.private_path(),
             build,
             name,
             origin,
@@ -54,42 +54,38 @@ impl<'a> Site<'a> {
 
     /// A call of the runtime's `Site::method`, or of `method_with` if some key needs evaluating.
     pub(crate) fn call(&self, method: &str) -> TokenStream {
-        match self.evaluation() {
+        match self.keys_closure() {
             Some(closure) => self.invoke(&format!("{method}_with"), Some(closure)),
             None => self.invoke(method, None),
         }
     }
 
     pub(crate) fn counter(&self) -> TokenStream {
-        self.invoke("counter", self.evaluation())
+        self.invoke("counter", self.keys_closure())
     }
 
     fn invoke(&self, method: &str, closure: Option<TokenStream>) -> TokenStream {
-        let (private, reference) = (&self.private, self.reference());
+        let (private, reference) = (&self.private, self.static_reference());
         let method = Ident::new(method, Span::call_site());
         quote!(#private::Site::#method(#reference, #closure))
     }
 
     /// The closure that evaluates the keys that are not constant, if there are any.
-    fn evaluation(&self) -> Option<TokenStream> {
+    fn keys_closure(&self) -> Option<TokenStream> {
         let keys = local("keys");
         let mut calls = Vec::new();
         if let Name::Dynamic(name) = &self.name {
             // Placed at the name, so that the compiler points there if it is not `Display`.
-            let place = Span::call_site().located_at(name.span());
-            let borrowed = quote_spanned!(place=> &(#name));
+            let span = Span::call_site().located_at(name.span());
+            let borrowed = quote_spanned!(span=> &(#name));
             calls.push(quote!(#keys.name(#borrowed);));
         }
-        calls.extend(
-            self.args
-                .get(Key::Payload)
-                .map(|value| quote!(#keys.payload(#value);)),
-        );
-        calls.extend(
-            self.args
-                .get(Key::Stream)
-                .map(|value| quote!(#keys.stream(#value);)),
-        );
+        if let Some(payload) = self.args.get(Key::Payload) {
+            calls.push(quote!(#keys.payload(#payload);));
+        }
+        if let Some(stream) = self.args.get(Key::Stream) {
+            calls.push(quote!(#keys.stream(#stream);));
+        }
         if calls.is_empty() {
             return None;
         }
@@ -101,8 +97,8 @@ impl<'a> Site<'a> {
         Some(quote!({ match () { () => {} _ => #private::check_keys(#closure) }; |_| {} }))
     }
 
-    /// The static, in a block that keeps its name from the user's code.
-    fn reference(&self) -> TokenStream {
+    /// The static, in a block that hides the static's name from the user's code.
+    fn static_reference(&self) -> TokenStream {
         let private = &self.private;
         let mut probe = None;
         let name = match &self.name {

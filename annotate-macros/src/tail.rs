@@ -4,53 +4,51 @@
 use proc_macro2::{Delimiter, Group, TokenTree};
 
 use crate::fragment::{ends_statement, rejoin};
-use crate::tokens::{braces, group, is_punct, is_word, refill, top_level};
+use crate::tokens::{as_braces, as_group, is_punct, is_word, refill, top_level};
 
 /// Takes `async` or `async move` and the braces after it, and returns the new braces.
 type Edit<'a> = &'a dyn Fn(&[TokenTree], &Group) -> Group;
 
 /// `group` with the async block at its end edited, if there is one.
-pub(crate) fn edit(group: &Group, change: Edit) -> Option<Group> {
+pub(crate) fn rewrite(group: &Group, edit: Edit) -> Option<Group> {
     let mut tokens = top_level(group.stream());
-    let (at, edited) = find(&tokens, change)?;
+    let (at, edited) = find(&tokens, edit)?;
     tokens[at] = edited.into();
     Some(refill(group, rejoin(&tokens)))
 }
 
-/// The position of the group that is or holds the block, and what to put there.
-fn find(tokens: &[TokenTree], change: Edit) -> Option<(usize, Group)> {
-    match tokens {
-        [rest @ .., comma] if is_punct(comma, ",") => find(rest, change),
+/// The position of the group that is or holds the async block, and what to put there.
+fn find(tokens: &[TokenTree], edit: Edit) -> Option<(usize, Group)> {
+    let edited = match tokens {
+        [rest @ .., comma] if is_punct(comma, ",") => return find(rest, edit),
         [rest @ .., dot, method, TokenTree::Group(_)]
             if is_punct(dot, ".") && is_word(method, &["boxed", "boxed_local"]) =>
         {
-            find(rest, change)
+            return find(rest, edit);
         }
         [rest @ .., ty, _, _, function, arguments]
-            if is_word(ty, &["Box"]) && is_word(function, &["pin"]) =>
+            if is_word(ty, &["Box"])
+                && is_word(function, &["pin"])
+                && ends_statement(without_path(rest)) =>
         {
-            let arguments = group(arguments, Delimiter::Parenthesis)?;
-            ends_statement(without_path(rest)).then_some(())?;
-            Some((tokens.len() - 1, edit(arguments, change)?))
+            rewrite(as_group(arguments, Delimiter::Parenthesis)?, edit)?
         }
-        [rest @ .., last] => {
-            let moves = rest.last().is_some_and(|token| is_word(token, &["move"]));
-            let (before, opening) =
-                rest.split_at(rest.len().saturating_sub(1 + usize::from(moves)));
-            let edited = if opening
-                .first()
-                .is_some_and(|token| is_word(token, &["async"]))
-            {
-                change(opening, &braces(last).filter(|_| ends_statement(before))?)
-            } else {
-                edit(
-                    group(last, Delimiter::None).filter(|_| ends_statement(rest))?,
-                    change,
-                )?
-            };
-            Some((rest.len(), edited))
-        }
-        [] => None,
+        [rest @ .., last] => match rest.split_at(rest.len() - count_async_keywords(rest)) {
+            (before, _) if !ends_statement(before) => return None,
+            (_, []) => rewrite(as_group(last, Delimiter::None)?, edit)?,
+            (_, keywords) => edit(keywords, &as_braces(last)?),
+        },
+        [] => return None,
+    };
+    Some((tokens.len() - 1, edited))
+}
+
+/// The length of the `async` or `async move` that `tokens` end in, or zero.
+fn count_async_keywords(tokens: &[TokenTree]) -> usize {
+    match tokens {
+        [.., last] if is_word(last, &["async"]) => 1,
+        [.., first, last] if is_word(first, &["async"]) && is_word(last, &["move"]) => 2,
+        _ => 0,
     }
 }
 

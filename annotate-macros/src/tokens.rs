@@ -1,9 +1,19 @@
-//! Questions about single tokens.
+//! Small tests and edits of tokens.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 pub(crate) fn top_level(stream: TokenStream) -> Vec<TokenTree> {
     stream.into_iter().collect()
+}
+
+/// The tokens in `group`, with each fragment replaced by its own tokens. The result is only for
+/// matching, since the fragments' grouping is lost.
+pub(crate) fn flatten(group: &Group) -> Vec<TokenTree> {
+    let open = |token| match as_group(&token, Delimiter::None) {
+        Some(fragment) => flatten(fragment),
+        None => vec![token],
+    };
+    group.stream().into_iter().flat_map(open).collect()
 }
 
 pub(crate) fn is_punct(token: &TokenTree, any_of: &str) -> bool {
@@ -14,7 +24,7 @@ pub(crate) fn is_word(token: &TokenTree, any_of: &[&str]) -> bool {
     matches!(token, TokenTree::Ident(ident) if any_of.contains(&ident.to_string().as_str()))
 }
 
-pub(crate) fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
+pub(crate) fn as_group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
     match token {
         TokenTree::Group(group) if group.delimiter() == delimiter => Some(group),
         _ => None,
@@ -22,13 +32,13 @@ pub(crate) fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
 }
 
 /// A pair of braces, written out or passed in as a macro's `$block`.
-pub(crate) fn braces(token: &TokenTree) -> Option<Group> {
-    match group(token, Delimiter::None) {
+pub(crate) fn as_braces(token: &TokenTree) -> Option<Group> {
+    match as_group(token, Delimiter::None) {
         Some(fragment) => match top_level(fragment.stream()).as_slice() {
-            [only] => braces(only),
+            [only] => as_braces(only),
             _ => None,
         },
-        None => group(token, Delimiter::Brace).cloned(),
+        None => as_group(token, Delimiter::Brace).cloned(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs programs under the real Nsight Systems, which `tests/real-tools` installs.
+//! Runs programs under the real Nsight Systems, which `scripts/real-tools` installs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
@@ -80,7 +80,7 @@ fn nsys() -> Program {
         .chain(installed)
         .map(|folder| folder.join("nsys"))
         .find(|file| file.is_file());
-    Program::tool(found.expect("nsys is missing: run tests/real-tools"))
+    Program::tool(found.expect("nsys is missing: run scripts/real-tools"))
 }
 
 impl Nsys {

@@ -102,7 +102,7 @@ fn the_trace_and_the_summary_hold_all_of_word_index() {
 }
 
 #[test]
-#[ignore = "needs Perfetto: run tests/real-tools"]
+#[ignore = "needs Perfetto: run scripts/real-tools"]
 fn perfetto_loads_all_of_word_index() {
     let (tree, out) = (tree(), Scratch::new());
     for name in ["words.json", "words.pftrace"] {
@@ -112,7 +112,7 @@ fn perfetto_loads_all_of_word_index() {
 }
 
 #[test]
-#[ignore = "needs nsys and Perfetto: run tests/real-tools"]
+#[ignore = "needs nsys and Perfetto: run scripts/real-tools"]
 fn nsys_records_all_of_word_index_and_the_trace_agrees() {
     let (tree, out) = (tree(), Scratch::new());
     let nsys = Nsys::new(&[]).env("ANNOTATE_TRACE", out.join("words.pftrace"));
@@ -134,7 +134,7 @@ fn nsys_records_all_of_word_index_and_the_trace_agrees() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_method_of_word_index_triggers_nsys() {
     let trigger = ["-c", "nvtx", "-p", "Index::commonest@index"];
     let nsys = Nsys::new(&[&trigger[..], &["--capture-range-end=stop"]].concat());
@@ -166,7 +166,7 @@ fn the_trace_holds_each_task_and_its_polls() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn nsys_records_each_task_and_its_polls() {
     let tree = tree();
     let report = Nsys::new(&[]).profile([Path::new(TOKIO_CHECKSUM), tree.path()]);

@@ -1,4 +1,4 @@
-//! Perfetto's own trace processor, which `tests/real-tools` installs.
+//! Perfetto's own trace processor, which `scripts/real-tools` installs.
 
 use std::path::Path;
 

@@ -117,7 +117,7 @@ fn every_case_passes_idle_and_traced() {
 }
 
 #[test]
-#[ignore = "needs clippy: run tests/real-tools"]
+#[ignore = "needs clippy: run scripts/real-tools"]
 fn every_case_passes_clippy() {
     package("linted-cases", &all_cases())
         .cargo("clippy")

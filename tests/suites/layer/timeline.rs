@@ -116,7 +116,7 @@ fn a_panic_in_another_layer_unwinds_and_ends_the_range() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn nsys_gets_spans_under_registered_names() {
     let profile = |scenario, mode| Nsys::new(&[]).profile([PROGRAM, scenario, mode]);
     let report = profile("tour", "entries");
@@ -135,7 +135,7 @@ fn nsys_gets_spans_under_registered_names() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_span_triggers_nsys() {
     let trigger = ["-c", "nvtx", "-p", "query@db", "--capture-range-end=stop"];
     let report = Nsys::new(&trigger).profile([PROGRAM, "tour"]);

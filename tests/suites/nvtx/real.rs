@@ -143,31 +143,31 @@ fn assert_triggered_by_run(command: &[OsString]) {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn nsys_records_all_of_a_program() {
     assert_whole_tour(&in_a_program());
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn nsys_records_all_of_a_library_that_python_loads() {
     assert_whole_tour(&in_python());
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_function_triggers_nsys() {
     assert_triggered_by_run(&in_a_program());
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_function_of_a_library_that_python_loads_triggers_nsys() {
     assert_triggered_by_run(&in_python());
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn nsys_can_exclude_domains() {
     for (option, left_out) in [
         ("--nvtx-domain-exclude=net,io", ["net:", "io:"]),
@@ -183,7 +183,7 @@ fn nsys_can_exclude_domains() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_capture_window_holds_ten_steps_on_every_thread() {
     let scratch = Scratch::new();
     let file = scratch.join("steps.json");
@@ -208,7 +208,7 @@ fn a_capture_window_holds_ten_steps_on_every_thread() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn a_forked_child_has_the_right_names_and_domains() {
     let report = Nsys::new(&["--trace-fork-before-exec=true"]).profile([PROGRAM, "fork"]);
     let trace = &report.trace;
@@ -237,7 +237,7 @@ fn a_forked_child_has_the_right_names_and_domains() {
 }
 
 #[test]
-#[ignore = "needs nsys: run tests/real-tools"]
+#[ignore = "needs nsys: run scripts/real-tools"]
 fn ranges_end_with_their_thread_and_are_heard_in_its_destructors() {
     let trace = Nsys::new(&[]).profile([PROGRAM, "thread-end"]).trace;
     let outline = trace.outline();

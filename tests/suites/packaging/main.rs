@@ -16,7 +16,7 @@ use origin::{CRATES, Origin, unpacked};
 use project::Project;
 
 #[test]
-#[ignore = "needs the registry: run tests/real-tools"]
+#[ignore = "needs the registry: run scripts/real-tools"]
 fn the_packages_have_full_metadata() {
     for name in CRATES {
         let folder = unpacked(name);
@@ -49,19 +49,19 @@ fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 }
 
 #[test]
-#[ignore = "needs the registry: run tests/real-tools"]
+#[ignore = "needs the registry: run scripts/real-tools"]
 fn the_main_job_runs_from_the_packages() {
     assert_indexes_words(&word_index(Origin::Packages).build().bin("word-index"));
 }
 
 #[test]
-#[ignore = "needs git and the registry: run tests/real-tools"]
+#[ignore = "needs git and the registry: run scripts/real-tools"]
 fn the_main_job_runs_from_git() {
     assert_indexes_words(&word_index(Origin::Git).build().bin("word-index"));
 }
 
 #[test]
-#[ignore = "needs the registry: run tests/real-tools"]
+#[ignore = "needs the registry: run scripts/real-tools"]
 fn the_main_job_runs_with_fat_lto() {
     let project = word_index(Origin::Packages)
         .manifest("[profile.release]\nlto = 'fat'\ncodegen-units = 1\nstrip = true");
@@ -69,7 +69,7 @@ fn the_main_job_runs_with_fat_lto() {
 }
 
 #[test]
-#[ignore = "needs the registry: run tests/real-tools"]
+#[ignore = "needs the registry: run scripts/real-tools"]
 fn it_works_renamed() {
     let project = Project::new("renamed", Origin::Packages)
         .depending_on_annotate_as("profiler")
@@ -78,7 +78,7 @@ fn it_works_renamed() {
 }
 
 #[test]
-#[ignore = "needs the registry: run tests/real-tools"]
+#[ignore = "needs the registry: run scripts/real-tools"]
 fn it_works_through_another_crate() {
     let facade = Project::new("facade", Origin::Packages)
         .depending_on_annotate_as("annotate")
@@ -93,7 +93,7 @@ fn it_works_through_another_crate() {
 }
 
 #[test]
-#[ignore = "needs cc and the registry: run tests/real-tools"]
+#[ignore = "needs cc and the registry: run scripts/real-tools"]
 fn it_works_in_a_cdylib_and_a_staticlib_under_c() {
     let cdylib: fn(Build) -> PathBuf = Build::cdylib;
     for (kind, build) in [("cdylib", cdylib), ("staticlib", Build::staticlib)] {

@@ -19,7 +19,7 @@ macro_rules! cases {
         $($(mod $both {
             cases!(@formats $both, json, protobuf, false,);
             cases!(@formats $both, json_in_perfetto, protobuf_in_perfetto, true,
-                ignore = "needs Perfetto: run tests/real-tools");
+                ignore = "needs Perfetto: run scripts/real-tools");
         })*)?
     };
     (perfetto: $($both:ident),*;) => {

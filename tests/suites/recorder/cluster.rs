@@ -69,7 +69,7 @@ fn joined_ranks_keep_their_own_events_and_times() {
 }
 
 #[test]
-#[ignore = "needs unshare and Perfetto: run tests/real-tools"]
+#[ignore = "needs unshare and Perfetto: run scripts/real-tools"]
 fn joined_ranks_stay_apart_when_all_have_one_pid() {
     check_ranks(&Case::new("pftrace", true), || {
         Program::tool("unshare")
@@ -79,7 +79,7 @@ fn joined_ranks_stay_apart_when_all_have_one_pid() {
 }
 
 #[test]
-#[ignore = "needs Open MPI and Perfetto: run tests/real-tools"]
+#[ignore = "needs Open MPI and Perfetto: run scripts/real-tools"]
 fn four_ranks_under_mpirun_are_four_named_processes() {
     let case = &Case::new("pftrace", true);
     let example = Build::package("annotate-examples").bin("ranks");

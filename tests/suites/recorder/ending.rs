@@ -18,7 +18,7 @@ cases! {
 }
 
 cases! {
-    only with "needs Perfetto: run tests/real-tools": a_panic_that_aborts_loses_at_most_100_ms;
+    only with "needs Perfetto: run scripts/real-tools": a_panic_that_aborts_loses_at_most_100_ms;
 }
 
 fn an_exit_closes_what_is_open(case: &Case) {

@@ -22,7 +22,7 @@ cases! {
 }
 
 cases! {
-    only with "needs unshare and Perfetto: run tests/real-tools": a_disk_that_fills_up;
+    only with "needs unshare and Perfetto: run scripts/real-tools": a_disk_that_fills_up;
 }
 
 #[track_caller]

@@ -17,7 +17,7 @@ cases! {
 }
 
 cases! {
-    only with "needs Python and Perfetto: run tests/real-tools": three_copies_in_python;
+    only with "needs Python and Perfetto: run scripts/real-tools": three_copies_in_python;
 }
 
 pub(crate) fn sibling(pid: u32) -> String {

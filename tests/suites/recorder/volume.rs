@@ -15,7 +15,7 @@ cases! {
 }
 
 cases! {
-    only with "needs an optimised build: run tests/real-tools": ten_million_ranges_on_64_threads,
+    only with "needs an optimised build: run scripts/real-tools": ten_million_ranges_on_64_threads,
         a_hundred_thousand_threads, ten_million_distinct_names;
 }
 

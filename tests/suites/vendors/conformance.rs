@@ -278,7 +278,7 @@ fn both_roctx_libraries_together() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn vtune() {
     let profilers = [Profiler::Vtune];
     conform(&PROGRAM_WITH_ITT, &profilers, "itt", || {
@@ -287,7 +287,7 @@ fn vtune() {
 }
 
 #[test]
-#[ignore = "needs libroctx64: run tests/real-tools"]
+#[ignore = "needs libroctx64: run scripts/real-tools"]
 fn real_legacy_roctx() {
     let library = real_tool("roctx/libroctx64.so.4");
     let lab = || {
@@ -341,7 +341,7 @@ fn a_range_allocates_nothing() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn a_task_allocates_nothing() {
     assert_steady(&PROGRAM_WITH_ITT, Profiler::Vtune);
 }

@@ -38,7 +38,7 @@ fn reference_log(program: &str) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs Intel's reference collector: run tests/real-tools"]
+#[ignore = "needs Intel's reference collector: run scripts/real-tools"]
 fn the_reference_collector_hears_tasks_and_counters() {
     let expected = [
         "task_begin domain=default handle=nesting",
@@ -53,7 +53,7 @@ fn the_reference_collector_hears_tasks_and_counters() {
 }
 
 #[test]
-#[ignore = "needs Intel's reference collector: run tests/real-tools"]
+#[ignore = "needs Intel's reference collector: run scripts/real-tools"]
 fn the_reference_collector_is_paused_and_resumed() {
     let log = reference_log("pausing");
     let functions: Vec<_> = log
@@ -65,7 +65,7 @@ fn the_reference_collector_is_paused_and_resumed() {
 }
 
 #[test]
-#[ignore = "needs Intel's reference collector: run tests/real-tools"]
+#[ignore = "needs Intel's reference collector: run scripts/real-tools"]
 fn the_reference_collector_is_not_called_once_it_has_freed_its_handles() {
     assert_eq!(
         reference_log("late-exit"),
@@ -74,7 +74,7 @@ fn the_reference_collector_is_not_called_once_it_has_freed_its_handles() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn a_domain_that_the_collector_switched_off_is_left_out() {
     let lab = Lab::new().under(Profiler::Vtune);
     run(&lab, &["domains", "muted", "io"]).quiet();
@@ -85,7 +85,7 @@ fn a_domain_that_the_collector_switched_off_is_left_out() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn counters_stay_exact() {
     let lab = Lab::new().under(Profiler::Vtune);
     run(&lab, &["counters"]).quiet();
@@ -97,7 +97,7 @@ fn counters_stay_exact() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn dynamic_names_are_bounded() {
     let lab = Lab::new().under(Profiler::Vtune);
     let names: Vec<_> = (0..1026)
@@ -115,7 +115,7 @@ fn dynamic_names_are_bounded() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn racing_threads_start_the_collector_once() {
     let lab = Lab::new().under(Profiler::Vtune);
     run(&lab, &["crowd"]).quiet();
@@ -124,7 +124,7 @@ fn racing_threads_start_the_collector_once() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn a_collector_that_cannot_be_used_gets_one_line() {
     for (path, cause) in [
         ("/no/collector.so", "No such file"),
@@ -147,7 +147,7 @@ fn a_collector_that_cannot_be_used_gets_one_line() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn a_child_does_not_wait_for_a_lock_that_was_held_at_the_fork() {
     let lab = Lab::new()
         .under(Profiler::Vtune)

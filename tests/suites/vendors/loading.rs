@@ -214,7 +214,7 @@ fn the_log_alone_says_why_no_range_appears() {
 }
 
 #[test]
-#[ignore = "needs root or sudo, to make a set-user-id program: run tests/real-tools"]
+#[ignore = "needs root or sudo, to make a set-user-id program: run scripts/real-tools"]
 fn a_set_user_id_process_ignores_every_variable() {
     let lab = with_libraries_in(&["lib", "lib64"]);
     let root = lab.scratch.path().to_owned();

@@ -48,10 +48,14 @@ fn opened(lab: &Lab, arguments: &[&str]) -> Vec<String> {
     lines(lab, arguments).into_iter().filter_map(text).collect()
 }
 
-/// A file that `tests/real-tools` installs.
+/// A file that `scripts/real-tools` installs.
 #[track_caller]
 fn real_tool(path: impl AsRef<Path>) -> PathBuf {
     let path = repository().join(".tools").join(path);
-    assert!(path.exists(), "no {}: run tests/real-tools", path.display());
+    assert!(
+        path.exists(),
+        "no {}: run scripts/real-tools",
+        path.display()
+    );
     path
 }

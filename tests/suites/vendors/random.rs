@@ -127,7 +127,7 @@ fn rocprof_and_msprof_op_follow_the_model() {
 }
 
 #[test]
-#[ignore = "needs a C compiler: run tests/real-tools"]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn vtune_follows_the_model() {
     check(&crate::with_itt("model"), &[Profiler::Vtune], 52..76);
 }

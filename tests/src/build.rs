@@ -54,7 +54,7 @@ impl Build {
         self.args(["--bin", name]).product()
     }
 
-    /// Builds one example, a program or a `cdylib`, and returns its path.
+    /// Builds one example, and returns its path.
     pub fn example(self, name: &str) -> PathBuf {
         self.args(["--example", name]).product()
     }

@@ -11,10 +11,10 @@ use annotate_stand_ins::{LOG_VARIABLE, MODE_VARIABLE};
 
 use crate::{Build, Calls, Program, Scratch};
 
-/// Builds the library `tests/stand-ins/examples/NAME.rs`, and returns its path.
+/// Builds the library `tests/stand-ins/NAME`, and returns its path.
 pub fn stand_in(name: &'static str) -> PathBuf {
     static BUILT: Mutex<BTreeMap<&str, PathBuf>> = Mutex::new(BTreeMap::new());
-    let build = || Build::package("annotate-stand-ins").example(name);
+    let build = || Build::package(&format!("stand-in-{name}")).cdylib();
     let mut built = BUILT.lock().unwrap();
     built.entry(name).or_insert_with(build).clone()
 }

@@ -3,6 +3,8 @@
 #![cfg(unix)]
 
 #[cfg(not(feature = "disable"))]
+mod short;
+#[cfg(not(feature = "disable"))]
 mod timelines;
 
 use std::fs;

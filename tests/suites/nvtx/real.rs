@@ -56,7 +56,7 @@ fn in_a_program() -> Vec<OsString> {
 }
 
 fn in_python() -> Vec<OsString> {
-    let plugin = Build::package("annotate-tests").example("nvtx_plugin");
+    let plugin = Build::package("nvtx-plugin").cdylib();
     let script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).take_tour()";
     vec!["python3".into(), "-c".into(), script.into(), plugin.into()]
 }

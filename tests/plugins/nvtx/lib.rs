@@ -1,5 +1,6 @@
 //! The tour as a shared library, for Python to load.
 
+#[path = "../../src/bin/nvtx/tour.rs"]
 mod tour;
 
 #[unsafe(no_mangle)]

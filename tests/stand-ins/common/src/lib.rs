@@ -1,4 +1,4 @@
-//! What the stand-in libraries in `examples/` share.
+//! What the stand-in libraries in the folders beside this one share.
 //!
 //! Each stand-in exports the symbols of one vendor's library, so `annotate` finds it as it would
 //! find the real one. It writes every call to the file that [`LOG_VARIABLE`] names, and a call that

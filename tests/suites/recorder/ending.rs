@@ -97,10 +97,18 @@ fn a_panic_that_aborts_loses_at_most_100_ms(case: &Case) {
 fn stop_paced_run(case: &Case, program: Program, milliseconds: u64, signal: libc::c_int) {
     let mut running = program.spawn();
     let early: Vec<_> = (0..3).map(|_| running.read_line()).collect();
+    let early_until = monotonic_time();
     std::thread::sleep(Duration::from_millis(120 + milliseconds));
 
-    let stopped = monotonic_time();
-    let owed_until = stopped - 100_000_000 - longest_wait_for_a_core(running.id());
+    // A busy machine excuses the writer for longer, so wait until the early ranges are due.
+    let (stopped, owed_until) = loop {
+        let now = monotonic_time();
+        let owed_until = now - 100_000_000 - longest_wait_for_a_core(running.id());
+        if owed_until >= early_until {
+            break (now, owed_until);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    };
     match signal {
         libc::SIGABRT => writeln!(running.stdin()).unwrap(),
         _ => running.signal(signal),
@@ -114,6 +122,7 @@ fn stop_paced_run(case: &Case, program: Program, milliseconds: u64, signal: libc
         .map(|s| format!("{} {}", s.name, payload(s)))
         .collect();
     let lines = early.iter().map(String::as_str).chain(run.stdout.lines());
+    let mut due = 0;
     for (range, time) in lines.map(|line| line.rsplit_once(' ').unwrap()) {
         let time: i64 = time.parse().unwrap();
         let age = (stopped - time) / 1_000_000;
@@ -121,7 +130,9 @@ fn stop_paced_run(case: &Case, program: Program, milliseconds: u64, signal: libc
             time > owed_until || ended.contains(range),
             "{range}, {age} ms old, is lost"
         );
+        due += usize::from(time <= owed_until);
     }
+    assert!(due >= early.len(), "only {due} ranges were due");
 }
 
 /// The most nanoseconds for which a busy machine has kept one of a process's threads from running.

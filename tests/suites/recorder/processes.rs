@@ -113,10 +113,16 @@ fn each_copy_of_the_library_keeps_its_trace(case: &Case) {
 fn a_copy_with_nothing_attached_unloads() {
     let case = Case::new("json", false);
     let program = case.scenario("plugins").env_remove("ANNOTATE_TRACE");
-    program
-        .args(plugin_copies(case.scratch.path()))
-        .run()
-        .quiet();
+    let program = program.args(plugin_copies(case.scratch.path()));
+    assert_eq!(program.run().quiet().stdout, "gone\n".repeat(3));
+}
+
+#[test]
+fn a_copy_that_records_stays_loaded() {
+    let case = Case::new("json", false);
+    let plugins = plugin_copies(case.scratch.path());
+    let run = case.scenario("plugins").args(plugins).run().quiet();
+    assert_eq!(run.stdout, "stays\n".repeat(3));
 }
 
 #[test]

@@ -243,6 +243,18 @@ fn load(path: String) -> *mut libc::c_void {
     unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
 }
 
+fn is_loaded(path: &str) -> bool {
+    let path = CString::new(path).unwrap();
+    // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code.
+    let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD) };
+    if library.is_null() {
+        return false;
+    }
+    // SAFETY: this gives back the reference that the look-up took.
+    unsafe { libc::dlclose(library) };
+    true
+}
+
 /// The library's constructor waits for another thread, which meanwhile runs the first range.
 fn range_during_load() {
     let started = Barrier::new(2);
@@ -258,9 +270,12 @@ fn range_during_load() {
 }
 
 /// Loads each library that is named, and unloads it while a thread that used it is still alive.
+///
+/// Prints for each whether it then `stays` in memory or is `gone`.
 fn plugins() {
-    let libraries: Vec<_> = env::args().skip(2).map(load).collect();
-    for (number, library) in (0..).zip(libraries) {
+    let paths = Vec::from_iter(env::args().skip(2));
+    let libraries: Vec<_> = paths.iter().cloned().map(load).collect();
+    for (number, (library, path)) in (0..).zip(libraries.into_iter().zip(&paths)) {
         assert!(!library.is_null(), "library {number}");
         // SAFETY: the library is loaded, and the name is terminated.
         let symbol = unsafe { libc::dlsym(library, c"plugin_work".as_ptr()) };
@@ -276,6 +291,7 @@ fn plugins() {
             turns.wait();
             // SAFETY: nothing of the library is used after this.
             assert_eq!(unsafe { libc::dlclose(library) }, 0);
+            println!("{}", if is_loaded(path) { "stays" } else { "gone" });
             turns.wait();
         });
     }

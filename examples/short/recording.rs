@@ -9,7 +9,7 @@ fn count_primes(limit: u32) -> usize {
 
 #[annotate(domain = "math")]
 fn is_prime(n: u32) -> bool {
-    (2..=n.isqrt()).all(|divisor| n % divisor != 0)
+    (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor))
 }
 
 fn main() -> std::io::Result<()> {

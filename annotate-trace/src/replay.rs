@@ -113,7 +113,7 @@ impl Replay {
         &mut self,
         stream: usize,
         mut words: &'a [u64],
-        sink: &mut impl EventSink,
+        sink: &mut (impl EventSink + ?Sized),
     ) -> &'a [u64] {
         let thread = grown_to(&mut self.threads, stream);
         thread.info.index = stream;
@@ -131,7 +131,7 @@ impl Replay {
     }
 
     /// To be called when every stream has been read once.
-    pub fn end_round(&mut self, sink: &mut impl EventSink) {
+    pub fn end_round(&mut self, sink: &mut (impl EventSink + ?Sized)) {
         let process = &mut self.process;
         let [mut recent, older] = mem::take(&mut process.early_ends);
         for (range_id, time) in older {
@@ -142,7 +142,7 @@ impl Replay {
     }
 
     /// Gives `sink` an unfinished end for each open range. For other sinks they stay open.
-    pub fn end_open_ranges(&self, time: u64, sink: &mut impl EventSink) {
+    pub fn end_open_ranges(&self, time: u64, sink: &mut (impl EventSink + ?Sized)) {
         for thread in &self.threads {
             for &(domain, begun_by) in thread.open.iter().rev() {
                 let end = RangeEnd {
@@ -166,7 +166,7 @@ impl ProcessReplay {
         &mut self,
         thread: &mut ThreadReplay,
         mut words: &'a [u64],
-        sink: &mut impl EventSink,
+        sink: &mut (impl EventSink + ?Sized),
     ) -> Option<&'a [u64]> {
         let mut text = mem::take(&mut self.text_buffer);
         let (record, ticks) = Record::decode(&mut words, &mut text)?;
@@ -181,7 +181,7 @@ impl ProcessReplay {
         thread: &mut ThreadReplay,
         record: Record<'_>,
         ticks: u64,
-        sink: &mut impl EventSink,
+        sink: &mut (impl EventSink + ?Sized),
     ) {
         // A processor can reorder reads of its counter, and a thread can change processor.
         thread.now = thread.now.max(self.clock.nanos(ticks));
@@ -202,7 +202,7 @@ impl ProcessReplay {
         &mut self,
         thread: &mut ThreadReplay,
         record: Record<'_>,
-        sink: &mut impl EventSink,
+        sink: &mut (impl EventSink + ?Sized),
     ) {
         let (id, time) = (record.id.unwrap_or_default(), thread.now);
         match record.kind {
@@ -249,7 +249,12 @@ impl ProcessReplay {
         })
     }
 
-    fn start(&mut self, thread: &ThreadReplay, record: Record<'_>, sink: &mut impl EventSink) {
+    fn start(
+        &mut self,
+        thread: &ThreadReplay,
+        record: Record<'_>,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
         if self.started.len() == MAX_OPEN_RANGES {
             self.has_left_out_ranges = true;
             return;
@@ -268,7 +273,7 @@ impl ProcessReplay {
     }
 
     /// Returns whether the range's start has been seen.
-    fn end(&mut self, range_id: u64, time: u64, sink: &mut impl EventSink) -> bool {
+    fn end(&mut self, range_id: u64, time: u64, sink: &mut (impl EventSink + ?Sized)) -> bool {
         let Some(range) = self.started.remove(&range_id) else {
             return false;
         };
@@ -279,7 +284,7 @@ impl ProcessReplay {
 
 impl ThreadReplay {
     #[inline(always)]
-    fn pop(&mut self, domain: DomainId, sink: &mut impl EventSink) {
+    fn pop(&mut self, domain: DomainId, sink: &mut (impl EventSink + ?Sized)) {
         if let Some((_, begun_by)) = remove_newest(&mut self.open, |open| open.0 == domain) {
             let end = RangeEnd {
                 begun_by,
@@ -292,7 +297,13 @@ impl ThreadReplay {
 }
 
 impl StartedRange {
-    fn end(&self, labels: &[LabelInfo], time: u64, is_unfinished: bool, sink: &mut impl EventSink) {
+    fn end(
+        &self,
+        labels: &[LabelInfo],
+        time: u64,
+        is_unfinished: bool,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
         let start = TraceEvent {
             id: self.id,
             label: &labels[self.label.index()],

@@ -5,13 +5,14 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
 use crate::enabled::sys::{fork, report};
 
-/// How many keys the vendors that are attached at one time can claim.
-const MAX_KEYS: usize = 10;
+/// How many keys the vendors that are attached at one time can claim. A power of two.
+const MAX_KEYS: usize = 8;
 
 /// Set in a [`Cached::state`] while a thread is making the value.
 const MAKING: u32 = 1 << 31;
@@ -27,6 +28,9 @@ pub(crate) struct Cached<T> {
 
 // SAFETY: only the thread that set `MAKING` writes the word, and the others copy it afterwards.
 unsafe impl<T: Send + Sync> Sync for Cached<T> {}
+
+// No reader ever sees half a value.
+impl<T> RefUnwindSafe for Cached<T> {}
 
 impl<T: Copy> Cached<T> {
     pub(crate) const fn new() -> Self {
@@ -93,7 +97,8 @@ impl Cache {
 
     #[inline]
     pub(crate) fn at<T: Copy + Send + Sync>(&self, key: CacheKey<T>) -> &Cached<T> {
-        let entry = std::ptr::from_ref(&self.0[key.index]).cast::<Cached<T>>();
+        // The remainder changes no index: it lets the compiler leave out its check.
+        let entry = std::ptr::from_ref(&self.0[key.index % MAX_KEYS]).cast::<Cached<T>>();
         // SAFETY: the layout is the same, and no key of another type has this index.
         unsafe { &*entry }
     }

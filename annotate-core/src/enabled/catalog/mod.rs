@@ -6,7 +6,9 @@ mod domain;
 mod label;
 mod limits;
 
-pub(crate) use cache::{CacheKey, Cached};
+pub(crate) use cache::CacheKey;
+#[cfg(all(target_os = "linux", feature = "itt"))]
+pub(crate) use cache::Cached;
 pub(crate) use category::Category;
 pub(crate) use domain::DomainInfo;
 pub(crate) use label::Label;

@@ -2,10 +2,12 @@
 //!
 //! It caches who hears the site, so that an idle call is a load and a branch. Whatever changes the
 //! answer calls [`Gate::reset_all`], and each site then asks again at its next call.
+//! `tests/suites/gate_model.rs` checks the orderings.
 
-use std::sync::atomic::{AtomicUsize, Ordering, fence};
+use std::sync::atomic::Ordering;
 
 use super::layout::GateState;
+use super::{AtomicUsize, fence};
 use crate::types::intern::AtomicRef;
 
 /// The gates of the sites that have run, newest first.

@@ -37,6 +37,7 @@ impl Keys {
     }
 
     #[inline]
+    #[cfg(feature = "tracing")]
     pub(crate) fn set_number(&mut self, payload: Option<Number>) {
         self.payload = payload;
     }

@@ -31,6 +31,9 @@ mod thread;
 mod unordered;
 mod window;
 
+// `gate` takes these from here, so that the model checker can put its own in their place.
+use std::sync::atomic::{AtomicUsize, fence};
+
 // Events.
 pub(super) use call::{Call, mark, sample};
 pub use close::Guard;

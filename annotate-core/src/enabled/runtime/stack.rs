@@ -62,12 +62,12 @@ impl Stack {
     /// Adds the entry that `make` builds on a new serial number, if there is room.
     #[inline(always)]
     fn push(&self, make: impl FnOnce(Serial) -> StackEntry) -> Option<StackEntry> {
-        let serial = self.serial.get().next();
-        let entry = make(serial);
-        if !self.entries.try_push(entry) {
+        if !self.has_room() {
             return None;
         }
-        self.serial.set(serial);
+        self.serial.set(self.serial.get().next());
+        let entry = make(self.serial.get());
+        self.entries.push_if_room(entry);
         Some(entry)
     }
 
@@ -165,10 +165,9 @@ impl Stack {
     /// Removes the guard's entry if it is the last.
     #[inline(always)]
     pub(super) fn pop_guard(&self, token: GuardToken) -> Option<StackEntry> {
-        if self.entries.last()?.token() != token {
-            return None;
-        }
-        self.pop()
+        let last = self.entries.last().filter(|last| last.token() == token)?;
+        self.pop();
+        Some(last)
     }
 
     #[inline(always)]

@@ -86,15 +86,13 @@ impl<T: Copy> LocalVec<T> {
         unsafe { self.in_place(|all| all.len() != all.capacity()) }
     }
 
-    /// Adds `item` if there is room, and returns whether it did.
+    /// Adds `item`, unless that would need an allocation.
     #[inline(always)]
-    pub(crate) fn try_push(&self, item: T) -> bool {
-        let has_room = self.has_room();
-        if has_room {
+    pub(crate) fn push_if_room(&self, item: T) {
+        if self.has_room() {
             // SAFETY: a push within the capacity does not allocate.
             unsafe { self.in_place(|all| all.push(item)) };
         }
-        has_room
     }
 
     #[inline(always)]

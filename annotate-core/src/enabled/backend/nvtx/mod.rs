@@ -174,7 +174,8 @@ impl Backend for Nvtx {
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
-        if let Some(domain) = self.domain(domain) {
+        // The push has made the handle.
+        if let Some(domain) = domain.cache.at(self.domains).get() {
             tool::pop(domain);
         }
     }

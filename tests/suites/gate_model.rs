@@ -135,9 +135,18 @@ mod types {
                 (self.0.load(Acquire) != 0).then_some(&GATE)
             }
 
-            pub(crate) fn replace(&self, old: Option<&Gate>, _: &Gate) -> bool {
+            pub(crate) fn replace(
+                &self,
+                old: Option<&Gate>,
+                new: impl Into<Option<&'static Gate>>,
+            ) -> bool {
                 self.0
-                    .compare_exchange(old.is_some().into(), 1, AcqRel, Acquire)
+                    .compare_exchange(
+                        old.is_some().into(),
+                        new.into().is_some().into(),
+                        AcqRel,
+                        Acquire,
+                    )
                     .is_ok()
             }
         }

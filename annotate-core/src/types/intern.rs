@@ -5,7 +5,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicUsize, Ordering};
 
 /// A cell that is empty or holds a `&'static T`.
 pub(crate) struct AtomicRef<T: 'static> {
@@ -23,15 +23,19 @@ impl<T> AtomicRef<T> {
 
     #[inline]
     pub(crate) fn get(&self) -> Option<&'static T> {
-        // SAFETY: `replace` is the only writer. It stores a `&'static T`, with a release that
+        // SAFETY: `replace` is the only writer. It stores null or a `&'static T`, with a release that
         // pairs with this acquire.
         unsafe { self.pointer.load(Ordering::Acquire).as_ref() }
     }
 
     /// Stores `new` if the cell still holds `old`, and returns whether it did.
-    pub(crate) fn replace(&self, old: Option<&'static T>, new: &'static T) -> bool {
+    pub(crate) fn replace(
+        &self,
+        old: Option<&'static T>,
+        new: impl Into<Option<&'static T>>,
+    ) -> bool {
         let old = old.map_or(ptr::null(), ptr::from_ref).cast_mut();
-        let new = ptr::from_ref(new).cast_mut();
+        let new = new.into().map_or(ptr::null(), ptr::from_ref).cast_mut();
         self.pointer
             .compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire)
             .is_ok()
@@ -57,35 +61,70 @@ impl<T> fmt::Debug for AtomicRef<T> {
     }
 }
 
-/// A set of at most `N` values, each with a number that never changes.
-pub(crate) struct InternTable<T: 'static, const N: usize>([AtomicRef<T>; N]);
+/// A set of at most `N` values, numbered from 0 in the order in which they came.
+pub(crate) struct InternTable<T: 'static, const N: usize> {
+    values: [AtomicRef<T>; N],
+    /// A hash table of the values' numbers plus one. It is at most half full, so a search is short
+    /// even for a value that is not there.
+    index: [[AtomicU16; N]; 2],
+    /// How many values the index holds. A value goes in just after it has been added.
+    indexed: AtomicUsize,
+}
 
 impl<T, const N: usize> InternTable<T, N> {
     pub(crate) const fn new() -> Self {
-        Self([const { AtomicRef::new() }; N])
+        assert!(N < u16::MAX as usize);
+        Self {
+            values: [const { AtomicRef::new() }; N],
+            index: [const { [const { AtomicU16::new(0) }; N] }; 2],
+            indexed: AtomicUsize::new(0),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, number: usize) -> Option<&'static T> {
+        self.values.get(number)?.get()
     }
 
     /// Finds the value that `matches`, or makes it from its number. `None` when the table is full.
-    ///
-    /// The search begins at `hash`. With a constant there, numbers are consecutive.
     pub(crate) fn intern(
         &self,
         hash: usize,
         matches: impl Fn(&T) -> bool,
         make: impl Fn(usize) -> T,
     ) -> Option<&'static T> {
-        (0..N)
-            .map(|step| (hash % N + step) % N)
-            .map(|number| self.0[number].get_or_init(|| leak(make(number))))
-            .find(|value| matches(value))
+        // Pairs with the release in `add_to_index`.
+        let is_full = self.indexed.load(Ordering::Acquire) == N;
+        let numbers = self
+            .probe(hash)
+            .map_while(|entry| entry.load(Ordering::Acquire).checked_sub(1));
+        let mut candidates = numbers.filter_map(|number| self.get(number.into()));
+        let found = candidates.find(|value| matches(value));
+        if found.is_some() || is_full {
+            return found;
+        }
+        // Another thread may be adding the same value, so it must be looked for in every place.
+        let number = (0..N)
+            .find(|&number| matches(self.values[number].get_or_init(|| leak(make(number)))))?;
+        self.add_to_index(hash, number as u16 + 1);
+        self.get(number)
     }
-}
 
-impl<T, const N: usize> std::ops::Deref for InternTable<T, N> {
-    type Target = [AtomicRef<T>];
+    fn add_to_index(&self, hash: usize, new: u16) {
+        for entry in self.probe(hash) {
+            match entry.compare_exchange(0, new, Ordering::Release, Ordering::Relaxed) {
+                Ok(_) => self.indexed.fetch_add(1, Ordering::Release),
+                Err(old) if old == new => return,
+                Err(_) => continue,
+            };
+            return;
+        }
+    }
 
-    fn deref(&self) -> &Self::Target {
-        &self.0
+    /// The entries of the index in which a value with this hash may be, in order.
+    fn probe(&self, hash: usize) -> impl Iterator<Item = &AtomicU16> {
+        let entries = self.index.as_flattened();
+        (0..entries.len()).map(move |step| &entries[hash.wrapping_add(step) % entries.len()])
     }
 }
 
@@ -105,6 +144,22 @@ mod tests {
             found.map(|value| value.1)
         };
         let numbers = ['a', 'b', 'a', 'c', 'b'].map(number);
-        assert_eq!(numbers, [Some(1), Some(0), Some(1), None, Some(0)]);
+        assert_eq!(numbers, [Some(0), Some(1), Some(0), None, Some(1)]);
+    }
+
+    #[test]
+    fn a_full_table_refuses_without_looking_at_every_value() {
+        let table = InternTable::<usize, 64>::new();
+        let looks = std::cell::Cell::new(0);
+        let intern = |key: usize| {
+            let matches = |value: &usize| {
+                looks.set(looks.get() + 1);
+                *value == key
+            };
+            table.intern(key * 2, matches, |_| key).copied()
+        };
+        assert!((0..64).all(|key| intern(key) == Some(key)));
+        looks.set(0);
+        assert_eq!((intern(64), looks.get()), (None, 1));
     }
 }

@@ -69,6 +69,10 @@ pub(crate) trait Backend: Sync {
     /// `label` has a name, and is the same for every sample of one counter.
     fn counter(&self, _label: &'static Label, _value: Number) {}
 
-    /// Called for each pause or resume of the process, one at a time, changed or not.
+    /// Called before each `set_paused`, under no lock: does whatever that needs of the loader.
+    fn prepare_to_pause(&self) {}
+
+    /// Called for each pause or resume of the process, one at a time, changed or not. It must not
+    /// call the loader.
     fn set_paused(&self, _paused: bool) {}
 }

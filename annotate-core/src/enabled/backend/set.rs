@@ -64,6 +64,10 @@ impl BackendSet {
         Self(self.0 | 1 << id.0)
     }
 
+    pub(crate) fn contains(self, id: BackendId) -> bool {
+        self.with(id) == self
+    }
+
     #[inline]
     pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)

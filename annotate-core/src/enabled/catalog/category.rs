@@ -20,7 +20,7 @@ pub(crate) struct Category {
 
 impl Category {
     /// `None` for an empty name, and beyond the limit.
-    pub(crate) fn named(domain: &DomainInfo, name: &'static str) -> Option<&'static Self> {
+    pub(crate) fn named(domain: &DomainInfo, name: &str) -> Option<&'static Self> {
         static CATEGORIES: InternTable<Category, MAX_CATEGORIES> = InternTable::new();
         static FULL: report::Once = report::Once::new();
 
@@ -32,7 +32,7 @@ impl Category {
             domain.hash_of(name),
             |category| category.domain == domain.id && category.name == name,
             |number| Self {
-                name,
+                name: name.to_owned().leak(),
                 number: number as u32 + 1,
                 cache: Cache::new(),
                 domain: domain.id,

@@ -30,7 +30,11 @@ impl DomainInfo {
         let name = within_limit(name);
         let make = |number| Self::new(name.to_owned().leak(), number);
         DOMAINS
-            .intern(0, |domain| domain.name == name, make)
+            .intern(
+                stable_hash(name) as usize,
+                |domain| domain.name == name,
+                make,
+            )
             .unwrap_or_else(|| {
                 warn_of_too_many_domains();
                 OTHER_DOMAINS.get_or_init(|| leak(Self::new(OTHER, MAX_DOMAINS)))
@@ -39,13 +43,13 @@ impl DomainInfo {
 
     #[inline]
     pub(crate) fn with_id(id: DomainId) -> Option<&'static Self> {
-        let listed = DOMAINS.get(id.index()).and_then(AtomicRef::get);
+        let listed = DOMAINS.get(id.index());
         listed.or_else(|| OTHER_DOMAINS.get())
     }
 
     /// The domains that the program has used so far.
     pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
-        DOMAINS.iter().map_while(AtomicRef::get)
+        (0..).map_while(|number| DOMAINS.get(number))
     }
 
     fn new(name: &'static str, number: usize) -> Self {

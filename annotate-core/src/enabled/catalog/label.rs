@@ -1,5 +1,7 @@
 //! The part of an event that is the same at every call.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use annotate_trace::model::{LabelId, SourceLocation};
 
 use super::cache::{Cache, Cached};
@@ -27,6 +29,8 @@ pub(crate) struct Label {
     pub(crate) cache: Cache,
     poll: AtomicRef<Label>,
     counter: AtomicRef<Label>,
+    /// Whether `counter` stays empty, because there are too many counters.
+    has_no_counter: AtomicBool,
 }
 
 impl Label {
@@ -42,6 +46,7 @@ impl Label {
             cache: Cache::new(),
             poll: AtomicRef::new(),
             counter: AtomicRef::new(),
+            has_no_counter: AtomicBool::new(false),
         }
     }
 
@@ -70,10 +75,7 @@ impl Label {
     }
 
     /// The label that every sample of one counter shares, wherever it is taken.
-    pub(crate) fn of_counter(
-        domain: &'static DomainInfo,
-        name: &'static str,
-    ) -> Option<&'static Self> {
+    pub(crate) fn of_counter(domain: &'static DomainInfo, name: &str) -> Option<&'static Self> {
         static COUNTERS: InternTable<Label, MAX_COUNTERS> = InternTable::new();
         static FULL: report::Once = report::Once::new();
 
@@ -81,7 +83,7 @@ impl Label {
         let found = COUNTERS.intern(
             domain.hash_of(name),
             |label| label.domain.id == domain.id && label.name == Some(name),
-            |_| Self::new(domain, Some(name)),
+            |_| Self::new(domain, Some(name.to_owned().leak())),
         );
         if found.is_none() {
             FULL.warn(format_args!(
@@ -93,9 +95,11 @@ impl Label {
 
     /// The label of the counter that has this label's domain and name.
     pub(crate) fn as_counter(&self) -> Option<&'static Self> {
-        if self.counter.get().is_none() {
-            self.counter
-                .replace(None, Self::of_counter(self.domain, self.name?)?);
+        if self.counter.get().is_none() && !self.has_no_counter.load(Ordering::Relaxed) {
+            let counter = Self::of_counter(self.domain, self.name?);
+            self.counter.replace(None, counter);
+            self.has_no_counter
+                .store(counter.is_none(), Ordering::Relaxed);
         }
         self.counter.get()
     }

@@ -1,4 +1,6 @@
 //! What is kept for the life of the process: domains, categories, and the label of each site.
+//!
+//! It keeps its own copies of names, since the shared library that gave one may be unloaded.
 
 mod cache;
 mod category;

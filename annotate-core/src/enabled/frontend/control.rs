@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::enabled::lifecycle;
-use crate::enabled::runtime::{self, ControlLock};
+use crate::enabled::runtime::{self, CaptureToken, ControlLock};
 use crate::enabled::sys::reentry::ReentryGuard;
 
 pub(crate) fn set_paused(paused: bool) {
@@ -11,26 +11,22 @@ pub(crate) fn set_paused(paused: bool) {
     ControlLock::lock().set_paused(paused);
 }
 
-/// An open capture.
+/// An open capture. Like a range, one that is reached from inside the library does nothing.
 #[derive(Debug)]
-pub struct CaptureGuard {
-    /// Like a range, a capture that is reached from inside the library does nothing.
-    is_open: bool,
-}
+pub struct CaptureGuard(Option<CaptureToken>);
 
 pub fn capture() -> CaptureGuard {
     if ReentryGuard::is_entered() {
-        return CaptureGuard { is_open: false };
+        return CaptureGuard(None);
     }
     lifecycle::ensure_started();
-    ControlLock::lock().open_capture();
-    CaptureGuard { is_open: true }
+    CaptureGuard(Some(ControlLock::lock().open_capture()))
 }
 
 impl Drop for CaptureGuard {
     fn drop(&mut self) {
-        if self.is_open {
-            ControlLock::lock().close_capture();
+        if let Some(capture) = self.0 {
+            ControlLock::lock().close_capture(capture);
         }
     }
 }

@@ -99,6 +99,7 @@ impl DomainCalls {
         if let Some(reentry) = enter_if_attached()
             && let Some(label) = Label::of_counter(self.info(), name)
         {
+            lifecycle::warn_if_too_late();
             runtime::sample(
                 Call::new(reentry, label),
                 Some(&mut |keys| keys.payload(&value)),
@@ -110,6 +111,7 @@ impl DomainCalls {
     #[inline(never)]
     fn send<R>(self, event: &Event<'_>, send: impl FnOnce(Call, KeyFn<'_>) -> R) -> Option<R> {
         let reentry = enter_if_attached()?;
+        lifecycle::warn_if_too_late();
         let call = Call::new(reentry, Label::unnamed(self.info(), event.category));
         Some(send(
             call,

@@ -10,6 +10,7 @@ use crate::enabled::lifecycle;
 use crate::enabled::runtime::{
     self, Call, Gate, GateState, Guard, GuardToken, KeyFn, Keys, StartEndRange, shortcut,
 };
+use crate::enabled::sys::os::Module;
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::types::intern::{AtomicRef, leak};
 use crate::types::name::{Name, check_domain};
@@ -24,6 +25,8 @@ pub struct Site {
     category: Option<&'static str>,
     color: Option<u32>,
     source: SourceLocation<&'static str>,
+    /// The executable or shared library that holds the site.
+    holder: Module,
 }
 
 impl Site {
@@ -43,6 +46,7 @@ impl Site {
             category: None,
             color: None,
             source: SourceLocation { module, file, line },
+            holder: Module::CURRENT,
         }
     }
 
@@ -216,7 +220,15 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn update_gate(&'static self, reentry: ReentryGuard, is_range: bool) -> Option<Call> {
+        extern "C" fn unlist(gate: &'static Gate) {
+            gate.unlist();
+        }
+
         lifecycle::ensure_started();
+        lifecycle::warn_if_too_late();
+        if self.gate.is_new() && self.holder.is_foreign() {
+            self.holder.at_unload(unlist, &self.gate);
+        }
         let label = || self.label.get_or_init(|| leak(self.make_label()));
         Call::updating(&self.gate, reentry, is_range, label)
     }
@@ -231,11 +243,23 @@ impl Site {
             }
             Name::Dynamic => None,
         };
+        // A label outlives a module that is unloaded.
+        let lasting = |text: &'static str| {
+            if self.holder.is_foreign() {
+                text.to_owned().leak()
+            } else {
+                text
+            }
+        };
         let domain = DomainInfo::named(self.domain);
-        let mut label = Label::new(domain, name.map(within_limit));
+        let mut label = Label::new(domain, name.map(within_limit).map(lasting));
         label.color = self.color;
         label.category = self.category.and_then(|name| Category::named(domain, name));
-        label.source = Some(self.source);
+        label.source = Some(SourceLocation {
+            module: lasting(self.source.module),
+            file: lasting(self.source.file),
+            line: self.source.line,
+        });
         label
     }
 }

@@ -1,26 +1,25 @@
 //! Attaching backends, and detaching the recorder when it has nothing left to record to.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard};
 
-use super::exit::at_exit;
+use super::exit;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::backend::{BackendId, BackendSet};
-use crate::enabled::runtime::{self, ControlLock};
+use crate::enabled::runtime;
+use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::os;
 
-/// How many sessions the recorder has. After start-up it changes only under the [`ControlLock`].
+/// How many sessions the recorder has. After start-up it changes only under [`lock_sessions`].
 static SESSIONS: AtomicUsize = AtomicUsize::new(0);
 
+/// Attaches what start-up has found.
 pub(super) fn attach(backends: BackendSet) {
-    static HAS_ATTACHED: AtomicBool = AtomicBool::new(false);
-    if !HAS_ATTACHED.swap(true, Ordering::Relaxed) {
-        os::pin_module();
-        os::at_exit(at_exit);
-    }
+    stay_until_exit();
     runtime::attach(backends);
 }
 
-/// Notes a new session of the recorder, and returns the set to [`attach`] for it.
+/// Notes a new session of the recorder, and returns the set to attach for it.
 pub(super) fn count_session() -> BackendSet {
     BackendId::RECORDER.install("recorder", &Recorder);
     SESSIONS.fetch_add(1, Ordering::Relaxed);
@@ -29,14 +28,29 @@ pub(super) fn count_session() -> BackendSet {
 
 /// To be called when a `Recording` has started.
 pub(crate) fn attach_recorder() {
-    let _lock = ControlLock::lock();
-    attach(count_session());
+    stay_until_exit();
+    let _lock = lock_sessions();
+    runtime::attach(count_session());
 }
 
 /// To be called when a `Recording` is about to finish. The recorder stays for other sessions.
 pub(crate) fn detach_recorder() {
-    let _lock = ControlLock::lock();
+    let _lock = lock_sessions();
     if SESSIONS.fetch_sub(1, Ordering::Relaxed) == 1 {
         runtime::detach(BackendSet::RECORDER);
     }
+}
+
+/// It calls the loader, so no lock of ours may be held.
+fn stay_until_exit() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.swap(true, Ordering::Relaxed) {
+        os::pin_module();
+        exit::register();
+    }
+}
+
+fn lock_sessions() -> MutexGuard<'static, ()> {
+    static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
+    fork::lock(LOCK.get_or_init(|_| Mutex::new(())))
 }

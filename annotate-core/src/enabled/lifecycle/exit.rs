@@ -1,22 +1,69 @@
 //! Completing the outputs at exit, and saying which settings had no effect.
 
-use crate::enabled::backend::{BackendSet, recorder};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::enabled::backend::{BackendId, BackendSet, recorder};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config;
-use crate::enabled::runtime::{self, Gate};
+use crate::enabled::runtime::{self, Gate, Status};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::{fork, os, report};
 
-pub(super) extern "C" fn at_exit() {
-    // The writer's thread is gone then, and a lock that another thread held stays held.
-    if os::has_ended_other_threads() {
+/// The id of the thread that completed the recorder's outputs at exit, or 0.
+static FINISHED_ON: AtomicU64 = AtomicU64::new(0);
+
+/// The last destructor of our module. It runs after the exit handlers and the destructors of C++
+/// globals, whose ranges are recorded too.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".fini_array.00000")]
+static LAST_DESTRUCTOR: extern "C" fn() = finish;
+
+/// Has the outputs completed at exit. It shares a module with the destructor, so that a linker that
+/// keeps one keeps both.
+#[inline(never)]
+pub(super) fn register() {
+    /// Saves what there is, in case a later handler crashes or calls `_exit`.
+    extern "C" fn flush() {
+        let _reentry = ReentryGuard::enter();
+        // `finish` reports the same trouble.
+        let _ = recorder::flush();
+    }
+
+    os::at_exit(if cfg!(target_os = "linux") {
+        flush
+    } else {
+        finish
+    });
+}
+
+extern "C" fn finish() {
+    // Once the system has ended the other threads, the writer is gone and their locks stay held.
+    if Status::get() != Status::Attached || os::has_ended_other_threads() {
         return;
     }
     let _reentry = ReentryGuard::enter();
+    let was_recording = runtime::attached().contains(BackendId::RECORDER) && !runtime::is_paused();
     runtime::detach(BackendSet::RECORDER);
     recorder::finish_all();
     if !fork::is_forked_child() {
         report_what_never_matched(config::get());
+    }
+    if was_recording {
+        FINISHED_ON.store(os::thread_id(), Ordering::Relaxed);
+    }
+}
+
+/// Says so if an exit handler runs annotated code after the outputs are complete. Other threads
+/// that still run are merely cut off, as by any exit.
+#[inline]
+pub(crate) fn warn_if_too_late() {
+    static TOO_LATE: report::Once = report::Once::new();
+    let finished_on = FINISHED_ON.load(Ordering::Relaxed);
+    if finished_on != 0 && finished_on == os::thread_id() {
+        TOO_LATE.warn(format_args!(
+            "an exit handler ran annotated code after the recorder had finished: its events are not recorded"
+        ));
     }
 }
 

@@ -5,4 +5,5 @@ mod exit;
 mod load;
 
 pub(super) use attach::{attach_recorder, detach_recorder};
+pub(super) use exit::warn_if_too_late;
 pub(super) use load::ensure_started;

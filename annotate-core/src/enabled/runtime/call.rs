@@ -65,7 +65,11 @@ impl Call {
         call.window_end = window_end;
         // While a site's calls are being counted, its gate stays stale.
         if window.is_none() {
-            store(GateState::settled(label.domain.id, call.backends));
+            store(if control::attached().is_empty() {
+                GateState::IDLE
+            } else {
+                GateState::settled(label.domain.id, call.backends)
+            });
         }
         Some(call)
     }

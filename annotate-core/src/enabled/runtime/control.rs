@@ -68,16 +68,28 @@ fn reset_gates_unless_idle() {
     }
 }
 
-/// Held while pausing, resuming or attaching, so that vendors hear of changes in their true order.
+/// Held while pausing or resuming, so that vendors hear of changes in their true order.
+///
+/// A library's constructor may pause or resume while it holds the loader's lock. So nothing may call
+/// the loader under this one.
 pub(crate) struct ControlLock {
     _held: MutexGuard<'static, ()>,
     _reentry: ReentryGuard,
+}
+
+/// One open capture.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CaptureToken {
+    pub(super) fork_generation: u32,
 }
 
 impl ControlLock {
     pub(crate) fn lock() -> Self {
         static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
         let reentry = ReentryGuard::enter();
+        for (_, backend) in attached().iter() {
+            backend.prepare_to_pause();
+        }
         Self {
             _held: fork::lock(LOCK.get_or_init(|_| Mutex::new(()))),
             _reentry: reentry,
@@ -102,15 +114,26 @@ impl ControlLock {
         }
     }
 
-    pub(crate) fn open_capture(&self) {
+    pub(crate) fn open_capture(&self) -> CaptureToken {
         if OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed) == 0 {
             self.set_paused(false);
         }
+        CaptureToken {
+            fork_generation: fork::generation(),
+        }
     }
 
-    pub(crate) fn close_capture(&self) {
-        if OPEN_CAPTURES.fetch_sub(1, Ordering::Relaxed) == 1 {
+    pub(crate) fn close_capture(&self, capture: CaptureToken) {
+        if capture.fork_generation == fork::generation() {
+            OPEN_CAPTURES.fetch_sub(1, Ordering::Relaxed);
+        }
+        if OPEN_CAPTURES.load(Ordering::Relaxed) == 0 {
             self.set_paused(true);
         }
     }
+}
+
+/// A forked child counts only its own captures: the threads that would close the others are gone.
+pub(super) fn forget_captures() {
+    OPEN_CAPTURES.store(0, Ordering::Relaxed);
 }

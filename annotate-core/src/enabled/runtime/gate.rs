@@ -12,6 +12,8 @@ use crate::types::intern::AtomicRef;
 
 /// The gates of the sites that have run, newest first.
 static LISTED: AtomicRef<Gate> = AtomicRef::new();
+/// How many threads are walking that list.
+static RESETS_RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Debug)]
 #[repr(C)] // The state comes first, so that a site's address is also its state's.
@@ -43,11 +45,43 @@ impl Gate {
         static RESETS: AtomicUsize = AtomicUsize::new(0);
 
         let stale = GateState::after_reset(RESETS.fetch_add(1, Ordering::Relaxed));
-        // Pairs with the fence in `begin_update`.
+        RESETS_RUNNING.fetch_add(1, Ordering::Relaxed);
+        // Pairs with the fences in `begin_update` and `unlist`.
         fence(Ordering::SeqCst);
         for gate in std::iter::successors(LISTED.get(), |gate| gate.next.get()) {
             gate.state.store(stale.0, Ordering::Relaxed);
         }
+        RESETS_RUNNING.fetch_sub(1, Ordering::Release);
+    }
+
+    /// For a forked child, in which the threads that were resetting are gone.
+    pub(super) fn forget_resets() {
+        RESETS_RUNNING.store(0, Ordering::Relaxed);
+    }
+
+    /// Whether the site has yet to run.
+    pub(crate) fn is_new(&self) -> bool {
+        self.state() == GateState::UNLISTED
+    }
+
+    /// Takes the gate off the list, before its memory goes. It then stays stale, and is never listed
+    /// again. One thread at a time may call it.
+    pub(crate) fn unlist(&'static self) {
+        let is_self =
+            |link: &&AtomicRef<Self>| link.get().is_some_and(|gate| std::ptr::eq(gate, self));
+        let links = || std::iter::successors(Some(&LISTED), |link| Some(&link.get()?.next));
+        // The exchange fails if a new gate has gone in front meanwhile.
+        while links()
+            .find(is_self)
+            .is_some_and(|link| !link.replace(Some(self), self.next.get()))
+        {}
+        // Pairs with the fence in `reset_all`: we see that it runs, or it does not see this gate.
+        fence(Ordering::SeqCst);
+        while RESETS_RUNNING.load(Ordering::Acquire) != 0 {
+            std::thread::yield_now();
+        }
+        self.state
+            .store(GateState::BEING_LISTED.0, Ordering::Relaxed);
     }
 
     /// Call it before reading what the state depends on. The result stores the new state, unless a
@@ -75,9 +109,7 @@ impl Gate {
     fn list(&'static self) {
         loop {
             let newest = LISTED.get();
-            if let Some(newest) = newest {
-                self.next.replace(self.next.get(), newest);
-            }
+            self.next.replace(self.next.get(), newest);
             if LISTED.replace(newest, self) {
                 return;
             }

@@ -63,7 +63,7 @@ impl GateState {
         Self(self.0 & !(LOW_BYTE as usize))
     }
 
-    /// No backend has ever been attached.
+    /// No backend is attached.
     #[inline]
     pub(crate) fn is_idle(self) -> bool {
         self == Self::IDLE

@@ -24,6 +24,7 @@ mod stack;
 mod start_end;
 mod status;
 mod thread;
+mod thread_name;
 #[cfg_attr(
     not(feature = "tracing"),
     expect(dead_code, reason = "only `tracing` enters such ranges")
@@ -50,7 +51,8 @@ pub(super) use unordered::{enter_unordered, exit_unordered};
 
 // Who hears them.
 pub(super) use control::{
-    ControlLock, attach, attached, detach, is_paused, set_domain_enabled, start_paused,
+    CaptureToken, ControlLock, attach, attached, detach, is_paused, set_domain_enabled,
+    start_paused,
 };
 pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;

@@ -33,6 +33,7 @@ pub(crate) fn enter_poll(mut call: Call, saved: Option<&Keys>) -> GuardToken {
         if let Some(saved) = saved {
             keys.name.push_str(&saved.name);
             keys.payload = saved.payload;
+            keys.stream = saved.stream;
         }
     };
     enter(call, Some(&mut copy))

@@ -10,7 +10,7 @@ pub(crate) enum Status {
     Idle,
     /// A thread is looking for tools. Others do not wait, which could deadlock with the loader's lock.
     Starting,
-    /// From here to exit the stacks are kept, heard or not.
+    /// A backend has been attached. From here to exit, `push` and `pop` keep their stacks.
     Attached,
     /// A range can come before the library's constructor has run.
     NotStarted,

@@ -5,8 +5,10 @@ use std::fmt::Display;
 
 use annotate_trace::model::Number;
 
+use super::gate::Gate;
 use super::layout::{GuardToken, StackEntry};
 use super::stack::Stack;
+use super::thread_name::ThreadName;
 use super::window::WindowEnd;
 use super::{control, keys};
 use crate::enabled::backend::BackendSet;
@@ -26,7 +28,7 @@ pub(super) struct ThreadState {
     is_paused: Cell<bool>,
     /// The backends that have been told the thread's name.
     registered_with: Cell<BackendSet>,
-    chosen_name: Local<Option<String>>,
+    chosen_name: ThreadName,
 }
 
 /// All that it takes to open an unordered range again.
@@ -49,7 +51,7 @@ thread_local! {
             name_buffer: Local::new(String::new()),
             is_paused: Cell::new(false),
             registered_with: Cell::new(BackendSet::EMPTY),
-            chosen_name: Local::new(None),
+            chosen_name: ThreadName::new(),
         }
     };
 }
@@ -89,8 +91,7 @@ impl ThreadState {
         if !os::at_thread_exit(at_thread_exit) {
             return false;
         }
-        let chosen = self.chosen_name.with(|name| name.clone());
-        let name = chosen.unwrap_or_else(os::thread_name);
+        let name = self.chosen_name.get().unwrap_or_else(os::thread_name);
         for (_, backend) in backends.iter() {
             backend.name_thread(within_limit(&name));
         }
@@ -135,15 +136,14 @@ fn at_thread_exit() {
     }
     thread.placeholder.set(None);
     thread.stack.free();
-    drop((
-        thread.unordered.take(),
-        thread.name_buffer.take(),
-        thread.chosen_name.take(),
-    ));
+    thread.chosen_name.free();
+    drop((thread.unordered.take(), thread.name_buffer.take()));
 }
 
 /// In a forked child, the backends have seen neither the thread nor its ranges.
 pub(crate) fn after_fork_in_child() {
+    control::forget_captures();
+    Gate::forget_resets();
     let thread = current();
     thread.stack.forget_backends();
     thread.registered_with.set(BackendSet::EMPTY);
@@ -164,12 +164,15 @@ pub(crate) fn set_thread_paused(paused: bool) {
 
 /// The name is kept even while idle, for a recording that starts later.
 pub(crate) fn name_thread(_: &ReentryGuard, name: &dyn Display) {
-    if !os::at_thread_exit(at_thread_exit) {
-        return;
-    }
     let mut text = String::new();
     keys::write_name(&mut text, format_args!("{name}"));
+    if ThreadName::needs_freeing(&text) && !os::at_thread_exit(at_thread_exit) {
+        return;
+    }
     let thread = current();
-    thread.chosen_name.replace(Some(text));
-    thread.send_name(control::attached().union(thread.registered_with.get()));
+    thread.chosen_name.set(text);
+    let backends = control::attached().union(thread.registered_with.get());
+    if !backends.is_empty() {
+        thread.send_name(backends);
+    }
 }

@@ -1,13 +1,15 @@
 //! `ANNOTATE_CAPTURE`: a capture that opens and closes at given calls of one range.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::control::ControlLock;
+use super::control::{CaptureToken, ControlLock};
 use crate::enabled::catalog::Label;
 use crate::enabled::config::{self, Window};
 
-/// The calls of the range so far, over all threads. It changes only under the [`ControlLock`].
+/// The calls of the range so far, over all threads.
 static CALLS: AtomicU64 = AtomicU64::new(0);
+/// The fork generation of the window's capture. It is used only under the [`ControlLock`].
+static OPENED_IN: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn calls_of_window_range() -> u64 {
     // Pairs with the release in `count_call`, before which the capture has opened.
@@ -24,12 +26,19 @@ pub(super) fn awaiting(label: &Label) -> Option<&'static Window> {
 
 /// Counts a call, before its range begins. The window's last call gets its end.
 pub(super) fn count_call(window: &Window) -> Option<WindowEnd> {
-    let lock = ControlLock::lock();
-    let call = calls_of_window_range();
-    if call == window.first {
-        lock.open_capture();
-    }
-    CALLS.store(call.saturating_add(1), Ordering::Release);
+    let count_unless_first = || {
+        let next = |call: u64| (call != window.first).then(|| call.saturating_add(1));
+        CALLS.fetch_update(Ordering::AcqRel, Ordering::Acquire, next)
+    };
+    // The count passes the first call only once the capture is open, so later calls wait here.
+    let call = count_unless_first().unwrap_or_else(|_| {
+        let lock = ControlLock::lock();
+        count_unless_first().unwrap_or_else(|first| {
+            OPENED_IN.store(lock.open_capture().fork_generation, Ordering::Relaxed);
+            CALLS.store(first.saturating_add(1), Ordering::Release);
+            first
+        })
+    });
     (Some(call) == window.last).then(|| WindowEnd(()))
 }
 
@@ -52,6 +61,9 @@ impl Drop for WindowEnd {
     #[cold]
     #[inline(never)]
     fn drop(&mut self) {
-        ControlLock::lock().close_capture();
+        let lock = ControlLock::lock();
+        lock.close_capture(CaptureToken {
+            fork_generation: OPENED_IN.load(Ordering::Relaxed),
+        });
     }
 }

@@ -39,7 +39,8 @@ impl Once {
 
     #[cold]
     pub(crate) fn warn(&self, message: fmt::Arguments<'_>) {
-        if !self.0.swap(true, Ordering::Relaxed) {
+        // The load spares later calls a write to shared memory.
+        if !self.0.load(Ordering::Relaxed) && !self.0.swap(true, Ordering::Relaxed) {
             warn(message);
         }
     }

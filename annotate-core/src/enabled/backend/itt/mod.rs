@@ -220,6 +220,10 @@ impl Backend for Itt {
         }
     }
 
+    fn prepare_to_pause(&self) {
+        self.connection();
+    }
+
     fn set_paused(&self, paused: bool) {
         if let Some(connection) = self.connection() {
             connection.client.set_paused(paused);

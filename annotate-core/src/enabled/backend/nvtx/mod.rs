@@ -209,6 +209,10 @@ impl Backend for Nvtx {
         }
     }
 
+    fn prepare_to_pause(&self) {
+        driver::find();
+    }
+
     fn set_paused(&self, paused: bool) {
         driver::set_paused(paused);
     }

@@ -50,6 +50,20 @@ pub(crate) fn at_fork_in_child(_handler: extern "C" fn()) {}
 
 pub(crate) fn close_inherited_descriptors() {}
 
+/// Windows has no way to tell us that another DLL is about to be unloaded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Module;
+
+impl Module {
+    pub(crate) const CURRENT: Self = Self;
+
+    pub(crate) fn is_foreign(self) -> bool {
+        false
+    }
+
+    pub(crate) fn at_unload<T: Sync>(self, _: extern "C" fn(&'static T), _: &'static T) {}
+}
+
 /// Keeps this copy of the library loaded through `FreeLibrary`: tools and threads point into it.
 pub(crate) fn pin_module() {
     const PIN: u32 = 1;

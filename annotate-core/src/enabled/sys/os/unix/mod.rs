@@ -15,7 +15,7 @@ use signals::BlockedSignals;
 pub(crate) use descriptor::{
     Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
 };
-pub(crate) use module::pin_module;
+pub(crate) use module::{Module, pin_module};
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {
     OsStr::from_bytes(bytes).to_owned()

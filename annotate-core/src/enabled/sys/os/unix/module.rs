@@ -1,8 +1,50 @@
-//! The executable or shared library that holds this copy of the library.
+//! Modules: the executable and the shared libraries, which `dlclose` may unload.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+unsafe extern "C" {
+    /// The linker gives each module one of its own.
+    static __dso_handle: u8;
+    fn __cxa_atexit(handler: *const c_void, argument: *const c_void, module: *const u8) -> c_int;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Module(*const u8);
+
+// SAFETY: the address only names the module, and is never read through.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+impl Module {
+    /// In the initializer of a static, the module that holds that static.
+    pub(crate) const CURRENT: Self = Self(&raw const __dso_handle);
+
+    /// Whether it can be unloaded while this library stays, as when the library is in a Rust `dylib`.
+    #[inline(never)] // Inlined, it could end up in the other module.
+    pub(crate) fn is_foreign(self) -> bool {
+        self.0 != Self::CURRENT.0
+    }
+
+    /// Runs `handler` just before this foreign module is unloaded, or at exit.
+    pub(crate) fn at_unload<T: Sync>(
+        self,
+        handler: extern "C" fn(&'static T),
+        argument: &'static T,
+    ) {
+        // SAFETY: the handler takes this argument. The module depends on ours, so the handler's
+        // code outlasts it.
+        unsafe {
+            __cxa_atexit(
+                handler as *const c_void,
+                std::ptr::from_ref(argument).cast(),
+                self.0,
+            )
+        };
+    }
+}
 
 /// Keeps this copy of the library loaded through `dlclose`: tools and threads point into it.
 ///

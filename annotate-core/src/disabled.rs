@@ -141,7 +141,7 @@ pub(crate) struct Recording;
 impl Recording {
     nothing! {
         pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
-        pub(crate) fn finish(&mut self) -> io::Result<Vec<Row>> = Ok(Vec::new());
+        pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> = Ok(Vec::new());
         pub(crate) fn finish_or_report(&mut self);
     }
 }
@@ -158,7 +158,7 @@ nothing! {
 
 /// A row of the summary. None is ever made.
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
+pub(crate) struct SummaryRow {
     pub(crate) domain: String,
     pub(crate) name: String,
     pub(crate) module: String,
@@ -172,6 +172,6 @@ pub(crate) struct Row {
     pub(crate) max: Duration,
 }
 
-pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a Row>) -> String {
+pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a SummaryRow>) -> String {
     String::new()
 }

@@ -65,11 +65,14 @@ pub struct Record<'a> {
     pub id: Option<u64>,
     /// The event's payload, or the counter's sample.
     pub payload: Option<Number>,
-    /// A dynamic name, or a thread's name. At most 65,535 bytes.
+    /// A dynamic name, or a thread's name. At most [`MAX_TEXT_BYTES`](Self::MAX_TEXT_BYTES).
     pub text: &'a str,
 }
 
 impl<'a> Record<'a> {
+    /// The longest text that a header can describe.
+    pub const MAX_TEXT_BYTES: usize = u16::MAX as usize;
+
     /// A record of two words.
     #[inline]
     pub fn new(kind: RecordKind, subject: u32) -> Self {

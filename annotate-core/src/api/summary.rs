@@ -15,7 +15,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(rows: Vec<implementation::Row>) -> Self {
+    pub(super) fn new(rows: Vec<implementation::SummaryRow>) -> Self {
         let rows = rows.into_iter().map(SummaryRow).collect();
         Self { rows }
     }
@@ -34,8 +34,14 @@ impl fmt::Display for Summary {
 }
 
 /// The ranges of one name from one place in the source.
-#[derive(Clone, Debug)]
-pub struct SummaryRow(implementation::Row);
+#[derive(Clone)]
+pub struct SummaryRow(implementation::SummaryRow);
+
+impl fmt::Debug for SummaryRow {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
 
 impl SummaryRow {
     /// The ranges' domain.

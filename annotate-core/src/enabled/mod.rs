@@ -26,7 +26,7 @@ mod config;
 mod sys;
 
 pub use annotate_macros::{annotate, call, inherited};
-pub(crate) use annotate_trace::summary::{Row, table};
+pub(crate) use annotate_trace::summary::{SummaryRow, table};
 pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 #[cfg(feature = "tracing")]
 pub(crate) use frontend::TracingLayer;

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::Row;
+use super::SummaryRow;
 use crate::text::printable;
 
 /// The heading and a line for each row.
-pub fn csv(rows: &[Row]) -> String {
+pub fn csv(rows: &[SummaryRow]) -> String {
     let mut text =
         "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns\n".to_owned();
     for row in rows {

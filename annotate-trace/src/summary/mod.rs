@@ -13,7 +13,7 @@ pub use table::table;
 
 /// The ranges of one name from one place in the source.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct SummaryRow {
     /// The name of their domain.
     pub domain: String,
     /// Their name.
@@ -38,7 +38,7 @@ pub struct Row {
     pub max: Duration,
 }
 
-impl Row {
+impl SummaryRow {
     /// In the order of the summary's columns.
     fn times(&self) -> [Duration; 6] {
         [

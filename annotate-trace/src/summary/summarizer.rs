@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::Row;
+use super::SummaryRow;
 use super::histogram::DurationHistogram;
 use crate::list::{grown_to, remove_newest};
 use crate::model::{DomainId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
@@ -127,7 +127,7 @@ impl Summarizer {
 
     /// The rows, with the largest total first. Thousands take a while, so `on_progress` is called
     /// for each.
-    pub fn into_rows(mut self, mut on_progress: impl FnMut()) -> Vec<Row> {
+    pub fn into_rows(mut self, mut on_progress: impl FnMut()) -> Vec<SummaryRow> {
         for (name, row) in self.dynamic_rows.into_values().flatten() {
             self.tallies[row].name.insert_str(0, &name);
         }
@@ -198,9 +198,9 @@ impl Tally {
     }
 
     /// `None` if none of its ranges has ended.
-    fn into_row(self) -> Option<Row> {
+    fn into_row(self) -> Option<SummaryRow> {
         let lengths = self.lengths.statistics()?;
-        Some(Row {
+        Some(SummaryRow {
             domain: self.domain,
             name: self.name,
             module: self.module,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Row;
+use super::SummaryRow;
 use crate::text::for_terminal;
 
 const MAX_WIDTH: usize = 100;
@@ -17,7 +17,7 @@ const HEADINGS: [&str; 9] = [
 const TEXT_COLUMNS: usize = 2;
 
 /// The lines of the table, with no line break after the last.
-pub fn table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
+pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
     let rows = Vec::from_iter(rows);
     if rows.is_empty() {
         return "No ranges were recorded.".to_owned();
@@ -39,7 +39,7 @@ pub fn table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
     Vec::from_iter(lines.iter().map(aligned)).join("\n")
 }
 
-fn cells(rows: &[&Row]) -> Vec<[String; 9]> {
+fn cells(rows: &[&SummaryRow]) -> Vec<[String; 9]> {
     let mut uses = HashMap::new();
     for row in rows {
         *uses.entry((&row.domain, &row.name)).or_insert(0) += 1;

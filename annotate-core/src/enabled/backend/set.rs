@@ -7,8 +7,7 @@ use crate::types::intern::{AtomicRef, leak};
 /// Each backend and its name, at the bits of the set that holds that backend alone.
 static INSTALLED: [AtomicRef<(&str, &dyn Backend)>; 256] = [const { AtomicRef::new() }; 256];
 
-/// A backend's bit in a [`BackendSet`]. A vendor gets one only when its tool is found, so there may
-/// be more vendors than bits.
+/// A backend's bit in a [`BackendSet`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BackendId(u8);
 
@@ -90,8 +89,17 @@ impl BackendSet {
     }
 
     /// Opens a range in each backend, and returns those that accepted it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(self, range: &BackendEvent<'_>) -> Self {
+        match self.only_backend() {
+            Some(backend) if backend.push(range) => self,
+            Some(_) => Self::EMPTY,
+            None => self.push_to_each(range),
+        }
+    }
+
+    #[inline(never)]
+    fn push_to_each(self, range: &BackendEvent<'_>) -> Self {
         let accepted = self.iter().filter(|(_, backend)| backend.push(range));
         accepted.fold(Self::EMPTY, |all, (id, _)| all.with(id))
     }

@@ -34,6 +34,11 @@ const VENDORS: &[Vendor] = &[
     },
 ];
 
+const _: () = assert!(
+    VENDORS.len() < BackendSet::CAPACITY,
+    "widen `BackendSet`, and see `layout.rs`"
+);
+
 /// A profiler's interface that may be present in the process.
 struct Vendor {
     /// As in `ANNOTATE_BACKEND` and `backends()`.
@@ -48,8 +53,7 @@ struct Vendor {
 /// Looks for each vendor that `ANNOTATE_BACKEND` allows, and returns those that are attached.
 pub(crate) fn attach_vendors() -> BackendSet {
     let mut found = BackendSet::EMPTY;
-    let mut ids = BackendId::for_vendors();
-    for vendor in VENDORS {
+    for (vendor, id) in VENDORS.iter().zip(BackendId::for_vendors()) {
         let name = vendor.name;
         let is_listed = match &config::get().vendors {
             VendorChoice::Auto => false,
@@ -60,12 +64,6 @@ pub(crate) fn attach_vendors() -> BackendSet {
             }
         };
         let Some(backend) = (vendor.attach)(is_listed) else {
-            continue;
-        };
-        let Some(id) = ids.next() else {
-            report::warn(format_args!(
-                "{name} is off: too many profilers are attached"
-            ));
             continue;
         };
         report::log(format_args!("{name}: attached"));

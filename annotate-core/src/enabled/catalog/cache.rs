@@ -23,7 +23,8 @@ pub(crate) struct Cached<T> {
     /// The fork generation in which the value was made, or 0.
     state: AtomicU32,
     word: UnsafeCell<MaybeUninit<u64>>,
-    holds: PhantomData<T>,
+    /// Invariant, as a cell must be.
+    holds: PhantomData<UnsafeCell<T>>,
 }
 
 // SAFETY: only the thread that set `MAKING` writes the word, and the others copy it afterwards.

@@ -108,11 +108,13 @@ impl Label {
     pub(crate) fn as_poll(&self) -> &'static Self {
         self.poll.get_or_init(|| {
             leak(Self {
-                color: self.color,
-                category: self.category,
-                source: self.source,
                 is_poll: true,
-                ..Self::new(self.domain, self.name)
+                id: Cached::new(),
+                cache: Cache::new(),
+                poll: AtomicRef::new(),
+                counter: AtomicRef::new(),
+                has_no_counter: AtomicBool::new(false),
+                ..*self
             })
         })
     }

@@ -4,7 +4,7 @@ use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::lifecycle;
 use crate::enabled::runtime::{self, Call, Guard, GuardToken, KeyFn, Keys, StartEndRange, Status};
 use crate::enabled::sys::reentry::ReentryGuard;
-use crate::types::event::{Event, Payload};
+use crate::types::event::{Event, Payload, PayloadValue};
 use crate::types::intern::AtomicRef;
 
 /// The `#[inline]` methods land in the user's function: keep them to a test and a call.
@@ -63,7 +63,7 @@ impl DomainCalls {
     #[inline]
     pub(crate) fn counter(self, name: &'static str, value: impl Payload) {
         if !Status::is_idle() {
-            self.sample(name, value);
+            self.sample(name, value.number());
         }
     }
 
@@ -80,12 +80,12 @@ impl DomainCalls {
 
     #[cold]
     fn is_heard(self) -> bool {
-        enter_if_attached().is_some_and(|_reentry| runtime::is_heard(self.info()))
+        guard_if_attached().is_some_and(|_reentry| runtime::is_heard(self.info()))
     }
 
     #[cold]
     fn pop_slowly(self) -> Option<usize> {
-        runtime::pop(&enter_if_attached()?, self.info())
+        runtime::pop(&guard_if_attached()?, self.info())
     }
 
     #[cold]
@@ -95,14 +95,14 @@ impl DomainCalls {
     }
 
     #[cold]
-    fn sample(self, name: &'static str, value: impl Payload) {
-        if let Some(reentry) = enter_if_attached()
+    fn sample(self, name: &'static str, value: Option<PayloadValue>) {
+        if let Some(reentry) = guard_if_attached()
             && let Some(label) = Label::of_counter(self.info(), name)
         {
             lifecycle::warn_if_too_late();
             runtime::sample(
                 Call::new(reentry, label),
-                Some(&mut |keys| keys.payload(&value)),
+                Some(&mut |keys| keys.payload = value),
             );
         }
     }
@@ -110,7 +110,7 @@ impl DomainCalls {
     #[cold]
     #[inline(never)]
     fn send<R>(self, event: &Event<'_>, send: impl FnOnce(Call, KeyFn<'_>) -> R) -> Option<R> {
-        let reentry = enter_if_attached()?;
+        let reentry = guard_if_attached()?;
         lifecycle::warn_if_too_late();
         let call = Call::new(reentry, Label::unnamed(self.info(), event.category));
         Some(send(
@@ -127,7 +127,7 @@ impl DomainCalls {
 
 /// `None` until a backend is attached, and inside the library.
 #[inline]
-pub(super) fn enter_if_attached() -> Option<ReentryGuard> {
+pub(super) fn guard_if_attached() -> Option<ReentryGuard> {
     let reentry = ReentryGuard::from_outside()?;
     lifecycle::ensure_started();
     (Status::get() == Status::Attached).then_some(reentry)

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use annotate_trace::summary::Row;
+use annotate_trace::summary::SummaryRow;
 
 use crate::enabled::backend::recorder::{self, SessionId};
 use crate::enabled::config::PathPattern;
@@ -35,7 +35,7 @@ impl Recording {
         Ok(Self(Some(session)))
     }
 
-    pub(crate) fn finish(&mut self) -> io::Result<Vec<Row>> {
+    pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> {
         let _reentry = ReentryGuard::enter();
         let Some(session) = self.0.take() else {
             return Ok(Vec::new());

@@ -210,11 +210,10 @@ impl Site {
     #[inline(always)]
     pub(super) fn call(&'static self, is_range: bool) -> Option<Call> {
         let reentry = ReentryGuard::from_outside()?;
-        let Some(label) = self.label.get() else {
-            return self.update_gate(reentry, is_range);
-        };
-        Call::through(&self.gate, reentry, label)
-            .map_or_else(|reentry| self.update_gate(reentry, is_range), Some)
+        match (self.label.get(), self.gate.state().backends()) {
+            (Some(label), Some(backends)) => Some(Call::to(backends, reentry, label)),
+            _ => self.update_gate(reentry, is_range),
+        }
     }
 
     #[cold]

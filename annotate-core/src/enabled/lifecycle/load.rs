@@ -15,7 +15,7 @@ ctor::declarative::ctor! {
     }
 }
 
-/// Every front end calls this first, since another constructor may run before ours.
+/// Front ends call this on their slow paths, since another constructor may run before ours.
 #[inline]
 pub(crate) fn ensure_started() {
     if Status::get() == Status::NotStarted {

@@ -1,5 +1,7 @@
 //! One event on its way to the backends.
 
+use annotate_trace::model::Number;
+
 use super::control;
 use super::gate::Gate;
 use super::keys::{KeyFn, Keys};
@@ -10,6 +12,7 @@ use super::window::{self, WindowEnd};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::reentry::ReentryGuard;
+use crate::types::event::PayloadValue;
 
 /// An event whose label and backends are known, and whose keys have yet to be evaluated.
 pub(crate) struct Call {
@@ -26,19 +29,6 @@ impl Call {
     #[inline]
     pub(crate) fn new(reentry: ReentryGuard, label: &'static Label) -> Self {
         Self::to(control::backends_for(label.domain), reentry, label)
-    }
-
-    /// A call of a site, by what its gate says. A stale gate gives `reentry` back.
-    #[inline(always)]
-    pub(crate) fn through(
-        gate: &Gate,
-        reentry: ReentryGuard,
-        label: &'static Label,
-    ) -> Result<Self, ReentryGuard> {
-        match gate.state().backends() {
-            Some(backends) => Ok(Self::to(backends, reentry, label)),
-            None => Err(reentry),
-        }
     }
 
     /// Works out who hears the site that owns `gate`, and stores that in the gate. `None` until a
@@ -74,8 +64,9 @@ impl Call {
         Some(call)
     }
 
+    /// A call of a site whose gate is settled.
     #[inline(always)]
-    fn to(backends: BackendSet, reentry: ReentryGuard, label: &'static Label) -> Self {
+    pub(crate) fn to(backends: BackendSet, reentry: ReentryGuard, label: &'static Label) -> Self {
         Self {
             label,
             backends,
@@ -108,7 +99,7 @@ impl Call {
             label,
             name: label.name.unwrap_or(&keys.name),
             color: keys.color.or(label.color),
-            payload: keys.payload,
+            payload: keys.payload.map(to_number),
             stream: keys.stream,
         });
         keys.name.clear();
@@ -136,4 +127,13 @@ pub(crate) fn sample(call: Call, keys: KeyFn<'_>) {
             }
         }
     });
+}
+
+#[inline]
+fn to_number(payload: PayloadValue) -> Number {
+    match payload {
+        PayloadValue::Unsigned(value) => Number::Unsigned(value),
+        PayloadValue::Signed(value) => Number::Signed(value),
+        PayloadValue::Float(value) => Number::Float(value),
+    }
 }

@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use super::layout::{GuardToken, StackEntry};
 use super::thread::{self, end_range};
-use super::unordered;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -39,14 +38,13 @@ pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
     let thread = thread::current();
     let entry = thread.stack.pop_by_hand(domain.id)?;
     end_range(entry);
-    if thread.placeholder.get().is_some() {
-        unordered::resync(&thread);
+    if let Some(observer) = thread.observer.get() {
+        observer.after_pop();
     }
     entry.depth()
 }
 
-/// Each case is a function that jumps to the next, so the cheap ones save no registers for the dear
-/// ones. The C ABI tells the caller that none can unwind, which spares it a landing pad.
+/// A chain of cases, cheapest first, for the reasons that `Site::enter` gives.
 #[cold]
 #[inline(never)]
 extern "C" fn exit(token: GuardToken) {
@@ -78,6 +76,8 @@ extern "C" fn exit_out_of_order(token: GuardToken) {
     if token != GuardToken::NOTHING {
         let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
         thread.close_through(token);
-        unordered::resync(&thread);
+        if let Some(observer) = thread.observer.get() {
+            observer.after_guard_out_of_order();
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Who hears what: the attached backends, pause, capture and the domains' switches.
 //!
-//! The atomics here are relaxed. A change is followed by `Gate::reset_all`, whose fence orders it.
+//! Each change is followed by `Gate::reset_all`, whose fence orders it for the sites.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence};
 use std::sync::{Mutex, MutexGuard};

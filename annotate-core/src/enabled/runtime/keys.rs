@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display, Write};
 
-use annotate_trace::model::Number;
-
 use crate::enabled::catalog;
 use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
 use crate::types::text;
@@ -15,7 +13,7 @@ pub(crate) type KeyFn<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
 pub struct Keys {
     pub(super) name: String,
     pub(super) color: Option<u32>,
-    pub(super) payload: Option<Number>,
+    pub(crate) payload: Option<PayloadValue>,
     pub(super) stream: Option<Stream>,
 }
 
@@ -33,13 +31,7 @@ impl Keys {
 
     #[inline]
     pub fn payload(&mut self, payload: impl Payload) {
-        self.payload = payload.number().map(to_number);
-    }
-
-    #[inline]
-    #[cfg(feature = "tracing")]
-    pub(crate) fn set_number(&mut self, payload: Option<Number>) {
-        self.payload = payload;
+        self.payload = payload.number();
     }
 
     #[inline]
@@ -53,17 +45,8 @@ impl Keys {
             EventName::Format(name) => write_name(&mut self.name, name),
         }
         self.color = event.color;
-        self.payload = event.payload.map(to_number);
+        self.payload = event.payload;
         self.stream = event.stream;
-    }
-}
-
-#[inline]
-fn to_number(payload: PayloadValue) -> Number {
-    match payload {
-        PayloadValue::Unsigned(value) => Number::Unsigned(value),
-        PayloadValue::Signed(value) => Number::Signed(value),
-        PayloadValue::Float(value) => Number::Float(value),
     }
 }
 
@@ -71,31 +54,32 @@ fn to_number(payload: PayloadValue) -> Number {
 pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
     struct Limited<'a> {
         target: &'a mut String,
-        is_cut: bool,
+        room: usize,
     }
 
     impl Write for Limited<'_> {
         // Never an error: the user's `Display` might unwrap it.
         fn write_str(&mut self, piece: &str) -> fmt::Result {
-            if !self.is_cut {
-                let room = text::MAX_BYTES.saturating_sub(self.target.len());
-                self.is_cut = piece.len() > room;
-                self.target.push_str(if self.is_cut {
-                    text::cut(piece, room)
-                } else {
-                    piece
-                });
+            if piece.len() <= self.room {
+                self.room -= piece.len();
+                self.target.push_str(piece);
+            } else {
+                self.cut(piece);
             }
             Ok(())
         }
     }
 
-    let mut limited = Limited {
-        target,
-        is_cut: false,
-    };
-    let _ = limited.write_fmt(name);
-    if limited.is_cut {
-        catalog::warn_of_long_name();
+    impl Limited<'_> {
+        #[cold]
+        #[inline(never)]
+        fn cut(&mut self, piece: &str) {
+            self.target.push_str(text::cut(piece, self.room));
+            self.room = 0;
+            catalog::warn_of_long_name();
+        }
     }
+
+    let room = text::MAX_BYTES.saturating_sub(target.len());
+    let _ = Limited { target, room }.write_fmt(name);
 }

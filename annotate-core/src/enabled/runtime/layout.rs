@@ -6,7 +6,7 @@
 //! |---|---|---|---|---|
 //! | 0..7 | 0 | who hears the site | who accepted the range | the same |
 //! | 7 | 1 | 0 | whether it ends the capture window | 0 |
-//! | 8 | from here up, which reset | 1 | 1 | 0 |
+//! | 8 | from here up, the number of the reset | 1 | 1 | 0 |
 //! | 9..20 | | the domain | the domain | the domain |
 //! | 20..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
 //!
@@ -29,7 +29,7 @@ const DOMAIN: u64 = (1 << SERIAL_SHIFT) - (1 << DOMAIN_SHIFT);
 /// Keeps a push's entry from being [`GuardToken::NOTHING`] when its serial number comes round.
 const NOT_ZERO: u64 = 1 << 63;
 
-const _: () = assert!(BACKENDS < STALE && (MAX_DOMAINS as u64) < DOMAIN >> DOMAIN_SHIFT);
+const _: () = assert!(BACKENDS < STALE && (MAX_DOMAINS as u64) + 1 < DOMAIN >> DOMAIN_SHIFT);
 
 /// What a site's gate says: that the library is idle, who hears the site, or that it must ask.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +83,7 @@ impl GateState {
 
     /// Who hears the site. `None` while the gate is stale.
     #[inline]
-    pub(super) fn backends(self) -> Option<BackendSet> {
+    pub(crate) fn backends(self) -> Option<BackendSet> {
         (self.0 as u64 & STALE == 0).then(|| BackendSet::from_bits(self.0 as u8))
     }
 }
@@ -123,11 +123,6 @@ impl StackEntry {
     ) -> Self {
         let low_bits = GateState::settled(domain, heard_by).0 as u64 & !GUARD;
         Self(NOT_ZERO | serial.0 << u16::BITS | u64::from(depth) << SERIAL_SHIFT | low_bits)
-    }
-
-    /// An unheard guard's entry, in a domain whose id no real one has.
-    pub(super) fn placeholder(serial: Serial) -> Self {
-        Self(serial.0 | GUARD | DOMAIN)
     }
 
     #[inline]

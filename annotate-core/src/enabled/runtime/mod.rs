@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | [`enter`], [`enter_poll`] | dropping a [`Guard`] | a push/pop range that a block encloses |
 //! | [`push`] | [`pop`] | a push/pop range by hand |
-//! | [`enter_unordered`] | [`exit_unordered`] | a push/pop range that may be left in any order |
+//! | `enter_unordered` | `exit_unordered` | a push/pop range that may be left in any order, with the feature `tracing` |
 //! | [`start`] | dropping a [`StartEndRange`] | a range that is on no stack |
 //! | [`mark`], [`sample`] | | an instant, a counter |
 //!
@@ -25,10 +25,7 @@ mod start_end;
 mod status;
 mod thread;
 mod thread_name;
-#[cfg_attr(
-    not(feature = "tracing"),
-    expect(dead_code, reason = "only `tracing` enters such ranges")
-)]
+#[cfg(feature = "tracing")]
 mod unordered;
 mod window;
 
@@ -46,8 +43,8 @@ pub(super) use layout::{GateState, GuardToken};
 pub(super) use open::{enter, enter_poll, push};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
-#[cfg_attr(not(feature = "tracing"), expect(unused_imports))]
-pub(super) use unordered::{enter_unordered, exit_unordered};
+#[cfg(feature = "tracing")]
+pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered};
 
 // Who hears them.
 pub(super) use control::{

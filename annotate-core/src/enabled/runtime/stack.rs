@@ -84,11 +84,6 @@ impl Stack {
         entry.map_or(GuardToken::NOTHING, StackEntry::token)
     }
 
-    /// Adds an entry that belongs to no domain, and that no backend hears.
-    pub(super) fn push_placeholder(&self) -> Option<GuardToken> {
-        self.push(StackEntry::placeholder).map(StackEntry::token)
-    }
-
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
     pub(super) fn push_by_hand(&self, domain: DomainId, heard_by: BackendSet) -> Option<usize> {
         let depth = if heard_by.is_empty() {

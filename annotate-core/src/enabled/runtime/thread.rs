@@ -3,8 +3,6 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
-use annotate_trace::model::Number;
-
 use super::gate::Gate;
 use super::layout::{GuardToken, StackEntry};
 use super::stack::Stack;
@@ -12,17 +10,14 @@ use super::thread_name::ThreadName;
 use super::window::WindowEnd;
 use super::{control, keys};
 use crate::enabled::backend::BackendSet;
-use crate::enabled::catalog::{DomainInfo, Label, within_limit};
+use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
 use crate::enabled::sys::os;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 pub(super) struct ThreadState {
     pub(super) stack: Stack,
-    /// Oldest first.
-    pub(super) unordered: Local<Vec<UnorderedRange>>,
-    /// The stack's placeholder, while an unordered range waits to close.
-    pub(super) placeholder: Cell<Option<GuardToken>>,
+    pub(super) observer: Cell<Option<&'static dyn StackObserver>>,
     /// Kept empty between events, so that a dynamic name needs no allocation.
     pub(super) name_buffer: Local<String>,
     is_paused: Cell<bool>,
@@ -31,23 +26,22 @@ pub(super) struct ThreadState {
     chosen_name: ThreadName,
 }
 
-/// All that it takes to open an unordered range again.
-pub(super) struct UnorderedRange {
-    /// What its front end knows it by. `None` once it has been left.
-    pub(super) key: Option<(usize, u64)>,
-    pub(super) label: &'static Label,
-    pub(super) payload: Option<Number>,
-    pub(super) token: GuardToken,
-    /// Here rather than on the stack, so that the window outlasts a range that is opened again.
-    pub(super) _window_end: Option<WindowEnd>,
+/// Is told when a thread's ranges close in a way that it could not foresee.
+pub(super) trait StackObserver {
+    /// A guard that was not the last entry has closed its range, and perhaps others.
+    fn after_guard_out_of_order(&self);
+
+    fn after_pop(&self);
+
+    /// Every range has closed.
+    fn after_thread(&self);
 }
 
 thread_local! {
     static THREAD: ThreadState = const {
         ThreadState {
             stack: Stack::new(),
-            unordered: Local::new(Vec::new()),
-            placeholder: Cell::new(None),
+observer: Cell::new(None),
             name_buffer: Local::new(String::new()),
             is_paused: Cell::new(false),
             registered_with: Cell::new(BackendSet::EMPTY),
@@ -134,10 +128,12 @@ fn at_thread_exit() {
     for (_, backend) in thread.registered_with.replace(BackendSet::EMPTY).iter() {
         backend.thread_ended();
     }
-    thread.placeholder.set(None);
+    if let Some(observer) = thread.observer.take() {
+        observer.after_thread();
+    }
     thread.stack.free();
     thread.chosen_name.free();
-    drop((thread.unordered.take(), thread.name_buffer.take()));
+    thread.name_buffer.take();
 }
 
 /// In a forked child, the backends have seen neither the thread nor its ranges.

@@ -5,69 +5,118 @@
 //! again, so an unordered range that is left beneath one waits until that one has closed.
 //!
 //! While one waits, a placeholder lies on top of the stack. No guard beneath the placeholder is the
-//! last entry, so each closes by the slow way, which calls [`resync`].
+//! last entry, so each closes by the slow way, which tells the thread's observer.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use annotate_trace::model::Number;
+use annotate_trace::model::DomainId;
 
 use super::call::Call;
 use super::keys::Keys;
-use super::layout::{GuardToken, StackEntry};
+use super::layout::{GateState, GuardToken, StackEntry};
 use super::open;
-use super::thread::{self, ThreadState, UnorderedRange, end_range};
+use super::thread::{self, StackObserver, ThreadState, end_range};
+use super::window::WindowEnd;
+use crate::enabled::backend::BackendSet;
+use crate::enabled::catalog::Label;
+use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::reentry::ReentryGuard;
+use crate::types::event::PayloadValue;
+use crate::types::name::MAX_DOMAINS;
 
-/// Opens a range that lasts until this thread gives `key` to [`exit_unordered`].
-pub(crate) fn enter_unordered(mut call: Call, key: (usize, u64), payload: Option<Number>) {
+/// The placeholder's, which no real domain has.
+const NO_DOMAIN: DomainId = DomainId(MAX_DOMAINS as u16 + 1);
+
+/// What a front end knows an unordered range by: its own address, and a number of its choice.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct UnorderedId {
+    pub(crate) owner: usize,
+    pub(crate) number: u64,
+}
+
+/// All that it takes to open a range again.
+struct UnorderedRange {
+    /// `None` once it has been left.
+    id: Option<UnorderedId>,
+    label: &'static Label,
+    payload: Option<PayloadValue>,
+    token: GuardToken,
+    /// Here rather than on the stack, so that the window outlasts a range that is opened again.
+    _window_end: Option<WindowEnd>,
+}
+
+thread_local! {
+    /// Oldest first.
+    static RANGES: Local<Vec<UnorderedRange>> = const { Local::new(Vec::new()) };
+    static PLACEHOLDER: Cell<Option<GuardToken>> = const { Cell::new(None) };
+}
+
+/// Opens a range that lasts until this thread gives `id` to [`exit_unordered`].
+pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, payload: Option<PayloadValue>) {
     let range = UnorderedRange {
-        key: Some(key),
+        id: Some(id),
         label: call.label,
         payload,
         _window_end: call.window_end.take(),
         token: enter(call, payload),
     };
     let _reentry = ReentryGuard::enter();
-    thread::current().unordered.with(|all| all.push(range));
+    thread::current().observer.set(Some(&Observer));
+    here(&RANGES).with(|all| all.push(range));
 }
 
-pub(crate) fn exit_unordered(_: &ReentryGuard, key: (usize, u64)) {
+pub(crate) fn exit_unordered(_: &ReentryGuard, id: UnorderedId) {
     let thread = thread::current();
-    thread.unordered.with(|all| {
-        let Some(at) = all.iter().rposition(|range| range.key == Some(key)) else {
+    here(&RANGES).with(|all| {
+        let Some(at) = all.iter().rposition(|range| range.id == Some(id)) else {
             return;
         };
         if let Some(entry) = thread.stack.pop_guard(all[at].token) {
             end_range(entry);
             all.remove(at);
         } else {
-            all[at].key = None;
+            all[at].id = None;
             close_and_reopen(&thread, all);
         }
     });
 }
 
-/// Brings the unordered ranges up to date, after another range has closed out of order.
-pub(super) fn resync(thread: &ThreadState) {
-    thread.unordered.with(|all| {
-        if !all.is_empty() {
-            close_and_reopen(thread, all);
+struct Observer;
+
+impl StackObserver for Observer {
+    fn after_guard_out_of_order(&self) {
+        here(&RANGES).with(|all| {
+            if !all.is_empty() {
+                close_and_reopen(&thread::current(), all);
+            }
+        });
+    }
+
+    fn after_pop(&self) {
+        if PLACEHOLDER.get().is_some() {
+            self.after_guard_out_of_order();
         }
-    });
+    }
+
+    fn after_thread(&self) {
+        PLACEHOLDER.set(None);
+        here(&RANGES).take();
+    }
 }
 
 /// Closes the ranges that have been left and need wait no longer, and opens again those that were
 /// closed before they were left.
 #[cold]
 fn close_and_reopen(thread: &ThreadState, all: &mut Vec<UnorderedRange>) {
-    if let Some(placeholder) = thread.placeholder.take() {
+    if let Some(placeholder) = PLACEHOLDER.take() {
         thread.close_through(placeholder);
     }
     // Sets, since a span's guard that is held across an `.await` can leave thousands open.
     let unordered: BTreeSet<_> = all.iter().map(|range| range.token).collect();
     for at in (0..all.len()).rev() {
-        let UnorderedRange { key, token, .. } = all[at];
-        if key.is_none()
+        let UnorderedRange { id, token, .. } = all[at];
+        if id.is_none()
             && !thread
                 .stack
                 .read(|stack| must_wait(stack, token, &unordered))
@@ -84,8 +133,9 @@ fn close_and_reopen(thread: &ThreadState, all: &mut Vec<UnorderedRange>) {
             range.token = enter(Call::new(ReentryGuard::enter(), range.label), range.payload);
         }
     }
-    if all.iter().any(|range| range.key.is_none()) && thread.make_room() {
-        thread.placeholder.set(thread.stack.push_placeholder());
+    if all.iter().any(|range| range.id.is_none()) && thread.make_room() {
+        let unheard = GateState::settled(NO_DOMAIN, BackendSet::EMPTY);
+        PLACEHOLDER.set(thread.stack.push_unheard_guard(unheard));
     }
 }
 
@@ -95,7 +145,7 @@ fn must_wait(stack: &[StackEntry], token: GuardToken, unordered: &BTreeSet<Guard
     above.any(|entry| entry.domain() == token.domain() && !unordered.contains(&entry.token()))
 }
 
-fn enter(call: Call, payload: Option<Number>) -> GuardToken {
+fn enter(call: Call, payload: Option<PayloadValue>) -> GuardToken {
     let mut keys = |keys: &mut Keys| keys.payload = payload;
     open::enter(call, payload.map(|_| &mut keys as _))
 }

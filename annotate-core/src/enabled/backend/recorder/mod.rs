@@ -21,7 +21,7 @@ use std::io;
 // `ring` takes it from here, so that the model checker can put its own in its place.
 use std::sync::atomic::AtomicU64;
 
-use annotate_trace::summary::Row;
+use annotate_trace::summary::SummaryRow;
 
 use self::session::Session;
 use self::writer_thread::WriterThread;
@@ -61,7 +61,7 @@ pub(crate) fn start(trace: Option<PathPattern>) -> io::Result<SessionId> {
     Ok(id)
 }
 
-pub(crate) fn finish(id: SessionId) -> io::Result<Vec<Row>> {
+pub(crate) fn finish(id: SessionId) -> io::Result<Vec<SummaryRow>> {
     let finished = WriterThread::get().run(move |writer| writer.finish(id));
     WriterThread::get().forget(id);
     finished?

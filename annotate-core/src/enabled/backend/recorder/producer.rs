@@ -12,9 +12,12 @@ use crate::enabled::backend::{Backend, BackendEvent};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::here;
 use crate::enabled::sys::os;
+use crate::types::text;
 
 /// The writer is woken each time a thread has appended this many words.
 const WAKE_EVERY: u64 = WORDS as u64 / 2;
+
+const _: () = assert!(text::MAX_BYTES <= Record::MAX_TEXT_BYTES);
 
 struct Producer {
     buffer: Cell<Option<&'static Buffer>>,

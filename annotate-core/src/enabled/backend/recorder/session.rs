@@ -5,7 +5,7 @@ use std::{io, process};
 
 use annotate_trace::format::{self, Format};
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
-use annotate_trace::summary::{self, MAX_ROWS, OTHER_NAMES, Row, Summarizer};
+use annotate_trace::summary::{self, MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow};
 use annotate_trace::text::for_terminal;
 
 use super::file_sink::FileSink;
@@ -164,7 +164,7 @@ impl Session {
         self.trace.as_ref().map_or(Ok(()), TraceOutput::check)
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Vec<Row>> {
+    pub(super) fn finish(mut self) -> io::Result<Vec<SummaryRow>> {
         self.trace.take().map_or(Ok(()), TraceOutput::finish)?;
         self.check()?;
         Ok(self.take_rows())
@@ -180,7 +180,7 @@ impl Session {
         }
     }
 
-    fn take_rows(&mut self) -> Vec<Row> {
+    fn take_rows(&mut self) -> Vec<SummaryRow> {
         self.warn_of_merged_names();
         let summarizer = self.summarizer.take().unwrap_or_default();
         summarizer.into_rows(watchdog::note_progress)

@@ -4,7 +4,7 @@ use std::io;
 
 use annotate_trace::model::{LabelId, LabelInfo, SourceLocation};
 use annotate_trace::replay::{MAX_OPEN_RANGES, Replay};
-use annotate_trace::summary::Row;
+use annotate_trace::summary::SummaryRow;
 
 use super::session::{Session, SessionId};
 use super::{clock, watchdog};
@@ -77,7 +77,7 @@ impl Writer {
         self.sessions.iter().try_for_each(Session::check)
     }
 
-    pub(super) fn finish(&mut self, id: SessionId) -> io::Result<Vec<Row>> {
+    pub(super) fn finish(&mut self, id: SessionId) -> io::Result<Vec<SummaryRow>> {
         let Some(at) = self
             .sessions
             .iter()

@@ -1,6 +1,8 @@
 //! Users' text as a C string.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+use std::ptr;
 
 use annotate_trace::text::without_nul;
 
@@ -8,19 +10,31 @@ use annotate_trace::text::without_nul;
 const ON_STACK: usize = 256;
 
 /// Lends `parts`, joined, as a C string. A NUL, which would end it early, becomes `␀`.
+#[inline]
 pub(crate) fn with_c_text<R>(parts: &[&str], call: impl FnOnce(*const c_char) -> R) -> R {
     let length: usize = parts.iter().map(|part| part.len()).sum();
-    if length < ON_STACK && !parts.iter().any(|part| part.contains('\0')) {
-        let mut buffer = [0; ON_STACK];
+    let mut buffer = [MaybeUninit::<u8>::uninit(); ON_STACK];
+    if length < ON_STACK {
         let mut end = 0;
         for part in parts {
-            buffer[end..end + part.len()].copy_from_slice(part.as_bytes());
+            let target = buffer[end..end + part.len()].as_mut_ptr();
+            // SAFETY: the target is as long as the part.
+            unsafe { ptr::copy_nonoverlapping(part.as_ptr(), target.cast(), part.len()) };
             end += part.len();
         }
-        return call(buffer.as_ptr().cast());
+        buffer[end].write(0);
+        let text = buffer.as_ptr().cast();
+        // SAFETY: every byte up to the zero has been written.
+        if unsafe { CStr::from_ptr(text) }.count_bytes() == length {
+            return call(text);
+        }
     }
-    let text = format!("{}\0", without_nul(&parts.concat()));
-    call(text.as_ptr().cast())
+    call(on_heap(parts).as_ptr().cast())
+}
+
+#[cold]
+fn on_heap(parts: &[&str]) -> String {
+    format!("{}\0", without_nul(&parts.concat()))
 }
 
 #[cfg(test)]

@@ -2,18 +2,17 @@
 
 use std::ptr;
 
-use annotate_trace::model::Number;
 use tracing_core::field::Visit;
 use tracing_core::{Event, Level, Metadata};
 
 use super::fields::{self, Text};
 use crate::enabled::catalog::{DomainInfo, Label};
-use crate::enabled::frontend::domain::enter_if_attached;
+use crate::enabled::frontend::domain::guard_if_attached;
 use crate::enabled::frontend::site::Site;
 use crate::enabled::runtime::{self, Call};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
-use crate::types::event;
+use crate::types::event::{self, PayloadValue};
 use crate::types::intern::InternTable;
 use crate::types::name::{DEFAULT_DOMAIN, Name};
 
@@ -80,7 +79,7 @@ impl Callsite {
         }
     }
 
-    pub(super) fn payload(&self, record: impl FnOnce(&mut dyn Visit)) -> Option<Number> {
+    pub(super) fn payload(&self, record: impl FnOnce(&mut dyn Visit)) -> Option<PayloadValue> {
         if self.has_payload {
             fields::payload(record)
         } else {
@@ -96,7 +95,7 @@ impl Callsite {
             if self.naming == Naming::Text {
                 keys.name(&Text(event));
             }
-            keys.set_number(self.payload(|visitor| event.record(visitor)));
+            keys.payload = self.payload(|visitor| event.record(visitor));
         });
     }
 
@@ -104,7 +103,7 @@ impl Callsite {
     fn mark_log_record(&self, record: &Event<'_>) {
         let level = *self.metadata.level();
         fields::with_log_target(record, |target| {
-            let Some(reentry) = enter_if_attached() else {
+            let Some(reentry) = guard_if_attached() else {
                 return;
             };
             let label = Label::unnamed(DomainInfo::named(domain_of(target)), Some(level.as_str()));

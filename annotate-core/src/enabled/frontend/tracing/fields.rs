@@ -2,28 +2,29 @@
 
 use std::fmt::{self, Debug, Display};
 
-use annotate_trace::model::Number;
 use tracing_core::Event;
 use tracing_core::field::{Field, Visit};
+
+use crate::types::event::PayloadValue;
 
 pub(super) const PAYLOAD: &str = "payload";
 pub(super) const LOG_TARGET: &str = "log.target";
 const MESSAGE: &str = "message";
 
 /// The field `payload`, if it is a number or a `bool`. It formats nothing.
-pub(super) fn payload(record: impl FnOnce(&mut dyn Visit)) -> Option<Number> {
+pub(super) fn payload(record: impl FnOnce(&mut dyn Visit)) -> Option<PayloadValue> {
     let mut finder = PayloadFinder(None);
     record(&mut finder);
     finder.0
 }
 
-struct PayloadFinder(Option<Number>);
+struct PayloadFinder(Option<PayloadValue>);
 
 macro_rules! record_numbers {
     ($($method:ident: $number:ty => $variant:ident),*) => {$(
         fn $method(&mut self, field: &Field, value: $number) {
             if field.name() == PAYLOAD {
-                self.0 = Some(Number::$variant(value.into()));
+                self.0 = Some(PayloadValue::$variant(value.into()));
             }
         }
     )*};

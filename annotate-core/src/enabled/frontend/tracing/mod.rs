@@ -5,15 +5,15 @@ mod fields;
 
 use std::{ptr, thread};
 
-use annotate_trace::model::Number;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::enabled::runtime::{self, StartEndRange, Status};
+use crate::enabled::runtime::{self, StartEndRange, Status, UnorderedId};
 use crate::enabled::sys::reentry::ReentryGuard;
+use crate::types::event::PayloadValue;
 use callsite::Callsite;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct TracingLayer {
 }
 
 /// Kept with a span, for its ranges to come.
-struct SpanPayload(Number);
+struct SpanPayload(PayloadValue);
 
 /// Kept with a span until it closes.
 struct Lifetime {
@@ -41,8 +41,11 @@ impl TracingLayer {
     }
 
     /// What the runtime knows an entered span by. Two subscribers may give out the same id.
-    fn key(&self, id: &Id) -> (usize, u64) {
-        (ptr::from_ref(self).addr(), id.into_u64())
+    fn unordered_id(&self, id: &Id) -> UnorderedId {
+        UnorderedId {
+            owner: ptr::from_ref(self).addr(),
+            number: id.into_u64(),
+        }
     }
 
     fn create(
@@ -54,7 +57,7 @@ impl TracingLayer {
         let callsite = Callsite::of(attributes.metadata())?;
         let payload = callsite.payload(|visitor| attributes.record(visitor));
         if self.lifetimes {
-            let range = callsite.site.start_with(|keys| keys.set_number(payload));
+            let range = callsite.site.start_with(|keys| keys.payload = payload);
             let lifetime = Lifetime { _range: range };
             context.span(id)?.extensions_mut().replace(lifetime);
         } else {
@@ -90,7 +93,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
             let saved = || Some(span.extensions().get::<SpanPayload>()?.0);
             let payload = (callsite.has_payload && !may_be_poisoned()).then(saved);
             if let Some(call) = callsite.site.call(true) {
-                runtime::enter_unordered(call, self.key(id), payload.flatten());
+                runtime::enter_unordered(call, self.unordered_id(id), payload.flatten());
             }
         }
     }
@@ -98,7 +101,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     #[inline(never)]
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
         if let Some(reentry) = ReentryGuard::from_outside() {
-            runtime::exit_unordered(&reentry, self.key(id));
+            runtime::exit_unordered(&reentry, self.unordered_id(id));
         }
     }
 

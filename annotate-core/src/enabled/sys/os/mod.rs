@@ -41,5 +41,8 @@ pub(crate) fn process_name() -> String {
 /// the system's name, and a test fails.
 fn rust_thread_name() -> Option<String> {
     let has_name = thread::scope(|scope| format!("{scope:?}")).contains("name: Some(");
-    has_name.then(|| thread::current().name().map(str::to_owned))?
+    if !has_name {
+        return None;
+    }
+    thread::current().name().map(str::to_owned)
 }

@@ -65,6 +65,7 @@ pub struct Keys;
 impl Keys {
     nothing! {
         pub fn name(&mut self, _: &(impl Display + ?Sized));
+        pub fn format_name(&mut self, _: core::fmt::Arguments<'_>);
         pub fn payload(&mut self, _: impl Payload);
         pub fn stream(&mut self, _: Stream);
     }

@@ -154,6 +154,16 @@ impl Value {
         Ok((Self { tokens, text }, tree))
     }
 
+    pub(crate) fn is_format_args(&self) -> bool {
+        let call = syn::parse2::<syn::Macro>(self.tokens.clone());
+        call.is_ok_and(|call| {
+            call.path
+                .segments
+                .last()
+                .is_some_and(|last| last.ident == "format_args")
+        })
+    }
+
     /// Refuses a dynamic name where `whose` name must be static.
     pub(crate) fn require_static(&self, whose: &str) -> Result<()> {
         let Text::Dynamic = self.text else {

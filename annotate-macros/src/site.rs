@@ -78,7 +78,15 @@ impl<'a> Site<'a> {
             // Placed at the name, so that the compiler points there if it is not `Display`.
             let span = Span::call_site().located_at(name.span());
             let borrowed = quote_spanned!(span=> &(#name));
-            calls.push(quote!(#keys.name(#borrowed);));
+            calls.push(if name.is_format_args() {
+                let private = &self.private;
+                quote!({
+                    use #private::OtherFormatted as _;
+                    #private::Formatted(#borrowed).write_to(#keys);
+                })
+            } else {
+                quote!(#keys.name(#borrowed);)
+            });
         }
         if let Some(payload) = self.args.get(Key::Payload) {
             calls.push(quote!(#keys.payload(#payload);));

@@ -4,6 +4,7 @@ pub use core::any::type_name;
 pub use core::option::Option::Some;
 pub use core::{file, line, module_path};
 
+pub use super::formatted::{Formatted, OtherFormatted};
 use super::range::Range;
 pub use super::return_type::ReturnType;
 pub use crate::implementation::{

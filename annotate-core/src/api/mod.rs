@@ -5,6 +5,7 @@
 pub mod __private;
 pub(crate) mod control;
 pub(crate) mod domain;
+mod formatted;
 pub(crate) mod macros;
 pub(crate) mod range;
 pub(crate) mod recording;

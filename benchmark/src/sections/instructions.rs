@@ -5,9 +5,11 @@ use std::convert::identity;
 use annotate_stand_ins::MODE_VARIABLE;
 use annotate_tests::{Program, Scratch, stand_in};
 
+use subjects::{HOT_LOOP_ELEMENTS, HOT_LOOP_PASSES};
+
 use crate::callgrind::{Extent, Profile};
 use crate::output::Output;
-use crate::probe::Probe;
+use crate::probe::{self, Probe};
 use crate::report::Report;
 use crate::size::Size;
 
@@ -44,10 +46,13 @@ pub fn run(report: &mut Report, _: Size) {
         peers: ["tracing", "puffin", "fastrace", "tracy-on-demand", "nvtx"].map(Probe::with),
     };
     bench.idle(report);
+    bench.hot_loop(report);
     bench.code(report);
     bench.disabled(report);
     bench.unheard(report);
     bench.heard(report);
+    bench.after_recording(report);
+    counters(report);
     bench.start_up(report);
     bench.recorded(report);
 }
@@ -63,6 +68,24 @@ impl Bench {
             }
             report.target("fewer than every peer", ours < best_peer);
         }
+    }
+
+    fn hot_loop(&self, report: &mut Report) {
+        report.heading("Idle, instructions per element: four inlined accessors in a hot loop");
+        let tracing = self.peers.iter().filter(|it| it.library == "tracing");
+        for probe in [&self.plain, &self.ours].into_iter().chain(tracing) {
+            let total = Profile::take(probe, "hot_loop", 1, Extent::Loop, identity).instructions;
+            let each = total as f64 / (HOT_LOOP_PASSES * HOT_LOOP_ELEMENTS) as f64;
+            report.row(probe.library, format_args!("{each:.1}"));
+        }
+    }
+
+    fn after_recording(&self, report: &mut Report) {
+        report.heading("After a `Recording` has finished, instructions per call");
+        let idle = self.added(TINY, &profile(&self.ours, TINY, identity));
+        let after = self.added(TINY, &in_state("finished"));
+        report.row("annotate, tiny", format_args!("{after:+}"));
+        report.target("as when idle", after == idle);
     }
 
     fn code(&self, report: &mut Report) {
@@ -138,6 +161,10 @@ impl Bench {
             ours.instructions < theirs.instructions,
         );
         report.target(
+            "fewer than nvtx with a dynamic name",
+            our_dynamic.instructions < their_dynamic.instructions,
+        );
+        report.target(
             "no allocation or lock",
             ours.calls_to(allocates) + ours.atomics == 0,
         );
@@ -189,6 +216,26 @@ impl Bench {
     fn added_bytes(&self, probe: &Probe, subject: Subject) -> i64 {
         probe.code_bytes(subject.0) - self.plain.code_bytes(subject.0)
     }
+}
+
+fn counters(report: &mut Report) {
+    report.heading("Recording a counter, instructions per sample");
+    for form in ["macro", "call"] {
+        let [within, beyond] = ["within", "beyond"].map(|side| {
+            let instructions = per_call(in_state(&format!("{form} {side}")).instructions);
+            report.row(format_args!("{form}, {side} the limit"), instructions);
+            instructions
+        });
+        report.target("no dearer beyond the limit", beyond <= within);
+    }
+}
+
+fn in_state(state: &str) -> Profile {
+    let states = probe::build("annotate").bin("states");
+    Profile::of(Extent::Loop, |valgrind| {
+        let program = Program::tool(valgrind[0]).args(&valgrind[1..]).arg(&states);
+        program.args([state, &CALLS.to_string()]).run();
+    })
 }
 
 fn profile(probe: &Probe, subject: Subject, set_up: impl FnOnce(Program) -> Program) -> Profile {

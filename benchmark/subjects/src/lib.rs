@@ -10,13 +10,17 @@ use std::path::Path;
 
 pub use libraries::LIBRARIES;
 
+/// One call of the subject `hot_loop` makes this many passes over this many elements.
+pub const HOT_LOOP_PASSES: usize = 100;
+pub const HOT_LOOP_ELEMENTS: usize = 4096;
+
 /// A function whose cost is measured.
 pub type Subject = fn(u64) -> u64;
 
 /// One way to annotate the subjects.
 pub struct Library {
     pub name: &'static str,
-    pub subjects: [(&'static str, Subject); 5],
+    pub subjects: [(&'static str, Subject); 6],
     /// Starts to record, into the file if there is one.
     pub record: fn(Option<&Path>) -> Box<dyn Recorder>,
 }

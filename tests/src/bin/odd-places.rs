@@ -40,6 +40,8 @@ fn record(place: &str) {
 #[unsafe(link_section = ".init_array.00100")]
 static FIRST: extern "C" fn() = {
     extern "C" fn first() {
+        // SAFETY: the function lives as long as the process.
+        unsafe { libc::atexit(registered_first) };
         record("before main");
     }
     first
@@ -49,10 +51,15 @@ static FIRST: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static LAST: extern "C" fn() = {
     extern "C" fn last() {
-        record("after the recorder");
+        record("fini_array");
     }
     last
 };
+
+/// It runs after the library's own exit handler, as the destructor of a C++ global may.
+extern "C" fn registered_first() {
+    record("first atexit");
+}
 
 extern "C" fn at_exit() {
     record("atexit");

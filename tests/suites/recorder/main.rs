@@ -14,6 +14,7 @@ mod failure;
 // after an `exec`.
 #[cfg(not(emulated))]
 mod forks;
+mod host;
 mod limits;
 mod model;
 mod odd_places;

@@ -27,6 +27,8 @@ fn ranges_are_heard_in_odd_places(case: &Case) {
         "unwinding",
         "main's thread-local",
         "atexit",
+        "first atexit",
+        "fini_array",
     ] {
         let kinds = Vec::from_iter(trace.named(place).map(|slice| slice.kind));
         assert_eq!(

@@ -20,13 +20,18 @@ pub struct Keys {
 impl Keys {
     #[inline]
     pub fn name(&mut self, name: &(impl Display + ?Sized)) {
-        self.format_name(&name);
+        self.display_name(&name);
     }
 
     /// Not generic, so that no formatting lands in the user's function.
     #[inline(never)]
-    fn format_name(&mut self, name: &dyn Display) {
-        write_name(&mut self.name, format_args!("{name}"));
+    fn display_name(&mut self, name: &dyn Display) {
+        self.format_name(format_args!("{name}"));
+    }
+
+    #[inline]
+    pub fn format_name(&mut self, name: fmt::Arguments<'_>) {
+        write_name(&mut self.name, name);
     }
 
     #[inline]
@@ -51,6 +56,7 @@ impl Keys {
 }
 
 /// Formats `name` up to the limit on its length. If the user's `Display` fails, what it wrote stays.
+#[inline(never)]
 pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
     struct Limited<'a> {
         target: &'a mut String,

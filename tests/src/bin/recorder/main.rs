@@ -4,6 +4,7 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
+mod host;
 mod limits;
 mod processes;
 mod recording;
@@ -21,6 +22,7 @@ fn main() {
         control::SCENARIOS,
         ending::SCENARIOS,
         failure::SCENARIOS,
+        host::SCENARIOS,
         limits::SCENARIOS,
         processes::SCENARIOS,
         recording::SCENARIOS,

@@ -46,7 +46,7 @@ fn wait_for(child: libc::pid_t) {
 }
 
 /// Runs `work` in a child, waits for it, and prints its pid.
-fn in_child(work: impl FnOnce()) {
+pub(crate) fn in_child(work: impl FnOnce()) {
     let Some(child) = fork() else {
         work();
         // `process::exit` takes a lock of Rust's own, which a thread that was starting or ending at
@@ -237,13 +237,13 @@ fn rank() {
     worker.unwrap().join().unwrap();
 }
 
-fn load(path: String) -> *mut libc::c_void {
+pub(crate) fn load(path: String) -> *mut libc::c_void {
     let path = CString::new(path).unwrap();
     // SAFETY: the path is terminated, and the library is the tests' own.
     unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
 }
 
-fn is_loaded(path: &str) -> bool {
+pub(crate) fn is_loaded(path: &str) -> bool {
     let path = CString::new(path).unwrap();
     // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code.
     let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD) };

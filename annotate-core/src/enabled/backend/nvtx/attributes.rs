@@ -52,11 +52,11 @@ impl Attributes {
 
     #[inline]
     pub(super) fn with_payload(self, payload: Option<Number>) -> Self {
+        let Some(payload) = payload else { return self };
         let (payload_type, payload) = match payload {
-            None => (0, 0),
-            Some(Number::Unsigned(value)) => (1, value),
-            Some(Number::Signed(value)) => (2, value.cast_unsigned()),
-            Some(Number::Float(value)) => (3, value.to_bits()),
+            Number::Unsigned(value) => (1, value),
+            Number::Signed(value) => (2, value.cast_unsigned()),
+            Number::Float(value) => (3, value.to_bits()),
         };
         Self {
             payload_type,

@@ -12,28 +12,36 @@ const ON_STACK: usize = 256;
 /// Lends `parts`, joined, as a C string. A NUL, which would end it early, becomes `␀`.
 #[inline]
 pub(crate) fn with_c_text<R>(parts: &[&str], call: impl FnOnce(*const c_char) -> R) -> R {
-    let length: usize = parts.iter().map(|part| part.len()).sum();
-    let mut buffer = [MaybeUninit::<u8>::uninit(); ON_STACK];
-    if length < ON_STACK {
-        let mut end = 0;
-        for part in parts {
-            let target = buffer[end..end + part.len()].as_mut_ptr();
-            // SAFETY: the target is as long as the part.
-            unsafe { ptr::copy_nonoverlapping(part.as_ptr(), target.cast(), part.len()) };
-            end += part.len();
+    let mut on_stack = [MaybeUninit::uninit(); ON_STACK];
+    let on_heap;
+    let text = match join_into(&mut on_stack, parts) {
+        Some(text) => text.as_ptr(),
+        None => {
+            on_heap = join_on_heap(parts);
+            on_heap.as_ptr().cast()
         }
-        buffer[end].write(0);
-        let text = buffer.as_ptr().cast();
-        // SAFETY: every byte up to the zero has been written.
-        if unsafe { CStr::from_ptr(text) }.count_bytes() == length {
-            return call(text);
-        }
+    };
+    call(text)
+}
+
+/// `None` if the parts are too long, or hold a NUL.
+#[inline]
+fn join_into<'a>(buffer: &'a mut [MaybeUninit<u8>], parts: &[&str]) -> Option<&'a CStr> {
+    let mut end = 0;
+    for part in parts {
+        let target = buffer.get_mut(end..end + part.len())?;
+        // SAFETY: the target is as long as the part.
+        unsafe { ptr::copy_nonoverlapping(part.as_ptr(), target.as_mut_ptr().cast(), part.len()) };
+        end += part.len();
     }
-    call(on_heap(parts).as_ptr().cast())
+    buffer.get_mut(end)?.write(0);
+    // SAFETY: every byte up to that zero has been written.
+    let text = unsafe { CStr::from_ptr(buffer.as_ptr().cast()) };
+    (text.count_bytes() == end).then_some(text)
 }
 
 #[cold]
-fn on_heap(parts: &[&str]) -> String {
+fn join_on_heap(parts: &[&str]) -> String {
     format!("{}\0", without_nul(&parts.concat()))
 }
 

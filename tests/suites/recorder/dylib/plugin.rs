@@ -1,0 +1,12 @@
+//! A plugin that has sites and names, but no copy of the library.
+
+use shared::annotate;
+
+static PLUGIN: annotate::Domain = annotate::Domain::new("plugin");
+
+#[unsafe(no_mangle)]
+#[annotate::annotate(crate = annotate, domain = "plugin", category = "loading")]
+pub extern "C" fn work() {
+    PLUGIN.mark(annotate::Event::new("by hand").category("manual"));
+    PLUGIN.counter("loads", 1);
+}

@@ -1,0 +1,3 @@
+//! A Rust `dylib` that holds the library.
+
+pub use annotate;

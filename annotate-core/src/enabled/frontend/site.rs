@@ -171,18 +171,6 @@ impl Site {
 
     #[inline(never)]
     fn enter_slowly(&'static self, keys: KeyFn<'_>) -> GuardToken {
-        // This is `call`, with the stale case apart so that the settled one keeps to registers.
-        if let (Some(label), Some(backends)) = (self.label.get(), self.gate.state().backends())
-            && let Some(reentry) = ReentryGuard::from_outside()
-        {
-            return runtime::enter(Call::to(backends, reentry, label), keys);
-        }
-        self.enter_stale(keys)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn enter_stale(&'static self, keys: KeyFn<'_>) -> GuardToken {
         self.call(true)
             .map_or(GuardToken::NOTHING, |call| runtime::enter(call, keys))
     }

@@ -55,7 +55,9 @@ impl Keys {
     }
 }
 
-/// Formats `name` up to the limit on its length. If the user's `Display` fails, what it wrote stays.
+/// Formats `name` into the empty `target`, up to the limit on its length.
+///
+/// If the user's `Display` fails, what it wrote stays.
 #[inline(never)]
 pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
     struct Limited<'a> {
@@ -86,6 +88,6 @@ pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
         }
     }
 
-    let room = text::MAX_BYTES.saturating_sub(target.len());
-    let _ = Limited { target, room }.write_fmt(name);
+    let room = text::MAX_BYTES;
+    let _ = fmt::write(&mut Limited { target, room }, name);
 }

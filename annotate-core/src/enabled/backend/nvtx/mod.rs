@@ -102,11 +102,6 @@ impl Nvtx {
             .get_or_make(|| self.prepare(label).map(leak))
     }
 
-    #[inline]
-    fn already_prepared(&self, label: &Label) -> Option<&'static Prepared> {
-        label.cache.at(self.labels).get()
-    }
-
     fn prepare(&self, label: &Label) -> Option<Prepared> {
         let name = label.name?;
         let domain = self.domain(label.domain)?;
@@ -120,23 +115,10 @@ impl Nvtx {
     }
 
     /// Lends the event in the tool's terms. `None` if the tool cannot take its domain.
+    ///
+    /// A dynamic name goes as plain text, of which the tool need keep nothing.
     #[inline]
     fn send<R>(
-        &self,
-        event: &BackendEvent<'_>,
-        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
-    ) -> Option<R> {
-        match self.already_prepared(event.label) {
-            Some(prepared) if event.payload.is_none() => {
-                call(prepared.domain, &prepared.attributes)
-            }
-            _ => self.build_and_send(event, call),
-        }
-    }
-
-    /// A dynamic name goes as plain text, of which the tool need keep nothing.
-    #[inline(never)]
-    fn build_and_send<R>(
         &self,
         event: &BackendEvent<'_>,
         call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
@@ -167,7 +149,7 @@ impl Backend for Nvtx {
     }
 
     fn push_without_keys(&self, label: &'static Label) -> bool {
-        match self.already_prepared(label) {
+        match label.cache.at(self.labels).get() {
             Some(prepared) => tool::push(prepared.domain, &prepared.attributes).is_some(),
             None => self.push(&BackendEvent::without_keys(label)),
         }

@@ -4,6 +4,8 @@ pub use core::any::type_name;
 pub use core::option::Option::Some;
 pub use core::{file, line, module_path};
 
+pub use annotate_macros::provisional;
+
 pub use crate::name::Name;
 pub use crate::output::ReturnType;
 pub use crate::runtime::{CaptureGuard, Guard, Keys, Polls, Site, Span, call, capture, inherited};

@@ -240,7 +240,7 @@ impl Args {
         });
     }
 
-    /// These keys, and the others from the enclosing container. A container's `name` is only a
+    /// These keys, and the others from the enclosing block. A block's `name` is only a
     /// prefix, and its `skip` gives way to a member's own attribute, so neither is taken.
     pub(crate) fn inherit(mut self, inherited: Option<&Self>) -> Self {
         for entry in inherited.iter().flat_map(|args| &args.0) {
@@ -251,12 +251,17 @@ impl Args {
         self
     }
 
-    /// The path of the one module that expansions name.
-    pub(crate) fn private_path(&self) -> TokenStream {
+    pub(crate) fn library_path(&self) -> TokenStream {
         match self.get(Key::Crate) {
-            Some(path) => quote!(#path::__private),
-            None => quote!(::annotate::__private),
+            Some(path) => quote!(#path),
+            None => quote!(::annotate),
         }
+    }
+
+    /// The path of the module that generated code calls into.
+    pub(crate) fn private_path(&self) -> TokenStream {
+        let library = self.library_path();
+        quote!(#library::__private)
     }
 }
 

@@ -9,6 +9,9 @@ use crate::tokens::{refill, top_level};
 
 /// Makes `statements` the first that `block` runs.
 pub(crate) fn prepend(statements: TokenStream, block: &Group) -> Group {
+    if statements.is_empty() {
+        return block.clone();
+    }
     let tokens = top_level(block.stream());
     let (_, mut rest) = split_inner_attributes(&tokens);
     // Leading items stay ahead too, or Clippy would find them after a statement. A block that holds

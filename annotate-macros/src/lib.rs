@@ -1,11 +1,14 @@
 //! The procedural macros behind `annotate-core`, which documents them.
 //!
-//! Each macro has a twin for builds without the runtime, and `annotate-core` re-exports one of the
-//! two. A feature could not choose: Cargo shares this crate between a program and its build script.
+//! Each macro that writes code has a twin for builds without the runtime, and `annotate-core`
+//! re-exports one of the two. A feature could not choose: Cargo shares this crate between a program
+//! and its build script.
 
 #![forbid(unsafe_code)]
 
 mod args;
+mod attribute;
+mod block;
 mod body;
 mod call;
 mod clippy;
@@ -16,10 +19,13 @@ mod item;
 mod module;
 mod name;
 mod outline;
+mod parameters;
 mod polls;
+mod provisional;
 mod site;
 mod spelling;
 mod tail;
+mod target;
 mod tokens;
 
 use proc_macro::TokenStream;
@@ -39,7 +45,7 @@ pub fn annotate_disabled(args: TokenStream, item: TokenStream) -> TokenStream {
     item::annotate(args.into(), item.into(), Build::Disabled).into()
 }
 
-/// Carries a container's keys to a member whose other attributes may include `annotate`.
+/// Carries a block's keys to a member's own `annotate`, or past a macro that has to run first.
 #[proc_macro_attribute]
 pub fn inherited(args: TokenStream, item: TokenStream) -> TokenStream {
     item::inherited(args.into(), item.into(), Build::Enabled).into()
@@ -49,6 +55,12 @@ pub fn inherited(args: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn inherited_disabled(args: TokenStream, item: TokenStream) -> TokenStream {
     item::inherited(args.into(), item.into(), Build::Disabled).into()
+}
+
+/// Expands to the statements that a block put in a member's body.
+#[proc_macro]
+pub fn provisional(input: TokenStream) -> TokenStream {
+    provisional::expand(input.into()).into()
 }
 
 /// Expands `scope!`, `start!`, `mark!` and `counter!`.

@@ -57,10 +57,6 @@ impl<'a> Outline<'a> {
         outer_attributes(self.tokens).map(flatten)
     }
 
-    pub(crate) fn split_after_attributes(&self) -> (&'a [TokenTree], &'a [TokenTree]) {
-        self.tokens.split_at(self.attributes_end)
-    }
-
     pub(crate) fn qualifier(&self, word: &str) -> Option<&'a TokenTree> {
         self.tokens[self.attributes_end..self.keyword_at]
             .iter()

@@ -74,9 +74,11 @@ impl<'a> Site<'a> {
     fn keys_closure(&self) -> Option<TokenStream> {
         let keys = local("keys");
         let mut calls = Vec::new();
+        let mut span = Span::call_site();
         if let Name::Dynamic(name) = &self.name {
             // Placed at the name, so that the compiler points there if it is not `Display`.
-            let span = Span::call_site().located_at(name.span());
+            // So is the closure's body, or coverage would count the name as code within it.
+            span = span.located_at(name.span());
             let borrowed = quote_spanned!(span=> &(#name));
             calls.push(quote!(#keys.name(#borrowed);));
         }
@@ -89,7 +91,8 @@ impl<'a> Site<'a> {
         if calls.is_empty() {
             return None;
         }
-        let (private, closure) = (&self.private, quote!(|#keys| { #(#calls)* }));
+        let body = quote_spanned!(span=> { #(#calls)* });
+        let (private, closure) = (&self.private, quote!(|#keys| #body));
         if self.build == Build::Enabled {
             return Some(closure);
         }

@@ -37,9 +37,9 @@ impl Sloppy {
 }
 
 #[annotate(polls)]
-#[expect(clippy::len_zero)]
+#[expect(clippy::len_zero, clippy::needless_return)]
 async fn polled(text: &str) -> bool {
-    text.len() == 0
+    return text.len() == 0;
 }
 
 fn main() {

@@ -8,7 +8,7 @@
 macro_rules! shadow {
     ($($name:ident)*) => { $(macro_rules! $name { () => { ::core::compile_error!("captured") }; })* };
 }
-shadow!(line file module_path concat stringify format_args call inherited);
+shadow!(line file module_path concat stringify format_args call inherited provisional);
 
 struct str;
 struct u32;

@@ -1,5 +1,5 @@
 // edition: 2018 2021
-// ranges: nested=1, from_macro=1, Owner::borrowed=1, Owner::boxed=1
+// ranges: nested=1, from_macro=1, wildcards=1, Owner::borrowed=1, Owner::boxed=1
 // `polls` finds the variables in each form of parameter, so they drop as they do without it.
 #![deny(warnings)]
 use annotate::annotate;
@@ -15,7 +15,7 @@ struct Named {
 }
 
 macro_rules! functions {
-    ($(#[$attribute:meta])* $module:ident, $tuple:pat, $ty:ty) => {
+    ($(#[$attribute:meta])* $module:ident, $tuple:pat, $wildcard:pat, $ty:ty) => {
         $(#[$attribute])*
         #[allow(unused_variables, unused_mut, clippy::needless_lifetimes, clippy::boxed_local)]
         mod $module {
@@ -34,6 +34,9 @@ macro_rules! functions {
             }
 
             async fn from_macro(first: Noisy, $tuple: $ty, #[cfg(not(test))] _: Noisy) {}
+
+            #[allow(unused_parens)]
+            async fn wildcards(first: Noisy, $wildcard: Noisy, (_): Noisy, last: Noisy) {}
 
             struct Owner(#[allow(dead_code)] Noisy);
 
@@ -54,6 +57,7 @@ macro_rules! functions {
                     Noisy("type"),
                 ));
                 block_on(from_macro(Noisy("first"), (Noisy("x"), Noisy("y")), Noisy("_")));
+                block_on(wildcards(Noisy("first"), Noisy("$"), Noisy("(_)"), Noisy("last")));
                 let mut owner = Box::new(Owner(Noisy("self")));
                 block_on(owner.borrowed(Noisy("other")));
                 block_on(owner.boxed(Noisy("other")));
@@ -62,11 +66,12 @@ macro_rules! functions {
     };
 }
 
-functions!(plain, (x, y), (Noisy, Noisy));
+functions!(plain, (x, y), _, (Noisy, Noisy));
 functions!(
     #[annotate(polls)]
     annotated,
     (x, y),
+    _,
     (Noisy, Noisy)
 );
 

@@ -1,10 +1,13 @@
 //! Runs the programs in `tests/cases`, each of which asserts that the attribute changed nothing.
 //!
 //! Two comments head a case: the editions to build it in, and how many ranges of some names it opens.
+//! A name may be followed by `@` and a domain. A third comment may list names that must have only
+//! push/pop ranges.
 //!
 //! ```text
 //! // edition: 2018 2024
-//! // ranges: step=2, Model::train=1, skipped=0
+//! // ranges: step=2, Model::train@model=1, skipped=0
+//! // synchronous: step
 //! ```
 
 use std::fs;
@@ -29,15 +32,18 @@ struct Case {
     source: PathBuf,
     edition: String,
     ranges: Vec<(String, usize)>,
+    synchronous: Vec<String>,
 }
 
 impl Case {
     fn in_each_edition(source: &Path) -> Vec<Self> {
         let text = fs::read_to_string(source).unwrap();
-        let header = |key| {
-            let value = text.lines().find_map(|line| line.strip_prefix(key));
-            value.unwrap_or_else(|| panic!("{} lacks {key:?}", source.display()))
-        };
+        let optional = |key| text.lines().find_map(|line| line.strip_prefix(key));
+        let header =
+            |key| optional(key).unwrap_or_else(|| panic!("{} lacks {key:?}", source.display()));
+        let synchronous = optional("// synchronous: ")
+            .into_iter()
+            .flat_map(|it| it.split(", "));
         let count = |entry: &str| {
             let (name, count) = entry.rsplit_once('=').unwrap();
             (name.to_owned(), count.parse().unwrap())
@@ -49,6 +55,7 @@ impl Case {
             source: source.to_owned(),
             edition: edition.to_owned(),
             ranges: header("// ranges: ").split(", ").map(count).collect(),
+            synchronous: synchronous.clone().map(str::to_owned).collect(),
         };
         header("// edition: ").split(' ').map(case).collect()
     }
@@ -64,12 +71,22 @@ impl Case {
             return assert_eq!(scratch.names(), [""; 0]);
         }
         let trace = Trace::read(path);
-        for (name, expected) in &self.ranges {
+        for (entry, expected) in &self.ranges {
+            let (name, domain) = entry.split_once('@').unwrap_or((entry, ""));
+            let slices = || {
+                trace
+                    .named(name)
+                    .filter(|it| domain.is_empty() || it.domain == domain)
+            };
             // Under `polls` the start/end ranges count the calls, and the others the polls.
-            let count = |kind| trace.named(name).filter(|slice| slice.kind == kind).count();
+            let count = |kind| slices().filter(|slice| slice.kind == kind).count();
             let calls = Some(count(Kind::StartEnd)).filter(|&calls| calls > 0);
             let calls = calls.unwrap_or_else(|| count(Kind::PushPop));
-            assert_eq!(calls, *expected, "{name:?} in {}", self.binary);
+            assert_eq!(calls, *expected, "{entry:?} in {}", self.binary);
+        }
+        for name in &self.synchronous {
+            let kinds: Vec<_> = trace.named(name).map(|slice| slice.kind).collect();
+            assert_eq!(kinds, [Kind::PushPop], "{name:?} in {}", self.binary);
         }
     }
 }
@@ -87,7 +104,8 @@ fn all_cases() -> Vec<Case> {
 }
 
 fn package(name: &str, cases: &[Case]) -> Package {
-    let mut rest = String::from(DEPENDENCIES);
+    let macros = repository().join("tests/cases/shared/stand-in-macros");
+    let mut rest = format!("{DEPENDENCIES}stand-in-macros = {{ path = {macros:?} }}\n");
     for Case {
         binary,
         source,

@@ -3,6 +3,7 @@
 mod cases;
 mod compiled_away;
 mod errors;
+mod generated_code;
 mod package;
 #[cfg(not(feature = "disable"))]
 mod ranges;

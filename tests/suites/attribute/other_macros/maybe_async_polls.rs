@@ -1,0 +1,3 @@
+#[annotate::annotate(polls)]
+#[maybe_async::must_be_sync]
+async fn main() {}

@@ -1,0 +1,9 @@
+pub struct Disk;
+
+#[mockall::automock]
+#[annotate::annotate]
+impl Disk {
+    pub fn read(&self) {}
+}
+
+fn main() {}

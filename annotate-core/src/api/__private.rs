@@ -5,6 +5,8 @@ pub use core::option::Option::Some;
 pub use core::{file, line, module_path};
 
 pub use super::formatted::{Formatted, OtherFormatted};
+pub use annotate_macros::provisional;
+
 use super::range::Range;
 pub use super::return_type::ReturnType;
 pub use crate::implementation::{

@@ -19,13 +19,25 @@ pub fn stand_in(name: &'static str) -> PathBuf {
     built.entry(name).or_insert_with(build).clone()
 }
 
+/// Builds `tests/static-program` with the C library linked in, and returns its path.
+pub fn static_program() -> PathBuf {
+    // With a target named, the flags do not reach the macros, which are shared libraries.
+    Build::package("static-program")
+        .args(["--target", env!("TARGET_TRIPLE")])
+        .args(["--features", "annotate-core/itt"])
+        .env("RUSTFLAGS", "-C target-feature=+crt-static")
+        .bin("static-program")
+}
+
 /// A profiler that has a stand-in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profiler {
     /// Nsight Systems, or any other NVTX tool.
     Nsys,
-    /// `rocprofv3 --marker-trace`.
+    /// `rocprofv3 --marker-trace`, of ROCm 7.
     Rocprofv3,
+    /// The same of ROCm 6.
+    Rocprofv3Rocm6,
     /// `rocprof-sys-run`.
     RocprofSys,
     /// `rocprof --roctx-trace`, with the legacy library.
@@ -74,6 +86,7 @@ impl Lab {
                 .preload("rocprofiler", sdk)
                 .preload("roctx", sdk_roctx)
                 .env("ROCP_TOOL_LIBRARIES", stand_in("rocprofiler")),
+            Profiler::Rocprofv3Rocm6 => self.under(Profiler::Rocprofv3).mode("rocm-6"),
             Profiler::RocprofSys => self
                 .preload("rocprof_sys", "lib/librocprof-sys-dl.so")
                 .install("rocprofiler", sdk)

@@ -23,7 +23,7 @@ pub use system::{monotonic_time, on_thread, peak_memory, thread_id, wall_time};
 #[cfg(target_os = "linux")]
 pub use {
     calls::Calls,
-    lab::{Lab, Profiler, stand_in},
+    lab::{Lab, Profiler, stand_in, static_program},
 };
 
 /// Every Rust example in the README and the manual is a doctest.

@@ -70,8 +70,12 @@ pub struct NvtxExtras {
     pub threads: [u32; 2],
 }
 
-/// The one on `PATH`, or else the one in `.tools`.
 fn nsys() -> Program {
+    Program::tool(nsys_path())
+}
+
+/// The one on `PATH`, or else the one in `.tools`.
+fn nsys_path() -> PathBuf {
     let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
     let installed = entries(repository().join(".tools/nsight"))
         .flat_map(|package| entries(package.path().join("host")))
@@ -80,7 +84,7 @@ fn nsys() -> Program {
         .chain(installed)
         .map(|folder| folder.join("nsys"))
         .find(|file| file.is_file());
-    Program::tool(found.expect("nsys is missing: run scripts/real-tools"))
+    found.expect("nsys is missing: run scripts/real-tools")
 }
 
 impl Nsys {
@@ -95,10 +99,25 @@ impl Nsys {
         Self { program, scratch }
     }
 
+    /// The libraries of CUPTI 12 that come with nsys.
+    pub fn cupti_12() -> Vec<PathBuf> {
+        let nsys = fs::canonicalize(nsys_path()).unwrap();
+        let files = fs::read_dir(nsys.parent().unwrap()).unwrap().flatten();
+        let is_cupti = |name: &OsStr| name.to_string_lossy().starts_with("libcupti.so.12.");
+        let cupti = files.filter(|file| is_cupti(&file.file_name()));
+        cupti.map(|file| file.path()).collect()
+    }
+
     /// Sets a variable, which the program inherits.
     pub fn env(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         self.program = self.program.env(variable, value);
         self
+    }
+
+    /// Runs a command, which must succeed, and leaves the report unread.
+    #[track_caller]
+    pub fn run(self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
+        self.program.args(command).run()
     }
 
     /// Profiles a command, which must succeed with no message from the library.

@@ -22,6 +22,7 @@ const SCRUBBED: &[&str] = &[
     "OMPI_COMM_",
     "PMI_",
     "PROFILER_SAMPLECONFIG",
+    "PROFILING_MODE",
     "RANK",
     "ROCM_",
     "ROCP",

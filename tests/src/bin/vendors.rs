@@ -29,6 +29,9 @@ fn main() {
         "fork-during-a-stall" => fork_during_a_stall(),
         "unwinding" => unwinding(),
         "pausing" => pausing(),
+        "repeated-switches" => repeated_switches(),
+        "ending-in-a-pause" => ending_in_a_pause(),
+        "await-input" => await_input(),
         "streams" => streams(),
         "destructors" => destructors(),
         "crowd" => crowd(),
@@ -44,6 +47,25 @@ fn main() {
         other => panic!("no program {other:?}"),
     }
     println!("{}", annotate::backends().join(" "));
+}
+
+/// Loads the library that `LOAD_FIRST` names before `annotate` starts, as if it were linked in.
+#[used]
+#[unsafe(link_section = ".init_array.00099")]
+static LOAD_FIRST: extern "C" fn() = {
+    extern "C" fn load_first() {
+        if let Ok(library) = env::var("LOAD_FIRST") {
+            load_globally(&library);
+        }
+    }
+    load_first
+};
+
+fn load_globally(library: &str) {
+    let library = CString::new(library).unwrap();
+    // SAFETY: the library is a stand-in.
+    let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
+    assert!(!handle.is_null());
 }
 
 /// Starts a vendor's runtime, as a program that uses the device would.
@@ -172,6 +194,33 @@ fn pausing() {
     annotate::scope!("captured");
 }
 
+fn repeated_switches() {
+    annotate::resume();
+    annotate::resume();
+    drop(annotate::capture());
+    annotate::pause();
+    in_a_child(annotate::pause);
+    annotate::resume();
+}
+
+fn ending_in_a_pause() {
+    annotate::scope!("outer");
+    let request = NET.start("request");
+    IO.push("read");
+    annotate::pause();
+    IO.pop();
+    request.end();
+    annotate::resume();
+}
+
+fn await_input() {
+    IO.push("too soon");
+    println!("waiting");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+    annotate::scope!("in time", domain = "io" => ());
+    IO.pop();
+}
+
 fn streams() {
     // SAFETY: the stand-ins only log a stream's address.
     let stream = |address| unsafe { Stream::ascend(ptr::without_provenance_mut(address)) };
@@ -271,10 +320,7 @@ fn late_start() {
 
 fn late_load(library: &str) {
     IO.push("too soon");
-    let library = CString::new(library).unwrap();
-    // SAFETY: the library is a stand-in.
-    let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
-    assert!(!handle.is_null());
+    load_globally(library);
     thread::sleep(Duration::from_millis(50));
     annotate::scope!("in time", domain = "io" => ());
     IO.pop();

@@ -3,13 +3,16 @@
 //! As in VTune, `__itt_task_end` closes the thread's latest task whatever its domain. A domain
 //! named `muted` is made switched off. The making of the name `stall` keeps the collector's lock
 //! from one call of `meet_stall` to the next.
+//!
+//! Intel defines a task for one thread, and does not say what becomes of one that ends on another.
+//! So that is no fault, and the mode `itt-details` logs it as `moved`.
 
 #![cfg(target_os = "linux")]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::{Barrier, Mutex};
 
-use annotate_stand_ins::Kind;
+use annotate_stand_ins::{Kind, in_mode};
 
 annotate_stand_ins::stand_in!("itt");
 
@@ -101,7 +104,12 @@ extern "C" fn __itt_task_begin_overlapped(
 
 #[unsafe(no_mangle)]
 extern "C" fn __itt_task_end_overlapped(domain: Option<&Domain>, id: Id) {
-    TOOL.end(id.0[0] ^ id.0[1], &name_of(domain));
+    let (id, domain) = (id.0[0] ^ id.0[1], name_of(domain));
+    if in_mode("itt-details") {
+        TOOL.end_and_note_a_move(id, &domain);
+    } else {
+        TOOL.end(id, &domain);
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -8,14 +8,19 @@
 //! | `msmemscope` | msMemScope, which wants all three modules |
 //! | `mstx-late` | a tool that gives null domains and id 0 until `aclInit` |
 //! | `mstx-refuse` | a tool that fills the slots and then refuses |
+//!
+//! With `PROFILING_MODE=dynamic` it is like `mstx-late` until the file `collecting` lies beside the
+//! log. That file stands for the start command of `msprof --dynamic=on --pid`.
 
 #![cfg(target_os = "linux")]
 
+use std::env;
 use std::ffi::{c_char, c_int, c_uint};
+use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use annotate_stand_ins::{Kind, in_mode};
+use annotate_stand_ins::{Kind, LOG_VARIABLE, in_mode};
 
 annotate_stand_ins::stand_in!("mstx");
 
@@ -37,6 +42,14 @@ static READY: LazyLock<AtomicBool> = LazyLock::new(|| AtomicBool::new(!in_mode("
 #[unsafe(no_mangle)]
 extern "C" fn aclInit() {
     READY.store(true, SeqCst);
+}
+
+fn is_collecting() -> bool {
+    if env::var_os("PROFILING_MODE").is_some_and(|mode| mode == "dynamic") {
+        let log = env::var_os(LOG_VARIABLE).unwrap_or_default();
+        return Path::new(&log).with_file_name("collecting").exists();
+    }
+    READY.load(SeqCst)
 }
 
 fn is_word(text: &str) -> bool {
@@ -68,7 +81,7 @@ unsafe fn event(
     if !kept {
         TOOL.fault(&format!("a message that the tool drops: {text:?}"));
     }
-    if READY.load(SeqCst) {
+    if is_collecting() {
         log(
             domain,
             &text,
@@ -134,7 +147,7 @@ unsafe extern "C" fn create_domain(name: *const c_char) -> usize {
     if name == "default" || name.len() >= 255 || !is_word(&name) {
         TOOL.fault(&format!("a domain that the tool refuses: {name:?}"));
     }
-    if !READY.load(SeqCst) {
+    if !is_collecting() {
         return 0;
     }
     TOOL.handle("default", |known| known == "default");

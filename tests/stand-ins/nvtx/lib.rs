@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `nvtx-details` | Also logs whether a name is registered, and its colour, category and payload |
 //! | `nvtx-refuse` | Fills the slots and then refuses |
+//! | `nvtx-cupti` | CUPTI up to 12.9: wants five modules, names no category and has no counters |
+//! | `nvtx-deaf` | CUPTI 13.5 without a driver: accepts, and fills no slot |
 //! | `nvtx-no-core`, `nvtx-no-domains` | Leaves that module's slots empty |
 //! | `nvtx-no-strings` | Registers no strings |
 //! | `nvtx-no-counters` | Fills the extension's slots and then refuses it |
@@ -22,6 +24,7 @@ annotate_stand_ins::stand_in!("nvtx");
 
 static DETAILS: LazyLock<bool> = LazyLock::new(|| in_mode("nvtx-details"));
 static REFUSED: LazyLock<bool> = LazyLock::new(|| in_mode("nvtx-refuse"));
+static CUPTI: LazyLock<bool> = LazyLock::new(|| in_mode("nvtx-cupti"));
 /// By domain and number.
 static CATEGORIES: Mutex<BTreeMap<(String, u32), String>> = Mutex::new(BTreeMap::new());
 
@@ -102,7 +105,7 @@ fn read(domain: usize, event: &Attributes) -> [String; 3] {
     if event.color_type == 1 {
         details.push(format!("color {:08x}", event.color));
     }
-    if event.category != 0 {
+    if event.category != 0 && !*CUPTI {
         match CATEGORIES
             .lock()
             .unwrap()
@@ -187,12 +190,18 @@ extern "C" fn core_end(id: u64) {
     end(0, id);
 }
 
+/// A tool may listen to one module alone, so a push and its pop must go through the same one.
+const CORE_STACK: &str = "\0core";
+
 extern "C" fn core_push(event: &Attributes) -> c_int {
-    push(0, event)
+    let [domain, text, details] = read(0, event);
+    TOOL.push(CORE_STACK, &domain, &text, &details);
+    -1
 }
 
 extern "C" fn core_pop() -> c_int {
-    pop(0)
+    TOOL.pop(CORE_STACK, &domain_name(0));
+    -1
 }
 
 unsafe extern "C" fn core_name_category(category: u32, name: *const c_char) {
@@ -247,6 +256,35 @@ struct Callbacks {
     ) -> c_int,
 }
 
+impl Callbacks {
+    /// Puts a function in a slot. `false` if the module is refused or too short.
+    fn fill(&self, module: c_uint, slot: usize, function: *const ()) -> bool {
+        let (mut table, mut count) = (std::ptr::null(), 0);
+        if (self.module_table)(module, &mut table, &mut count) == 0 || count as usize <= slot {
+            TOOL.fault(&format!("no slot {slot} in module {module}"));
+            return false;
+        }
+        // SAFETY: the table has more than `slot` entries.
+        let entry = unsafe { table.wrapping_add(slot).read() };
+        // SAFETY: each entry is the address of a function pointer.
+        unsafe { entry.write(function) };
+        true
+    }
+}
+
+/// Each module that CUPTI asks for, in its order, and the slots that it fills there.
+const CUPTI_SLOTS: [(c_uint, &[usize]); 5] = [
+    (1, &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 14, 15]),
+    (5, &[1, 2, 3, 4, 5, 10, 12, 13, 14]),
+    (6, &[1, 2, 3, 4, 5, 6]),
+    (2, &[1, 2, 3, 4, 5, 6]),
+    (4, &[1, 2, 3, 4]),
+];
+
+extern "C" fn unexpected() {
+    TOOL.fault("a call that ranges have no need of");
+}
+
 fn event_function(function: *const ()) -> *const () {
     if in_mode("nvtx-idle") {
         nothing as _
@@ -257,6 +295,9 @@ fn event_function(function: *const ()) -> *const () {
 
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjectionNvtx2(export_table: extern "C" fn(u32) -> *const c_void) -> c_int {
+    if in_mode("nvtx-deaf") {
+        return 1;
+    }
     // SAFETY: table 1 holds the callbacks.
     let Some(callbacks) = (unsafe { export_table(1).cast::<Callbacks>().as_ref() }) else {
         TOOL.fault("no table of callbacks");
@@ -279,24 +320,27 @@ extern "C" fn InitializeInjectionNvtx2(export_table: extern "C" fn(u32) -> *cons
         (5, 10, register as _),
         (5, 12, create_domain as _),
     ];
+    if *CUPTI {
+        let fill = |module, slot| {
+            let known = slots
+                .iter()
+                .find(|known| (known.0, known.1) == (module, slot));
+            callbacks.fill(module, slot, known.map_or(unexpected as _, |known| known.2))
+        };
+        let mut modules = CUPTI_SLOTS.into_iter();
+        return modules
+            .all(|(module, slots)| slots.iter().all(|&slot| fill(module, slot)))
+            .into();
+    }
     let lacks = |module, slot| match (module, slot) {
         (1, _) => in_mode("nvtx-no-core"),
         (_, 10) if in_mode("nvtx-no-strings") => true,
         _ => in_mode("nvtx-no-domains"),
     };
     for (module, slot, function) in slots {
-        if lacks(module, slot) {
-            continue;
-        }
-        let (mut table, mut count) = (std::ptr::null(), 0);
-        if (callbacks.module_table)(module, &mut table, &mut count) == 0 || count as usize <= slot {
-            TOOL.fault(&format!("no slot {slot} in module {module}"));
+        if !lacks(module, slot) && !callbacks.fill(module, slot, function) {
             return 0;
         }
-        // SAFETY: the table has more than `slot` entries.
-        let entry = unsafe { table.wrapping_add(slot).read() };
-        // SAFETY: each entry is the address of a function pointer.
-        unsafe { entry.write(function) };
     }
     (!*REFUSED).into()
 }
@@ -320,6 +364,12 @@ struct Segment {
 
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
+    if in_mode("nvtx-deaf") {
+        return 1;
+    }
+    if *CUPTI {
+        return 0;
+    }
     if (
         extension.module,
         extension.compatibility,

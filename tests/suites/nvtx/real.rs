@@ -1,10 +1,10 @@
-//! What the real nsys records.
+//! What the real nsys records, and the handshake with the real CUPTI.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use annotate_tests::trace::{Kind, Number, Slice, Trace};
-use annotate_tests::{Build, Nsys, NsysReport, Scratch};
+use annotate_tests::{Build, Nsys, NsysReport, Program, Scratch, static_program};
 
 use crate::PROGRAM;
 
@@ -256,4 +256,36 @@ fn ranges_end_with_their_thread_and_are_heard_in_its_destructors() {
     for name in ["left open", "also left open"] {
         assert!(trace.only(name).end.unwrap() < next_thread);
     }
+}
+
+/// Without a GPU nothing can subscribe to CUPTI's events, so this shows no more than that it
+/// accepts the handshake and the calls.
+#[test]
+#[ignore = "needs the CUPTI that comes with nsys: run scripts/real-tools"]
+fn cupti_12_attaches() {
+    let libraries = Nsys::cupti_12();
+    assert!(!libraries.is_empty(), "no libcupti.so.12 lies beside nsys");
+    for cupti in libraries {
+        let program = || Program::new(PROGRAM).env("NVTX_INJECTION64_PATH", &cupti);
+        assert_eq!(program().arg("brief").run().quiet().stdout, "[\"nvtx\"]\n");
+        program().arg("tour").run().quiet();
+    }
+}
+
+#[test]
+#[ignore = "needs nsys and a static C library: run scripts/real-tools"]
+fn a_static_program_runs_and_records_under_nsys() {
+    let scratch = Scratch::new();
+    let file = scratch.join("trace.json");
+    let nsys = Nsys::new(&[]).env("ANNOTATE_TRACE", &file);
+    let outcome = nsys.run([static_program()]);
+    let messages = Vec::from_iter(
+        outcome
+            .stderr
+            .lines()
+            .filter(|line| line.contains("annotate: ")),
+    );
+    assert_eq!(messages.len(), 1, "{outcome}");
+    assert!(messages[0].contains("statically linked"), "{outcome}");
+    assert_eq!(Trace::read(&file).outline()["main"], ["io:work"]);
 }

@@ -94,16 +94,64 @@ fn a_tool_that_registers_no_strings_gets_text() {
 }
 
 #[test]
-fn a_tool_may_leave_a_module_empty_or_all_of_them() {
+fn a_tool_may_leave_a_module_empty() {
     let all = lines(&tool(&[]), "tour");
     assert_eq!(lines(&tool(&["nvtx-no-core"]), "tour"), all);
 
-    let empty = tool(&["nvtx-no-core", "nvtx-no-domains", "nvtx-no-counters"]);
-    assert_eq!(lines(&empty, "tour"), [""; 0]);
-    let log = run(&empty.env("ANNOTATE_LOG", "1"), "brief").stderr;
+    let core_only = tool(&["nvtx-no-domains", "nvtx-no-counters"]);
+    let log = run(&core_only.env("ANNOTATE_LOG", "1"), "brief").stderr;
     for line in ["the tool has no domains", "the tool has no counters"] {
         assert!(log.contains(line), "{log}");
     }
+}
+
+#[test]
+fn a_tool_that_takes_no_ranges_gets_one_line_and_is_attached_only_if_listed() {
+    for modes in [&["nvtx-deaf"][..], &["nvtx-no-core", "nvtx-no-domains"]] {
+        let lab = tool(modes);
+        let outcome = run(&lab, "brief").one_message(&["nvtx is off", "takes no ranges"]);
+        assert_eq!(outcome.stdout, "[]\n");
+        assert_eq!(lab.calls().lines(), [""; 0]);
+
+        let listed = lab.env("ANNOTATE_BACKEND", "nvtx");
+        let outcome = run(&listed, "brief").one_message(&["takes no ranges"]);
+        assert_eq!(outcome.stdout, "[\"nvtx\"]\n");
+    }
+}
+
+#[test]
+fn cupti_gets_every_module_that_it_asks_for() {
+    assert_eq!(
+        lines(&tool(&["nvtx-cupti"]), "brief"),
+        [
+            "push outer",
+            "push io/read",
+            "start request",
+            "end request",
+            "mark hit",
+            "mark queue",
+            "pop io/read",
+            "pop outer",
+        ]
+    );
+}
+
+#[test]
+fn nvidias_value_for_off_is_no_mistake() {
+    let with = |path| run(&Lab::new().env(VARIABLE, path), "brief");
+    assert_eq!(with("./.").quiet().stdout, "[]\n");
+    with("./libtool.so").one_message(&["a relative path"]);
+}
+
+#[test]
+fn a_variable_that_is_set_after_the_load_is_not_read() {
+    let lab = Lab::new().env("ANNOTATE_LOG", "1");
+    let program = lab.program(PROGRAM).arg("late-tool").arg(stand_in("nvtx"));
+    let outcome = program.run();
+    let line = format!("{VARIABLE} was not set when the library was loaded");
+    assert!(outcome.stderr.contains(&line), "{outcome}");
+    assert_eq!(outcome.stdout, "[]\n");
+    assert_eq!(lab.calls().loaded(), [""; 0]);
 }
 
 #[test]

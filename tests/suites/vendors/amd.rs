@@ -1,6 +1,6 @@
 //! What is particular to ROCTx.
 
-use annotate_tests::{Lab, Profiler};
+use annotate_tests::{Lab, Profiler, stand_in};
 
 use crate::{lines, opened, run};
 
@@ -37,9 +37,9 @@ fn each_sign_of_a_tool_picks_its_library() {
         (&[("ROCP_TOOL_LIBRARIES", "")], ""),
         (
             &[("ROCPROFILER_REGISTER_LIBRARY", "librocprofiler-sdk.so")],
-            "roctx",
+            "",
         ),
-        (&[("ROCPROFILER_REGISTER_FORCE_LOAD", "y")], "roctx"),
+        (&[("ROCPROFILER_REGISTER_FORCE_LOAD", "y")], ""),
         (&[tool, ("ROCPROFILER_REGISTER_FORCE_LOAD", "Off")], ""),
         (&[tool, ("ROCPROFILER_REGISTER_ENABLED", "0")], ""),
         (&[("ROCP_TOOL_ATTACH", "1")], "roctx"),
@@ -61,11 +61,31 @@ fn each_sign_of_a_tool_picks_its_library() {
 }
 
 #[test]
-fn a_tools_symbol_is_sign_enough() {
+fn a_preloaded_tools_symbol_is_sign_enough() {
     assert_eq!(
         listeners(&rocm_installed().preload("rocprofiler", "tool.so")),
         "roctx"
     );
+}
+
+#[test]
+fn pytorch_is_no_sign_of_a_profiler() {
+    let kineto = stand_in("kineto");
+    for (variable, value) in [
+        ("LOAD_FIRST", kineto.to_str().unwrap()),
+        ("ROCPROFILER_REGISTER_FORCE_LOAD", "1"),
+        ("ROCPROFILER_REGISTER_LIBRARY", "librocprofiler-sdk.so"),
+    ] {
+        for lab in [Lab::new(), rocm_installed()] {
+            let lab = lab.preload("cuda", "unrelated.so").env(variable, value);
+            assert_eq!(run(&lab, &["nesting"]).quiet().stdout, "\n");
+            assert_eq!(lab.calls().to("roctx").0, []);
+            let log = run(&lab.env("ANNOTATE_LOG", "1"), &["nesting"]).stderr;
+            assert!(log.contains("ANNOTATE_BACKEND=roctx"), "{variable}: {log}");
+        }
+        let listed = rocm_installed().env("ANNOTATE_BACKEND", "roctx");
+        assert_eq!(listeners(&listed.env(variable, value)), "roctx");
+    }
 }
 
 #[test]
@@ -187,14 +207,111 @@ fn a_range_that_ends_below_others_has_them_pushed_again() {
     );
 }
 
+#[track_caller]
+fn switches(lab: &Lab, program: &str) -> Vec<String> {
+    let mut switches = lines(lab, &[program]);
+    switches.retain(|line| !line.contains(' '));
+    switches
+}
+
+fn attached_later() -> Lab {
+    rocm_installed().env("ROCP_TOOL_ATTACH", "1")
+}
+
+#[test]
+fn the_same_switch_is_never_sent_twice_running() {
+    for lab in [Lab::new().under(Profiler::Rocprofv3), attached_later()] {
+        assert_eq!(
+            switches(&lab, "repeated-switches"),
+            ["resume", "pause", "resume"]
+        );
+    }
+}
+
+#[test]
+fn collection_periods_get_no_switch() {
+    let lab = Lab::new()
+        .under(Profiler::Rocprofv3)
+        .env("ROCPROF_COLLECTION_PERIOD", "0:1000:1");
+    assert_eq!(switches(&lab, "pausing"), [""; 0]);
+    lab.calls().assert_all_closed();
+}
+
+#[test]
+fn start_and_stop_go_only_to_a_tool_that_is_known_to_pair_them_by_id() {
+    let rocprofv3 = || Lab::new().under(Profiler::Rocprofv3);
+    let marks = [
+        "mark net:first (start)",
+        "mark net:request 2 (start)",
+        "mark third (start)",
+        "mark net:first (end)",
+        "mark net:request 2 (end)",
+        "mark third (end)",
+    ];
+    for lab in [
+        rocprofv3(),
+        rocprofv3().mode("sdk-no-version"),
+        rocprofv3().env("ANNOTATE_BACKEND", "roctx-legacy"),
+        Lab::new().under(Profiler::RocprofSys).mode("rocm-6"),
+        attached_later(),
+    ] {
+        assert_eq!(lines(&lab, &["crossing"])[..6], marks, "{lab:?}");
+    }
+    assert_eq!(
+        opened(&Lab::new().under(Profiler::Rocprofv3Rocm6), &["crossing"]),
+        ["net:first", "net:request 2", "third", "after"]
+    );
+}
+
+#[test]
+fn a_pop_in_a_pause_waits_unless_the_tool_is_known_to_hear_it() {
+    let under = |profiler| Lab::new().under(profiler);
+    let at_once = ["pause", "pop io:read", "resume", "pop outer"];
+    let waiting = ["pause", "resume", "pop io:read", "pop outer"];
+    for (lab, expected) in [
+        (under(Profiler::Rocprofv3), at_once),
+        (attached_later(), at_once),
+        (under(Profiler::Rocprofv3Rocm6), waiting),
+        (
+            under(Profiler::Rocprofv3Rocm6).mode("sdk-no-version"),
+            waiting,
+        ),
+        (under(Profiler::RocprofSys), waiting),
+    ] {
+        assert_eq!(
+            lines(&lab, &["ending-in-a-pause"])[3..],
+            expected,
+            "{lab:?}"
+        );
+    }
+}
+
+#[test]
+fn pops_pair_under_a_rocprof_sys_that_never_pauses() {
+    let lab = Lab::new()
+        .under(Profiler::RocprofSys)
+        .mode("rocprof-sys-no-pause");
+    assert_eq!(
+        lines(&lab, &["ending-in-a-pause"])[3..],
+        [
+            "pause",
+            "mark net:request (end)",
+            "resume",
+            "pop io:read",
+            "pop outer"
+        ]
+    );
+}
+
 #[test]
 fn no_pause_comes_before_the_first_selected_region() {
     let lab = Lab::new()
         .under(Profiler::Rocprofv3)
         .env("ROCPROF_SELECTED_REGIONS", "1");
-    let mut switches = lines(&lab, &["pausing"]);
-    switches.retain(|line| !line.contains(' '));
-    assert_eq!(switches, ["resume", "pause", "pause", "resume", "pause"]);
+    assert_eq!(
+        switches(&lab, "pausing"),
+        ["resume", "pause", "resume", "pause"]
+    );
 }
 
 #[test]
@@ -205,7 +322,11 @@ fn a_tool_is_not_called_once_it_has_destroyed_a_threads_stack() {
         "pop io:early",
         "pop net:open",
     ];
-    for profiler in [Profiler::Rocprofv3, Profiler::RocprofSys] {
+    for profiler in [
+        Profiler::Rocprofv3,
+        Profiler::Rocprofv3Rocm6,
+        Profiler::RocprofSys,
+    ] {
         let lab = Lab::new().under(profiler);
         assert_eq!(lines(&lab, &["destructors"]), expected, "{profiler:?}");
     }

@@ -1,8 +1,10 @@
 //! What is particular to MSTX.
 
+use std::fs;
+
 use annotate_tests::{Lab, Profiler, stand_in};
 
-use crate::{lines, opened, run};
+use crate::{PROGRAM, lines, opened, run};
 
 fn injected() -> Lab {
     Lab::new().env("MSTX_INJECTION_PATH", stand_in("mstx"))
@@ -65,6 +67,36 @@ fn a_domain_is_tried_again_until_the_tool_is_ready() {
         "end io/in time",
     ];
     assert_eq!(lines(&lab, &["late-start"]), expected);
+}
+
+#[test]
+fn msprof_can_attach_to_a_program_that_was_started_in_dynamic_mode() {
+    let lab = Lab::new()
+        .install("mstx", "lib/libprofapi.so")
+        .env("PROFILING_MODE", "dynamic");
+    let mut program = lab.program(PROGRAM).arg("await-input").spawn();
+    assert_eq!(program.read_line(), "waiting");
+    fs::write(lab.scratch.join("collecting"), "").unwrap();
+    assert_eq!(program.wait().quiet().stdout, "mstx\n");
+    assert_eq!(lab.calls().lines(), ["start io/in time", "end io/in time"]);
+}
+
+#[test]
+fn profiling_mode_may_be_another_programs_variable() {
+    for value in ["true", "Dynamic"] {
+        let lab = Lab::new().install("mstx", "lib/libprofapi.so");
+        let lab = lab.env("PROFILING_MODE", value);
+        assert_eq!(run(&lab, &["nesting"]).quiet().stdout, "\n");
+        assert_eq!(lab.calls().loaded(), [""; 0]);
+    }
+    let without_cann = Lab::new().env("PROFILING_MODE", "dynamic");
+    run(&without_cann, &["nesting"]).quiet();
+    let log = run(&without_cann.env("ANNOTATE_LOG", "1"), &["nesting"]).stderr;
+    assert_eq!(
+        log.matches("until the program loads CANN").count(),
+        1,
+        "{log}"
+    );
 }
 
 #[test]

@@ -7,14 +7,21 @@ use annotate_stand_ins::{Call, Kind, Kind::*};
 use annotate_tests::trace::{self, Trace};
 use annotate_tests::{Lab, Profiler};
 
-use crate::dialect::{heard_by, ideal, spell, translate};
+use crate::dialect::{heard_by, ideal, misses_pops_in_a_pause, spell, translate};
 use crate::{PROGRAM, PROGRAM_WITH_ITT, real_tool};
 
 /// The profilers that a default build serves.
-const WITHOUT_A_FEATURE: [Profiler; 7] = {
+const WITHOUT_A_FEATURE: [Profiler; 8] = {
     use Profiler::*;
     [
-        Nsys, Rocprofv3, RocprofSys, Rocprof, Msprof, Mspti, MsprofOp,
+        Nsys,
+        Rocprofv3,
+        Rocprofv3Rocm6,
+        RocprofSys,
+        Rocprof,
+        Msprof,
+        Mspti,
+        MsprofOp,
     ]
 };
 
@@ -225,6 +232,11 @@ fn rocprofv3() {
 }
 
 #[test]
+fn rocprofv3_of_rocm_6() {
+    conform_alone(Profiler::Rocprofv3Rocm6, "roctx");
+}
+
+#[test]
 fn rocprof_sys() {
     conform_alone(Profiler::RocprofSys, "roctx");
 }
@@ -306,8 +318,7 @@ fn racing_threads_and_pauses_pair_every_range() {
         let calls = lab.calls();
         let firsts = calls.only(|call| call.text.ends_with("first"));
         assert_eq!(firsts.0.len(), 6, "three ranges under {profiler:?}");
-        // rocprof-sys cannot be told of an end on a thread that exits during a pause.
-        if profiler != Profiler::RocprofSys {
+        if !misses_pops_in_a_pause(profiler) {
             calls.assert_all_closed();
         }
     }

@@ -13,11 +13,15 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     use Profiler::*;
     let is_switch = |call: &Call| matches!(call.kind, Kind::Pause | Kind::Resume);
     let mut calls = ideal.to_vec();
-    if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | Vtune) {
+    if is_on_rocm_sdk(profiler) || matches!(profiler, Rocprof | Vtune) {
         calls = on_one_stack(&calls, profiler);
     }
+    if is_on_rocm_sdk(profiler) {
+        let mut latest = None;
+        calls.retain(|call| !is_switch(call) || latest.replace(call.kind) != Some(call.kind));
+    }
     calls.retain(|call| match profiler {
-        Nsys | Rocprofv3 | RocprofSys | Vtune => true,
+        Nsys | Rocprofv3 | Rocprofv3Rocm6 | RocprofSys | Vtune => true,
         Rocprof | Msprof | Mspti => !is_switch(call),
         MsprofOp => matches!(call.kind, Kind::Push | Kind::Pop),
     });
@@ -37,16 +41,16 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
             _ if call.kind != Kind::Counter => call.detail.clear(),
             _ => {}
         }
-        if matches!(profiler, Rocprofv3 | RocprofSys | Rocprof | MsprofOp)
+        if (is_on_rocm_sdk(profiler) || matches!(profiler, Rocprof | MsprofOp))
             && !call.domain.is_empty()
         {
             call.text = format!("{}:{}", std::mem::take(&mut call.domain), call.text);
         }
         match (profiler, call.kind) {
-            (RocprofSys, Kind::Start) => {
+            (Rocprofv3 | RocprofSys, Kind::Start) => {
                 (call.kind, call.text) = (Kind::Mark, format!("{} (start)", call.text))
             }
-            (RocprofSys, Kind::End) => {
+            (Rocprofv3 | RocprofSys, Kind::End) => {
                 (call.kind, call.text) = (Kind::Mark, format!("{} (end)", call.text))
             }
             (MsprofOp, _) => {
@@ -59,15 +63,24 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     calls
 }
 
+fn is_on_rocm_sdk(profiler: Profiler) -> bool {
+    profiler == Profiler::Rocprofv3 || misses_pops_in_a_pause(profiler)
+}
+
+/// Such a tool cannot be told of an end on a thread that exits during a pause.
+pub(crate) fn misses_pops_in_a_pause(profiler: Profiler) -> bool {
+    matches!(profiler, Profiler::Rocprofv3Rocm6 | Profiler::RocprofSys)
+}
+
 /// A range that ends below others takes them down with it, and they are pushed again.
 ///
-/// While AMD's newer tools are paused that waits for the thread's next chance. rocprofv3 still gets
-/// the pops that need no push, and rocprof-sys gets nothing.
+/// While AMD's newer tools are paused that waits for the thread's next chance. rocprofv3 of ROCm 7
+/// still gets the pops that need no push, and the others get nothing.
 fn on_one_stack(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
     // Each thread's pushes, and whether each has ended.
     let mut stacks = BTreeMap::<u32, Vec<(Call, bool)>>::new();
     let mut calls = Vec::new();
-    let (mut paused, deaf_in_pauses) = (false, profiler == Profiler::RocprofSys);
+    let (mut paused, deaf_in_pauses) = (false, misses_pops_in_a_pause(profiler));
     let pop = |(open, _): &(Call, bool)| Call {
         kind: Kind::Pop,
         ..open.clone()
@@ -76,8 +89,7 @@ fn on_one_stack(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
         let stack = stacks.entry(call.thread).or_default();
         match call.kind {
             Kind::Pause | Kind::Resume => {
-                paused = call.kind == Kind::Pause
-                    && matches!(profiler, Profiler::Rocprofv3 | Profiler::RocprofSys);
+                paused = call.kind == Kind::Pause && is_on_rocm_sdk(profiler);
                 calls.push(call.clone());
             }
             Kind::Pop => {
@@ -87,7 +99,7 @@ fn on_one_stack(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
                 newest.unwrap().1 = true;
             }
             Kind::Push => {}
-            _ => calls.extend((!(paused && deaf_in_pauses)).then(|| call.clone())),
+            _ => calls.extend((!paused).then(|| call.clone())),
         }
         while let Some(top) = stack.pop_if(|(_, ended)| *ended && paused && !deaf_in_pauses) {
             calls.push(pop(&top));
@@ -112,7 +124,7 @@ fn on_one_stack(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
 pub(crate) fn heard_by(profiler: Profiler, calls: &Calls) -> Vec<Call> {
     let tools: &[&str] = match profiler {
         Profiler::Nsys => &["nvtx", "cuda"],
-        Profiler::Rocprofv3 | Profiler::RocprofSys => &["roctx"],
+        Profiler::Rocprofv3 | Profiler::Rocprofv3Rocm6 | Profiler::RocprofSys => &["roctx"],
         Profiler::Rocprof => &["roctx-legacy"],
         Profiler::Msprof | Profiler::Mspti | Profiler::MsprofOp => &["mstx"],
         Profiler::Vtune => &["itt"],

@@ -86,6 +86,23 @@ fn a_domain_that_the_collector_switched_off_is_left_out() {
 
 #[test]
 #[ignore = "needs a C compiler: run scripts/real-tools"]
+fn a_task_that_moves_is_still_ended_and_the_log_states_the_risk() {
+    let lab = Lab::new().under(Profiler::Vtune).mode("itt-details");
+    let lab = lab.env("ANNOTATE_LOG", "1");
+    let log = run(&lab, &["crossing"]).stderr;
+    assert!(log.contains("ends on another thread"), "{log}");
+    assert_eq!(
+        lab.calls().lines()[3..6],
+        [
+            "end net/first",
+            "end net/request 2 (moved)",
+            "end default/third (moved)"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
 fn counters_stay_exact() {
     let lab = Lab::new().under(Profiler::Vtune);
     run(&lab, &["counters"]).quiet();

@@ -9,6 +9,7 @@ mod dialect;
 mod intel;
 mod loading;
 mod random;
+mod static_linking;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

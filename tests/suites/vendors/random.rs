@@ -9,7 +9,7 @@ use annotate_tests::model::{self, Notice, Plan};
 use annotate_tests::{Calls, Profiler};
 
 use crate::conformance::lab_under;
-use crate::dialect::{heard_by, ideal, spell, translate};
+use crate::dialect::{heard_by, ideal, misses_pops_in_a_pause, spell, translate};
 
 fn to_ideal(call: &model::Call, thread_ids: &[u32]) -> Call {
     let thread = thread_ids[call.thread];
@@ -80,8 +80,7 @@ fn check(program: &Path, profilers: &[Profiler], seeds: Range<u64>) {
             let context = format!("seed {seed} under {profiler:?}");
             let expected = translate(&did, profiler);
             let heard = heard_by(profiler, &calls);
-            // rocprof-sys cannot be told of an end on a thread that exits during a pause.
-            if profiler != Profiler::RocprofSys {
+            if !misses_pops_in_a_pause(profiler) {
                 Calls(heard.clone()).assert_all_closed();
             }
 
@@ -106,6 +105,11 @@ const MODEL: &str = env!("CARGO_BIN_EXE_model");
 fn nvtx_rocprofv3_and_msprof_follow_the_model() {
     let profilers = [Profiler::Nsys, Profiler::Rocprofv3, Profiler::Msprof];
     check(MODEL.as_ref(), &profilers, 0..24);
+}
+
+#[test]
+fn rocprofv3_of_rocm_6_follows_the_model() {
+    check(MODEL.as_ref(), &[Profiler::Rocprofv3Rocm6], 76..92);
 }
 
 #[test]

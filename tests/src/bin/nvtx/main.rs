@@ -14,6 +14,7 @@ fn main() {
     match std::env::args().nth(1).as_deref() {
         Some("tour") => tour::tour(),
         Some("brief") => brief(),
+        Some("late-tool") => late_tool(),
         Some("steps") => steps(),
         Some("fork") => fork(),
         Some("thread-end") => thread_end(),
@@ -29,6 +30,14 @@ fn brief() {
     mark!("hit", color = "#0A0B0C");
     counter!("queue", 3);
     println!("{:?}", annotate::backends());
+}
+
+/// Names the tool in its second argument at run time, as a profiler inside the process does.
+fn late_tool() {
+    let tool = std::env::args_os().nth(2).unwrap();
+    // SAFETY: the process has one thread.
+    unsafe { std::env::set_var("NVTX_INJECTION64_PATH", tool) };
+    brief();
 }
 
 /// Thirty steps, in each of which two threads that outlive it do some work.

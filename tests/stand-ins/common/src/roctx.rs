@@ -2,10 +2,11 @@
 
 /// Exports the five range and mark functions, for the library's `TOOL`.
 ///
-/// `$hears` is asked at each call whether the tool sees it, and `$stop` closes a range by its id.
+/// `$hears` is asked at each call whether the tool sees it. `$start` opens a range with an id and a
+/// text, and `$stop` closes it by its id.
 #[macro_export]
 macro_rules! roctx_ranges {
-    ($hears:expr, $stop:expr) => {
+    ($hears:expr, $start:expr, $stop:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn roctxMarkA(message: *const std::ffi::c_char) {
             if $hears($crate::Kind::Mark) {
@@ -37,7 +38,7 @@ macro_rules! roctx_ranges {
             let id = NEXT_ID.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             if $hears($crate::Kind::Start) {
                 // SAFETY: ROCTx takes C strings.
-                TOOL.start(id, "", &unsafe { TOOL.text(message) }, "");
+                $start(id, &unsafe { TOOL.text(message) });
             }
             id
         }

@@ -131,7 +131,7 @@ impl Tool {
             .stacks
             .get_mut(&(thread_id(), stack.to_owned()))
             .and_then(Vec::pop);
-        self.close(Kind::Pop, domain, top);
+        self.close(Kind::Pop, domain, top, "");
     }
 
     /// Opens the range `id`.
@@ -155,29 +155,37 @@ impl Tool {
     /// Closes the range `id`, which must be one of `domain`.
     pub fn end(&self, id: u64, domain: &str) {
         let open = self.books().started.remove(&(process::id(), id));
-        self.close(Kind::End, domain, open);
+        self.close(Kind::End, domain, open, "");
     }
 
     /// Like [`Tool::end`], for a tool that loses track of a range which ends on another thread.
     pub fn end_on_its_thread(&self, id: u64, domain: &str) {
-        let thread = self
-            .books()
-            .started
-            .get(&(process::id(), id))
-            .map(|open| open.thread);
-        if thread.is_some_and(|thread| thread != thread_id()) {
+        if self.has_moved(id) {
             self.fault("a range ended on another thread");
         }
         self.end(id, domain);
     }
 
-    fn close(&self, kind: Kind, domain: &str, open: Option<Open>) {
+    /// Like [`Tool::end`], with the detail `moved` if the range began on another thread.
+    pub fn end_and_note_a_move(&self, id: u64, domain: &str) {
+        let detail = if self.has_moved(id) { "moved" } else { "" };
+        let open = self.books().started.remove(&(process::id(), id));
+        self.close(Kind::End, domain, open, detail);
+    }
+
+    fn has_moved(&self, id: u64) -> bool {
+        let books = self.books();
+        let open = books.started.get(&(process::id(), id));
+        open.is_some_and(|open| open.thread != thread_id())
+    }
+
+    fn close(&self, kind: Kind, domain: &str, open: Option<Open>, detail: &str) {
         match open {
             None => self.fault(&format!("{kind:?} without a range to close")),
             Some(open) if open.domain != domain => {
                 self.fault(&format!("{kind:?} in {domain:?} of {open:?}"))
             }
-            Some(open) => self.log(kind, domain, &open.text, ""),
+            Some(open) => self.log(kind, domain, &open.text, detail),
         }
     }
 

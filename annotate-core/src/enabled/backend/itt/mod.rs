@@ -44,6 +44,9 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
             report::warn(format_args!("itt is off: cannot use {VARIABLE}: {cause}"))
         })
         .ok()?;
+    report::log(format_args!(
+        "itt: a task belongs to one thread, so a start/end range that ends on another thread may be missing or wrong"
+    ));
     Some(leak(Itt {
         collector,
         domains: CacheKey::claim()?,

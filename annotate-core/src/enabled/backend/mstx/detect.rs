@@ -3,13 +3,16 @@
 //! A constructor is often too early, since CANN may not be loaded yet. So the tool is bound at the
 //! first event, and looked for again while it is missing.
 
+use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::protocol::{Api, ENTRY_POINT, EntryPoint};
 use super::text::Limits;
-use crate::enabled::backend::support::library::{Library, SymbolScope, is_global, toolkit_folders};
+use crate::enabled::backend::support::library::{
+    Library, SymbolScope, is_global, require_loader, toolkit_folders,
+};
 use crate::enabled::config::variable;
 use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::report;
@@ -35,6 +38,8 @@ pub(super) struct Tool {
 pub(super) struct Finder {
     injected: Option<EntryPoint>,
     signs: Signs,
+    /// `false` if the only sign is `PROFILING_MODE`, which other programs may use too.
+    is_certain: bool,
     /// Holds `None` if the tool refused.
     outcome: AtomicRef<Option<Tool>>,
     handshake_lock: PerProcess<Mutex<()>>,
@@ -46,6 +51,8 @@ pub(super) struct Finder {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Signs {
     msprof: bool,
+    /// The user lets `msprof --dynamic=on --pid` attach later.
+    msprof_later: bool,
     mspti: bool,
     msprof_op: bool,
 }
@@ -67,6 +74,7 @@ impl Signs {
         let preload = preload.to_string_lossy();
         Self {
             msprof: settings.is_some(),
+            msprof_later: variable("PROFILING_MODE").is_some_and(|mode| mode == "dynamic"),
             mspti: preload.contains("libmspti.so"),
             msprof_op: preload.contains("libmsopprof_injection.so"),
         }
@@ -77,8 +85,21 @@ impl Finder {
     /// `None` if there is no sign of a tool.
     pub(super) fn detect(is_listed: bool) -> Option<Self> {
         let signs = Signs::read();
-        let expected = is_listed || signs != Signs::default();
         let injection = variable("MSTX_INJECTION_PATH");
+        let expected = is_listed || signs != Signs::default();
+        let is_certain =
+            is_listed || injection.is_some() || signs.msprof || signs.mspti || signs.msprof_op;
+        if !expected && injection.is_none() {
+            report::log(format_args!(
+                "mstx: no tool: no MSTX_INJECTION_PATH, PROFILER_SAMPLECONFIG, PROFILING_MODE=dynamic or Ascend tool in LD_PRELOAD; \
+                 profiling from inside the process needs ANNOTATE_BACKEND=mstx"
+            ));
+            return None;
+        }
+        if let Err(cause) = require_loader() {
+            warn_or_log(is_certain, format_args!("mstx is off: {cause}"));
+            return None;
+        }
         let injected = match injection.map(|path| entry_point(&Library::open(&path)?)) {
             Some(Ok(entry_point)) => Some(entry_point),
             Some(Err(cause)) => {
@@ -88,18 +109,12 @@ impl Finder {
                 }
                 None
             }
-            None if expected => None,
-            None => {
-                report::log(format_args!(
-                    "mstx: no tool: no MSTX_INJECTION_PATH, PROFILER_SAMPLECONFIG or Ascend tool in LD_PRELOAD; \
-                     profiling from inside the process needs ANNOTATE_BACKEND=mstx"
-                ));
-                return None;
-            }
+            None => None,
         };
         Some(Self {
             injected,
             signs,
+            is_certain,
             outcome: AtomicRef::new(),
             handshake_lock: PerProcess::new(),
             began: Instant::now(),
@@ -124,8 +139,6 @@ impl Finder {
     }
 
     fn search(&self) -> Option<EntryPoint> {
-        static MISSING: report::Once = report::Once::new();
-
         let now = self.began.elapsed().as_millis() as u64;
         let due = self.next_search.load(Ordering::Relaxed);
         if now < due {
@@ -142,11 +155,14 @@ impl Finder {
         };
         let found = library.and_then(|library| entry_point(&library));
         if let Err(cause) = &found {
-            self.next_search
-                .store(now + RETRY_MILLISECONDS, Ordering::Relaxed);
-            MISSING.warn(format_args!(
-                "mstx is off until the program loads CANN: {cause}"
-            ));
+            let next = now + RETRY_MILLISECONDS;
+            let is_first_failure = self.next_search.swap(next, Ordering::Relaxed) == 0;
+            if is_first_failure {
+                warn_or_log(
+                    self.is_certain,
+                    format_args!("mstx is off until the program loads CANN: {cause}"),
+                );
+            }
         }
         found.ok()
     }
@@ -160,12 +176,13 @@ impl Finder {
         };
         let Signs {
             msprof,
+            msprof_later,
             mspti,
             msprof_op,
         } = self.signs;
         let is_msprof_op = msprof_op || api.tool_id() == MSPROF_OP_ID;
         // msprof's limits also suit a tool that is not known.
-        let (name, limits) = match (is_msprof_op, mspti && !msprof) {
+        let (name, limits) = match (is_msprof_op, mspti && !msprof && !msprof_later) {
             (true, _) => ("msprof op", Limits::MSPROF_OP),
             (false, true) => ("MSPTI", Limits::MSPTI),
             (false, false) => ("msprof", Limits::MSPROF),
@@ -176,6 +193,14 @@ impl Finder {
             limits,
             counts_per_thread: is_msprof_op,
         })
+    }
+}
+
+fn warn_or_log(is_warning: bool, message: fmt::Arguments<'_>) {
+    if is_warning {
+        report::warn(message);
+    } else {
+        report::log(message);
     }
 }
 

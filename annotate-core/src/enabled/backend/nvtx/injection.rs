@@ -13,11 +13,15 @@ pub(super) const NVTX_VERSION: u16 = 3;
 /// Where a tool puts one function. Null until it does.
 pub(super) type Slot = AtomicPtr<c_void>;
 
-/// Each of the two modules numbers its functions from 1 to 15.
+/// A module numbers its functions from 1, to 15 at most.
 const MODULE_SIZE: usize = 16;
 
 pub(super) static CORE: [Slot; MODULE_SIZE] = empty_slots();
 pub(super) static DOMAINS: [Slot; MODULE_SIZE] = empty_slots();
+
+/// Stands for each module that names CUDA, OpenCL or lock objects. We never call those functions,
+/// but CUPTI refuses a client that has no slots for them.
+static UNUSED: [Slot; MODULE_SIZE] = empty_slots();
 
 pub(super) const fn empty_slots<const N: usize>() -> [Slot; N] {
     [const { Slot::new(ptr::null_mut()) }; N]
@@ -116,7 +120,7 @@ extern "system" fn export_table(id: u32) -> *const c_void {
     }
 }
 
-/// Returns 0 for the modules that name CUDA, OpenCL and lock objects, which we never call.
+/// Returns 0 for a module that NVTX does not define.
 unsafe extern "system" fn module_table(
     module: c_uint,
     table_out: *mut &'static SlotTable,
@@ -124,10 +128,12 @@ unsafe extern "system" fn module_table(
 ) -> c_int {
     static CORE_TABLE: SlotTable = table(&CORE);
     static DOMAINS_TABLE: SlotTable = table(&DOMAINS);
+    static UNUSED_TABLE: SlotTable = table(&UNUSED);
 
     let table = match module {
         1 => &CORE_TABLE,
         5 => &DOMAINS_TABLE,
+        2 | 3 | 4 | 6 => &UNUSED_TABLE,
         _ => return 0,
     };
     if !table_out.is_null() {

@@ -25,13 +25,22 @@ const VARIABLE: &str = if cfg!(target_pointer_width = "32") {
     "NVTX_INJECTION64_PATH"
 };
 
-pub(super) fn attach(_is_listed: bool) -> Option<&'static dyn Backend> {
+/// The value with which NVIDIA's headers say to switch NVTX off.
+const SWITCHED_OFF: &str = "./.";
+
+pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
     let Some(path) = config::variable(VARIABLE) else {
         report::log(format_args!(
-            "nvtx: {VARIABLE} is not set; nsys sets it when -t includes nvtx"
+            "nvtx: {VARIABLE} was not set when the library was loaded; nsys sets it when -t includes nvtx"
         ));
         return None;
     };
+    if path == SWITCHED_OFF {
+        report::log(format_args!(
+            "nvtx: {VARIABLE}={SWITCHED_OFF} switches it off"
+        ));
+        return None;
+    }
     let library = Library::open(&path).and_then(|library| {
         injection::handshake(&library).map_err(|cause| format!("{}: {cause}", path.display()))?;
         Ok(library)
@@ -39,6 +48,17 @@ pub(super) fn attach(_is_listed: bool) -> Option<&'static dyn Backend> {
     let library = library
         .inspect_err(|cause| report::warn(format_args!("nvtx: cannot use {VARIABLE}: {cause}")))
         .ok()?;
+    if !tool::takes_events() {
+        // The slots are read at each call, so a tool that fills them later is served if listed.
+        let state = if is_listed { "is attached" } else { "is off" };
+        report::warn(format_args!(
+            "nvtx {state}: {} accepted the handshake but takes no ranges, as CUPTI does with no NVIDIA driver",
+            path.display()
+        ));
+        if !is_listed {
+            return None;
+        }
+    }
     if !tool::has_domains() {
         report::log(format_args!(
             "nvtx: the tool has no domains, so it gets only the default one"

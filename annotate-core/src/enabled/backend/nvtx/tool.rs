@@ -53,6 +53,16 @@ macro_rules! either {
     };
 }
 
+/// Whether the tool has given any function that opens a range or makes a mark.
+pub(super) fn takes_events() -> bool {
+    PUSH.get().is_some()
+        || START.get().is_some()
+        || MARK.get().is_some()
+        || CORE_PUSH.get().is_some()
+        || CORE_START.get().is_some()
+        || CORE_MARK.get().is_some()
+}
+
 pub(super) fn has_domains() -> bool {
     CREATE_DOMAIN.get().is_some()
 }

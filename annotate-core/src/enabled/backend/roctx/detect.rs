@@ -2,10 +2,14 @@
 //!
 //! `None` means that there is no tool, and an error that there is one which cannot be served.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use super::api::Api;
-use crate::enabled::backend::support::library::{Library, SymbolScope, is_global, toolkit_folders};
+use crate::enabled::backend::support::library::{
+    Library, SymbolScope, is_global, is_statically_linked, toolkit_folders,
+};
 use crate::enabled::config::variable;
 use crate::enabled::sys::{os, report};
 
@@ -24,16 +28,15 @@ const LEGACY_ROCTX: [&str; 2] = ["libroctx64.so.4", "libroctx64.so"];
 pub(super) fn sdk(is_listed: bool) -> Option<Result<Api, String>> {
     let registers = switch("ROCPROFILER_REGISTER_ENABLED") != Some(false);
     let tool_now = registers && sdk_tool_is_present();
-    let tool_later = registers && switch("ROCP_TOOL_ATTACH") == Some(true);
-    if !(is_listed || tool_now || tool_later) {
-        report::log(format_args!(
-            "roctx: {}",
-            match registers {
-                true =>
-                    "no tool: no rocprofiler_configure symbol, ROCP_TOOL_LIBRARIES or ROCP_TOOL_ATTACH",
-                false => "ROCPROFILER_REGISTER_ENABLED switches AMD's tools off",
-            }
-        ));
+    if !(is_listed || registers && profiler_is_present()) {
+        let reason = if !registers {
+            "ROCPROFILER_REGISTER_ENABLED switches AMD's tools off"
+        } else if tool_now {
+            "the process has a client of AMD's SDK, such as PyTorch, but no sign of a profiler; ANNOTATE_BACKEND=roctx attaches"
+        } else {
+            "no tool: no preloaded profiler, ROCP_TOOL_LIBRARIES or ROCP_TOOL_ATTACH"
+        };
+        report::log(format_args!("roctx: {reason}"));
         return None;
     }
     if variable("ROCPROFILER_LIBRARY_CTOR").is_some()
@@ -68,6 +71,37 @@ pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, St
     Some(library.and_then(|library| Api::of_legacy(&library)))
 }
 
+/// Whether a profiler is there or may attach. ROCm's PyTorch passes [`sdk_tool_is_present`] with
+/// none: it exports `rocprofiler_configure`, and sets the `ROCPROFILER_REGISTER_` variables.
+fn profiler_is_present() -> bool {
+    let is_named = variable("ROCP_TOOL_LIBRARIES").is_some()
+        && switch("ROCPROFILER_REGISTER_FORCE_LOAD") != Some(false);
+    is_named
+        || switch("ROCP_TOOL_ATTACH") == Some(true)
+        || !os::is_privileged() && (under_rocprof_sys() || tool_is_preloaded())
+}
+
+fn tool_is_preloaded() -> bool {
+    // Nothing is preloaded into a static program, so it has no symbol to go by.
+    if is_statically_linked() {
+        return is_in_preload("librocprof-sys-dl.so".as_ref());
+    }
+    let entry = c"rocprofiler_configure";
+    is_global(entry)
+        && Library::global()
+            .file_of(entry)
+            .is_some_and(|file| is_in_preload(&file))
+}
+
+/// Whether an entry of `LD_PRELOAD` has the same file name.
+fn is_in_preload(library: &Path) -> bool {
+    let list = variable("LD_PRELOAD").unwrap_or_default();
+    let entries = list.as_bytes().split(|byte| b": ".contains(byte));
+    entries
+        .filter_map(|entry| Path::new(OsStr::from_bytes(entry)).file_name())
+        .any(|name| Some(name) == library.file_name())
+}
+
 /// rocprof-sys takes itself out of `LD_PRELOAD`, so only its symbols show it. It was once Omnitrace.
 pub(super) fn under_rocprof_sys() -> bool {
     is_global(c"rocprofsys_push_trace") || is_global(c"omnitrace_push_trace")
@@ -77,7 +111,30 @@ pub(super) fn selects_regions() -> bool {
     switch("ROCPROF_SELECTED_REGIONS") == Some(true)
 }
 
-/// The test that AMD's own libraries make.
+/// `rocprofv3 --collection-period` pauses and resumes by itself.
+pub(super) fn has_collection_periods() -> bool {
+    variable("ROCPROF_COLLECTION_PERIOD").is_some()
+}
+
+/// Whether the SDK's library is in the global scope, where it may take the legacy library's calls.
+pub(super) fn sdk_roctx_is_global() -> bool {
+    is_global(c"roctxProfilerPause")
+}
+
+/// 0 for ROCm 6, and 1 from ROCm 7. `None` if the SDK is not loaded. The call starts nothing.
+pub(super) fn sdk_major_version() -> Option<u32> {
+    type GetVersion = extern "C" fn(&mut u32, &mut u32, &mut u32) -> c_int;
+    let symbol = c"rocprofiler_get_version";
+    if !is_global(symbol) {
+        return None;
+    }
+    // SAFETY: that is its type in AMD's headers.
+    let get_version = unsafe { Library::global().function::<GetVersion>(symbol) }.ok()?;
+    let mut major = 0;
+    (get_version(&mut major, &mut 0, &mut 0) == 0).then_some(major)
+}
+
+/// The test by which AMD's own libraries decide to load the SDK at their first call.
 pub(super) fn sdk_tool_is_present() -> bool {
     let is_named = || {
         variable("ROCP_TOOL_LIBRARIES")
@@ -92,7 +149,7 @@ fn bind_sdk(tool_now: bool) -> Result<Api, String> {
     check_log_level("ROCTX_LOG_LEVEL")?;
     check_log_level("ROCPROFILER_REGISTER_LOG_LEVEL")?;
     // A legacy library in the global scope may come first there, and no SDK tool hears that one.
-    let library = match is_global(c"roctxProfilerPause") && !is_global(c"roctx_version_major") {
+    let library = match sdk_roctx_is_global() && !is_global(c"roctx_version_major") {
         true => Library::global(),
         false => Library::find(&SDK_ROCTX, &rocm_folders(), SymbolScope::Local)?,
     };

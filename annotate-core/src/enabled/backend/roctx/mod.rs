@@ -3,9 +3,10 @@
 mod api;
 mod detect;
 mod sdk_tool;
+mod switch;
+mod two_marks;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::plain_text::with_sample;
@@ -16,6 +17,7 @@ use crate::enabled::sys::report;
 use annotate_trace::model::Number;
 use api::Api;
 use sdk_tool::SdkTool;
+use switch::Switch;
 
 /// One of AMD's two libraries. Both can be attached at once, and each has its own stack.
 #[derive(Clone, Copy)]
@@ -32,30 +34,44 @@ thread_local! {
 
 pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
     let roctx = Roctx::install("roctx", Flavor::Sdk, detect::sdk(is_listed)?)?;
-    let is_rocprof_sys = detect::under_rocprof_sys();
-    if is_rocprof_sys {
-        report::log(format_args!(
-            "roctx: under rocprof-sys, a start/end range is two marks"
-        ));
-    }
     // Of a tool that attaches later, there is no telling when it makes a thread's stack.
-    if is_rocprof_sys || detect::sdk_tool_is_present() {
-        return Some(SdkTool::over(roctx, is_rocprof_sys));
+    if detect::under_rocprof_sys() || detect::sdk_tool_is_present() {
+        return Some(SdkTool::over(roctx, sdk_tool_hears_pops_in_a_pause()));
     }
     Some(roctx)
 }
 
 pub(super) fn attach_legacy(is_listed: bool) -> Option<&'static dyn Backend> {
-    let beside_sdk = ATTACHED[Flavor::Sdk as usize].get().is_some();
-    let api = detect::legacy(is_listed, beside_sdk)?;
+    let api = detect::legacy(is_listed, is_beside_sdk())?;
     Some(Roctx::install("roctx-legacy", Flavor::Legacy, api)?)
+}
+
+fn is_beside_sdk() -> bool {
+    ATTACHED[Flavor::Sdk as usize].get().is_some()
+}
+
+/// Only rocprofv3 of ROCm 7 or later is known to.
+fn sdk_tool_hears_pops_in_a_pause() -> bool {
+    !detect::under_rocprof_sys() && detect::sdk_major_version().is_some_and(|major| major >= 1)
+}
+
+/// Whether a start/stop range may end on any thread, and in any order.
+///
+/// rocprof-sys pairs a stop with the thread's latest start. From ROCm 7 the SDK keeps starts on the
+/// thread's stack too, and prints an error for each that ends out of turn.
+fn pairs_stops_by_id(flavor: Flavor) -> bool {
+    let reaches_sdk = match flavor {
+        Flavor::Sdk => true,
+        Flavor::Legacy => !is_beside_sdk() && detect::sdk_roctx_is_global(),
+    };
+    !reaches_sdk || !detect::under_rocprof_sys() && detect::sdk_major_version() == Some(0)
 }
 
 struct Roctx {
     api: Api,
     flavor: Flavor,
-    /// `rocprofv3 --selected-regions` begins paused, and misbehaves if told to pause then.
-    awaits_first_resume: AtomicBool,
+    pairs_stops_by_id: bool,
+    switch: Switch,
 }
 
 impl Roctx {
@@ -63,10 +79,17 @@ impl Roctx {
         let api = api
             .inspect_err(|cause| report::warn(format_args!("{name} is off: {cause}")))
             .ok()?;
+        let pairs_stops_by_id = pairs_stops_by_id(flavor);
+        if !pairs_stops_by_id {
+            report::log(format_args!(
+                "{name}: a start/end range is two marks, since the tool may need it to nest on one thread"
+            ));
+        }
         Some(ATTACHED[flavor as usize].get_or_init(|| Self {
             api,
             flavor,
-            awaits_first_resume: AtomicBool::new(detect::selects_regions()),
+            pairs_stops_by_id,
+            switch: Switch::new(),
         }))
     }
 
@@ -101,11 +124,19 @@ impl Backend for Roctx {
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        Some(self.api.start(range.label.domain, range.name))
+        if self.pairs_stops_by_id {
+            Some(self.api.start(range.label.domain, range.name))
+        } else {
+            Some(two_marks::start(&self.api, range))
+        }
     }
 
-    fn end(&self, _label: &'static Label, range_id: u64) {
-        self.api.stop(range_id);
+    fn end(&self, label: &'static Label, range_id: u64) {
+        if self.pairs_stops_by_id {
+            self.api.stop(range_id);
+        } else {
+            two_marks::end(&self.api, label, range_id);
+        }
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
@@ -119,11 +150,7 @@ impl Backend for Roctx {
     }
 
     fn set_paused(&self, paused: bool) {
-        // The runtime makes these calls one at a time.
-        if !paused {
-            self.awaits_first_resume.store(false, Ordering::Relaxed);
-        }
-        if !self.awaits_first_resume.load(Ordering::Relaxed) {
+        if self.switch.set_paused(paused) {
             self.api.set_paused(paused);
         }
     }

@@ -1,20 +1,15 @@
 //! ROCTx under rocprofv3 or rocprof-sys, which can abort the process on an end that they cannot pair.
 //!
-//! Both miss a push or start that is made while they are paused, and their stack for a thread dies
-//! among that thread's destructors. rocprof-sys also misses a pop while paused, and pairs a stop by
-//! thread and order, not by id.
+//! A paused tool misses a push or start, and before ROCm 7 a pop too. Its stack for a thread dies among
+//! that thread's destructors.
 
-use std::borrow::Cow;
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use super::Roctx;
 use crate::enabled::backend::{Backend, BackendEvent};
 use crate::enabled::catalog::{DomainInfo, Label};
-use crate::enabled::sys::fork::{PerProcess, lock};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::types::intern::leak;
 use annotate_trace::model::Number;
@@ -23,7 +18,7 @@ const PAUSED: usize = 1 << (usize::BITS - 1);
 
 pub(super) struct SdkTool {
     roctx: &'static Roctx,
-    is_rocprof_sys: bool,
+    hears_pops_in_a_pause: bool,
     /// [`PAUSED`], and the number of threads that are in a call which must not be missed.
     callers: AtomicUsize,
 }
@@ -46,17 +41,11 @@ impl Drop for CloseAtThreadExit {
     }
 }
 
-/// Under rocprof-sys, the dynamic name of each open start/end range, for the mark at its end.
-fn dynamic_names() -> MutexGuard<'static, BTreeMap<u64, String>> {
-    static NAMES: PerProcess<Mutex<BTreeMap<u64, String>>> = PerProcess::new();
-    lock(NAMES.get_or_init(|_| Mutex::default()))
-}
-
 impl SdkTool {
-    pub(super) fn over(roctx: &'static Roctx, is_rocprof_sys: bool) -> &'static Self {
+    pub(super) fn over(roctx: &'static Roctx, hears_pops_in_a_pause: bool) -> &'static Self {
         leak(Self {
             roctx,
-            is_rocprof_sys,
+            hears_pops_in_a_pause,
             callers: AtomicUsize::new(0),
         })
     }
@@ -80,7 +69,7 @@ impl SdkTool {
     fn settle(&self) {
         let Self { roctx, .. } = self;
         let heard = self.while_heard(|| roctx.with_stack(|stack| stack.settle(&roctx.api)));
-        if heard.is_none() && !self.is_rocprof_sys {
+        if heard.is_none() && self.hears_pops_in_a_pause {
             roctx.with_stack(|stack| stack.settle_top(&roctx.api));
         }
     }
@@ -105,7 +94,7 @@ impl Backend for SdkTool {
         self.while_heard(|| {
             self.roctx.push(range);
             // A tool that began paused has yet to make its stack.
-            if !self.roctx.awaits_first_resume.load(Ordering::Relaxed) {
+            if !self.roctx.switch.awaits_first_resume() {
                 let _ = CLOSE_AT_THREAD_EXIT.try_with(|closer| closer.0.set(Some(self.roctx)));
             }
         })
@@ -118,28 +107,11 @@ impl Backend for SdkTool {
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-
-        if !self.is_rocprof_sys {
-            return self.while_heard(|| self.roctx.start(range))?;
-        }
-        self.roctx
-            .api
-            .mark(range.label.domain, range.name, " (start)");
-        let range_id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        if range.label.name.is_none() {
-            dynamic_names().insert(range_id, range.name.to_owned());
-        }
-        Some(range_id)
+        self.while_heard(|| self.roctx.start(range))?
     }
 
     fn end(&self, label: &'static Label, range_id: u64) {
-        if !self.is_rocprof_sys {
-            return self.roctx.end(label, range_id);
-        }
-        let dynamic_name = || dynamic_names().remove(&range_id).unwrap_or_default().into();
-        let name = label.name.map_or_else(dynamic_name, Cow::Borrowed);
-        self.roctx.api.mark(label.domain, &name, " (end)");
+        self.roctx.end(label, range_id);
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {

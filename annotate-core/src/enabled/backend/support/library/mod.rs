@@ -1,5 +1,8 @@
-//! A vendor's shared library. None is ever loaded from the working directory.
+//! A vendor's shared library. None is ever loaded from the working directory, and a
+//! statically linked program makes no call to the loader.
 
+#[cfg(target_os = "linux")]
+mod linkage;
 #[cfg(target_os = "linux")]
 mod search;
 #[cfg(target_os = "linux")]
@@ -17,9 +20,21 @@ use crate::enabled::sys::report;
 
 #[cfg(target_os = "linux")]
 pub(crate) use {
+    linkage::is_statically_linked,
     search::{SymbolScope, is_global},
     search_path::toolkit_folders,
 };
+
+/// Fails, with the reason, in a process that can load no library.
+pub(crate) fn require_loader() -> Result<(), &'static str> {
+    #[cfg(target_os = "linux")]
+    if is_statically_linked() {
+        return Err(
+            "this program is statically linked, so it cannot load the profiler's library; link it dynamically, or use ANNOTATE_TRACE",
+        );
+    }
+    Ok(())
+}
 
 /// A loaded library. It is never unloaded, so its functions stay valid.
 pub(crate) struct Library(ManuallyDrop<libloading::Library>);
@@ -27,6 +42,7 @@ pub(crate) struct Library(ManuallyDrop<libloading::Library>);
 impl Library {
     /// Loads an absolute path, or on Linux a bare name. The error names the library and the cause.
     pub(crate) fn open(path: &OsStr) -> Result<Self, String> {
+        require_loader()?;
         let path = Path::new(path);
         #[cfg(target_os = "linux")]
         if path.file_name() == Some(path.as_os_str()) {
@@ -69,6 +85,7 @@ impl Library {
     /// The library of this name if the process has loaded it already.
     #[cfg(unix)]
     pub(crate) fn already_loaded(name: &str) -> Option<Self> {
+        require_loader().ok()?;
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
         // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so no code runs.
         let library = unsafe { libloading::os::unix::Library::open(Some(name), flags) }.ok()?;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix;
 
-use super::Library;
 use super::search_path::candidates;
+use super::{Library, is_statically_linked, require_loader};
 use crate::enabled::sys::report;
 
 /// Who may see a library's symbols.
@@ -20,6 +20,9 @@ pub(crate) enum SymbolScope {
 
 /// Whether the global scope has this symbol. It does not call the program's allocator.
 pub(crate) fn is_global(name: &CStr) -> bool {
+    if is_statically_linked() {
+        return false;
+    }
     // SAFETY: the name is a C string.
     let found = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
     // SAFETY: it takes no argument. The call keeps our failure from the host's next `dlerror`.
@@ -28,7 +31,7 @@ pub(crate) fn is_global(name: &CStr) -> bool {
 }
 
 impl Library {
-    /// The global scope, where a preloaded library's symbols come first.
+    /// The global scope, where a preloaded library's symbols come first. Ask [`is_global`] before.
     pub(crate) fn global() -> Self {
         // SAFETY: `dlsym` takes this handle, and it is never closed.
         let scope = unsafe { unix::Library::from_raw(libc::RTLD_DEFAULT) };
@@ -41,6 +44,7 @@ impl Library {
         folders: &[PathBuf],
         scope: SymbolScope,
     ) -> Result<Self, String> {
+        require_loader()?;
         let visibility = match scope {
             SymbolScope::Local => libc::RTLD_LOCAL,
             SymbolScope::Global => libc::RTLD_GLOBAL,
@@ -83,6 +87,14 @@ impl Library {
 
     /// The folder of the file that defines `symbol`.
     pub(crate) fn folder_of(&self, symbol: &CStr) -> Option<PathBuf> {
+        let file = self.file_of(symbol)?;
+        file.parent()
+            .filter(|folder| folder.is_absolute())
+            .map(Path::to_owned)
+    }
+
+    /// The file that defines `symbol`, by the name under which it was loaded.
+    pub(crate) fn file_of(&self, symbol: &CStr) -> Option<PathBuf> {
         // SAFETY: only its address is used.
         let address = unsafe { self.function::<*const c_void>(symbol) }.ok()?;
         let mut found = MaybeUninit::uninit();
@@ -93,11 +105,7 @@ impl Library {
         // SAFETY: `dladdr` succeeded, and so filled it in.
         let file = unsafe { found.assume_init() }.dli_fname;
         // SAFETY: it is the loader's own C string, for a library that is never unloaded.
-        let file = Path::new(OsStr::from_bytes(
-            unsafe { CStr::from_ptr(file) }.to_bytes(),
-        ));
-        file.parent()
-            .filter(|folder| folder.is_absolute())
-            .map(Path::to_owned)
+        let file = unsafe { CStr::from_ptr(file) };
+        Some(OsStr::from_bytes(file.to_bytes()).into())
     }
 }

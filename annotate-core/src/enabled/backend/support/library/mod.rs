@@ -1,6 +1,8 @@
 //! A vendor's shared library. None is ever loaded from the working directory, and a
 //! statically linked program makes no call to the loader.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod glibc;
 #[cfg(target_os = "linux")]
 mod linkage;
 #[cfg(target_os = "linux")]

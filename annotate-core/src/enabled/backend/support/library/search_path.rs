@@ -1,10 +1,7 @@
 //! Where a library that is known by name alone may be loaded from.
 
 use std::env;
-use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::ptr::{self, NonNull};
 
 use crate::enabled::config;
 
@@ -14,10 +11,7 @@ use crate::enabled::config;
 /// gets a bare name only if it has no such entry. Whole paths follow in any case, since it passes
 /// over a library of another architecture without a word.
 pub(super) fn candidates(names: &[&Path], folders: &[PathBuf]) -> Vec<PathBuf> {
-    let loaders = loaders_folders().unwrap_or_else(|| {
-        let list = config::variable("LD_LIBRARY_PATH");
-        list.iter().flat_map(env::split_paths).collect()
-    });
+    let loaders = loaders_folders();
     let mut candidates = Vec::new();
     if loaders.iter().all(|folder| folder.is_absolute()) {
         let bare = names
@@ -32,6 +26,15 @@ pub(super) fn candidates(names: &[&Path], folders: &[PathBuf]) -> Vec<PathBuf> {
     candidates
 }
 
+fn loaders_folders() -> Vec<PathBuf> {
+    #[cfg(target_env = "gnu")]
+    if let Some(folders) = super::glibc::loaders_folders() {
+        return folders;
+    }
+    let list = config::variable("LD_LIBRARY_PATH");
+    list.iter().flat_map(env::split_paths).collect()
+}
+
 /// The folder `leaf` of the toolkit that `variable` names, and then of each of the default `roots`.
 pub(crate) fn toolkit_folders(variable: &str, roots: &[&str], leaf: &str) -> Vec<PathBuf> {
     let named = config::variable(variable).map(PathBuf::from);
@@ -44,43 +47,4 @@ pub(crate) fn toolkit_folders(variable: &str, roots: &[&str], leaf: &str) -> Vec
     .collect();
     folders.dedup();
     folders
-}
-
-const RTLD_DI_SERINFO: c_int = 4;
-const RTLD_DI_SERINFOSIZE: c_int = 5;
-
-/// The head of glibc's `Dl_serinfo`, and each `Dl_serpath` after it, take two words.
-type Record = [usize; 2];
-
-/// The path as the loader holds it: with run paths, and whatever became of the variable since the
-/// process began. Only glibc tells.
-fn loaders_folders() -> Option<Vec<PathBuf>> {
-    // SAFETY: a null name gives the program's own handle, and loads nothing.
-    let program = NonNull::new(unsafe { libc::dlopen(ptr::null(), libc::RTLD_LAZY) })?;
-    let ask = |request, answer: &mut [Record]| {
-        // SAFETY: the handle is open. The first request fills the head, and the second writes as
-        // many bytes as the head says.
-        let status = unsafe { libc::dlinfo(program.as_ptr(), request, answer.as_mut_ptr().cast()) };
-        (status == 0).then_some(())
-    };
-    let mut answer = vec![Record::default(); 2];
-    ask(RTLD_DI_SERINFOSIZE, &mut answer)?;
-    let [size, count] = *answer.first()?;
-    let count = c_uint::from_ne_bytes(*count.to_ne_bytes().first_chunk()?);
-    answer.resize(2 + size / size_of::<Record>(), Record::default());
-    ask(RTLD_DI_SERINFO, &mut answer)?;
-
-    let folder = |&[name, _flags]: &Record| {
-        let name = answer.as_ptr().cast::<c_char>().with_addr(name);
-        // SAFETY: each name is a C string inside the answer, after the records.
-        OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).into()
-    };
-    Some(
-        answer
-            .iter()
-            .skip(1)
-            .take(count as usize)
-            .map(folder)
-            .collect(),
-    )
 }

@@ -17,6 +17,13 @@ pub(crate) fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     }
 }
 
+/// Frees what the item at `index` holds, if there is one.
+pub(crate) fn reset<T: Default>(items: &mut [T], index: usize) {
+    if let Some(item) = items.get_mut(index) {
+        *item = T::default();
+    }
+}
+
 /// Removes the last item that `matches`. That is nearly always the very last.
 #[inline(always)]
 pub(crate) fn remove_newest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Option<T> {

@@ -163,6 +163,9 @@ pub trait EventSink {
 
     /// The thread has a new name.
     fn rename_thread(&mut self, _thread: &ThreadInfo) {}
+
+    /// The thread has ended, and no other is waiting to take over its index.
+    fn forget_thread(&mut self, _thread: &ThreadInfo) {}
 }
 
 /// Each sink of the list gets every event.
@@ -213,6 +216,13 @@ impl<S: EventSink> EventSink for Vec<S> {
     fn rename_thread(&mut self, thread: &ThreadInfo) {
         for sink in self {
             sink.rename_thread(thread);
+        }
+    }
+
+    #[inline]
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        for sink in self {
+            sink.forget_thread(thread);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, TryReserveError};
 use std::mem;
 
 use crate::clock::{ClockReading, TickConverter};
@@ -48,6 +48,7 @@ struct ProcessReplay {
     /// The open start/end ranges, by the id in their records.
     started: HashMap<u64, StartedRange>,
     has_left_out_ranges: bool,
+    is_out_of_memory: bool,
     /// The id and time of each end whose start has not come, perhaps because its stream was read
     /// just too early: from this round, and from the one before.
     early_ends: [Vec<(u64, u64)>; 2],
@@ -75,6 +76,7 @@ impl Replay {
                 next_event: EventId(0),
                 started: HashMap::new(),
                 has_left_out_ranges: false,
+                is_out_of_memory: false,
                 early_ends: Default::default(),
                 text_buffer: Vec::new(),
             },
@@ -105,6 +107,42 @@ impl Replay {
     /// Whether [`MAX_OPEN_RANGES`] has ever kept a range out.
     pub fn has_left_out_ranges(&self) -> bool {
         self.process.has_left_out_ranges
+    }
+
+    /// Whether a start or an end is missing because a table could not grow, since the last
+    /// [`forget_open_ranges`](Self::forget_open_ranges).
+    pub fn is_out_of_memory(&self) -> bool {
+        self.process.is_out_of_memory
+    }
+
+    /// Frees all that is kept of the open ranges. No sink will get their ends.
+    pub fn forget_open_ranges(&mut self) {
+        for thread in &mut self.threads {
+            thread.open = Vec::new();
+        }
+        self.process.started = HashMap::new();
+        self.process.early_ends = Default::default();
+        self.process.is_out_of_memory = false;
+    }
+
+    /// Passes over records that no sink wants, and notes only which thread writes the stream.
+    pub fn skip(&mut self, stream: usize, mut words: &[u64]) {
+        let thread = grown_to(&mut self.threads, stream);
+        while let Some((record, _)) = Record::decode(&mut words, &mut self.process.text_buffer) {
+            if record.kind == RecordKind::ThreadBegan {
+                self.process.thread_count += 1;
+                thread.begin(self.process.thread_count, record);
+            } else if record.kind == RecordKind::ThreadRenamed {
+                record.text.clone_into(&mut thread.info.name);
+            }
+        }
+    }
+
+    /// Frees what is kept for a stream whose thread has ended. A later thread may begin it again.
+    pub fn end_stream(&mut self, stream: usize, sink: &mut (impl EventSink + ?Sized)) {
+        let mut thread = mem::take(grown_to(&mut self.threads, stream));
+        thread.info.index = stream;
+        sink.forget_thread(&thread.info);
     }
 
     /// Replays the first few hundred records of `words`, and returns the rest. Between batches the
@@ -207,10 +245,10 @@ impl ProcessReplay {
         let (id, time) = (record.id.unwrap_or_default(), thread.now);
         match record.kind {
             RecordKind::Push | RecordKind::Pop => {}
-            RecordKind::Start => self.start(thread, record, sink),
+            RecordKind::Start => self.is_out_of_memory |= self.start(thread, record, sink).is_err(),
             RecordKind::End => {
                 if !self.end(id, time, sink) {
-                    self.early_ends[0].push((id, time));
+                    self.keep_early_end(id, time);
                 }
             }
             RecordKind::Mark => {
@@ -225,8 +263,7 @@ impl ProcessReplay {
             }
             RecordKind::ThreadBegan => {
                 self.thread_count += 1;
-                (thread.info.serial, thread.info.tid) = (self.thread_count, id);
-                record.text.clone_into(&mut thread.info.name);
+                thread.begin(self.thread_count, record);
             }
             RecordKind::ThreadRenamed => {
                 record.text.clone_into(&mut thread.info.name);
@@ -254,22 +291,34 @@ impl ProcessReplay {
         thread: &ThreadReplay,
         record: Record<'_>,
         sink: &mut (impl EventSink + ?Sized),
-    ) {
+    ) -> Result<(), TryReserveError> {
         if self.started.len() == MAX_OPEN_RANGES {
             self.has_left_out_ranges = true;
-            return;
+            return Ok(());
         }
+        self.started.try_reserve(1)?;
+        let mut dynamic_name = String::new();
+        dynamic_name.try_reserve_exact(record.text.len())?;
+        dynamic_name.push_str(record.text);
         let Some(start) = self.new_event(record, thread.now) else {
-            return;
+            return Ok(());
         };
         sink.start(&thread.info, &start);
         let range = StartedRange {
             id: start.id,
             label: start.label.id,
-            dynamic_name: start.dynamic_name.into(),
+            dynamic_name: dynamic_name.into(),
             time: start.time,
         };
         self.started.insert(record.id.unwrap_or_default(), range);
+        Ok(())
+    }
+
+    fn keep_early_end(&mut self, range_id: u64, time: u64) {
+        match self.early_ends[0].try_reserve(1) {
+            Ok(()) => self.early_ends[0].push((range_id, time)),
+            Err(_) => self.is_out_of_memory = true,
+        }
     }
 
     /// Returns whether the range's start has been seen.
@@ -283,6 +332,11 @@ impl ProcessReplay {
 }
 
 impl ThreadReplay {
+    fn begin(&mut self, serial: u64, record: Record<'_>) {
+        (self.info.serial, self.info.tid) = (serial, record.id.unwrap_or_default());
+        record.text.clone_into(&mut self.info.name);
+    }
+
     #[inline(always)]
     fn pop(&mut self, domain: DomainId, sink: &mut (impl EventSink + ?Sized)) {
         if let Some((_, begun_by)) = remove_newest(&mut self.open, |open| open.0 == domain) {

@@ -7,30 +7,32 @@
 use std::io::Write;
 
 use super::json::Json;
+use super::nesting::{LEFT_OUT, Nesting};
 use super::{FIRST_NEGATIVE, Format};
-use crate::list::grown_to;
+use crate::list::{grown_to, reset};
 use crate::model::{
     DomainId, EventId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
 };
 
 pub(super) struct Chrome {
     json: Json,
-    pid: u32,
+    process: ProcessInfo,
     /// How an event of the whole process begins.
     process_prefix: Vec<u8>,
     /// By thread, then by domain.
-    lanes: Vec<Vec<Lane>>,
+    lanes: Vec<Vec<Option<Box<Lane>>>>,
     lane_count: u64,
-    /// By label: its events' members, up to the last argument that never changes.
+    /// By label: how its events end, with the members and arguments that never change.
     members: Vec<Vec<u8>>,
+    has_left_out_deep_events: bool,
 }
 
-#[derive(Default)]
 struct Lane {
     thread_serial: u64,
     domain_name: String,
     /// How its events begin.
     prefix: Vec<u8>,
+    nesting: Nesting,
 }
 
 impl Lane {
@@ -51,40 +53,61 @@ impl Chrome {
         let pid = process.pid;
         let mut json = Json::default();
         // Perfetto refuses an empty array, so the process's name is always there.
-        let _ = write!(
-            json.bytes,
-            "[\n{{\"pid\":{pid},\"ph\":\"M\",\"name\":\"process_name\","
-        );
-        json.raw(b"\"args\":{\"identity\":")
-            .string(&process.identity);
-        json.raw(b",\"name\":").string(&process.title).raw(b"}}");
+        name_process(json.raw(b"["), process).raw(b"}}");
         Self {
             json,
-            pid,
+            process: process.clone(),
             process_prefix: prefix(pid, pid.into()),
             lanes: Vec::new(),
             lane_count: 0,
             members: Vec::new(),
+            has_left_out_deep_events: false,
         }
     }
 
-    /// Begins an event on its lane, up to its time.
+    /// Writes the beginning of a range, or else a mark, on its lane.
     #[inline(always)]
-    fn on_lane(&mut self, thread: &ThreadInfo, event: &TraceEvent<'_>) -> &mut Json {
-        let lane = grown_to(
+    fn on_lane(&mut self, thread: &ThreadInfo, event: &TraceEvent<'_>, is_range: bool) {
+        let slot = grown_to(
             grown_to(&mut self.lanes, thread.index),
             event.label.domain.index(),
         );
-        if lane.thread_serial != thread.serial {
-            self.lane_count += 1;
-            *lane = Lane {
-                thread_serial: thread.serial,
-                domain_name: event.label.domain_name.clone(),
-                prefix: prefix(self.pid, self.lane_count),
-            };
-            lane.write_name(&mut self.json, thread);
+        let lane = match slot {
+            Some(lane) if lane.thread_serial == thread.serial => lane,
+            _ => {
+                self.lane_count += 1;
+                let lane = slot.insert(Box::new(Lane {
+                    thread_serial: thread.serial,
+                    domain_name: event.label.domain_name.clone(),
+                    prefix: prefix(self.process.pid, self.lane_count),
+                    nesting: Nesting::default(),
+                }));
+                lane.write_name(&mut self.json, thread);
+                lane
+            }
+        };
+        let is_too_deep = lane.nesting.is_full();
+        if is_range {
+            lane.nesting.push();
         }
-        self.json.raw(&lane.prefix).time(event.time)
+        if is_too_deep {
+            return self.note_deep_event();
+        }
+        let json = self.json.raw(&lane.prefix).time(event.time);
+        json.raw(if is_range {
+            b",\"ph\":\"B\""
+        } else {
+            b",\"ph\":\"i\""
+        });
+        self.describe(event);
+    }
+
+    #[cold]
+    fn note_deep_event(&mut self) {
+        if !std::mem::replace(&mut self.has_left_out_deep_events, true) {
+            let json = name_process(self.json.raw(b","), &self.process);
+            json.raw(b",\"left_out\":").string(LEFT_OUT).raw(b"}}");
+        }
     }
 
     /// Ends an event with its name, domain and arguments.
@@ -99,12 +122,13 @@ impl Chrome {
         }
         self.json.raw(members);
         if let Some(payload) = event.payload {
-            if !members.ends_with(b"{") {
+            // The payload goes inside the braces that have just been closed.
+            self.json.bytes.truncate(self.json.bytes.len() - "}}".len());
+            if !self.json.bytes.ends_with(b"{") {
                 self.json.raw(b",");
             }
-            self.json.raw(b"\"payload\":").number(payload);
+            self.json.raw(b"\"payload\":").number(payload).raw(b"}}");
         }
-        self.json.raw(b"}}");
     }
 
     /// Begins one end of a start/end range, which has a track of the process to itself.
@@ -123,6 +147,10 @@ impl Format for Chrome {
         &mut self.json.bytes
     }
 
+    fn has_left_out_deep_events(&self) -> bool {
+        self.has_left_out_deep_events
+    }
+
     fn finish(&mut self) {
         self.json.raw(b"\n]\n");
     }
@@ -130,18 +158,21 @@ impl Format for Chrome {
 
 impl EventSink for Chrome {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.on_lane(thread, range).raw(b",\"ph\":\"B\"");
-        self.describe(range);
+        self.on_lane(thread, range, true);
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
-        let lanes = self.lanes.get(thread.index);
-        if let Some(lane) = lanes.and_then(|lanes| lanes.get(domain.index())) {
-            self.json
-                .raw(&lane.prefix)
-                .time(end.time)
-                .raw(b",\"ph\":\"E\"");
-            close_end(&mut self.json, end);
+        let lanes = self.lanes.get_mut(thread.index);
+        if let Some(Some(lane)) = lanes.and_then(|lanes| lanes.get_mut(domain.index()))
+            && lane.nesting.pop()
+        {
+            let json = self.json.raw(&lane.prefix).time(end.time);
+            if end.is_unfinished {
+                close_end(json.raw(b",\"ph\":\"E\""), end);
+            } else {
+                // The commonest event of all is completed with one copy.
+                json.raw(b",\"ph\":\"E\"}");
+            }
         }
     }
 
@@ -158,8 +189,7 @@ impl EventSink for Chrome {
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.on_lane(thread, mark).raw(b",\"ph\":\"i\"");
-        self.describe(mark);
+        self.on_lane(thread, mark, false);
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
@@ -183,16 +213,32 @@ impl EventSink for Chrome {
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {
-        for lane in grown_to(&mut self.lanes, thread.index) {
+        for lane in grown_to(&mut self.lanes, thread.index).iter().flatten() {
             if lane.thread_serial == thread.serial {
                 lane.write_name(&mut self.json, thread);
             }
         }
     }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        reset(&mut self.lanes, thread.index);
+    }
+}
+
+/// Begins the event that names the process, and leaves its arguments open.
+fn name_process<'a>(json: &'a mut Json, process: &ProcessInfo) -> &'a mut Json {
+    let pid = process.pid;
+    let _ = write!(
+        json.bytes,
+        "\n{{\"pid\":{pid},\"ph\":\"M\",\"name\":\"process_name\","
+    );
+    json.raw(b"\"args\":{\"identity\":")
+        .string(&process.identity);
+    json.raw(b",\"name\":").string(&process.title)
 }
 
 /// Completes the event that ends a range.
-#[inline(always)]
+#[inline(never)]
 fn close_end(json: &mut Json, end: RangeEnd) {
     if end.is_unfinished {
         json.raw(b",\"args\":{\"unfinished\":true}");
@@ -224,5 +270,6 @@ fn fixed_members(label: &LabelInfo) -> Vec<u8> {
             .raw(b"\"category\":")
             .string(category);
     }
+    json.raw(b"}}");
     json.bytes
 }

@@ -2,12 +2,15 @@
 
 mod chrome;
 mod json;
+mod nesting;
 mod perfetto;
 mod protobuf;
 
 use std::path::Path;
 
 use crate::model::{EventSink, ProcessInfo};
+
+pub use nesting::MAX_DEPTH;
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;
@@ -19,6 +22,16 @@ const FIRST_NEGATIVE: u64 = 1 << 63;
 pub trait Format: EventSink + Send {
     /// The bytes so far. The caller removes those that it has written.
     fn output(&mut self) -> &mut Vec<u8>;
+
+    /// Whether [`MAX_DEPTH`] has ever kept a range or a mark out.
+    fn has_left_out_deep_events(&self) -> bool {
+        false
+    }
+
+    /// Whether an event is missing because a table could not grow.
+    fn is_out_of_memory(&self) -> bool {
+        false
+    }
 
     /// Adds whatever follows the last event.
     fn finish(&mut self) {}

@@ -1,12 +1,12 @@
 //! Adding ranges up into rows.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::Row;
 use super::histogram::DurationHistogram;
-use crate::list::{grown_to, remove_newest};
+use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{DomainId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
@@ -27,6 +27,8 @@ pub struct Summarizer {
     other_rows: Vec<Option<usize>>,
     /// By thread.
     stacks: Vec<OpenRanges>,
+    /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
+    displaced_depths: BTreeMap<(usize, usize), u32>,
     /// How many lengths each histogram may gather before it folds them in.
     batch: usize,
 }
@@ -49,14 +51,16 @@ struct Tally {
     total: u64,
     self_time: u64,
     lengths: DurationHistogram,
+    /// The index of the thread that used the row last.
+    thread: usize,
+    /// How many of the row's push/pop ranges are open on that thread.
+    depth: u32,
 }
 
 /// One thread's open push/pop ranges.
 #[derive(Debug, Default)]
 struct OpenRanges {
     ranges: Vec<OpenRange>,
-    /// By row: how many of the ranges belong to it.
-    depths: Vec<u32>,
     /// The time up to which self time has been given out.
     accounted_to: u64,
 }
@@ -84,7 +88,9 @@ impl EventSink for Summarizer {
         let row = self.row(range);
         let open = grown_to(&mut self.stacks, thread.index);
         open.account_to(range.time, &mut self.tallies);
-        *grown_to(&mut open.depths, row) += 1;
+        let tally = &mut self.tallies[row];
+        tally.switch_to(thread.index, row, &mut self.displaced_depths);
+        tally.depth += 1;
         open.ranges.push(OpenRange {
             row,
             domain: range.label.domain,
@@ -103,9 +109,10 @@ impl EventSink for Summarizer {
             &mut self.tallies[range.row],
             end.time.saturating_sub(range.began),
         );
-        open.depths[range.row] -= 1;
+        tally.switch_to(thread.index, range.row, &mut self.displaced_depths);
+        tally.depth -= 1;
         // In a recursion the outermost call covers the others.
-        if open.depths[range.row] == 0 {
+        if tally.depth == 0 {
             tally.total = tally.total.saturating_add(length);
         }
         tally.lengths.add(length, self.batch);
@@ -117,12 +124,32 @@ impl EventSink for Summarizer {
         tally.total = tally.total.saturating_add(length);
         tally.lengths.add(length, self.batch);
     }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        reset(&mut self.stacks, thread.index);
+    }
 }
 
 impl Summarizer {
     /// Whether [`MAX_ROWS`] has kept a name from a row of its own.
     pub fn has_merged_names(&self) -> bool {
         !self.other_rows.is_empty()
+    }
+
+    /// At least as many bytes as it takes to make the rows, and a table or CSV of them.
+    pub fn bytes_to_finish(&self) -> usize {
+        const PER_ROW: usize = 2048;
+        const COPIES_OF_TEXT: usize = 6;
+        let dynamic_names = self.dynamic_rows.values().flat_map(HashMap::keys);
+        let texts = self
+            .tallies
+            .iter()
+            .flat_map(|it| [&it.domain, &it.name, &it.module]);
+        let text: usize = dynamic_names
+            .map(|name| name.len())
+            .chain(texts.map(String::len))
+            .sum();
+        self.tallies.len() * PER_ROW + text * COPIES_OF_TEXT
     }
 
     /// The rows, with the largest total first. Thousands take a while, so `on_progress` is called
@@ -195,6 +222,35 @@ impl Tally {
             line: source.map_or(0, |source| source.line),
             ..Self::default()
         }
+    }
+
+    /// Makes `depth` that of `thread`. A thread's events come in long runs, so it nearly always is.
+    /// A table of every thread and row would be as quick, but could take gigabytes.
+    #[inline(always)]
+    fn switch_to(
+        &mut self,
+        thread: usize,
+        row: usize,
+        displaced: &mut BTreeMap<(usize, usize), u32>,
+    ) {
+        if self.thread != thread {
+            self.displace(thread, row, displaced);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn displace(
+        &mut self,
+        thread: usize,
+        row: usize,
+        displaced: &mut BTreeMap<(usize, usize), u32>,
+    ) {
+        if self.depth > 0 {
+            displaced.insert((self.thread, row), self.depth);
+        }
+        self.thread = thread;
+        self.depth = displaced.remove(&(thread, row)).unwrap_or(0);
     }
 
     /// `None` if none of its ranges has ended.

@@ -1,6 +1,6 @@
 //! Names, categories and source locations, which each sequence spells out once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::schema::{event, interned, packet};
 use crate::format::protobuf::{Message, Snippet};
@@ -27,23 +27,53 @@ struct LabelIds {
     begin: Option<Snippet>,
     /// The `InternedData` field of a packet that defines them.
     definitions: Vec<u8>,
+    /// The lane that used them last. A thread's events come in long runs, so this spares nearly
+    /// every event a search of [`Defined`].
+    last_lane: u64,
 }
 
 /// What one sequence has defined.
 #[derive(Default)]
 pub(super) struct Defined {
-    labels: Vec<bool>,
-    names: Vec<bool>,
+    /// The uuid of its lane, or 0.
+    lane: u64,
+    labels: NumberSet,
+    names: NumberSet,
+}
+
+impl Defined {
+    pub(super) fn for_lane(uuid: u64) -> Self {
+        Self {
+            lane: uuid,
+            ..Self::default()
+        }
+    }
+}
+
+/// A bit for each number, in words that exist only once they are used: most threads meet few of
+/// the program's labels.
+#[derive(Default)]
+struct NumberSet(BTreeMap<u64, u64>);
+
+impl NumberSet {
+    /// Returns whether the number is new.
+    fn insert(&mut self, number: u64) -> bool {
+        let (word, bit) = (self.0.entry(number / 64).or_default(), 1 << (number % 64));
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        is_new
+    }
 }
 
 impl Ids {
-    /// The event that begins a range with this static name, if the sequence has defined its ids.
+    /// The event that begins a range with this static name, if the lane was the last to use it.
     #[inline(always)]
     pub(super) fn begin(&self, defined: &Defined, label: LabelId) -> Option<&Snippet> {
-        if defined.labels.get(label.index()) != Some(&true) {
-            return None;
-        }
-        self.labels.get(label.index())?.as_ref()?.begin.as_ref()
+        let label = self.labels.get(label.index())?.as_ref()?;
+        label
+            .begin
+            .as_ref()
+            .filter(|_| label.last_lane == defined.lane)
     }
 
     /// Adds to `packet` what the sequence has yet to define, and then a `TrackEvent` that `fill`
@@ -60,9 +90,10 @@ impl Ids {
             Some(_) => None,
         };
         let label = self.label(event.label);
-        let is_new = |flags, at| !std::mem::replace(grown_to(flags, at), true);
-        let new_label = is_new(&mut defined.labels, event.label.id.index());
-        let new_name = name_id.filter(|&id| is_new(&mut defined.names, id as usize));
+        let is_known = defined.lane != 0 && label.last_lane == defined.lane;
+        label.last_lane = defined.lane;
+        let new_label = !is_known && defined.labels.insert(event.label.id.0.into());
+        let new_name = name_id.filter(|&id| defined.names.insert(id));
         if new_label || new_name.is_some() {
             packet.nested(packet::INTERNED_DATA, |data| {
                 if new_label {
@@ -92,7 +123,7 @@ impl Ids {
         known.or_else(|| (self.names.len() < MAX_NAMES).then(|| id_of(&mut self.names, name)))
     }
 
-    fn label(&mut self, label: &LabelInfo) -> &LabelIds {
+    fn label(&mut self, label: &LabelInfo) -> &mut LabelIds {
         grown_to(&mut self.labels, label.id.index()).get_or_insert_with(|| {
             let (mut references, mut definitions) = (Message::default(), Message::default());
             if let Some(name) = &label.name {
@@ -126,6 +157,7 @@ impl Ids {
                 begin: begin.filter(|_| label.name.is_some()),
                 references: references.bytes,
                 definitions: definitions.bytes,
+                last_lane: 0,
             }
         })
     }

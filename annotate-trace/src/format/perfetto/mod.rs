@@ -6,14 +6,16 @@
 
 mod interning;
 mod schema;
+mod track_pool;
 mod tracks;
 
 use self::interning::{Defined, Ids};
 use self::schema::{PACKET, annotation, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
+use super::nesting::{LEFT_OUT, Nesting};
 use super::protobuf::{Message, Snippet};
 use super::{FIRST_NEGATIVE, Format};
-use crate::list::grown_to;
+use crate::list::{grown_to, reset};
 use crate::model::{
     DomainId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
 };
@@ -27,6 +29,8 @@ pub(super) struct Perfetto {
     last_sequence: u64,
     plain_end: Snippet,
     defined_in_shared_sequence: Defined,
+    has_left_out_deep_events: bool,
+    is_out_of_memory: bool,
 }
 
 #[derive(Default)]
@@ -34,7 +38,7 @@ struct ThreadTracks {
     serial: u64,
     uuid: u64,
     /// By domain.
-    lanes: Vec<Lane>,
+    lanes: Vec<Option<Box<Lane>>>,
 }
 
 #[derive(Default)]
@@ -48,6 +52,7 @@ struct Lane {
     /// The monotonic time that its clock shows.
     time: u64,
     defined: Defined,
+    nesting: Nesting,
 }
 
 impl Lane {
@@ -95,6 +100,8 @@ impl Perfetto {
             last_sequence: SHARED_SEQUENCE,
             plain_end: Snippet::new(|packet| write_end(packet, None, false)).unwrap_or_default(),
             defined_in_shared_sequence: Defined::default(),
+            has_left_out_deep_events: false,
+            is_out_of_memory: false,
         }
     }
 
@@ -104,7 +111,11 @@ impl Perfetto {
         of: &ThreadInfo,
         domain: DomainId,
     ) -> Option<&'a mut Lane> {
-        let lane = threads.get_mut(of.index)?.lanes.get_mut(domain.index())?;
+        let lane = threads
+            .get_mut(of.index)?
+            .lanes
+            .get_mut(domain.index())?
+            .as_deref_mut()?;
         (lane.thread_serial == of.serial).then_some(lane)
     }
 
@@ -119,7 +130,7 @@ impl Perfetto {
         let uuid = self.tracks.new_uuid();
         self.tracks
             .describe_lane(&mut self.out, uuid, tracks.uuid, thread, &label.domain_name);
-        let lane = grown_to(&mut tracks.lanes, label.domain.index());
+        let lane = grown_to(&mut tracks.lanes, label.domain.index()).get_or_insert_default();
         if lane.thread_serial == 0 {
             self.last_sequence += 1;
             let field =
@@ -129,7 +140,7 @@ impl Perfetto {
         (lane.thread_serial, lane.uuid) = (thread.serial, uuid);
         lane.domain_name.clone_from(&label.domain_name);
         lane.time = self.tracks.wall_offset.wrapping_neg();
-        lane.defined = Defined::default();
+        (lane.defined, lane.nesting) = (Defined::for_lane(uuid), Nesting::default());
         self.out.nested(PACKET, |packet| {
             packet.snippet(&lane.sequence);
             packet.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
@@ -152,11 +163,25 @@ impl Perfetto {
         let Some(lane) = Self::lane(&mut self.threads, thread, domain) else {
             return;
         };
+        let is_too_deep = lane.nesting.is_full();
+        if event_type == event::BEGIN {
+            lane.nesting.push();
+        }
+        if is_too_deep {
+            return self.note_deep_event();
+        }
         lane.write(&mut self.out, event.time, |packet, defined| {
             self.ids.write_event(packet, defined, event, |fields| {
                 write_payload(fields.uint(event::TYPE, event_type), event.payload);
             });
         });
+    }
+
+    #[cold]
+    fn note_deep_event(&mut self) {
+        if !std::mem::replace(&mut self.has_left_out_deep_events, true) {
+            self.tracks.label_process(&mut self.out, LEFT_OUT);
+        }
     }
 
     #[cold]
@@ -182,6 +207,14 @@ impl Format for Perfetto {
     fn output(&mut self) -> &mut Vec<u8> {
         &mut self.out.bytes
     }
+
+    fn has_left_out_deep_events(&self) -> bool {
+        self.has_left_out_deep_events
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        self.is_out_of_memory
+    }
 }
 
 impl EventSink for Perfetto {
@@ -189,7 +222,9 @@ impl EventSink for Perfetto {
         if range.payload.is_none()
             && let Some(lane) = Self::lane(&mut self.threads, thread, range.label.domain)
             && let Some(begin) = self.ids.begin(&lane.defined, range.label.id)
+            && !lane.nesting.is_full()
         {
+            lane.nesting.push();
             lane.write_prepared(&mut self.out, range.time, begin);
         } else {
             self.on_lane(thread, range, event::BEGIN);
@@ -197,15 +232,24 @@ impl EventSink for Perfetto {
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
-        match Self::lane(&mut self.threads, thread, domain) {
-            Some(lane) if end.is_unfinished => Self::pop_unfinished(&mut self.out, lane, end.time),
-            Some(lane) => lane.write_prepared(&mut self.out, end.time, &self.plain_end),
-            None => {}
+        let Some(lane) = Self::lane(&mut self.threads, thread, domain) else {
+            return;
+        };
+        if !lane.nesting.pop() {
+            return;
+        }
+        if end.is_unfinished {
+            Self::pop_unfinished(&mut self.out, lane, end.time);
+        } else {
+            lane.write_prepared(&mut self.out, end.time, &self.plain_end);
         }
     }
 
     fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
-        let track = self.tracks.occupy(&mut self.out, range);
+        let Ok(track) = self.tracks.occupy(&mut self.out, range) else {
+            self.is_out_of_memory = true;
+            return;
+        };
         self.at(range.time, |packet, ids, defined| {
             ids.write_event(packet, defined, range, |fields| {
                 fields
@@ -260,7 +304,7 @@ impl EventSink for Perfetto {
         }
         self.tracks
             .describe_thread(&mut self.out, tracks.uuid, thread);
-        for lane in &tracks.lanes {
+        for lane in tracks.lanes.iter().flatten() {
             if lane.thread_serial == thread.serial {
                 self.tracks.describe_lane(
                     &mut self.out,
@@ -272,10 +316,17 @@ impl EventSink for Perfetto {
             }
         }
     }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        reset(&mut self.threads, thread.index);
+    }
 }
 
-/// Says that the sequence's clock and the wall clock both start at 0. Real readings would run
-/// backwards where one file is joined to another, which Perfetto refuses.
+/// Says that the sequence's clock, the wall clock and the boot clock all start at 0. Real readings
+/// would run backwards where one file is joined to another, which Perfetto refuses.
+///
+/// Perfetto 58 relates every file to the trace through the boot clock. Without it, it reports an
+/// error, and drops the events of all but the first file of a zip.
 fn tie_clocks(packet: &mut Message) {
     packet.nested(packet::CLOCK_SNAPSHOT, |fields| {
         fields.uint(snapshot::PRIMARY_CLOCK, clock::REALTIME);
@@ -289,6 +340,11 @@ fn tie_clocks(packet: &mut Message) {
                 .uint(clock::ID, clock::OF_SEQUENCE)
                 .uint(clock::TIMESTAMP, 0);
             fields.uint(clock::IS_INCREMENTAL, 1);
+        });
+        fields.nested(snapshot::CLOCK, |fields| {
+            fields
+                .uint(clock::ID, clock::BOOTTIME)
+                .uint(clock::TIMESTAMP, 0);
         });
     });
 }

@@ -32,6 +32,7 @@ pub(super) mod clock {
     pub(crate) const IS_INCREMENTAL: u64 = 3;
 
     pub(crate) const REALTIME: u64 = 1;
+    pub(crate) const BOOTTIME: u64 = 6;
     /// The first id whose meaning is each sequence's own.
     pub(crate) const OF_SEQUENCE: u64 = 64;
 }
@@ -45,8 +46,10 @@ pub(super) mod track {
     pub(crate) const COUNTER: u64 = 8;
     pub(crate) const DESCRIPTION: u64 = 14;
     pub(crate) const SIBLING_MERGING: u64 = 15;
+    pub(crate) const MERGE_KEY: u64 = 16;
 
     pub(crate) const NEVER_MERGED: u64 = 2;
+    pub(crate) const MERGED_BY_KEY: u64 = 3;
 }
 
 pub(super) mod process {

@@ -1,12 +1,12 @@
 //! The tracks of one file: the process, its threads, and theirs.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{HashMap, TryReserveError};
 
 use super::schema::{PACKET, packet, process, thread, track, tree};
+use super::track_pool::{PooledTrack, TrackPool};
 use crate::format::protobuf::Message;
 use crate::list::grown_to;
-use crate::model::{EventId, ProcessInfo, ThreadInfo, TraceEvent};
+use crate::model::{EventId, LabelInfo, ProcessInfo, ThreadInfo, TraceEvent};
 use crate::text::stable_hash;
 
 /// The sequence of everything that is on no thread's lane. Its timestamps are absolute.
@@ -20,15 +20,16 @@ pub(super) struct Tracks {
     /// and keeps processes apart that share a pid.
     described_at: u64,
     pid: u64,
+    title: String,
     /// The uuid of the process's track.
     process: u64,
     last_uuid: u64,
     /// By label.
     counters: Vec<Option<u64>>,
-    /// The uuid of the track of each open start/end range.
-    busy: HashMap<EventId, u64>,
-    /// By domain: when each track fell free, and its uuid.
-    free: Vec<BinaryHeap<Reverse<(u64, u64)>>>,
+    /// The track of each open start/end range.
+    busy: HashMap<EventId, PooledTrack>,
+    /// By domain.
+    pools: Vec<TrackPool>,
 }
 
 impl Tracks {
@@ -47,11 +48,12 @@ impl Tracks {
             wall_offset: wall.wrapping_sub(monotonic),
             described_at: wall,
             pid: (*pid).into(),
+            title: title.clone(),
             process: uuid,
             last_uuid: uuid,
             counters: Vec::new(),
             busy: HashMap::new(),
-            free: Vec::new(),
+            pools: Vec::new(),
         };
         out.nested(PACKET, |first| {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
@@ -86,6 +88,18 @@ impl Tracks {
                     // The first word names the process. Alone, it would be cut at a space.
                     fields.string(tree::WORD, title).string(tree::WORD, "");
                 });
+            });
+        });
+    }
+
+    /// Adds to what the trace says of its process.
+    pub(super) fn label_process(&self, out: &mut Message, label: &str) {
+        self.describe(out, self.process, |fields| {
+            fields.nested(track::PROCESS, |fields| {
+                fields
+                    .uint(process::PID, self.pid)
+                    .string(process::LABEL, label);
+                fields.string(process::NAME, &self.title);
             });
         });
     }
@@ -142,32 +156,47 @@ impl Tracks {
     }
 
     /// A track of the range's domain that is free from its start on.
-    pub(super) fn occupy(&mut self, out: &mut Message, range: &TraceEvent<'_>) -> u64 {
-        let free = grown_to(&mut self.free, range.label.domain.index());
-        let uuid = match free.peek() {
-            Some(&Reverse((since, uuid))) if since < range.time => {
-                free.pop();
-                uuid
-            }
-            _ => {
-                let uuid = self.new_uuid();
-                self.describe(out, uuid, |fields| {
-                    fields
-                        .uint(track::PARENT_UUID, self.process)
-                        .string(track::NAME, &range.label.domain_name);
-                });
-                uuid
-            }
+    pub(super) fn occupy(
+        &mut self,
+        out: &mut Message,
+        range: &TraceEvent<'_>,
+    ) -> Result<u64, TryReserveError> {
+        self.busy.try_reserve(1)?;
+        let track = match grown_to(&mut self.pools, range.label.domain.index()).take(range.time) {
+            Some(track) => track,
+            None => self.add_to_pool(out, range.label)?,
         };
-        self.busy.insert(range.id, uuid);
-        uuid
+        self.busy.insert(range.id, track);
+        Ok(track.uuid)
+    }
+
+    fn add_to_pool(
+        &mut self,
+        out: &mut Message,
+        label: &LabelInfo,
+    ) -> Result<PooledTrack, TryReserveError> {
+        let uuid = self.new_uuid();
+        let added = self.pools[label.domain.index()].add(uuid)?;
+        self.describe(out, uuid, |fields| {
+            fields
+                .uint(track::PARENT_UUID, self.process)
+                .string(track::NAME, &label.domain_name);
+            // The first group is merged by its name, which is the default.
+            if added.group > 0 {
+                let key = format!("{}.{}", label.domain.0, added.group);
+                fields
+                    .uint(track::SIBLING_MERGING, track::MERGED_BY_KEY)
+                    .string(track::MERGE_KEY, &key);
+            }
+        });
+        Ok(added)
     }
 
     /// The track that the range was on.
     pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, time: u64) -> Option<u64> {
-        let uuid = self.busy.remove(&start.id)?;
-        grown_to(&mut self.free, start.label.domain.index()).push(Reverse((time, uuid)));
-        Some(uuid)
+        let track = self.busy.remove(&start.id)?;
+        self.pools[start.label.domain.index()].give_back(track, time);
+        Some(track.uuid)
     }
 
     fn describe(&self, out: &mut Message, uuid: u64, fill: impl FnOnce(&mut Message)) {

@@ -17,7 +17,7 @@ fn records_arrive_whole_and_in_order_across_a_wrap() {
 
     loom::model(|| {
         let words = Box::new(std::array::from_fn(|_| AtomicU64::new(0)));
-        let ring = Arc::new(ring::Ring::<4>::new(words));
+        let ring = Arc::new(ring::Ring::<4, _>::new(words));
         let shared = Arc::clone(&ring);
         let consumer = loom::thread::spawn(move || {
             let mut taken = Vec::new();

@@ -42,11 +42,27 @@ fn names_are_cut_at_4096_bytes(case: &Case) {
 }
 
 fn open_ranges_beyond_65536_are_unheard(case: &Case) {
-    let run = case.scenario("deep-stack 66000").run();
-    assert_eq!(run.one_message(&["65536"]).stdout, "65536\n");
+    let program = case.scenario("deep-stack 66000");
+    let run = program.env("ANNOTATE_SUMMARY", "app.csv").run();
+    assert_eq!(run.stdout, "65536\n");
+    let lines_with = |part| {
+        run.stderr
+            .lines()
+            .filter(|line| line.contains(part))
+            .count()
+    };
+    assert_eq!(
+        ["", "65536", "512 deep"].map(lines_with),
+        [2, 1, 1],
+        "{run}"
+    );
+    let summary = Summary::read(case.scratch.join("app.csv"));
+    assert_eq!(
+        (summary.only("deep").calls, summary.calls()),
+        (65_536, 65_537)
+    );
     let trace = case.trace();
-    assert_counts(&trace, &[("default:deep", 65_536), ("default:after", 1)]);
-    assert_eq!(trace.slices[65_535].depth, 65_535);
+    assert_counts(&trace, &[("default:deep", 512), ("default:after", 1)]);
     assert_eq!(trace.only("after").depth, 0);
 }
 

@@ -29,6 +29,7 @@ fn start() {
     if Status::advance(Status::NotStarted, Status::Starting) {
         let _reentry = ReentryGuard::enter();
         os::at_fork_in_child(after_fork_in_child);
+        os::remember_scheduling();
         look_for_backends();
         Status::advance(Status::Starting, Status::Idle);
         Gate::reset_all();

@@ -1,7 +1,6 @@
 //! One thread's records, until the writer takes them.
 
-use std::alloc::{self, Layout};
-use std::sync::atomic::AtomicU64;
+use std::collections::TryReserveError;
 use std::sync::{Condvar, Mutex};
 
 use annotate_trace::record::Record;
@@ -9,15 +8,18 @@ use annotate_trace::record::Record;
 use super::ring::Ring;
 use super::watchdog;
 use crate::enabled::sys::fork::lock;
+use crate::enabled::sys::os::MappedWords;
 
 /// 256 KiB: 8,192 ranges. A larger one would lose more at a crash.
 pub(super) const WORDS: usize = 32 * 1024;
 
 /// A buffer passes from a thread that ends to the next one, with whatever it still holds.
 pub(super) struct Buffer {
-    pub(super) ring: Ring<WORDS>,
-    /// Consecutive from 0.
+    pub(super) ring: Ring<WORDS, MappedWords<WORDS>>,
+    /// Small, and given to another buffer once this one is freed.
     pub(super) number: usize,
+    /// How many words the earlier buffers of this number took.
+    earlier_words: u64,
     /// Records that may not be lost, and found the ring full and the writer stuck. They come after
     /// the ring's, so the ring is not written while there are any.
     backlog: Mutex<Vec<u64>>,
@@ -26,19 +28,19 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// `None` if there is no memory for it.
-    pub(super) fn new(number: usize) -> Option<Self> {
-        type Words = [AtomicU64; WORDS];
-        // Asking for zeroes leaves the pages untouched until a thread has that much to say.
-        // SAFETY: the layout is not empty.
-        let words = unsafe { alloc::alloc_zeroed(Layout::new::<Words>()) }.cast::<Words>();
-        // SAFETY: the memory is fresh from the global allocator, and zero is an `AtomicU64`.
-        let words = (!words.is_null()).then(|| unsafe { Box::from_raw(words) })?;
+    pub(super) fn new(number: usize, earlier_words: u64) -> Option<Self> {
         Some(Self {
-            ring: Ring::new(words),
+            ring: Ring::new(MappedWords::new()?),
             number,
+            earlier_words,
             backlog: Mutex::default(),
             drained: Condvar::new(),
         })
+    }
+
+    /// Where the next record goes. No two records of a process share a number and a position.
+    pub(super) fn position(&self) -> u64 {
+        self.earlier_words + self.ring.head()
     }
 
     /// How many words may go in the ring now.
@@ -71,19 +73,27 @@ impl Buffer {
         self.ring.publish(head);
     }
 
-    pub(super) fn add_to_backlog(&self, record: Record<'_>, ticks: u64) {
+    pub(super) fn add_to_backlog(
+        &self,
+        record: Record<'_>,
+        ticks: u64,
+    ) -> Result<(), TryReserveError> {
         let mut backlog = lock(&self.backlog);
+        backlog.try_reserve(record.word_count() as usize)?;
         record.encode(ticks, |word| backlog.push(word));
+        Ok(())
     }
 
-    /// For the writer: moves every record to `into`, which is empty.
-    pub(super) fn take(&self, into: &mut Vec<u64>) {
-        let mut backlog = lock(&self.backlog);
-        self.ring.take(into);
-        into.extend(std::mem::take(&mut *backlog));
-        drop(backlog);
-        if !into.is_empty() {
+    /// For the writer: moves the ring's records to `into`, which is empty, and returns the backlog's.
+    pub(super) fn take(&self, into: &mut Vec<u64>) -> Vec<u64> {
+        let backlog = {
+            let mut backlog = lock(&self.backlog);
+            self.ring.take(into);
+            std::mem::take(&mut *backlog)
+        };
+        if !into.is_empty() || !backlog.is_empty() {
             self.drained.notify_one();
         }
+        backlog
     }
 }

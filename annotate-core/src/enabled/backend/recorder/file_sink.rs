@@ -1,13 +1,28 @@
 //! Getting bytes into a file that may be slow, stalled or broken.
 
-use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{io, mem};
 
+use super::file_thread::{self, FileCall};
 use super::output_file::OutputFile;
-use super::watchdog::{self, NO_PROGRESS};
+use super::slow_output::SlowOutputWarning;
+use super::watchdog::{self, CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
+use crate::enabled::sys::fork::lock;
+
+/// A quicker write is no sign of a slow file, however little it wrote: the program may be flushing
+/// after every range.
+const SLOW_CALL: Duration = Duration::from_millis(20);
 
 pub(super) struct FileSink {
-    file: OutputFile,
+    /// Not to be locked during a call, which may never return.
+    transfer: Arc<Mutex<Transfer>>,
+    is_in_call: bool,
+    is_open: bool,
     state: State,
+    /// How a message about the file begins, which the file cannot be asked during a call.
+    cannot_write: String,
+    slow_warning: SlowOutputWarning,
 }
 
 enum State {
@@ -18,16 +33,51 @@ enum State {
     Failed(io::Error),
 }
 
+/// A file, and the bytes that are on their way into it.
+struct Transfer {
+    file: OutputFile,
+    bytes: Vec<u8>,
+    sent: usize,
+    /// What the last call gave.
+    result: io::Result<usize>,
+}
+
+impl FileCall for Mutex<Transfer> {
+    fn make(&self) {
+        let transfer = &mut *lock(self);
+        transfer.result = transfer.file.write(&transfer.bytes[transfer.sent..]);
+    }
+}
+
+/// On a network file system, closing a file waits for the server too.
+struct Closing(Mutex<Option<Arc<Mutex<Transfer>>>>);
+
+impl FileCall for Closing {
+    fn make(&self) {
+        drop(lock(&self.0).take());
+    }
+}
+
 impl FileSink {
-    pub(super) fn new(file: OutputFile) -> Self {
+    /// `output` is such as `trace app.json`.
+    pub(super) fn new(file: OutputFile, output: String) -> Self {
         Self {
-            file,
+            is_in_call: false,
+            is_open: file.is_open(),
             state: State::Writable,
+            cannot_write: cannot_write(&file),
+            slow_warning: SlowOutputWarning::new(output),
+            transfer: Arc::new(Mutex::new(Transfer {
+                file,
+                bytes: Vec::new(),
+                sent: 0,
+                result: Ok(0),
+            })),
         }
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.file.is_open()
+        self.is_open
     }
 
     pub(super) fn is_writable(&self) -> bool {
@@ -38,25 +88,115 @@ impl FileSink {
         matches!(self.state, State::Stalled)
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(self.state, State::Failed(_))
+    }
+
+    /// Nothing more is written. An earlier cause is kept.
+    pub(super) fn fail(&mut self, cause: io::Error) {
+        if !self.has_failed() {
+            self.state = State::Failed(cause);
+        }
+    }
+
+    /// Waits for the earlier bytes, and then begins to write these. Only a stall leaves any in place.
+    pub(super) fn begin_write(&mut self, bytes: &mut Vec<u8>) {
+        self.wait_until_written();
+        if self.has_failed() {
+            bytes.clear();
+        } else if self.is_writable() && !bytes.is_empty() {
+            let mut transfer = lock(&self.transfer);
+            mem::swap(&mut transfer.bytes, bytes);
+            transfer.sent = 0;
+            drop(transfer);
+            bytes.clear();
+            self.begin_call();
+        }
+    }
+
     /// Writes `bytes`, waiting as long as there is progress. Only a stall leaves any in place.
     pub(super) fn write(&mut self, bytes: &mut Vec<u8>) {
-        let (mut sent, mut checks) = (0, 0);
-        while sent < bytes.len() {
-            if let State::Failed(_) = self.state {
-                return bytes.clear();
+        self.begin_write(bytes);
+        if self.is_writable() {
+            self.wait_until_written();
+        }
+    }
+
+    fn wait_until_written(&mut self) {
+        if self.is_stalled() {
+            self.try_again();
+        }
+        let mut checks = 0;
+        while self.is_writable() && self.has_unwritten_bytes() {
+            if checks == MAX_CHECKS {
+                self.state = State::Stalled;
+                return self.slow_warning.note_stall();
             }
-            match self.file.write(&bytes[sent..]) {
-                Ok(0) if self.is_stalled() || checks == watchdog::MAX_CHECKS => {
-                    self.state = State::Stalled;
-                    break;
+            if !self.is_in_call {
+                self.begin_call();
+            }
+            let began = Instant::now();
+            let written = self.end_call(CHECK_INTERVAL);
+            let has_timed_out = match written {
+                None => true,
+                Some(0) => {
+                    self.is_writable() && !lock(&self.transfer).file.wait_for_room(CHECK_INTERVAL)
                 }
-                Ok(0) => checks += u32::from(!self.file.wait_for_room(watchdog::CHECK_INTERVAL)),
-                Ok(count) => (sent, checks, self.state) = (sent + count, 0, State::Writable),
-                Err(error) => self.state = State::Failed(error),
+                Some(_) => false,
+            };
+            checks += u32::from(has_timed_out);
+            let waited = began.elapsed();
+            if written == Some(0) || waited >= SLOW_CALL {
+                self.slow_warning.note_wait(waited);
+            }
+            if let Some(count @ 1..) = written {
+                checks = 0;
+                self.slow_warning.note_written(count);
             }
             watchdog::note_progress();
         }
-        bytes.drain(..sent);
+    }
+
+    /// Ends a stall if the file takes anything. A call that is known to be blocked is not waited for.
+    fn try_again(&mut self) {
+        let mut timeout = Duration::ZERO;
+        if !self.is_in_call {
+            self.begin_call();
+            timeout = CHECK_INTERVAL;
+        }
+        if let Some(1..) = self.end_call(timeout) {
+            self.state = State::Writable;
+        }
+    }
+
+    fn has_unwritten_bytes(&self) -> bool {
+        self.is_in_call || {
+            let transfer = lock(&self.transfer);
+            transfer.sent < transfer.bytes.len()
+        }
+    }
+
+    fn begin_call(&mut self) {
+        self.is_in_call = true;
+        file_thread::begin(self.transfer.clone());
+    }
+
+    /// How many bytes the call wrote. `None` if it is still under way after `timeout`.
+    fn end_call(&mut self, timeout: Duration) -> Option<usize> {
+        if !file_thread::wait_for(&self.transfer, timeout) {
+            return None;
+        }
+        self.is_in_call = false;
+        let mut transfer = lock(&self.transfer);
+        let result = mem::replace(&mut transfer.result, Ok(0));
+        let count = *result.as_ref().unwrap_or(&0);
+        transfer.sent += count;
+        // The first write may have chosen a sibling's path.
+        (self.is_open, self.cannot_write) = (transfer.file.is_open(), cannot_write(&transfer.file));
+        if let Err(error) = result {
+            self.state = State::Failed(error);
+        }
+        Some(count)
     }
 
     /// Whether all was written, given that `lost` events were never offered.
@@ -75,6 +215,28 @@ impl FileSink {
                 ),
             ),
         };
-        Err(self.file.describe(io::Error::new(kind, cause)))
+        Err(io::Error::new(
+            kind,
+            format!("{}{cause}", self.cannot_write),
+        ))
     }
+
+    /// A file that is blocked in a write is closed when that returns.
+    pub(super) fn close(self) -> io::Result<()> {
+        let closing = Arc::new(Closing(Mutex::new(Some(self.transfer))));
+        file_thread::begin(closing.clone());
+        for _ in 0..MAX_CHECKS {
+            if file_thread::wait_for(&closing, CHECK_INTERVAL) {
+                return Ok(());
+            }
+            watchdog::note_progress();
+        }
+        let message = format!("{}{NO_PROGRESS} in closing it", self.cannot_write);
+        Err(io::Error::new(io::ErrorKind::TimedOut, message))
+    }
+}
+
+/// The file's description of an error, up to the cause.
+fn cannot_write(file: &OutputFile) -> String {
+    file.describe(io::Error::other("")).to_string()
 }

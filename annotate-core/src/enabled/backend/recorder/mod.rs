@@ -1,17 +1,22 @@
 //! The backend that needs no profiler: thread → buffer → writer → formats → files.
 //!
-//! Each thread appends records to a buffer of its own (`producer`, `buffer`, `ring`). One thread
-//! drains them all (`writer_thread`) and replays them (`writer`) into each recording (`session`),
-//! whose trace goes through `trace_output` and `file_sink` to an `output_file`.
+//! Each thread appends records to a buffer of its own (`producer`, `buffer`, `ring`), lent by the
+//! `buffer_pool`. One thread drains them all (`writer_thread`) and replays them (`writer`) into each
+//! recording (`session`), whose trace goes through `trace_output` and `file_sink` to an
+//! `output_file`. A second thread makes the calls on files, which may block (`file_thread`).
 
 mod buffer;
+mod buffer_pool;
 mod clock;
 mod file_sink;
+mod file_thread;
+mod memory;
 mod output_file;
 mod process_info;
 mod producer;
 mod ring;
 mod session;
+mod slow_output;
 mod trace_output;
 mod watchdog;
 mod writer;
@@ -83,6 +88,6 @@ pub(crate) fn finish_all() {
         // The table is not printed on the writer's thread, where a pager that holds stderr would
         // look like a stuck disk.
         Ok(table) => os::write_stderr(&table),
-        Err(error) => report::warn(format_args!("{error}")),
+        Err(error) => thread.warn(&error),
     }
 }

@@ -1,6 +1,7 @@
 //! The recorder as a backend: what runs on the program's own threads.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use annotate_trace::model::{DomainId, LabelId, Number};
 use annotate_trace::record::{Record, RecordKind};
@@ -17,6 +18,7 @@ use crate::enabled::sys::os;
 const WAKE_EVERY: u64 = WORDS as u64 / 2;
 
 struct Producer {
+    /// It lives only until the thread gives it back, so no copy may outlast a call.
     buffer: Cell<Option<&'static Buffer>>,
     /// The position up to which the thread may append without looking at anything shared.
     limit: Cell<u64>,
@@ -85,8 +87,8 @@ fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
         buffer.append(buffer.ring.head(), record, ticks);
     } else if is_new {
         WriterThread::get().count_loss();
-    } else {
-        buffer.add_to_backlog(record, ended);
+    } else if buffer.add_to_backlog(record, ended).is_err() {
+        WriterThread::get().note_out_of_memory();
     }
     Producer::replace_buffer(Some(buffer));
     has_room || !is_new
@@ -136,7 +138,9 @@ impl Backend for Recorder {
         let mut kind = RecordKind::ThreadRenamed;
         if Producer::buffer().is_none() {
             kind = RecordKind::ThreadBegan;
-            Producer::replace_buffer(WriterThread::get().lend_buffer());
+            let lent = WriterThread::get().lend_buffer();
+            // SAFETY: the pool keeps the buffer alive until `thread_ended` has forgotten it.
+            Producer::replace_buffer(lent.map(|buffer| unsafe { &*Arc::as_ptr(&buffer) }));
         }
         append(Record {
             id: Some(os::thread_id()),
@@ -147,7 +151,7 @@ impl Backend for Recorder {
 
     fn thread_ended(&self) {
         if let Some(buffer) = Producer::replace_buffer(None) {
-            WriterThread::get().take_back(buffer);
+            WriterThread::get().take_back(buffer.number);
         }
     }
 
@@ -164,9 +168,9 @@ impl Backend for Recorder {
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        // No two records share a buffer and a position, so an id needs no shared counter.
+        // An id that is made of the record's place needs no shared counter.
         let buffer = Producer::buffer()?;
-        let range_id = buffer.ring.head() << 20 ^ buffer.number as u64;
+        let range_id = buffer.position() << 20 ^ buffer.number as u64;
         append_event(RecordKind::Start, range, Some(range_id)).then_some(range_id)
     }
 

@@ -3,24 +3,25 @@
 //! The words are atomics, so a mistake here would garble a trace but could not be a data race.
 //! `tests/suites/ring_model.rs` checks the orderings.
 
+use std::ops::Deref;
 use std::sync::atomic::Ordering;
 
 use super::AtomicU64;
 
 /// `N` is a power of two. Positions count words from the start, and never wrap in practice.
-pub(super) struct Ring<const N: usize> {
+pub(super) struct Ring<const N: usize, Words> {
     /// The end of what the producer has published.
     head: OwnCacheLine,
     /// The end of what the consumer has taken.
     tail: OwnCacheLine,
-    words: Box<[AtomicU64; N]>,
+    words: Words,
 }
 
 #[repr(align(128))]
 struct OwnCacheLine(AtomicU64);
 
-impl<const N: usize> Ring<N> {
-    pub(super) fn new(words: Box<[AtomicU64; N]>) -> Self {
+impl<const N: usize, Words: Deref<Target = [AtomicU64; N]>> Ring<N, Words> {
+    pub(super) fn new(words: Words) -> Self {
         Self {
             head: OwnCacheLine(AtomicU64::new(0)),
             tail: OwnCacheLine(AtomicU64::new(0)),

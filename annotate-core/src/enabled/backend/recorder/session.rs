@@ -10,11 +10,11 @@ use annotate_trace::text::for_terminal;
 
 use super::file_sink::FileSink;
 use super::output_file::OutputFile;
-use super::process_info;
 use super::trace_output::TraceOutput;
 use super::watchdog::{self, NO_PROGRESS};
+use super::{memory, process_info};
 use crate::enabled::config::{Config, PathPattern, SummaryTarget};
-use crate::enabled::sys::report;
+use crate::enabled::sys::{os, report};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct SessionId(u64);
@@ -42,6 +42,8 @@ pub(super) struct Session {
     summary_file: Option<OutputFile>,
     /// Events that never reached the writer, while there is no trace to count them.
     lost: u64,
+    /// Whether the summary was given up for want of memory.
+    has_lost_summary: bool,
 }
 
 impl Session {
@@ -111,13 +113,21 @@ impl Session {
         let format = |pattern: &PathPattern| {
             format::for_path(&pattern.path(), &process_info::now(&settings.process_title))
         };
-        let trace = settings.trace.as_ref().map(format).zip(trace_file);
+        let trace = settings
+            .trace
+            .as_ref()
+            .zip(trace_file)
+            .map(|(pattern, file)| {
+                let sink = FileSink::new(file, format!("trace {}", pattern.path().display()));
+                TraceOutput::new(format(pattern), sink, is_environment)
+            });
         Self {
             first: EventId(0),
-            trace: trace.map(|(format, file)| TraceOutput::new(format, file, is_environment)),
+            trace,
             summarizer: (settings.summary.is_some() || !is_environment).then(Summarizer::default),
             summary_file,
             lost: 0,
+            has_lost_summary: false,
             settings,
         }
     }
@@ -137,12 +147,31 @@ impl Session {
         }
     }
 
+    /// Whether it has an output that has neither finished nor failed.
+    pub(super) fn wants_events(&self) -> bool {
+        self.summarizer.is_some() || self.trace.as_ref().is_some_and(|trace| !trace.has_failed())
+    }
+
+    /// Gives up both outputs, and frees what they hold.
+    pub(super) fn run_out_of_memory(&mut self) {
+        self.has_lost_summary |= self.summarizer.take().is_some();
+        if let Some(trace) = &mut self.trace {
+            trace.run_out_of_memory();
+        }
+    }
+
     /// Writes if enough has gathered. `next` is the id of the next event.
     pub(super) fn write_if_due(&mut self, next: EventId) {
-        if let Some(trace) = &mut self.trace
-            && trace.is_due()
-        {
-            trace.write(next);
+        if let Some(trace) = &mut self.trace {
+            trace.write_if_due(next);
+        }
+    }
+
+    /// All open ranges end at once as a session finishes, and there may be a million.
+    #[inline(always)]
+    fn write_if_finishing(&mut self, end: RangeEnd) {
+        if end.is_unfinished {
+            self.write_if_due(EventId::NEVER);
         }
     }
 
@@ -167,7 +196,7 @@ impl Session {
     pub(super) fn finish(mut self) -> io::Result<Vec<Row>> {
         self.trace.take().map_or(Ok(()), TraceOutput::finish)?;
         self.check()?;
-        Ok(self.take_rows())
+        self.take_rows()
     }
 
     /// Completes the files, and says on stderr what went wrong. A table for stderr goes to `table`.
@@ -180,10 +209,17 @@ impl Session {
         }
     }
 
-    fn take_rows(&mut self) -> Vec<Row> {
+    fn take_rows(&mut self) -> io::Result<Vec<Row>> {
         self.warn_of_merged_names();
         let summarizer = self.summarizer.take().unwrap_or_default();
-        summarizer.into_rows(watchdog::note_progress)
+        if self.has_lost_summary || !os::has_spare_memory(summarizer.bytes_to_finish()) {
+            let error = memory::error();
+            return Err(io::Error::new(
+                error.kind(),
+                format!("cannot make the summary: {error}"),
+            ));
+        }
+        Ok(summarizer.into_rows(watchdog::note_progress))
     }
 
     fn warn_of_merged_names(&self) {
@@ -203,7 +239,7 @@ impl Session {
         let Some(target) = self.settings.summary.clone() else {
             return Ok(());
         };
-        let rows = self.take_rows();
+        let rows = self.take_rows()?;
         let text = match target {
             SummaryTarget::File(path) if path.has_extension("csv") => summary::csv(&rows),
             _ => {
@@ -215,9 +251,9 @@ impl Session {
             None => *table = text,
             Some(file) if rows.is_empty() && !file.is_open() => {}
             Some(file) => {
-                let mut sink = FileSink::new(file);
+                let mut sink = FileSink::new(file, "summary".to_owned());
                 sink.write(&mut text.into_bytes());
-                sink.check(0)?;
+                sink.check(0).and(sink.close())?;
             }
         }
         Ok(())
@@ -260,6 +296,7 @@ impl EventSink for Session {
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.pop(thread, domain, end);
         }
+        self.write_if_finishing(end);
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
@@ -278,6 +315,7 @@ impl EventSink for Session {
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.end(start, end);
         }
+        self.write_if_finishing(end);
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
@@ -295,6 +333,15 @@ impl EventSink for Session {
     fn rename_thread(&mut self, thread: &ThreadInfo) {
         if let Some(trace) = &mut self.trace {
             trace.rename_thread(thread);
+        }
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        if let Some(trace) = &mut self.trace {
+            trace.forget_thread(thread);
+        }
+        if let Some(summarizer) = &mut self.summarizer {
+            summarizer.forget_thread(thread);
         }
     }
 }

@@ -18,6 +18,18 @@ pub(super) const NO_PROGRESS: &str = "no progress for 10 s";
 static PROGRESS: AtomicU64 = AtomicU64::new(1);
 /// The progress at which a wait timed out. Nobody waits again until there is more.
 static STUCK_AT: AtomicU64 = AtomicU64::new(0);
+/// How many of the program's threads are in `wait`.
+static WAITERS: AtomicU64 = AtomicU64::new(0);
+
+/// For a new process: its parent's writer may have been stuck, and waited for.
+pub(super) fn reset() {
+    note_progress();
+    WAITERS.store(0, Ordering::Relaxed);
+}
+
+pub(super) fn is_program_waiting() -> bool {
+    WAITERS.load(Ordering::Relaxed) > 0
+}
 
 pub(super) fn note_progress() {
     PROGRESS.fetch_add(1, Ordering::Relaxed);
@@ -50,7 +62,9 @@ pub(super) fn wait<T, R>(
         if STUCK_AT.load(Ordering::Relaxed) == progress {
             return None;
         }
+        WAITERS.fetch_add(1, Ordering::Relaxed);
         let woken = changed.wait_timeout(state, CHECK_INTERVAL);
+        WAITERS.fetch_sub(1, Ordering::Relaxed);
         let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
         state = guard;
         checks += u32::from(wait.timed_out());

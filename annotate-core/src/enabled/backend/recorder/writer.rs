@@ -1,19 +1,24 @@
 //! What the writer's thread does with records: replays them into every session.
 
 use std::io;
+use std::sync::Mutex;
 
 use annotate_trace::model::{LabelId, LabelInfo, SourceLocation};
 use annotate_trace::replay::{MAX_OPEN_RANGES, Replay};
 use annotate_trace::summary::Row;
 
+use super::buffer::WORDS;
 use super::session::{Session, SessionId};
-use super::{clock, watchdog};
+use super::{clock, memory, watchdog};
 use crate::enabled::catalog::Label;
+use crate::enabled::sys::fork::lock;
 use crate::enabled::sys::{os, report};
 
 pub(super) struct Writer {
     replay: Replay,
     sessions: Vec<Session>,
+    /// One more than the highest number of a buffer.
+    stream_count: usize,
 }
 
 impl Writer {
@@ -22,6 +27,7 @@ impl Writer {
         Self {
             replay: Replay::new(clock::reading()),
             sessions: Vec::new(),
+            stream_count: 0,
         }
     }
 
@@ -34,24 +40,64 @@ impl Writer {
         self.sessions.push(session);
     }
 
-    /// `all` is in the order of the labels' ids.
-    pub(super) fn learn_labels(&mut self, all: &[&'static Label]) {
+    /// Takes in the records that were just taken from one buffer. `labels` is in the order of their
+    /// ids, and each that the records name was added before they were appended.
+    pub(super) fn read(
+        &mut self,
+        buffer: usize,
+        mut words: &[u64],
+        labels: &Mutex<Vec<&'static Label>>,
+    ) {
+        self.replay.add_clock_reading(clock::reading());
+        self.stream_count = self.stream_count.max(buffer + 1);
+        while !words.is_empty() && self.sessions.iter().any(Session::wants_events) {
+            let label_count = lock(labels).len();
+            if !memory::is_enough_to_read(label_count + self.stream_count) {
+                self.run_out_of_memory();
+                break;
+            }
+            self.learn_labels(&lock(labels)[..label_count]);
+            words = self.replay_some(buffer, words);
+        }
+        self.replay.skip(buffer, words);
+        watchdog::note_progress();
+    }
+
+    fn learn_labels(&mut self, all: &[&'static Label]) {
         while let Some(label) = all.get(self.replay.next_label().index()) {
             self.replay
                 .add_label(label_info(label, self.replay.next_label()));
         }
     }
 
-    /// Takes in the records that were just taken from one buffer.
-    pub(super) fn read(&mut self, buffer: usize, mut words: &[u64]) {
-        self.replay.add_clock_reading(clock::reading());
-        while !words.is_empty() {
+    /// Replays about as many words as a ring holds, and returns the rest.
+    fn replay_some<'a>(&mut self, buffer: usize, mut words: &'a [u64]) -> &'a [u64] {
+        let left_over = words.len().saturating_sub(WORDS);
+        while words.len() > left_over {
             words = self.replay.read_batch(buffer, words, &mut self.sessions);
+            if self.replay.is_out_of_memory() {
+                self.run_out_of_memory();
+                break;
+            }
             for session in &mut self.sessions {
                 session.write_if_due(self.replay.next_event());
             }
             watchdog::note_progress();
         }
+        words
+    }
+
+    /// Fails every output, and leaves the memory to the program. Later sessions start afresh.
+    pub(super) fn run_out_of_memory(&mut self) {
+        self.replay.forget_open_ranges();
+        self.sessions
+            .iter_mut()
+            .for_each(Session::run_out_of_memory);
+    }
+
+    /// Frees what is kept for a buffer that has been read for the last time.
+    pub(super) fn forget_buffer(&mut self, buffer: usize) {
+        self.replay.end_stream(buffer, &mut self.sessions);
     }
 
     /// To be called when every buffer has been read once. `lost` events never reached a buffer.
@@ -69,7 +115,15 @@ impl Writer {
             session.count_loss(lost);
             session.write(self.replay.next_event());
         }
+        self.forget_unwanted_ranges();
         watchdog::note_progress();
+    }
+
+    /// Records are skipped while no session wants them, so the open ranges would never end.
+    fn forget_unwanted_ranges(&mut self) {
+        if !self.sessions.iter().any(Session::wants_events) {
+            self.replay.forget_open_ranges();
+        }
     }
 
     /// Says whether all that was read is in the files.
@@ -88,6 +142,7 @@ impl Writer {
         let mut session = self.sessions.remove(at);
         self.replay
             .end_open_ranges(os::monotonic_nanos(), &mut session);
+        self.forget_unwanted_ranges();
         session.finish()
     }
 

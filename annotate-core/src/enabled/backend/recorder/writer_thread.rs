@@ -1,13 +1,15 @@
 //! The thread that drains the buffers: its start and end, and all that it shares with the program's.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, mem, process};
 
 use annotate_trace::model::LabelId;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, WORDS};
+use super::buffer_pool::BufferPool;
+use super::file_thread;
 use super::session::{Session, SessionId, SessionSettings};
 use super::watchdog::{self, NO_PROGRESS};
 use super::writer::Writer;
@@ -15,7 +17,6 @@ use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::{InheritedList, PerProcess, lock};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::{os, report};
-use crate::types::intern::leak;
 
 /// The longest that a record waits in a buffer while the outputs keep up.
 const DRAIN_EVERY: Duration = Duration::from_millis(20);
@@ -23,6 +24,9 @@ const DRAIN_EVERY: Duration = Duration::from_millis(20);
 /// The thread ends after this many rounds without a recording thread, so that it cannot keep a
 /// process alive whose own threads have all ended.
 const MAX_IDLE_ROUNDS: u32 = 10;
+
+/// A thread that could not be started is not tried again for this long, since trying is slow.
+const RETRY_AFTER_NANOS: u64 = 1_000_000_000;
 
 static WRITER_THREAD: PerProcess<WriterThread> = PerProcess::new();
 
@@ -37,12 +41,16 @@ pub(super) struct WriterThread {
     settings: InheritedList<SessionSettings>,
     /// Events that found the writer stuck.
     lost: AtomicU64,
+    /// Whether the end of a range was lost for want of memory.
+    is_out_of_memory: AtomicBool,
+    /// The monotonic time of the next try to start the thread. 0 unless the last one failed.
+    retry_at: AtomicU64,
+    no_thread_warning: report::Once,
 }
 
 #[derive(Default)]
 struct State {
-    buffers: Vec<&'static Buffer>,
-    unused_buffers: Vec<&'static Buffer>,
+    buffers: BufferPool,
     jobs: Vec<Job>,
     is_woken: bool,
     is_running: bool,
@@ -69,8 +77,7 @@ impl WriterThread {
     }
 
     fn new(inherited: Vec<SessionSettings>) -> Self {
-        // The parent's writer may have been stuck.
-        watchdog::note_progress();
+        watchdog::reset();
         let mut writer = Box::new(Writer::new());
         for session in &inherited {
             writer.add(Session::in_forked_child(session.clone()));
@@ -85,6 +92,9 @@ impl WriterThread {
             labels: Mutex::default(),
             settings: InheritedList::new(inherited),
             lost: AtomicU64::new(0),
+            is_out_of_memory: AtomicBool::new(false),
+            retry_at: AtomicU64::new(0),
+            no_thread_warning: report::Once::new(),
         }
     }
 
@@ -119,31 +129,46 @@ impl WriterThread {
         self.lost.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub(super) fn lend_buffer(&self) -> Option<&'static Buffer> {
+    pub(super) fn note_out_of_memory(&self) {
+        self.is_out_of_memory.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn lend_buffer(&self) -> Option<Arc<Buffer>> {
         static NO_MEMORY: report::Once = report::Once::new();
         let mut state = lock(&self.state);
-        self.start_or_warn(&mut state);
-        state.idle_rounds = 0;
-        if let Some(buffer) = state.unused_buffers.pop() {
-            return Some(buffer);
+        if self.may_start() {
+            self.start_or_warn(&mut state);
         }
-        let buffer = Buffer::new(state.buffers.len()).map(leak);
-        state.buffers.extend(buffer);
+        state.idle_rounds = 0;
+        let buffer = state.buffers.lend();
         if buffer.is_none() {
             NO_MEMORY.warn(format_args!("out of memory: a thread is not recorded"));
         }
         buffer
     }
 
-    pub(super) fn take_back(&self, buffer: &'static Buffer) {
-        lock(&self.state).unused_buffers.push(buffer);
+    pub(super) fn take_back(&self, number: usize) {
+        let state = &mut *lock(&self.state);
+        state.buffers.take_back(number);
+        // Between recordings no thread would free the buffer. Reading it then touches no file.
+        if let Some(writer) = &mut state.parked
+            && writer.has_no_sessions()
+        {
+            for buffer in state.buffers.take_surplus() {
+                self.read(&buffer, writer, &mut Vec::new());
+                writer.forget_buffer(buffer.number);
+                state.buffers.remove(&buffer);
+            }
+        }
     }
 
     /// Has the buffers drained now.
     pub(super) fn wake(&self) {
-        let mut state = lock(&self.state);
-        self.start_or_warn(&mut state);
-        self.signal(state);
+        if self.may_start() {
+            let mut state = lock(&self.state);
+            self.start_or_warn(&mut state);
+            self.signal(state);
+        }
     }
 
     /// Runs `job` on the writer's thread, once every record so far has reached the outputs.
@@ -164,6 +189,15 @@ impl WriterThread {
         }));
         self.signal(state);
         watchdog::wait(&reply.0, &reply.1, Option::take).ok_or_else(|| self.timeout_error())
+    }
+
+    /// Prints an error of [`run`](Self::run). That the thread cannot start is said only once.
+    pub(super) fn warn(&self, error: &io::Error) {
+        if self.retry_at.load(Ordering::Relaxed) == 0 {
+            report::warn(format_args!("{error}"));
+        } else {
+            self.no_thread_warning.warn(format_args!("{error}"));
+        }
     }
 
     /// A signal handler that calls `exit` may have interrupted this very thread inside the lock.
@@ -194,23 +228,31 @@ impl WriterThread {
         }
     }
 
+    fn may_start(&self) -> bool {
+        let retry_at = self.retry_at.load(Ordering::Relaxed);
+        retry_at == 0 || os::monotonic_nanos() >= retry_at
+    }
+
     fn start(&self, state: &mut State) -> io::Result<()> {
         if !state.is_running {
             watchdog::note_progress();
             os::spawn(|| Self::get().serve()).map_err(|error| {
                 watchdog::note_stuck();
+                let retry_at = os::monotonic_nanos() + RETRY_AFTER_NANOS;
+                self.retry_at.store(retry_at, Ordering::Relaxed);
                 let message = format!("cannot start the recorder's thread: {error}");
                 io::Error::new(error.kind(), message)
             })?;
+            file_thread::start();
+            self.retry_at.store(0, Ordering::Relaxed);
             state.is_running = true;
         }
         Ok(())
     }
 
     fn start_or_warn(&self, state: &mut State) {
-        static NO_THREAD: report::Once = report::Once::new();
         if let Err(error) = self.start(state) {
-            NO_THREAD.warn(format_args!("{error}"));
+            self.warn(&error);
         }
     }
 
@@ -222,14 +264,14 @@ impl WriterThread {
         let Some(mut writer) = state.parked.take() else {
             return;
         };
-        let mut words = Vec::new();
+        let mut words = Vec::with_capacity(WORDS);
         loop {
             if !state.is_woken {
                 let woken = self.has_work.wait_timeout(state, DRAIN_EVERY);
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
             state.is_woken = false;
-            if state.unused_buffers.len() == state.buffers.len() {
+            if !state.buffers.is_any_lent() {
                 state.idle_rounds += 1;
             }
             let jobs = mem::take(&mut state.jobs);
@@ -243,27 +285,43 @@ impl WriterThread {
             jobs.into_iter().for_each(|job| job(&mut writer));
 
             state = lock(&self.state);
-            if !state.is_woken && (state.idle_rounds >= MAX_IDLE_ROUNDS || writer.has_no_sessions())
-            {
+            let is_needed = state.is_woken || state.buffers.has_surplus();
+            if !is_needed && (state.idle_rounds >= MAX_IDLE_ROUNDS || writer.has_no_sessions()) {
                 state.parked = Some(writer);
                 state.is_running = false;
+                file_thread::stop();
                 return;
             }
         }
     }
 
     fn drain(&self, writer: &mut Writer, words: &mut Vec<u64>) {
-        let buffers = lock(&self.state).buffers.clone();
+        let mut state = lock(&self.state);
+        let (buffers, surplus) = (state.buffers.all(), state.buffers.take_surplus());
+        drop(state);
         for buffer in buffers {
-            buffer.take(words);
-            if !words.is_empty() {
-                // Each label that these records name was registered before they were appended.
-                writer.learn_labels(&lock(&self.labels));
-                writer.read(buffer.number, words);
-                words.clear();
-            }
+            self.read(&buffer, writer, words);
+        }
+        for buffer in surplus {
+            writer.forget_buffer(buffer.number);
+            lock(&self.state).buffers.remove(&buffer);
         }
         writer.end_round(self.lost.swap(0, Ordering::Relaxed));
+    }
+
+    /// `words` is empty, before and after.
+    fn read(&self, buffer: &Buffer, writer: &mut Writer, words: &mut Vec<u64>) {
+        let backlog = buffer.take(words);
+        // Set before any record that follows the lost one was appended.
+        if self.is_out_of_memory.swap(false, Ordering::Relaxed) {
+            writer.run_out_of_memory();
+        }
+        for records in [&*words, &backlog] {
+            if !records.is_empty() {
+                writer.read(buffer.number, records, &self.labels);
+            }
+        }
+        words.clear();
     }
 }
 

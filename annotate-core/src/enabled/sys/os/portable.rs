@@ -25,6 +25,9 @@ pub(crate) fn at_thread_exit(handler: fn()) -> bool {
     ON_EXIT.try_with(|cell| cell.0.set(Some(handler))).is_ok()
 }
 
+/// The library's threads are left to the system's defaults.
+pub(crate) fn remember_scheduling() {}
+
 pub(crate) fn thread_name() -> String {
     super::rust_thread_name().unwrap_or_else(|| "thread".to_owned())
 }

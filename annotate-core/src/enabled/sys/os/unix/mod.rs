@@ -1,7 +1,10 @@
 //! What Linux and macOS share.
 
 mod descriptor;
+mod memory;
 mod module;
+#[cfg(target_os = "linux")]
+mod scheduling;
 pub(super) mod signals;
 
 use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
@@ -15,7 +18,10 @@ use signals::BlockedSignals;
 pub(crate) use descriptor::{
     Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
 };
+pub(crate) use memory::{MappedWords, has_spare_memory};
 pub(crate) use module::pin_module;
+#[cfg(target_os = "linux")]
+pub(crate) use scheduling::remember_scheduling;
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {
     OsStr::from_bytes(bytes).to_owned()
@@ -62,13 +68,16 @@ pub(crate) fn at_fork_in_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// Starts a detached thread that takes none of the host's signals.
+/// Starts a detached thread that takes none of the host's signals. On Linux it is scheduled as the
+/// process was at load. The caller holds a lock that `body` takes, so that the thread outlasts the call.
 ///
 /// `thread::spawn` is not used: it takes locks that a `fork` may have left held, and calls the
 /// host's allocator on the new thread before `body` can mark it as the library's.
 pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     extern "C" fn run(body: *mut c_void) -> *mut c_void {
         set_thread_name(c"annotate");
+        #[cfg(target_os = "linux")]
+        scheduling::restore_niceness();
         // SAFETY: `spawn` passes a `fn()`.
         let body = unsafe { mem::transmute::<*mut c_void, fn()>(body) };
         body();
@@ -83,6 +92,8 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     if error != 0 {
         return Err(io::Error::from_raw_os_error(error));
     }
+    #[cfg(target_os = "linux")]
+    scheduling::restore_for(thread);
     // SAFETY: the thread was just created, and nobody joins it.
     unsafe { libc::pthread_detach(thread) };
     Ok(())

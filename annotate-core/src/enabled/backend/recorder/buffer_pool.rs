@@ -1,0 +1,62 @@
+//! All the buffers of a process: lent to threads, kept for the next ones, and freed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::buffer::Buffer;
+
+/// So many buffers of ended threads are kept, which spares short threads the making of one.
+const MAX_UNUSED: usize = 16;
+
+#[derive(Default)]
+pub(super) struct BufferPool {
+    /// By number.
+    all: BTreeMap<usize, Arc<Buffer>>,
+    unused: Vec<Arc<Buffer>>,
+    /// The last position of each buffer that was freed, by its number.
+    freed: BTreeMap<usize, u64>,
+}
+
+impl BufferPool {
+    /// The pool keeps the buffer alive until it is taken back. `None` if there is no memory for one.
+    pub(super) fn lend(&mut self) -> Option<Arc<Buffer>> {
+        if let Some(buffer) = self.unused.pop() {
+            return Some(buffer);
+        }
+        let (number, position) = match self.freed.first_key_value() {
+            Some((&number, &position)) => (number, position),
+            None => (self.all.len(), 0),
+        };
+        let buffer = Arc::new(Buffer::new(number, position)?);
+        self.freed.remove(&number);
+        self.all.insert(number, Arc::clone(&buffer));
+        Some(buffer)
+    }
+
+    pub(super) fn take_back(&mut self, number: usize) {
+        self.unused.extend(self.all.get(&number).cloned());
+    }
+
+    pub(super) fn is_any_lent(&self) -> bool {
+        self.unused.len() < self.all.len()
+    }
+
+    pub(super) fn has_surplus(&self) -> bool {
+        self.unused.len() > MAX_UNUSED
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Buffer>> {
+        self.all.values().cloned().collect()
+    }
+
+    /// The unused buffers that are not worth keeping. They are lent no more, so the caller can
+    /// drain them for the last time, and then [`remove`](Self::remove) them.
+    pub(super) fn take_surplus(&mut self) -> Vec<Arc<Buffer>> {
+        self.unused.split_off(self.unused.len().min(MAX_UNUSED))
+    }
+
+    pub(super) fn remove(&mut self, buffer: &Buffer) {
+        self.all.remove(&buffer.number);
+        self.freed.insert(buffer.number, buffer.position());
+    }
+}

@@ -125,3 +125,17 @@ fn four_ranks_under_mpirun_are_four_named_processes() {
         assert!([before, whole.start, whole.end.unwrap(), after].is_sorted());
     }
 }
+
+/// Perfetto 58 relates the files of a zip to each other through that clock.
+#[test]
+#[ignore = "needs Perfetto: run scripts/real-tools"]
+fn the_boot_clock_is_tied_to_the_wall_clock() {
+    let case = Case::new("pftrace", true);
+    case.scenario("many-threads 2 4").run().quiet();
+    let readings = "select distinct clock_value from clock_snapshot where clock_id = 6";
+    let [readings] = annotate_tests::trace::query(case.path("app"), [readings]);
+    assert_eq!(
+        Vec::from_iter(readings.iter().map(|row| &row["clock_value"])),
+        [0]
+    );
+}

@@ -14,12 +14,17 @@ mod failure;
 // after an `exec`.
 #[cfg(not(emulated))]
 mod forks;
+// qemu-user ignores a limit on addresses, refuses a seccomp filter, and adds memory of its own.
+#[cfg(not(emulated))]
+mod host;
 mod limits;
 mod model;
+mod nesting;
 mod odd_places;
 mod paths;
 mod processes;
 mod recording;
+mod slow_output;
 mod summary;
 mod text;
 mod volume;

@@ -34,7 +34,7 @@ fn die_of_closed_pipes() {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
 }
 
-fn finish() {
+pub(crate) fn finish() {
     println!("done");
     process::exit(7);
 }

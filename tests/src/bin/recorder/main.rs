@@ -4,7 +4,9 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
+mod host;
 mod limits;
+mod nesting;
 mod processes;
 mod recording;
 mod volume;
@@ -21,7 +23,9 @@ fn main() {
         control::SCENARIOS,
         ending::SCENARIOS,
         failure::SCENARIOS,
+        host::SCENARIOS,
         limits::SCENARIOS,
+        nesting::SCENARIOS,
         processes::SCENARIOS,
         recording::SCENARIOS,
         volume::SCENARIOS,

@@ -26,10 +26,15 @@ pub(super) struct Packet {
 
 pub(super) const STATE_CLEARED: u32 = 1;
 
+pub(super) const REALTIME: u32 = 1;
+pub(super) const BOOTTIME: u32 = 6;
+
 #[derive(Message)]
 pub(super) struct ClockSnapshot {
     #[prost(message, repeated, tag = 1)]
     pub clocks: Vec<Clock>,
+    #[prost(uint32, tag = 2)]
+    pub primary: u32,
 }
 
 #[derive(Message)]

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::schema::{Annotation, InternedText, Packet, STATE_CLEARED, TrackEvent};
+use super::schema::{
+    Annotation, BOOTTIME, InternedText, Packet, REALTIME, STATE_CLEARED, TrackEvent,
+};
 use crate::trace::{Number, Slice};
 
 /// Ids from here up are clocks of one sequence.
@@ -68,6 +70,10 @@ impl Sequence {
         if let Some(snapshot) = packet.clock_snapshot.take() {
             let (private, system): (Vec<_>, Vec<_>) =
                 (snapshot.clocks.iter()).partition(|clock| clock.id >= FIRST_PRIVATE_CLOCK);
+            // Perfetto 58 needs the boot clock, and refuses joined files whose clocks go back.
+            let readings = Vec::from_iter(system.iter().map(|clock| (clock.id, clock.timestamp)));
+            assert_eq!(readings, [(REALTIME, 0), (BOOTTIME, 0)]);
+            assert_eq!(snapshot.primary, REALTIME);
             if let Some(clock) = private.iter().find(|clock| clock.is_incremental) {
                 let anchor = system.first().expect("a system clock in the snapshot");
                 self.incremental = Some((clock.id, anchor.timestamp));

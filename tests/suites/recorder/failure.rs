@@ -97,8 +97,8 @@ fn an_output_that_makes_no_progress() {
                 a_reader_that_comes_back,
                 a_write_that_never_returns,
                 a_write_that_returns_late,
-                a_writer_that_never_returns,
-                a_writer_that_returns_late,
+                a_summary_beside_a_write_that_never_returns,
+                a_summary_beside_a_write_that_returns_late,
             ] {
                 threads.spawn(move || test(&Case::new(extension, false)));
             }
@@ -131,48 +131,47 @@ fn a_reader_that_comes_back(case: &Case) {
     assert_loss_is_counted(&case.trace_named("read"), assert_unharmed(running.wait()));
 }
 
-fn stuck_disk(case: &Case, outcome: &str, place: &str) -> Program {
+fn stuck_disk(case: &Case, outcome: &str) -> Program {
     let program = Program::new(env!("CARGO_BIN_EXE_stuck-disk"));
-    case.traced(program)
-        .args([&RANGES.to_string(), outcome, place])
+    case.traced(program).args([&RANGES.to_string(), outcome])
 }
 
-#[track_caller]
-fn assert_cut_short(case: &Case, program: Program) {
-    run_unharmed(program).one_message(&[&case.file("app"), "10 s"]);
+fn a_write_that_never_returns(case: &Case) {
+    run_unharmed(stuck_disk(case, "stays")).one_message(&[&case.file("app"), "10 s"]);
     assert_eq!(
         case.read(&case.path("app"), Ending::Cut).names(),
         ["around"]
     );
 }
 
-fn a_write_that_never_returns(case: &Case) {
-    assert_cut_short(
-        case,
-        stuck_disk(case, "stays", "write").env("ANNOTATE_SUMMARY", "app.csv"),
-    );
-    let summary = Summary::read(case.scratch.join("app.csv"));
-    assert_eq!(summary.only("tick").calls, RANGES as u64);
-}
-
-fn a_writer_that_never_returns(case: &Case) {
-    assert_cut_short(case, stuck_disk(case, "stays", "writer"));
-}
-
 fn a_write_that_returns_late(case: &Case) {
-    let run = run_unharmed(stuck_disk(case, "recovers", "write"));
-    let trace = case.trace();
-    assert!(trace.only("around").end < Some(trace.only("recovered").start));
-    assert_loss_is_counted(&trace, run);
-}
-
-fn a_writer_that_returns_late(case: &Case) {
-    let run = run_unharmed(stuck_disk(case, "recovers", "writer"));
+    let run = run_unharmed(stuck_disk(case, "recovers"));
     let trace = case.trace();
     assert!(trace.only("around").end < Some(trace.only("recovered").start));
     let refused = Trace::read(case.scratch.join("refused.json"));
     assert_eq!(refused.named("recovered").count(), 0);
     assert_loss_is_counted(&trace, run);
+}
+
+/// Runs with a summary too, which must count every range.
+fn run_stuck_beside_summary(case: &Case, outcome: &str) -> Outcome {
+    let run = run_unharmed(stuck_disk(case, outcome).env("ANNOTATE_SUMMARY", "app.csv"));
+    let summary = Summary::read(case.scratch.join("app.csv"));
+    assert_eq!(summary.only("tick").calls, RANGES as u64);
+    run
+}
+
+fn a_summary_beside_a_write_that_never_returns(case: &Case) {
+    run_stuck_beside_summary(case, "stays").one_message(&[&case.file("app"), "10 s"]);
+    assert_eq!(
+        case.read(&case.path("app"), Ending::Cut).names(),
+        ["around"]
+    );
+}
+
+fn a_summary_beside_a_write_that_returns_late(case: &Case) {
+    let run = run_stuck_beside_summary(case, "recovers-beside-summary");
+    assert_loss_is_counted(&case.trace(), run);
 }
 
 fn assert_loss_is_counted(trace: &Trace, run: Outcome) {

@@ -79,7 +79,11 @@ fn memory_is_not_threads_times_rows() {
 }
 
 fn the_threads_are_scheduled_as_at_load(case: &Case) {
-    let run = case.scenario("pinned").run().quiet();
+    let run = case
+        .scenario("pinned")
+        .env("ANNOTATE_SUMMARY", "app.csv")
+        .run()
+        .quiet();
     let [at_load, program, ref library @ ..] = Vec::from_iter(run.stdout.lines())[..] else {
         panic!("{run}");
     };

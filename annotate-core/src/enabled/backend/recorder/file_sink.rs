@@ -17,6 +17,8 @@ const SLOW_CALL: Duration = Duration::from_millis(20);
 pub(super) struct FileSink {
     /// Not to be locked during a call, which may never return.
     transfer: Arc<Mutex<Transfer>>,
+    /// Whether calls go to the file thread. Otherwise one that blocks takes the writer with it.
+    is_isolated: bool,
     is_in_call: bool,
     is_open: bool,
     state: State,
@@ -62,6 +64,7 @@ impl FileSink {
     /// `output` is such as `trace app.json`.
     pub(super) fn new(file: OutputFile, output: String) -> Self {
         Self {
+            is_isolated: false,
             is_in_call: false,
             is_open: file.is_open(),
             state: State::Writable,
@@ -74,6 +77,10 @@ impl FileSink {
                 result: Ok(0),
             })),
         }
+    }
+
+    pub(super) fn set_isolated(&mut self, is_isolated: bool) {
+        self.is_isolated = is_isolated;
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -110,7 +117,12 @@ impl FileSink {
             transfer.sent = 0;
             drop(transfer);
             bytes.clear();
-            self.begin_call();
+            if self.is_isolated {
+                self.begin_call();
+            } else {
+                self.wait_until_written();
+                self.reuse_written(bytes);
+            }
         }
     }
 
@@ -119,6 +131,16 @@ impl FileSink {
         self.begin_write(bytes);
         if self.is_writable() {
             self.wait_until_written();
+        }
+    }
+
+    /// Gives back the `Vec` that has just been written, which is still in the processor's cache.
+    fn reuse_written(&mut self, empty: &mut Vec<u8>) {
+        if !self.has_unwritten_bytes() {
+            let mut transfer = lock(&self.transfer);
+            transfer.bytes.clear();
+            transfer.sent = 0;
+            mem::swap(&mut transfer.bytes, empty);
         }
     }
 
@@ -132,10 +154,10 @@ impl FileSink {
                 self.state = State::Stalled;
                 return self.slow_warning.note_stall();
             }
+            let began = Instant::now();
             if !self.is_in_call {
                 self.begin_call();
             }
-            let began = Instant::now();
             let written = self.end_call(CHECK_INTERVAL);
             let has_timed_out = match written {
                 None => true,
@@ -178,7 +200,11 @@ impl FileSink {
 
     fn begin_call(&mut self) {
         self.is_in_call = true;
-        file_thread::begin(self.transfer.clone());
+        if self.is_isolated {
+            file_thread::begin(self.transfer.clone());
+        } else {
+            self.transfer.make();
+        }
     }
 
     /// How many bytes the call wrote. `None` if it is still under way after `timeout`.
@@ -223,6 +249,9 @@ impl FileSink {
 
     /// A file that is blocked in a write is closed when that returns.
     pub(super) fn close(self) -> io::Result<()> {
+        if !self.is_isolated {
+            return Ok(());
+        }
         let closing = Arc::new(Closing(Mutex::new(Some(self.transfer))));
         file_thread::begin(closing.clone());
         for _ in 0..MAX_CHECKS {

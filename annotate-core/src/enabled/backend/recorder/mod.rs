@@ -3,7 +3,7 @@
 //! Each thread appends records to a buffer of its own (`producer`, `buffer`, `ring`), lent by the
 //! `buffer_pool`. One thread drains them all (`writer_thread`) and replays them (`writer`) into each
 //! recording (`session`), whose trace goes through `trace_output` and `file_sink` to an
-//! `output_file`. A second thread makes the calls on files, which may block (`file_thread`).
+//! `output_file`. The `file_thread` keeps a write that blocks from holding up other outputs.
 
 mod buffer;
 mod buffer_pool;

@@ -152,6 +152,17 @@ impl Session {
         self.summarizer.is_some() || self.trace.as_ref().is_some_and(|trace| !trace.has_failed())
     }
 
+    /// Has the file thread write the trace, if a blocked write would hold up another output, and
+    /// returns whether it does. A `Recording`'s summary is no such output: it fails with its trace.
+    pub(super) fn isolate_trace(&mut self, has_other_sessions: bool) -> bool {
+        let Some(trace) = &mut self.trace else {
+            return false;
+        };
+        let is_isolated = has_other_sessions || self.settings.summary.is_some();
+        trace.set_isolated(is_isolated);
+        is_isolated
+    }
+
     /// Gives up both outputs, and frees what they hold.
     pub(super) fn run_out_of_memory(&mut self) {
         self.has_lost_summary |= self.summarizer.take().is_some();
@@ -253,7 +264,7 @@ impl Session {
             Some(file) => {
                 let mut sink = FileSink::new(file, "summary".to_owned());
                 sink.write(&mut text.into_bytes());
-                sink.check(0).and(sink.close())?;
+                sink.check(0)?;
             }
         }
         Ok(())

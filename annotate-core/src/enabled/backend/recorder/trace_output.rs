@@ -70,6 +70,10 @@ impl TraceOutput {
         self.lost += events;
     }
 
+    pub(super) fn set_isolated(&mut self, is_isolated: bool) {
+        self.sink.set_isolated(is_isolated);
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         self.sink.has_failed()
     }

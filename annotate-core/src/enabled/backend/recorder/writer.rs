@@ -9,7 +9,7 @@ use annotate_trace::summary::Row;
 
 use super::buffer::WORDS;
 use super::session::{Session, SessionId};
-use super::{clock, memory, watchdog};
+use super::{clock, file_thread, memory, watchdog};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::lock;
 use crate::enabled::sys::{os, report};
@@ -38,6 +38,18 @@ impl Writer {
     pub(super) fn add(&mut self, mut session: Session) {
         session.begin_at(self.replay.next_event());
         self.sessions.push(session);
+    }
+
+    /// To be called as the writer's thread starts, and when the sessions have changed.
+    pub(super) fn isolate_traces(&mut self) {
+        let has_several = self.sessions.len() > 1;
+        let mut needs_thread = false;
+        for session in &mut self.sessions {
+            needs_thread |= session.isolate_trace(has_several);
+        }
+        if needs_thread {
+            file_thread::start();
+        }
     }
 
     /// Takes in the records that were just taken from one buffer. `labels` is in the order of their

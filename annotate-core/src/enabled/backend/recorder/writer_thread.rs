@@ -243,7 +243,9 @@ impl WriterThread {
                 let message = format!("cannot start the recorder's thread: {error}");
                 io::Error::new(error.kind(), message)
             })?;
-            file_thread::start();
+            if let Some(writer) = &mut state.parked {
+                writer.isolate_traces();
+            }
             self.retry_at.store(0, Ordering::Relaxed);
             state.is_running = true;
         }
@@ -282,7 +284,10 @@ impl WriterThread {
                 // The second round finds the start of any range whose end the first one found.
                 self.drain(&mut writer, &mut words);
             }
-            jobs.into_iter().for_each(|job| job(&mut writer));
+            for job in jobs {
+                job(&mut writer);
+                writer.isolate_traces();
+            }
 
             state = lock(&self.state);
             let is_needed = state.is_woken || state.buffers.has_surplus();

@@ -14,9 +14,6 @@ mod failure;
 // after an `exec`.
 #[cfg(not(emulated))]
 mod forks;
-// qemu-user ignores a limit on addresses, refuses a seccomp filter, and adds memory of its own.
-#[cfg(not(emulated))]
-mod host;
 mod limits;
 mod model;
 mod nesting;
@@ -24,6 +21,9 @@ mod odd_places;
 mod paths;
 mod processes;
 mod recording;
+// qemu-user ignores a limit on addresses, refuses a seccomp filter, and adds memory of its own.
+#[cfg(not(emulated))]
+mod resources;
 mod slow_output;
 mod summary;
 mod text;

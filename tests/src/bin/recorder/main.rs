@@ -4,11 +4,11 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
-mod host;
 mod limits;
 mod nesting;
 mod processes;
 mod recording;
+mod resources;
 mod volume;
 
 use std::fmt::Debug;
@@ -23,11 +23,11 @@ fn main() {
         control::SCENARIOS,
         ending::SCENARIOS,
         failure::SCENARIOS,
-        host::SCENARIOS,
         limits::SCENARIOS,
         nesting::SCENARIOS,
         processes::SCENARIOS,
         recording::SCENARIOS,
+        resources::SCENARIOS,
         volume::SCENARIOS,
     ];
     let wanted: String = argument(0);

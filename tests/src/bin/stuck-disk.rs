@@ -1,10 +1,11 @@
-//! Usage: `stuck-disk RANGES stays|recovers`. Records while every write to a file blocks, as on a
-//! network file system that has lost its server. It prints `done`, and exits with status 7.
+//! Usage: `stuck-disk RANGES stays|recovers|recovers-beside-summary`. Records while every write to a file but `app.csv`
+//! blocks, as on a network file system that has lost its server. It prints `done`, and exits with
+//! status 7.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{env, fs, process, thread};
 
 use annotate::{Recording, scope};
 
@@ -13,7 +14,9 @@ static IS_STUCK: AtomicBool = AtomicBool::new(false);
 /// Takes the place of the C library's function, throughout this program.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn write(descriptor: c_int, bytes: *const c_void, length: usize) -> isize {
-    while descriptor > libc::STDERR_FILENO && IS_STUCK.load(Ordering::Relaxed) {
+    let path = fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
+    let may_block = descriptor > libc::STDERR_FILENO && !path.ends_with("app.csv");
+    while may_block && IS_STUCK.load(Ordering::Relaxed) {
         thread::sleep(Duration::from_millis(10));
     }
     // SAFETY: the caller keeps the system call's contract.
@@ -35,6 +38,15 @@ fn main() {
         refused.expect_err("the writer is stuck");
         IS_STUCK.store(false, Ordering::Relaxed);
         while annotate::flush().is_err_and(|error| error.to_string().contains("unwritten")) {
+            thread::sleep(Duration::from_millis(10));
+        }
+        scope!("recovered");
+    } else if outcome == "recovers-beside-summary" {
+        annotate::flush().expect_err("the trace is stuck");
+        let other = Recording::builder().start().unwrap();
+        assert!(other.finish().unwrap().rows().is_empty());
+        IS_STUCK.store(false, Ordering::Relaxed);
+        while annotate::flush().is_err_and(|error| error.to_string().contains("cut short")) {
             thread::sleep(Duration::from_millis(10));
         }
         scope!("recovered");

@@ -97,6 +97,8 @@ fn an_output_that_makes_no_progress() {
                 a_reader_that_comes_back,
                 a_write_that_never_returns,
                 a_write_that_returns_late,
+                a_summary_beside_a_write_that_never_returns,
+                a_summary_beside_a_write_that_returns_late,
             ] {
                 threads.spawn(move || test(&Case::new(extension, false)));
             }
@@ -149,6 +151,27 @@ fn a_write_that_returns_late(case: &Case) {
     let refused = Trace::read(case.scratch.join("refused.json"));
     assert_eq!(refused.named("recovered").count(), 0);
     assert_loss_is_counted(&trace, run);
+}
+
+/// Runs with a summary too, which must count every range.
+fn run_stuck_beside_summary(case: &Case, outcome: &str) -> Outcome {
+    let run = run_unharmed(stuck_disk(case, outcome).env("ANNOTATE_SUMMARY", "app.csv"));
+    let summary = Summary::read(case.scratch.join("app.csv"));
+    assert_eq!(summary.only("tick").calls, RANGES as u64);
+    run
+}
+
+fn a_summary_beside_a_write_that_never_returns(case: &Case) {
+    run_stuck_beside_summary(case, "stays").one_message(&[&case.file("app"), "10 s"]);
+    assert_eq!(
+        case.read(&case.path("app"), Ending::Cut).names(),
+        ["around"]
+    );
+}
+
+fn a_summary_beside_a_write_that_returns_late(case: &Case) {
+    let run = run_stuck_beside_summary(case, "recovers-beside-summary");
+    assert_loss_is_counted(&case.trace(), run);
 }
 
 fn assert_loss_is_counted(trace: &Trace, run: Outcome) {

@@ -17,10 +17,15 @@ mod forks;
 mod host;
 mod limits;
 mod model;
+mod nesting;
 mod odd_places;
 mod paths;
 mod processes;
 mod recording;
+// qemu-user ignores a limit on addresses, refuses a seccomp filter, and adds memory of its own.
+#[cfg(not(emulated))]
+mod resources;
+mod slow_output;
 mod summary;
 mod text;
 mod volume;

@@ -6,8 +6,10 @@ mod ending;
 mod failure;
 mod host;
 mod limits;
+mod nesting;
 mod processes;
 mod recording;
+mod resources;
 mod volume;
 
 use std::fmt::Debug;
@@ -24,8 +26,10 @@ fn main() {
         failure::SCENARIOS,
         host::SCENARIOS,
         limits::SCENARIOS,
+        nesting::SCENARIOS,
         processes::SCENARIOS,
         recording::SCENARIOS,
+        resources::SCENARIOS,
         volume::SCENARIOS,
     ];
     let wanted: String = argument(0);

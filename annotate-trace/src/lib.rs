@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 pub mod clock;
+pub mod file_kind;
 pub mod format;
 mod list;
 pub mod model;

@@ -69,8 +69,9 @@ pub struct RecordingBuilder {
 impl RecordingBuilder {
     /// Writes a trace to `path`, which is read as `ANNOTATE_TRACE` is.
     ///
-    /// `.pftrace` or `.perfetto-trace` gives Perfetto protobuf, and anything else Chrome JSON.
-    /// `%p` is the process id, `%h` the host, `%q{VAR}` a variable and `%%` a percent sign.
+    /// `.pftrace`, `.perfetto-trace` or `.pb` gives Perfetto protobuf, and `.json` or an unknown
+    /// extension Chrome JSON. A leading `~/` is the home folder, `%p` the process id, `%h` the host,
+    /// `%q{VAR}` a variable and `%%` a percent sign. Keywords such as `off` are plain names here.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
         self.path = Some(path.as_ref().to_owned());
         self
@@ -80,7 +81,8 @@ impl RecordingBuilder {
     ///
     /// # Errors
     ///
-    /// When the path is not a valid pattern, or the file cannot be created.
+    /// When the path is not a valid pattern or asks for a format that is not offered, such as
+    /// `.gz`, or when the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
         implementation::Recording::start(self.path.as_deref()).map(Recording)
     }

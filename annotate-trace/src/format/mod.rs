@@ -7,6 +7,7 @@ mod protobuf;
 
 use std::path::Path;
 
+use crate::file_kind::FileKind;
 use crate::model::{EventSink, ProcessInfo};
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
@@ -26,9 +27,16 @@ pub trait Format: EventSink + Send {
 
 /// Begins a trace of `process`, in the format that the extension of `path` asks for.
 pub fn for_path(path: &Path, process: &ProcessInfo) -> Box<dyn Format> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    match extension.to_str() {
-        Some("pftrace" | "perfetto-trace") => Box::new(perfetto::Perfetto::new(process)),
-        _ => Box::new(chrome::Chrome::new(process)),
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.to_ascii_lowercase();
+    let is_protobuf = match FileKind::of(path) {
+        Some(kind) => kind == FileKind::Protobuf,
+        // These two mean nothing else, even in `app.pftrace.node07`.
+        None => name.contains(".pftrace") || name.contains(".perfetto-trace"),
+    };
+    if is_protobuf {
+        Box::new(perfetto::Perfetto::new(process))
+    } else {
+        Box::new(chrome::Chrome::new(process))
     }
 }

@@ -22,4 +22,5 @@ mod processes;
 mod recording;
 mod summary;
 mod text;
+mod typed_values;
 mod volume;

@@ -1,6 +1,6 @@
 //! `ANNOTATE_DOMAINS`: which domains are heard.
 
-use std::fmt;
+use super::value::QUOTES;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct DomainFilter {
@@ -10,7 +10,7 @@ pub(crate) struct DomainFilter {
 
 /// A domain's name, or with a trailing `*` the start of one.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Rule(String);
+struct Rule(String);
 
 impl DomainFilter {
     pub(super) const NONE: Self = Self {
@@ -26,7 +26,9 @@ impl DomainFilter {
                 None => (&mut filter.kept, item),
             };
             if rule.is_empty() || rule.strip_suffix('*').unwrap_or(rule).contains('*') {
-                return Err("expected a list of NAME, PREFIX*, -NAME or -PREFIX*".to_owned());
+                return Err(
+                    "expected a list of NAME, PREFIX*, -NAME or -PREFIX*, with commas".to_owned(),
+                );
             }
             rules.push(Rule(rule.to_owned()));
         }
@@ -42,22 +44,57 @@ impl DomainFilter {
         (!self.kept.is_empty()).then(|| any_matches(&self.kept))
     }
 
-    pub(crate) fn kept(&self) -> &[Rule] {
-        &self.kept
+    /// A line for each rule that matched none of the `used` domains and seems to be a mistake.
+    ///
+    /// Only the run can tell, since a domain may well be called `io -net`. To drop a domain that
+    /// the program does not use is no mistake in itself.
+    pub(crate) fn complaints(&self, used: &[&str]) -> Vec<String> {
+        let kept = self.kept.iter().map(|rule| ("keeps", rule, true));
+        let dropped = self.dropped.iter().map(|rule| ("drops", rule, false));
+        let mut lines = Vec::new();
+        for (verb, rule, must_match) in kept.chain(dropped) {
+            if used.iter().any(|domain| rule.matches(domain)) {
+                continue;
+            }
+            let advice = if resembles_any(&rule.0, used) {
+                " (names are matched exactly)"
+            } else if resembles_list(&rule.0, used) {
+                " (only commas separate names)"
+            } else if must_match {
+                ""
+            } else {
+                continue;
+            };
+            lines.push(format!(
+                "ANNOTATE_DOMAINS {verb} {:?}, which matched no domain{advice}; the program used {used:?}",
+                rule.0
+            ));
+        }
+        lines
     }
 }
 
+/// Whether the rule would match a domain, but for its case, quotes or a stray `-`.
+fn resembles_any(rule: &str, domains: &[&str]) -> bool {
+    let rule = rule.trim_matches(QUOTES).trim_start_matches('-');
+    let rule = Rule(rule.to_lowercase());
+    let matches = |domain: &&str| rule.matches(&domain.to_lowercase());
+    domains.iter().any(matches)
+}
+
+/// Whether the rule looks like several, with something other than commas between them.
+fn resembles_list(rule: &str, domains: &[&str]) -> bool {
+    let words = || rule.split(|it: char| it.is_whitespace() || it == '|' || it == ':');
+    rule.contains(';')
+        || words().skip(1).any(|word| word.starts_with('-'))
+        || words().all(|word| word.is_empty() || resembles_any(word, domains))
+}
+
 impl Rule {
-    pub(crate) fn matches(&self, domain: &str) -> bool {
+    fn matches(&self, domain: &str) -> bool {
         match self.0.strip_suffix('*') {
             Some(prefix) => domain.starts_with(prefix),
             None => domain == self.0,
         }
-    }
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:?}", self.0)
     }
 }

@@ -2,16 +2,21 @@
 //! and launchers are read as they are needed, and only through [`variable`].
 
 mod domains;
+mod output;
 mod pattern;
+mod value;
 mod window;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 
+use self::output::{parse_summary, parse_trace};
+use self::value::{switch, unwrapped};
 use crate::enabled::sys::{os, report};
 use crate::types::intern::{AtomicRef, leak};
 
 pub(crate) use domains::DomainFilter;
+pub(crate) use output::{SummaryTarget, trace_path_from_code};
 pub(crate) use pattern::PathPattern;
 pub(crate) use window::Window;
 
@@ -27,12 +32,6 @@ pub(crate) struct Config {
     pub(crate) paused: bool,
     pub(crate) window: Option<Window>,
     pub(crate) log: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum SummaryTarget {
-    Stderr,
-    File(PathPattern),
 }
 
 /// Which vendors to look for.
@@ -119,12 +118,13 @@ impl Reader<'_> {
         name: &str,
         parse: impl FnOnce(&OsStr) -> Result<Option<T>, String>,
     ) -> Option<T> {
-        let value = (self.lookup)(name)?;
+        let typed = (self.lookup)(name)?;
+        let value = unwrapped(&typed);
         if value.to_string_lossy().trim().is_empty() {
             return None;
         }
         parse(&value).unwrap_or_else(|problem| {
-            (self.complain)(format!("{name}={} is ignored: {problem}", value.display()));
+            (self.complain)(format!("{name}={} is ignored: {problem}", typed.display()));
             None
         })
     }
@@ -137,41 +137,15 @@ impl Reader<'_> {
     }
 }
 
-/// What a yes-or-no value says, if it is one.
-fn switch(value: &OsStr) -> Option<bool> {
-    match value.to_str()?.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
 fn parse_switch(text: &str) -> Result<bool, String> {
-    switch(text.as_ref()).ok_or_else(|| "expected 1, true, yes, on, 0, false, no or off".to_owned())
-}
-
-fn parse_trace(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<PathPattern>, String> {
-    match switch(value) {
-        Some(true) => Err("expected a path, such as app.pftrace or app.json".to_owned()),
-        Some(false) => Ok(None),
-        None => PathPattern::parse(value, lookup).map(Some),
-    }
-}
-
-fn parse_summary(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<SummaryTarget>, String> {
-    match switch(value) {
-        Some(wanted) => Ok(wanted.then_some(SummaryTarget::Stderr)),
-        None => Ok(Some(SummaryTarget::File(PathPattern::parse(
-            value, lookup,
-        )?))),
-    }
+    switch(text).ok_or_else(|| "expected 1, true, yes, on, 0, false, no or off".to_owned())
 }
 
 fn parse_vendors(text: &str) -> Result<VendorChoice, String> {
     let text = text.to_ascii_lowercase();
-    match (text.as_str(), switch(text.as_ref())) {
+    match (text.as_str(), switch(&text)) {
         ("auto", _) | (_, Some(true)) => return Ok(VendorChoice::Auto),
-        ("none", _) | (_, Some(false)) => return Ok(VendorChoice::Only(Vec::new())),
+        (_, Some(false)) => return Ok(VendorChoice::Only(Vec::new())),
         _ => {}
     }
     let items = text.split([',', ' ', '\t']).filter(|item| !item.is_empty());

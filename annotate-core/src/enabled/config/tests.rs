@@ -1,5 +1,7 @@
 use std::ffi::OsString;
 
+use annotate_trace::file_kind::FileKind;
+
 use super::{Config, SummaryTarget, UNSET, VendorChoice, Window};
 use crate::enabled::sys::os;
 
@@ -43,6 +45,34 @@ fn switches_ignore_case_and_spaces() {
             assert_eq!(accepted(name, value), UNSET);
         }
     }
+}
+
+#[test]
+fn every_variable_loses_its_blanks_and_quotes() {
+    let values = ["a.json", "a.csv", "nvtx", "-io", "1", "step:2", "1"];
+    for (name, value) in VARIABLES.into_iter().zip(values) {
+        let plain = accepted(name, value);
+        assert_ne!(plain, UNSET);
+        for typed in [" @\r\n", "\"@\"", "'@'\r", "\" @ \""] {
+            assert_eq!(accepted(name, &typed.replace('@', value)), plain);
+        }
+        assert_eq!(accepted(name, "''"), UNSET);
+    }
+}
+
+#[test]
+fn a_domain_may_look_like_a_list() {
+    for name in ["io -net", "io;net", "IO", "io net"] {
+        let filter = accepted("ANNOTATE_DOMAINS", &format!("-{name}")).domains;
+        assert_eq!(
+            [name, "io"].map(|it| filter.decide(it)),
+            [Some(false), None]
+        );
+        assert_eq!(filter.complaints(&["io", "net", name]), [""; 0]);
+        assert_eq!(filter.complaints(&["io", "net"]).len(), 1, "{name}");
+    }
+    let filter = accepted("ANNOTATE_DOMAINS", "-gpu 1").domains;
+    assert_eq!(filter.complaints(&["gpu", "gpu 0"]), [""; 0]);
 }
 
 #[test]
@@ -96,7 +126,7 @@ fn path_patterns_are_filled_in_once() {
     let expected = format!("out/{host}-7%p.{pid}.100%.PFTRACE");
     let directory = std::env::current_dir().unwrap();
     assert_eq!(pattern.path(), directory.join(expected));
-    assert!(pattern.has_pid() && pattern.has_extension("pftrace"));
+    assert!(pattern.has_pid() && pattern.kind() == Some(FileKind::Protobuf));
 }
 
 #[test]
@@ -107,6 +137,7 @@ fn a_bad_value_is_ignored_with_one_line() {
         ("ANNOTATE_TRACE", "a%d.json", "expected %p"),
         ("ANNOTATE_TRACE", "%q{RANK", "expected %p"),
         ("ANNOTATE_SUMMARY", "%q{JOB}", "the variable JOB is not set"),
+        ("ANNOTATE_TRACE", "~/a", "the variable HOME is not set"),
         ("ANNOTATE_BACKEND", "nvtx,cuda", "expected auto, none"),
         ("ANNOTATE_DOMAINS", "io,-", "expected a list"),
         ("ANNOTATE_DOMAINS", "*io", "expected a list"),
@@ -128,7 +159,11 @@ fn a_bad_value_is_ignored_with_one_line() {
 
 #[test]
 fn arbitrary_text_is_accepted_or_gets_one_line() {
-    const PIECES: [&str; 24] = [
+    const PIECES: [&str; 28] = [
+        "\"",
+        "'",
+        "~",
+        ".gz",
         "%",
         "%q{",
         "}",

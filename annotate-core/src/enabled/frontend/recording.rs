@@ -6,7 +6,7 @@ use std::path::Path;
 use annotate_trace::summary::Row;
 
 use crate::enabled::backend::recorder::{self, SessionId};
-use crate::enabled::config::PathPattern;
+use crate::enabled::config;
 use crate::enabled::lifecycle;
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
@@ -25,7 +25,7 @@ impl Recording {
         let _reentry = ReentryGuard::enter();
         lifecycle::ensure_started();
         let pattern = path.map(|path| {
-            PathPattern::from_code(path).map_err(|problem| {
+            config::trace_path_from_code(path).map_err(|problem| {
                 let message = format!("{}: {problem}", path.display());
                 io::Error::new(io::ErrorKind::InvalidInput, message)
             })

@@ -21,13 +21,9 @@ pub(super) extern "C" fn at_exit() {
 }
 
 fn report_what_never_matched(config: &config::Config) {
-    for rule in config.domains.kept() {
-        if !DomainInfo::all().any(|domain| rule.matches(domain.name)) {
-            let used: Vec<_> = DomainInfo::all().map(|domain| domain.name).collect();
-            report::warn(format_args!(
-                "ANNOTATE_DOMAINS keeps {rule}, which matched no domain; the program used {used:?}"
-            ));
-        }
+    let used: Vec<_> = DomainInfo::all().map(|domain| domain.name).collect();
+    for line in config.domains.complaints(&used) {
+        report::warn(format_args!("{line}"));
     }
     if let Some(config::Window { name, first, .. }) = &config.window {
         match runtime::calls_of_window_range() {

@@ -12,6 +12,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("racing-recordings", racing_recordings),
     ("unfinished-recordings", unfinished_recordings),
     ("same-path", same_path),
+    ("record-to", record_to_argument),
     ("recording-error", recording_error),
 ];
 
@@ -23,6 +24,14 @@ fn record_to(stem: impl std::fmt::Display) -> Recording {
 fn calls(summary: &Summary, name: &str) -> u64 {
     let rows = summary.rows().iter().filter(|row| row.name() == name);
     rows.map(annotate::SummaryRow::calls).sum()
+}
+
+/// The argument is the whole path. An error is printed.
+fn record_to_argument() {
+    match Recording::builder().path(argument::<String>(1)).start() {
+        Ok(_recording) => ticks(3),
+        Err(error) => println!("{:?}: {error}", error.kind()),
+    }
 }
 
 /// Recording N holds N ticks. None leaves a descriptor or a thread behind.

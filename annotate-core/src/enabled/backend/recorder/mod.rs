@@ -25,7 +25,7 @@ use annotate_trace::summary::Row;
 
 use self::session::Session;
 use self::writer_thread::WriterThread;
-use crate::enabled::config::{Config, PathPattern};
+use crate::enabled::config::{self, Config, PathPattern, SummaryTarget};
 use crate::enabled::sys::{os, report};
 
 pub(crate) use producer::Recorder;
@@ -82,6 +82,9 @@ pub(crate) fn finish_all() {
     match thread.run(|writer| writer.finish_all()) {
         // The table is not printed on the writer's thread, where a pager that holds stderr would
         // look like a stuck disk.
+        Ok(table) if config::get().summary == Some(SummaryTarget::Stdout) => {
+            os::write_stdout(&table)
+        }
         Ok(table) => os::write_stderr(&table),
         Err(error) => report::warn(format_args!("{error}")),
     }

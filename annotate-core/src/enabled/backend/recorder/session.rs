@@ -109,7 +109,10 @@ impl Session {
     ) -> Self {
         let is_environment = settings.id == SessionId::ENVIRONMENT;
         let format = |pattern: &PathPattern| {
-            format::for_path(&pattern.path(), &process_info::now(&settings.process_title))
+            format::for_path(
+                &pattern.path_for_format(),
+                &process_info::now(&settings.process_title),
+            )
         };
         let trace = settings.trace.as_ref().map(format).zip(trace_file);
         Self {
@@ -205,7 +208,7 @@ impl Session {
         };
         let rows = self.take_rows();
         let text = match target {
-            SummaryTarget::File(path) if path.has_extension("csv") => summary::csv(&rows),
+            SummaryTarget::File(path) if path.is_csv() => summary::csv(&rows),
             _ => {
                 let (title, pid) = (for_terminal(&self.settings.process_title), process::id());
                 format!("Summary of {title}, pid {pid}\n{}\n", summary::table(&rows))

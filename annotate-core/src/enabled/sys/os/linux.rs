@@ -15,21 +15,29 @@ pub(crate) fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// Writes past Rust's lock on stderr, which another thread may have held at a `fork`. A reader
-/// that has gone raises no `SIGPIPE`, which would end a host that is not written in Rust.
 pub(crate) fn write_stderr(text: &str) {
-    /// For a stderr that the host has made non-blocking.
+    write_stream(libc::STDERR_FILENO, text);
+}
+
+pub(crate) fn write_stdout(text: &str) {
+    write_stream(libc::STDOUT_FILENO, text);
+}
+
+/// Writes past Rust's lock on the stream, which another thread may have held at a `fork`. A reader
+/// that has gone raises no `SIGPIPE`, which would end a host that is not written in Rust.
+fn write_stream(stream: libc::c_int, text: &str) {
+    /// For a stream that the host has made non-blocking.
     const PATIENCE: Duration = Duration::from_secs(10);
 
     let _blocked = BlockedSignals::new(&signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]));
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         // SAFETY: the pointer and length are those of a slice.
-        let written = unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
+        let written = unsafe { libc::write(stream, rest.as_ptr().cast(), rest.len()) };
         match (written, io::Error::last_os_error().raw_os_error()) {
             (1.., _) => rest = &rest[written.cast_unsigned()..],
             (-1, Some(libc::EINTR)) => {}
-            (-1, Some(libc::EAGAIN)) if wait_for_room(libc::STDERR_FILENO, PATIENCE) => {}
+            (-1, Some(libc::EAGAIN)) if wait_for_room(stream, PATIENCE) => {}
             (-1, Some(libc::EPIPE)) => return discard_pending(libc::SIGPIPE),
             (-1, Some(libc::EFBIG)) => return discard_pending(libc::SIGXFSZ),
             _ => return,

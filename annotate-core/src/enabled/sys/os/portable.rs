@@ -7,6 +7,10 @@ pub(crate) fn write_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+pub(crate) fn write_stdout(text: &str) {
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
 /// Runs `handler` when this thread ends. Returns `false` if that is already past.
 pub(crate) fn at_thread_exit(handler: fn()) -> bool {
     struct OnExit(Cell<Option<fn()>>);

@@ -1,0 +1,28 @@
+//! What every value goes through before it is parsed, and the words that all variables share.
+
+use std::ffi::{OsStr, OsString};
+
+use crate::enabled::sys::os;
+
+pub(super) const QUOTES: [char; 2] = ['"', '\''];
+
+/// Takes off the blanks, line ends and quotes that a `.env` file or `cmd.exe` leaves round a value.
+pub(super) fn unwrapped(value: &OsStr) -> OsString {
+    let bytes = match value.as_encoded_bytes().trim_ascii() {
+        // In `"a","b"` the first and last quotes are no pair.
+        [first @ (b'"' | b'\''), inner @ .., last] if first == last && !inner.contains(first) => {
+            inner.trim_ascii()
+        }
+        bytes => bytes,
+    };
+    os::path_from_bytes(bytes)
+}
+
+/// What a yes-or-no value says, if it is one.
+pub(super) fn switch(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" | "none" => Some(false),
+        _ => None,
+    }
+}

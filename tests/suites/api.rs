@@ -60,3 +60,22 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
         assert_eq!(rows, [("api", "step", 2)]);
     }
 }
+
+#[test]
+fn a_payload_bound_brings_no_method_of_its_own() {
+    trait Numbered {
+        fn number(&self) -> u32;
+    }
+
+    impl Numbered for u8 {
+        fn number(&self) -> u32 {
+            7
+        }
+    }
+
+    fn numbers<T: annotate::Payload + Numbered>(value: T) -> [u32; 2] {
+        [value.number(), T::number(&value)]
+    }
+
+    assert_eq!(numbers(1_u8), [7, 7]);
+}

@@ -138,22 +138,20 @@ impl Stream {
     message = "`{Self}` cannot be a payload",
     label = "expected an integer of up to 64 bits, a float, a `bool`, or an `Option` of one"
 )]
+#[expect(private_bounds, reason = "users must not see the method of `Sealed`")]
 pub trait Payload: Sealed {}
 
-pub(crate) use sealed::{PayloadValue, Sealed};
+/// Private, not just unnameable: otherwise every `T: Payload` would bring `number` into scope.
+pub(crate) trait Sealed {
+    fn number(&self) -> Option<PayloadValue>;
+}
 
-mod sealed {
-    /// The traces have a type of their own for this, since a disabled build lacks their crate.
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub enum PayloadValue {
-        Unsigned(u64),
-        Signed(i64),
-        Float(f64),
-    }
-
-    pub trait Sealed {
-        fn number(&self) -> Option<PayloadValue>;
-    }
+/// The traces have a type of their own for this, since a disabled build lacks their crate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PayloadValue {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
 }
 
 macro_rules! payloads {

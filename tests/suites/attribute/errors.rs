@@ -9,6 +9,15 @@ fn mistakes_are_explained() {
     trybuild::TestCases::new().compile_fail("ui/*.rs");
 }
 
+#[test]
+fn the_sealed_method_of_payload_cannot_be_called() {
+    let package = Package::new("sealed-payload", FEATURES, "[lib]\npath = \"user.rs\"");
+    let source = "pub fn peek(value: impl annotate::Payload) { value.number(); }";
+    fs::write(package.join("user.rs"), source).unwrap();
+    let outcome = package.cargo("build").run_unchecked();
+    assert!(outcome.stderr.contains("`number` is private"), "{outcome}");
+}
+
 /// No snapshots, since the compiler quotes the library's own lines.
 #[test]
 fn a_value_that_the_library_refuses_gets_one_error() {

@@ -5,11 +5,8 @@
     reason = "its public items are reached only through `__private`"
 )]
 
-use std::fmt::Display;
-use std::io;
-use std::marker::PhantomData;
-use std::path::Path;
-use std::time::Duration;
+use core::fmt::Display;
+use core::marker::PhantomData;
 
 use crate::types::event::{Event, Payload, Stream};
 use crate::types::intern::AtomicRef;
@@ -136,42 +133,56 @@ impl TracingLayer {
 #[cfg(feature = "tracing")]
 impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for TracingLayer {}
 
-pub(crate) struct Recording;
-
-impl Recording {
-    nothing! {
-        pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
-        pub(crate) fn finish(&mut self) -> io::Result<Vec<Row>> = Ok(Vec::new());
-        pub(crate) fn finish_or_report(&mut self);
-    }
-}
-
 nothing! {
     pub fn capture() -> CaptureGuard = CaptureGuard;
     pub(crate) fn set_paused(_: bool);
     pub(crate) fn set_thread_paused(_: bool);
     pub(crate) fn name_thread(_: &dyn Display);
-    pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
-    pub(crate) fn warn_of_too_many_domains();
-    pub(crate) fn flush() -> io::Result<()> = Ok(());
 }
 
-/// A row of the summary. None is ever made.
-#[derive(Clone, Debug)]
-pub(crate) struct Row {
-    pub(crate) domain: String,
-    pub(crate) name: String,
-    pub(crate) module: String,
-    pub(crate) line: u32,
-    pub(crate) calls: u64,
-    pub(crate) total: Duration,
-    pub(crate) self_time: Duration,
-    pub(crate) mean: Duration,
-    pub(crate) p50: Duration,
-    pub(crate) p99: Duration,
-    pub(crate) max: Duration,
-}
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub(crate) use with_std::*;
 
-pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a Row>) -> String {
-    String::new()
+/// The twins of the calls that need `std`.
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+mod with_std {
+    use std::io;
+    use std::path::Path;
+    use std::time::Duration;
+
+    pub(crate) struct Recording;
+
+    impl Recording {
+        nothing! {
+            pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
+            pub(crate) fn finish(&mut self) -> io::Result<Vec<Row>> = Ok(Vec::new());
+            pub(crate) fn finish_or_report(&mut self);
+        }
+    }
+
+    nothing! {
+        pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
+        pub(crate) fn warn_of_too_many_domains();
+        pub(crate) fn flush() -> io::Result<()> = Ok(());
+    }
+
+    /// A row of the summary. None is ever made.
+    #[derive(Clone, Debug)]
+    pub(crate) struct Row {
+        pub(crate) domain: String,
+        pub(crate) name: String,
+        pub(crate) module: String,
+        pub(crate) line: u32,
+        pub(crate) calls: u64,
+        pub(crate) total: Duration,
+        pub(crate) self_time: Duration,
+        pub(crate) mean: Duration,
+        pub(crate) p50: Duration,
+        pub(crate) p99: Duration,
+        pub(crate) max: Duration,
+    }
+
+    pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a Row>) -> String {
+        String::new()
+    }
 }

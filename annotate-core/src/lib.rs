@@ -40,6 +40,13 @@
 //! | `itt` | Adds VTune. It needs a C compiler |
 //! | `tracing` | Adds `annotate::tracing::layer()`, which sends `tracing`'s spans to every backend |
 
+// Bare metal and GPUs have no `std`, and Rust has no `cfg` that says so. Each call that needs `std`
+// repeats this list.
+#![cfg_attr(
+    any(target_os = "none", target_os = "cuda", target_os = "amdhsa"),
+    no_std
+)]
+
 mod api;
 mod types;
 
@@ -75,14 +82,16 @@ use disabled as implementation;
 
 #[doc(hidden)]
 pub use api::__private;
-pub use api::control::{
-    Capture, backends, capture, name_thread, pause, pause_thread, resume, resume_thread,
-};
+pub use api::control::{Capture, capture, name_thread, pause, pause_thread, resume, resume_thread};
 pub use api::domain::{Domain, pop, push};
 pub use api::macros::annotate;
 pub use api::range::{Range, Scope};
-pub use api::recording::{Recording, RecordingBuilder, flush};
-pub use api::summary::{Summary, SummaryRow};
 #[cfg(feature = "tracing")]
 pub use api::tracing;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub use api::{
+    control::backends,
+    recording::{Recording, RecordingBuilder, flush},
+    summary::{Summary, SummaryRow},
+};
 pub use types::event::{Event, Payload, Stream};

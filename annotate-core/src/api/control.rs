@@ -1,6 +1,6 @@
 //! Choosing what is heard.
 
-use std::fmt::Display;
+use core::fmt::Display;
 
 use crate::implementation;
 
@@ -73,6 +73,7 @@ pub fn name_thread(name: impl Display) {
 
 /// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`
 /// and `itt`.
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 #[inline]
 #[must_use]
 pub fn backends() -> Vec<&'static str> {

@@ -1,13 +1,12 @@
 //! Domains, and the calls that open and close ranges by hand.
 
-use std::fmt;
+use core::fmt;
 
 use super::range::{Range, Scope};
 use crate::implementation;
 use crate::types::event::{Event, Payload};
-use crate::types::intern::{AtomicRef, InternTable};
-use crate::types::name::{DEFAULT_DOMAIN, MAX_DOMAINS, OTHER};
-use crate::types::text;
+use crate::types::intern::AtomicRef;
+use crate::types::name::DEFAULT_DOMAIN;
 
 static DEFAULT: Domain = Domain::new(DEFAULT_DOMAIN);
 
@@ -50,8 +49,13 @@ impl Domain {
     /// The domain of a name that is known only at run time. Each name is kept for good.
     ///
     /// Names beyond the first 1,024 share one domain, `"(other)"`.
+    #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
     #[must_use]
     pub fn named(name: &str) -> &'static Self {
+        use crate::types::intern::InternTable;
+        use crate::types::name::{MAX_DOMAINS, OTHER};
+        use crate::types::text;
+
         static NAMED: InternTable<Domain, MAX_DOMAINS> = InternTable::new();
         static OTHERS: Domain = Domain::new(OTHER);
 

@@ -7,8 +7,10 @@ pub(crate) mod control;
 pub(crate) mod domain;
 pub(crate) mod macros;
 pub(crate) mod range;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod recording;
 mod return_type;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod summary;
 #[cfg(feature = "tracing")]
 pub mod tracing;
@@ -16,8 +18,8 @@ pub mod tracing;
 /// A `Debug` that shows the type's name alone.
 macro_rules! opaque_debug {
     ($($name:ident),*) => {$(
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        impl core::fmt::Debug for $name {
+            fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 formatter.debug_struct(stringify!($name)).finish_non_exhaustive()
             }
         }

@@ -1,6 +1,6 @@
 //! Carries the return type of an `async fn` into the block that `polls` moves its body to.
 
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
 /// Stands for a type that the macro cannot write, since it may hold `impl Trait`.
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! What a caller says about one range or mark.
 
-use std::ffi::c_void;
-use std::fmt;
+use core::ffi::c_void;
+use core::fmt;
 
 /// The name of a range or mark, with an optional colour, category, payload and stream.
 ///
@@ -86,6 +86,7 @@ impl<'a> From<&'a str> for Event<'a> {
     }
 }
 
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 impl<'a> From<&'a String> for Event<'a> {
     #[inline]
     fn from(name: &'a String) -> Self {

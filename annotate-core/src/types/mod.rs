@@ -1,7 +1,16 @@
 //! What the API, the runtime and its empty twin all use.
 
+#![cfg_attr(
+    any(target_os = "none", target_os = "cuda", target_os = "amdhsa"),
+    allow(dead_code, reason = "the limits are for calls that need `std`")
+)]
+
 #[allow(dead_code, reason = "without the runtime, nothing reads an event")]
 pub(crate) mod event;
+#[cfg_attr(
+    any(target_os = "none", target_os = "cuda", target_os = "amdhsa"),
+    path = "intern_no_std.rs"
+)]
 pub(crate) mod intern;
 pub(crate) mod name;
 pub(crate) mod text;

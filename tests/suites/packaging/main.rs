@@ -7,6 +7,7 @@ mod project;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use annotate_tests::trace::Trace;
 use annotate_tests::{Build, Program, Scratch, repository};
@@ -116,6 +117,31 @@ fn it_works_in_a_cdylib_and_a_staticlib_under_c() {
             .run();
         assert_has_every_form(&host);
     }
+}
+
+#[test]
+#[ignore = "needs git and the registry: run scripts/real-tools"]
+fn a_library_that_follows_the_manual_can_be_packaged() {
+    let manual = fs::read_to_string(repository().join("docs/libraries.md")).unwrap();
+    let (_, tables) = manual.split_once("```toml").unwrap();
+    let (tables, _) = tables.split_once("```").unwrap();
+    let project = Project::new("tokenizer", Origin::Git)
+        .manifest(&tables.replace("git = \"…\"", &Origin::Git.key()))
+        .file("src/lib.rs", "#[annotate::annotate]\npub fn split() {}");
+    let checkout = repository().join("annotate-core");
+    let patch = format!("patch.crates-io.annotate-core.path={checkout:?}");
+    Program::tool(env!("CARGO"))
+        .args(["package", "--config", &patch])
+        .env("CARGO_TARGET_DIR", project.path().join("target"))
+        .current_dir(project.path())
+        .timeout(Duration::from_secs(600))
+        .run();
+    assert!(
+        project
+            .path()
+            .join("target/package/tokenizer-0.0.0.crate")
+            .is_file()
+    );
 }
 
 /// The example's own source, as somebody else's project.

@@ -1,7 +1,7 @@
 //! What a caller says about one range or mark.
 
-use std::ffi::c_void;
-use std::fmt;
+use core::ffi::c_void;
+use core::fmt;
 
 /// The name of a range or mark, with an optional colour, category, payload and stream.
 ///
@@ -86,6 +86,7 @@ impl<'a> From<&'a str> for Event<'a> {
     }
 }
 
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 impl<'a> From<&'a String> for Event<'a> {
     #[inline]
     fn from(name: &'a String) -> Self {
@@ -138,22 +139,20 @@ impl Stream {
     message = "`{Self}` cannot be a payload",
     label = "expected an integer of up to 64 bits, a float, a `bool`, or an `Option` of one"
 )]
+#[expect(private_bounds, reason = "users must not see the method of `Sealed`")]
 pub trait Payload: Sealed {}
 
-pub(crate) use sealed::{PayloadValue, Sealed};
+/// Private, not just unnameable: otherwise every `T: Payload` would bring `number` into scope.
+pub(crate) trait Sealed {
+    fn number(&self) -> Option<PayloadValue>;
+}
 
-mod sealed {
-    /// The traces have a type of their own for this, since a disabled build lacks their crate.
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub enum PayloadValue {
-        Unsigned(u64),
-        Signed(i64),
-        Float(f64),
-    }
-
-    pub trait Sealed {
-        fn number(&self) -> Option<PayloadValue>;
-    }
+/// The traces have a type of their own for this, since a disabled build lacks their crate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PayloadValue {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
 }
 
 macro_rules! payloads {

@@ -28,4 +28,5 @@ mod resources;
 mod slow_output;
 mod summary;
 mod text;
+mod typed_values;
 mod volume;

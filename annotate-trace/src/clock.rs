@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 
 const MAX_READINGS: usize = 1024;
+/// Once there are that many, a reading this soon after another makes way for the next.
+const MIN_NANOS_APART: u64 = 1_000_000;
 const FRACTION_BITS: u32 = 48;
 
 /// Both clocks at one moment.
@@ -70,7 +72,12 @@ impl TickConverter {
             return *self = Self::new(reading);
         }
         if self.readings.len() == MAX_READINGS {
-            self.readings.remove(1);
+            let [before, last] = [2, 1].map(|back| self.readings[MAX_READINGS - back].nanos);
+            if last.saturating_sub(before) < MIN_NANOS_APART {
+                self.readings.pop_back();
+            } else {
+                self.readings.remove(1);
+            }
         }
         self.readings.push_back(reading);
     }
@@ -121,6 +128,18 @@ mod tests {
         let mut clock = clock((0..5000).map(|n| (n * 4000, n * 1000)));
         assert_eq!(clock.readings.len(), MAX_READINGS);
         assert_eq!(clock.nanos(8004), 2001);
+    }
+
+    /// The writer takes a reading for each buffer, and there may be thousands.
+    #[test]
+    fn a_burst_of_readings_keeps_the_ones_before_it() {
+        let slewed = [(0, 0), (1000, 1000), (2000, 3000)];
+        let mut clock = clock(
+            slewed
+                .into_iter()
+                .chain((1..5000).map(|n| (2000 + n, 3000 + n))),
+        );
+        assert_eq!(clock.nanos(1500), 2000);
     }
 
     #[test]

@@ -118,6 +118,8 @@ pub struct TraceEvent<'a> {
     pub payload: Option<Number>,
     /// Nanoseconds on the monotonic clock.
     pub time: u64,
+    /// The previous part of its range, if that was split.
+    pub continues: Option<EventId>,
 }
 
 impl<'a> TraceEvent<'a> {
@@ -136,6 +138,8 @@ pub struct RangeEnd {
     pub time: u64,
     /// Whether the recording ended before the range did.
     pub is_unfinished: bool,
+    /// Whether this is only the end of a part, which a later range `continues`.
+    pub is_split: bool,
 }
 
 /// Whatever takes in the events of one process, be they from its records or from a file.

@@ -1,14 +1,15 @@
 //! What a thread notes of one event, as 64-bit words.
 //!
-//! A record is a header, the clock's ticks, and then only what it needs: an id, a payload and text,
-//! in that order. The two ends of a range with a static name are two words each.
+//! A record is a header, the clock's ticks, and then only what it needs: an id, a payload, the id
+//! of a split and text, in that order. The two ends of a range with a static name are two words each.
 //!
 //! | Header bits | |
 //! |---|---|
 //! | 0..8 | the kind |
 //! | 8 | whether there is an id |
 //! | 9..11 | the payload's type, or 0 |
-//! | 11..16 | free |
+//! | 11 | whether it continues a range that was split |
+//! | 12..16 | free |
 //! | 16..32 | bytes of text |
 //! | 32..64 | the subject |
 
@@ -16,6 +17,7 @@ use crate::model::Number;
 
 const HAS_ID: u64 = 1 << 8;
 const PAYLOAD_TYPE_SHIFT: u32 = 9;
+const CONTINUES: u64 = 1 << 11;
 const TEXT_BYTES_SHIFT: u32 = 16;
 const SUBJECT_SHIFT: u32 = 32;
 
@@ -34,15 +36,17 @@ pub enum RecordKind {
     Mark,
     /// A counter's sample.
     Counter,
-    /// Another thread writes the stream from here on.
+    /// Another thread writes the buffer from here on.
     ThreadBegan,
     /// The thread has a new name.
     ThreadRenamed,
+    /// A pop that ends only a part of its range.
+    Split,
 }
 
 impl RecordKind {
     /// By their numbers in a header.
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Push,
         Self::Pop,
         Self::Start,
@@ -51,6 +55,7 @@ impl RecordKind {
         Self::Counter,
         Self::ThreadBegan,
         Self::ThreadRenamed,
+        Self::Split,
     ];
 }
 
@@ -61,10 +66,12 @@ pub struct Record<'a> {
     pub kind: RecordKind,
     /// A label's id, or for a pop a domain's.
     pub subject: u32,
-    /// What pairs an end with its start, or the system's id of a thread.
+    /// What pairs an end with its start or a split with the next part, or the system's id of a thread.
     pub id: Option<u64>,
     /// The event's payload, or the counter's sample.
     pub payload: Option<Number>,
+    /// The id of the split after which this range goes on.
+    pub continues: Option<u64>,
     /// A dynamic name, or a thread's name. At most [`MAX_TEXT_BYTES`](Self::MAX_TEXT_BYTES).
     pub text: &'a str,
 }
@@ -81,6 +88,7 @@ impl<'a> Record<'a> {
             subject,
             id: None,
             payload: None,
+            continues: None,
             text: "",
         }
     }
@@ -88,7 +96,9 @@ impl<'a> Record<'a> {
     /// How many words [`encode`](Self::encode) gives.
     #[inline]
     pub fn word_count(&self) -> u64 {
-        let numbers = u64::from(self.id.is_some()) + u64::from(self.payload.is_some());
+        let numbers = u64::from(self.id.is_some())
+            + u64::from(self.payload.is_some())
+            + u64::from(self.continues.is_some());
         2 + numbers + self.text.len().div_ceil(8) as u64
     }
 
@@ -104,6 +114,7 @@ impl<'a> Record<'a> {
         let header = self.kind as u64
             | self.id.map_or(0, |_| HAS_ID)
             | payload_type << PAYLOAD_TYPE_SHIFT
+            | self.continues.map_or(0, |_| CONTINUES)
             | (self.text.len() as u64) << TEXT_BYTES_SHIFT
             | u64::from(self.subject) << SUBJECT_SHIFT;
         put(header);
@@ -113,6 +124,9 @@ impl<'a> Record<'a> {
         }
         if let Some(payload) = payload {
             put(payload);
+        }
+        if let Some(split_id) = self.continues {
+            put(split_id);
         }
         let (whole, last) = self.text.as_bytes().as_chunks();
         for &bytes in whole {
@@ -155,6 +169,9 @@ impl<'a> Record<'a> {
             2 => Some(Number::Signed(next()?.cast_signed())),
             _ => Some(Number::Float(f64::from_bits(next()?))),
         };
+        if header & CONTINUES != 0 {
+            record.continues = Some(next()?);
+        }
         let length = usize::from((header >> TEXT_BYTES_SHIFT) as u16);
         let text = words.split_off(..length.div_ceil(8))?;
         scratch.clear();
@@ -185,6 +202,7 @@ mod tests {
                 subject: random.u32(..),
                 id: random.bool().then(|| random.u64(..)),
                 payload: payloads[random.usize(..4)],
+                continues: random.bool().then(|| random.u64(..)),
                 text: &text,
             };
             let ticks = random.u64(..);

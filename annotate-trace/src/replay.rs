@@ -18,26 +18,28 @@ const BATCH: usize = 256;
 
 /// Replays the records of one process.
 ///
-/// They come in *streams*, each written by one thread at a time, and in *rounds*, in which every
-/// stream is read once.
+/// They come in *buffers*, each written by one thread at a time, and in *rounds*, in which every
+/// buffer is read once.
 #[derive(Debug)]
 pub struct Replay {
-    /// By stream.
+    /// By buffer.
     threads: Vec<ThreadReplay>,
     process: ProcessReplay,
 }
 
-/// The thread that is writing one stream.
+/// The thread that is writing one buffer.
 #[derive(Debug, Default)]
 struct ThreadReplay {
     info: ThreadInfo,
     /// Its open push/pop ranges, oldest first.
     open: Vec<(DomainId, EventId)>,
+    /// The latest part of each range that is split and has yet to go on, by the id of the split.
+    split: HashMap<u64, EventId>,
     /// The time of its latest record.
     now: u64,
 }
 
-/// What the streams share.
+/// What the buffers share.
 #[derive(Debug)]
 struct ProcessReplay {
     clock: TickConverter,
@@ -49,7 +51,7 @@ struct ProcessReplay {
     started: HashMap<u64, StartedRange>,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
-    /// The id and time of each end whose start has not come, perhaps because its stream was read
+    /// The id and time of each end whose start has not come, perhaps because its buffer was read
     /// just too early: from this round, and from the one before.
     early_ends: [Vec<(u64, u64)>; 2],
     /// Holds the text of one record at a time.
@@ -119,15 +121,16 @@ impl Replay {
     pub fn forget_open_ranges(&mut self) {
         for thread in &mut self.threads {
             thread.open = Vec::new();
+            thread.split = HashMap::new();
         }
         self.process.started = HashMap::new();
         self.process.early_ends = Default::default();
         self.process.is_out_of_memory = false;
     }
 
-    /// Passes over records that no sink wants, and notes only which thread writes the stream.
-    pub fn skip(&mut self, stream: usize, mut words: &[u64]) {
-        let thread = grown_to(&mut self.threads, stream);
+    /// Passes over records that no sink wants, and notes only which thread writes the buffer.
+    pub fn skip(&mut self, buffer: usize, mut words: &[u64]) {
+        let thread = grown_to(&mut self.threads, buffer);
         while let Some((record, _)) = Record::decode(&mut words, &mut self.process.text_buffer) {
             if record.kind == RecordKind::ThreadBegan {
                 self.process.thread_count += 1;
@@ -138,10 +141,10 @@ impl Replay {
         }
     }
 
-    /// Frees what is kept for a stream whose thread has ended. A later thread may begin it again.
-    pub fn end_stream(&mut self, stream: usize, sink: &mut (impl EventSink + ?Sized)) {
-        let mut thread = mem::take(grown_to(&mut self.threads, stream));
-        thread.info.index = stream;
+    /// Frees what is kept for a buffer whose thread has ended. A later thread may begin it again.
+    pub fn end_buffer(&mut self, buffer: usize, sink: &mut (impl EventSink + ?Sized)) {
+        let mut thread = mem::take(grown_to(&mut self.threads, buffer));
+        thread.info.index = buffer;
         sink.forget_thread(&thread.info);
     }
 
@@ -149,12 +152,12 @@ impl Replay {
     /// caller can empty the sink's output, which bounds its size.
     pub fn read_batch<'a>(
         &mut self,
-        stream: usize,
+        buffer: usize,
         mut words: &'a [u64],
         sink: &mut (impl EventSink + ?Sized),
     ) -> &'a [u64] {
-        let thread = grown_to(&mut self.threads, stream);
-        thread.info.index = stream;
+        let thread = grown_to(&mut self.threads, buffer);
+        thread.info.index = buffer;
         for _ in 0..BATCH {
             // The first arm is compiled knowing that there is no payload or text.
             if let Some((record, ticks)) = Record::decode_bare(&mut words) {
@@ -168,7 +171,7 @@ impl Replay {
         words
     }
 
-    /// To be called when every stream has been read once.
+    /// To be called when every buffer has been read once.
     pub fn end_round(&mut self, sink: &mut (impl EventSink + ?Sized)) {
         let process = &mut self.process;
         let [mut recent, older] = mem::take(&mut process.early_ends);
@@ -187,6 +190,7 @@ impl Replay {
                     begun_by,
                     time: time.max(thread.now),
                     is_unfinished: true,
+                    is_split: false,
                 };
                 sink.pop(&thread.info, domain, end);
             }
@@ -225,12 +229,12 @@ impl ProcessReplay {
         thread.now = thread.now.max(self.clock.nanos(ticks));
         match record.kind {
             RecordKind::Push => {
-                if let Some(range) = self.new_event(record, thread.now) {
+                if let Some(range) = self.new_event(thread, record) {
                     thread.open.push((range.label.domain, range.id));
                     sink.push(&thread.info, &range);
                 }
             }
-            RecordKind::Pop => thread.pop(DomainId(record.subject as u16), sink),
+            RecordKind::Pop => thread.pop(DomainId(record.subject as u16), None, sink),
             _ => self.replay_rarer_kind(thread, record, sink),
         }
     }
@@ -245,6 +249,7 @@ impl ProcessReplay {
         let (id, time) = (record.id.unwrap_or_default(), thread.now);
         match record.kind {
             RecordKind::Push | RecordKind::Pop => {}
+            RecordKind::Split => thread.pop(DomainId(record.subject as u16), Some(id), sink),
             RecordKind::Start => self.is_out_of_memory |= self.start(thread, record, sink).is_err(),
             RecordKind::End => {
                 if !self.end(id, time, sink) {
@@ -252,12 +257,12 @@ impl ProcessReplay {
                 }
             }
             RecordKind::Mark => {
-                if let Some(mark) = self.new_event(record, time) {
+                if let Some(mark) = self.new_event(thread, record) {
                     sink.mark(&thread.info, &mark);
                 }
             }
             RecordKind::Counter => {
-                if let Some(sample) = self.new_event(record, time) {
+                if let Some(sample) = self.new_event(thread, record) {
                     sink.counter(&thread.info, &sample);
                 }
             }
@@ -274,7 +279,11 @@ impl ProcessReplay {
 
     /// `None` if the record's label is not known.
     #[inline(always)]
-    fn new_event<'a>(&'a mut self, record: Record<'a>, time: u64) -> Option<TraceEvent<'a>> {
+    fn new_event<'a>(
+        &'a mut self,
+        thread: &mut ThreadReplay,
+        record: Record<'a>,
+    ) -> Option<TraceEvent<'a>> {
         let id = self.next_event;
         self.next_event.0 += 1;
         Some(TraceEvent {
@@ -282,13 +291,14 @@ impl ProcessReplay {
             label: self.labels.get(record.subject as usize)?,
             dynamic_name: record.text,
             payload: record.payload,
-            time,
+            time: thread.now,
+            continues: record.continues.and_then(|id| thread.split.remove(&id)),
         })
     }
 
     fn start(
         &mut self,
-        thread: &ThreadReplay,
+        thread: &mut ThreadReplay,
         record: Record<'_>,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Result<(), TryReserveError> {
@@ -300,7 +310,7 @@ impl ProcessReplay {
         let mut dynamic_name = String::new();
         dynamic_name.try_reserve_exact(record.text.len())?;
         dynamic_name.push_str(record.text);
-        let Some(start) = self.new_event(record, thread.now) else {
+        let Some(start) = self.new_event(thread, record) else {
             return Ok(());
         };
         sink.start(&thread.info, &start);
@@ -333,18 +343,28 @@ impl ProcessReplay {
 
 impl ThreadReplay {
     fn begin(&mut self, serial: u64, record: Record<'_>) {
+        self.split.clear();
         (self.info.serial, self.info.tid) = (serial, record.id.unwrap_or_default());
         record.text.clone_into(&mut self.info.name);
     }
 
     #[inline(always)]
-    fn pop(&mut self, domain: DomainId, sink: &mut (impl EventSink + ?Sized)) {
+    fn pop(
+        &mut self,
+        domain: DomainId,
+        split_id: Option<u64>,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
         if let Some((_, begun_by)) = remove_newest(&mut self.open, |open| open.0 == domain) {
             let end = RangeEnd {
                 begun_by,
                 time: self.now,
                 is_unfinished: false,
+                is_split: split_id.is_some(),
             };
+            if let Some(split_id) = split_id {
+                self.split.insert(split_id, begun_by);
+            }
             sink.pop(&self.info, domain, end);
         }
     }
@@ -364,12 +384,14 @@ impl StartedRange {
             dynamic_name: &self.dynamic_name,
             payload: None,
             time: self.time,
+            continues: None,
         };
         let end = RangeEnd {
             begun_by: self.id,
             // Two threads' clocks may disagree by a little.
             time: time.max(self.time),
             is_unfinished,
+            is_split: false,
         };
         sink.end(&start, end);
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::SummaryRow;
 use super::histogram::DurationHistogram;
 use crate::list::{grown_to, remove_newest, reset};
-use crate::model::{DomainId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
+use crate::model::{DomainId, EventId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
 pub const MAX_ROWS: usize = 10_000;
@@ -29,6 +29,8 @@ pub struct Summarizer {
     stacks: Vec<OpenRanges>,
     /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
     displaced_depths: BTreeMap<(usize, usize), u32>,
+    /// The row and length so far of each range that was split, by its latest part.
+    split: HashMap<EventId, (usize, u64)>,
     /// How many lengths each histogram may gather before it folds them in.
     batch: usize,
 }
@@ -85,6 +87,7 @@ impl OpenRanges {
 impl EventSink for Summarizer {
     #[inline]
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.follow_split(range);
         let row = self.row(range);
         let open = grown_to(&mut self.stacks, thread.index);
         open.account_to(range.time, &mut self.tallies);
@@ -115,14 +118,18 @@ impl EventSink for Summarizer {
         if tally.depth == 0 {
             tally.total = tally.total.saturating_add(length);
         }
-        tally.lengths.add(length, self.batch);
+        self.add_length(range.row, length, end);
+    }
+
+    fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.follow_split(range);
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
         let row = self.row(start);
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.total = tally.total.saturating_add(length);
-        tally.lengths.add(length, self.batch);
+        self.add_length(row, length, end);
     }
 
     fn forget_thread(&mut self, thread: &ThreadInfo) {
@@ -155,6 +162,10 @@ impl Summarizer {
     /// The rows, with the largest total first. Thousands take a while, so `on_progress` is called
     /// for each.
     pub fn into_rows(mut self, mut on_progress: impl FnMut()) -> Vec<SummaryRow> {
+        // These were split, and their later parts went unheard.
+        for (row, length) in self.split.into_values() {
+            self.tallies[row].lengths.add(length, self.batch);
+        }
         for (name, row) in self.dynamic_rows.into_values().flatten() {
             self.tallies[row].name.insert_str(0, &name);
         }
@@ -162,6 +173,34 @@ impl Summarizer {
         let mut rows: Vec<_> = tallies.filter_map(Tally::into_row).collect();
         rows.sort_by_key(|row| Reverse(row.total));
         rows
+    }
+
+    #[inline(always)]
+    fn follow_split(&mut self, range: &TraceEvent<'_>) {
+        if let Some(so_far) = range.continues.and_then(|part| self.split.remove(&part)) {
+            self.split.insert(range.id, so_far);
+        }
+    }
+
+    #[inline(always)]
+    fn add_length(&mut self, row: usize, length: u64, end: RangeEnd) {
+        if end.is_split || !self.split.is_empty() {
+            self.add_length_of_part(row, length, end);
+        } else {
+            self.tallies[row].lengths.add(length, self.batch);
+        }
+    }
+
+    /// A range that was split is one call, as long as all its parts.
+    #[cold]
+    #[inline(never)]
+    fn add_length_of_part(&mut self, row: usize, length: u64, end: RangeEnd) {
+        let (_, earlier) = self.split.remove(&end.begun_by).unwrap_or_default();
+        if end.is_split {
+            self.split.insert(end.begun_by, (row, earlier + length));
+        } else {
+            self.tallies[row].lengths.add(earlier + length, self.batch);
+        }
     }
 
     #[inline(always)]

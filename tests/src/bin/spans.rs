@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::sync::Barrier;
+use std::time::Duration;
 use std::{env, fmt, panic, thread};
 
 use annotate::{Domain, Event, Recording, annotate};
@@ -33,6 +34,7 @@ fn main() {
         "tour" => tour(),
         "crossed" => crossed(),
         "beside-guards" => beside_guards(),
+        "oldest-first" => leave_oldest_first(arguments[1].parse().unwrap()),
         "crowd" => crowd(),
         "destructors" => destructors(),
         "steps" => steps(),
@@ -66,6 +68,14 @@ fn crossed() {
     drop(a);
     info!("left a");
     drop((b, c));
+}
+
+/// What tasks on one thread do when each holds the guard of a span across an `.await`.
+fn leave_oldest_first(count: usize) {
+    let enter = |_| info_span!(parent: None, "request").entered();
+    let guards: Vec<_> = (0..count).map(enter).collect();
+    thread::sleep(Duration::from_millis(20));
+    drop(guards);
 }
 
 fn beside_guards() {

@@ -33,8 +33,11 @@ enum Profiler {
     RocprofSys,
 }
 
+static HAS_BEEN_CALLED: AtomicBool = AtomicBool::new(false);
+
 /// The real library registers with the tool at its first call, and aborts if it cannot.
 static PROFILER: LazyLock<Profiler> = LazyLock::new(|| {
+    HAS_BEEN_CALLED.store(true, SeqCst);
     let tool_named = env::var_os("ROCP_TOOL_LIBRARIES").is_some()
         || global_symbol(c"rocprofiler_configure").is_some();
     if tool_named && global_symbol(c"rocprofiler_set_api_table").is_none() {
@@ -129,6 +132,11 @@ fn stop(id: u64) {
 fn switch(kind: Kind, thread: u64) -> c_int {
     static EVER_SWITCHED: AtomicBool = AtomicBool::new(false);
 
+    if !HAS_BEEN_CALLED.load(SeqCst) {
+        TOOL.fault(
+            "a pause or resume as the first call, which loads the tool under the caller's lock",
+        );
+    }
     let is_rocprofv3 = *PROFILER != Profiler::RocprofSys;
     if thread != 0 {
         TOOL.fault("a pause or resume for one thread, which would reach all of them");
@@ -149,6 +157,13 @@ fn switch(kind: Kind, thread: u64) -> c_int {
     if is_rocprofv3 && !pauses && !was_paused && !is_first {
         TOOL.fault("a second resume, after which a tool that counts them ignores a pause");
     }
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn roctxGetThreadId(thread: &mut u64) -> c_int {
+    LazyLock::force(&PROFILER);
+    *thread = 1;
     0
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use annotate_tests::trace::Trace;
-use annotate_tests::{Nsys, Program, Scratch};
+use annotate_tests::{Nsys, Program, Scratch, Summary};
 
 use crate::PROGRAM;
 
@@ -97,6 +97,29 @@ fn one_span_has_a_range_on_each_thread_that_enters_it() {
         *entries.entry(slice.tid).or_insert(0) += 1;
     }
     assert_eq!(Vec::from_iter(entries.into_values()), [50; 8]);
+}
+
+/// Up to 33 spans go on as push/pop ranges, and more as start/end ranges.
+#[test]
+fn a_span_that_is_split_is_one_call_and_its_parts_are_few() {
+    for (spans, parts) in [(3, 6), (33, 33 * 34 / 2), (1000, 1999)] {
+        let scratch = Scratch::new();
+        let (trace, summary) = (scratch.join("spans.json"), scratch.join("spans.csv"));
+        Program::new(PROGRAM)
+            .env("ANNOTATE_TRACE", &trace)
+            .env("ANNOTATE_SUMMARY", &summary)
+            .args(["oldest-first", &spans.to_string()])
+            .run();
+        let summary = Summary::read(summary);
+        let row = summary.only("request");
+        assert_eq!(row.calls, spans);
+        assert!(
+            row.p50_ns > 19_000_000,
+            "the first part is lacking: {row:?}"
+        );
+        let too_deep = spans.saturating_sub(512);
+        assert_eq!(Trace::read(trace).slices.len() as u64, parts - too_deep);
+    }
 }
 
 #[test]

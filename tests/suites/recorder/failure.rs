@@ -183,6 +183,7 @@ fn assert_loss_is_counted(trace: &Trace, run: Outcome) {
 
 fn a_path_that_cannot_be_a_file(case: &Case) {
     fs::create_dir(case.path("folder")).unwrap();
+    fs::create_dir(case.scratch.join("folder.csv")).unwrap();
     fs::write(case.scratch.join("file"), "kept").unwrap();
     for (stem, cause) in [
         ("folder", "Is a directory"),
@@ -192,13 +193,16 @@ fn a_path_that_cannot_be_a_file(case: &Case) {
     ] {
         for (variable, path) in [
             ("ANNOTATE_TRACE", case.file(stem)),
-            ("ANNOTATE_SUMMARY", case.file(stem)),
+            ("ANNOTATE_SUMMARY", format!("{stem}.csv")),
         ] {
             let program = scenario("work 1000").current_dir(case.scratch.path());
             run_unharmed(program.env(variable, &path)).one_message(&[&path, cause]);
         }
     }
-    assert_eq!(case.scratch.names(), ["file", &case.file("folder")]);
+    assert_eq!(
+        case.scratch.names(),
+        ["file", "folder.csv", &case.file("folder")]
+    );
     assert_eq!(case.scratch.read("file"), "kept");
 }
 

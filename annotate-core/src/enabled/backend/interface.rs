@@ -15,6 +15,8 @@ pub(crate) struct BackendEvent<'a> {
     pub(crate) color: Option<u32>,
     pub(crate) payload: Option<Number>,
     pub(crate) stream: Option<Stream>,
+    /// The id with which the range was split, if this is a later part of it.
+    pub(crate) continues: Option<u64>,
 }
 
 impl BackendEvent<'_> {
@@ -26,6 +28,7 @@ impl BackendEvent<'_> {
             color: label.color,
             payload: None,
             stream: None,
+            continues: None,
         }
     }
 }
@@ -57,6 +60,13 @@ pub(crate) trait Backend: Sync {
 
     /// Closes this thread's newest accepted push in `domain`.
     fn pop(&self, domain: &'static DomainInfo);
+
+    /// A `pop` that ends only a part of its range. The next part `continues` with the same
+    /// `split_id`, which is unique on this thread.
+    #[cfg(feature = "tracing")]
+    fn split(&self, domain: &'static DomainInfo, _split_id: u64) {
+        self.pop(domain);
+    }
 
     /// Returns the id that `end` will get, if the range was accepted.
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64>;

@@ -101,6 +101,7 @@ impl Call {
             color: keys.color.or(label.color),
             payload: keys.payload.map(to_number),
             stream: keys.stream,
+            continues: keys.continues,
         });
         keys.name.clear();
         thread.name_buffer.replace(keys.name);

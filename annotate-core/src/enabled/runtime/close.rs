@@ -75,9 +75,9 @@ extern "C" fn exit_slowly(entry: StackEntry) {
 extern "C" fn exit_out_of_order(token: GuardToken) {
     if token != GuardToken::NOTHING {
         let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
-        thread.close_through(token);
-        if let Some(observer) = thread.observer.get() {
-            observer.after_guard_out_of_order();
+        match thread.observer.get() {
+            Some(observer) => observer.close_guard_out_of_order(token),
+            None => thread.close_through(token, end_range),
         }
     }
 }

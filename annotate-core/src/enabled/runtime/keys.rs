@@ -15,6 +15,7 @@ pub struct Keys {
     pub(super) color: Option<u32>,
     pub(crate) payload: Option<PayloadValue>,
     pub(super) stream: Option<Stream>,
+    pub(super) continues: Option<u64>,
 }
 
 impl Keys {

@@ -26,10 +26,10 @@ pub(super) struct ThreadState {
     chosen_name: ThreadName,
 }
 
-/// Is told when a thread's ranges close in a way that it could not foresee.
+/// Keeps ranges on a thread's stack that others may close, and so must hear of each way they can.
 pub(super) trait StackObserver {
-    /// A guard that was not the last entry has closed its range, and perhaps others.
-    fn after_guard_out_of_order(&self);
+    /// Takes the place of [`ThreadState::close_through`], for a guard that is not the last entry.
+    fn close_guard_out_of_order(&self, token: GuardToken);
 
     fn after_pop(&self);
 
@@ -41,7 +41,7 @@ thread_local! {
     static THREAD: ThreadState = const {
         ThreadState {
             stack: Stack::new(),
-observer: Cell::new(None),
+            observer: Cell::new(None),
             name_buffer: Local::new(String::new()),
             is_paused: Cell::new(false),
             registered_with: Cell::new(BackendSet::EMPTY),
@@ -95,12 +95,13 @@ impl ThreadState {
     }
 
     /// Closes the guard's range and those left open above it, unless it is closed already.
-    pub(super) fn close_through(&self, token: GuardToken) {
+    /// `end` is [`end_range`], or stands in for it.
+    pub(super) fn close_through(&self, token: GuardToken, mut end: impl FnMut(StackEntry)) {
         if !self.stack.holds(token) {
             return;
         }
         while let Some(entry) = self.stack.remove_newest(token.domain()) {
-            end_range(entry);
+            end(entry);
             if entry.token() == token {
                 break;
             }
@@ -125,11 +126,11 @@ fn at_thread_exit() {
     while let Some(entry) = thread.stack.pop() {
         end_range(entry);
     }
-    for (_, backend) in thread.registered_with.replace(BackendSet::EMPTY).iter() {
-        backend.thread_ended();
-    }
     if let Some(observer) = thread.observer.take() {
         observer.after_thread();
+    }
+    for (_, backend) in thread.registered_with.replace(BackendSet::EMPTY).iter() {
+        backend.thread_ended();
     }
     thread.stack.free();
     thread.chosen_name.free();

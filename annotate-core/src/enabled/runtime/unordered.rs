@@ -1,14 +1,14 @@
 //! Push/pop ranges that may be left in any order, as the `tracing` crate's spans are.
 //!
 //! Backends need ranges to close newest first. So a range that closes takes those above it along,
-//! and each unordered one among them is opened again. A guard's or a push's range cannot be opened
-//! again, so an unordered range that is left beneath one waits until that one has closed.
+//! and each unordered one among them is *split*: it is opened again for the rest of its time. A
+//! guard's or a push's range cannot be split, so an unordered range that is left beneath one waits
+//! until that one has closed.
 //!
 //! While one waits, a placeholder lies on top of the stack. No guard beneath the placeholder is the
-//! last entry, so each closes by the slow way, which tells the thread's observer.
+//! last entry, so each closes by the slow way, which goes to the thread's observer.
 
-use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use annotate_trace::model::DomainId;
 
@@ -16,6 +16,7 @@ use super::call::Call;
 use super::keys::Keys;
 use super::layout::{GateState, GuardToken, StackEntry};
 use super::open;
+use super::start_end::{self, StartEndRange};
 use super::thread::{self, StackObserver, ThreadState, end_range};
 use super::window::WindowEnd;
 use crate::enabled::backend::BackendSet;
@@ -24,6 +25,10 @@ use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::types::event::PayloadValue;
 use crate::types::name::MAX_DOMAINS;
+
+/// When more ranges than this are split at once, they go on as start/end ranges, which nothing
+/// splits again. Otherwise `n` ranges that are left oldest first would make `n * n / 2` parts.
+const MAX_REOPENED: usize = 32;
 
 /// The placeholder's, which no real domain has.
 const NO_DOMAIN: DomainId = DomainId(MAX_DOMAINS as u16 + 1);
@@ -35,117 +40,213 @@ pub(crate) struct UnorderedId {
     pub(crate) number: u64,
 }
 
+/// One thread's unordered ranges.
+#[derive(Default)]
+struct Ranges {
+    /// In the order of their tokens, which is the stack's.
+    on_stack: Vec<OnStack>,
+    /// For each id, oldest first.
+    off_stack: BTreeMap<UnorderedId, Vec<(Entered, StartEndRange)>>,
+    placeholder: Option<GuardToken>,
+    entered: u64,
+}
+
 /// All that it takes to open a range again.
-struct UnorderedRange {
-    /// `None` once it has been left.
-    id: Option<UnorderedId>,
+struct Entered {
+    id: UnorderedId,
+    /// Counts the thread's unordered ranges.
+    serial: u64,
     label: &'static Label,
     payload: Option<PayloadValue>,
-    token: GuardToken,
-    /// Here rather than on the stack, so that the window outlasts a range that is opened again.
+    /// Here rather than on the stack, so that the window outlasts a range that is split.
     _window_end: Option<WindowEnd>,
 }
 
+struct OnStack {
+    entered: Entered,
+    token: GuardToken,
+    is_left: bool,
+    /// Whether another range has taken it off the stack.
+    is_closed: bool,
+}
+
 thread_local! {
-    /// Oldest first.
-    static RANGES: Local<Vec<UnorderedRange>> = const { Local::new(Vec::new()) };
-    static PLACEHOLDER: Cell<Option<GuardToken>> = const { Cell::new(None) };
+    static RANGES: Local<Option<Box<Ranges>>> = const { Local::new(None) };
+}
+
+fn with_ranges(work: impl FnOnce(&mut Ranges, &ThreadState)) {
+    here(&RANGES).with(|ranges| work(ranges.get_or_insert_default(), &thread::current()));
 }
 
 /// Opens a range that lasts until this thread gives `id` to [`exit_unordered`].
 pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, payload: Option<PayloadValue>) {
-    let range = UnorderedRange {
-        id: Some(id),
-        label: call.label,
-        payload,
-        _window_end: call.window_end.take(),
-        token: enter(call, payload),
-    };
+    let (label, window_end) = (call.label, call.window_end.take());
+    let token = open::enter(call, Some(&mut |keys| keys.payload = payload));
     let _reentry = ReentryGuard::enter();
-    thread::current().observer.set(Some(&Observer));
-    here(&RANGES).with(|all| all.push(range));
+    with_ranges(|ranges, thread| {
+        thread.observer.set(Some(&Observer));
+        ranges.entered += 1;
+        let entered = Entered {
+            id,
+            serial: ranges.entered,
+            label,
+            payload,
+            _window_end: window_end,
+        };
+        ranges.add(entered, token);
+    });
 }
 
 pub(crate) fn exit_unordered(_: &ReentryGuard, id: UnorderedId) {
-    let thread = thread::current();
-    here(&RANGES).with(|all| {
-        let Some(at) = all.iter().rposition(|range| range.id == Some(id)) else {
-            return;
-        };
-        if let Some(entry) = thread.stack.pop_guard(all[at].token) {
-            end_range(entry);
-            all.remove(at);
-        } else {
-            all[at].id = None;
-            close_and_reopen(&thread, all);
-        }
-    });
+    if thread::current().observer.get().is_some() {
+        with_ranges(|ranges, thread| ranges.exit(thread, id));
+    }
 }
 
 struct Observer;
 
 impl StackObserver for Observer {
-    fn after_guard_out_of_order(&self) {
-        here(&RANGES).with(|all| {
-            if !all.is_empty() {
-                close_and_reopen(&thread::current(), all);
-            }
+    fn close_guard_out_of_order(&self, token: GuardToken) {
+        with_ranges(|ranges, thread| {
+            ranges.close_through(thread, token);
+            ranges.close_left_and_reopen_split(thread);
         });
     }
 
     fn after_pop(&self) {
-        if PLACEHOLDER.get().is_some() {
-            self.after_guard_out_of_order();
-        }
+        with_ranges(|ranges, thread| {
+            if ranges.placeholder.is_some() {
+                ranges.close_left_and_reopen_split(thread);
+            }
+        });
     }
 
     fn after_thread(&self) {
-        PLACEHOLDER.set(None);
         here(&RANGES).take();
     }
 }
 
-/// Closes the ranges that have been left and need wait no longer, and opens again those that were
-/// closed before they were left.
-#[cold]
-fn close_and_reopen(thread: &ThreadState, all: &mut Vec<UnorderedRange>) {
-    if let Some(placeholder) = PLACEHOLDER.take() {
-        thread.close_through(placeholder);
+impl Ranges {
+    fn add(&mut self, entered: Entered, token: GuardToken) {
+        if token == GuardToken::NOTHING {
+            return self.add_off_stack(entered, StartEndRange::UNHEARD);
+        }
+        self.on_stack.push(OnStack {
+            entered,
+            token,
+            is_left: false,
+            is_closed: false,
+        });
     }
-    // Sets, since a span's guard that is held across an `.await` can leave thousands open.
-    let unordered: BTreeSet<_> = all.iter().map(|range| range.token).collect();
-    for at in (0..all.len()).rev() {
-        let UnorderedRange { id, token, .. } = all[at];
-        if id.is_none()
-            && !thread
-                .stack
-                .read(|stack| must_wait(stack, token, &unordered))
+
+    fn add_off_stack(&mut self, entered: Entered, range: StartEndRange) {
+        self.off_stack
+            .entry(entered.id)
+            .or_default()
+            .push((entered, range));
+    }
+
+    /// Leaves the newest range that has this id.
+    fn exit(&mut self, thread: &ThreadState, id: UnorderedId) {
+        let at = self
+            .on_stack
+            .iter()
+            .rposition(|range| range.entered.id == id && !range.is_left);
+        let serial_on_stack = at.map_or(0, |at| self.on_stack[at].entered.serial);
+        if let Some(off_stack) = self.off_stack.get_mut(&id)
+            && off_stack
+                .pop_if(|(entered, _)| entered.serial > serial_on_stack)
+                .is_some()
         {
-            thread.close_through(token);
-            all.remove(at);
+            if off_stack.is_empty() {
+                self.off_stack.remove(&id);
+            }
+            return;
+        }
+        let Some(at) = at else { return };
+        if let Some(entry) = thread.stack.pop_guard(self.on_stack[at].token) {
+            end_range(entry);
+            self.on_stack.remove(at);
+        } else {
+            self.on_stack[at].is_left = true;
+            self.close_left_and_reopen_split(thread);
         }
     }
-    let open: BTreeSet<_> = thread
-        .stack
-        .read(|stack| stack.iter().map(|entry| entry.token()).collect());
-    for range in all.iter_mut() {
-        if range.token != GuardToken::NOTHING && !open.contains(&range.token) {
-            range.token = enter(Call::new(ReentryGuard::enter(), range.label), range.payload);
+
+    fn position(&self, token: GuardToken) -> Option<usize> {
+        self.on_stack
+            .binary_search_by_key(&token, |range| range.token)
+            .ok()
+    }
+
+    /// Closes the range of `token` and those above it, and notes which of ours that took along.
+    fn close_through(&mut self, thread: &ThreadState, token: GuardToken) {
+        thread.close_through(token, |entry| {
+            let Some(at) = self.position(entry.token()) else {
+                return end_range(entry);
+            };
+            let range = &mut self.on_stack[at];
+            range.is_closed = true;
+            let domain = range.entered.label.domain;
+            if range.is_left || !thread::is_heard(domain) {
+                return end_range(entry);
+            }
+            for (_, backend) in entry.heard_by().iter() {
+                backend.split(domain, range.entered.serial);
+            }
+        });
+    }
+
+    #[cold]
+    fn close_left_and_reopen_split(&mut self, thread: &ThreadState) {
+        if let Some(placeholder) = self.placeholder.take() {
+            thread.close_through(placeholder, end_range);
+        }
+        for at in (0..self.on_stack.len()).rev() {
+            let OnStack {
+                token,
+                is_left,
+                is_closed,
+                ..
+            } = self.on_stack[at];
+            if is_left && !is_closed && !thread.stack.read(|stack| self.must_wait(stack, token)) {
+                self.close_through(thread, token);
+            }
+        }
+        let closed = self.on_stack.extract_if(.., |range| range.is_closed);
+        let split: Vec<_> = closed.filter(|range| !range.is_left).collect();
+        let goes_on_stack = split.len() <= MAX_REOPENED;
+        for range in split {
+            self.reopen(range.entered, goes_on_stack);
+        }
+        if self.on_stack.iter().any(|range| range.is_left) && thread.make_room() {
+            let unheard = GateState::settled(NO_DOMAIN, BackendSet::EMPTY);
+            self.placeholder = thread.stack.push_unheard_guard(unheard);
         }
     }
-    if all.iter().any(|range| range.id.is_none()) && thread.make_room() {
-        let unheard = GateState::settled(NO_DOMAIN, BackendSet::EMPTY);
-        PLACEHOLDER.set(thread.stack.push_unheard_guard(unheard));
+
+    /// Whether closing the range of `token` would take along one that cannot be split.
+    fn must_wait(&self, stack: &[StackEntry], token: GuardToken) -> bool {
+        let mut above = stack
+            .iter()
+            .rev()
+            .take_while(|entry| entry.token() != token);
+        above
+            .any(|entry| entry.domain() == token.domain() && self.position(entry.token()).is_none())
     }
-}
 
-/// Whether closing the range of `token` would take along one that is not `unordered`.
-fn must_wait(stack: &[StackEntry], token: GuardToken, unordered: &BTreeSet<GuardToken>) -> bool {
-    let mut above = stack.iter().skip_while(|entry| entry.token() != token);
-    above.any(|entry| entry.domain() == token.domain() && !unordered.contains(&entry.token()))
-}
-
-fn enter(call: Call, payload: Option<PayloadValue>) -> GuardToken {
-    let mut keys = |keys: &mut Keys| keys.payload = payload;
-    open::enter(call, payload.map(|_| &mut keys as _))
+    fn reopen(&mut self, entered: Entered, goes_on_stack: bool) {
+        let call = Call::new(ReentryGuard::enter(), entered.label);
+        let mut keys = |keys: &mut Keys| {
+            keys.payload = entered.payload;
+            keys.continues = Some(entered.serial);
+        };
+        if goes_on_stack {
+            let token = open::enter(call, Some(&mut keys));
+            self.add(entered, token);
+        } else {
+            let range = start_end::start(call, Some(&mut keys));
+            self.add_off_stack(entered, range);
+        }
+    }
 }

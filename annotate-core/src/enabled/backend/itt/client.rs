@@ -233,9 +233,10 @@ impl Client {
     }
 
     pub(super) fn set_paused(self, paused: bool) {
-        match paused {
-            true => call!(__itt_pause_ptr__3_0()),
-            false => call!(__itt_resume_ptr__3_0()),
-        };
+        if paused {
+            call!(__itt_pause_ptr__3_0());
+        } else {
+            call!(__itt_resume_ptr__3_0());
+        }
     }
 }

@@ -5,23 +5,36 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::protocol::{Api, DomainHandle};
 use super::text::Limits;
 use crate::enabled::backend::support::library::Library;
-use crate::enabled::catalog::DomainInfo;
+use crate::enabled::catalog::{CacheKey, DomainInfo};
 use crate::enabled::sys::report;
 use crate::types::name::{DEFAULT_DOMAIN, MAX_DOMAINS};
 
 /// The handle of each domain, by its number.
 static TAKEN: [AtomicU64; MAX_DOMAINS + 1] = [const { AtomicU64::new(0) }; MAX_DOMAINS + 1];
 
-/// `None` while the tool is not collecting.
-///
+/// The domain's handle. A tool that is not collecting yet gives none, and is asked again at the
+/// next event.
+#[inline]
+pub(super) fn handle(
+    api: &Api,
+    domain: &DomainInfo,
+    key: CacheKey<DomainHandle>,
+) -> Option<DomainHandle> {
+    let cached = domain.cache.at(key);
+    cached.get().or_else(|| {
+        // The loader is asked first, since other threads wait while the handle is made.
+        let taken_for_default = domain.name.starts_with(DEFAULT_DOMAIN)
+            && Library::already_loaded("libmspti.so").is_some();
+        cached.get_or_make(|| create_handle(api, domain, taken_for_default))
+    })
+}
+
 /// Two domains can get one handle: fitting may make their names equal, and MSPTI takes `net_io`
 /// for `net`. The later one then tries `2_net_io`, `3_net_io` and so on.
 #[cold]
-pub(super) fn create_handle(api: &Api, domain: &DomainInfo) -> Option<DomainHandle> {
+fn create_handle(api: &Api, domain: &DomainInfo, taken_for_default: bool) -> Option<DomainHandle> {
     let create =
         |prefix: &str| Limits::DOMAIN.fit(&[prefix, domain.name], |name| api.create_domain(name));
-    let taken_for_default =
-        domain.name.starts_with(DEFAULT_DOMAIN) && Library::already_loaded("libmspti.so").is_some();
     let mut handle = None;
     for attempt in 1 + usize::from(taken_for_default)..=TAKEN.len() {
         handle = match attempt {

@@ -70,9 +70,7 @@ impl Mstx {
         let tool = self.finder.tool()?;
         let mut handle = None;
         if tool.api.has_domains() && !domain.is_default() {
-            // A tool that is not collecting yet gives no handle, and is asked again at the next event.
-            let cached = domain.cache.at(self.domains);
-            handle = Some(cached.get_or_make(|| domain::create_handle(&tool.api, domain))?);
+            handle = Some(domain::handle(&tool.api, domain, self.domains)?);
         }
         Some(Route {
             tool,

@@ -41,6 +41,12 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
         ));
         return None;
     }
+    // Before the handshake, so that a tool which cannot be served is never started.
+    let nvtx = Nvtx {
+        domains: CacheKey::claim()?,
+        named_categories: CacheKey::claim()?,
+        labels: CacheKey::claim()?,
+    };
     let library = Library::open(&path).and_then(|library| {
         injection::handshake(&library).map_err(|cause| format!("{}: {cause}", path.display()))?;
         Ok(library)
@@ -69,11 +75,7 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
             "nvtx: the tool has no counters, so it gets each sample as a mark"
         ));
     }
-    Some(leak(Nvtx {
-        domains: CacheKey::claim()?,
-        named_categories: CacheKey::claim()?,
-        labels: CacheKey::claim()?,
-    }))
+    Some(leak(nvtx))
 }
 
 struct Nvtx {

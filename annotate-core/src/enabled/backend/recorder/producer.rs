@@ -102,6 +102,7 @@ fn append_event(kind: RecordKind, event: &BackendEvent<'_>, range_id: Option<u64
     append(Record {
         id: range_id,
         payload: event.payload,
+        continues: event.continues,
         text: event.label.name.map_or(event.name, |_| ""),
         ..Record::new(kind, id_of(event.label))
     })
@@ -168,6 +169,14 @@ impl Backend for Recorder {
 
     fn pop(&self, domain: &'static DomainInfo) {
         append(Record::new(RecordKind::Pop, domain.id.0.into()));
+    }
+
+    #[cfg(feature = "tracing")]
+    fn split(&self, domain: &'static DomainInfo, split_id: u64) {
+        append(Record {
+            id: Some(split_id),
+            ..Record::new(RecordKind::Split, domain.id.0.into())
+        });
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {

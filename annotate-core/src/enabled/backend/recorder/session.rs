@@ -317,6 +317,9 @@ impl EventSink for Session {
         if let Some(format) = self.format_for_new_event() {
             format.start(thread, range);
         }
+        if let Some(summarizer) = &mut self.summarizer {
+            summarizer.start(thread, range);
+        }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {

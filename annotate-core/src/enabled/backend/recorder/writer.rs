@@ -18,7 +18,7 @@ pub(super) struct Writer {
     replay: Replay,
     sessions: Vec<Session>,
     /// One more than the highest number of a buffer.
-    stream_count: usize,
+    buffer_count: usize,
 }
 
 impl Writer {
@@ -27,7 +27,7 @@ impl Writer {
         Self {
             replay: Replay::new(clock::reading()),
             sessions: Vec::new(),
-            stream_count: 0,
+            buffer_count: 0,
         }
     }
 
@@ -61,10 +61,10 @@ impl Writer {
         labels: &Mutex<Vec<&'static Label>>,
     ) {
         self.replay.add_clock_reading(clock::reading());
-        self.stream_count = self.stream_count.max(buffer + 1);
+        self.buffer_count = self.buffer_count.max(buffer + 1);
         while !words.is_empty() && self.sessions.iter().any(Session::wants_events) {
             let label_count = lock(labels).len();
-            if !memory::is_enough_to_read(label_count + self.stream_count) {
+            if !memory::is_enough_to_read(label_count + self.buffer_count) {
                 self.run_out_of_memory();
                 break;
             }
@@ -109,7 +109,7 @@ impl Writer {
 
     /// Frees what is kept for a buffer that has been read for the last time.
     pub(super) fn forget_buffer(&mut self, buffer: usize) {
-        self.replay.end_stream(buffer, &mut self.sessions);
+        self.replay.end_buffer(buffer, &mut self.sessions);
     }
 
     /// To be called when every buffer has been read once. `lost` events never reached a buffer.

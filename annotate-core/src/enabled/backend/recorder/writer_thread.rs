@@ -1,4 +1,5 @@
-//! The thread that drains the buffers: its start and end, and all that it shares with the program's.
+//! The writer's thread, which drains the buffers: how it starts and ends, and the state that it
+//! shares with the program's threads.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -23,7 +24,7 @@ const DRAIN_EVERY: Duration = Duration::from_millis(20);
 
 /// The thread ends after this many rounds without a recording thread, so that it cannot keep a
 /// process alive whose own threads have all ended.
-const MAX_IDLE_ROUNDS: u32 = 10;
+const MAX_ROUNDS_WITHOUT_THREADS: u32 = 10;
 
 /// A thread that could not be started is not tried again for this long, since trying is slow.
 const RETRY_AFTER_NANOS: u64 = 1_000_000_000;
@@ -55,7 +56,7 @@ struct State {
     is_woken: bool,
     is_running: bool,
     /// Rounds since the last buffer was taken back.
-    idle_rounds: u32,
+    rounds_without_threads: u32,
     /// The writer, while no thread runs it.
     parked: Option<Box<Writer>>,
 }
@@ -139,7 +140,7 @@ impl WriterThread {
         if self.may_start() {
             self.start_or_warn(&mut state);
         }
-        state.idle_rounds = 0;
+        state.rounds_without_threads = 0;
         let buffer = state.buffers.lend();
         if buffer.is_none() {
             NO_MEMORY.warn(format_args!("out of memory: a thread is not recorded"));
@@ -274,7 +275,7 @@ impl WriterThread {
             }
             state.is_woken = false;
             if !state.buffers.is_any_lent() {
-                state.idle_rounds += 1;
+                state.rounds_without_threads += 1;
             }
             let jobs = mem::take(&mut state.jobs);
             drop(state);
@@ -291,7 +292,10 @@ impl WriterThread {
 
             state = lock(&self.state);
             let is_needed = state.is_woken || state.buffers.has_surplus();
-            if !is_needed && (state.idle_rounds >= MAX_IDLE_ROUNDS || writer.has_no_sessions()) {
+            if !is_needed
+                && (state.rounds_without_threads >= MAX_ROUNDS_WITHOUT_THREADS
+                    || writer.has_no_sessions())
+            {
                 state.parked = Some(writer);
                 state.is_running = false;
                 file_thread::stop();

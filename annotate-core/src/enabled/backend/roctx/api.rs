@@ -1,6 +1,7 @@
 //! The functions of a ROCTx library.
 
 use std::ffi::{c_char, c_int};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::enabled::backend::support::c_text::with_c_text;
 use crate::enabled::backend::support::library::Library;
@@ -26,8 +27,10 @@ pub(super) struct Api {
 /// What the legacy library lacks.
 struct SdkApi {
     name_thread: TakesText<c_int>,
+    thread_id: extern "C" fn(&mut u64) -> c_int,
     pause: extern "C" fn(u64) -> c_int,
     resume: extern "C" fn(u64) -> c_int,
+    has_been_called: AtomicBool,
 }
 
 macro_rules! function {
@@ -54,8 +57,10 @@ impl Api {
         let mut api = Self::of_legacy(library)?;
         api.sdk = Some(SdkApi {
             name_thread: function!(library, c"roctxNameOsThread"),
+            thread_id: function!(library, c"roctxGetThreadId"),
             pause: function!(library, c"roctxProfilerPause"),
             resume: function!(library, c"roctxProfilerResume"),
+            has_been_called: AtomicBool::new(false),
         });
         Ok(api)
     }
@@ -76,6 +81,17 @@ impl Api {
     pub(super) fn name_thread(&self, name: &str) {
         if let Some(sdk) = &self.sdk {
             call(sdk.name_thread, &[name]);
+            sdk.has_been_called.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// The first of all calls loads the tool. If none has been made, this makes a harmless one.
+    pub(super) fn load_tool(&self) {
+        if let Some(sdk) = &self.sdk
+            && !sdk.has_been_called.load(Ordering::Relaxed)
+        {
+            (sdk.thread_id)(&mut 0);
+            sdk.has_been_called.store(true, Ordering::Relaxed);
         }
     }
 

@@ -56,17 +56,19 @@ pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, St
     if !is_listed && (beside_sdk || !traced) {
         report::log(format_args!(
             "roctx-legacy: {}",
-            match beside_sdk {
-                true => "the SDK's library is in use",
-                false => "no tool: no roctx in ROCTRACER_DOMAIN, and no ROCPROFILER_ROCTX_TRACE",
+            if beside_sdk {
+                "the SDK's library is in use"
+            } else {
+                "no tool: no roctx in ROCTRACER_DOMAIN, and no ROCPROFILER_ROCTX_TRACE"
             }
         ));
         return None;
     }
     // rocprofv3 hears legacy calls by interposing these symbols, which a handle would bypass.
-    let library = match !beside_sdk && is_global(c"roctxRangePushA") {
-        true => Ok(Library::global()),
-        false => Library::find(&LEGACY_ROCTX, &rocm_folders(), SymbolScope::Local),
+    let library = if !beside_sdk && is_global(c"roctxRangePushA") {
+        Ok(Library::global())
+    } else {
+        Library::find(&LEGACY_ROCTX, &rocm_folders(), SymbolScope::Local)
     };
     Some(library.and_then(|library| Api::of_legacy(&library)))
 }
@@ -149,9 +151,10 @@ fn bind_sdk(tool_now: bool) -> Result<Api, String> {
     check_log_level("ROCTX_LOG_LEVEL")?;
     check_log_level("ROCPROFILER_REGISTER_LOG_LEVEL")?;
     // A legacy library in the global scope may come first there, and no SDK tool hears that one.
-    let library = match sdk_roctx_is_global() && !is_global(c"roctx_version_major") {
-        true => Library::global(),
-        false => Library::find(&SDK_ROCTX, &rocm_folders(), SymbolScope::Local)?,
+    let library = if sdk_roctx_is_global() && !is_global(c"roctx_version_major") {
+        Library::global()
+    } else {
+        Library::find(&SDK_ROCTX, &rocm_folders(), SymbolScope::Local)?
     };
     let api = Api::of_sdk(&library)?;
     if tool_now {

@@ -149,6 +149,10 @@ impl Backend for Roctx {
         });
     }
 
+    fn prepare_to_pause(&self) {
+        self.api.load_tool();
+    }
+
     fn set_paused(&self, paused: bool) {
         if self.switch.set_paused(paused) {
             self.api.set_paused(paused);

@@ -91,14 +91,13 @@ impl Backend for SdkTool {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        self.while_heard(|| {
-            self.roctx.push(range);
-            // A tool that began paused has yet to make its stack.
-            if !self.roctx.switch.awaits_first_resume() {
-                let _ = CLOSE_AT_THREAD_EXIT.try_with(|closer| closer.0.set(Some(self.roctx)));
-            }
-        })
-        .is_some()
+        let is_heard = self.while_heard(|| self.roctx.push(range)).is_some();
+        // A tool that began paused has yet to make its stack. This is outside `while_heard`, for
+        // which a pause waits, since the first touch of the thread-local takes the loader's lock.
+        if is_heard && !self.roctx.switch.awaits_first_resume() {
+            let _ = CLOSE_AT_THREAD_EXIT.try_with(|closer| closer.0.set(Some(self.roctx)));
+        }
+        is_heard
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
@@ -120,6 +119,10 @@ impl Backend for SdkTool {
 
     fn counter(&self, label: &'static Label, value: Number) {
         self.roctx.counter(label, value);
+    }
+
+    fn prepare_to_pause(&self) {
+        self.roctx.prepare_to_pause();
     }
 
     fn set_paused(&self, paused: bool) {

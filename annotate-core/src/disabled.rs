@@ -5,10 +5,11 @@
     reason = "its public items are reached only through `__private`"
 )]
 
-use core::fmt::Display;
+use core::fmt::{Debug, Display};
 use core::marker::PhantomData;
 
 use crate::types::event::{Event, Payload, Stream};
+use crate::types::field::FieldValue;
 use crate::types::intern::AtomicRef;
 use crate::types::name::{Name, check_domain};
 
@@ -50,6 +51,8 @@ impl Site {
         pub fn start_with(&self, _: impl FnOnce(&mut Keys)) -> StartEndRange = StartEndRange;
         pub fn polls(&self) -> Polls = Polls;
         pub fn polls_with(&self, _: impl FnOnce(&mut Keys)) -> Polls = Polls;
+        pub fn wrap(&self) -> LazyPolls = LazyPolls;
+        pub fn wrap_with(&self, _: impl FnOnce(&mut Keys)) -> LazyPolls = LazyPolls;
         pub fn mark(&self);
         pub fn mark_with(&self, _: impl FnOnce(&mut Keys));
         pub fn counter(&self, _: impl FnOnce(&mut Keys));
@@ -65,14 +68,35 @@ impl Keys {
         pub fn format_name(&mut self, _: core::fmt::Arguments<'_>);
         pub fn payload(&mut self, _: impl Payload);
         pub fn stream(&mut self, _: Stream);
+        pub(crate) fn set_parent(&mut self, _: RangeId);
+        pub fn display_field(&mut self, _: &str, _: &(impl Display + ?Sized));
+        pub fn debug_field(&mut self, _: &str, _: &(impl Debug + ?Sized));
     }
+
+    #[inline(always)]
+    pub fn field<Marker>(&mut self, _: &str, _: &(impl FieldValue<Marker> + ?Sized)) {}
 }
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct RangeId;
 
 #[derive(Debug)]
 pub struct Guard(PhantomData<*const ()>);
 
+impl Guard {
+    nothing! {
+        pub(crate) fn id(&self) -> RangeId = RangeId;
+    }
+}
+
 #[derive(Debug)]
 pub struct StartEndRange;
+
+impl StartEndRange {
+    nothing! {
+        pub(crate) fn id(&self) -> RangeId = RangeId;
+    }
+}
 
 #[derive(Debug)]
 pub struct CaptureGuard;
@@ -81,9 +105,23 @@ pub struct CaptureGuard;
 pub struct Polls;
 
 impl Polls {
+    nothing! {
+        pub(crate) fn id(&self) -> RangeId = RangeId;
+    }
+
     #[inline(always)]
     pub fn wrap<F: Future>(&self, future: F) -> F {
         future
+    }
+}
+
+#[derive(Debug)]
+pub struct LazyPolls;
+
+impl LazyPolls {
+    nothing! {
+        pub(crate) fn enter(&mut self) -> Guard = Guard(PhantomData);
+        pub(crate) fn finish(&mut self);
     }
 }
 
@@ -127,6 +165,7 @@ pub(crate) struct TracingLayer;
 impl TracingLayer {
     nothing! {
         pub(crate) fn use_lifetimes(&mut self);
+        pub(crate) fn use_fields(&mut self);
         pub(crate) fn unless_idle(&self) -> Option<&Self> = None;
     }
 }
@@ -136,6 +175,8 @@ impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for TracingLayer 
 
 nothing! {
     pub fn capture() -> CaptureGuard = CaptureGuard;
+    pub(crate) fn current() -> RangeId = RangeId;
+    pub(crate) fn record(_: RangeId, _: impl FnOnce(&mut Keys));
     pub(crate) fn set_paused(_: bool);
     pub(crate) fn set_thread_paused(_: bool);
     pub(crate) fn name_thread(_: &dyn Display);

@@ -29,6 +29,8 @@
 //! |---|---|
 //! | Time functions, impl blocks, traits and modules | [`#[annotate]`](macro@annotate) |
 //! | Time part of a function, or record an instant or a number | [`scope!`], [`start!`], [`mark!`], [`counter!`] |
+//! | Time a future, an iterator or a stream | [`wrap!`] |
+//! | Say which call it was, and what caused it | The keys `fields` and `parent`, [`current`], [`record!`] |
 //! | Open and close ranges by hand | [`Domain`] |
 //! | Choose what is heard | [`pause`], [`capture`], [`Domain::set_enabled`] |
 //! | Record from code | [`Recording`] |
@@ -37,6 +39,7 @@
 //! |---|---|
 //! | `enable` (default) | Builds the runtime. A library turns it off to make profiling opt-in |
 //! | `disable` | Compiles everything away, in the whole build. The API stays the same |
+//! | `futures` | Lets `wrap!` take a `Stream` |
 //! | `itt` | Adds VTune. It needs a C compiler |
 //! | `tracing` | Adds `annotate::tracing::layer()`, which sends `tracing`'s spans to every backend |
 
@@ -86,8 +89,10 @@ pub use api::control::{Capture, capture, name_thread, pause, pause_thread, resum
 pub use api::domain::{Domain, pop, push};
 pub use api::macros::annotate;
 pub use api::range::{Range, Scope};
+pub use api::range_id::{RangeId, current};
 #[cfg(feature = "tracing")]
 pub use api::tracing;
+pub use api::wrapped::Wrapped;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub use api::{
     control::backends,

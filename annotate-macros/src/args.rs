@@ -1,12 +1,15 @@
 //! The keys: their syntax, and which of them each place takes.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, ToTokens};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, Expr, ExprLit, Lit, Result, Token};
+use syn::{parenthesized, token, Error, Expr, Result, Token};
 
-use crate::fragment::{rejoin, ungroup};
+use crate::fields::Fields;
+use crate::fragment::ungroup;
+use crate::skip::SkippedKinds;
+use crate::value::{Text, Value};
 use crate::{color, spelling};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +20,9 @@ pub(crate) enum Key {
     Category,
     Payload,
     Stream,
+    Fields,
+    Parent,
+    Bind,
     Capture,
     Polls,
     Skip,
@@ -32,6 +38,9 @@ impl Key {
             Self::Category => "category",
             Self::Payload => "payload",
             Self::Stream => "stream",
+            Self::Fields => "fields",
+            Self::Parent => "parent",
+            Self::Bind => "bind",
             Self::Capture => "capture",
             Self::Polls => "polls",
             Self::Skip => "skip",
@@ -59,7 +68,7 @@ pub(crate) struct Place {
 impl Place {
     pub(crate) const FUNCTION: Self = Self { noun: "a function", keys: &[
         Key::Domain, Key::Name, Key::Color, Key::Category, Key::Payload, Key::Stream,
-        Key::Capture, Key::Polls, Key::Skip, Key::Crate,
+        Key::Fields, Key::Parent, Key::Bind, Key::Capture, Key::Polls, Key::Skip, Key::Crate,
     ] };
     pub(crate) const IMPL: Self = Self { noun: "an impl block", keys: &[
         Key::Domain, Key::Name, Key::Color, Key::Category, Key::Polls, Key::Skip, Key::Crate,
@@ -69,7 +78,7 @@ impl Place {
         Key::Domain, Key::Color, Key::Category, Key::Polls, Key::Skip, Key::Crate,
     ] };
     pub(crate) const EVENT: Self = Self { noun: "this macro", keys: &[
-        Key::Domain, Key::Color, Key::Category, Key::Payload, Key::Stream,
+        Key::Domain, Key::Color, Key::Category, Key::Payload, Key::Stream, Key::Fields, Key::Parent,
     ] };
     pub(crate) const COUNTER: Self = Self { noun: "a counter", keys: &[Key::Domain] };
 }
@@ -93,100 +102,20 @@ impl Place {
     }
 }
 
-/// How much the macro can know of a value's text.
-#[derive(Clone)]
-pub(crate) enum Text {
-    Literal(String),
-    Constant,
-    Dynamic,
-}
-
-/// An expression, in the user's own tokens.
-#[derive(Clone)]
-pub(crate) struct Value {
-    pub(crate) tokens: TokenStream,
-    pub(crate) text: Text,
-}
-
-impl Value {
-    pub(crate) fn literal(text: String) -> Self {
-        Self {
-            tokens: Literal::string(&text).into_token_stream(),
-            text: Text::Literal(text),
-        }
-    }
-
-    pub(crate) fn opaque(tokens: TokenStream) -> Self {
-        Self {
-            tokens,
-            text: Text::Dynamic,
-        }
-    }
-
-    pub(crate) fn parse(input: ParseStream) -> Result<Self> {
-        Ok(Self::parse_with_tree(input)?.0)
-    }
-
-    fn parse_with_tree(input: ParseStream) -> Result<(Self, Expr)> {
-        let mut cursor = input.cursor();
-        let tree = ungroup(input.parse()?);
-        let mut tokens = Vec::new();
-        while cursor < input.cursor() {
-            let Some((token, next)) = cursor.token_tree() else {
-                break;
-            };
-            tokens.push(token);
-            cursor = next;
-        }
-        let text = match &tree {
-            Expr::Lit(ExprLit {
-                lit: Lit::Str(text),
-                ..
-            }) => Text::Literal(text.value()),
-            Expr::Const(_) => Text::Constant,
-            Expr::Macro(call) => match call.mac.path.segments.last() {
-                Some(last) if last.ident == "concat" || last.ident == "stringify" => Text::Constant,
-                _ => Text::Dynamic,
-            },
-            _ => Text::Dynamic,
-        };
-        let tokens = rejoin(&tokens);
-        Ok((Self { tokens, text }, tree))
-    }
-
-    pub(crate) fn is_format_args(&self) -> bool {
-        let call = syn::parse2::<syn::Macro>(self.tokens.clone());
-        call.is_ok_and(|call| {
-            call.path
-                .segments
-                .last()
-                .is_some_and(|last| last.ident == "format_args")
-        })
-    }
-
-    /// Refuses a dynamic name where `whose` name must be static.
-    pub(crate) fn require_static(&self, whose: &str) -> Result<()> {
-        let Text::Dynamic = self.text else {
-            return Ok(());
-        };
-        let forms = "a string literal, `concat!`, `stringify!` or `const { … }`";
-        let message = format!("the name of {whose} must be static: {forms}");
-        Err(Error::new_spanned(&self.tokens, message))
-    }
-}
-
-impl ToTokens for Value {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        self.tokens.to_tokens(tokens);
-    }
-}
-
 #[derive(Clone)]
 struct Entry {
     key: Key,
     span: Span,
-    /// Empty for a flag.
-    value: Value,
+    setting: Setting,
+}
+
+/// What follows a key.
+#[derive(Clone)]
+enum Setting {
+    Flag,
+    Value(Value),
+    Fields(Fields),
+    Skipped(SkippedKinds),
 }
 
 /// A checked list of keys. It prints as it is parsed.
@@ -213,14 +142,14 @@ impl Args {
                 let message = format!("`{written}` is given twice; remove one");
                 return Err(Error::new(span, message));
             }
-            let value = parse_value(input, key, span)?;
+            let setting = parse_setting(input, key, span, place)?;
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }
-            if key == Key::Name {
-                refuse_format_arguments(&value, input)?;
+            if let (Key::Name, Setting::Value(name)) = (key, &setting) {
+                refuse_format_arguments(name, input)?;
             }
-            args.0.push(Entry { key, span, value });
+            args.0.push(Entry { key, span, setting });
         }
         Ok(args)
     }
@@ -234,7 +163,29 @@ impl Args {
     }
 
     pub(crate) fn get(&self, key: Key) -> Option<&Value> {
-        self.entry(key).map(|entry| &entry.value)
+        match &self.entry(key)?.setting {
+            Setting::Value(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn fields(&self) -> Option<&Fields> {
+        match &self.entry(Key::Fields)?.setting {
+            Setting::Fields(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    /// Whether there is a `skip` with no list.
+    pub(crate) fn skips_all(&self) -> bool {
+        self.has(Key::Skip) && self.skipped_kinds().is_none()
+    }
+
+    pub(crate) fn skipped_kinds(&self) -> Option<SkippedKinds> {
+        match self.entry(Key::Skip)?.setting {
+            Setting::Skipped(kinds) => Some(kinds),
+            _ => None,
+        }
     }
 
     pub(crate) fn span(&self, key: Key) -> Option<Span> {
@@ -242,19 +193,34 @@ impl Args {
     }
 
     pub(crate) fn set(&mut self, key: Key, value: Value) {
+        self.replace(key, Some(Setting::Value(value)));
+    }
+
+    pub(crate) fn set_skips_all(&mut self, skips_all: bool) {
+        self.replace(Key::Skip, skips_all.then_some(Setting::Flag));
+    }
+
+    pub(crate) fn set_skipped_kinds(&mut self, kinds: SkippedKinds) {
+        let any = kinds.inline || kinds.private;
+        self.replace(Key::Skip, any.then_some(Setting::Skipped(kinds)));
+    }
+
+    fn replace(&mut self, key: Key, setting: Option<Setting>) {
+        let span = Span::call_site();
         self.0.retain(|entry| entry.key != key);
-        self.0.push(Entry {
-            key,
-            span: Span::call_site(),
-            value,
-        });
+        self.0
+            .extend(setting.map(|setting| Entry { key, span, setting }));
     }
 
     /// These keys, and the others from the enclosing block. A block's `name` is only a
-    /// prefix, and its `skip` gives way to a member's own attribute, so neither is taken.
+    /// prefix, and its bare `skip` gives way to a member's own attribute, so neither is taken.
     pub(crate) fn inherit(mut self, inherited: Option<&Self>) -> Self {
         for entry in inherited.iter().flat_map(|args| &args.0) {
-            if !matches!(entry.key, Key::Name | Key::Skip) && !self.has(entry.key) {
+            let stays_outside = matches!(
+                (entry.key, &entry.setting),
+                (Key::Name, _) | (Key::Skip, Setting::Flag)
+            );
+            if !stays_outside && !self.has(entry.key) {
                 self.0.push(entry.clone());
             }
         }
@@ -277,34 +243,51 @@ impl Args {
 
 impl ToTokens for Args {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        for Entry { key, span, value } in &self.0 {
+        for Entry { key, span, setting } in &self.0 {
             let word = Ident::new(key.word(), *span);
-            tokens.extend(if key.is_flag() {
-                quote!(#word,)
-            } else {
-                quote!(#word = #value,)
+            tokens.extend(match setting {
+                Setting::Flag => quote!(#word,),
+                Setting::Value(value) => quote!(#word = #value,),
+                Setting::Fields(fields) => quote!(#word(#fields),),
+                Setting::Skipped(kinds) => quote!(#word(#kinds),),
             });
         }
     }
 }
 
 /// Parses and checks whatever follows `key`.
-fn parse_value(input: ParseStream, key: Key, span: Span) -> Result<Value> {
+fn parse_setting(input: ParseStream, key: Key, span: Span, place: &Place) -> Result<Setting> {
     let word = key.word();
+    let refuse = |message: &str| Err(Error::new(span, message));
+    let list;
+    match (key, input.peek(token::Paren)) {
+        (Key::Fields, true) => {
+            parenthesized!(list in input);
+            return Fields::parse(&list).map(Setting::Fields);
+        }
+        (Key::Fields, false) => {
+            return refuse("`fields` takes a list: `fields(id, size = text.len())`")
+        }
+        (Key::Skip, true) if place.keys.contains(&Key::Fields) => {
+            return refuse("`skip(…)` leaves members out of a block; a function's parameters are recorded only if `fields(…)` names them");
+        }
+        (Key::Skip, true) => {
+            parenthesized!(list in input);
+            return SkippedKinds::parse(&list).map(Setting::Skipped);
+        }
+        _ => {}
+    }
     let has_sign = input.parse::<Option<Token![=]>>()?.is_some();
     let at_end = input.is_empty() || input.peek(Token![,]);
-    if key.is_flag() {
-        if has_sign {
-            let message = format!("`{word}` is a flag; write it with no value");
-            return Err(Error::new(span, message));
-        }
-        return Ok(Value::opaque(TokenStream::new()));
+    match (key.is_flag(), has_sign) {
+        (true, true) => refuse(&format!("`{word}` is a flag; write it with no value")),
+        (true, false) => Ok(Setting::Flag),
+        (false, true) if !at_end => parse_value(input, key).map(Setting::Value),
+        (false, _) => refuse(&format!("`{word}` needs a value: `{word} = …`")),
     }
-    if !has_sign || at_end {
-        let message = format!("`{word}` needs a value: `{word} = …`");
-        return Err(Error::new(span, message));
-    }
+}
 
+fn parse_value(input: ParseStream, key: Key) -> Result<Value> {
     let (value, tree) = Value::parse_with_tree(input)?;
     let refuse = |message: &str| Err(Error::new_spanned(&value.tokens, message));
     match (key, &value.text, &tree) {
@@ -314,6 +297,9 @@ fn parse_value(input: ParseStream, key: Key, span: Span) -> Result<Value> {
         },
         (Key::Domain, Text::Literal(text), _) if text.is_empty() => {
             refuse("a domain's name cannot be empty; leave `domain` out for the default domain")
+        }
+        (Key::Bind, ..) if value.as_variable().is_none() => {
+            refuse("`bind` takes the name of a new variable, as in `bind = this`")
         }
         (Key::Crate, _, Expr::Path(_)) => Ok(value),
         (Key::Crate, ..) => {
@@ -337,7 +323,7 @@ pub(crate) fn refuse_format_arguments(name: &Value, input: ParseStream) -> Resul
     };
     let is_format_argument = match next_key(input) {
         Some(word) => Key::from_word(&word).is_none() && text.contains(&format!("{{{word}")),
-        None => !input.is_empty() && text.contains('{') && !next_is_flag(input),
+        None => !input.is_empty() && text.contains('{') && !next_is_bare_key(input),
     };
     if !is_format_argument {
         return Ok(());
@@ -347,7 +333,10 @@ pub(crate) fn refuse_format_arguments(name: &Value, input: ParseStream) -> Resul
     Err(Error::new_spanned(ungroup(input.parse()?), message))
 }
 
-fn next_is_flag(input: ParseStream) -> bool {
+/// Whether a key comes next that needs no `=`.
+fn next_is_bare_key(input: ParseStream) -> bool {
     let word = input.fork().call(Ident::parse_any);
-    word.is_ok_and(|word| Key::from_word(&word.to_string()).is_some_and(Key::is_flag))
+    word.is_ok_and(|word| {
+        Key::from_word(&word.to_string()).is_some_and(|key| key.is_flag() || key == Key::Fields)
+    })
 }

@@ -24,6 +24,17 @@ pub(crate) fn has_macro(item: &Outline) -> bool {
     item.attributes().any(|it| any_applied(&it, may_be_macro))
 }
 
+/// Whether the item has `#[inline]` or `#[inline(always)]`, be it in a `cfg_attr`.
+pub(crate) fn is_inline(item: &Outline) -> bool {
+    let is_inline = |attribute: &[TokenTree]| {
+        let is_never = arguments(attribute)
+            .into_iter()
+            .any(|it| is_word(&it, &["never"]));
+        matches!(path(attribute), [name] if is_word(name, &["inline"])) && !is_never
+    };
+    item.attributes().any(|it| any_applied(&it, is_inline))
+}
+
 /// The position of the attribute that is called `annotate`.
 pub(crate) fn find_annotate(item: &Outline) -> Option<usize> {
     let is_annotate = |name: &TokenTree| is_word(name, &["annotate"]);

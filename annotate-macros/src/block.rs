@@ -3,12 +3,13 @@
 use proc_macro2::{Group, TokenStream};
 use quote::quote;
 
-use crate::args::{Args, Key, Place, Value};
+use crate::args::{Args, Key, Place};
 use crate::fragment::rejoin;
 use crate::function::Function;
 use crate::outline::{item_tokens, split_inner_attributes, Kind, Outline};
 use crate::site::Build;
 use crate::tokens::{refill, top_level};
+use crate::value::Value;
 use crate::{attribute, body, module, name, target};
 
 /// Which attribute macros have yet to run on the blocks around a member.
@@ -49,6 +50,10 @@ impl Block {
                 self.args.set(Key::Name, Value::literal(prefix));
             }
         }
+        if let Some(mut kinds) = self.args.skipped_kinds() {
+            kinds.private &= !item.has_trait_members();
+            self.args.set_skipped_kinds(kinds);
+        }
         let tokens = item_tokens(body.stream());
         let (inner_attributes, mut rest) = split_inner_attributes(&tokens);
         let mut members = rejoin(inner_attributes);
@@ -69,6 +74,11 @@ impl Block {
         let body = member.body()?;
         let mut block = self.clone();
         block.args = block.args.inherit(outer.keys.as_ref());
+        if let (Some(kinds), Kind::Function) = (block.args.skipped_kinds(), member.kind) {
+            let is_skipped =
+                kinds.inline && attribute::is_inline(&member) || kinds.private && !member.has_pub();
+            block.args.set_skips_all(is_skipped);
+        }
 
         let hand_over = |at| {
             let inherited = attribute::inherited(&block.args);

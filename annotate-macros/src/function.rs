@@ -58,7 +58,7 @@ impl Function {
 
     fn is_skipped(&self) -> bool {
         let nearest = self.own.as_ref().or(self.block.as_ref());
-        nearest.is_some_and(|args| args.has(Key::Skip))
+        nearest.is_some_and(Args::skips_all)
     }
 
     fn open_range(&self, item: &Outline, body: &Group, emit: Emit) -> TokenStream {

@@ -32,7 +32,7 @@ fn try_annotate(args: TokenStream, item: TokenStream, build: Build) -> Result<To
     let mut own = Args::from_tokens(args.clone(), place)?;
     let body = match target::body(&item) {
         Ok(body) => body,
-        Err(_) if own.has(Key::Skip) => return Ok(rejoin(&tokens)),
+        Err(_) if own.skips_all() => return Ok(rejoin(&tokens)),
         Err(error) => return Err(error),
     };
     if let Some(at) = attribute::find_prerequisite(&item) {

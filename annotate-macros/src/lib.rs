@@ -13,6 +13,7 @@ mod body;
 mod call;
 mod clippy;
 mod color;
+mod fields;
 mod fragment;
 mod function;
 mod item;
@@ -23,10 +24,12 @@ mod parameters;
 mod polls;
 mod provisional;
 mod site;
+mod skip;
 mod spelling;
 mod tail;
 mod target;
 mod tokens;
+mod value;
 
 use proc_macro::TokenStream;
 
@@ -63,7 +66,7 @@ pub fn provisional(input: TokenStream) -> TokenStream {
     provisional::expand(input.into()).into()
 }
 
-/// Expands `scope!`, `start!`, `mark!` and `counter!`.
+/// Expands `scope!`, `start!`, `wrap!`, `mark!`, `counter!` and `record!`.
 #[proc_macro]
 pub fn call(input: TokenStream) -> TokenStream {
     call::expand(input.into(), Build::Enabled).into()

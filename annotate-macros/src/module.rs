@@ -3,9 +3,10 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 
-use crate::args::{Args, Key, Text, Value};
+use crate::args::{Args, Key};
 use crate::fragment::rejoin;
 use crate::tokens::{is_punct, is_word, refill, top_level};
+use crate::value::{Text, Value};
 
 /// Makes each constant expression bring along the names of the module that it was written in.
 pub(crate) fn import_outer_names(args: &mut Args) {

@@ -1,12 +1,12 @@
 //! Works out what a range is called.
 
 use proc_macro2::Ident;
-use quote::quote;
 use syn::ext::IdentExt;
-use syn::{ItemImpl, Path, Type, TypeParamBound};
+use syn::{Path, Type, TypeParamBound};
 
-use crate::args::{Args, Key, Text, Value};
+use crate::args::{Args, Key};
 use crate::outline::{Kind, Outline};
+use crate::value::{Text, Value};
 
 /// The macro's side of the runtime's `Name`.
 pub(crate) enum Name {
@@ -48,8 +48,7 @@ pub(crate) fn prefix(container: &Outline) -> Option<String> {
     if container.kind == Kind::Trait {
         return Some(container.name()?.unraw().to_string());
     }
-    let signature = container.signature();
-    let header: ItemImpl = syn::parse2(quote!(#(#signature)* {})).ok()?;
+    let header = container.impl_header()?;
     // The `T` of a blanket impl names no type.
     let is_parameter = |path: &Path| {
         header

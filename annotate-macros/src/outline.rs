@@ -4,6 +4,8 @@
 //! new syntax through to the compiler.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::quote;
+use syn::ItemImpl;
 
 use crate::fragment::{ends_statement, rejoin};
 use crate::tokens::{as_braces, as_group, flatten, is_punct, is_word, top_level, Angles};
@@ -63,6 +65,18 @@ impl<'a> Outline<'a> {
             .find(|token| is_word(token, &[word]))
     }
 
+    /// Whether it has any kind of `pub`, be it in a macro's `$vis`.
+    pub(crate) fn has_pub(&self) -> bool {
+        let is_pub = |token: &TokenTree| is_word(token, &["pub"]);
+        self.tokens[self.attributes_end..self.keyword_at]
+            .iter()
+            .any(|token| {
+                is_pub(token)
+                    || as_group(token, Delimiter::None)
+                        .is_some_and(|it| flatten(it).iter().any(is_pub))
+            })
+    }
+
     /// `fn`, `impl`, `struct` or the like; failing that, the nearest token to blame.
     pub(crate) fn keyword(&self) -> Option<&'a TokenTree> {
         self.tokens.get(self.keyword_at).or(self.tokens.last())
@@ -78,6 +92,20 @@ impl<'a> Outline<'a> {
     /// From the keyword up to the body.
     pub(crate) fn signature(&self) -> &'a [TokenTree] {
         &self.tokens[self.keyword_at..self.tokens.len() - 1]
+    }
+
+    /// An impl block without its members.
+    pub(crate) fn impl_header(&self) -> Option<ItemImpl> {
+        let signature = self.signature();
+        syn::parse2(quote!(#(#signature)* {})).ok()
+    }
+
+    /// Whether it is a trait or an impl of one, whose members are public with no `pub`.
+    pub(crate) fn has_trait_members(&self) -> bool {
+        self.kind == Kind::Trait
+            || self
+                .impl_header()
+                .is_some_and(|header| header.trait_.is_some())
     }
 
     pub(crate) fn body(&self) -> Option<Group> {

@@ -30,6 +30,22 @@ pub(crate) fn local(name: &str) -> Ident {
     format_ident!("__annotate_{name}", span = Span::mixed_site())
 }
 
+/// The closure whose `body` fills in `local("keys")`.
+pub(crate) fn closure_over_keys(
+    body: &TokenStream,
+    private: &TokenStream,
+    build: Build,
+) -> TokenStream {
+    let keys = local("keys");
+    match build {
+        Build::Enabled => quote!(|#keys| #body),
+        // A future stores whatever was once borrowed, even under `if false`, but not in a dead arm.
+        Build::Disabled => {
+            quote!({ match () { () => {} _ => #private::check_keys(|#keys| #body) }; |_| {} })
+        }
+    }
+}
+
 impl<'a> Site<'a> {
     pub(crate) fn new(name: Name, args: &'a Args, origin: Option<Span>, build: Build) -> Self {
         Self {
@@ -49,7 +65,11 @@ impl<'a> Site<'a> {
             quote!(let #capture = #private::capture();)
         });
         let (range, call) = (local("range"), self.call(method));
-        quote!(#capture let #range = #call;)
+        let bind = self.args.get(Key::Bind).map(|variable| {
+            let id_of = format_ident!("id_of_{method}");
+            quote!(let #variable = #private::#id_of(&#range);)
+        });
+        quote!(#capture let #range = #call; #bind)
     }
 
     /// A call of the runtime's `Site::method`, or of `method_with` if some key needs evaluating.
@@ -96,16 +116,18 @@ impl<'a> Site<'a> {
         if let Some(stream) = self.args.get(Key::Stream) {
             calls.push(quote!(#keys.stream(#stream);));
         }
-        if calls.is_empty() {
-            return None;
+        if let Some(parent) = self.args.get(Key::Parent) {
+            let private = &self.private;
+            calls.push(quote!(#private::parent(#keys, #parent);));
         }
+        calls.extend(
+            self.args
+                .fields()
+                .into_iter()
+                .flat_map(|fields| fields.statements(&keys)),
+        );
         let body = quote_spanned!(span=> { #(#calls)* });
-        let (private, closure) = (&self.private, quote!(|#keys| #body));
-        if self.build == Build::Enabled {
-            return Some(closure);
-        }
-        // A future stores whatever was once borrowed, even under `if false`, but not in a dead arm.
-        Some(quote!({ match () { () => {} _ => #private::check_keys(#closure) }; |_| {} }))
+        (!calls.is_empty()).then(|| closure_over_keys(&body, &self.private, self.build))
     }
 
     /// The static, in a block that hides the static's name from the user's code.

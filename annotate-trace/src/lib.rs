@@ -12,6 +12,8 @@
 #![forbid(unsafe_code)]
 
 pub mod clock;
+pub mod details;
+pub mod fields;
 pub mod file_kind;
 pub mod format;
 mod list;

@@ -1,5 +1,8 @@
 //! What a trace is made of: a process, its threads, labels, and the events that refer to them.
 
+pub use crate::details::{Details, RangeId};
+pub use crate::fields::{FieldValue, Fields, Number};
+
 /// The process that a trace describes.
 #[derive(Clone, Debug, Default)]
 pub struct ProcessInfo {
@@ -94,17 +97,6 @@ pub struct SourceLocation<Text> {
     pub line: u32,
 }
 
-/// A payload, or a counter's sample.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    /// An unsigned integer, or a `bool`.
-    Unsigned(u64),
-    /// A signed integer.
-    Signed(i64),
-    /// A float.
-    Float(f64),
-}
-
 /// The beginning of a range, a mark, or a counter's sample.
 #[derive(Clone, Copy, Debug)]
 pub struct TraceEvent<'a> {
@@ -118,8 +110,8 @@ pub struct TraceEvent<'a> {
     pub payload: Option<Number>,
     /// Nanoseconds on the monotonic clock.
     pub time: u64,
-    /// The previous part of its range, if that was split.
-    pub continues: Option<EventId>,
+    /// Its fields and its parent, if it has any.
+    pub details: Option<&'a Details>,
 }
 
 impl<'a> TraceEvent<'a> {
@@ -131,15 +123,15 @@ impl<'a> TraceEvent<'a> {
 
 /// The end of a range.
 #[derive(Clone, Copy, Debug)]
-pub struct RangeEnd {
+pub struct RangeEnd<'a> {
     /// The event that began the range.
     pub begun_by: EventId,
     /// Nanoseconds on the monotonic clock.
     pub time: u64,
     /// Whether the recording ended before the range did.
     pub is_unfinished: bool,
-    /// Whether this is only the end of a part, which a later range `continues`.
-    pub is_split: bool,
+    /// What became known of the range after it began.
+    pub details: Option<&'a Details>,
 }
 
 /// Whatever takes in the events of one process, be they from its records or from a file.
@@ -151,13 +143,13 @@ pub trait EventSink {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>);
 
     /// The thread's newest push/pop range in `domain` ends.
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd);
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>);
 
     /// A start/end range begins on `thread`. It may end on any.
     fn start(&mut self, _thread: &ThreadInfo, _range: &TraceEvent<'_>) {}
 
-    /// The range that `start` began ends. Its payload is not repeated.
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd);
+    /// The range that `start` began ends. Its payload and details are not repeated.
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>);
 
     /// An instant.
     fn mark(&mut self, _thread: &ThreadInfo, _mark: &TraceEvent<'_>) {}
@@ -182,7 +174,7 @@ impl<S: EventSink> EventSink for Vec<S> {
     }
 
     #[inline(always)]
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         for sink in self {
             sink.pop(thread, domain, end);
         }
@@ -196,7 +188,7 @@ impl<S: EventSink> EventSink for Vec<S> {
     }
 
     #[inline]
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         for sink in self {
             sink.end(start, end);
         }

@@ -1,25 +1,27 @@
 //! What a thread notes of one event, as 64-bit words.
 //!
-//! A record is a header, the clock's ticks, and then only what it needs: an id, a payload, the id
-//! of a split and text, in that order. The two ends of a range with a static name are two words each.
+//! A record is a header, the clock's ticks, and then only what it needs: an id, a payload, details
+//! and text, in that order. The two ends of a range with a static name are two words each.
 //!
 //! | Header bits | |
 //! |---|---|
 //! | 0..8 | the kind |
 //! | 8 | whether there is an id |
 //! | 9..11 | the payload's type, or 0 |
-//! | 11 | whether it continues a range that was split |
+//! | 11 | whether there are details: four words, and then the fields |
 //! | 12..16 | free |
 //! | 16..32 | bytes of text |
 //! | 32..64 | the subject |
 
-use crate::model::Number;
+use crate::model::{Details, Number, RangeId};
 
 const HAS_ID: u64 = 1 << 8;
 const PAYLOAD_TYPE_SHIFT: u32 = 9;
-const CONTINUES: u64 = 1 << 11;
+const HAS_DETAILS: u64 = 1 << 11;
 const TEXT_BYTES_SHIFT: u32 = 16;
 const SUBJECT_SHIFT: u32 = 32;
+/// Stands for a parent or a split that is `None`.
+const ABSENT: u64 = u64::MAX;
 
 /// What a record tells of.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,13 +42,15 @@ pub enum RecordKind {
     ThreadBegan,
     /// The thread has a new name.
     ThreadRenamed,
-    /// A pop that ends only a part of its range.
-    Split,
+    /// One of the thread's open push/pop ranges gets an id.
+    Identify,
+    /// An open range, of any thread, gets more fields.
+    LateFields,
 }
 
 impl RecordKind {
     /// By their numbers in a header.
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Push,
         Self::Pop,
         Self::Start,
@@ -55,7 +59,8 @@ impl RecordKind {
         Self::Counter,
         Self::ThreadBegan,
         Self::ThreadRenamed,
-        Self::Split,
+        Self::Identify,
+        Self::LateFields,
     ];
 }
 
@@ -64,16 +69,23 @@ impl RecordKind {
 pub struct Record<'a> {
     /// What it tells of.
     pub kind: RecordKind,
-    /// A label's id, or for a pop a domain's.
+    /// A label's id, or for a pop a domain's. For `Identify`, how many open ranges are newer.
     pub subject: u32,
-    /// What pairs an end with its start or a split with the next part, or the system's id of a thread.
+    /// The id of the range that ends or is identified, or the system's id of a thread.
     pub id: Option<u64>,
     /// The event's payload, or the counter's sample.
     pub payload: Option<Number>,
-    /// The id of the split after which this range goes on.
-    pub continues: Option<u64>,
+    /// The event's fields, and its ties to other ranges.
+    pub details: Option<&'a Details>,
     /// A dynamic name, or a thread's name. At most [`MAX_TEXT_BYTES`](Self::MAX_TEXT_BYTES).
     pub text: &'a str,
+}
+
+/// Holds what a decoded record borrows.
+#[derive(Debug, Default)]
+pub(crate) struct Scratch {
+    details: Details,
+    text: Vec<u8>,
 }
 
 impl<'a> Record<'a> {
@@ -88,7 +100,7 @@ impl<'a> Record<'a> {
             subject,
             id: None,
             payload: None,
-            continues: None,
+            details: None,
             text: "",
         }
     }
@@ -96,10 +108,11 @@ impl<'a> Record<'a> {
     /// How many words [`encode`](Self::encode) gives.
     #[inline]
     pub fn word_count(&self) -> u64 {
-        let numbers = u64::from(self.id.is_some())
-            + u64::from(self.payload.is_some())
-            + u64::from(self.continues.is_some());
-        2 + numbers + self.text.len().div_ceil(8) as u64
+        let numbers = usize::from(self.id.is_some()) + usize::from(self.payload.is_some());
+        let details = self
+            .details
+            .map_or(0, |details| 4 + details.fields.0.len().div_ceil(8));
+        (2 + numbers + details + self.text.len().div_ceil(8)) as u64
     }
 
     /// Gives `put` each word in turn.
@@ -114,7 +127,7 @@ impl<'a> Record<'a> {
         let header = self.kind as u64
             | self.id.map_or(0, |_| HAS_ID)
             | payload_type << PAYLOAD_TYPE_SHIFT
-            | self.continues.map_or(0, |_| CONTINUES)
+            | self.details.map_or(0, |_| HAS_DETAILS)
             | (self.text.len() as u64) << TEXT_BYTES_SHIFT
             | u64::from(self.subject) << SUBJECT_SHIFT;
         put(header);
@@ -125,18 +138,14 @@ impl<'a> Record<'a> {
         if let Some(payload) = payload {
             put(payload);
         }
-        if let Some(split_id) = self.continues {
-            put(split_id);
+        if let Some(details) = self.details {
+            put(details.range_id.0);
+            put(details.parent.map_or(ABSENT, |parent| parent.0));
+            put(details.split_id.unwrap_or(ABSENT));
+            put(details.fields.0.len() as u64);
+            put_bytes(&details.fields.0, &mut put);
         }
-        let (whole, last) = self.text.as_bytes().as_chunks();
-        for &bytes in whole {
-            put(u64::from_le_bytes(bytes));
-        }
-        if !last.is_empty() {
-            put(last
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte)));
-        }
+        put_bytes(self.text.as_bytes(), &mut put);
     }
 
     /// Takes the first record off `words`, with its ticks, if it is a push or a pop of two words.
@@ -152,9 +161,9 @@ impl<'a> Record<'a> {
         Some((Self::new(kind, (header >> SUBJECT_SHIFT) as u32), ticks))
     }
 
-    /// Takes the first record off `words`, with its ticks. Its text is put in `scratch`.
+    /// Takes the first record off `words`, with its ticks.
     #[inline]
-    pub(crate) fn decode(words: &mut &[u64], scratch: &'a mut Vec<u8>) -> Option<(Self, u64)> {
+    pub(crate) fn decode(words: &mut &[u64], scratch: &'a mut Scratch) -> Option<(Self, u64)> {
         let (&[header, ticks], rest) = words.split_first_chunk()?;
         *words = rest;
         let kind = *RecordKind::ALL.get(usize::from(header as u8))?;
@@ -169,26 +178,57 @@ impl<'a> Record<'a> {
             2 => Some(Number::Signed(next()?.cast_signed())),
             _ => Some(Number::Float(f64::from_bits(next()?))),
         };
-        if header & CONTINUES != 0 {
-            record.continues = Some(next()?);
+        if header & HAS_DETAILS != 0 {
+            let (details, present) = (&mut scratch.details, |word| {
+                (word != ABSENT).then_some(word)
+            });
+            details.range_id = RangeId(next()?);
+            details.parent = present(next()?).map(RangeId);
+            details.split_id = present(next()?);
+            let length = usize::try_from(next()?).ok()?;
+            take_bytes(words, length, &mut details.fields.0)?;
+            record.details = Some(details);
         }
         let length = usize::from((header >> TEXT_BYTES_SHIFT) as u16);
-        let text = words.split_off(..length.div_ceil(8))?;
-        scratch.clear();
-        scratch.extend(text.iter().flat_map(|word| word.to_le_bytes()));
-        record.text = str::from_utf8(scratch.get(..length)?).ok()?;
+        if length > 0 {
+            take_bytes(words, length, &mut scratch.text)?;
+            record.text = str::from_utf8(&scratch.text).ok()?;
+        }
         Some((record, ticks))
     }
 }
 
+#[inline(always)]
+fn put_bytes(bytes: &[u8], put: &mut impl FnMut(u64)) {
+    let (whole, last) = bytes.as_chunks();
+    for &bytes in whole {
+        put(u64::from_le_bytes(bytes));
+    }
+    if !last.is_empty() {
+        put(last
+            .iter()
+            .rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+    }
+}
+
+/// Moves `length` bytes off `words`, in place of what `into` holds.
+fn take_bytes(words: &mut &[u64], length: usize, into: &mut Vec<u8>) -> Option<()> {
+    let taken = words.split_off(..length.div_ceil(8))?;
+    into.clear();
+    into.extend(taken.iter().flat_map(|word| word.to_le_bytes()));
+    into.truncate(length);
+    Some(())
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{Number, Record, RecordKind};
+    use super::{Details, Number, RangeId, Record, RecordKind, Scratch};
+    use crate::model::FieldValue;
 
     #[test]
     fn records_read_back() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut words, mut scratch) = (Vec::new(), Vec::new());
+        let (mut words, mut scratch) = (Vec::new(), Scratch::default());
         for _ in 0..2000 {
             let text: String = (0..random.usize(..12)).map(|_| random.char(..)).collect();
             let payloads = [
@@ -197,12 +237,21 @@ mod tests {
                 Some(Number::Signed(random.i64(..))),
                 Some(Number::Float(random.f64())),
             ];
+            let mut details = Details {
+                range_id: RangeId(random.u64(..9)),
+                parent: random.bool().then(|| RangeId(random.u64(..9))),
+                split_id: random.bool().then(|| random.u64(..9)),
+                ..Details::default()
+            };
+            for _ in 0..random.usize(..3) {
+                details.fields.push("name", FieldValue::Text(&text));
+            }
             let record = Record {
                 kind: RecordKind::ALL[random.usize(..RecordKind::ALL.len())],
                 subject: random.u32(..),
                 id: random.bool().then(|| random.u64(..)),
                 payload: payloads[random.usize(..4)],
-                continues: random.bool().then(|| random.u64(..)),
+                details: random.bool().then_some(&details),
                 text: &text,
             };
             let ticks = random.u64(..);

@@ -46,9 +46,13 @@
 /// | `category` | constant `&str` | A named group inside the domain |
 /// | `payload` | a [`Payload`](crate::Payload) | A number, evaluated only if the range is heard |
 /// | `stream` | a [`Stream`](crate::Stream) | Also time the range on that device stream |
+/// | `fields(…)` | `a`, `b = x`, `c = %x`, `d = ?x` | Up to 16 named numbers, `bool`s or texts, evaluated only if the range is heard. `%` uses `Display`, and `?` uses `Debug` |
+/// | `parent` | a [`RangeId`](crate::RangeId) | The range that caused this one. Default: the [`current`](crate::current) one |
+/// | `bind` | a variable's name | Gives the body the id of the function's own range, for [`record!`](crate::record) |
 /// | `capture` | flag | Hold a [`capture`](crate::capture) around the range |
 /// | `polls` | flag, async only | Also one push/pop range for each poll |
 /// | `skip` | flag | Leave this item out of an annotated block |
+/// | `skip(…)` | `inline`, `private` or both | On a block: leave out the members that have `#[inline]`, or no `pub` |
 /// | `crate` | path | Where this crate is renamed or re-exported |
 ///
 /// Constants cannot use `Self` or generic parameters. The other expressions can use the function's
@@ -98,8 +102,8 @@ pub use crate::implementation::annotate;
 /// assert_eq!(total("1 2 3"), Ok(6));
 /// ```
 ///
-/// The name comes first, then any of `domain`, `color`, `category`, `payload` and `stream`, all as
-/// for [`#[annotate]`](macro@crate::annotate). A string literal is never a format string.
+/// The name comes first, then any of `domain`, `color`, `category`, `payload`, `stream`, `fields`
+/// and `parent`, all as for [`#[annotate]`](macro@crate::annotate). A string literal is never a format string.
 ///
 /// Without `=>` the macro is a statement: it needs its `;`, and has no value to bind. For a guard
 /// of your own, use [`Domain::scope`](crate::Domain::scope).
@@ -111,11 +115,8 @@ pub use crate::implementation::annotate;
 /// [`start!`](crate::start) there.
 #[macro_export]
 macro_rules! scope {
-    ($($argument:expr),+ $(,)? => $expression:expr $(,)?) => {
-        $crate::__private::call!(scope [$crate] ($($argument),+) { $expression })
-    };
     ($($arguments:tt)*) => {
-        let _range = $crate::__private::call!(scope [$crate] ($($arguments)*));
+        $crate::__private::call! { scope [$crate] ($($arguments)*) }
     };
 }
 
@@ -131,6 +132,47 @@ macro_rules! scope {
 macro_rules! start {
     ($($arguments:tt)*) => {
         $crate::__private::range($crate::__private::call!(start [$crate] ($($arguments)*)))
+    };
+}
+
+/// Puts ranges round a `Future`, an `Iterator` or, with the feature `futures`, a `Stream`.
+///
+/// ```
+/// let prompt = String::from("to be or not");
+/// let words = annotate::wrap!("words", domain = "llm", fields(prompt) => prompt.split(' '));
+/// assert_eq!(words.count(), 4);
+/// ```
+///
+/// There is one start/end range from the first poll until the value completes or is dropped, and one
+/// push/pop range for each poll or `next`. The arguments before `=>` are those of
+/// [`scope!`](crate::scope). They are evaluated here, if the range is heard, so the
+/// [`Wrapped`](crate::Wrapped) borrows nothing of them.
+#[macro_export]
+macro_rules! wrap {
+    ($($arguments:tt)*) => {
+        $crate::__private::call!(wrap [$crate] ($($arguments)*))
+    };
+}
+
+/// Adds fields to a range that is open, from any thread.
+///
+/// ```
+/// #[annotate::annotate(bind = this, fields(path))]
+/// fn load(path: &str) -> usize {
+///     let text = std::fs::read_to_string(path).unwrap_or_default();
+///     annotate::record!(this, bytes = text.len());
+///     text.len()
+/// }
+///
+/// assert_eq!(load("no such file"), 0);
+/// ```
+///
+/// It takes a [`RangeId`](crate::RangeId), and then what the key `fields` takes. With an empty id no
+/// field is evaluated, and on a range that has ended it does nothing. Only traces get these fields.
+#[macro_export]
+macro_rules! record {
+    ($($arguments:tt)*) => {
+        $crate::__private::call!(record [$crate] ($($arguments)*))
     };
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod domain;
 mod formatted;
 pub(crate) mod macros;
 pub(crate) mod range;
+pub(crate) mod range_id;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod recording;
 mod return_type;
@@ -15,6 +16,7 @@ mod return_type;
 pub(crate) mod summary;
 #[cfg(feature = "tracing")]
 pub mod tracing;
+pub(crate) mod wrapped;
 
 /// A `Debug` that shows the type's name alone.
 macro_rules! opaque_debug {

@@ -1,5 +1,6 @@
 //! The guards of open ranges.
 
+use super::range_id::RangeId;
 use crate::implementation::{Guard, StartEndRange};
 
 /// An open push/pop range, from [`Domain::scope`](crate::Domain::scope).
@@ -8,13 +9,20 @@ use crate::implementation::{Guard, StartEndRange};
 /// to its thread, so it is not `Send`: across an `.await`, use a [`Range`].
 #[must_use = "the range closes when this is dropped: bind it to a name such as `_range`"]
 pub struct Scope {
-    _guard: Guard,
+    guard: Guard,
 }
 
 impl Scope {
     #[inline]
     pub(crate) fn new(guard: Guard) -> Self {
-        Self { _guard: guard }
+        Self { guard }
+    }
+
+    /// The range's id. Empty if the range is not heard, or an older guard has closed it.
+    #[inline]
+    #[must_use]
+    pub fn id(&self) -> RangeId {
+        RangeId(self.guard.id())
     }
 }
 
@@ -29,13 +37,20 @@ impl Drop for Scope {
 /// It is on no thread's stack, and ends when it is dropped, on any thread.
 #[must_use = "the range ends when this is dropped: bind it to a name such as `_range`"]
 pub struct Range {
-    _range: StartEndRange,
+    range: StartEndRange,
 }
 
 impl Range {
     #[inline]
     pub(crate) fn new(range: StartEndRange) -> Self {
-        Self { _range: range }
+        Self { range }
+    }
+
+    /// The range's id. Empty if the range is not heard.
+    #[inline]
+    #[must_use]
+    pub fn id(&self) -> RangeId {
+        RangeId(self.range.id())
     }
 
     /// Ends the range now.

@@ -15,6 +15,7 @@
 //! | A span | A push/pop range from each enter to its exit, under the span's name |
 //! | An event, or a `log` record | A mark in the category of its level. Its name is the event's `name:`, else its message, else its fields |
 //! | A field called `payload` | The payload, if it is a number or a `bool` |
+//! | Other fields, and explicit parents | Nothing, unless the layer has [`fields`](Layer::fields) |
 
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
@@ -42,6 +43,14 @@ impl Layer {
     /// For a future that is its whole life, waits included, rather than each poll.
     pub fn lifetimes(mut self) -> Self {
         self.0.use_lifetimes();
+        self
+    }
+
+    /// Also carries the fields of spans and events, those recorded late too, and their parents.
+    ///
+    /// A field with a name that traces use themselves, such as `source`, gets a `_` after it.
+    pub fn fields(mut self) -> Self {
+        self.0.use_fields();
         self
     }
 }

@@ -26,11 +26,14 @@ mod config;
 mod sys;
 
 pub use annotate_macros::{annotate, call, inherited};
+pub(crate) use annotate_trace::model::RangeId;
 pub(crate) use annotate_trace::summary::{SummaryRow, table};
 pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 #[cfg(feature = "tracing")]
 pub(crate) use frontend::TracingLayer;
-pub use frontend::{CaptureGuard, Polls, Site, capture};
-pub(crate) use frontend::{DomainCalls, Recording, backends, flush, name_thread, set_paused};
+pub use frontend::{CaptureGuard, LazyPolls, Polls, Site, capture};
+pub(crate) use frontend::{
+    DomainCalls, Recording, backends, current, flush, name_thread, record, set_paused,
+};
 pub(crate) use runtime::set_thread_paused;
 pub use runtime::{Guard, Keys, StartEndRange};

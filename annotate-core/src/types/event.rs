@@ -153,6 +153,7 @@ pub(crate) enum PayloadValue {
     Unsigned(u64),
     Signed(i64),
     Float(f64),
+    Bool(bool),
 }
 
 macro_rules! payloads {
@@ -168,7 +169,8 @@ macro_rules! payloads {
     )*};
 }
 
-payloads!(Unsigned(u64): bool u8 u16 u32 u64 usize);
+payloads!(Bool(bool): bool);
+payloads!(Unsigned(u64): u8 u16 u32 u64 usize);
 payloads!(Signed(i64): i8 i16 i32 i64 isize);
 payloads!(Float(f64): f32 f64);
 

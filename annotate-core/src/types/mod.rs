@@ -7,6 +7,8 @@
 
 #[allow(dead_code, reason = "without the runtime, nothing reads an event")]
 pub(crate) mod event;
+#[allow(dead_code, reason = "without the runtime, nothing reads a field")]
+pub(crate) mod field;
 #[cfg_attr(
     any(target_os = "none", target_os = "cuda", target_os = "amdhsa"),
     path = "intern_no_std.rs"

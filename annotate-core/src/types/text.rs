@@ -1,6 +1,6 @@
 //! The limit on users' text, which holds with and without the runtime.
 
-/// The most bytes in a name, a domain or a category.
+/// The most bytes in a name, a domain, a category or a field.
 pub(crate) const MAX_BYTES: usize = 4096;
 
 /// The longest start of `text` that fits in `limit` bytes and ends on a character.

@@ -11,7 +11,8 @@ use super::nesting::{LEFT_OUT, Nesting};
 use super::{FIRST_NEGATIVE, Format};
 use crate::list::{grown_to, reset};
 use crate::model::{
-    DomainId, EventId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
+    Details, DomainId, EventId, EventSink, FieldValue, LabelInfo, Number, ProcessInfo, RangeEnd,
+    ThreadInfo, TraceEvent,
 };
 
 pub(super) struct Chrome {
@@ -121,14 +122,23 @@ impl Chrome {
             self.json.raw(b",\"name\":").string(event.dynamic_name);
         }
         self.json.raw(members);
-        if let Some(payload) = event.payload {
-            // The payload goes inside the braces that have just been closed.
-            self.json.bytes.truncate(self.json.bytes.len() - "}}".len());
-            if !self.json.bytes.ends_with(b"{") {
-                self.json.raw(b",");
-            }
-            self.json.raw(b"\"payload\":").number(payload).raw(b"}}");
+        if event.payload.is_some() || event.details.is_some() {
+            self.add_arguments(event);
         }
+    }
+
+    /// They go inside the braces that have just been closed.
+    #[inline(never)]
+    fn add_arguments(&mut self, event: &TraceEvent<'_>) {
+        let json = &mut self.json;
+        json.bytes.truncate(json.bytes.len() - "}}".len());
+        if let Some(payload) = event.payload {
+            json.member("payload", FieldValue::Number(payload));
+        }
+        for (name, value) in event.details.unwrap_or(Details::NONE).at_beginning() {
+            json.member(name, value);
+        }
+        json.raw(b"}}");
     }
 
     /// Begins one end of a start/end range, which has a track of the process to itself.
@@ -161,13 +171,13 @@ impl EventSink for Chrome {
         self.on_lane(thread, range, true);
     }
 
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         let lanes = self.lanes.get_mut(thread.index);
         if let Some(Some(lane)) = lanes.and_then(|lanes| lanes.get_mut(domain.index()))
             && lane.nesting.pop()
         {
             let json = self.json.raw(&lane.prefix).time(end.time);
-            if end.is_unfinished {
+            if end.is_unfinished || end.details.is_some() {
                 close_end(json.raw(b",\"ph\":\"E\""), end);
             } else {
                 // The commonest event of all is completed with one copy.
@@ -181,7 +191,7 @@ impl EventSink for Chrome {
         self.describe(range);
     }
 
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let json = self.on_own_track('e', start.id, end.time);
         json.raw(b",\"name\":").string(start.name());
         json.raw(b",\"cat\":").string(&start.label.domain_name);
@@ -239,9 +249,16 @@ fn name_process<'a>(json: &'a mut Json, process: &ProcessInfo) -> &'a mut Json {
 
 /// Completes the event that ends a range.
 #[inline(never)]
-fn close_end(json: &mut Json, end: RangeEnd) {
-    if end.is_unfinished {
-        json.raw(b",\"args\":{\"unfinished\":true}");
+fn close_end(json: &mut Json, end: RangeEnd<'_>) {
+    if end.is_unfinished || end.details.is_some() {
+        json.raw(b",\"args\":{");
+        if end.is_unfinished {
+            json.member("unfinished", FieldValue::Bool(true));
+        }
+        for (name, value) in end.details.unwrap_or(Details::NONE).at_end() {
+            json.member(name, value);
+        }
+        json.raw(b"}");
     }
     json.raw(b"}");
 }
@@ -261,14 +278,13 @@ fn fixed_members(label: &LabelInfo) -> Vec<u8> {
         .string(&label.domain_name)
         .raw(b",\"args\":{");
     if let Some(source) = &label.source {
-        json.raw(b"\"source\":")
-            .string(&format!("{}:{}", source.file, source.line));
+        json.member(
+            "source",
+            FieldValue::Text(&format!("{}:{}", source.file, source.line)),
+        );
     }
     if let Some(category) = &label.category {
-        let comma = if label.source.is_some() { "," } else { "" };
-        json.raw(comma.as_bytes())
-            .raw(b"\"category\":")
-            .string(category);
+        json.member("category", FieldValue::Text(category));
     }
     json.raw(b"}}");
     json.bytes

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::model::Number;
+use crate::model::{FieldValue, Number};
 use crate::text::without_nul;
 
 #[derive(Default)]
@@ -37,8 +37,22 @@ impl Json {
         self.raw(b"\"")
     }
 
+    /// Adds a member to the object that is open.
+    pub(super) fn member(&mut self, name: &str, value: FieldValue<'_>) -> &mut Self {
+        if !self.bytes.ends_with(b"{") {
+            self.raw(b",");
+        }
+        self.string(name).raw(b":");
+        match value {
+            FieldValue::Number(number) => self.number(number),
+            FieldValue::Bool(true) => self.raw(b"true"),
+            FieldValue::Bool(false) => self.raw(b"false"),
+            FieldValue::Text(text) => self.string(text),
+        }
+    }
+
     /// A number that a reader would round or refuse is written as a string.
-    pub(super) fn number(&mut self, number: Number) -> &mut Self {
+    fn number(&mut self, number: Number) -> &mut Self {
         let is_exact = match number {
             Number::Unsigned(value) => value <= 1 << 53,
             Number::Signed(value) => value.unsigned_abs() <= 1 << 53,

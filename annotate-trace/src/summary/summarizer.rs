@@ -29,10 +29,19 @@ pub struct Summarizer {
     stacks: Vec<OpenRanges>,
     /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
     displaced_depths: BTreeMap<(usize, usize), u32>,
-    /// The row and length so far of each range that was split, by its latest part.
-    split: HashMap<EventId, (usize, u64)>,
+    /// The row and length so far of each range that was split.
+    split: HashMap<SplitRange, (usize, u64)>,
     /// How many lengths each histogram may gather before it folds them in.
     batch: usize,
+}
+
+/// What a range that was split is known by.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum SplitRange {
+    /// The id of its split, until its next part begins.
+    BetweenParts(u64),
+    /// The beginning of its open part.
+    InPart(EventId),
 }
 
 /// Where ranges with dynamic names come from: a site, or calls on a domain.
@@ -102,7 +111,7 @@ impl EventSink for Summarizer {
     }
 
     #[inline]
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         let open = grown_to(&mut self.stacks, thread.index);
         open.account_to(end.time, &mut self.tallies);
         let Some(range) = remove_newest(&mut open.ranges, |range| range.domain == domain) else {
@@ -125,7 +134,7 @@ impl EventSink for Summarizer {
         self.follow_split(range);
     }
 
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let row = self.row(start);
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.total = tally.total.saturating_add(length);
@@ -177,29 +186,44 @@ impl Summarizer {
 
     #[inline(always)]
     fn follow_split(&mut self, range: &TraceEvent<'_>) {
-        if let Some(so_far) = range.continues.and_then(|part| self.split.remove(&part)) {
-            self.split.insert(range.id, so_far);
+        if let Some(split_id) = range.details.and_then(|details| details.split_id) {
+            self.begin_part(split_id, range.id);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_part(&mut self, split_id: u64, part: EventId) {
+        if let Some(so_far) = self.split.remove(&SplitRange::BetweenParts(split_id)) {
+            self.split.insert(SplitRange::InPart(part), so_far);
         }
     }
 
     #[inline(always)]
-    fn add_length(&mut self, row: usize, length: u64, end: RangeEnd) {
-        if end.is_split || !self.split.is_empty() {
-            self.add_length_of_part(row, length, end);
-        } else {
+    fn add_length(&mut self, row: usize, length: u64, end: RangeEnd<'_>) {
+        let split_id = end.details.and_then(|details| details.split_id);
+        if split_id.is_none() && self.split.is_empty() {
             self.tallies[row].lengths.add(length, self.batch);
+        } else {
+            self.end_part(row, length, end.begun_by, split_id);
         }
     }
 
     /// A range that was split is one call, as long as all its parts.
     #[cold]
     #[inline(never)]
-    fn add_length_of_part(&mut self, row: usize, length: u64, end: RangeEnd) {
-        let (_, earlier) = self.split.remove(&end.begun_by).unwrap_or_default();
-        if end.is_split {
-            self.split.insert(end.begun_by, (row, earlier + length));
-        } else {
-            self.tallies[row].lengths.add(earlier + length, self.batch);
+    fn end_part(&mut self, row: usize, length: u64, part: EventId, split_id: Option<u64>) {
+        let (_, earlier) = self
+            .split
+            .remove(&SplitRange::InPart(part))
+            .unwrap_or_default();
+        let length = length.saturating_add(earlier);
+        match split_id {
+            Some(id) => drop(
+                self.split
+                    .insert(SplitRange::BetweenParts(id), (row, length)),
+            ),
+            None => self.tallies[row].lengths.add(length, self.batch),
         }
     }
 

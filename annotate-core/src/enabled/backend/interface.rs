@@ -1,6 +1,6 @@
 //! What a backend must do, and what it is told.
 
-use annotate_trace::model::Number;
+use annotate_trace::model::{Details, Number, RangeId};
 
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::types::event::Stream;
@@ -15,8 +15,8 @@ pub(crate) struct BackendEvent<'a> {
     pub(crate) color: Option<u32>,
     pub(crate) payload: Option<Number>,
     pub(crate) stream: Option<Stream>,
-    /// The id with which the range was split, if this is a later part of it.
-    pub(crate) continues: Option<u64>,
+    /// Its fields, its parent and, for a start/end range, its id.
+    pub(crate) details: &'a Details,
 }
 
 impl BackendEvent<'_> {
@@ -28,7 +28,7 @@ impl BackendEvent<'_> {
             color: label.color,
             payload: None,
             stream: None,
-            continues: None,
+            details: Details::NONE,
         }
     }
 }
@@ -61,12 +61,17 @@ pub(crate) trait Backend: Sync {
     /// Closes this thread's newest accepted push in `domain`.
     fn pop(&self, domain: &'static DomainInfo);
 
-    /// A `pop` that ends only a part of its range. The next part `continues` with the same
-    /// `split_id`, which is unique on this thread.
+    /// A `pop` that ends only a part of its range. The next part has the same `split_id`.
     #[cfg(feature = "tracing")]
     fn split(&self, domain: &'static DomainInfo, _split_id: u64) {
         self.pop(domain);
     }
+
+    /// Gives an id to one of this thread's accepted pushes, after which `newer` others are open.
+    fn identify(&self, _newer: usize, _range_id: RangeId) {}
+
+    /// Gives more fields to the range that `details` names, which may have ended.
+    fn add_fields(&self, _details: &Details) {}
 
     /// Returns the id that `end` will get, if the range was accepted.
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64>;

@@ -72,6 +72,10 @@ impl BackendSet {
         Self(self.0 | other.0)
     }
 
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     #[inline]
     pub(crate) fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)

@@ -9,14 +9,14 @@ pub(crate) fn within_limit(name: &str) -> &str {
     if name.len() <= MAX_BYTES {
         return name;
     }
-    warn_of_long_name();
+    warn_of_long_text();
     text::cut(name, MAX_BYTES)
 }
 
-pub(crate) fn warn_of_long_name() {
+pub(crate) fn warn_of_long_text() {
     static WARNING: report::Once = report::Once::new();
     WARNING.warn(format_args!(
-        "a name is longer than {MAX_BYTES} bytes: such names are cut there"
+        "a name or a field is longer than {MAX_BYTES} bytes: such texts are cut there"
     ));
 }
 

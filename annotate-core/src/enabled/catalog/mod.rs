@@ -14,4 +14,4 @@ pub(crate) use cache::Cached;
 pub(crate) use category::Category;
 pub(crate) use domain::DomainInfo;
 pub(crate) use label::Label;
-pub(crate) use limits::{warn_of_long_name, warn_of_too_many_domains, within_limit};
+pub(crate) use limits::{warn_of_long_text, warn_of_too_many_domains, within_limit};

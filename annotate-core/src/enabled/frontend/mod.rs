@@ -3,6 +3,7 @@
 mod control;
 mod domain;
 mod polls;
+mod range_id;
 mod recording;
 mod site;
 #[cfg(feature = "tracing")]
@@ -14,6 +15,7 @@ pub(crate) use self::tracing::TracingLayer;
 pub use control::{CaptureGuard, capture};
 pub(crate) use control::{backends, name_thread, set_paused};
 pub(crate) use domain::DomainCalls;
-pub use polls::Polls;
+pub use polls::{LazyPolls, Polls};
+pub(crate) use range_id::{current, record};
 pub(crate) use recording::{Recording, flush};
 pub use site::Site;

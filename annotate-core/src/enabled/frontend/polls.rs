@@ -1,24 +1,41 @@
-//! The `polls` key: a push/pop range round each poll, inside the async function's own range.
+//! A push/pop range round each poll, inside one range for the whole: `polls` and `wrap!`.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::site::Site;
-use crate::enabled::runtime::{Keys, StartEndRange};
+use annotate_trace::model::RangeId;
 
+use super::site::Site;
+use crate::enabled::runtime::{Guard, Keys, StartEndRange};
+
+/// The ranges of one call of a function with `polls`.
 #[derive(Debug)]
 pub struct Polls {
-    _whole: StartEndRange,
+    whole: StartEndRange,
     site: &'static Site,
     /// The keys are evaluated once, for the whole range.
     keys: Option<Box<Keys>>,
+}
+
+/// The ranges of one `wrap!`, whose whole range begins only with its first poll.
+#[derive(Debug)]
+pub struct LazyPolls {
+    polls: Polls,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stage {
+    NotStarted,
+    Started,
+    Finished,
 }
 
 impl Site {
     #[inline]
     pub fn polls(&'static self) -> Polls {
         Polls {
-            _whole: self.start(),
+            whole: self.start(),
             site: self,
             keys: None,
         }
@@ -32,9 +49,23 @@ impl Site {
             saved = Some(Box::new(keys.clone()));
         });
         Polls {
-            _whole: whole,
+            whole,
             site: self,
             keys: saved,
+        }
+    }
+
+    #[inline]
+    pub fn wrap(&'static self) -> LazyPolls {
+        LazyPolls::new(self, None, Stage::NotStarted)
+    }
+
+    /// Keys that are unheard now cannot be evaluated later, so then there is no whole range.
+    #[inline]
+    pub fn wrap_with(&'static self, fill: impl FnOnce(&mut Keys)) -> LazyPolls {
+        match self.save_keys(fill) {
+            None => LazyPolls::new(self, None, Stage::Started),
+            keys => LazyPolls::new(self, keys, Stage::NotStarted),
         }
     }
 }
@@ -46,6 +77,53 @@ impl Polls {
             polls: self,
             future,
         }
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> RangeId {
+        self.whole.id()
+    }
+
+    #[inline]
+    fn enter(&self) -> Guard {
+        self.site.enter_poll(self.keys.as_deref(), &self.whole)
+    }
+}
+
+impl LazyPolls {
+    #[inline]
+    fn new(site: &'static Site, keys: Option<Box<Keys>>, stage: Stage) -> Self {
+        let whole = StartEndRange::UNHEARD;
+        let polls = Polls { whole, site, keys };
+        Self { polls, stage }
+    }
+
+    /// Opens the range of one poll, and before the first the whole range.
+    #[inline]
+    pub(crate) fn enter(&mut self) -> Guard {
+        match self.stage {
+            Stage::NotStarted => self.start(),
+            Stage::Started => {}
+            Stage::Finished => return Guard::IDLE,
+        }
+        self.polls.enter()
+    }
+
+    #[inline]
+    fn start(&mut self) {
+        let Polls { whole, site, keys } = &mut self.polls;
+        *whole = match keys {
+            Some(saved) => site.start_with(|keys| keys.repeat(saved)),
+            None => site.start(),
+        };
+        self.stage = Stage::Started;
+    }
+
+    /// Ends the whole range. Later polls have none.
+    #[inline]
+    pub(crate) fn finish(&mut self) {
+        self.polls.whole = StartEndRange::UNHEARD;
+        self.stage = Stage::Finished;
     }
 }
 
@@ -60,7 +138,7 @@ impl<F: Future> Future for Polled<'_, F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let _range = self.polls.site.enter_poll(self.polls.keys.as_deref());
+        let _range = self.polls.enter();
         // SAFETY: `future` is never moved out, and `Polled` has no `Drop` or `Unpin` of its own.
         unsafe { self.map_unchecked_mut(|polled| &mut polled.future) }.poll(context)
     }

@@ -2,7 +2,7 @@
 //!
 //! The `#[inline]` methods are all that lands in the user's function: keep them to a test and a call.
 
-use annotate_trace::model::SourceLocation;
+use annotate_trace::model::{RangeId, SourceLocation};
 
 use super::type_path;
 use crate::enabled::catalog::{Category, DomainInfo, Label, within_limit};
@@ -177,18 +177,34 @@ impl Site {
 
     /// Opens the range of one poll. It does not count as a call of the site.
     #[inline]
-    pub(super) fn enter_poll(&'static self, keys: Option<&Keys>) -> Guard {
+    pub(super) fn enter_poll(&'static self, keys: Option<&Keys>, future: &StartEndRange) -> Guard {
         if self.gate.state().is_idle() {
             return Guard::IDLE;
         }
-        Guard::new(self.enter_poll_slowly(keys))
+        Guard::new(self.enter_poll_slowly(keys, future.id()))
     }
 
     #[cold]
     #[inline(never)]
-    fn enter_poll_slowly(&'static self, keys: Option<&Keys>) -> GuardToken {
-        self.call(false)
-            .map_or(GuardToken::NOTHING, |call| runtime::enter_poll(call, keys))
+    fn enter_poll_slowly(&'static self, keys: Option<&Keys>, future: RangeId) -> GuardToken {
+        self.call(false).map_or(GuardToken::NOTHING, |call| {
+            runtime::enter_poll(call, keys, future)
+        })
+    }
+
+    /// Evaluates the keys of a range that begins later, unless it is unheard now.
+    #[inline]
+    pub(super) fn save_keys(&'static self, keys: impl FnOnce(&mut Keys)) -> Option<Box<Keys>> {
+        if self.gate.state().is_unheard() {
+            return None;
+        }
+        self.save_keys_slowly(&mut once(keys))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn save_keys_slowly(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> Option<Box<Keys>> {
+        runtime::save_keys(self.call(false)?, keys)
     }
 
     #[cold]
@@ -271,7 +287,7 @@ extern "C" fn enter_unheard_out_of_line(state: GateState) -> GuardToken {
 
 /// Lets a closure that runs once be passed by reference, with no allocation.
 #[inline]
-fn once(keys: impl FnOnce(&mut Keys)) -> impl FnMut(&mut Keys) {
+pub(super) fn once(keys: impl FnOnce(&mut Keys)) -> impl FnMut(&mut Keys) {
     let mut keys = Some(keys);
     move |target| {
         if let Some(keys) = keys.take() {

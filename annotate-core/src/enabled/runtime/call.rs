@@ -1,18 +1,16 @@
 //! One event on its way to the backends.
 
-use annotate_trace::model::Number;
-
 use super::control;
 use super::gate::Gate;
-use super::keys::{KeyFn, Keys};
+use super::keys::{KeyFn, Keys, to_number};
 use super::layout::GateState;
+use super::lent_keys::{self, with_keys};
 use super::status::Status;
 use super::thread::{self, ThreadState};
 use super::window::{self, WindowEnd};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::reentry::ReentryGuard;
-use crate::types::event::PayloadValue;
 
 /// An event whose label and backends are known, and whose keys have yet to be evaluated.
 pub(crate) struct Call {
@@ -75,6 +73,12 @@ impl Call {
         }
     }
 
+    /// Whether the event is heard. If so, its backends know the thread.
+    #[inline(always)]
+    pub(super) fn is_heard(&self, thread: &ThreadState) -> bool {
+        !self.backends.is_empty() && !thread.is_paused() && thread.register_with(self.backends)
+    }
+
     /// If the event is heard, evaluates its keys and calls `send`.
     #[inline(always)]
     pub(super) fn if_heard<R>(
@@ -83,30 +87,34 @@ impl Call {
         keys: KeyFn<'_>,
         send: impl FnOnce(&BackendEvent<'_>) -> R,
     ) -> Option<R> {
-        if self.backends.is_empty() || thread.is_paused() || !thread.register_with(self.backends) {
-            return None;
-        }
+        self.is_heard(thread).then(|| match keys {
+            None => send(&BackendEvent::without_keys(self.label)),
+            Some(fill) => with_keys(thread, fill, |keys| send(&self.event(keys))),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn event<'a>(&self, keys: &'a Keys) -> BackendEvent<'a> {
         let label = self.label;
-        let Some(fill) = keys else {
-            return Some(send(&BackendEvent::without_keys(label)));
-        };
-        let mut keys = Keys {
-            name: thread.name_buffer.take(),
-            ..Keys::default()
-        };
-        fill(&mut keys);
-        let sent = send(&BackendEvent {
+        BackendEvent {
             label,
             name: label.name.unwrap_or(&keys.name),
             color: keys.color.or(label.color),
             payload: keys.payload.map(to_number),
             stream: keys.stream,
-            continues: keys.continues,
-        });
-        keys.name.clear();
-        thread.name_buffer.replace(keys.name);
-        Some(sent)
+            details: &keys.details,
+        }
     }
+}
+
+/// Evaluates the keys of a range that begins later, if it is heard now or may open the capture window.
+pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<Box<Keys>> {
+    let thread = thread::current();
+    (call.is_heard(&thread) || window::awaiting(call.label).is_some()).then(|| {
+        let mut keys = Box::default();
+        lent_keys::evaluate(&thread, fill, &mut keys);
+        keys
+    })
 }
 
 pub(crate) fn mark(call: Call, keys: KeyFn<'_>) {
@@ -128,13 +136,4 @@ pub(crate) fn sample(call: Call, keys: KeyFn<'_>) {
             }
         }
     });
-}
-
-#[inline]
-fn to_number(payload: PayloadValue) -> Number {
-    match payload {
-        PayloadValue::Unsigned(value) => Number::Unsigned(value),
-        PayloadValue::Signed(value) => Number::Signed(value),
-        PayloadValue::Float(value) => Number::Float(value),
-    }
 }

@@ -2,7 +2,10 @@
 
 use std::marker::PhantomData;
 
+use annotate_trace::model::RangeId;
+
 use super::layout::{GuardToken, StackEntry};
+use super::range_id;
 use super::thread::{self, end_range};
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::DomainInfo;
@@ -21,6 +24,12 @@ impl Guard {
     #[inline]
     pub(crate) fn new(token: GuardToken) -> Self {
         Self(Some(token), PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> RangeId {
+        self.0
+            .map_or(RangeId::NONE, |token| range_id::of_guard(token))
     }
 }
 

@@ -1,10 +1,13 @@
 //! The parts of an event that are worked out only when it is heard.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Debug, Display};
 
+use annotate_trace::model::{self, Details, Number, RangeId};
+
+use super::limited_text::write_text;
 use crate::enabled::catalog;
 use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
-use crate::types::text;
+use crate::types::field::{FieldValue, Value, ValueKind};
 
 /// The user's code that fills in [`Keys`], if the event has any. It may panic.
 pub(crate) type KeyFn<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
@@ -15,7 +18,9 @@ pub struct Keys {
     pub(super) color: Option<u32>,
     pub(crate) payload: Option<PayloadValue>,
     pub(super) stream: Option<Stream>,
-    pub(super) continues: Option<u64>,
+    pub(crate) details: Details,
+    /// Holds the text of one field while it is formatted.
+    field_text: String,
 }
 
 impl Keys {
@@ -32,7 +37,7 @@ impl Keys {
 
     #[inline]
     pub fn format_name(&mut self, name: fmt::Arguments<'_>) {
-        write_name(&mut self.name, name);
+        write_text(&mut self.name, name);
     }
 
     #[inline]
@@ -45,50 +50,76 @@ impl Keys {
         self.stream = Some(stream);
     }
 
+    #[inline]
+    pub(crate) fn set_parent(&mut self, parent: RangeId) {
+        self.details.parent = Some(parent);
+    }
+
+    #[inline]
+    pub fn field<Marker>(&mut self, name: &str, value: &(impl FieldValue<Marker> + ?Sized)) {
+        self.add_field(name, value.value());
+    }
+
+    #[inline]
+    pub fn display_field(&mut self, name: &str, value: &(impl Display + ?Sized)) {
+        self.field(name, &format_args!("{value}"));
+    }
+
+    #[inline]
+    pub fn debug_field(&mut self, name: &str, value: &(impl Debug + ?Sized)) {
+        self.field(name, &format_args!("{value:?}"));
+    }
+
+    #[inline(never)]
+    fn add_field(&mut self, name: &str, Value(value): Value<'_>) {
+        let value = match value {
+            None => return,
+            Some(ValueKind::Number(PayloadValue::Bool(value))) => model::FieldValue::Bool(value),
+            Some(ValueKind::Number(value)) => model::FieldValue::Number(to_number(value)),
+            Some(ValueKind::Text(text)) => model::FieldValue::Text(catalog::within_limit(text)),
+            Some(ValueKind::Format(text)) => {
+                self.field_text.clear();
+                write_text(&mut self.field_text, text);
+                model::FieldValue::Text(&self.field_text)
+            }
+        };
+        self.details.fields.push(name, value);
+    }
+
     pub(crate) fn copy_from(&mut self, event: &Event<'_>) {
         match event.name {
             EventName::Text(name) => self.name.push_str(catalog::within_limit(name)),
-            EventName::Format(name) => write_name(&mut self.name, name),
+            EventName::Format(name) => write_text(&mut self.name, name),
         }
         self.color = event.color;
         self.payload = event.payload;
         self.stream = event.stream;
     }
+
+    /// Takes over keys that were evaluated earlier.
+    pub(crate) fn repeat(&mut self, saved: &Self) {
+        self.name.push_str(&saved.name);
+        self.payload = saved.payload;
+        self.stream = saved.stream;
+        self.details.parent = saved.details.parent;
+        self.details.fields.update(&saved.details.fields);
+    }
+
+    /// Empties the keys, and keeps their memory.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.name.clear();
+        (self.color, self.payload, self.stream) = (None, None, None);
+        self.details.clear();
+    }
 }
 
-/// Formats `name` into the empty `target`, up to the limit on its length.
-///
-/// If the user's `Display` fails, what it wrote stays.
-#[inline(never)]
-pub(super) fn write_name(target: &mut String, name: fmt::Arguments<'_>) {
-    struct Limited<'a> {
-        target: &'a mut String,
-        room: usize,
+#[inline]
+pub(super) fn to_number(payload: PayloadValue) -> Number {
+    match payload {
+        PayloadValue::Unsigned(value) => Number::Unsigned(value),
+        PayloadValue::Signed(value) => Number::Signed(value),
+        PayloadValue::Float(value) => Number::Float(value),
+        PayloadValue::Bool(value) => Number::Unsigned(value.into()),
     }
-
-    impl Write for Limited<'_> {
-        // Never an error: the user's `Display` might unwrap it.
-        fn write_str(&mut self, piece: &str) -> fmt::Result {
-            if piece.len() <= self.room {
-                self.room -= piece.len();
-                self.target.push_str(piece);
-            } else {
-                self.cut(piece);
-            }
-            Ok(())
-        }
-    }
-
-    impl Limited<'_> {
-        #[cold]
-        #[inline(never)]
-        fn cut(&mut self, piece: &str) {
-            self.target.push_str(text::cut(piece, self.room));
-            self.room = 0;
-            catalog::warn_of_long_name();
-        }
-    }
-
-    let room = text::MAX_BYTES;
-    let _ = fmt::write(&mut Limited { target, room }, name);
 }

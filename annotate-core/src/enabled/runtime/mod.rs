@@ -10,6 +10,7 @@
 //! | [`start`] | dropping a [`StartEndRange`] | a range that is on no stack |
 //! | [`mark`], [`sample`] | | an instant, a counter |
 //!
+//! [`current`] gives the id of an open range, and [`add_fields`] gives the range of an id more fields.
 //! A [`Gate`] remembers who hears one site, and [`shortcut`] has quicker ways to [`enter`].
 
 mod call;
@@ -18,7 +19,10 @@ mod control;
 mod gate;
 mod keys;
 mod layout;
+mod lent_keys;
+mod limited_text;
 mod open;
+mod range_id;
 pub(super) mod shortcut;
 mod stack;
 mod start_end;
@@ -33,7 +37,7 @@ mod window;
 use std::sync::atomic::{AtomicUsize, fence};
 
 // Events.
-pub(super) use call::{Call, mark, sample};
+pub(super) use call::{Call, mark, sample, save_keys};
 pub use close::Guard;
 pub(super) use close::pop;
 pub(super) use gate::Gate;
@@ -41,10 +45,11 @@ pub(super) use keys::KeyFn;
 pub use keys::Keys;
 pub(super) use layout::{GateState, GuardToken};
 pub(super) use open::{enter, enter_poll, push};
+pub(super) use range_id::{add_fields, current};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
 #[cfg(feature = "tracing")]
-pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered};
+pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered, id_of_unordered};
 
 // Who hears them.
 pub(super) use control::{

@@ -1,11 +1,14 @@
 //! Opening a push/pop range: on the stack, and in the backends.
 
+use annotate_trace::model::RangeId;
+
 use super::call::Call;
 use super::keys::{KeyFn, Keys};
 use super::layout::{GateState, GuardToken};
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
 use crate::enabled::backend::BackendSet;
+use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Opens a guard's range.
 #[inline(always)]
@@ -23,20 +26,25 @@ pub(crate) fn enter(mut call: Call, keys: KeyFn<'_>) -> GuardToken {
     thread.stack.push_guard(state, ends_window)
 }
 
-/// Opens the range of one poll, with the keys that its async range was given.
-pub(crate) fn enter_poll(mut call: Call, saved: Option<&Keys>) -> GuardToken {
+/// Opens the range of one poll, with the keys that its future was given. The future is its parent,
+/// and stands for it when the program asks for an id.
+pub(crate) fn enter_poll(mut call: Call, saved: Option<&Keys>, future: RangeId) -> GuardToken {
     call.label = call.label.as_poll();
     if saved.is_none() && call.label.name.is_none() {
         call.backends = BackendSet::EMPTY;
     }
     let mut copy = |keys: &mut Keys| {
         if let Some(saved) = saved {
-            keys.name.push_str(&saved.name);
-            keys.payload = saved.payload;
-            keys.stream = saved.stream;
+            keys.repeat(saved);
         }
+        keys.details.parent = future.get();
     };
-    enter(call, Some(&mut copy))
+    let token = enter(call, Some(&mut copy));
+    if token != GuardToken::NOTHING && future != RangeId::NONE {
+        let (_reentry, stack) = (ReentryGuard::enter(), &thread::current().stack);
+        stack.set_id_at(stack.read(<[_]>::len) - 1, token, future);
+    }
+    token
 }
 
 /// Opens a range for `pop` to close, and returns its depth if it is heard.

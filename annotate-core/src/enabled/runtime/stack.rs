@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use annotate_trace::model::DomainId;
+use annotate_trace::model::{DomainId, RangeId};
 
 use super::layout::{GateState, GuardToken, Serial, StackEntry};
 use crate::enabled::backend::BackendSet;
@@ -19,6 +19,9 @@ pub(super) struct Stack {
     entries: LocalVec<StackEntry>,
     serial: Cell<Serial>,
     overflow: Local<Vec<Overflow>>,
+    /// By position: the ids that have been asked for. A pop leaves its id here, so each counts only
+    /// while its token is the entry's.
+    ids: Local<Vec<Option<(GuardToken, RangeId)>>>,
 }
 
 /// Pushes beyond the limit. They are only counted, so that their pops close nothing else.
@@ -35,6 +38,7 @@ impl Stack {
             entries: LocalVec::new(),
             serial: Cell::new(Serial::new(0)),
             overflow: Local::new(Vec::new()),
+            ids: Local::new(Vec::new()),
         }
     }
 
@@ -175,6 +179,21 @@ impl Stack {
         self.entries.with(|all| look(all))
     }
 
+    /// The id of the entry at position `at`, which has `token`.
+    pub(super) fn id_at(&self, at: usize, token: GuardToken) -> Option<RangeId> {
+        let (owner, id) = self.ids.with(|ids| *ids.get(at)?)?;
+        (owner == token).then_some(id)
+    }
+
+    pub(super) fn set_id_at(&self, at: usize, token: GuardToken, id: RangeId) {
+        self.ids.with(|ids| {
+            if ids.len() <= at {
+                ids.resize(at + 1, None);
+            }
+            ids[at] = Some((token, id));
+        });
+    }
+
     pub(super) fn holds(&self, token: GuardToken) -> bool {
         self.read(|all| all.iter().rev().any(|entry| entry.token() == token))
     }
@@ -186,6 +205,8 @@ impl Stack {
     pub(super) fn remove_newest(&self, domain: DomainId) -> Option<StackEntry> {
         self.entries.with(|all| {
             let at = all.iter().rposition(|entry| entry.domain() == domain)?;
+            self.ids
+                .with(|ids| (at < ids.len()).then(|| ids.remove(at)));
             Some(all.remove(at))
         })
     }
@@ -201,6 +222,7 @@ impl Stack {
     pub(super) fn free(&self) {
         self.entries.free();
         self.overflow.take();
+        self.ids.take();
     }
 }
 

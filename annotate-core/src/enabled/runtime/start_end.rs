@@ -3,11 +3,14 @@
 use std::fmt;
 use std::mem::ManuallyDrop;
 
+use annotate_trace::model::RangeId;
+
 use super::call::Call;
 use super::keys::KeyFn;
-use super::thread;
+use super::lent_keys::with_keys;
 use super::window::WindowEnd;
-use crate::enabled::backend::BackendSet;
+use super::{range_id, thread};
+use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -20,6 +23,7 @@ pub struct StartEndRange(Option<ManuallyDrop<Started>>);
 struct Started {
     label: &'static Label,
     heard_by: BackendSet,
+    range_id: RangeId,
     /// The id that the first backend gave the range. One backend, as is usual, needs no allocation.
     first_id: u64,
     /// The ids that the others gave it, by backend.
@@ -29,33 +33,57 @@ struct Started {
 }
 
 pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
-    let (mut heard_by, mut first_id, mut other_ids) = (BackendSet::EMPTY, 0, None);
-    call.if_heard(&thread::current(), keys, |range| {
-        for (backend_id, backend) in call.backends.iter() {
-            let Some(range_id) = backend.start(range) else {
-                continue;
-            };
-            if heard_by.is_empty() {
-                first_id = range_id;
-            } else {
-                let ids = other_ids.get_or_insert_with(|| Box::new([0; BackendSet::CAPACITY]));
-                ids[backend_id.index()] = range_id;
-            }
-            heard_by = heard_by.with(backend_id);
-        }
-    });
-    StartEndRange(Some(ManuallyDrop::new(Started {
+    let thread = thread::current();
+    let mut range = Started {
         label: call.label,
-        heard_by,
-        first_id,
-        other_ids,
+        heard_by: BackendSet::EMPTY,
+        range_id: RangeId::NONE,
+        first_id: 0,
+        other_ids: None,
         fork_generation: fork::generation(),
         _window_end: call.window_end.take(),
-    })))
+    };
+    if call.is_heard(&thread) {
+        with_keys(&thread, keys.unwrap_or(&mut |_| {}), |keys| {
+            let details = &mut keys.details;
+            details.range_id = range_id::new_id(&thread);
+            let parent = details
+                .parent
+                .unwrap_or_else(|| range_id::newest_heard(&thread));
+            details.parent = parent.get();
+            range.tell(call.backends, &call.event(keys));
+        });
+    }
+    StartEndRange(Some(ManuallyDrop::new(range)))
+}
+
+impl Started {
+    fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+        for (backend_id, backend) in backends.iter() {
+            let Some(its_id) = backend.start(event) else {
+                continue;
+            };
+            if self.heard_by.is_empty() {
+                self.first_id = its_id;
+            } else {
+                let ids = self.other_ids.get_or_insert_default();
+                ids[backend_id.index()] = its_id;
+            }
+            self.heard_by = self.heard_by.with(backend_id);
+            self.range_id = event.details.range_id;
+        }
+    }
 }
 
 impl StartEndRange {
     pub(crate) const UNHEARD: Self = Self(None);
+
+    #[inline]
+    pub(crate) fn id(&self) -> RangeId {
+        self.0
+            .as_ref()
+            .map_or(RangeId::NONE, |range| range.range_id)
+    }
 
     /// The C ABI tells the caller that it cannot unwind, which spares it a landing pad.
     #[cold]

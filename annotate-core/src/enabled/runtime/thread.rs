@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
+use super::control;
 use super::gate::Gate;
+use super::keys::Keys;
 use super::layout::{GuardToken, StackEntry};
+use super::limited_text::write_text;
 use super::stack::Stack;
 use super::thread_name::ThreadName;
 use super::window::WindowEnd;
-use super::{control, keys};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
@@ -18,8 +20,12 @@ use crate::enabled::sys::reentry::ReentryGuard;
 pub(super) struct ThreadState {
     pub(super) stack: Stack,
     pub(super) observer: Cell<Option<&'static dyn StackObserver>>,
-    /// Kept empty between events, so that a dynamic name needs no allocation.
-    pub(super) name_buffer: Local<String>,
+    /// Kept empty between events, so that a dynamic name or a field needs no allocation.
+    pub(super) keys: Local<Option<Box<Keys>>>,
+    /// Whether the library is running the user's expressions for those keys.
+    pub(super) is_evaluating_keys: Cell<bool>,
+    /// The last id that the thread gave a range.
+    pub(super) last_id: Cell<u64>,
     is_paused: Cell<bool>,
     /// The backends that have been told the thread's name.
     registered_with: Cell<BackendSet>,
@@ -42,7 +48,9 @@ thread_local! {
         ThreadState {
             stack: Stack::new(),
             observer: Cell::new(None),
-            name_buffer: Local::new(String::new()),
+            keys: Local::new(None),
+ is_evaluating_keys: Cell::new(false),
+ last_id: Cell::new(0),
             is_paused: Cell::new(false),
             registered_with: Cell::new(BackendSet::EMPTY),
             chosen_name: ThreadName::new(),
@@ -134,7 +142,7 @@ fn at_thread_exit() {
     }
     thread.stack.free();
     thread.chosen_name.free();
-    thread.name_buffer.take();
+    thread.keys.take();
 }
 
 /// In a forked child, the backends have seen neither the thread nor its ranges.
@@ -162,7 +170,7 @@ pub(crate) fn set_thread_paused(paused: bool) {
 /// The name is kept even while idle, for a recording that starts later.
 pub(crate) fn name_thread(_: &ReentryGuard, name: &dyn Display) {
     let mut text = String::new();
-    keys::write_name(&mut text, format_args!("{name}"));
+    write_text(&mut text, format_args!("{name}"));
     if ThreadName::needs_freeing(&text) && !os::at_thread_exit(at_thread_exit) {
         return;
     }

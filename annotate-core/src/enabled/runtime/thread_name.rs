@@ -29,7 +29,7 @@ impl ThreadName {
     pub(super) fn set(&self, name: String) {
         self.free();
         if Self::needs_freeing(&name) {
-            self.on_heap.replace(Some(name));
+            self.on_heap.with(|on_heap| *on_heap = Some(name));
         } else {
             let mut bytes = [0; IN_PLACE_BYTES];
             bytes[..name.len()].copy_from_slice(name.as_bytes());

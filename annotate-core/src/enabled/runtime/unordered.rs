@@ -10,15 +10,15 @@
 
 use std::collections::BTreeMap;
 
-use annotate_trace::model::DomainId;
+use annotate_trace::model::{DomainId, RangeId};
 
 use super::call::Call;
 use super::keys::Keys;
 use super::layout::{GateState, GuardToken, StackEntry};
-use super::open;
 use super::start_end::{self, StartEndRange};
 use super::thread::{self, StackObserver, ThreadState, end_range};
 use super::window::WindowEnd;
+use super::{open, range_id};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::local::{Local, here};
@@ -56,8 +56,11 @@ struct Entered {
     id: UnorderedId,
     /// Counts the thread's unordered ranges.
     serial: u64,
+    /// The id of its latest split, if the backends were told of that.
+    split_id: Option<u64>,
     label: &'static Label,
     payload: Option<PayloadValue>,
+    parent: Option<RangeId>,
     /// Here rather than on the stack, so that the window outlasts a range that is split.
     _window_end: Option<WindowEnd>,
 }
@@ -74,14 +77,14 @@ thread_local! {
     static RANGES: Local<Option<Box<Ranges>>> = const { Local::new(None) };
 }
 
-fn with_ranges(work: impl FnOnce(&mut Ranges, &ThreadState)) {
-    here(&RANGES).with(|ranges| work(ranges.get_or_insert_default(), &thread::current()));
+fn with_ranges<R>(work: impl FnOnce(&mut Ranges, &ThreadState) -> R) -> R {
+    here(&RANGES).with(|ranges| work(ranges.get_or_insert_default(), &thread::current()))
 }
 
 /// Opens a range that lasts until this thread gives `id` to [`exit_unordered`].
-pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, payload: Option<PayloadValue>) {
+pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, saved: &Keys) {
     let (label, window_end) = (call.label, call.window_end.take());
-    let token = open::enter(call, Some(&mut |keys| keys.payload = payload));
+    let token = open::enter(call, Some(&mut |keys| keys.repeat(saved)));
     let _reentry = ReentryGuard::enter();
     with_ranges(|ranges, thread| {
         thread.observer.set(Some(&Observer));
@@ -89,8 +92,10 @@ pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, payload: Option<P
         let entered = Entered {
             id,
             serial: ranges.entered,
+            split_id: None,
             label,
-            payload,
+            payload: saved.payload,
+            parent: saved.details.parent,
             _window_end: window_end,
         };
         ranges.add(entered, token);
@@ -101,6 +106,20 @@ pub(crate) fn exit_unordered(_: &ReentryGuard, id: UnorderedId) {
     if thread::current().observer.get().is_some() {
         with_ranges(|ranges, thread| ranges.exit(thread, id));
     }
+}
+
+/// The range that this thread has open for `id`, or the latest part of it.
+pub(crate) fn id_of_unordered(_: &ReentryGuard, id: UnorderedId) -> RangeId {
+    if thread::current().observer.get().is_none() {
+        return RangeId::NONE;
+    }
+    with_ranges(|ranges, thread| {
+        let off_stack = || Some(ranges.off_stack.get(&id)?.last()?.1.id());
+        match ranges.newest_on_stack(id) {
+            Some(at) => range_id::of_token(thread, ranges.on_stack[at].token),
+            None => off_stack().unwrap_or_default(),
+        }
+    })
 }
 
 struct Observer;
@@ -148,10 +167,7 @@ impl Ranges {
 
     /// Leaves the newest range that has this id.
     fn exit(&mut self, thread: &ThreadState, id: UnorderedId) {
-        let at = self
-            .on_stack
-            .iter()
-            .rposition(|range| range.entered.id == id && !range.is_left);
+        let at = self.newest_on_stack(id);
         let serial_on_stack = at.map_or(0, |at| self.on_stack[at].entered.serial);
         if let Some(off_stack) = self.off_stack.get_mut(&id)
             && off_stack
@@ -173,6 +189,12 @@ impl Ranges {
         }
     }
 
+    fn newest_on_stack(&self, id: UnorderedId) -> Option<usize> {
+        self.on_stack
+            .iter()
+            .rposition(|range| range.entered.id == id && !range.is_left)
+    }
+
     fn position(&self, token: GuardToken) -> Option<usize> {
         self.on_stack
             .binary_search_by_key(&token, |range| range.token)
@@ -191,8 +213,9 @@ impl Ranges {
             if range.is_left || !thread::is_heard(domain) {
                 return end_range(entry);
             }
+            let split_id = *range.entered.split_id.insert(range_id::new_id(thread).0);
             for (_, backend) in entry.heard_by().iter() {
-                backend.split(domain, range.entered.serial);
+                backend.split(domain, split_id);
             }
         });
     }
@@ -235,11 +258,13 @@ impl Ranges {
             .any(|entry| entry.domain() == token.domain() && self.position(entry.token()).is_none())
     }
 
-    fn reopen(&mut self, entered: Entered, goes_on_stack: bool) {
+    fn reopen(&mut self, mut entered: Entered, goes_on_stack: bool) {
+        let split_id = entered.split_id.take();
         let call = Call::new(ReentryGuard::enter(), entered.label);
         let mut keys = |keys: &mut Keys| {
             keys.payload = entered.payload;
-            keys.continues = Some(entered.serial);
+            keys.details.split_id = split_id;
+            keys.details.parent = entered.parent;
         };
         if goes_on_stack {
             let token = open::enter(call, Some(&mut keys));

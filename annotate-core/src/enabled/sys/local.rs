@@ -55,9 +55,10 @@ impl<T: Default> Local<T> {
         ManuallyDrop::into_inner(self.0.take())
     }
 
+    /// Undoes [`take`](Self::take). Whatever was put there meanwhile is leaked.
     #[inline]
-    pub(crate) fn replace(&self, value: T) -> T {
-        ManuallyDrop::into_inner(self.0.replace(ManuallyDrop::new(value)))
+    pub(crate) fn put_back(&self, value: T) {
+        self.0.set(ManuallyDrop::new(value));
     }
 }
 

@@ -4,13 +4,15 @@
 //! that counts from its last event. So the two ends of a range take about 25 bytes together.
 //! Times are the wall clock's, so that the files of many hosts can be joined with `cat`.
 
+mod arguments;
 mod interning;
 mod schema;
 mod track_pool;
 mod tracks;
 
+use self::arguments::{write_arguments, write_end, write_plain_end};
 use self::interning::{Defined, Ids};
-use self::schema::{PACKET, annotation, clock, defaults, event, packet, snapshot};
+use self::schema::{PACKET, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
 use super::nesting::{LEFT_OUT, Nesting};
 use super::protobuf::{Message, Snippet};
@@ -98,7 +100,7 @@ impl Perfetto {
             ids: Ids::default(),
             threads: Vec::new(),
             last_sequence: SHARED_SEQUENCE,
-            plain_end: Snippet::new(|packet| write_end(packet, None, false)).unwrap_or_default(),
+            plain_end: Snippet::new(write_plain_end).unwrap_or_default(),
             defined_in_shared_sequence: Defined::default(),
             has_left_out_deep_events: false,
             is_out_of_memory: false,
@@ -172,7 +174,7 @@ impl Perfetto {
         }
         lane.write(&mut self.out, event.time, |packet, defined| {
             self.ids.write_event(packet, defined, event, |fields| {
-                write_payload(fields.uint(event::TYPE, event_type), event.payload);
+                write_arguments(fields.uint(event::TYPE, event_type), event);
             });
         });
     }
@@ -184,10 +186,9 @@ impl Perfetto {
         }
     }
 
-    #[cold]
     #[inline(never)]
-    fn pop_unfinished(out: &mut Message, lane: &mut Lane, time: u64) {
-        lane.write(out, time, |packet, _| write_end(packet, None, true));
+    fn pop_with_arguments(out: &mut Message, lane: &mut Lane, end: &RangeEnd<'_>) {
+        lane.write(out, end.time, |packet, _| write_end(packet, None, end));
     }
 
     /// Writes a packet of the shared sequence.
@@ -220,6 +221,7 @@ impl Format for Perfetto {
 impl EventSink for Perfetto {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         if range.payload.is_none()
+            && range.details.is_none()
             && let Some(lane) = Self::lane(&mut self.threads, thread, range.label.domain)
             && let Some(begin) = self.ids.begin(&lane.defined, range.label.id)
             && !lane.nesting.is_full()
@@ -231,15 +233,15 @@ impl EventSink for Perfetto {
         }
     }
 
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         let Some(lane) = Self::lane(&mut self.threads, thread, domain) else {
             return;
         };
         if !lane.nesting.pop() {
             return;
         }
-        if end.is_unfinished {
-            Self::pop_unfinished(&mut self.out, lane, end.time);
+        if end.is_unfinished || end.details.is_some() {
+            Self::pop_with_arguments(&mut self.out, lane, &end);
         } else {
             lane.write_prepared(&mut self.out, end.time, &self.plain_end);
         }
@@ -255,17 +257,17 @@ impl EventSink for Perfetto {
                 fields
                     .uint(event::TYPE, event::BEGIN)
                     .uint(event::TRACK_UUID, track);
-                write_payload(fields, range.payload);
+                write_arguments(fields, range);
             });
         });
     }
 
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let Some(track) = self.tracks.vacate(start, end.time) else {
             return;
         };
         self.at(end.time, |packet, _, _| {
-            write_end(packet, Some(track), end.is_unfinished);
+            write_end(packet, Some(track), &end);
         });
     }
 
@@ -346,35 +348,5 @@ fn tie_clocks(packet: &mut Message) {
                 .uint(clock::ID, clock::BOOTTIME)
                 .uint(clock::TIMESTAMP, 0);
         });
-    });
-}
-
-fn write_payload(fields: &mut Message, payload: Option<Number>) {
-    let Some(payload) = payload else { return };
-    fields.nested(event::ANNOTATION, |fields| {
-        fields.string(annotation::NAME, "payload");
-        match payload {
-            Number::Unsigned(value @ ..FIRST_NEGATIVE) => fields.uint(annotation::UINT, value),
-            Number::Unsigned(value) => fields.string(annotation::STRING, &value.to_string()),
-            Number::Signed(value) => fields.uint(annotation::INT, value.cast_unsigned()),
-            Number::Float(value) => fields.double(annotation::DOUBLE, value),
-        };
-    });
-}
-
-/// With no `track`, it is the sequence's default.
-fn write_end(packet: &mut Message, track: Option<u64>, is_unfinished: bool) {
-    packet.nested(packet::TRACK_EVENT, |fields| {
-        fields.uint(event::TYPE, event::END);
-        if let Some(track) = track {
-            fields.uint(event::TRACK_UUID, track);
-        }
-        if is_unfinished {
-            fields.nested(event::ANNOTATION, |fields| {
-                fields
-                    .string(annotation::NAME, "unfinished")
-                    .uint(annotation::BOOL, 1);
-            });
-        }
     });
 }

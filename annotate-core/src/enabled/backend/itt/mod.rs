@@ -227,11 +227,6 @@ impl Backend for Itt {
         self.connection();
     }
 
-    /// The first connection loads the collector.
-    fn prepare_to_pause(&self) {
-        self.connection();
-    }
-
     fn set_paused(&self, paused: bool) {
         if let Some(connection) = self.connection() {
             connection.client.set_paused(paused);

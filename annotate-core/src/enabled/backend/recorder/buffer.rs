@@ -18,8 +18,6 @@ pub(super) struct Buffer {
     pub(super) ring: Ring<WORDS, MappedWords<WORDS>>,
     /// Small, and given to another buffer once this one is freed.
     pub(super) number: usize,
-    /// How many words the earlier buffers of this number took.
-    earlier_words: u64,
     /// Records that may not be lost, and found the ring full and the writer stuck. They come after
     /// the ring's, so the ring is not written while there are any.
     backlog: Mutex<Vec<u64>>,
@@ -28,19 +26,13 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// `None` if there is no memory for it.
-    pub(super) fn new(number: usize, earlier_words: u64) -> Option<Self> {
+    pub(super) fn new(number: usize) -> Option<Self> {
         Some(Self {
             ring: Ring::new(MappedWords::new()?),
             number,
-            earlier_words,
             backlog: Mutex::default(),
             drained: Condvar::new(),
         })
-    }
-
-    /// Where the next record goes. No two records of a process share a number and a position.
-    pub(super) fn position(&self) -> u64 {
-        self.earlier_words + self.ring.head()
     }
 
     /// How many words may go in the ring now.

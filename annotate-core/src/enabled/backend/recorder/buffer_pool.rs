@@ -1,6 +1,6 @@
 //! All the buffers of a process: lent to threads, kept for the next ones, and freed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::buffer::Buffer;
@@ -13,8 +13,8 @@ pub(super) struct BufferPool {
     /// By number.
     all: BTreeMap<usize, Arc<Buffer>>,
     unused: Vec<Arc<Buffer>>,
-    /// The last position of each buffer that was freed, by its number.
-    freed: BTreeMap<usize, u64>,
+    /// The numbers of the buffers that were freed.
+    freed: BTreeSet<usize>,
 }
 
 impl BufferPool {
@@ -23,11 +23,8 @@ impl BufferPool {
         if let Some(buffer) = self.unused.pop() {
             return Some(buffer);
         }
-        let (number, position) = match self.freed.first_key_value() {
-            Some((&number, &position)) => (number, position),
-            None => (self.all.len(), 0),
-        };
-        let buffer = Arc::new(Buffer::new(number, position)?);
+        let number = self.freed.first().copied().unwrap_or(self.all.len());
+        let buffer = Arc::new(Buffer::new(number)?);
         self.freed.remove(&number);
         self.all.insert(number, Arc::clone(&buffer));
         Some(buffer)
@@ -57,6 +54,6 @@ impl BufferPool {
 
     pub(super) fn remove(&mut self, buffer: &Buffer) {
         self.all.remove(&buffer.number);
-        self.freed.insert(buffer.number, buffer.position());
+        self.freed.insert(buffer.number);
     }
 }

@@ -10,6 +10,7 @@ mod buffer_pool;
 mod clock;
 mod file_sink;
 mod file_thread;
+mod late_fields;
 mod memory;
 mod output_file;
 mod process_info;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use annotate_trace::model::{DomainId, LabelId, Number};
+use annotate_trace::model::{Details, DomainId, LabelId, Number, RangeId};
 use annotate_trace::record::{Record, RecordKind};
 
 use super::buffer::{Buffer, WORDS};
@@ -98,11 +98,10 @@ fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
 }
 
 #[inline(always)]
-fn append_event(kind: RecordKind, event: &BackendEvent<'_>, range_id: Option<u64>) -> bool {
+fn append_event(kind: RecordKind, event: &BackendEvent<'_>) -> bool {
     append(Record {
-        id: range_id,
         payload: event.payload,
-        continues: event.continues,
+        details: event.details.get(),
         text: event.label.name.map_or(event.name, |_| ""),
         ..Record::new(kind, id_of(event.label))
     })
@@ -164,7 +163,7 @@ impl Backend for Recorder {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        append_event(RecordKind::Push, range, None)
+        append_event(RecordKind::Push, range)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
@@ -173,17 +172,32 @@ impl Backend for Recorder {
 
     #[cfg(feature = "tracing")]
     fn split(&self, domain: &'static DomainInfo, split_id: u64) {
+        let details = Details {
+            split_id: Some(split_id),
+            ..Details::default()
+        };
         append(Record {
-            id: Some(split_id),
-            ..Record::new(RecordKind::Split, domain.id.0.into())
+            details: Some(&details),
+            ..Record::new(RecordKind::Pop, domain.id.0.into())
+        });
+    }
+
+    fn identify(&self, newer: usize, RangeId(id): RangeId) {
+        append(Record {
+            id: Some(id),
+            ..Record::new(RecordKind::Identify, newer as u32)
+        });
+    }
+
+    fn add_fields(&self, details: &Details) {
+        WriterThread::get().add_late_fields(Record {
+            details: Some(details),
+            ..Record::new(RecordKind::LateFields, 0)
         });
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        // An id that is made of the record's place needs no shared counter.
-        let buffer = Producer::buffer()?;
-        let range_id = buffer.position() << 20 ^ buffer.number as u64;
-        append_event(RecordKind::Start, range, Some(range_id)).then_some(range_id)
+        append_event(RecordKind::Start, range).then_some(range.details.range_id.0)
     }
 
     fn end(&self, _: &'static Label, range_id: u64) {
@@ -194,7 +208,7 @@ impl Backend for Recorder {
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
-        append_event(RecordKind::Mark, mark, None);
+        append_event(RecordKind::Mark, mark);
     }
 
     fn counter(&self, label: &'static Label, value: Number) {

@@ -183,7 +183,7 @@ impl Session {
 
     /// All open ranges end at once as a session finishes, and there may be a million.
     #[inline(always)]
-    fn write_if_finishing(&mut self, end: RangeEnd) {
+    fn write_if_finishing(&mut self, end: RangeEnd<'_>) {
         if end.is_unfinished {
             self.write_if_due(EventId::NEVER);
         }
@@ -279,7 +279,7 @@ impl Session {
     }
 
     #[inline(always)]
-    fn format_for(&mut self, end: RangeEnd) -> Option<&mut dyn Format> {
+    fn format_for(&mut self, end: RangeEnd<'_>) -> Option<&mut dyn Format> {
         self.trace.as_mut()?.for_end_of(end.begun_by)
     }
 }
@@ -300,7 +300,7 @@ impl EventSink for Session {
     }
 
     #[inline(always)]
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         if end.begun_by < self.first {
             return;
         }
@@ -322,7 +322,7 @@ impl EventSink for Session {
         }
     }
 
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd) {
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         if end.begun_by < self.first {
             return;
         }

@@ -178,7 +178,7 @@ impl Format for Abandoned {
 impl EventSink for Abandoned {
     fn push(&mut self, _: &ThreadInfo, _: &TraceEvent<'_>) {}
 
-    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd) {}
+    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd<'_>) {}
 
-    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd) {}
+    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
 }

@@ -8,6 +8,7 @@ use annotate_trace::replay::{MAX_OPEN_RANGES, Replay};
 use annotate_trace::summary::SummaryRow;
 
 use super::buffer::WORDS;
+use super::late_fields::LateFieldQueue;
 use super::session::{Session, SessionId};
 use super::{clock, file_thread, memory, watchdog};
 use crate::enabled::catalog::Label;
@@ -19,6 +20,8 @@ pub(super) struct Writer {
     sessions: Vec<Session>,
     /// One more than the highest number of a buffer.
     buffer_count: usize,
+    /// Empty. It changes places with the records of the queue of late fields.
+    late_words: Vec<u64>,
 }
 
 impl Writer {
@@ -28,6 +31,7 @@ impl Writer {
             replay: Replay::new(clock::reading()),
             sessions: Vec::new(),
             buffer_count: 0,
+            late_words: Vec::new(),
         }
     }
 
@@ -73,6 +77,18 @@ impl Writer {
         }
         self.replay.skip(buffer, words);
         watchdog::note_progress();
+    }
+
+    /// To be called between taking a buffer's records and reading them.
+    pub(super) fn read_late_fields(&mut self, queue: &LateFieldQueue) {
+        queue.take(&mut self.late_words);
+        if !self.late_words.is_empty() && self.sessions.iter().any(Session::wants_events) {
+            self.replay.read_late_fields(&self.late_words);
+            if !memory::is_enough_to_read(0) || self.replay.is_out_of_memory() {
+                self.run_out_of_memory();
+            }
+        }
+        self.late_words.clear();
     }
 
     fn learn_labels(&mut self, all: &[&'static Label]) {

@@ -7,13 +7,15 @@ use std::time::Duration;
 use std::{io, mem, process};
 
 use annotate_trace::model::LabelId;
+use annotate_trace::record::Record;
 
 use super::buffer::{Buffer, WORDS};
 use super::buffer_pool::BufferPool;
-use super::file_thread;
+use super::late_fields::LateFieldQueue;
 use super::session::{Session, SessionId, SessionSettings};
 use super::watchdog::{self, NO_PROGRESS};
 use super::writer::Writer;
+use super::{clock, file_thread};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::{InheritedList, PerProcess, lock};
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -38,6 +40,7 @@ pub(super) struct WriterThread {
     state: Mutex<State>,
     has_work: Condvar,
     labels: Mutex<Vec<&'static Label>>,
+    late_fields: LateFieldQueue,
     /// What a forked child goes on recording to.
     settings: InheritedList<SessionSettings>,
     /// Events that found the writer stuck.
@@ -91,6 +94,7 @@ impl WriterThread {
             }),
             has_work: Condvar::new(),
             labels: Mutex::default(),
+            late_fields: LateFieldQueue::default(),
             settings: InheritedList::new(inherited),
             lost: AtomicU64::new(0),
             is_out_of_memory: AtomicBool::new(false),
@@ -124,6 +128,16 @@ impl WriterThread {
         let mut labels = lock(&self.labels);
         labels.push(label);
         LabelId(labels.len() as u32 - 1)
+    }
+
+    pub(super) fn add_late_fields(&self, record: Record<'_>) {
+        let ticks = clock::ticks();
+        if !self.late_fields.try_append(record, ticks) {
+            self.wake();
+            if !self.late_fields.append(record, ticks) {
+                self.count_loss();
+            }
+        }
     }
 
     pub(super) fn count_loss(&self) {
@@ -325,6 +339,7 @@ impl WriterThread {
         if self.is_out_of_memory.swap(false, Ordering::Relaxed) {
             writer.run_out_of_memory();
         }
+        writer.read_late_fields(&self.late_fields);
         for records in [&*words, &backlog] {
             if !records.is_empty() {
                 writer.read(buffer.number, records, &self.labels);

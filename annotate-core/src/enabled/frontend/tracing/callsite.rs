@@ -2,10 +2,11 @@
 
 use std::ptr;
 
+use annotate_trace::model::RangeId;
 use tracing_core::field::Visit;
 use tracing_core::{Event, Level, Metadata};
 
-use super::fields::{self, Text};
+use super::fields::{self, Copier, Text};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::frontend::domain::guard_if_attached;
 use crate::enabled::frontend::site::Site;
@@ -87,7 +88,12 @@ impl Callsite {
         }
     }
 
-    pub(super) fn mark(&'static self, event: &Event<'_>) {
+    /// With a `parent` function, the mark has the event's fields and parent too.
+    pub(super) fn mark(
+        &'static self,
+        event: &Event<'_>,
+        parent: Option<impl FnOnce() -> Option<RangeId>>,
+    ) {
         if self.naming == Naming::Log {
             return self.mark_log_record(event);
         }
@@ -96,6 +102,14 @@ impl Callsite {
                 keys.name(&Text(event));
             }
             keys.payload = self.payload(|visitor| event.record(visitor));
+            if let Some(parent) = parent {
+                keys.details.parent = parent();
+                let skips_message = self.naming == Naming::Text;
+                event.record(&mut Copier {
+                    keys,
+                    skips_message,
+                });
+            }
         });
     }
 

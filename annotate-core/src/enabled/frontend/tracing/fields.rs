@@ -2,14 +2,21 @@
 
 use std::fmt::{self, Debug, Display};
 
+use annotate_trace::fields::{MAX_NAME_BYTES, is_reserved};
 use tracing_core::Event;
 use tracing_core::field::{Field, Visit};
 
+use crate::enabled::runtime::Keys;
+use crate::enabled::sys::report;
 use crate::types::event::PayloadValue;
+use crate::types::field::FieldValue;
+use crate::types::text;
 
 pub(super) const PAYLOAD: &str = "payload";
 pub(super) const LOG_TARGET: &str = "log.target";
 const MESSAGE: &str = "message";
+/// So many of the longest texts still fit in a thread's buffer.
+const MAX_FIELDS: usize = 32;
 
 /// The field `payload`, if it is a number or a `bool`. It formats nothing.
 pub(super) fn payload(record: impl FnOnce(&mut dyn Visit)) -> Option<PayloadValue> {
@@ -34,6 +41,45 @@ impl Visit for PayloadFinder {
     record_numbers!(record_u64: u64 => Unsigned, record_i64: i64 => Signed, record_f64: f64 => Float, record_bool: bool => Unsigned);
 
     fn record_debug(&mut self, _: &Field, _: &dyn Debug) {}
+}
+
+/// Adds the fields that it visits to `keys`.
+pub(super) struct Copier<'a> {
+    pub(super) keys: &'a mut Keys,
+    /// Whether the field `message` is left out, because it is the event's name.
+    pub(super) skips_message: bool,
+}
+
+impl Copier<'_> {
+    fn add<Marker>(&mut self, field: &Field, value: &(impl FieldValue<Marker> + ?Sized)) {
+        static TOO_MANY: report::Once = report::Once::new();
+        let name = text::cut(field.name(), MAX_NAME_BYTES - "_".len());
+        if field.index() >= MAX_FIELDS {
+            TOO_MANY.warn(format_args!(
+                "a span or an event has more than {MAX_FIELDS} fields: further ones are left out"
+            ));
+        } else if is_reserved(name) {
+            self.keys.field(&format!("{name}_"), value);
+        } else if !(self.skips_message && name == MESSAGE) {
+            self.keys.field(name, value);
+        }
+    }
+}
+
+macro_rules! copy_values {
+    ($($method:ident: $value:ty),*) => {$(
+        fn $method(&mut self, field: &Field, value: $value) {
+            self.add(field, &value);
+        }
+    )*};
+}
+
+impl Visit for Copier<'_> {
+    copy_values!(record_u64: u64, record_i64: i64, record_f64: f64, record_bool: bool, record_str: &str);
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.add(field, &format_args!("{value:?}"));
+    }
 }
 
 /// Lends the target of the `log` record that the event carries.

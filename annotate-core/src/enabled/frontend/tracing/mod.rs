@@ -5,24 +5,37 @@ mod fields;
 
 use std::{ptr, thread};
 
+use annotate_trace::model::RangeId;
+use tracing_core::field::Visit;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
-use crate::enabled::runtime::{self, StartEndRange, Status, UnorderedId};
+use super::range_id;
+use crate::enabled::runtime::{self, Keys, StartEndRange, Status, UnorderedId};
 use crate::enabled::sys::reentry::ReentryGuard;
-use crate::types::event::PayloadValue;
 use callsite::Callsite;
+use fields::Copier;
 
 #[derive(Default)]
 pub(crate) struct TracingLayer {
     lifetimes: bool,
+    /// Whether ranges and marks carry fields and parents.
+    fields: bool,
 }
 
 /// Kept with a span, for its ranges to come.
-struct SpanPayload(PayloadValue);
+#[derive(Default)]
+struct SpanKeys {
+    keys: Keys,
+    /// Whether the span was given a parent, or none, in place of the span around it.
+    has_explicit_parent: bool,
+}
+
+/// Kept with a span under `fields`: the id of its latest range.
+struct LatestRange(RangeId);
 
 /// Kept with a span until it closes.
 struct Lifetime {
@@ -32,6 +45,10 @@ struct Lifetime {
 impl TracingLayer {
     pub(crate) fn use_lifetimes(&mut self) {
         self.lifetimes = true;
+    }
+
+    pub(crate) fn use_fields(&mut self) {
+        self.fields = true;
     }
 
     /// `None` until a backend attaches.
@@ -48,39 +65,138 @@ impl TracingLayer {
         }
     }
 
-    fn create(
+    /// The payload among a span's `values` and, under `fields`, all of them if the span is heard.
+    fn evaluate(&self, callsite: &'static Callsite, values: impl Fn(&mut dyn Visit)) -> Keys {
+        let copy = |keys: &mut Keys| {
+            values(&mut Copier {
+                keys,
+                skips_message: false,
+            })
+        };
+        let copied = self.fields.then(|| callsite.site.save_keys(copy)).flatten();
+        let mut keys = copied.map_or_else(Keys::default, |keys| *keys);
+        keys.payload = callsite.payload(values);
+        keys
+    }
+
+    fn create<'a>(
         &self,
         attributes: &Attributes<'_>,
-        id: &Id,
-        context: &Context<'_, impl Subscriber + for<'a> LookupSpan<'a>>,
-    ) -> Option<()> {
-        let callsite = Callsite::of(attributes.metadata())?;
-        let payload = callsite.payload(|visitor| attributes.record(visitor));
-        if self.lifetimes {
-            let range = callsite.site.start_with(|keys| keys.payload = payload);
-            let lifetime = Lifetime { _range: range };
-            context.span(id)?.extensions_mut().replace(lifetime);
-        } else {
-            let payload = SpanPayload(payload?);
-            context.span(id)?.extensions_mut().replace(payload);
+        span: &SpanRef<'a, impl LookupSpan<'a>>,
+        callsite: &'static Callsite,
+    ) {
+        let has_explicit_parent = self.fields && !attributes.is_contextual();
+        if !self.lifetimes {
+            let keys = self.evaluate(callsite, |visitor| attributes.record(visitor));
+            span.extensions_mut().replace(SpanKeys {
+                keys,
+                has_explicit_parent,
+            });
+            return;
         }
-        Some(())
+        let range = callsite.site.start_with(|keys| {
+            keys.payload = callsite.payload(|visitor| attributes.record(visitor));
+            if self.fields {
+                // The span around it is on no stack here, so that parent has to be stated too.
+                let parent = latest_range(span.parent());
+                keys.details.parent = if has_explicit_parent {
+                    Some(parent)
+                } else {
+                    parent.get()
+                };
+                attributes.record(&mut Copier {
+                    keys,
+                    skips_message: false,
+                });
+            }
+        });
+        if self.fields {
+            span.extensions_mut().replace(LatestRange(range.id()));
+        }
+        span.extensions_mut().replace(Lifetime { _range: range });
     }
+
+    fn record<'a>(
+        &self,
+        values: &Record<'_>,
+        span: &SpanRef<'a, impl LookupSpan<'a>>,
+        callsite: &'static Callsite,
+    ) {
+        let range = self
+            .open_range(&span.id())
+            .or_else(|| Some(span.extensions().get::<LatestRange>()?.0));
+        let range = range.unwrap_or_default();
+        if self.lifetimes {
+            return range_id::record(range, |keys| {
+                values.record(&mut Copier {
+                    keys,
+                    skips_message: false,
+                })
+            });
+        }
+        let newer = self.evaluate(callsite, |visitor| values.record(visitor));
+        range_id::record(range, |keys| keys.repeat(&newer));
+        let mut extensions = span.extensions_mut();
+        let mut saved = extensions.remove::<SpanKeys>().unwrap_or_default();
+        saved.keys.payload = newer.payload.or(saved.keys.payload);
+        saved.keys.details.fields.update(&newer.details.fields);
+        extensions.replace(saved);
+    }
+
+    fn enter<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>, callsite: &'static Callsite) {
+        let has_extensions = self.needs_values(callsite) && !may_be_poisoned();
+        let Some(call) = callsite.site.call(true) else {
+            return;
+        };
+        let mut keys = Keys::default();
+        if has_extensions && let Some(saved) = span.extensions().get::<SpanKeys>() {
+            keys.repeat(&saved.keys);
+            keys.details.parent = saved
+                .has_explicit_parent
+                .then(|| latest_range(span.parent()));
+        }
+        runtime::enter_unordered(call, self.unordered_id(&span.id()), &keys);
+        if has_extensions && let Some(range) = self.open_range(&span.id()) {
+            span.extensions_mut().replace(LatestRange(range));
+        }
+    }
+
+    fn needs_values(&self, callsite: &Callsite) -> bool {
+        self.fields || callsite.has_payload
+    }
+
+    /// Under `fields`, the span's range on this thread.
+    fn open_range(&self, id: &Id) -> Option<RangeId> {
+        let reentry = ReentryGuard::from_outside().filter(|_| self.fields)?;
+        runtime::id_of_unordered(&reentry, self.unordered_id(id)).get()
+    }
+}
+
+fn latest_range<'a>(span: Option<SpanRef<'a, impl LookupSpan<'a>>>) -> RangeId {
+    let span = span.filter(|_| !may_be_poisoned());
+    let latest = span.and_then(|span| Some(span.extensions().get::<LatestRange>()?.0));
+    latest.unwrap_or_default()
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     #[inline(never)]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        self.create(attributes, id, &context);
+        if let Some(callsite) = Callsite::of(attributes.metadata())
+            && (self.lifetimes || self.needs_values(callsite))
+            && let Some(span) = context.span(id)
+        {
+            self.create(attributes, &span, callsite);
+        }
     }
 
     #[inline(never)]
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if !self.lifetimes
-            && let Some(payload) = fields::payload(|visitor| values.record(visitor))
-            && let Some(span) = context.span(id)
+        if let Some(span) = context.span(id)
+            && let Some(callsite) = Callsite::of(span.metadata())
+            && self.needs_values(callsite)
+            && !may_be_poisoned()
         {
-            span.extensions_mut().replace(SpanPayload(payload));
+            self.record(values, &span, callsite);
         }
     }
 
@@ -90,11 +206,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
             && let Some(span) = context.span(id)
             && let Some(callsite) = Callsite::of(span.metadata())
         {
-            let saved = || Some(span.extensions().get::<SpanPayload>()?.0);
-            let payload = (callsite.has_payload && !may_be_poisoned()).then(saved);
-            if let Some(call) = callsite.site.call(true) {
-                runtime::enter_unordered(call, self.unordered_id(id), payload.flatten());
-            }
+            self.enter(&span, callsite);
         }
     }
 
@@ -117,9 +229,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     }
 
     #[inline(never)]
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let parent = || {
+            let parent = latest_range(context.event_span(event));
+            match (event.is_contextual(), self.lifetimes) {
+                (false, _) => Some(parent),
+                (true, true) => parent.get(),
+                (true, false) => None,
+            }
+        };
         if let Some(callsite) = Callsite::of(event.metadata()) {
-            callsite.mark(event);
+            callsite.mark(event, self.fields.then_some(parent));
         }
     }
 }

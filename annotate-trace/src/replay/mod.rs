@@ -1,14 +1,18 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
-use std::collections::{HashMap, TryReserveError};
+mod late_fields;
+
+use std::collections::{HashMap, HashSet, TryReserveError};
 use std::mem;
 
+use self::late_fields::LateFields;
 use crate::clock::{ClockReading, TickConverter};
 use crate::list::{grown_to, remove_newest};
 use crate::model::{
-    DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
+    Details, DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, RangeId, ThreadInfo,
+    TraceEvent,
 };
-use crate::record::{Record, RecordKind};
+use crate::record::{Record, RecordKind, Scratch};
 
 /// Start/end ranges that begin while this many are open are left out. Only a leak comes near it.
 pub const MAX_OPEN_RANGES: usize = 1 << 20;
@@ -25,6 +29,7 @@ pub struct Replay {
     /// By buffer.
     threads: Vec<ThreadReplay>,
     process: ProcessReplay,
+    scratch: Scratch,
 }
 
 /// The thread that is writing one buffer.
@@ -32,11 +37,16 @@ pub struct Replay {
 struct ThreadReplay {
     info: ThreadInfo,
     /// Its open push/pop ranges, oldest first.
-    open: Vec<(DomainId, EventId)>,
-    /// The latest part of each range that is split and has yet to go on, by the id of the split.
-    split: HashMap<u64, EventId>,
+    open: Vec<PushedRange>,
     /// The time of its latest record.
     now: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct PushedRange {
+    domain: DomainId,
+    begun_by: EventId,
+    range_id: RangeId,
 }
 
 /// What the buffers share.
@@ -47,15 +57,24 @@ struct ProcessReplay {
     labels: Vec<LabelInfo>,
     thread_count: u64,
     next_event: EventId,
-    /// The open start/end ranges, by the id in their records.
-    started: HashMap<u64, StartedRange>,
+    /// The open start/end ranges.
+    started: HashMap<RangeId, StartedRange>,
+    /// The open push/pop ranges that have an id.
+    identified: HashSet<RangeId>,
+    late_fields: LateFields,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
-    /// The id and time of each end whose start has not come, perhaps because its buffer was read
-    /// just too early: from this round, and from the one before.
-    early_ends: [Vec<(u64, u64)>; 2],
-    /// Holds the text of one record at a time.
-    text_buffer: Vec<u8>,
+    /// Each end whose start has not come, perhaps because its buffer was read just too early: from
+    /// this round, and from the one before.
+    early_ends: [Vec<EndRecord>; 2],
+}
+
+/// The end of a start/end range.
+#[derive(Clone, Copy, Debug)]
+struct EndRecord {
+    range_id: RangeId,
+    ticks: u64,
+    time: u64,
 }
 
 #[derive(Debug)]
@@ -77,11 +96,13 @@ impl Replay {
                 thread_count: 0,
                 next_event: EventId(0),
                 started: HashMap::new(),
+                identified: HashSet::new(),
+                late_fields: LateFields::default(),
                 has_left_out_ranges: false,
                 is_out_of_memory: false,
                 early_ends: Default::default(),
-                text_buffer: Vec::new(),
             },
+            scratch: Scratch::default(),
         }
     }
 
@@ -121,9 +142,10 @@ impl Replay {
     pub fn forget_open_ranges(&mut self) {
         for thread in &mut self.threads {
             thread.open = Vec::new();
-            thread.split = HashMap::new();
         }
         self.process.started = HashMap::new();
+        self.process.identified = HashSet::new();
+        self.process.late_fields = LateFields::default();
         self.process.early_ends = Default::default();
         self.process.is_out_of_memory = false;
     }
@@ -131,7 +153,7 @@ impl Replay {
     /// Passes over records that no sink wants, and notes only which thread writes the buffer.
     pub fn skip(&mut self, buffer: usize, mut words: &[u64]) {
         let thread = grown_to(&mut self.threads, buffer);
-        while let Some((record, _)) = Record::decode(&mut words, &mut self.process.text_buffer) {
+        while let Some((record, _)) = Record::decode(&mut words, &mut self.scratch) {
             if record.kind == RecordKind::ThreadBegan {
                 self.process.thread_count += 1;
                 thread.begin(self.process.thread_count, record);
@@ -162,7 +184,10 @@ impl Replay {
             // The first arm is compiled knowing that there is no payload or text.
             if let Some((record, ticks)) = Record::decode_bare(&mut words) {
                 self.process.replay(thread, record, ticks, sink);
-            } else if let Some(rest) = self.process.decode_and_replay(thread, words, sink) {
+            } else if let Some(rest) =
+                self.process
+                    .decode_and_replay(thread, words, &mut self.scratch, sink)
+            {
                 words = rest;
             } else {
                 return &[];
@@ -171,32 +196,62 @@ impl Replay {
         words
     }
 
+    /// Takes in records of the kind `LateFields`, which belong to no buffer. Each must come before
+    /// the end of its range, if it was made before that.
+    pub fn read_late_fields(&mut self, mut words: &[u64]) {
+        let process = &mut self.process;
+        while let Some((record, ticks)) = Record::decode(&mut words, &mut self.scratch) {
+            if let Some(details) = record.details {
+                let added = process
+                    .late_fields
+                    .add(details.range_id, ticks, &details.fields);
+                process.is_out_of_memory |= added.is_err();
+            }
+        }
+    }
+
     /// To be called when every buffer has been read once.
     pub fn end_round(&mut self, sink: &mut (impl EventSink + ?Sized)) {
         let process = &mut self.process;
         let [mut recent, older] = mem::take(&mut process.early_ends);
-        for (range_id, time) in older {
-            process.end(range_id, time, sink);
+        for end in older {
+            process.end(end, sink);
         }
-        recent.retain(|&(range_id, time)| !process.end(range_id, time, sink));
+        recent.retain(|&end| !process.end(end, sink));
         process.early_ends[1] = recent;
+        let is_open = |id| process.started.contains_key(&id) || process.identified.contains(&id);
+        process.is_out_of_memory |= process.late_fields.end_round(is_open).is_err();
     }
 
     /// Gives `sink` an unfinished end for each open range. For other sinks they stay open.
     pub fn end_open_ranges(&self, time: u64, sink: &mut (impl EventSink + ?Sized)) {
+        let details_of = |range_id| Details {
+            fields: self.process.late_fields.get(range_id, u64::MAX),
+            ..Details::default()
+        };
         for thread in &self.threads {
-            for &(domain, begun_by) in thread.open.iter().rev() {
+            for range in thread.open.iter().rev() {
+                let details = Details {
+                    range_id: range.range_id,
+                    ..details_of(range.range_id)
+                };
                 let end = RangeEnd {
-                    begun_by,
+                    begun_by: range.begun_by,
                     time: time.max(thread.now),
                     is_unfinished: true,
-                    is_split: false,
+                    details: details.get(),
                 };
-                sink.pop(&thread.info, domain, end);
+                sink.pop(&thread.info, range.domain, end);
             }
         }
-        for range in self.process.started.values() {
-            range.end(&self.process.labels, time, true, sink);
+        for (&range_id, range) in &self.process.started {
+            range.end(
+                &self.process.labels,
+                time,
+                true,
+                &details_of(range_id),
+                sink,
+            );
         }
     }
 }
@@ -208,12 +263,11 @@ impl ProcessReplay {
         &mut self,
         thread: &mut ThreadReplay,
         mut words: &'a [u64],
+        scratch: &mut Scratch,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Option<&'a [u64]> {
-        let mut text = mem::take(&mut self.text_buffer);
-        let (record, ticks) = Record::decode(&mut words, &mut text)?;
+        let (record, ticks) = Record::decode(&mut words, scratch)?;
         self.replay(thread, record, ticks, sink);
-        self.text_buffer = text;
         Some(words)
     }
 
@@ -229,14 +283,55 @@ impl ProcessReplay {
         thread.now = thread.now.max(self.clock.nanos(ticks));
         match record.kind {
             RecordKind::Push => {
-                if let Some(range) = self.new_event(thread, record) {
-                    thread.open.push((range.label.domain, range.id));
+                if let Some(range) = self.new_event(record, thread.now) {
+                    thread.open.push(PushedRange {
+                        domain: range.label.domain,
+                        begun_by: range.id,
+                        range_id: RangeId::NONE,
+                    });
                     sink.push(&thread.info, &range);
                 }
             }
-            RecordKind::Pop => thread.pop(DomainId(record.subject as u16), None, sink),
-            _ => self.replay_rarer_kind(thread, record, sink),
+            RecordKind::Pop => self.pop(thread, record, ticks, sink),
+            _ => self.replay_rarer_kind(thread, record, ticks, sink),
         }
+    }
+
+    #[inline(always)]
+    fn pop(
+        &mut self,
+        thread: &mut ThreadReplay,
+        record: Record<'_>,
+        ticks: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let domain = DomainId(record.subject as u16);
+        let Some(range) = remove_newest(&mut thread.open, |range| range.domain == domain) else {
+            return;
+        };
+        if range.range_id == RangeId::NONE {
+            thread.end(range, record.details, sink);
+        } else {
+            self.pop_identified(thread, range, record.details, ticks, sink);
+        }
+    }
+
+    #[inline(never)]
+    fn pop_identified(
+        &mut self,
+        thread: &ThreadReplay,
+        range: PushedRange,
+        details: Option<&Details>,
+        ticks: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        self.identified.remove(&range.range_id);
+        let details = Details {
+            range_id: range.range_id,
+            fields: self.late_fields.take(range.range_id, ticks),
+            ..*details.unwrap_or(Details::NONE)
+        };
+        thread.end(range, Some(&details), sink);
     }
 
     #[inline(never)]
@@ -244,25 +339,36 @@ impl ProcessReplay {
         &mut self,
         thread: &mut ThreadReplay,
         record: Record<'_>,
+        ticks: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        let (id, time) = (record.id.unwrap_or_default(), thread.now);
+        let range_id = RangeId(record.id.unwrap_or_default());
         match record.kind {
-            RecordKind::Push | RecordKind::Pop => {}
-            RecordKind::Split => thread.pop(DomainId(record.subject as u16), Some(id), sink),
+            RecordKind::Push | RecordKind::Pop | RecordKind::LateFields => {}
             RecordKind::Start => self.is_out_of_memory |= self.start(thread, record, sink).is_err(),
             RecordKind::End => {
-                if !self.end(id, time, sink) {
-                    self.keep_early_end(id, time);
+                let end = EndRecord {
+                    range_id,
+                    ticks,
+                    time: thread.now,
+                };
+                if !self.end(end, sink) {
+                    self.keep_early_end(end);
+                }
+            }
+            RecordKind::Identify => {
+                if let Some(range) = thread.open.iter_mut().nth_back(record.subject as usize) {
+                    range.range_id = range_id;
+                    self.identified.insert(range_id);
                 }
             }
             RecordKind::Mark => {
-                if let Some(mark) = self.new_event(thread, record) {
+                if let Some(mark) = self.new_event(record, thread.now) {
                     sink.mark(&thread.info, &mark);
                 }
             }
             RecordKind::Counter => {
-                if let Some(sample) = self.new_event(thread, record) {
+                if let Some(sample) = self.new_event(record, thread.now) {
                     sink.counter(&thread.info, &sample);
                 }
             }
@@ -279,11 +385,7 @@ impl ProcessReplay {
 
     /// `None` if the record's label is not known.
     #[inline(always)]
-    fn new_event<'a>(
-        &'a mut self,
-        thread: &mut ThreadReplay,
-        record: Record<'a>,
-    ) -> Option<TraceEvent<'a>> {
+    fn new_event<'a>(&'a mut self, record: Record<'a>, time: u64) -> Option<TraceEvent<'a>> {
         let id = self.next_event;
         self.next_event.0 += 1;
         Some(TraceEvent {
@@ -291,14 +393,14 @@ impl ProcessReplay {
             label: self.labels.get(record.subject as usize)?,
             dynamic_name: record.text,
             payload: record.payload,
-            time: thread.now,
-            continues: record.continues.and_then(|id| thread.split.remove(&id)),
+            time,
+            details: record.details,
         })
     }
 
     fn start(
         &mut self,
-        thread: &mut ThreadReplay,
+        thread: &ThreadReplay,
         record: Record<'_>,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Result<(), TryReserveError> {
@@ -310,7 +412,7 @@ impl ProcessReplay {
         let mut dynamic_name = String::new();
         dynamic_name.try_reserve_exact(record.text.len())?;
         dynamic_name.push_str(record.text);
-        let Some(start) = self.new_event(thread, record) else {
+        let Some(start) = self.new_event(record, thread.now) else {
             return Ok(());
         };
         sink.start(&thread.info, &start);
@@ -320,53 +422,52 @@ impl ProcessReplay {
             dynamic_name: dynamic_name.into(),
             time: start.time,
         };
-        self.started.insert(record.id.unwrap_or_default(), range);
+        self.started
+            .insert(record.details.unwrap_or(Details::NONE).range_id, range);
         Ok(())
     }
 
-    fn keep_early_end(&mut self, range_id: u64, time: u64) {
+    fn keep_early_end(&mut self, end: EndRecord) {
         match self.early_ends[0].try_reserve(1) {
-            Ok(()) => self.early_ends[0].push((range_id, time)),
+            Ok(()) => self.early_ends[0].push(end),
             Err(_) => self.is_out_of_memory = true,
         }
     }
 
     /// Returns whether the range's start has been seen.
-    fn end(&mut self, range_id: u64, time: u64, sink: &mut (impl EventSink + ?Sized)) -> bool {
-        let Some(range) = self.started.remove(&range_id) else {
+    fn end(&mut self, end: EndRecord, sink: &mut (impl EventSink + ?Sized)) -> bool {
+        let Some(range) = self.started.remove(&end.range_id) else {
             return false;
         };
-        range.end(&self.labels, time, false, sink);
+        let details = Details {
+            fields: self.late_fields.take(end.range_id, end.ticks),
+            ..Details::default()
+        };
+        range.end(&self.labels, end.time, false, &details, sink);
         true
     }
 }
 
 impl ThreadReplay {
     fn begin(&mut self, serial: u64, record: Record<'_>) {
-        self.split.clear();
         (self.info.serial, self.info.tid) = (serial, record.id.unwrap_or_default());
         record.text.clone_into(&mut self.info.name);
     }
 
     #[inline(always)]
-    fn pop(
-        &mut self,
-        domain: DomainId,
-        split_id: Option<u64>,
+    fn end(
+        &self,
+        range: PushedRange,
+        details: Option<&Details>,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        if let Some((_, begun_by)) = remove_newest(&mut self.open, |open| open.0 == domain) {
-            let end = RangeEnd {
-                begun_by,
-                time: self.now,
-                is_unfinished: false,
-                is_split: split_id.is_some(),
-            };
-            if let Some(split_id) = split_id {
-                self.split.insert(split_id, begun_by);
-            }
-            sink.pop(&self.info, domain, end);
-        }
+        let end = RangeEnd {
+            begun_by: range.begun_by,
+            time: self.now,
+            is_unfinished: false,
+            details,
+        };
+        sink.pop(&self.info, range.domain, end);
     }
 }
 
@@ -376,6 +477,7 @@ impl StartedRange {
         labels: &[LabelInfo],
         time: u64,
         is_unfinished: bool,
+        details: &Details,
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let start = TraceEvent {
@@ -384,14 +486,14 @@ impl StartedRange {
             dynamic_name: &self.dynamic_name,
             payload: None,
             time: self.time,
-            continues: None,
+            details: None,
         };
         let end = RangeEnd {
             begun_by: self.id,
             // Two threads' clocks may disagree by a little.
             time: time.max(self.time),
             is_unfinished,
-            is_split: false,
+            details: details.get(),
         };
         sink.end(&start, end);
     }

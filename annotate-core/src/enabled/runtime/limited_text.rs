@@ -1,0 +1,43 @@
+//! Formatting that stops at the limit on users' text.
+
+use std::fmt::{self, Write};
+
+use crate::enabled::catalog;
+use crate::types::text;
+
+/// Formats `text` into the empty `target`, up to the limit on its length.
+///
+/// If the user's `Display` fails, what it wrote stays.
+#[inline(never)]
+pub(super) fn write_text(target: &mut String, text: fmt::Arguments<'_>) {
+    struct Limited<'a> {
+        target: &'a mut String,
+        room: usize,
+    }
+
+    impl Write for Limited<'_> {
+        // Never an error: the user's `Display` might unwrap it.
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            if piece.len() <= self.room {
+                self.room -= piece.len();
+                self.target.push_str(piece);
+            } else {
+                self.cut(piece);
+            }
+            Ok(())
+        }
+    }
+
+    impl Limited<'_> {
+        #[cold]
+        #[inline(never)]
+        fn cut(&mut self, piece: &str) {
+            self.target.push_str(text::cut(piece, self.room));
+            self.room = 0;
+            catalog::warn_of_long_text();
+        }
+    }
+
+    let room = text::MAX_BYTES;
+    let _ = fmt::write(&mut Limited { target, room }, text);
+}

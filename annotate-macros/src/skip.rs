@@ -1,0 +1,47 @@
+//! The members that `skip(inline)` and `skip(private)` leave out of a block.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, ToTokens};
+use syn::ext::IdentExt;
+use syn::parse::ParseStream;
+use syn::{Error, Result, Token};
+
+const EXPECTED: &str = "`skip(…)` takes `inline`, `private` or both";
+
+/// A checked list of the kinds of member. It prints as it is parsed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SkippedKinds {
+    pub(crate) inline: bool,
+    pub(crate) private: bool,
+}
+
+impl SkippedKinds {
+    pub(crate) fn parse(input: ParseStream) -> Result<Self> {
+        let mut kinds = Self::default();
+        loop {
+            let word = input
+                .call(Ident::parse_any)
+                .map_err(|error| Error::new(error.span(), EXPECTED))?;
+            match word.to_string().as_str() {
+                "inline" => kinds.inline = true,
+                "private" => kinds.private = true,
+                _ => return Err(Error::new(word.span(), EXPECTED)),
+            }
+            if !input.is_empty() {
+                input
+                    .parse::<Token![,]>()
+                    .map_err(|error| Error::new(error.span(), EXPECTED))?;
+            }
+            if input.is_empty() {
+                return Ok(kinds);
+            }
+        }
+    }
+}
+
+impl ToTokens for SkippedKinds {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.inline.then(|| quote!(inline,)));
+        tokens.extend(self.private.then(|| quote!(private,)));
+    }
+}

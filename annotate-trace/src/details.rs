@@ -1,0 +1,93 @@
+//! What only some events have: fields, and ties to other ranges.
+
+use crate::fields::{FieldValue, Fields, Number};
+
+/// The argument that gives a range's [`RangeId`].
+pub const ID: &str = "annotate_id";
+/// The argument that gives the id of a range's parent.
+pub const PARENT: &str = "annotate_parent";
+/// The argument at the end of a part, if its range goes on in another.
+pub const SPLIT: &str = "annotate_split";
+/// The argument at the beginning of that other part. It has the same value.
+pub const CONTINUES: &str = "annotate_continues";
+
+/// The number by which events refer to a range. No two ranges of a process share one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct RangeId(pub u64);
+
+impl RangeId {
+    /// No range.
+    pub const NONE: Self = Self(0);
+
+    /// `None` in place of [`NONE`](Self::NONE).
+    #[inline]
+    pub fn get(self) -> Option<Self> {
+        (self != Self::NONE).then_some(self)
+    }
+}
+
+/// What the beginning of a range, its end or a mark says beyond its name, time and payload.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Details {
+    /// A start/end range has its id at its beginning. A push/pop range gets one only when the
+    /// program asks for it, and so has it at its end.
+    pub range_id: RangeId,
+    /// The range that caused this one. With `None`, the parent of a push/pop range or a mark is
+    /// the range around it on its thread, and a start/end range has none.
+    pub parent: Option<RangeId>,
+    /// At an end: the range is split, and goes on in a later part. At a beginning: this is that
+    /// part. No two splits that are waiting for their next part share a number.
+    pub split_id: Option<u64>,
+    /// At an end, those that were recorded after the beginning.
+    pub fields: Fields,
+}
+
+impl Details {
+    /// No details.
+    pub const NONE: &Self = &Self {
+        range_id: RangeId::NONE,
+        parent: None,
+        split_id: None,
+        fields: Fields::new(),
+    };
+
+    /// `None` if they say nothing.
+    #[inline]
+    pub fn get(&self) -> Option<&Self> {
+        let is_empty = self.range_id == RangeId::NONE
+            && self.parent.is_none()
+            && self.split_id.is_none()
+            && self.fields.is_empty();
+        (!is_empty).then_some(self)
+    }
+
+    /// Makes them say nothing, and keeps their memory.
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.range_id, self.parent, self.split_id) = (RangeId::NONE, None, None);
+        self.fields.clear();
+    }
+
+    /// The named values by which a format writes them at a beginning, or for a mark.
+    pub(crate) fn at_beginning(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
+        self.arguments(CONTINUES)
+    }
+
+    /// The same at an end.
+    pub(crate) fn at_end(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
+        self.arguments(SPLIT)
+    }
+
+    fn arguments(&self, split: &'static str) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
+        let ties = [
+            (ID, self.range_id.get().map(|id| id.0)),
+            (PARENT, self.parent.map(|id| id.0)),
+            (split, self.split_id),
+        ];
+        let ties = ties
+            .into_iter()
+            .filter_map(|(name, id)| Some((name, FieldValue::Number(Number::Unsigned(id?)))));
+        self.fields.iter().chain(ties)
+    }
+}

@@ -1,0 +1,63 @@
+//! The payload, fields and ids of an event, which Perfetto calls debug annotations.
+
+use super::schema::{annotation, event, packet};
+use crate::format::FIRST_NEGATIVE;
+use crate::format::protobuf::Message;
+use crate::model::{FieldValue, Number, RangeEnd, TraceEvent};
+
+/// Adds those of a beginning or a mark to its `TrackEvent`.
+pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
+    if let Some(payload) = event.payload {
+        write_argument(fields, "payload", FieldValue::Number(payload));
+    }
+    if let Some(details) = event.details {
+        for (name, value) in details.at_beginning() {
+            write_argument(fields, name, value);
+        }
+    }
+}
+
+/// Writes the `TrackEvent` of an end that has no arguments, on the sequence's default track.
+pub(super) fn write_plain_end(packet: &mut Message) {
+    packet.nested(packet::TRACK_EVENT, |fields| {
+        fields.uint(event::TYPE, event::END);
+    });
+}
+
+/// Writes the `TrackEvent` of any end. With no `track`, it is the sequence's default.
+pub(super) fn write_end(packet: &mut Message, track: Option<u64>, end: &RangeEnd<'_>) {
+    packet.nested(packet::TRACK_EVENT, |fields| {
+        fields.uint(event::TYPE, event::END);
+        if let Some(track) = track {
+            fields.uint(event::TRACK_UUID, track);
+        }
+        if end.is_unfinished {
+            write_argument(fields, "unfinished", FieldValue::Bool(true));
+        }
+        if let Some(details) = end.details {
+            for (name, value) in details.at_end() {
+                write_argument(fields, name, value);
+            }
+        }
+    });
+}
+
+fn write_argument(fields: &mut Message, name: &str, value: FieldValue<'_>) {
+    fields.nested(event::ANNOTATION, |fields| {
+        fields.string(annotation::NAME, name);
+        match value {
+            FieldValue::Number(number) => write_number(fields, number),
+            FieldValue::Bool(value) => fields.uint(annotation::BOOL, value.into()),
+            FieldValue::Text(text) => fields.string(annotation::STRING, text),
+        };
+    });
+}
+
+fn write_number(fields: &mut Message, number: Number) -> &mut Message {
+    match number {
+        Number::Unsigned(value @ ..FIRST_NEGATIVE) => fields.uint(annotation::UINT, value),
+        Number::Unsigned(value) => fields.string(annotation::STRING, &value.to_string()),
+        Number::Signed(value) => fields.uint(annotation::INT, value.cast_unsigned()),
+        Number::Float(value) => fields.double(annotation::DOUBLE, value),
+    }
+}

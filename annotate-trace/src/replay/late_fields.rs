@@ -1,0 +1,68 @@
+//! Fields that were recorded after their range began, until it ends.
+//!
+//! Any thread may record them. So one may be read before its range's beginning, or before an end
+//! that came earlier than it did. Within two rounds both have been read.
+
+use std::collections::{HashMap, TryReserveError};
+use std::mem;
+
+use crate::details::RangeId;
+use crate::fields::Fields;
+
+#[derive(Debug, Default)]
+pub(super) struct LateFields {
+    /// Those of open ranges that are known to have come in time.
+    settled: HashMap<RangeId, Fields>,
+    /// The others, with their ticks: from the round before, and from this one.
+    recent: [HashMap<RangeId, Vec<(u64, Fields)>>; 2],
+}
+
+impl LateFields {
+    pub(super) fn add(
+        &mut self,
+        range: RangeId,
+        ticks: u64,
+        fields: &Fields,
+    ) -> Result<(), TryReserveError> {
+        self.recent[1].try_reserve(1)?;
+        let all = self.recent[1].entry(range).or_default();
+        all.try_reserve(1)?;
+        all.push((ticks, fields.clone()));
+        Ok(())
+    }
+
+    /// The fields that the range had at `ticks`. Of two with one name, the later one counts.
+    pub(super) fn get(&self, range: RangeId, ticks: u64) -> Fields {
+        let mut fields = self.settled.get(&range).cloned().unwrap_or_default();
+        for (recorded_at, newer) in self.recent.iter().flat_map(|it| it.get(&range)).flatten() {
+            if *recorded_at <= ticks {
+                fields.update(newer);
+            }
+        }
+        fields
+    }
+
+    /// The same, for a range that ends at `ticks`.
+    pub(super) fn take(&mut self, range: RangeId, ticks: u64) -> Fields {
+        let fields = self.get(range, ticks);
+        if !fields.is_empty() {
+            self.settled.remove(&range);
+        }
+        fields
+    }
+
+    /// Keeps the fields from the round before, if their ranges are still open.
+    pub(super) fn end_round(
+        &mut self,
+        is_open: impl Fn(RangeId) -> bool,
+    ) -> Result<(), TryReserveError> {
+        let [older, newer] = mem::take(&mut self.recent);
+        self.recent[0] = newer;
+        for (range, all) in older.into_iter().filter(|&(range, _)| is_open(range)) {
+            self.settled.try_reserve(1)?;
+            let fields = self.settled.entry(range).or_default();
+            all.iter().for_each(|(_, newer)| fields.update(newer));
+        }
+        Ok(())
+    }
+}

@@ -2,10 +2,10 @@
 //!
 //! Their `macro_rules!` wrappers send `MACRO [$crate] (ARGUMENTS)`.
 
-use proc_macro2::{Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, Expr, Result, Token};
+use syn::{token, Error, Expr, Result, Token};
 
 use crate::args::{next_key, refuse_format_arguments, Args, Key, Place};
 use crate::fields::Fields;
@@ -79,6 +79,16 @@ fn record(arguments: TokenStream, root: &TokenStream, build: Build) -> Result<To
         let range = parse_positional(input)?;
         if input.is_empty() {
             return Err(misuse);
+        }
+        if input.peek2(token::Paren)
+            && input
+                .fork()
+                .parse::<Ident>()
+                .is_ok_and(|word| word == "fields")
+        {
+            return Err(
+                input.error("the fields follow the id directly, with no `fields(…)` round them")
+            );
         }
         Ok((range, Fields::parse(input)?))
     };

@@ -10,14 +10,42 @@ use crate::fragment::rejoin;
 use crate::function::Function;
 use crate::outline::{item_tokens, Kind, Outline};
 use crate::site::Build;
-use crate::{attribute, module, target};
+use crate::tokens::{is_punct, is_word, top_level};
+use crate::value::Value;
+use crate::{attribute, body, module, target};
 
 /// The attribute as the user writes it.
 pub(crate) fn annotate(args: TokenStream, item: TokenStream, build: Build) -> TokenStream {
-    try_annotate(args, item.clone(), build).unwrap_or_else(|error| {
+    try_annotate(args.clone(), item.clone(), build).unwrap_or_else(|error| {
         let error = error.into_compile_error();
+        let item = with_bound_variable(args, item.clone()).unwrap_or(item);
         quote!(#error #item)
     })
+}
+
+/// The function with the variable that `bind` names in its faulty keys, so that the body's uses of
+/// it add no errors.
+fn with_bound_variable(args: TokenStream, item: TokenStream) -> Option<TokenStream> {
+    let value_of = |key: Key| {
+        let tokens = top_level(args.clone());
+        tokens
+            .split(|it| is_punct(it, ","))
+            .find_map(|entry| match entry {
+                [word, sign, value @ ..] if is_word(word, &[key.word()]) && is_punct(sign, "=") => {
+                    Some(Value::opaque(rejoin(value)))
+                }
+                _ => None,
+            })
+    };
+    let variable = value_of(Key::Bind)?.as_variable()?;
+    let library = value_of(Key::Crate).map_or(quote!(::annotate), |path| path.tokens);
+    let tokens = item_tokens(item);
+    let item = Outline::first(&tokens);
+    let body = item
+        .body()
+        .filter(|_| item.kind == Kind::Function && item.qualifier("const").is_none())?;
+    let statement = quote!(let #variable = #library::current(); let _ = #variable;);
+    Some(item.rebuild(item.signature(), body::prepend(statement, &body)))
 }
 
 fn try_annotate(args: TokenStream, item: TokenStream, build: Build) -> Result<TokenStream> {

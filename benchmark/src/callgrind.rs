@@ -4,6 +4,9 @@ use annotate_tests::{Program, Scratch};
 
 use crate::probe::Probe;
 
+/// How often a subject is called.
+pub const CALLS: i64 = 10_000;
+
 /// Where to count.
 #[derive(Clone, Copy)]
 pub enum Extent {
@@ -83,4 +86,16 @@ impl Profile {
         let wanted = self.calls.iter().filter(|(callee, _)| is_wanted(callee));
         wanted.map(|(_, count)| count).sum()
     }
+}
+
+pub fn per_call(instructions: i64) -> i64 {
+    (instructions as f64 / CALLS as f64).round() as i64
+}
+
+pub fn formats(function: &str) -> bool {
+    function.contains("core::fmt")
+}
+
+pub fn allocates(function: &str) -> bool {
+    function.ends_with("alloc") || function.ends_with("memalign")
 }

@@ -36,6 +36,11 @@ impl Probe {
         }
     }
 
+    /// The same build, with another of its sets of subjects.
+    pub fn with_subjects(self, library: &'static str) -> Self {
+        Self { library, ..self }
+    }
+
     /// The command line up to the subject's name.
     pub fn program(&self, subject: &str) -> Program {
         self.program_under(&[], subject)

@@ -3,7 +3,8 @@
 #![no_std]
 
 use annotate::{
-    Capture, Domain, Event, Payload, Range, Scope, Stream, annotate, counter, mark, scope, start,
+    Capture, Domain, Event, Payload, Range, Scope, Stream, annotate, counter, mark, record, scope,
+    start, wrap,
 };
 
 const DSP: &str = "dsp";
@@ -20,10 +21,14 @@ pub fn plain() {}
     category = "filters",
     payload = sample,
     stream = stream,
+    fields(sample, kind = "gain", %DSP, ?stream),
+    parent = annotate::current(),
+    bind = this,
     capture,
     crate = ::annotate
 )]
 pub fn gain(sample: u32, stream: Stream) -> u32 {
+    record!(this, doubled = true);
     sample.wrapping_mul(2)
 }
 
@@ -41,7 +46,7 @@ pub fn later(ready: impl Future<Output = u32>, offset: u32) -> impl Future<Outpu
 }
 
 /// A module, with an impl block and a trait inside.
-#[annotate(domain = DSP, polls)]
+#[annotate(domain = DSP, polls, skip(inline))]
 pub mod filters {
     use annotate::annotate;
 
@@ -85,7 +90,7 @@ pub fn sum(samples: &[u32], stream: Stream) -> Option<u32> {
     mark!("first", payload = Some(first));
     counter!("length", samples.len(), domain = DSP);
     range.end();
-    Some(samples.iter().sum())
+    Some(wrap!("items" => samples.iter()).sum())
 }
 
 /// The calls on a domain.

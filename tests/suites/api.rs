@@ -4,7 +4,8 @@ use std::fmt::{Debug, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use annotate::{
-    Capture, Domain, Event, Range, Recording, RecordingBuilder, Scope, Stream, Summary, SummaryRow,
+    Capture, Domain, Event, Range, RangeId, Recording, RecordingBuilder, Scope, Stream, Summary,
+    SummaryRow, Wrapped,
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -18,12 +19,16 @@ assert_portable!(
     Capture,
     Domain,
     Range,
+    RangeId,
+    Wrapped<()>,
     Recording,
     RecordingBuilder,
     Stream,
     Summary,
     SummaryRow
 );
+assert_impl_all!(RangeId: Copy, Default, Eq, std::hash::Hash);
+assert_not_impl_any!(Wrapped<std::marker::PhantomPinned>: Unpin);
 assert_impl_all!(Summary: Clone, Display);
 assert_impl_all!(Event<'static>: Copy, Debug, Unpin);
 assert_impl_all!(Scope: Debug, Unpin, UnwindSafe, RefUnwindSafe);

@@ -7,13 +7,11 @@ use annotate_tests::{Program, Scratch, stand_in};
 
 use subjects::{HOT_LOOP_ELEMENTS, HOT_LOOP_PASSES};
 
-use crate::callgrind::{Extent, Profile};
+use crate::callgrind::{CALLS, Extent, Profile, allocates, formats, per_call};
 use crate::output::Output;
 use crate::probe::{self, Probe};
 use crate::report::Report;
 use crate::size::Size;
-
-const CALLS: i64 = 10_000;
 
 const TINY: Subject = ("tiny", "the attribute on a tiny function");
 const DYNAMIC: Subject = ("dynamic", "a dynamic name and a payload");
@@ -242,10 +240,6 @@ fn profile(probe: &Probe, subject: Subject, set_up: impl FnOnce(Program) -> Prog
     Profile::take(probe, subject.0, CALLS, Extent::Loop, set_up)
 }
 
-fn per_call(instructions: i64) -> i64 {
-    (instructions as f64 / CALLS as f64).round() as i64
-}
-
 fn under_tool(program: Program) -> Program {
     program
         .env("NVTX_INJECTION64_PATH", stand_in("nvtx"))
@@ -255,12 +249,4 @@ fn under_tool(program: Program) -> Program {
 /// In this mode, one function of the tool stands for every kind of event.
 fn is_in_tool(function: &str) -> bool {
     function == "nvtx::nothing"
-}
-
-fn formats(function: &str) -> bool {
-    function.contains("core::fmt")
-}
-
-fn allocates(function: &str) -> bool {
-    function.ends_with("alloc") || function.ends_with("memalign")
 }

@@ -3,6 +3,7 @@
 mod build;
 mod clock;
 mod example;
+mod fields;
 mod instructions;
 mod memory;
 mod recording;
@@ -41,6 +42,19 @@ pub const SECTIONS: &[Section] = &[
             "instructions and code added to a function",
         )
     },
+    Section {
+        is_repeatable: true,
+        ..Section::new(
+            "fields",
+            fields::count_instructions,
+            "instructions added by fields and parents",
+        )
+    },
+    Section::new(
+        "fields-time",
+        fields::time,
+        "the time that it takes to record fields",
+    ),
     Section::new(
         "recording",
         recording::run,

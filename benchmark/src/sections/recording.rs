@@ -17,7 +17,7 @@ const BURSTS: u64 = 500;
 const RANGES_IN_BURST: u64 = 4000;
 
 #[derive(Clone, Copy)]
-enum Destination {
+pub(super) enum Destination {
     Nowhere,
     Ours(Output),
     /// A peer's own format.
@@ -54,7 +54,9 @@ pub fn run(report: &mut Report, size: Size) {
         ("tracy, writing nothing", &tracy, Destination::Nowhere),
     ];
     let ranges = size.of(RANGES);
-    let medians = size.medians(ROUNDS, &cases, |&(_, probe, to)| record(probe, to, ranges));
+    let medians = size.medians(ROUNDS, &cases, |&(_, probe, to)| {
+        record(probe, "tiny", to, ranges)
+    });
 
     let times = medians.map(|[nanos, ..]| nanos);
     let [_, least, pftrace, summary, json, chrome, ..] = times;
@@ -95,14 +97,19 @@ pub fn run(report: &mut Report, size: Size) {
 }
 
 /// Nanoseconds and bytes per range, and peak MiB. A run that loses a range is no measurement.
-fn record(probe: &Probe, destination: Destination, ranges: u64) -> [f64; 3] {
+pub(super) fn record(
+    probe: &Probe,
+    subject: &str,
+    destination: Destination,
+    ranges: u64,
+) -> [f64; 3] {
     let scratch = Scratch::new();
     let file = scratch.join(match destination {
         Destination::Ours(output) => output.file_name(),
         _ => "peer",
     });
     let program = probe
-        .program("tiny")
+        .program(subject)
         .args(["record", &ranges.to_string(), "1"]);
     let program = match destination {
         Destination::Nowhere => program,

@@ -38,7 +38,7 @@ macro_rules! subjects {
 
         $crate::body::subjects!(@hot_loop $(#[$attribute])* { $($function)* });
 
-        const SUBJECTS: [(&str, $crate::Subject); 6] = [
+        const SUBJECTS: &[(&str, $crate::Subject)] = &[
             ("tiny", tiny),
             ("scope", scope),
             ("dynamic", dynamic),

@@ -20,7 +20,7 @@ pub type Subject = fn(u64) -> u64;
 /// One way to annotate the subjects.
 pub struct Library {
     pub name: &'static str,
-    pub subjects: [(&'static str, Subject); 6],
+    pub subjects: &'static [(&'static str, Subject)],
     /// Starts to record, into the file if there is one.
     pub record: fn(Option<&Path>) -> Box<dyn Recorder>,
 }

@@ -13,7 +13,7 @@ use std::os::unix::fs::symlink;
 use annotate_tests::{Program, Scratch};
 
 const WORD_INDEX: &str = env!("CARGO_BIN_EXE_word-index");
-const TOKIO_CHECKSUM: &str = env!("CARGO_BIN_EXE_tokio-checksum");
+const SEARCH_SERVICE: &str = env!("CARGO_BIN_EXE_search-service");
 
 /// Three text files and a binary one in three folders, among things to pass over.
 fn tree() -> Scratch {
@@ -87,10 +87,10 @@ fn word_index_takes_the_repository_by_default() {
 }
 
 #[test]
-fn tokio_checksum_sums_each_file() {
+fn search_service_answers_its_clients() {
     assert_eq!(
-        output_in_tree(TOKIO_CHECKSUM, &["sub/deep", "image.bin"]),
-        "09a50271  image.bin\n11e60398  sub/deep/c.txt\n"
+        output_in_tree(SEARCH_SERVICE, &["."]),
+        "range: 0\ncat: 3\nrange: 0\nthread: 0\ndog: 1\nthread: 0\ntrace: 0\nthe: 1\ntrace: 0\n"
     );
 }
 
@@ -101,7 +101,7 @@ fn a_bad_argument_gets_one_line() {
         (WORD_INDEX, &["--threads", "0"], "a number above 0"),
         (WORD_INDEX, &["--find"], "needs a word"),
         (WORD_INDEX, &["--fast"], "unknown option --fast"),
-        (TOKIO_CHECKSUM, &["nowhere"], "nowhere: No such file"),
+        (SEARCH_SERVICE, &["nowhere"], "nowhere: No such file"),
     ] {
         let outcome = Program::new(program).args(arguments).run_unchecked();
         assert_eq!(outcome.status.code(), Some(1), "{outcome}");

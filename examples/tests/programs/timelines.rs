@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-use annotate_tests::trace::{Kind, Number, Trace};
+use annotate_tests::trace::{Kind, Number, Trace, Value};
 use annotate_tests::{Nsys, Program, Scratch, Summary};
 
-use crate::{TOKIO_CHECKSUM, WORD_INDEX, tree};
+use crate::{SEARCH_SERVICE, WORD_INDEX, tree};
 
 const RANGES: [(&str, usize); 13] = [
     ("app:build", 1),
@@ -142,33 +142,52 @@ fn a_method_of_word_index_triggers_nsys() {
     assert_eq!(report.trace.names(), ["Index::commonest"]);
 }
 
-/// Each file has one task, and each sum is worked out inside a poll on a thread of tokio's.
+/// There are nine requests. Six miss the cache, and search three shards each.
 #[track_caller]
-fn assert_tokio_checksum(trace: &Trace) {
-    let tasks = trace.named("checksum");
-    assert_eq!(tasks.filter(|task| task.kind == Kind::StartEnd).count(), 4);
-    assert_eq!(trace.only("run").kind, Kind::StartEnd);
-    assert_eq!(trace.named("adler32").count(), 4);
-    for sum in trace.named("adler32") {
-        assert_eq!(sum.depth, 1);
-        assert!(trace.thread_of(sum).starts_with("tokio-"));
-        let mut polls = trace.named("checksum").filter(|poll| poll.tid == sum.tid);
-        assert!(polls.any(|poll| poll.start <= sum.start && sum.end <= poll.end));
+fn assert_search_service(trace: &Trace) {
+    let wholes = |name| trace.named(name).filter(|it| it.kind == Kind::StartEnd);
+    let counts = ["handle", "search", "wait_for_scanner"].map(|name| wholes(name).count());
+    assert_eq!((counts, trace.named("scan").count()), ([9, 18, 18], 18));
+    for poll in trace.named("handle").filter(|it| it.kind == Kind::PushPop) {
+        assert!(trace.thread_of(poll).starts_with("tokio-"));
     }
 }
 
 #[test]
-fn the_trace_holds_each_task_and_its_polls() {
+fn the_trace_ties_each_scan_to_its_request() {
     let (tree, out) = (tree(), Scratch::new());
-    let program = Program::new(TOKIO_CHECKSUM).arg(tree.path());
-    program.env("ANNOTATE_TRACE", out.join("tasks.json")).run();
-    assert_tokio_checksum(&Trace::read(out.join("tasks.json")));
+    let program = Program::new(SEARCH_SERVICE).arg(tree.path());
+    program
+        .env("ANNOTATE_TRACE", out.join("service.json"))
+        .run();
+    let trace = Trace::read(out.join("service.json"));
+    assert_search_service(&trace);
+
+    let mut scans = BTreeMap::<_, Vec<_>>::new();
+    for scan in trace.named("scan") {
+        let search = trace.parent_of(scan);
+        let request = trace.parent_of(search);
+        assert_eq!(request.fields["cached"], Value::Number(Number::Bool(false)));
+        scans
+            .entry(request.integer("id"))
+            .or_default()
+            .push(search.integer("shard"));
+    }
+    scans.values_mut().for_each(|shards| shards.sort());
+    assert_eq!(Vec::from_iter(scans.into_values()), [[0, 1, 2]; 6]);
+    for wait in trace.named("wait_for_scanner") {
+        assert_eq!(trace.parent_of(wait).name, "search");
+    }
+    let cat = trace
+        .named("handle")
+        .find(|it| it.fields["word"] == "cat".into());
+    assert_eq!(cat.unwrap().integer("lines"), 3);
 }
 
 #[test]
 #[ignore = "needs nsys: run scripts/real-tools"]
-fn nsys_records_each_task_and_its_polls() {
+fn nsys_records_each_request_and_its_polls() {
     let tree = tree();
-    let report = Nsys::new(&[]).profile([Path::new(TOKIO_CHECKSUM), tree.path()]);
-    assert_tokio_checksum(&report.trace);
+    let report = Nsys::new(&[]).profile([Path::new(SEARCH_SERVICE), tree.path()]);
+    assert_search_service(&report.trace);
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::lanes::{LaneId, Lanes};
-use super::{Ending, Kind, Number, Sample, Slice, Trace};
+use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -88,8 +88,7 @@ impl Reader {
                         && (event.ph == 'E' || domain == Some(&open.domain));
                     assert!(fits, "{event:?} does not end {open:?}");
                 }
-                let unfinished = event.args.get("unfinished") == Some(&Value::Bool(true));
-                lanes.end(event.lane(), event.time(), unfinished);
+                lanes.end(event.lane(), event.time(), event.arguments());
             }
             'C' => {
                 let name = event.name.as_ref().expect("a counter has a name");
@@ -129,18 +128,17 @@ impl Reader {
             assert_eq!(label.domain, domain, "the lane of {event:?}");
             label.tid
         });
-        Slice {
+        let mut slice = Slice {
             kind,
             name: event.name.clone().expect("a slice has a name"),
             domain,
             pid: event.pid,
             tid,
             start: event.time(),
-            category: event.text("category"),
-            payload: event.args.get("payload").map(number),
-            source: event.text("source"),
             ..Slice::default()
-        }
+        };
+        slice.add_arguments(event.arguments());
+        slice
     }
 }
 
@@ -161,6 +159,17 @@ impl Event<'_> {
         let (micros, fraction) = text.split_once('.').unwrap_or((text, ""));
         assert!(fraction.len() <= 3 && !text.starts_with('-'), "ts {text}");
         format!("{micros}{fraction:0<3}").parse().unwrap()
+    }
+
+    fn arguments(&self) -> Arguments {
+        let value = |value: &Value| match value.as_str() {
+            Some(text) => text.into(),
+            None => super::Value::Number(number(value)),
+        };
+        self.args
+            .iter()
+            .map(|(name, it)| (name.clone(), value(it)))
+            .collect()
     }
 
     fn text(&self, key: &str) -> Option<String> {

@@ -1,12 +1,13 @@
 //! Perfetto's own trace processor, which `scripts/real-tools` installs.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::chrome::Label;
 use super::protobuf::domain_of_lane;
-use super::{Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
+use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
 use crate::{Program, repository};
 
 /// One row of a query's result, by column name.
@@ -37,22 +38,18 @@ const SAMPLES: &str = "
 
 const SLICES: &str = "
     select slice.name, category, track.name as track, pid, tid, thread.name as thread,
-        depth, ts, dur,
-        extract_arg(slice.arg_set_id, 'args.category') as json_category,
-        coalesce(extract_arg(slice.arg_set_id, 'args.payload'),
-            extract_arg(slice.arg_set_id, 'debug.payload')) as payload,
-        (select value_type from args where args.arg_set_id = slice.arg_set_id
-            and key in ('args.payload', 'debug.payload')) as payload_type,
-        coalesce(extract_arg(slice.arg_set_id, 'args.source'),
-            extract_arg(slice.arg_set_id, 'source.file_name') || ':' ||
-            extract_arg(slice.arg_set_id, 'source.line_number')) as source,
-        coalesce(extract_arg(slice.arg_set_id, 'args.unfinished'),
-            extract_arg(slice.arg_set_id, 'debug.unfinished')) as unfinished
+        depth, ts, dur, slice.arg_set_id as arguments,
+        extract_arg(slice.arg_set_id, 'source.file_name') || ':' ||
+            extract_arg(slice.arg_set_id, 'source.line_number') as source
     from slice join track on track.id = track_id
     left join thread_track on thread_track.id = track_id left join thread using (utid)
     left join process_track on process_track.id = track_id
     left join numbered on numbered.upid = coalesce(thread.upid, process_track.upid)
     order by ts, slice.id";
+
+const ARGUMENTS: &str = "
+    select arg_set_id, key, value_type, coalesce(int_value, string_value, real_value) as value
+    from args where key glob 'args.*' or key glob 'debug.*'";
 
 /// Loads a trace, asserts that Perfetto reports no error, and returns the rows of each query.
 ///
@@ -72,12 +69,27 @@ pub fn query<const N: usize>(path: impl AsRef<Path>, queries: [&str; N]) -> [Vec
 
 pub(super) fn load(path: &Path, ending: Ending) -> Trace {
     let protobuf = is_protobuf(path);
-    let mut results = query(path, [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES]);
+    let mut results = query(
+        path,
+        [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES, ARGUMENTS],
+    );
     if !protobuf {
         // The names of processes and threads take another way in, which has no such flaw.
         results[2..].iter_mut().flatten().for_each(unescape);
     }
-    let [processes, threads, samples, slices] = results;
+    let [processes, threads, samples, slices, arguments] = results;
+    let mut sets = HashMap::<i64, Arguments>::new();
+    for row in &arguments {
+        sets.entry(integer(row, "arg_set_id"))
+            .or_default()
+            .push(argument(row));
+    }
+    let with_arguments = |row: &Row| {
+        let mut slice = slice(row, protobuf);
+        let set = row["arguments"].as_i64().and_then(|set| sets.get(&set));
+        slice.add_arguments(set.cloned().unwrap_or_default());
+        slice
+    };
     let process = |row: &Row| (integer(row, "pid"), text(row, "name").unwrap());
     let thread = |row: &Row| {
         let (pid, name) = process(row);
@@ -93,7 +105,7 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         time: integer(row, "ts"),
         value: float(row, "value"),
     };
-    let slices: Vec<_> = slices.iter().map(|row| slice(row, protobuf)).collect();
+    let slices: Vec<_> = slices.iter().map(with_arguments).collect();
     if let Some(open) = slices.iter().find(|slice| slice.end.is_none()) {
         assert_eq!(ending, Ending::Cut, "{open:?} never ends");
     }
@@ -112,10 +124,7 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
         true => integer(row, "tid"),
         false => Label::parse(&name).tid,
     });
-    let (domain, category) = match protobuf {
-        true => ("track", "category"),
-        false => ("category", "json_category"),
-    };
+    let domain = if protobuf { "track" } else { "category" };
     let domain = text(row, domain).unwrap_or_else(|| panic!("no domain in {row:?}"));
     let lane_of = text(row, "thread").filter(|_| protobuf);
     Slice {
@@ -133,10 +142,9 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
         depth: integer(row, "depth"),
         start,
         end: (duration >= 0).then_some(start + duration),
-        category: text(row, category),
-        payload: payload(row),
+        category: text(row, "category").filter(|_| protobuf),
         source: text(row, "source"),
-        unfinished: row["unfinished"] == 1,
+        ..Slice::default()
     }
 }
 
@@ -149,17 +157,24 @@ fn unescape(row: &mut Row) {
     }
 }
 
-fn payload(row: &Row) -> Option<Number> {
-    let value = &row["payload"];
-    Some(match row["payload_type"].as_str()? {
-        "bool" => Number::Bool(*value == 1),
-        "int" => Number::Integer(integer(row, "payload")),
+fn argument(row: &Row) -> (String, super::Value) {
+    let key = text(row, "key").unwrap();
+    let name = key.split_once('.').unwrap().1.to_owned();
+    let number = match row["value_type"].as_str().unwrap() {
+        "bool" => Number::Bool(row["value"] == 1),
+        "int" => Number::Integer(integer(row, "value")),
         // SQLite has signed integers only.
-        "uint" => Number::Integer((integer::<i64>(row, "payload") as u64).into()),
-        "real" => float(row, "payload"),
-        "string" => Number::from_text(value.as_str().unwrap()),
-        other => panic!("a payload of type {other} in {row:?}"),
-    })
+        "uint" => Number::Integer((integer::<i64>(row, "value") as u64).into()),
+        "real" => float(row, "value"),
+        "string" => {
+            return (
+                name,
+                super::Value::Text(text(row, "value").unwrap_or_default()),
+            );
+        }
+        other => panic!("an argument of type {other} in {row:?}"),
+    };
+    (name, super::Value::Number(number))
 }
 
 /// SQLite has no NaN, and gives NULL for it.

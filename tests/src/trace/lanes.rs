@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Ending, Kind, Slice};
+use super::{Arguments, Ending, Kind, Slice};
 
 /// Tells one stack of ranges in a file from the others.
 pub(super) type LaneId = (Kind, u32, u64);
@@ -42,11 +42,11 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    pub(super) fn end(&mut self, id: LaneId, time: i64, unfinished: bool) {
+    pub(super) fn end(&mut self, id: LaneId, time: i64, arguments: Arguments) {
         let open = self.advance(id, time).open.pop();
         let (order, mut slice) = open.unwrap_or_else(|| panic!("a stray end on {id:?} at {time}"));
         slice.end = Some(time);
-        slice.unfinished = unfinished;
+        slice.add_arguments(arguments);
         (self.visit)(order, slice);
     }
 

@@ -51,7 +51,37 @@ pub struct Slice {
     pub source: Option<String>,
     /// Whether it was still open when the recording ended.
     pub unfinished: bool,
+    /// Its id, if it has one.
+    pub id: Option<u64>,
+    /// The id of its parent, if that is stated. 0 says that it has none.
+    pub parent: Option<u64>,
+    /// Its other arguments, from both ends: the user's fields, and the numbers of splits.
+    pub fields: BTreeMap<String, Value>,
 }
+
+/// The value of a field.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// A number or a `bool`.
+    Number(Number),
+    /// Text, or a number that the format cannot hold.
+    Text(String),
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<i128> for Value {
+    fn from(integer: i128) -> Self {
+        Self::Number(Number::Integer(integer))
+    }
+}
+
+/// The named values of one event, in the file's order.
+type Arguments = Vec<(String, Value)>;
 
 /// What made a [`Slice`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -121,6 +151,33 @@ impl Number {
 }
 
 impl Slice {
+    /// Takes in those of its beginning, and then those of its end.
+    fn add_arguments(&mut self, arguments: Arguments) {
+        for (name, value) in arguments {
+            match (&*name, value) {
+                ("payload", Value::Number(number)) => self.payload = Some(number),
+                ("payload", Value::Text(text)) => self.payload = Some(Number::from_text(&text)),
+                ("category", Value::Text(text)) => self.category = Some(text),
+                ("source", Value::Text(text)) => self.source = Some(text),
+                ("unfinished", Value::Number(Number::Bool(true))) => self.unfinished = true,
+                ("annotate_id", Value::Number(Number::Integer(id))) => self.id = Some(id as u64),
+                ("annotate_parent", Value::Number(Number::Integer(id))) => {
+                    self.parent = Some(id as u64)
+                }
+                (_, value) => drop(self.fields.insert(name, value)),
+            }
+        }
+    }
+
+    /// The value of a field that is an integer.
+    #[track_caller]
+    pub fn integer(&self, field: &str) -> i128 {
+        match self.fields.get(field) {
+            Some(Value::Number(Number::Integer(value))) => *value,
+            _ => panic!("{self:?} has no integer {field:?}"),
+        }
+    }
+
     /// Its length in nanoseconds.
     #[track_caller]
     pub fn duration(&self) -> i64 {
@@ -195,6 +252,17 @@ impl Trace {
     pub fn only(&self, name: &str) -> &Slice {
         let found: Vec<_> = self.named(name).collect();
         assert_eq!(found.len(), 1, "{name:?} among {:?}", self.counts());
+        found[0]
+    }
+
+    /// The slice whose id is the stated parent of `child`.
+    #[track_caller]
+    pub fn parent_of(&self, child: &Slice) -> &Slice {
+        let is_parent = |slice: &&Slice| {
+            slice.id.is_some() && (slice.pid, slice.id) == (child.pid, child.parent)
+        };
+        let found: Vec<_> = self.slices.iter().filter(is_parent).collect();
+        assert_eq!(found.len(), 1, "parents of {child:?}");
         found[0]
     }
 

@@ -83,7 +83,7 @@ fn functions(assembly: &str) -> BTreeMap<String, Vec<String>> {
     assert_eq!(
         names,
         [
-            "awaits", "keys", "macros", "method", "polls", "stored", "unwinds"
+            "awaits", "keys", "macros", "method", "polls", "stored", "unwinds", "wraps"
         ]
     );
     functions

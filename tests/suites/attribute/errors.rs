@@ -25,6 +25,13 @@ fn a_value_that_the_library_refuses_gets_one_error() {
     for (key, place, message) in [
         ("domain = EMPTY", "user.rs:1:1:", "the domain is empty"),
         ("payload = text", "user.rs:1:32:", "cannot be a payload"),
+        (
+            "fields(bytes)",
+            "user.rs:1:29:",
+            "cannot be the value of a field",
+        ),
+        ("fields(%bytes)", "user.rs:1:30:", "Display"),
+        ("parent = 1", "user.rs:1:31:", "expected `RangeId`"),
         ("name = bytes", "user.rs:1:29:", "Display"),
     ] {
         let source = format!(

@@ -24,6 +24,9 @@ macro_rules! annotated {
         category = "telltale category",
         color = "red",
         payload = values.iter().max().copied(),
+        fields(telltale_count = values.len(), telltale_all = ?values),
+        parent = annotate::current(),
+        bind = _this,
         capture,
     )
 )]
@@ -63,6 +66,7 @@ fn subject_macros(n: u64) -> u64 {
     annotated!(let _request = annotate::start!("telltale start"));
     annotated!(annotate::mark!(format_args!("telltale {n}")));
     annotated!(annotate::counter!("telltale counter", n));
+    annotated!(annotate::record!(annotate::current(), telltale = %n));
     let tripled;
     annotated!(
         tripled = annotate::scope!("telltale expression" => black_box(n) * 3),
@@ -111,11 +115,24 @@ fn subject_polls(n: u64) -> u64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn subject_stored(n: u64) -> std::pin::Pin<Box<dyn Future<Output = u64>>> {
-    #[cfg_attr(feature = "annotated", annotate::annotate(name = "telltale stored", payload = n))]
+    #[cfg_attr(feature = "annotated", annotate::annotate(name = "telltale stored", payload = n, fields(n), bind = _this))]
     async fn inner(n: u64) -> u64 {
         maybe(n).await
     }
     Box::pin(inner(n))
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+fn subject_wraps(n: u64) -> u64 {
+    let (future, items);
+    annotated!(future = annotate::wrap!("telltale future", fields(n) => maybe(n)), future = maybe(n));
+    annotated!(items = annotate::wrap!("telltale items" => 0..n), items = 0..n);
+    let mut sum = finish(future);
+    for item in items {
+        sum += black_box(item);
+    }
+    sum
 }
 
 fn main() {
@@ -128,6 +145,7 @@ fn main() {
         subject_awaits(n),
         subject_polls(n),
         finish(subject_stored(n)),
+        subject_wraps(n),
     ];
     println!("{results:?}");
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use annotate_tests::trace::{Ending, Kind, Number, Slice, Trace};
+use annotate_tests::trace::{Ending, Kind, Number, Slice, Trace, Value};
 use annotate_tests::{Build, Program, Scratch};
 
 /// Makes tests of each function that takes a [`Case`]: one for each format, with our own readers,
@@ -183,8 +183,14 @@ fn as_in_perfetto(slice: &Slice) -> Slice {
     if slice.kind == Kind::Mark {
         slice.kind = Kind::PushPop;
     }
-    if let Some(Number::Float(value)) = &mut slice.payload {
-        *value = format!("{value:.12e}").parse().unwrap();
+    let in_fields = slice.fields.values_mut().filter_map(|value| match value {
+        Value::Number(number) => Some(number),
+        Value::Text(_) => None,
+    });
+    for number in in_fields.chain(&mut slice.payload) {
+        if let Number::Float(value) = number {
+            *value = format!("{value:.12e}").parse().unwrap();
+        }
     }
     slice
 }

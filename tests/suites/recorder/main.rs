@@ -10,6 +10,7 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
+mod fields;
 // qemu-user 7 dies when the child of a process with threads starts one, and shows a new start time
 // after an `exec`.
 #[cfg(not(emulated))]
@@ -19,6 +20,7 @@ mod limits;
 mod model;
 mod nesting;
 mod odd_places;
+mod parents;
 mod paths;
 mod processes;
 mod recording;
@@ -30,3 +32,4 @@ mod summary;
 mod text;
 mod typed_values;
 mod volume;
+mod wrapping;

@@ -8,6 +8,7 @@ mod domain;
 mod label;
 mod limits;
 
+#[cfg(any(target_os = "linux", windows))]
 pub(crate) use cache::CacheKey;
 #[cfg(all(target_os = "linux", feature = "itt"))]
 pub(crate) use cache::Cached;

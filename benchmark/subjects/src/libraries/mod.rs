@@ -2,6 +2,8 @@
 
 #[cfg(feature = "annotate")]
 mod annotate;
+#[cfg(feature = "annotate")]
+mod annotate_fields;
 #[cfg(feature = "fastrace")]
 mod fastrace;
 mod limit;
@@ -19,6 +21,8 @@ mod tracy;
 pub const LIBRARIES: &[crate::Library] = &[
     #[cfg(feature = "annotate")]
     annotate::LIBRARY,
+    #[cfg(feature = "annotate")]
+    annotate_fields::LIBRARY,
     #[cfg(feature = "fastrace")]
     fastrace::LIBRARY,
     limit::LIBRARY,
@@ -29,6 +33,8 @@ pub const LIBRARIES: &[crate::Library] = &[
     puffin::LIBRARY,
     #[cfg(feature = "tracing")]
     tracing::LIBRARY,
+    #[cfg(feature = "tracing")]
+    tracing::WITH_FIELDS,
     #[cfg(feature = "tracy")]
     tracy::LIBRARY,
 ];

@@ -13,8 +13,20 @@ use crate::{Library, Recorder};
 pub(super) const LIBRARY: Library = Library {
     name: "tracing",
     subjects: SUBJECTS,
-    record: start,
+    record: |path| start(path, false),
 };
+
+pub(super) const WITH_FIELDS: Library = Library {
+    name: "tracing-fields",
+    subjects: &[("fields", fields)],
+    record: |path| start(path, true),
+};
+
+#[instrument(skip_all, fields(id = x, bytes = x * 3, user = "ann@example.org"))]
+#[inline(never)]
+fn fields(x: u64) -> u64 {
+    crate::body::tiny(x)
+}
 
 subjects! {
     function: #[instrument(skip_all)] {}
@@ -24,9 +36,12 @@ subjects! {
 
 struct Chrome(Mutex<Option<FlushGuard>>);
 
-fn start(path: Option<&Path>) -> Box<dyn Recorder> {
+fn start(path: Option<&Path>, has_fields: bool) -> Box<dyn Recorder> {
     let path = path.expect("tracing-chrome needs a file");
-    let (layer, guard) = ChromeLayerBuilder::new().file(path).build();
+    let (layer, guard) = ChromeLayerBuilder::new()
+        .file(path)
+        .include_args(has_fields)
+        .build();
     tracing_subscriber::registry().with(layer).init();
     Box::new(Chrome(Mutex::new(Some(guard))))
 }

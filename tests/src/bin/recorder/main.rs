@@ -4,13 +4,16 @@ mod contents;
 mod control;
 mod ending;
 mod failure;
+mod fields;
 mod host;
 mod limits;
 mod nesting;
+mod parents;
 mod processes;
 mod recording;
 mod resources;
 mod volume;
+mod wrapping;
 
 use std::fmt::Debug;
 use std::str::FromStr;
@@ -24,13 +27,16 @@ fn main() {
         control::SCENARIOS,
         ending::SCENARIOS,
         failure::SCENARIOS,
+        fields::SCENARIOS,
         host::SCENARIOS,
         limits::SCENARIOS,
         nesting::SCENARIOS,
+        parents::SCENARIOS,
         processes::SCENARIOS,
         recording::SCENARIOS,
         resources::SCENARIOS,
         volume::SCENARIOS,
+        wrapping::SCENARIOS,
     ];
     let wanted: String = argument(0);
     let mut scenarios = scenarios.into_iter().flatten();

@@ -124,10 +124,7 @@ impl Reader {
         match event.kind {
             schema::BEGIN => lanes.begin(lane, slice(range)),
             schema::INSTANT => lanes.begin(lane, slice(Kind::Mark)),
-            schema::END => {
-                let unfinished = sequence.annotation(event, "unfinished");
-                lanes.end(lane, time, unfinished == Some(Number::Bool(true)));
-            }
+            schema::END => lanes.end(lane, time, sequence.arguments(event)),
             schema::COUNTER => {
                 let integer = event.integer_value.map(|n| Number::Integer(n.into()));
                 let value = integer.or(event.float_value.map(Number::Float));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::schema::{
     Annotation, BOOTTIME, InternedText, Packet, REALTIME, STATE_CLEARED, TrackEvent,
 };
-use crate::trace::{Number, Slice};
+use crate::trace::{Arguments, Number, Slice, Value};
 
 /// Ids from here up are clocks of one sequence.
 const FIRST_PRIVATE_CLOCK: u32 = 64;
@@ -101,26 +101,31 @@ impl Sequence {
         let name = event.name_iid.map(|iid| self.names.get(iid));
         let category = event.category_iids.first();
         let category = category.map(|iid| self.categories.get(*iid));
-        Slice {
+        let mut slice = Slice {
             name: name.or(event.name.as_ref()).expect("a name").clone(),
             category: category.or(event.categories.first()).cloned(),
-            payload: self.annotation(event, "payload"),
             source: event.source_iid.map(|iid| self.sources.get(iid).clone()),
             ..Slice::default()
-        }
+        };
+        slice.add_arguments(self.arguments(event));
+        slice
     }
 
-    pub(super) fn annotation(&self, event: &TrackEvent, key: &str) -> Option<Number> {
-        let has_key = |annotation: &&Annotation| {
-            let name = annotation.name_iid.map(|i| self.annotation_names.get(i));
-            name.or(annotation.name.as_ref()).expect("a key") == key
+    pub(super) fn arguments(&self, event: &TrackEvent) -> Arguments {
+        let argument = |found: &Annotation| {
+            let name = found.name_iid.map(|iid| self.annotation_names.get(iid));
+            let integer = (found.signed.map(i128::from)).or(found.unsigned.map(i128::from));
+            let number = (integer.map(Number::Integer))
+                .or(found.float.map(Number::Float))
+                .or(found.boolean.map(Number::Bool));
+            let value = number
+                .map(Value::Number)
+                .or(found.text.clone().map(Value::Text));
+            (
+                name.or(found.name.as_ref()).expect("a key").clone(),
+                value.expect("a value"),
+            )
         };
-        let found = event.annotations.iter().find(has_key)?;
-        let integer = (found.signed.map(i128::from)).or(found.unsigned.map(i128::from));
-        let value = (integer.map(Number::Integer))
-            .or(found.float.map(Number::Float))
-            .or(found.boolean.map(Number::Bool))
-            .or(found.text.as_deref().map(Number::from_text));
-        Some(value.expect("an annotation has a value"))
+        event.annotations.iter().map(argument).collect()
     }
 }

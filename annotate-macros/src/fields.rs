@@ -121,7 +121,7 @@ impl Field {
     fn check_after(&self, earlier: &[Self]) -> Result<()> {
         let name = self.name.unraw().to_string();
         let problem = if RESERVED.contains(&&*name) || name.starts_with(RESERVED_PREFIX) {
-            format!("traces use the name `{name}` themselves; give the field another, as in `my_{name} = …`")
+            format!("traces use the name `{name}` themselves; call the field something else")
         } else if name.len() > MAX_NAME_BYTES {
             format!("a field's name has at most {MAX_NAME_BYTES} bytes")
         } else if earlier.iter().any(|other| other.name.unraw() == name) {

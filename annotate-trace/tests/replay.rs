@@ -4,7 +4,9 @@ use std::path::Path;
 
 use annotate_trace::clock::ClockReading;
 use annotate_trace::format;
-use annotate_trace::model::{DomainId, EventSink, LabelId, LabelInfo, Number, ProcessInfo};
+use annotate_trace::model::{
+    Details, DomainId, EventSink, LabelId, LabelInfo, Number, ProcessInfo, RangeId,
+};
 use annotate_trace::record::{Record, RecordKind};
 use annotate_trace::replay::Replay;
 use annotate_trace::summary::{Summarizer, csv};
@@ -16,7 +18,11 @@ fn replay_into(sink: &mut dyn EventSink) {
         text,
         ..Record::new(kind, subject)
     };
-    let streams = [
+    let started = Details {
+        range_id: RangeId(5),
+        ..Details::default()
+    };
+    let buffers = [
         vec![
             (0, with_id(RecordKind::ThreadBegan, 0, 12, "pool")),
             (900, with_id(RecordKind::End, 0, 5, "")),
@@ -24,7 +30,14 @@ fn replay_into(sink: &mut dyn EventSink) {
         vec![
             (0, with_id(RecordKind::ThreadBegan, 0, 11, "main")),
             (200, Record::new(RecordKind::Push, 0)),
-            (300, with_id(RecordKind::Start, 1, 5, "request")),
+            (
+                300,
+                Record {
+                    text: "request",
+                    details: Some(&started),
+                    ..Record::new(RecordKind::Start, 1)
+                },
+            ),
             (
                 400,
                 Record {
@@ -52,12 +65,12 @@ fn replay_into(sink: &mut dyn EventSink) {
             is_poll: false,
         });
     }
-    for (stream, records) in streams.iter().enumerate() {
+    for (buffer, records) in buffers.iter().enumerate() {
         let mut words = Vec::new();
         for (ticks, record) in records {
             record.encode(*ticks, |word| words.push(word));
         }
-        assert_eq!(replay.read_batch(stream, &words, sink), []);
+        assert_eq!(replay.read_batch(buffer, &words, sink), []);
     }
     replay.end_round(sink);
     replay.end_open_ranges(1000, sink);
@@ -82,7 +95,7 @@ fn a_trace_describes_the_process_that_it_is_given() {
 {"pid":7,"ph":"M","name":"process_name","args":{"identity":"seven","name":"app"}},
 {"pid":7,"tid":1,"ts":0,"ph":"M","name":"thread_name","args":{"name":"main 11 [io]"}},
 {"pid":7,"tid":1,"ts":0.100,"ph":"B","name":"step","cat":"io","args":{}},
-{"pid":7,"tid":7,"ts":0.150,"ph":"b","id2":{"local":"0x1"},"name":"request","cat":"io","args":{}},
+{"pid":7,"tid":7,"ts":0.150,"ph":"b","id2":{"local":"0x1"},"name":"request","cat":"io","args":{"annotate_id":5}},
 {"pid":7,"tid":1,"ts":0.200,"ph":"B","name":"load","cat":"io","args":{"payload":-3}},
 {"pid":7,"tid":1,"ts":0.300,"ph":"E"},
 {"pid":7,"tid":7,"ts":0.450,"ph":"e","id2":{"local":"0x1"},"name":"request","cat":"io"},

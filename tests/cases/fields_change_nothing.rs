@@ -29,9 +29,9 @@ impl Display for Broken {
     }
 }
 
-#[annotate(fields(text, ?first, second = ?second, only_here, broken = %Broken, commas = pick::<u8, u16>(1, 2)))]
-fn borrows(text: String, first: Noisy, second: Noisy, only_here: &mut u8) -> String {
-    *only_here += 1;
+#[annotate(fields(text, ?first, second = ?second, count = *count, broken = %Broken, commas = pick::<u8, u16>(1, 2)))]
+fn borrows(text: String, first: Noisy, second: Noisy, count: &mut u8) -> String {
+    *count += 1;
     text
 }
 

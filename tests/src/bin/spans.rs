@@ -1,6 +1,6 @@
 //! Runs the scenario that its first argument names, under the `tracing` layer.
 //!
-//! A second argument, `lifetimes`, picks that mode. This crate's own domain is `spans`.
+//! A second argument, `lifetimes`, `fields` or `lifetimes+fields`, picks those modes. This crate's own domain is `spans`.
 
 use std::cell::RefCell;
 use std::sync::Barrier;
@@ -23,6 +23,8 @@ fn main() {
     let arguments: Vec<_> = env::args().skip(1).collect();
     let layer = match arguments.get(1).map(String::as_str) {
         Some("lifetimes") => annotate::tracing::layer().lifetimes(),
+        Some("fields") => annotate::tracing::layer().fields(),
+        Some("lifetimes+fields") => annotate::tracing::layer().lifetimes().fields(),
         _ => annotate::tracing::layer(),
     };
     match &*arguments[0] {
@@ -35,6 +37,8 @@ fn main() {
         "crossed" => crossed(),
         "beside-guards" => beside_guards(),
         "oldest-first" => leave_oldest_first(arguments[1].parse().unwrap()),
+        "split-in-pause" => split_in_pause(),
+        "parents" => parents(),
         "crowd" => crowd(),
         "destructors" => destructors(),
         "steps" => steps(),
@@ -76,6 +80,37 @@ fn leave_oldest_first(count: usize) {
     let guards: Vec<_> = (0..count).map(enter).collect();
     thread::sleep(Duration::from_millis(20));
     drop(guards);
+}
+
+fn split_in_pause() {
+    let [a, b, c] = [info_span!("a"), info_span!("b"), info_span!("c")].map(|span| span.entered());
+    annotate::pause();
+    drop(a);
+    annotate::resume();
+    drop((b, c));
+}
+
+fn parents() {
+    let request = info_span!(
+        "request",
+        source = "web",
+        annotate_id = 1,
+        http.status = Empty,
+        late = Empty
+    );
+    request.in_scope(|| {
+        info_span!("nested", hit = true, rate = 0.5).in_scope(|| ());
+        info_span!(parent: None, "root").in_scope(|| ());
+        let older = info_span!("older").entered();
+        let split = info_span!("split", late = Empty).entered();
+        drop(older);
+        split.record("late", 1);
+        on_thread("recording", || _ = request.record("late", "from afar"));
+    });
+    on_thread("pool", || {
+        info_span!(parent: &request, "job").in_scope(|| ());
+        info!(parent: &request, n = 1, "done");
+    });
 }
 
 fn beside_guards() {

@@ -7,7 +7,7 @@ use annotate_tests::{Nsys, Program, Scratch, Summary};
 
 use crate::PROGRAM;
 
-fn recorded(arguments: &[&str]) -> Trace {
+pub(crate) fn recorded(arguments: &[&str]) -> Trace {
     let scratch = Scratch::new();
     let file = scratch.join("spans.json");
     let program = Program::new(PROGRAM).env("ANNOTATE_TRACE", &file);
@@ -117,9 +117,21 @@ fn a_span_that_is_split_is_one_call_and_its_parts_are_few() {
             row.p50_ns > 19_000_000,
             "the first part is lacking: {row:?}"
         );
+        // Only the time on the stack is self time, and it counts once in the total.
+        assert!(row.self_ns > 19_000_000, "{row:?}");
+        assert_eq!(row.total_ns == row.self_ns, spans <= 33, "{row:?}");
         let too_deep = spans.saturating_sub(512);
         assert_eq!(Trace::read(trace).slices.len() as u64, parts - too_deep);
     }
+}
+
+#[test]
+fn a_span_that_is_split_in_a_pause_is_one_call() {
+    let scratch = Scratch::new();
+    let program = Program::new(PROGRAM).env("ANNOTATE_SUMMARY", scratch.join("spans.csv"));
+    program.arg("split-in-pause").run().quiet();
+    let summary = Summary::read(scratch.join("spans.csv"));
+    assert_eq!(["a", "b", "c"].map(|name| summary.only(name).calls), [1; 3]);
 }
 
 #[test]
@@ -133,7 +145,7 @@ fn a_recording_may_begin_inside_a_span() {
 
 #[test]
 fn a_panic_in_another_layer_unwinds_and_ends_the_range() {
-    for mode in ["entries", "lifetimes"] {
+    for mode in ["entries", "lifetimes", "fields", "lifetimes+fields"] {
         assert!(!recorded(&["poisoned", mode]).only("doomed").unfinished);
     }
 }

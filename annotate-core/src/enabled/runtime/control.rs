@@ -2,6 +2,8 @@
 //!
 //! Each change is followed by `Gate::reset_all`, whose fence orders it for the sites.
 
+use std::cell::Cell;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence};
 use std::sync::{Mutex, MutexGuard};
 
@@ -15,6 +17,18 @@ use crate::enabled::sys::reentry::ReentryGuard;
 static ATTACHED: AtomicU8 = AtomicU8::new(0);
 static PAUSED: AtomicBool = AtomicBool::new(false);
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
+/// In a forked child, the thread that called `fork`. Only its captures stay open.
+static FORKED_BY: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The captures that this thread has opened, and has not closed itself.
+    static OPENED_HERE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// A number that no other living thread has, and that the thread keeps in a forked child.
+fn this_thread() -> usize {
+    OPENED_HERE.with(|count| ptr::from_ref(count).addr())
+}
 
 #[inline]
 pub(crate) fn attached() -> BackendSet {
@@ -81,6 +95,7 @@ pub(crate) struct ControlLock {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CaptureToken {
     pub(super) fork_generation: u32,
+    pub(super) opened_by: usize,
 }
 
 impl ControlLock {
@@ -118,14 +133,23 @@ impl ControlLock {
         if OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed) == 0 {
             self.set_paused(false);
         }
+        OPENED_HERE.set(OPENED_HERE.get() + 1);
         CaptureToken {
             fork_generation: fork::generation(),
+            opened_by: this_thread(),
         }
     }
 
     pub(crate) fn close_capture(&self, capture: CaptureToken) {
-        if capture.fork_generation == fork::generation() {
-            OPEN_CAPTURES.fetch_sub(1, Ordering::Relaxed);
+        if capture.opened_by == this_thread() {
+            OPENED_HERE.set(OPENED_HERE.get().saturating_sub(1));
+        }
+        if capture.fork_generation == fork::generation()
+            || capture.opened_by == FORKED_BY.load(Ordering::Relaxed)
+        {
+            // Only the holder of the lock changes the count.
+            let others = OPEN_CAPTURES.load(Ordering::Relaxed).saturating_sub(1);
+            OPEN_CAPTURES.store(others, Ordering::Relaxed);
         }
         if OPEN_CAPTURES.load(Ordering::Relaxed) == 0 {
             self.set_paused(true);
@@ -133,7 +157,9 @@ impl ControlLock {
     }
 }
 
-/// A forked child counts only its own captures: the threads that would close the others are gone.
-pub(super) fn forget_captures() {
-    OPEN_CAPTURES.store(0, Ordering::Relaxed);
+/// A forked child keeps the captures of the thread that forked. The threads that would close the
+/// others are gone.
+pub(super) fn forget_captures_of_other_threads() {
+    FORKED_BY.store(this_thread(), Ordering::Relaxed);
+    OPEN_CAPTURES.fetch_min(OPENED_HERE.get(), Ordering::Relaxed);
 }

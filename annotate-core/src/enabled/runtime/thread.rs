@@ -147,7 +147,7 @@ fn at_thread_exit() {
 
 /// In a forked child, the backends have seen neither the thread nor its ranges.
 pub(crate) fn after_fork_in_child() {
-    control::forget_captures();
+    control::forget_captures_of_other_threads();
     Gate::forget_resets();
     let thread = current();
     thread.stack.forget_backends();

@@ -47,6 +47,8 @@ struct Ranges {
     on_stack: Vec<OnStack>,
     /// For each id, oldest first.
     off_stack: BTreeMap<UnorderedId, Vec<(Entered, StartEndRange)>>,
+    /// How many of `on_stack` have been left, and wait.
+    waiting: usize,
     placeholder: Option<GuardToken>,
     entered: u64,
 }
@@ -56,7 +58,7 @@ struct Entered {
     id: UnorderedId,
     /// Counts the thread's unordered ranges.
     serial: u64,
-    /// The id of its latest split, if the backends were told of that.
+    /// The id with which its latest heard part was split.
     split_id: Option<u64>,
     label: &'static Label,
     payload: Option<PayloadValue>,
@@ -127,15 +129,17 @@ struct Observer;
 impl StackObserver for Observer {
     fn close_guard_out_of_order(&self, token: GuardToken) {
         with_ranges(|ranges, thread| {
+            ranges.remove_placeholder(thread);
             ranges.close_through(thread, token);
-            ranges.close_left_and_reopen_split(thread);
+            ranges.close_waiting_and_reopen(thread, token);
         });
     }
 
     fn after_pop(&self) {
         with_ranges(|ranges, thread| {
-            if ranges.placeholder.is_some() {
-                ranges.close_left_and_reopen_split(thread);
+            if ranges.waiting > 0 {
+                ranges.remove_placeholder(thread);
+                ranges.close_waiting_and_reopen(thread, GuardToken::NOTHING);
             }
         });
     }
@@ -180,12 +184,16 @@ impl Ranges {
             return;
         }
         let Some(at) = at else { return };
-        if let Some(entry) = thread.stack.pop_guard(self.on_stack[at].token) {
+        let token = self.on_stack[at].token;
+        if let Some(entry) = thread.stack.pop_guard(token) {
             end_range(entry);
             self.on_stack.remove(at);
         } else {
             self.on_stack[at].is_left = true;
-            self.close_left_and_reopen_split(thread);
+            self.waiting += 1;
+            self.remove_placeholder(thread);
+            self.close_unless_waiting(thread, at);
+            self.reopen_split(thread, at);
         }
     }
 
@@ -210,8 +218,12 @@ impl Ranges {
             let range = &mut self.on_stack[at];
             range.is_closed = true;
             let domain = range.entered.label.domain;
-            if range.is_left || !thread::is_heard(domain) {
+            if range.is_left {
+                self.waiting -= 1;
                 return end_range(entry);
+            }
+            if entry.heard_by().is_empty() {
+                return;
             }
             let split_id = *range.entered.split_id.insert(range_id::new_id(thread).0);
             for (_, backend) in entry.heard_by().iter() {
@@ -220,29 +232,47 @@ impl Ranges {
         });
     }
 
-    #[cold]
-    fn close_left_and_reopen_split(&mut self, thread: &ThreadState) {
+    fn remove_placeholder(&mut self, thread: &ThreadState) {
         if let Some(placeholder) = self.placeholder.take() {
             thread.close_through(placeholder, end_range);
         }
-        for at in (0..self.on_stack.len()).rev() {
-            let OnStack {
-                token,
-                is_left,
-                is_closed,
-                ..
-            } = self.on_stack[at];
-            if is_left && !is_closed && !thread.stack.read(|stack| self.must_wait(stack, token)) {
-                self.close_through(thread, token);
-            }
+    }
+
+    fn close_unless_waiting(&mut self, thread: &ThreadState, at: usize) {
+        let OnStack {
+            token,
+            is_left,
+            is_closed,
+            ..
+        } = self.on_stack[at];
+        if is_left && !is_closed && !thread.stack.read(|stack| self.must_wait(stack, token)) {
+            self.close_through(thread, token);
         }
-        let closed = self.on_stack.extract_if(.., |range| range.is_closed);
+    }
+
+    /// To be called when a range that cannot be split has closed, and none of ours before `token`.
+    #[cold]
+    fn close_waiting_and_reopen(&mut self, thread: &ThreadState, token: GuardToken) {
+        if self.waiting == 0 {
+            let newer = self.on_stack.partition_point(|range| range.token < token);
+            return self.reopen_split(thread, newer);
+        }
+        for at in (0..self.on_stack.len()).rev() {
+            self.close_unless_waiting(thread, at);
+        }
+        self.reopen_split(thread, 0);
+    }
+
+    /// Opens again those from position `from` on that were closed before they were left.
+    #[cold]
+    fn reopen_split(&mut self, thread: &ThreadState, from: usize) {
+        let closed = self.on_stack.extract_if(from.., |range| range.is_closed);
         let split: Vec<_> = closed.filter(|range| !range.is_left).collect();
         let goes_on_stack = split.len() <= MAX_REOPENED;
         for range in split {
             self.reopen(range.entered, goes_on_stack);
         }
-        if self.on_stack.iter().any(|range| range.is_left) && thread.make_room() {
+        if self.waiting > 0 && thread.make_room() {
             let unheard = GateState::settled(NO_DOMAIN, BackendSet::EMPTY);
             self.placeholder = thread.stack.push_unheard_guard(unheard);
         }
@@ -258,12 +288,11 @@ impl Ranges {
             .any(|entry| entry.domain() == token.domain() && self.position(entry.token()).is_none())
     }
 
-    fn reopen(&mut self, mut entered: Entered, goes_on_stack: bool) {
-        let split_id = entered.split_id.take();
+    fn reopen(&mut self, entered: Entered, goes_on_stack: bool) {
         let call = Call::new(ReentryGuard::enter(), entered.label);
         let mut keys = |keys: &mut Keys| {
             keys.payload = entered.payload;
-            keys.details.split_id = split_id;
+            keys.details.split_id = entered.split_id;
             keys.details.parent = entered.parent;
         };
         if goes_on_stack {

@@ -1,6 +1,6 @@
 //! `ANNOTATE_CAPTURE`: a capture that opens and closes at given calls of one range.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::control::{CaptureToken, ControlLock};
 use crate::enabled::catalog::Label;
@@ -8,8 +8,9 @@ use crate::enabled::config::{self, Window};
 
 /// The calls of the range so far, over all threads.
 static CALLS: AtomicU64 = AtomicU64::new(0);
-/// The fork generation of the window's capture. It is used only under the [`ControlLock`].
+/// The parts of the window's [`CaptureToken`]. They are used only under the [`ControlLock`].
 static OPENED_IN: AtomicU32 = AtomicU32::new(0);
+static OPENED_BY: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn calls_of_window_range() -> u64 {
     // Pairs with the release in `count_call`, before which the capture has opened.
@@ -34,7 +35,9 @@ pub(super) fn count_call(window: &Window) -> Option<WindowEnd> {
     let call = count_unless_first().unwrap_or_else(|_| {
         let lock = ControlLock::lock();
         count_unless_first().unwrap_or_else(|first| {
-            OPENED_IN.store(lock.open_capture().fork_generation, Ordering::Relaxed);
+            let capture = lock.open_capture();
+            OPENED_IN.store(capture.fork_generation, Ordering::Relaxed);
+            OPENED_BY.store(capture.opened_by, Ordering::Relaxed);
             CALLS.store(first.saturating_add(1), Ordering::Release);
             first
         })
@@ -64,6 +67,7 @@ impl Drop for WindowEnd {
         let lock = ControlLock::lock();
         lock.close_capture(CaptureToken {
             fork_generation: OPENED_IN.load(Ordering::Relaxed),
+            opened_by: OPENED_BY.load(Ordering::Relaxed),
         });
     }
 }

@@ -33,6 +33,7 @@ fn capture_after_fork() {
     HELD.wait();
     let inherited = annotate::capture();
     in_child(|| {
+        drop(annotate::capture());
         let mut heard = vec![DOMAIN.is_enabled()];
         drop(inherited);
         heard.push(DOMAIN.is_enabled());

@@ -1,4 +1,6 @@
 //! What a file's name says that it holds.
+//!
+//! Case is ignored, and so is a number or date after an extension, as in `app.pftrace.1234`.
 
 use std::path::Path;
 
@@ -11,34 +13,72 @@ pub enum FileKind {
     Json,
     /// Comma-separated values.
     Csv,
-    /// Anything, compressed.
+    /// An archive, or anything that is compressed other than once by gzip.
     Compressed,
+    /// A well-known format that is no trace's or summary's.
+    Foreign,
 }
 
 impl FileKind {
-    /// `None` for an extension that says nothing, or for none.
-    ///
-    /// Case is ignored, and so is a number or date at the end, as in `app.pftrace.1234`.
+    /// What the file holds, inside its gzip if it [has that](is_gzip). `None` for an extension that
+    /// says nothing, or for none.
     pub fn of(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
-        let name = name.trim_end_matches(|last: char| !last.is_alphabetic());
-        match name.rsplit_once('.')?.1 {
+        let name = lower_case_name(path);
+        let (_, extension) = split_extension(without_gzip(&name).unwrap_or(&name))?;
+        match extension {
             "pftrace" | "perfetto" | "perfetto-trace" | "perfetto_trace" => Some(Self::Protobuf),
             "pb" | "binpb" | "proto" | "protobuf" => Some(Self::Protobuf),
             "json" => Some(Self::Json),
             "csv" => Some(Self::Csv),
             // `bz2` and `lz4` have lost their digits by now.
-            "gz" | "gzip" | "tgz" | "zst" | "zstd" | "xz" | "bz" | "lz" | "zip" => {
+            "gz" | "gzip" | "tgz" | "zst" | "zstd" | "xz" | "bz" | "lz" | "zip" | "br"
+            | "brotli" | "bzip" | "lzma" | "lzo" | "snappy" | "sz" | "7z" | "z" | "rar" | "tar" => {
                 Some(Self::Compressed)
+            }
+            "jsonl" | "ndjson" | "tsv" | "xls" | "xlsx" | "ods" | "parquet" | "sqlite" | "xml"
+            | "yaml" | "yml" | "toml" | "htm" | "html" | "svg" | "png" | "pdf" | "nsys-rep" => {
+                Some(Self::Foreign)
             }
             _ => None,
         }
     }
 }
 
+/// Whether the name asks for gzip, as `app.json.gz` and `app.json.gz.node07` do.
+pub fn is_gzip(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    without_gzip(&name).is_some() || name.contains(".gz.") && FileKind::of(path).is_none()
+}
+
+/// Whether a trace of this name is Perfetto protobuf. Otherwise it is JSON.
+pub fn is_protobuf_trace(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    match FileKind::of(path) {
+        Some(kind) => kind == FileKind::Protobuf,
+        // These two mean nothing else, even in `app.pftrace.node07`.
+        None => name.contains(".pftrace") || name.contains(".perfetto-trace"),
+    }
+}
+
+fn lower_case_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().to_ascii_lowercase()
+}
+
+fn without_gzip(name: &str) -> Option<&str> {
+    let (stem, extension) = split_extension(name)?;
+    matches!(extension, "gz" | "gzip").then_some(stem)
+}
+
+fn split_extension(name: &str) -> Option<(&str, &str)> {
+    name.trim_end_matches(|last: char| !last.is_alphabetic())
+        .rsplit_once('.')
+}
+
 #[cfg(test)]
 mod tests {
-    use super::FileKind::{self, Compressed, Csv, Json, Protobuf};
+    use super::FileKind::{self, Compressed, Csv, Foreign, Json, Protobuf};
+    use super::is_gzip;
 
     #[test]
     fn the_last_extension_that_is_not_a_number_counts() {
@@ -50,11 +90,30 @@ mod tests {
             ("a.pftrace.json", Some(Json)),
             ("a.csv.3", Some(Csv)),
             ("a.json.bz2", Some(Compressed)),
+            ("a.json.br", Some(Compressed)),
+            ("a.jsonl", Some(Foreign)),
             ("a.csv.trace", None),
             ("a.pb/3", None),
+            ("a.gz.json", Some(Json)),
             ("pb", None),
         ] {
             assert_eq!(FileKind::of(path.as_ref()), kind, "{path}");
+            assert!(!is_gzip(path.as_ref()), "{path}");
+        }
+    }
+
+    #[test]
+    fn gzip_holds_what_the_extension_before_it_says() {
+        for (path, kind) in [
+            ("a.pftrace.gz", Some(Protobuf)),
+            ("a.JSON.7.GZIP.8", Some(Json)),
+            ("a.tar.gz", Some(Compressed)),
+            ("a.json.gz.gz", Some(Compressed)),
+            ("a.gz", None),
+            ("a.pftrace.gz.node07", None),
+        ] {
+            assert_eq!(FileKind::of(path.as_ref()), kind, "{path}");
+            assert!(is_gzip(path.as_ref()), "{path}");
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Traces as plain data and pure functions: no globals, system calls or `unsafe`.
 //!
 //! ```text
-//! records ── Replay ──▶ events ──▶ EventSink: a Format, or the Summarizer
+//! records ── Replay ──▶ events ──▶ EventSink: an Encoder, or the Summarizer
 //! ```
 //!
 //! Whatever a trace says of a process, its clocks and its labels is passed in, so a trace can be
@@ -13,11 +13,14 @@
 
 pub mod clock;
 pub mod details;
+pub mod encoder;
 pub mod fields;
 pub mod file_kind;
+pub mod filter;
 pub mod format;
 mod list;
 pub mod model;
+pub mod quantity;
 pub mod record;
 pub mod replay;
 pub mod summary;

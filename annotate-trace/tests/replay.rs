@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use annotate_trace::clock::ClockReading;
-use annotate_trace::format;
+use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::model::{
     Details, DomainId, EventSink, LabelId, LabelInfo, Number, ProcessInfo, RangeId,
 };
@@ -83,10 +83,12 @@ fn trace(path: &str) -> Vec<u8> {
         identity: "seven".to_owned(),
         ..ProcessInfo::default()
     };
-    let mut format = format::for_path(Path::new(path), &process);
-    replay_into(&mut *format);
-    format.finish();
-    format.output().clone()
+    let mut encoder = Encoder::new(Path::new(path), &process, TraceOptions::default());
+    replay_into(&mut encoder);
+    encoder.finish();
+    let mut file = Vec::new();
+    encoder.take(|bytes| file.append(bytes));
+    file
 }
 
 #[test]

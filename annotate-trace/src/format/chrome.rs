@@ -7,8 +7,8 @@
 use std::io::Write;
 
 use super::json::Json;
-use super::nesting::{LEFT_OUT, Nesting};
-use super::{FIRST_NEGATIVE, Format};
+use super::nesting::Nesting;
+use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut, MAX_BYTES_PER_BYTE, MAX_END_BYTES};
 use crate::list::{grown_to, reset};
 use crate::model::{
     Details, DomainId, EventId, EventSink, FieldValue, LabelInfo, Number, ProcessInfo, RangeEnd,
@@ -23,6 +23,7 @@ pub(super) struct Chrome {
     /// By thread, then by domain.
     lanes: Vec<Vec<Option<Box<Lane>>>>,
     lane_count: u64,
+    layout: Lanes,
     /// By label: how its events end, with the members and arguments that never change.
     members: Vec<Vec<u8>>,
     has_left_out_deep_events: bool,
@@ -30,7 +31,7 @@ pub(super) struct Chrome {
 
 struct Lane {
     thread_serial: u64,
-    domain_name: String,
+    title: String,
     /// How its events begin.
     prefix: Vec<u8>,
     nesting: Nesting,
@@ -41,16 +42,13 @@ impl Lane {
     fn write_name(&self, json: &mut Json, thread: &ThreadInfo) {
         json.raw(&self.prefix)
             .raw(b"0,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":");
-        json.string(&format!(
-            "{} {} [{}]",
-            thread.name, thread.tid, self.domain_name
-        ))
-        .raw(b"}}");
+        json.string(&format!("{} {} [{}]", thread.name, thread.tid, self.title))
+            .raw(b"}}");
     }
 }
 
 impl Chrome {
-    pub(super) fn new(process: &ProcessInfo) -> Self {
+    pub(super) fn new(process: &ProcessInfo, layout: Lanes) -> Self {
         let pid = process.pid;
         let mut json = Json::default();
         // Perfetto refuses an empty array, so the process's name is always there.
@@ -61,6 +59,7 @@ impl Chrome {
             process_prefix: prefix(pid, pid.into()),
             lanes: Vec::new(),
             lane_count: 0,
+            layout,
             members: Vec::new(),
             has_left_out_deep_events: false,
         }
@@ -79,7 +78,7 @@ impl Chrome {
                 self.lane_count += 1;
                 let lane = slot.insert(Box::new(Lane {
                     thread_serial: thread.serial,
-                    domain_name: event.label.domain_name.clone(),
+                    title: self.layout.title(event.label).to_owned(),
                     prefix: prefix(self.process.pid, self.lane_count),
                     nesting: Nesting::default(),
                 }));
@@ -106,8 +105,7 @@ impl Chrome {
     #[cold]
     fn note_deep_event(&mut self) {
         if !std::mem::replace(&mut self.has_left_out_deep_events, true) {
-            let json = name_process(self.json.raw(b","), &self.process);
-            json.raw(b",\"left_out\":").string(LEFT_OUT).raw(b"}}");
+            self.note(LeftOut::TooDeep);
         }
     }
 
@@ -155,6 +153,18 @@ impl Chrome {
 impl Format for Chrome {
     fn output(&mut self) -> &mut Vec<u8> {
         &mut self.json.bytes
+    }
+
+    fn note(&mut self, left_out: LeftOut) {
+        let json = name_process(self.json.raw(b","), &self.process);
+        json.raw(b",\"left_out\":")
+            .string(&left_out.to_string())
+            .raw(b"}}");
+    }
+
+    // The end of a start/end range repeats its name and its domain.
+    fn max_end_bytes(&self, range: &TraceEvent<'_>) -> usize {
+        MAX_END_BYTES + (range.name().len() + range.label.domain_name.len()) * MAX_BYTES_PER_BYTE
     }
 
     fn has_left_out_deep_events(&self) -> bool {

@@ -6,21 +6,21 @@ use crate::model::{FieldValue, Number};
 use crate::text::without_nul;
 
 #[derive(Default)]
-pub(super) struct Json {
-    pub(super) bytes: Vec<u8>,
+pub(crate) struct Json {
+    pub(crate) bytes: Vec<u8>,
     /// The last time's whole milliseconds, and their digits, which the next time nearly always shares.
     millis: (u64, String),
 }
 
 impl Json {
     #[inline(always)]
-    pub(super) fn raw(&mut self, bytes: &[u8]) -> &mut Self {
+    pub(crate) fn raw(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes.extend_from_slice(bytes);
         self
     }
 
     /// Characters beyond ASCII stay as they are: Perfetto refuses an escaped surrogate pair.
-    pub(super) fn string(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn string(&mut self, text: &str) -> &mut Self {
         self.bytes.push(b'"');
         for byte in without_nul(text).bytes() {
             match byte {

@@ -1,20 +1,28 @@
 //! The kinds of trace file.
 
 mod chrome;
-mod json;
+pub(crate) mod json;
+mod left_out;
 mod nesting;
 mod perfetto;
 mod protobuf;
 
 use std::path::Path;
 
-use crate::file_kind::FileKind;
-use crate::model::{EventSink, ProcessInfo};
+use crate::file_kind::is_protobuf_trace;
+use crate::model::{EventSink, LabelInfo, ProcessInfo, TraceEvent};
 
+pub use left_out::LeftOut;
 pub use nesting::MAX_DEPTH;
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;
+
+/// No format writes more for one byte of the user's text, or of [`Fields`](crate::fields::Fields).
+pub(crate) const MAX_BYTES_PER_BYTE: usize = "\\u001b".len();
+
+/// No format writes more for an end, besides its range's texts and its late fields.
+const MAX_END_BYTES: usize = 256;
 
 /// Turns events into the bytes of a trace file.
 ///
@@ -23,6 +31,14 @@ const FIRST_NEGATIVE: u64 = 1 << 63;
 pub trait Format: EventSink + Send {
     /// The bytes so far. The caller removes those that it has written.
     fn output(&mut self) -> &mut Vec<u8>;
+
+    /// Says what the trace lacks, in the metadata of its process.
+    fn note(&mut self, left_out: LeftOut);
+
+    /// The most that the end of `range` takes, with its ids but with no fields.
+    fn max_end_bytes(&self, _range: &TraceEvent<'_>) -> usize {
+        MAX_END_BYTES
+    }
 
     /// Whether [`MAX_DEPTH`] has ever kept a range or a mark out.
     fn has_left_out_deep_events(&self) -> bool {
@@ -38,18 +54,43 @@ pub trait Format: EventSink + Send {
     fn finish(&mut self) {}
 }
 
+/// Which of a thread's push/pop ranges and marks share a lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Lanes {
+    /// Those of one domain.
+    #[default]
+    Domain,
+    /// All of them. The events must come through [`ThreadLanes`](crate::filter::ThreadLanes).
+    Thread,
+}
+
+impl Lanes {
+    /// The label of a protobuf trace's process that says that it has [`Lanes::Thread`].
+    pub const THREAD_LABEL: &str = "each thread has one lane and a slice's category is its domain";
+
+    /// Reads `domain` or `thread`. Case and a plural are ignored.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "domain" | "domains" => Ok(Self::Domain),
+            "thread" | "threads" => Ok(Self::Thread),
+            _ => Err("expected domain or thread".to_owned()),
+        }
+    }
+
+    /// What the name of a label's lane has in brackets.
+    fn title(self, label: &LabelInfo) -> &str {
+        match self {
+            Self::Domain => &label.domain_name,
+            Self::Thread => "all domains",
+        }
+    }
+}
+
 /// Begins a trace of `process`, in the format that the extension of `path` asks for.
-pub fn for_path(path: &Path, process: &ProcessInfo) -> Box<dyn Format> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.to_ascii_lowercase();
-    let is_protobuf = match FileKind::of(path) {
-        Some(kind) => kind == FileKind::Protobuf,
-        // These two mean nothing else, even in `app.pftrace.node07`.
-        None => name.contains(".pftrace") || name.contains(".perfetto-trace"),
-    };
-    if is_protobuf {
-        Box::new(perfetto::Perfetto::new(process))
+pub fn for_path(path: &Path, process: &ProcessInfo, lanes: Lanes) -> Box<dyn Format> {
+    if is_protobuf_trace(path) {
+        Box::new(perfetto::Perfetto::new(process, lanes))
     } else {
-        Box::new(chrome::Chrome::new(process))
+        Box::new(chrome::Chrome::new(process, lanes))
     }
 }

@@ -3,9 +3,6 @@
 /// Perfetto pairs the ends on a deeper lane with the wrong beginnings, in every format.
 pub const MAX_DEPTH: u32 = 512;
 
-/// What a trace says of itself once [`MAX_DEPTH`] has kept an event out.
-pub(super) const LEFT_OUT: &str = "ranges and marks nested more than 512 deep are left out";
-
 /// How many ranges are open on one lane, be they in the trace or not.
 #[derive(Default)]
 pub(super) struct Nesting(u32);

@@ -2,13 +2,12 @@
 
 use std::fmt::Write;
 
-use super::SummaryRow;
+use super::{SummaryRow, TIME_COLUMNS};
 use crate::text::printable;
 
 /// The heading and a line for each row.
 pub fn csv(rows: &[SummaryRow]) -> String {
-    let mut text =
-        "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns\n".to_owned();
+    let mut text = format!("domain,name,module,line,calls,{}\n", TIME_COLUMNS.join(","));
     for row in rows {
         let [domain, name, module] = [&row.domain, &row.name, &row.module].map(|text| cell(text));
         let _ = write!(text, "{domain},{name},{module},{},{}", row.line, row.calls);

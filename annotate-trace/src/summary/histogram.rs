@@ -10,7 +10,7 @@ const BUCKETS: Config = match Config::new(6, 64) {
 
 /// A dense histogram is quick but takes 30 KB, and a sparse one is small but slow to add to. So
 /// lengths gather in a list, and each batch goes through the first into the second.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct DurationHistogram {
     recent: Vec<u64>,
     earlier: SparseHistogram,

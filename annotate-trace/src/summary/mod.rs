@@ -2,14 +2,71 @@
 
 mod csv;
 mod histogram;
+mod json;
 mod summarizer;
 mod table;
 
+use std::path::Path;
 use std::time::Duration;
 
+use crate::file_kind::FileKind;
+use crate::text::for_terminal;
+
 pub use csv::csv;
+pub use json::json;
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, Summarizer};
 pub use table::table;
+
+/// The names of [`SummaryRow::times`] in CSV and JSON.
+const TIME_COLUMNS: [&str; 6] = [
+    "total_ns", "self_ns", "mean_ns", "p50_ns", "p99_ns", "max_ns",
+];
+
+/// How a summary is written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// A line of heading, and the [`table`].
+    Table,
+    /// See [`csv`]. It has no place for the [`Heading`].
+    Csv,
+    /// See [`json`].
+    Json,
+}
+
+impl Form {
+    /// The one that the extension of `path` asks for.
+    pub fn for_path(path: &Path) -> Self {
+        match FileKind::of(path) {
+            Some(FileKind::Csv) => Self::Csv,
+            Some(FileKind::Json) => Self::Json,
+            _ => Self::Table,
+        }
+    }
+
+    /// The whole text of a summary.
+    pub fn text(self, heading: Heading<'_>, rows: &[SummaryRow]) -> String {
+        match self {
+            Self::Csv => csv(rows),
+            Self::Json => json(heading, rows),
+            Self::Table => {
+                let (process, pid) = (for_terminal(heading.process), heading.pid);
+                let state = if heading.is_final { "" } else { ", so far" };
+                format!("Summary of {process}, pid {pid}{state}\n{}\n", table(rows))
+            }
+        }
+    }
+}
+
+/// What a summary says besides its rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Heading<'a> {
+    /// The title of the process.
+    pub process: &'a str,
+    /// The system's id of the process.
+    pub pid: u32,
+    /// Whether the recording had ended.
+    pub is_final: bool,
+}
 
 /// The ranges of one name from one place in the source.
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ pub const MAX_ROWS: usize = 10_000;
 pub const OTHER_NAMES: &str = "(other)";
 
 /// Takes in events, and gives the summary's rows. Its memory does not grow with their number.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Summarizer {
     tallies: Vec<Tally>,
     /// By label, for those that have a name. Like the next two, it gives an index into `tallies`.
@@ -36,7 +36,7 @@ pub struct Summarizer {
 }
 
 /// What a range that was split is known by.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum SplitRange {
     /// The id of its split, until its next part begins.
     BetweenParts(u64),
@@ -45,14 +45,14 @@ enum SplitRange {
 }
 
 /// Where ranges with dynamic names come from: a site, or calls on a domain.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Origin {
     Site(LabelId),
     Domain(DomainId),
 }
 
 /// A row that is still being added up.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Tally {
     domain: String,
     /// A dynamic name joins it only at the end, so as not to be kept twice.
@@ -69,14 +69,14 @@ struct Tally {
 }
 
 /// One thread's open push/pop ranges.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct OpenRanges {
     ranges: Vec<OpenRange>,
     /// The time up to which self time has been given out.
     accounted_to: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct OpenRange {
     row: usize,
     domain: DomainId,

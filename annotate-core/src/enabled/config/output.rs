@@ -3,14 +3,11 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use annotate_trace::file_kind::FileKind;
+use annotate_trace::file_kind::{FileKind, is_gzip};
 
 use super::Lookup;
 use super::pattern::PathPattern;
 use super::value::{switch, unwrapped};
-
-const NOT_COMPRESSED: &str =
-    "annotate does not compress: leave out that extension, and compress the file afterwards";
 
 /// Words that people give as a setting, and hardly ever mean as a file's name.
 const NOT_FILE_NAMES: [&str; 19] = [
@@ -74,20 +71,31 @@ fn as_file_name(value: &OsStr) -> String {
 fn trace_path(value: &OsStr, lookup: Lookup<'_>) -> Result<PathPattern, String> {
     let pattern = PathPattern::parse(value, lookup)?;
     let problem = match pattern.kind() {
-        Some(FileKind::Compressed) => NOT_COMPRESSED,
+        Some(FileKind::Compressed) => {
+            "annotate compresses a trace only with gzip: use .pftrace.gz or .json.gz"
+        }
         Some(FileKind::Csv) => "a trace is .pftrace or .json; ANNOTATE_SUMMARY writes CSV",
+        Some(FileKind::Foreign) => {
+            "annotate does not write that format: a trace is .pftrace or .json"
+        }
         Some(FileKind::Protobuf | FileKind::Json) | None => return Ok(pattern),
     };
     Err(problem.to_owned())
 }
 
 fn summary_path(value: &OsStr, lookup: Lookup<'_>) -> Result<PathPattern, String> {
+    const NOT_COMPRESSED: &str = "annotate does not compress a summary: leave out that extension";
     let pattern = PathPattern::parse(value, lookup)?;
     let problem = match pattern.kind() {
+        _ if is_gzip(&pattern.path_for_format()) => NOT_COMPRESSED,
         Some(FileKind::Compressed) => NOT_COMPRESSED,
-        Some(FileKind::Json) => "a summary is never JSON: use .csv, or .txt for the table",
-        Some(FileKind::Protobuf) => "a summary is .csv or .txt; ANNOTATE_TRACE writes a trace",
-        Some(FileKind::Csv) | None => return Ok(pattern),
+        Some(FileKind::Protobuf) => {
+            "a summary is .csv, .json or .txt; ANNOTATE_TRACE writes a trace"
+        }
+        Some(FileKind::Foreign) => {
+            "annotate does not write that format: a summary is .csv, .json or .txt"
+        }
+        Some(FileKind::Csv | FileKind::Json) | None => return Ok(pattern),
     };
     Err(problem.to_owned())
 }

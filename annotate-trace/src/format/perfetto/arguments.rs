@@ -42,7 +42,7 @@ pub(super) fn write_end(packet: &mut Message, track: Option<u64>, end: &RangeEnd
     });
 }
 
-fn write_argument(fields: &mut Message, name: &str, value: FieldValue<'_>) {
+pub(super) fn write_argument(fields: &mut Message, name: &str, value: FieldValue<'_>) {
     fields.nested(event::ANNOTATION, |fields| {
         fields.string(annotation::NAME, name);
         match value {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::arguments::write_argument;
 use super::schema::{event, interned, packet};
+use crate::format::Lanes;
 use crate::format::protobuf::{Message, Snippet};
 use crate::list::grown_to;
-use crate::model::{LabelId, LabelInfo, TraceEvent};
+use crate::model::{FieldValue, LabelId, LabelInfo, TraceEvent};
 
 /// Dynamic names are interned until there are this many names, if they are short.
 const MAX_NAMES: usize = 4096;
@@ -18,6 +20,7 @@ pub(super) struct Ids {
     categories: HashMap<Box<str>, u64>,
     labels: Vec<Option<LabelIds>>,
     locations: u64,
+    layout: Lanes,
 }
 
 struct LabelIds {
@@ -66,6 +69,13 @@ impl NumberSet {
 }
 
 impl Ids {
+    pub(super) fn new(layout: Lanes) -> Self {
+        Self {
+            layout,
+            ..Self::default()
+        }
+    }
+
     /// The event that begins a range with this static name, if the lane was the last to use it.
     #[inline(always)]
     pub(super) fn begin(&self, defined: &Defined, label: LabelId) -> Option<&Snippet> {
@@ -131,7 +141,14 @@ impl Ids {
                 references.uint(event::NAME_IID, id);
                 define(&mut definitions, interned::NAME, id, name);
             }
-            if let Some(category) = &label.category {
+            let mut category = label.category.as_ref();
+            // The name of a thread's one lane cannot give the domain, so it is written as in JSON.
+            if self.layout == Lanes::Thread
+                && let Some(own) = category.replace(&label.domain_name)
+            {
+                write_argument(&mut references, "category", FieldValue::Text(own));
+            }
+            if let Some(category) = category {
                 let id = id_of(&mut self.categories, category);
                 references.uint(event::CATEGORY_IID, id);
                 define(&mut definitions, interned::CATEGORY, id, category);

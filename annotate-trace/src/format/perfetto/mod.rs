@@ -14,9 +14,9 @@ use self::arguments::{write_arguments, write_end, write_plain_end};
 use self::interning::{Defined, Ids};
 use self::schema::{PACKET, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
-use super::nesting::{LEFT_OUT, Nesting};
+use super::nesting::Nesting;
 use super::protobuf::{Message, Snippet};
-use super::{FIRST_NEGATIVE, Format};
+use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut};
 use crate::list::{grown_to, reset};
 use crate::model::{
     DomainId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
@@ -26,6 +26,7 @@ pub(super) struct Perfetto {
     out: Message,
     tracks: Tracks,
     ids: Ids,
+    layout: Lanes,
     /// By thread.
     threads: Vec<ThreadTracks>,
     last_sequence: u64,
@@ -47,7 +48,7 @@ struct ThreadTracks {
 struct Lane {
     thread_serial: u64,
     uuid: u64,
-    domain_name: String,
+    title: String,
     /// The field that names its sequence. The next thread with the same index takes the sequence
     /// over, which keeps its number to a byte or two.
     sequence: Snippet,
@@ -88,16 +89,20 @@ impl Lane {
 }
 
 impl Perfetto {
-    pub(super) fn new(process: &ProcessInfo) -> Self {
+    pub(super) fn new(process: &ProcessInfo, layout: Lanes) -> Self {
         let mut out = Message::default();
         let tracks = Tracks::new(&mut out, process);
         out.nested(PACKET, |packet| {
             tie_clocks(packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE))
         });
+        if layout == Lanes::Thread {
+            tracks.label_process(&mut out, Lanes::THREAD_LABEL);
+        }
         Self {
             out,
             tracks,
-            ids: Ids::default(),
+            ids: Ids::new(layout),
+            layout,
             threads: Vec::new(),
             last_sequence: SHARED_SEQUENCE,
             plain_end: Snippet::new(write_plain_end).unwrap_or_default(),
@@ -129,9 +134,9 @@ impl Perfetto {
             self.tracks
                 .describe_thread(&mut self.out, tracks.uuid, thread);
         }
-        let uuid = self.tracks.new_uuid();
+        let (uuid, title) = (self.tracks.new_uuid(), self.layout.title(label));
         self.tracks
-            .describe_lane(&mut self.out, uuid, tracks.uuid, thread, &label.domain_name);
+            .describe_lane(&mut self.out, uuid, tracks.uuid, thread, title);
         let lane = grown_to(&mut tracks.lanes, label.domain.index()).get_or_insert_default();
         if lane.thread_serial == 0 {
             self.last_sequence += 1;
@@ -140,7 +145,7 @@ impl Perfetto {
             lane.sequence = field.unwrap_or_default();
         }
         (lane.thread_serial, lane.uuid) = (thread.serial, uuid);
-        lane.domain_name.clone_from(&label.domain_name);
+        title.clone_into(&mut lane.title);
         lane.time = self.tracks.wall_offset.wrapping_neg();
         (lane.defined, lane.nesting) = (Defined::for_lane(uuid), Nesting::default());
         self.out.nested(PACKET, |packet| {
@@ -182,7 +187,7 @@ impl Perfetto {
     #[cold]
     fn note_deep_event(&mut self) {
         if !std::mem::replace(&mut self.has_left_out_deep_events, true) {
-            self.tracks.label_process(&mut self.out, LEFT_OUT);
+            self.note(LeftOut::TooDeep);
         }
     }
 
@@ -207,6 +212,11 @@ impl Perfetto {
 impl Format for Perfetto {
     fn output(&mut self) -> &mut Vec<u8> {
         &mut self.out.bytes
+    }
+
+    fn note(&mut self, left_out: LeftOut) {
+        self.tracks
+            .label_process(&mut self.out, &left_out.to_string());
     }
 
     fn has_left_out_deep_events(&self) -> bool {
@@ -313,7 +323,7 @@ impl EventSink for Perfetto {
                     lane.uuid,
                     tracks.uuid,
                     thread,
-                    &lane.domain_name,
+                    &lane.title,
                 );
             }
         }

@@ -127,9 +127,9 @@ impl Tracks {
         uuid: u64,
         parent: u64,
         thread: &ThreadInfo,
-        domain_name: &str,
+        title: &str,
     ) {
-        let name = format!("{} [{domain_name}]", thread.name);
+        let name = format!("{} [{title}]", thread.name);
         self.describe(out, uuid, |fields| {
             fields
                 .uint(track::PARENT_UUID, parent)

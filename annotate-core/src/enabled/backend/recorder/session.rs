@@ -114,6 +114,7 @@ impl Session {
             format::for_path(
                 &pattern.path_for_format(),
                 &process_info::now(&settings.process_title),
+                format::Lanes::Domain,
             )
         };
         let trace = settings

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::{io, mem};
 
-use annotate_trace::format::{Format, MAX_DEPTH};
+use annotate_trace::format::{Format, LeftOut, MAX_DEPTH};
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 
 use super::file_sink::FileSink;
@@ -173,6 +173,8 @@ impl Format for Abandoned {
     fn output(&mut self) -> &mut Vec<u8> {
         &mut self.0
     }
+
+    fn note(&mut self, _: LeftOut) {}
 }
 
 impl EventSink for Abandoned {

@@ -1,0 +1,251 @@
+//! Leaving out the ranges that are shorter than a minimum.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::held::{HeldEvent, Labels};
+use crate::list::{grown_to, reset};
+use crate::model::{Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+
+/// Once a thread's held events take more, its oldest range is passed on whatever its length.
+const MAX_HELD_BYTES: usize = 1 << 20;
+
+/// How many start/end ranges one call of [`MinDuration::release_old_ranges`] passes on.
+const BATCH: usize = 256;
+
+/// Holds each range's beginning until the range is as old as the minimum, and drops it if the range
+/// ends first. What is passed on keeps its times, its details and its order on its thread.
+///
+/// Marks and samples always stay. So does a range that comes in parts, since the first part would
+/// have to be judged before the length of the whole is known. The id of a parent is never changed,
+/// even if that parent is left out.
+#[derive(Debug)]
+pub struct MinDuration {
+    nanos: u64,
+    labels: Labels,
+    /// By thread.
+    queues: Vec<Queue>,
+    /// The start/end ranges that are still too young, by their time and id.
+    started: BTreeMap<(u64, EventId), (Arc<ThreadInfo>, HeldEvent)>,
+}
+
+/// One thread's events, from the beginning of its oldest range that is still too young.
+#[derive(Debug, Default)]
+struct Queue {
+    thread: Arc<ThreadInfo>,
+    events: VecDeque<Queued>,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+enum Queued {
+    Push {
+        range: HeldEvent,
+        is_kept: bool,
+    },
+    Pop {
+        domain: DomainId,
+        end: RangeEnd<'static>,
+        details: Option<Box<Details>>,
+    },
+    Mark(HeldEvent),
+    Counter(HeldEvent),
+}
+
+impl MinDuration {
+    /// A range of exactly `nanos` stays.
+    pub fn new(nanos: u64) -> Self {
+        Self {
+            nanos,
+            labels: Labels::default(),
+            queues: Vec::new(),
+            started: BTreeMap::new(),
+        }
+    }
+
+    /// Takes events for `sink`.
+    pub fn before<'a>(&'a mut self, sink: &'a mut dyn EventSink) -> impl EventSink + 'a {
+        Joined { filter: self, sink }
+    }
+
+    /// Passes on the open ranges that are old enough at `time`, up to which every end has come.
+    /// Returns `false` if it must be called again, so that the caller can empty the sink meanwhile.
+    pub fn release_old_ranges(&mut self, time: u64, sink: &mut dyn EventSink) -> bool {
+        let latest_start = time.checked_sub(self.nanos);
+        for queue in &mut self.queues {
+            queue.release(latest_start, &self.labels, sink);
+        }
+        for _ in 0..BATCH {
+            let oldest = self.started.first_entry();
+            let Some(oldest) = oldest.filter(|it| Some(it.key().0) <= latest_start) else {
+                return true;
+            };
+            let (thread, range) = oldest.remove();
+            sink.start(&thread, &self.labels.event(&range));
+        }
+        false
+    }
+}
+
+impl Queue {
+    fn add(&mut self, event: Queued) {
+        self.bytes += event.bytes();
+        self.events.push_back(event);
+    }
+
+    fn remove(&mut self, at: usize) -> Option<Queued> {
+        let event = self.events.remove(at)?;
+        self.bytes -= event.bytes();
+        Some(event)
+    }
+
+    /// Passes events on, up to the first undecided range that began after `latest_start`.
+    fn release(&mut self, latest_start: Option<u64>, labels: &Labels, sink: &mut dyn EventSink) {
+        while let Some(oldest) = self.events.front() {
+            match oldest {
+                Queued::Push { range, is_kept } => {
+                    let is_young = Some(range.time) > latest_start;
+                    if is_young && !is_kept && self.bytes <= MAX_HELD_BYTES {
+                        return;
+                    }
+                    sink.push(&self.thread, &labels.event(range));
+                }
+                Queued::Pop {
+                    domain,
+                    end,
+                    details,
+                } => {
+                    let details = details.as_deref();
+                    sink.pop(&self.thread, *domain, RangeEnd { details, ..*end });
+                }
+                Queued::Mark(mark) => sink.mark(&self.thread, &labels.event(mark)),
+                Queued::Counter(sample) => sink.counter(&self.thread, &labels.event(sample)),
+            }
+            self.remove(0);
+        }
+    }
+
+    /// Drops the beginning that belongs to `end`, if it is held and need not be kept. Returns
+    /// whether it did.
+    fn drop_range(&mut self, end: RangeEnd<'_>) -> bool {
+        for (at, event) in self.events.iter_mut().enumerate().rev() {
+            if let Queued::Push { range, is_kept } = event
+                && range.id == end.begun_by
+            {
+                *is_kept |= is_part(end.details);
+                return !*is_kept && self.remove(at).is_some();
+            }
+        }
+        false
+    }
+}
+
+impl Queued {
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Push { range: event, .. } | Self::Mark(event) | Self::Counter(event) => {
+                    event.heap_bytes()
+                }
+                Self::Pop { details, .. } => details.as_ref().map_or(0, |it| it.fields.0.len()),
+            }
+    }
+}
+
+fn is_part(details: Option<&Details>) -> bool {
+    details.is_some_and(|details| details.split_id.is_some())
+}
+
+struct Joined<'a> {
+    filter: &'a mut MinDuration,
+    sink: &'a mut dyn EventSink,
+}
+
+impl Joined<'_> {
+    /// The thread's queue, after passing on all that need not wait at `time`.
+    fn queue_at(&mut self, thread: &ThreadInfo, time: u64) -> &mut Queue {
+        let filter = &mut *self.filter;
+        let queue = grown_to(&mut filter.queues, thread.index);
+        if queue.thread.serial != thread.serial {
+            queue.release(Some(u64::MAX), &filter.labels, self.sink);
+            queue.thread = Arc::new(thread.clone());
+        }
+        queue.release(time.checked_sub(filter.nanos), &filter.labels, self.sink);
+        queue
+    }
+
+    fn enqueue(&mut self, thread: &ThreadInfo, time: u64, event: Queued) {
+        self.queue_at(thread, time).add(event);
+        self.queue_at(thread, time);
+    }
+}
+
+impl EventSink for Joined<'_> {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let event = Queued::Push {
+            range: self.filter.labels.hold(range),
+            is_kept: is_part(range.details),
+        };
+        self.enqueue(thread, range.time, event);
+    }
+
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        let queue = self.queue_at(thread, end.time);
+        if !queue.drop_range(end) {
+            queue.add(Queued::Pop {
+                domain,
+                end: RangeEnd {
+                    begun_by: end.begun_by,
+                    time: end.time,
+                    is_unfinished: end.is_unfinished,
+                    details: None,
+                },
+                details: end.details.cloned().map(Box::new),
+            });
+        }
+        self.queue_at(thread, end.time);
+    }
+
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if is_part(range.details) {
+            return self.sink.start(thread, range);
+        }
+        // A start/end range may come in any order of time, so it says nothing of its thread's.
+        let thread = Arc::clone(&self.queue_at(thread, 0).thread);
+        let held = (thread, self.filter.labels.hold(range));
+        self.filter.started.insert((range.time, range.id), held);
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        let filter = &mut *self.filter;
+        if let Some((thread, range)) = filter.started.remove(&(start.time, start.id)) {
+            if end.time.saturating_sub(start.time) < filter.nanos && !is_part(end.details) {
+                return;
+            }
+            self.sink.start(&thread, &filter.labels.event(&range));
+        }
+        self.sink.end(start, end);
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        let event = Queued::Mark(self.filter.labels.hold(mark));
+        self.enqueue(thread, mark.time, event);
+    }
+
+    // JSON writes some samples as marks, on a lane, where their order matters.
+    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
+        let event = Queued::Counter(self.filter.labels.hold(sample));
+        self.enqueue(thread, sample.time, event);
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        self.queue_at(thread, 0).thread = Arc::new(thread.clone());
+        self.sink.rename_thread(thread);
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        self.queue_at(thread, u64::MAX);
+        reset(&mut self.filter.queues, thread.index);
+        self.sink.forget_thread(thread);
+    }
+}

@@ -1,0 +1,31 @@
+//! The notes in which a trace says what it lacks.
+
+use std::fmt;
+
+use super::nesting::MAX_DEPTH;
+
+/// What a trace lacks. The note is a sentence of fixed words round one number, for people and for
+/// programs to read. So its words are part of the formats, and never change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LeftOut {
+    /// What [`MAX_DEPTH`] has kept out.
+    TooDeep,
+    /// The ranges that are shorter than this many nanoseconds.
+    ShorterThan(u64),
+    /// All that came once the file had no room within this many bytes.
+    BeyondSize(u64),
+    /// This many events, which came while the file took no data.
+    DuringStall(u64),
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooDeep => write!(f, "ranges and marks nested more than {MAX_DEPTH} deep"),
+            Self::ShorterThan(nanos) => write!(f, "ranges shorter than {nanos} ns"),
+            Self::BeyondSize(bytes) => write!(f, "events beyond a size of {bytes} bytes"),
+            Self::DuringStall(count) => write!(f, "{count} events during a stalled output"),
+        }?;
+        f.write_str(" are left out")
+    }
+}

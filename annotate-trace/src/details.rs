@@ -1,5 +1,6 @@
 //! What only some events have: fields, and ties to other ranges.
 
+use crate::drawing::{Drawing, TrackOwner};
 use crate::fields::{FieldValue, Fields, Number};
 
 /// The argument that gives a range's [`RangeId`].
@@ -10,6 +11,10 @@ pub const PARENT: &str = "annotate_parent";
 pub const SPLIT: &str = "annotate_split";
 /// The argument at the beginning of that other part. It has the same value.
 pub const CONTINUES: &str = "annotate_continues";
+/// The argument that marks a range as one poll of a future.
+pub const POLL: &str = "annotate_poll";
+/// The argument that gives the domain of a range that is drawn inside one of another.
+pub const DOMAIN: &str = "annotate_domain";
 
 /// The number by which events refer to a range. No two ranges of a process share one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,6 +46,8 @@ pub struct Details {
     pub split_id: Option<u64>,
     /// At an end, those that were recorded after the beginning.
     pub fields: Fields,
+    /// How a viewer is to show its parent and its children. The recorder never sets it.
+    pub drawing: Option<Box<Drawing>>,
 }
 
 impl Details {
@@ -50,6 +57,7 @@ impl Details {
         parent: None,
         split_id: None,
         fields: Fields::new(),
+        drawing: None,
     };
 
     /// `None` if they say nothing.
@@ -58,15 +66,21 @@ impl Details {
         let is_empty = self.range_id == RangeId::NONE
             && self.parent.is_none()
             && self.split_id.is_none()
-            && self.fields.is_empty();
+            && self.fields.is_empty()
+            && self.drawing.is_none();
         (!is_empty).then_some(self)
     }
 
-    /// Makes them say nothing, and keeps their memory.
+    /// Removes all that a program can set, and keeps the memory.
     #[inline]
     pub fn clear(&mut self) {
         (self.range_id, self.parent, self.split_id) = (RangeId::NONE, None, None);
         self.fields.clear();
+    }
+
+    /// The range on whose track a start/end range nests.
+    pub(crate) fn track_owner(&self) -> Option<&TrackOwner> {
+        self.drawing.as_ref()?.inside.as_ref()
     }
 
     /// The named values by which a format writes them at a beginning, or for a mark.

@@ -7,18 +7,21 @@
 //! Whatever a trace says of a process, its clocks and its labels is passed in, so a trace can be
 //! made by a process other than the one that it describes.
 //!
-//! This crate serves `annotate-core`, which pins its version. Its API may change in any release.
+//! This crate serves `annotate-core` and `annotate-cli`, which pin its version.
+//! Its API may change in any release.
 
 #![forbid(unsafe_code)]
 
 pub mod clock;
 pub mod details;
+pub mod domain_filter;
+pub mod drawing;
 pub mod encoder;
 pub mod fields;
 pub mod file_kind;
 pub mod filter;
 pub mod format;
-mod list;
+pub mod list;
 pub mod model;
 pub mod quantity;
 pub mod record;

@@ -2,7 +2,7 @@
 
 /// The item at `index`, after lengthening the list as far as that.
 #[inline(always)]
-pub(crate) fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+pub fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     #[cold]
     #[inline(never)]
     fn grow<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
@@ -18,7 +18,7 @@ pub(crate) fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
 }
 
 /// Frees what the item at `index` holds, if there is one.
-pub(crate) fn reset<T: Default>(items: &mut [T], index: usize) {
+pub fn reset<T: Default>(items: &mut [T], index: usize) {
     if let Some(item) = items.get_mut(index) {
         *item = T::default();
     }
@@ -26,7 +26,7 @@ pub(crate) fn reset<T: Default>(items: &mut [T], index: usize) {
 
 /// Removes the last item that `matches`. That is nearly always the very last.
 #[inline(always)]
-pub(crate) fn remove_newest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Option<T> {
+pub fn remove_newest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Option<T> {
     items.pop_if(|last| matches(last)).or_else(|| {
         let at = items.iter().rposition(matches)?;
         Some(items.remove(at))

@@ -87,7 +87,7 @@ pub struct LabelInfo {
 }
 
 /// A place in the program's source.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SourceLocation<Text> {
     /// The module's path.
     pub module: Text,

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::gzip;
-use crate::format::{Format, LeftOut};
+use crate::format::Format;
 use crate::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 
 pub(super) struct FileBytes {
@@ -89,7 +89,9 @@ impl Format for Closed {
         &mut self.0
     }
 
-    fn note(&mut self, _: LeftOut) {}
+    fn note_text(&mut self, _: &str) {}
+
+    fn finish(&mut self) {}
 }
 
 impl EventSink for Closed {

@@ -5,7 +5,7 @@ use crate::model::{Details, EventId, LabelId, LabelInfo, Number, TraceEvent};
 
 /// A [`TraceEvent`] that borrows nothing.
 #[derive(Debug)]
-pub(super) struct HeldEvent {
+pub struct HeldEvent {
     pub(super) id: EventId,
     label: LabelId,
     dynamic_name: Box<str>,
@@ -24,14 +24,15 @@ impl HeldEvent {
 
 /// A copy of each label that held events refer to.
 #[derive(Debug, Default)]
-pub(super) struct Labels(Vec<Option<Box<LabelInfo>>>);
+pub struct Labels(Vec<Option<Box<LabelInfo>>>);
 
 impl Labels {
     pub(super) fn copy_of(&mut self, label: &LabelInfo) -> &mut LabelInfo {
         grown_to(&mut self.0, label.id.index()).get_or_insert_with(|| Box::new(label.clone()))
     }
 
-    pub(super) fn hold(&mut self, event: &TraceEvent<'_>) -> HeldEvent {
+    /// Copies the event, and its label if that is new.
+    pub fn hold(&mut self, event: &TraceEvent<'_>) -> HeldEvent {
         HeldEvent {
             id: event.id,
             label: self.copy_of(event.label).id,
@@ -43,7 +44,7 @@ impl Labels {
     }
 
     /// `held` came from [`hold`](Self::hold).
-    pub(super) fn event<'a>(&'a self, held: &'a HeldEvent) -> TraceEvent<'a> {
+    pub fn event<'a>(&'a self, held: &'a HeldEvent) -> TraceEvent<'a> {
         let label = self.0[held.label.index()].as_deref();
         TraceEvent {
             id: held.id,

@@ -8,5 +8,6 @@ mod held;
 mod min_duration;
 mod thread_lanes;
 
+pub use held::{HeldEvent, Labels};
 pub use min_duration::MinDuration;
 pub use thread_lanes::ThreadLanes;

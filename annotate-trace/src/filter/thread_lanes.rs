@@ -79,7 +79,9 @@ impl EventSink for Joined<'_> {
             };
             self.sink.pop(thread, LANE, end_of_part);
             newer.time = end.time;
-            newer.details.get_or_insert_default().split_id = split_id;
+            let details = newer.details.get_or_insert_default();
+            // Arrows belong to the first part.
+            (details.split_id, details.drawing) = (split_id, None);
         }
         self.sink.pop(thread, LANE, end);
         stack.remove(at);

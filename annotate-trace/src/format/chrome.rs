@@ -9,6 +9,8 @@ use std::io::Write;
 use super::json::Json;
 use super::nesting::Nesting;
 use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut, MAX_BYTES_PER_BYTE, MAX_END_BYTES};
+use crate::details::{DOMAIN, POLL};
+use crate::drawing::{Drawing, TrackOwner};
 use crate::list::{grown_to, reset};
 use crate::model::{
     Details, DomainId, EventId, EventSink, FieldValue, LabelInfo, Number, ProcessInfo, RangeEnd,
@@ -52,7 +54,11 @@ impl Chrome {
         let pid = process.pid;
         let mut json = Json::default();
         // Perfetto refuses an empty array, so the process's name is always there.
-        name_process(json.raw(b"["), process).raw(b"}}");
+        name_process(json.raw(b"["), process);
+        let wall_offset = process.began_wall.wrapping_sub(process.began_monotonic);
+        json.member("host", FieldValue::Text(&process.host))
+            .member("wall_offset_ns", FieldValue::Text(&wall_offset.to_string()))
+            .raw(b"}}");
         Self {
             json,
             process: process.clone(),
@@ -114,7 +120,7 @@ impl Chrome {
     fn describe(&mut self, event: &TraceEvent<'_>) {
         let members = grown_to(&mut self.members, event.label.id.index());
         if members.is_empty() {
-            *members = fixed_members(event.label);
+            *members = introduce(&mut self.json, event.label);
         }
         if event.label.name.is_none() {
             self.json.raw(b",\"name\":").string(event.dynamic_name);
@@ -136,7 +142,28 @@ impl Chrome {
         for (name, value) in event.details.unwrap_or(Details::NONE).at_beginning() {
             json.member(name, value);
         }
-        json.raw(b"}}");
+        json.raw(b"}");
+        if let Some(drawing) = event.details.and_then(|it| it.drawing.as_ref()) {
+            add_flow(json, drawing);
+        }
+        json.raw(b"}");
+    }
+
+    /// A range nests in those that have its `cat` and its id.
+    fn start_inside(&mut self, owner: &TrackOwner, range: &TraceEvent<'_>) {
+        let label = LabelInfo {
+            domain_name: owner.domain_name.clone(),
+            ..range.label.clone()
+        };
+        let json = self.on_own_track('b', EventId(owner.begun_by), range.time);
+        if label.name.is_none() {
+            json.raw(b",\"name\":").string(range.dynamic_name);
+        }
+        let members = introduce(json, &label);
+        json.raw(&members[..members.len() - "}}".len()])
+            .member(DOMAIN, FieldValue::Text(&range.label.domain_name))
+            .raw(b"}}");
+        self.add_arguments(range);
     }
 
     /// Begins one end of a start/end range, which has a track of the process to itself.
@@ -155,11 +182,9 @@ impl Format for Chrome {
         &mut self.json.bytes
     }
 
-    fn note(&mut self, left_out: LeftOut) {
+    fn note_text(&mut self, left_out: &str) {
         let json = name_process(self.json.raw(b","), &self.process);
-        json.raw(b",\"left_out\":")
-            .string(&left_out.to_string())
-            .raw(b"}}");
+        json.raw(b",\"left_out\":").string(left_out).raw(b"}}");
     }
 
     // The end of a start/end range repeats its name and its domain.
@@ -197,14 +222,21 @@ impl EventSink for Chrome {
     }
 
     fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+        if let Some(owner) = range.details.and_then(Details::track_owner) {
+            return self.start_inside(owner, range);
+        }
         self.on_own_track('b', range.id, range.time);
         self.describe(range);
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        let json = self.on_own_track('e', start.id, end.time);
+        let (id, domain_name) = match end.details.and_then(Details::track_owner) {
+            Some(owner) => (EventId(owner.begun_by), &owner.domain_name),
+            None => (start.id, &start.label.domain_name),
+        };
+        let json = self.on_own_track('e', id, end.time);
         json.raw(b",\"name\":").string(start.name());
-        json.raw(b",\"cat\":").string(&start.label.domain_name);
+        json.raw(b",\"cat\":").string(domain_name);
         close_end(json, end);
     }
 
@@ -278,8 +310,27 @@ fn prefix(pid: u32, tid: u64) -> Vec<u8> {
     format!(",\n{{\"pid\":{pid},\"tid\":{tid},\"ts\":").into_bytes()
 }
 
+/// An event has room for one flow, which any number of others can end. So a range that has both a
+/// parent and children to point at keeps the arrows to its children.
 #[cold]
-fn fixed_members(label: &LabelInfo) -> Vec<u8> {
+fn add_flow(json: &mut Json, drawing: &Drawing) {
+    let (id, direction) = match drawing.flow_in {
+        _ if !drawing.flows_out.is_empty() => (drawing.flows_out.start, "out"),
+        Some(flow) => (flow.first_of_parent, "in"),
+        None => return,
+    };
+    let _ = write!(
+        json.bytes,
+        ",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true"
+    );
+}
+
+/// Adds the label's module to its first event, and returns the members that all its events have.
+#[cold]
+fn introduce(first_event: &mut Json, label: &LabelInfo) -> Vec<u8> {
+    if let Some(source) = &label.source {
+        first_event.member("module", FieldValue::Text(&source.module));
+    }
     let mut json = Json::default();
     if let Some(name) = &label.name {
         json.raw(b",\"name\":").string(name);
@@ -295,6 +346,9 @@ fn fixed_members(label: &LabelInfo) -> Vec<u8> {
     }
     if let Some(category) = &label.category {
         json.member("category", FieldValue::Text(category));
+    }
+    if label.is_poll {
+        json.member(POLL, FieldValue::Bool(true));
     }
     json.raw(b"}}");
     json.bytes

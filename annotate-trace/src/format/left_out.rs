@@ -16,6 +16,13 @@ pub enum LeftOut {
     BeyondSize(u64),
     /// This many events, which came while the file took no data.
     DuringStall(u64),
+    /// The last events of a process whose trace was cut short.
+    AfterCut,
+}
+
+impl LeftOut {
+    /// How every note ends.
+    pub const LAST_WORDS: &str = " are left out";
 }
 
 impl fmt::Display for LeftOut {
@@ -25,7 +32,8 @@ impl fmt::Display for LeftOut {
             Self::ShorterThan(nanos) => write!(f, "ranges shorter than {nanos} ns"),
             Self::BeyondSize(bytes) => write!(f, "events beyond a size of {bytes} bytes"),
             Self::DuringStall(count) => write!(f, "{count} events during a stalled output"),
+            Self::AfterCut => f.write_str("events after the trace was cut short"),
         }?;
-        f.write_str(" are left out")
+        f.write_str(Self::LAST_WORDS)
     }
 }

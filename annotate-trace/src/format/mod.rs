@@ -14,6 +14,7 @@ use crate::model::{EventSink, LabelInfo, ProcessInfo, TraceEvent};
 
 pub use left_out::LeftOut;
 pub use nesting::MAX_DEPTH;
+pub use perfetto::{ENDS_WITH_EMPTY_PACKET, schema};
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;
@@ -33,7 +34,12 @@ pub trait Format: EventSink + Send {
     fn output(&mut self) -> &mut Vec<u8>;
 
     /// Says what the trace lacks, in the metadata of its process.
-    fn note(&mut self, left_out: LeftOut);
+    fn note(&mut self, left_out: LeftOut) {
+        self.note_text(&left_out.to_string());
+    }
+
+    /// The same, in the words of the trace that this one is made from.
+    fn note_text(&mut self, left_out: &str);
 
     /// The most that the end of `range` takes, with its ids but with no fields.
     fn max_end_bytes(&self, _range: &TraceEvent<'_>) -> usize {
@@ -51,7 +57,7 @@ pub trait Format: EventSink + Send {
     }
 
     /// Adds whatever follows the last event.
-    fn finish(&mut self) {}
+    fn finish(&mut self);
 }
 
 /// Which of a thread's push/pop ranges and marks share a lane.

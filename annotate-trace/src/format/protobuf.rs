@@ -19,6 +19,10 @@ impl Message {
     }
 
     pub(super) fn double(&mut self, field: u64, value: f64) -> &mut Self {
+        self.fixed(field, value.to_bits())
+    }
+
+    pub(super) fn fixed(&mut self, field: u64, value: u64) -> &mut Self {
         self.varint(field << 3 | FIXED_64).raw(&value.to_le_bytes())
     }
 

@@ -329,7 +329,8 @@ impl ProcessReplay {
         let details = Details {
             range_id: range.range_id,
             fields: self.late_fields.take(range.range_id, ticks),
-            ..*details.unwrap_or(Details::NONE)
+            split_id: details.and_then(|details| details.split_id),
+            ..Details::default()
         };
         thread.end(range, Some(&details), sink);
     }

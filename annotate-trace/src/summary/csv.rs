@@ -9,7 +9,8 @@ use crate::text::printable;
 pub fn csv(rows: &[SummaryRow]) -> String {
     let mut text = format!("domain,name,module,line,calls,{}\n", TIME_COLUMNS.join(","));
     for row in rows {
-        let [domain, name, module] = [&row.domain, &row.name, &row.module].map(|text| cell(text));
+        let [domain, name, module] =
+            [&row.domain, &row.name, &row.module].map(|text| csv_cell(text));
         let _ = write!(text, "{domain},{name},{module},{},{}", row.line, row.calls);
         for time in row.times() {
             let _ = write!(text, ",{}", time.as_nanos());
@@ -20,7 +21,7 @@ pub fn csv(rows: &[SummaryRow]) -> String {
 }
 
 /// Text that neither a spreadsheet nor a terminal will act on.
-fn cell(text: &str) -> String {
+pub fn csv_cell(text: &str) -> String {
     const BLANKS: [char; 3] = ['\t', '\r', '\n'];
     let is_formula =
         text.starts_with(BLANKS) || text.trim_start().starts_with(['=', '+', '-', '@']);

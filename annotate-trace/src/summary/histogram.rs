@@ -8,10 +8,12 @@ const BUCKETS: Config = match Config::new(6, 64) {
     Err(_) => panic!("not a histogram's shape"),
 };
 
+const SMALLEST_BATCH: usize = 128;
+
 /// A dense histogram is quick but takes 30 KB, and a sparse one is small but slow to add to. So
 /// lengths gather in a list, and each batch goes through the first into the second.
 #[derive(Clone, Debug)]
-pub(super) struct DurationHistogram {
+pub struct DurationHistogram {
     recent: Vec<u64>,
     earlier: SparseHistogram,
     count: u64,
@@ -43,17 +45,45 @@ pub(super) struct Statistics {
 
 impl DurationHistogram {
     /// The size of a batch at which `rows` of them take a few megabytes together.
-    pub(super) fn batch_for(rows: usize) -> usize {
-        ((1 << 19) / rows.next_power_of_two()).clamp(128, 4096)
+    pub fn batch_for(rows: usize) -> usize {
+        ((1 << 19) / rows.next_power_of_two()).clamp(SMALLEST_BATCH, 4096)
     }
 
+    /// Adds one length. See [`batch_for`](Self::batch_for).
     #[inline(always)]
-    pub(super) fn add(&mut self, length: u64, batch: usize) {
+    pub fn add(&mut self, length: u64, batch: usize) {
         self.recent.push(length);
         if self.recent.len() >= batch {
             self.fold();
             self.recent.shrink_to(batch);
         }
+    }
+
+    /// Adds the lengths of `other`.
+    pub(super) fn add_all(&mut self, other: &Self) {
+        self.recent.extend(&other.recent);
+        if self.recent.len() >= SMALLEST_BATCH {
+            self.shrink();
+        }
+        self.count += other.count;
+        self.sum += other.sum;
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        if other.count > 0
+            && let Ok(all) = self.earlier.wrapping_add(&other.earlier)
+        {
+            self.earlier = all;
+        }
+    }
+
+    /// Makes it as small as it can be.
+    pub fn shrink(&mut self) {
+        self.fold();
+        self.recent = Vec::new();
+    }
+
+    /// How many lengths there are.
+    pub fn count(&self) -> u64 {
+        self.count + self.recent.len() as u64
     }
 
     #[inline(never)]

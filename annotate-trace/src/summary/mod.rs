@@ -5,6 +5,7 @@ mod histogram;
 mod json;
 mod summarizer;
 mod table;
+mod totals;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,13 +13,15 @@ use std::time::Duration;
 use crate::file_kind::FileKind;
 use crate::text::for_terminal;
 
-pub use csv::csv;
+pub use csv::{csv, csv_cell};
+pub use histogram::DurationHistogram;
 pub use json::json;
-pub use summarizer::{MAX_ROWS, OTHER_NAMES, Summarizer};
-pub use table::table;
+pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
+pub use table::{readable, shortened, table, table_within};
+pub use totals::Totals;
 
 /// The names of [`SummaryRow::times`] in CSV and JSON.
-const TIME_COLUMNS: [&str; 6] = [
+pub const TIME_COLUMNS: [&str; 6] = [
     "total_ns", "self_ns", "mean_ns", "p50_ns", "p99_ns", "max_ns",
 ];
 
@@ -97,7 +100,7 @@ pub struct SummaryRow {
 
 impl SummaryRow {
     /// In the order of the summary's columns.
-    fn times(&self) -> [Duration; 6] {
+    pub fn times(&self) -> [Duration; 6] {
         [
             self.total,
             self.self_time,

@@ -2,18 +2,23 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
 
-use super::SummaryRow;
 use super::histogram::DurationHistogram;
+use super::{SummaryRow, Totals};
 use crate::list::{grown_to, remove_newest, reset};
-use crate::model::{DomainId, EventId, EventSink, LabelId, RangeEnd, ThreadInfo, TraceEvent};
+use crate::model::{
+    DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, SourceLocation, ThreadInfo,
+    TraceEvent,
+};
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
 pub const MAX_ROWS: usize = 10_000;
 
 /// The name of the row that a domain's further dynamic names share.
 pub const OTHER_NAMES: &str = "(other)";
+
+/// What follows the name of a future in the row of its single polls.
+pub const POLL_SUFFIX: &str = " (poll)";
 
 /// Takes in events, and gives the summary's rows. Its memory does not grow with their number.
 #[derive(Clone, Debug, Default)]
@@ -54,14 +59,8 @@ enum Origin {
 /// A row that is still being added up.
 #[derive(Clone, Debug, Default)]
 struct Tally {
-    domain: String,
-    /// A dynamic name joins it only at the end, so as not to be kept twice.
-    name: String,
-    module: String,
-    line: u32,
-    total: u64,
-    self_time: u64,
-    lengths: DurationHistogram,
+    /// A dynamic name joins them only at the end, so as not to be kept twice.
+    totals: Totals,
     /// The index of the thread that used the row last.
     thread: usize,
     /// How many of the row's push/pop ranges are open on that thread.
@@ -87,7 +86,8 @@ impl OpenRanges {
     #[inline(always)]
     fn account_to(&mut self, time: u64, tallies: &mut [Tally]) {
         if let Some(newest) = self.ranges.last() {
-            tallies[newest.row].self_time += time.saturating_sub(self.accounted_to);
+            let self_time = &mut tallies[newest.row].totals.self_time;
+            *self_time = self_time.wrapping_add(time.saturating_sub(self.accounted_to));
         }
         self.accounted_to = time;
     }
@@ -125,7 +125,7 @@ impl EventSink for Summarizer {
         tally.depth -= 1;
         // In a recursion the outermost call covers the others.
         if tally.depth == 0 {
-            tally.total = tally.total.saturating_add(length);
+            tally.totals.total = tally.totals.total.saturating_add(length);
         }
         self.add_length(range.row, length, end);
     }
@@ -137,7 +137,7 @@ impl EventSink for Summarizer {
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let row = self.row(start);
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
-        tally.total = tally.total.saturating_add(length);
+        tally.totals.total = tally.totals.total.saturating_add(length);
         self.add_length(row, length, end);
     }
 
@@ -160,7 +160,7 @@ impl Summarizer {
         let texts = self
             .tallies
             .iter()
-            .flat_map(|it| [&it.domain, &it.name, &it.module]);
+            .flat_map(|Tally { totals, .. }| [&totals.domain, &totals.name, &totals.module]);
         let text: usize = dynamic_names
             .map(|name| name.len())
             .chain(texts.map(String::len))
@@ -170,18 +170,23 @@ impl Summarizer {
 
     /// The rows, with the largest total first. Thousands take a while, so `on_progress` is called
     /// for each.
-    pub fn into_rows(mut self, mut on_progress: impl FnMut()) -> Vec<SummaryRow> {
-        // These were split, and their later parts went unheard.
-        for (row, length) in self.split.into_values() {
-            self.tallies[row].lengths.add(length, self.batch);
-        }
-        for (name, row) in self.dynamic_rows.into_values().flatten() {
-            self.tallies[row].name.insert_str(0, &name);
-        }
-        let tallies = self.tallies.into_iter().inspect(|_| on_progress());
-        let mut rows: Vec<_> = tallies.filter_map(Tally::into_row).collect();
+    pub fn into_rows(self, mut on_progress: impl FnMut()) -> Vec<SummaryRow> {
+        let totals = self.into_totals().inspect(|_| on_progress());
+        let mut rows: Vec<_> = totals.filter_map(Totals::into_row).collect();
         rows.sort_by_key(|row| Reverse(row.total));
         rows
+    }
+
+    /// The rows in the order in which they came up, ready to be added to those of other processes.
+    pub fn into_totals(mut self) -> impl Iterator<Item = Totals> {
+        // These were split, and their later parts went unheard.
+        for (row, length) in self.split.into_values() {
+            self.tallies[row].totals.lengths.add(length, self.batch);
+        }
+        for (name, row) in self.dynamic_rows.into_values().flatten() {
+            self.tallies[row].totals.name.insert_str(0, &name);
+        }
+        self.tallies.into_iter().map(|tally| tally.totals)
     }
 
     #[inline(always)]
@@ -203,7 +208,7 @@ impl Summarizer {
     fn add_length(&mut self, row: usize, length: u64, end: RangeEnd<'_>) {
         let split_id = end.details.and_then(|details| details.split_id);
         if split_id.is_none() && self.split.is_empty() {
-            self.tallies[row].lengths.add(length, self.batch);
+            self.tallies[row].totals.lengths.add(length, self.batch);
         } else {
             self.end_part(row, length, end.begun_by, split_id);
         }
@@ -223,7 +228,7 @@ impl Summarizer {
                 self.split
                     .insert(SplitRange::BetweenParts(id), (row, length)),
             ),
-            None => self.tallies[row].lengths.add(length, self.batch),
+            None => self.tallies[row].totals.lengths.add(length, self.batch),
         }
     }
 
@@ -240,7 +245,7 @@ impl Summarizer {
         let (label, next) = (range.label, self.tallies.len());
         if label.name.is_some() {
             *grown_to(&mut self.static_rows, label.id.index()) = Some(next);
-            return self.add_row(Tally::of(range));
+            return self.add_row(empty_totals(label));
         }
         let origin = match label.source {
             Some(_) => Origin::Site(label.id),
@@ -252,41 +257,43 @@ impl Summarizer {
         }
         if next < MAX_ROWS {
             rows.insert(range.dynamic_name.into(), next);
-            return self.add_row(Tally::of(range));
+            return self.add_row(empty_totals(label));
         }
         let row = *grown_to(&mut self.other_rows, label.domain.index()).get_or_insert(next);
         if row == next {
-            self.add_row(Tally {
+            self.add_row(Totals {
                 domain: label.domain_name.clone(),
                 name: OTHER_NAMES.to_owned(),
-                ..Tally::default()
+                ..Totals::default()
             });
         }
         row
     }
 
-    fn add_row(&mut self, tally: Tally) -> usize {
-        self.tallies.push(tally);
+    fn add_row(&mut self, totals: Totals) -> usize {
+        self.tallies.push(Tally {
+            totals,
+            ..Tally::default()
+        });
         self.batch = DurationHistogram::batch_for(self.tallies.len());
         self.tallies.len() - 1
     }
 }
 
-impl Tally {
-    fn of(range: &TraceEvent<'_>) -> Self {
-        let (label, source) = (range.label, range.label.source.as_ref());
-        let suffix = if label.is_poll { " (poll)" } else { "" };
-        Self {
-            domain: label.domain_name.clone(),
-            name: [label.name.as_deref().unwrap_or_default(), suffix].concat(),
-            module: source
-                .map(|source| source.module.clone())
-                .unwrap_or_default(),
-            line: source.map_or(0, |source| source.line),
-            ..Self::default()
-        }
+fn empty_totals(label: &LabelInfo) -> Totals {
+    let suffix = if label.is_poll { POLL_SUFFIX } else { "" };
+    let SourceLocation { module, file, line } = label.source.clone().unwrap_or_default();
+    Totals {
+        domain: label.domain_name.clone(),
+        name: [label.name.as_deref().unwrap_or_default(), suffix].concat(),
+        module,
+        file,
+        line,
+        ..Totals::default()
     }
+}
 
+impl Tally {
     /// Makes `depth` that of `thread`. A thread's events come in long runs, so it nearly always is.
     /// A table of every thread and row would be as quick, but could take gigabytes.
     #[inline(always)]
@@ -314,23 +321,5 @@ impl Tally {
         }
         self.thread = thread;
         self.depth = displaced.remove(&(thread, row)).unwrap_or(0);
-    }
-
-    /// `None` if none of its ranges has ended.
-    fn into_row(self) -> Option<SummaryRow> {
-        let lengths = self.lengths.statistics()?;
-        Some(SummaryRow {
-            domain: self.domain,
-            name: self.name,
-            module: self.module,
-            line: self.line,
-            calls: lengths.count,
-            total: Duration::from_nanos(self.total),
-            self_time: Duration::from_nanos(self.self_time),
-            mean: Duration::from_nanos(lengths.mean),
-            p50: Duration::from_nanos(lengths.p50),
-            p99: Duration::from_nanos(lengths.p99),
-            max: Duration::from_nanos(lengths.max),
-        })
     }
 }

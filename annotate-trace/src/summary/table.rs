@@ -10,6 +10,7 @@ use super::SummaryRow;
 use crate::text::for_terminal;
 
 const MAX_WIDTH: usize = 100;
+const LEAST_ROOM_FOR_TEXT: usize = 12;
 const GAP: &str = "  ";
 const HEADINGS: [&str; 9] = [
     "domain", "name", "calls", "total", "self", "mean", "p50", "p99", "max",
@@ -18,12 +19,20 @@ const TEXT_COLUMNS: usize = 2;
 
 /// The lines of the table, with no line break after the last.
 pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
+    table_within(Some(MAX_WIDTH), rows)
+}
+
+/// The same in another width. With `None`, names are shortened only if they are very long.
+pub fn table_within<'a>(
+    width: Option<usize>,
+    rows: impl IntoIterator<Item = &'a SummaryRow>,
+) -> String {
     let rows = Vec::from_iter(rows);
     if rows.is_empty() {
         return "No ranges were recorded.".to_owned();
     }
     let lines = cells(&rows);
-    let widths = widths(&lines);
+    let widths = widths(&lines, width.unwrap_or(2 * MAX_WIDTH));
     let aligned = |line: &[String; 9]| {
         let cells: [String; 9] = std::array::from_fn(|column| {
             let cell = shortened(&line[column], widths[column]);
@@ -66,7 +75,7 @@ fn cells(rows: &[&SummaryRow]) -> Vec<[String; 9]> {
 }
 
 /// Numbers get the room that they need. The name gets most of what is left.
-fn widths(lines: &[[String; 9]]) -> [usize; 9] {
+fn widths(lines: &[[String; 9]], width: usize) -> [usize; 9] {
     let widest = |column: usize| {
         lines
             .iter()
@@ -76,14 +85,15 @@ fn widths(lines: &[[String; 9]]) -> [usize; 9] {
     };
     let mut widths: [usize; 9] = std::array::from_fn(widest);
     let numbers: usize = widths[TEXT_COLUMNS..].iter().sum();
-    let room = MAX_WIDTH.saturating_sub(numbers + GAP.len() * (widths.len() - 1));
+    let room = width.saturating_sub(numbers + GAP.len() * (widths.len() - 1));
+    let room = room.max(LEAST_ROOM_FOR_TEXT);
     widths[0] = widths[0].min((room / 3).max(room.saturating_sub(widths[1])));
     widths[1] = widths[1].min(room - widths[0]);
     widths
 }
 
 /// Leaves out the middle of a text that is too wide: names differ most at their ends.
-fn shortened(text: &str, width: usize) -> String {
+pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
@@ -101,7 +111,7 @@ fn shortened(text: &str, width: usize) -> String {
 }
 
 /// Three significant digits and a unit.
-fn readable(time: Duration) -> String {
+pub fn readable(time: Duration) -> String {
     const UNITS: [(f64, &str); 5] = [
         (1e3, "µs"),
         (1e6, "ms"),

@@ -1,7 +1,6 @@
 //! The environment. The `ANNOTATE_` variables are read once, into a [`Config`]. Those of vendors
 //! and launchers are read as they are needed, and only through [`variable`].
 
-mod domains;
 mod output;
 mod pattern;
 mod value;
@@ -10,12 +9,13 @@ mod window;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
+use annotate_trace::domain_filter::DomainFilter;
+
 use self::output::{parse_summary, parse_trace};
 use self::value::{switch, unwrapped};
 use crate::enabled::sys::{os, report};
 use crate::types::intern::{AtomicRef, leak};
 
-pub(crate) use domains::DomainFilter;
 pub(crate) use output::{SummaryTarget, trace_path_from_code};
 pub(crate) use pattern::PathPattern;
 pub(crate) use window::Window;

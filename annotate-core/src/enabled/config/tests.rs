@@ -68,11 +68,11 @@ fn a_domain_may_look_like_a_list() {
             [name, "io"].map(|it| filter.decide(it)),
             [Some(false), None]
         );
-        assert_eq!(filter.complaints(&["io", "net", name]), [""; 0]);
-        assert_eq!(filter.complaints(&["io", "net"]).len(), 1, "{name}");
+        assert_eq!(filter.complaints("", &["io", "net", name]), [""; 0]);
+        assert_eq!(filter.complaints("", &["io", "net"]).len(), 1, "{name}");
     }
     let filter = accepted("ANNOTATE_DOMAINS", "-gpu 1").domains;
-    assert_eq!(filter.complaints(&["gpu", "gpu 0"]), [""; 0]);
+    assert_eq!(filter.complaints("", &["gpu", "gpu 0"]), [""; 0]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ pub(crate) fn warn_if_too_late() {
 
 fn report_what_never_matched(config: &config::Config) {
     let used: Vec<_> = DomainInfo::all().map(|domain| domain.name).collect();
-    for line in config.domains.complaints(&used) {
+    for line in config.domains.complaints("ANNOTATE_DOMAINS", &used) {
         report::warn(format_args!("{line}"));
     }
     if let Some(config::Window { name, first, .. }) = &config.window {

@@ -1,9 +1,11 @@
 //! The payload, fields and ids of an event, which Perfetto calls debug annotations.
 
 use super::schema::{annotation, event, packet};
+use crate::details::DOMAIN;
+use crate::drawing::Drawing;
 use crate::format::FIRST_NEGATIVE;
 use crate::format::protobuf::Message;
-use crate::model::{FieldValue, Number, RangeEnd, TraceEvent};
+use crate::model::{FieldValue, LabelInfo, Number, RangeEnd, TraceEvent};
 
 /// Adds those of a beginning or a mark to its `TrackEvent`.
 pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
@@ -14,6 +16,22 @@ pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
         for (name, value) in details.at_beginning() {
             write_argument(fields, name, value);
         }
+        if let Some(drawing) = &details.drawing {
+            write_drawing(fields, drawing, event.label);
+        }
+    }
+}
+
+#[cold]
+fn write_drawing(fields: &mut Message, drawing: &Drawing, label: &LabelInfo) {
+    if drawing.inside.is_some() {
+        write_argument(fields, DOMAIN, FieldValue::Text(&label.domain_name));
+    }
+    for id in drawing.flows_out.clone() {
+        fields.fixed(event::FLOW_ID, id);
+    }
+    if let Some(flow) = drawing.flow_in {
+        fields.fixed(event::TERMINATING_FLOW_ID, flow.id);
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::arguments::write_argument;
 use super::schema::{event, interned, packet};
+use crate::details::POLL;
 use crate::format::Lanes;
 use crate::format::protobuf::{Message, Snippet};
 use crate::list::grown_to;
@@ -152,6 +153,9 @@ impl Ids {
                 let id = id_of(&mut self.categories, category);
                 references.uint(event::CATEGORY_IID, id);
                 define(&mut definitions, interned::CATEGORY, id, category);
+            }
+            if label.is_poll {
+                write_argument(&mut references, POLL, FieldValue::Bool(true));
             }
             if let Some(source) = &label.source {
                 self.locations += 1;

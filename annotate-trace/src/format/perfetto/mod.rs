@@ -6,9 +6,11 @@
 
 mod arguments;
 mod interning;
-mod schema;
+pub mod schema;
 mod track_pool;
 mod tracks;
+
+pub use self::tracks::ENDS_WITH_EMPTY_PACKET;
 
 use self::arguments::{write_arguments, write_end, write_plain_end};
 use self::interning::{Defined, Ids};
@@ -214,9 +216,8 @@ impl Format for Perfetto {
         &mut self.out.bytes
     }
 
-    fn note(&mut self, left_out: LeftOut) {
-        self.tracks
-            .label_process(&mut self.out, &left_out.to_string());
+    fn note_text(&mut self, left_out: &str) {
+        self.tracks.label_process(&mut self.out, left_out);
     }
 
     fn has_left_out_deep_events(&self) -> bool {
@@ -225,6 +226,10 @@ impl Format for Perfetto {
 
     fn is_out_of_memory(&self) -> bool {
         self.is_out_of_memory
+    }
+
+    fn finish(&mut self) {
+        self.out.nested(PACKET, |_| {});
     }
 }
 
@@ -273,7 +278,7 @@ impl EventSink for Perfetto {
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        let Some(track) = self.tracks.vacate(start, end.time) else {
+        let Some(track) = self.tracks.vacate(start, &end) else {
             return;
         };
         self.at(end.time, |packet, _, _| {

@@ -1,113 +1,117 @@
 //! Field numbers and values from Perfetto's trace schema, a module for each message.
 
-pub(super) const PACKET: u64 = 1;
+#![expect(missing_docs, reason = "the names are those of Perfetto's schema")]
 
-pub(super) mod packet {
-    pub(crate) const PROCESS_TREE: u64 = 2;
-    pub(crate) const CLOCK_SNAPSHOT: u64 = 6;
-    pub(crate) const TIMESTAMP: u64 = 8;
-    pub(crate) const SEQUENCE_ID: u64 = 10;
-    pub(crate) const TRACK_EVENT: u64 = 11;
-    pub(crate) const INTERNED_DATA: u64 = 12;
-    pub(crate) const SEQUENCE_FLAGS: u64 = 13;
-    pub(crate) const DEFAULTS: u64 = 59;
-    pub(crate) const TRACK_DESCRIPTOR: u64 = 60;
+pub const PACKET: u64 = 1;
 
-    pub(crate) const STATE_CLEARED: u64 = 1;
+pub mod packet {
+    pub const PROCESS_TREE: u64 = 2;
+    pub const CLOCK_SNAPSHOT: u64 = 6;
+    pub const TIMESTAMP: u64 = 8;
+    pub const SEQUENCE_ID: u64 = 10;
+    pub const TRACK_EVENT: u64 = 11;
+    pub const INTERNED_DATA: u64 = 12;
+    pub const SEQUENCE_FLAGS: u64 = 13;
+    pub const DEFAULTS: u64 = 59;
+    pub const TRACK_DESCRIPTOR: u64 = 60;
+
+    pub const STATE_CLEARED: u64 = 1;
 }
 
-pub(super) mod defaults {
-    pub(crate) const TRACK_EVENT: u64 = 11;
-    pub(crate) const CLOCK_ID: u64 = 58;
+pub mod defaults {
+    pub const TRACK_EVENT: u64 = 11;
+    pub const CLOCK_ID: u64 = 58;
 }
 
-pub(super) mod snapshot {
-    pub(crate) const CLOCK: u64 = 1;
-    pub(crate) const PRIMARY_CLOCK: u64 = 2;
+pub mod snapshot {
+    pub const CLOCK: u64 = 1;
+    pub const PRIMARY_CLOCK: u64 = 2;
 }
 
-pub(super) mod clock {
-    pub(crate) const ID: u64 = 1;
-    pub(crate) const TIMESTAMP: u64 = 2;
-    pub(crate) const IS_INCREMENTAL: u64 = 3;
+pub mod clock {
+    pub const ID: u64 = 1;
+    pub const TIMESTAMP: u64 = 2;
+    pub const IS_INCREMENTAL: u64 = 3;
 
-    pub(crate) const REALTIME: u64 = 1;
-    pub(crate) const BOOTTIME: u64 = 6;
+    pub const REALTIME: u64 = 1;
+    pub const BOOTTIME: u64 = 6;
     /// The first id whose meaning is each sequence's own.
-    pub(crate) const OF_SEQUENCE: u64 = 64;
+    pub const OF_SEQUENCE: u64 = 64;
 }
 
-pub(super) mod track {
-    pub(crate) const UUID: u64 = 1;
-    pub(crate) const NAME: u64 = 2;
-    pub(crate) const PROCESS: u64 = 3;
-    pub(crate) const THREAD: u64 = 4;
-    pub(crate) const PARENT_UUID: u64 = 5;
-    pub(crate) const COUNTER: u64 = 8;
-    pub(crate) const DESCRIPTION: u64 = 14;
-    pub(crate) const SIBLING_MERGING: u64 = 15;
-    pub(crate) const MERGE_KEY: u64 = 16;
+pub mod track {
+    pub const UUID: u64 = 1;
+    pub const NAME: u64 = 2;
+    pub const PROCESS: u64 = 3;
+    pub const THREAD: u64 = 4;
+    pub const PARENT_UUID: u64 = 5;
+    pub const COUNTER: u64 = 8;
+    pub const DESCRIPTION: u64 = 14;
+    pub const SIBLING_MERGING: u64 = 15;
+    pub const MERGE_KEY: u64 = 16;
 
-    pub(crate) const NEVER_MERGED: u64 = 2;
-    pub(crate) const MERGED_BY_KEY: u64 = 3;
+    pub const NEVER_MERGED: u64 = 2;
+    pub const MERGED_BY_KEY: u64 = 3;
 }
 
-pub(super) mod process {
-    pub(crate) const PID: u64 = 1;
-    pub(crate) const NAME: u64 = 6;
-    pub(crate) const LABEL: u64 = 8;
+pub mod process {
+    pub const PID: u64 = 1;
+    pub const NAME: u64 = 6;
+    pub const LABEL: u64 = 8;
 }
 
 /// `ProcessTree`, and the `Process` in it.
-pub(super) mod tree {
-    pub(crate) const PROCESS: u64 = 1;
+pub mod tree {
+    pub const PROCESS: u64 = 1;
 
-    pub(crate) const PID: u64 = 1;
-    pub(crate) const PARENT: u64 = 2;
+    pub const PID: u64 = 1;
+    pub const PARENT: u64 = 2;
     /// Of the command line.
-    pub(crate) const WORD: u64 = 3;
+    pub const WORD: u64 = 3;
 }
 
-pub(super) mod thread {
-    pub(crate) const PID: u64 = 1;
-    pub(crate) const TID: u64 = 2;
-    pub(crate) const NAME: u64 = 5;
+pub mod thread {
+    pub const PID: u64 = 1;
+    pub const TID: u64 = 2;
+    pub const NAME: u64 = 5;
 }
 
-pub(super) mod event {
-    pub(crate) const CATEGORY_IID: u64 = 3;
-    pub(crate) const ANNOTATION: u64 = 4;
-    pub(crate) const TYPE: u64 = 9;
-    pub(crate) const NAME_IID: u64 = 10;
-    pub(crate) const TRACK_UUID: u64 = 11;
-    pub(crate) const NAME: u64 = 23;
-    pub(crate) const COUNTER_VALUE: u64 = 30;
-    pub(crate) const SOURCE_LOCATION_IID: u64 = 34;
-    pub(crate) const DOUBLE_COUNTER_VALUE: u64 = 44;
+pub mod event {
+    pub const CATEGORY_IID: u64 = 3;
+    pub const ANNOTATION: u64 = 4;
+    pub const TYPE: u64 = 9;
+    pub const NAME_IID: u64 = 10;
+    pub const TRACK_UUID: u64 = 11;
+    pub const NAME: u64 = 23;
+    pub const COUNTER_VALUE: u64 = 30;
+    pub const SOURCE_LOCATION_IID: u64 = 34;
+    pub const DOUBLE_COUNTER_VALUE: u64 = 44;
+    pub const FLOW_ID: u64 = 47;
+    pub const TERMINATING_FLOW_ID: u64 = 48;
 
-    pub(crate) const BEGIN: u64 = 1;
-    pub(crate) const END: u64 = 2;
-    pub(crate) const INSTANT: u64 = 3;
-    pub(crate) const COUNTER: u64 = 4;
+    pub const BEGIN: u64 = 1;
+    pub const END: u64 = 2;
+    pub const INSTANT: u64 = 3;
+    pub const COUNTER: u64 = 4;
 }
 
-pub(super) mod annotation {
-    pub(crate) const BOOL: u64 = 2;
-    pub(crate) const UINT: u64 = 3;
-    pub(crate) const INT: u64 = 4;
-    pub(crate) const DOUBLE: u64 = 5;
-    pub(crate) const STRING: u64 = 6;
-    pub(crate) const NAME: u64 = 10;
+pub mod annotation {
+    pub const BOOL: u64 = 2;
+    pub const UINT: u64 = 3;
+    pub const INT: u64 = 4;
+    pub const DOUBLE: u64 = 5;
+    pub const STRING: u64 = 6;
+    pub const NAME: u64 = 10;
 }
 
-pub(super) mod interned {
-    pub(crate) const CATEGORY: u64 = 1;
-    pub(crate) const NAME: u64 = 2;
-    pub(crate) const SOURCE_LOCATION: u64 = 4;
+pub mod interned {
+    pub const CATEGORY: u64 = 1;
+    pub const NAME: u64 = 2;
+    pub const SOURCE_LOCATION: u64 = 4;
 
     /// The fields of each of those.
-    pub(crate) const IID: u64 = 1;
-    pub(crate) const TEXT: u64 = 2;
-    pub(crate) const FUNCTION: u64 = 3;
-    pub(crate) const LINE: u64 = 4;
+    pub const IID: u64 = 1;
+    pub const TEXT: u64 = 2;
+    pub const FUNCTION: u64 = 3;
+    pub const LINE: u64 = 4;
 }

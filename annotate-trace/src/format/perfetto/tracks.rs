@@ -6,11 +6,14 @@ use super::schema::{PACKET, packet, process, thread, track, tree};
 use super::track_pool::{PooledTrack, TrackPool};
 use crate::format::protobuf::Message;
 use crate::list::grown_to;
-use crate::model::{EventId, LabelInfo, ProcessInfo, ThreadInfo, TraceEvent};
+use crate::model::{Details, EventId, LabelInfo, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 use crate::text::stable_hash;
 
 /// The sequence of everything that is on no thread's lane. Its timestamps are absolute.
 pub(super) const SHARED_SEQUENCE: u64 = 1;
+
+/// The words by which a process's track says that a cut can be told. The first release lacks them.
+pub const ENDS_WITH_EMPTY_PACKET: &str = "A complete trace ends with an empty packet.";
 
 pub(super) struct Tracks {
     /// Added to a monotonic time, it gives the wall clock's. It is fixed, so that setting the clock
@@ -61,7 +64,9 @@ impl Tracks {
         });
         tracks.claim_pid(out, title);
         let offset = tracks.wall_offset;
-        let description = format!("{identity} CLOCK_MONOTONIC is {offset} ns behind these times.");
+        let description = format!(
+            "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {ENDS_WITH_EMPTY_PACKET}"
+        );
         tracks.describe(out, uuid, |fields| {
             fields.string(track::DESCRIPTION, &description);
             fields.nested(track::PROCESS, |fields| {
@@ -155,12 +160,21 @@ impl Tracks {
         *self.counters[label].insert(uuid)
     }
 
-    /// A track of the range's domain that is free from its start on.
+    /// The track of the range in which this one nests.
+    fn owners_track(&self, details: Option<&Details>) -> Option<u64> {
+        let owner = EventId(details?.track_owner()?.begun_by);
+        Some(self.busy.get(&owner)?.uuid)
+    }
+
+    /// Its owner's track, or else one of the range's domain that is free from its start on.
     pub(super) fn occupy(
         &mut self,
         out: &mut Message,
         range: &TraceEvent<'_>,
     ) -> Result<u64, TryReserveError> {
+        if let Some(track) = self.owners_track(range.details) {
+            return Ok(track);
+        }
         self.busy.try_reserve(1)?;
         let track = match grown_to(&mut self.pools, range.label.domain.index()).take(range.time) {
             Some(track) => track,
@@ -193,9 +207,11 @@ impl Tracks {
     }
 
     /// The track that the range was on.
-    pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, time: u64) -> Option<u64> {
-        let track = self.busy.remove(&start.id)?;
-        self.pools[start.label.domain.index()].give_back(track, time);
+    pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, end: &RangeEnd<'_>) -> Option<u64> {
+        let Some(track) = self.busy.remove(&start.id) else {
+            return self.owners_track(end.details);
+        };
+        self.pools[start.label.domain.index()].give_back(track, end.time);
         Some(track.uuid)
     }
 

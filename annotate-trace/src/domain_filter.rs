@@ -1,24 +1,25 @@
-//! `ANNOTATE_DOMAINS`: which domains are heard.
+//! A list that chooses domains, as in `ANNOTATE_DOMAINS`.
 
-use super::value::QUOTES;
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct DomainFilter {
+/// The domains to keep, and those to drop.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DomainFilter {
     kept: Vec<Rule>,
     dropped: Vec<Rule>,
 }
 
 /// A domain's name, or with a trailing `*` the start of one.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Rule(String);
 
 impl DomainFilter {
-    pub(super) const NONE: Self = Self {
+    /// It decides nothing.
+    pub const NONE: Self = Self {
         kept: Vec::new(),
         dropped: Vec::new(),
     };
 
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    /// Reads a list with commas. The error says what was expected.
+    pub fn parse(text: &str) -> Result<Self, String> {
         let mut filter = Self::NONE;
         for item in text.split(',').map(str::trim).filter(|s| !s.is_empty()) {
             let (rules, rule) = match item.strip_prefix('-') {
@@ -36,7 +37,7 @@ impl DomainFilter {
     }
 
     /// Whether the domain is heard, or `None` if that is left to the program. Dropping wins.
-    pub(crate) fn decide(&self, domain: &str) -> Option<bool> {
+    pub fn decide(&self, domain: &str) -> Option<bool> {
         let any_matches = |rules: &[Rule]| rules.iter().any(|rule| rule.matches(domain));
         if any_matches(&self.dropped) {
             return Some(false);
@@ -48,7 +49,7 @@ impl DomainFilter {
     ///
     /// Only the run can tell, since a domain may well be called `io -net`. To drop a domain that
     /// the program does not use is no mistake in itself.
-    pub(crate) fn complaints(&self, used: &[&str]) -> Vec<String> {
+    pub fn complaints(&self, setting: &str, used: &[&str]) -> Vec<String> {
         let kept = self.kept.iter().map(|rule| ("keeps", rule, true));
         let dropped = self.dropped.iter().map(|rule| ("drops", rule, false));
         let mut lines = Vec::new();
@@ -66,7 +67,7 @@ impl DomainFilter {
                 continue;
             };
             lines.push(format!(
-                "ANNOTATE_DOMAINS {verb} {:?}, which matched no domain{advice}; the program used {used:?}",
+                "{setting} {verb} {:?}, which matched no domain{advice}; the program used {used:?}",
                 rule.0
             ));
         }
@@ -76,7 +77,7 @@ impl DomainFilter {
 
 /// Whether the rule would match a domain, but for its case, quotes or a stray `-`.
 fn resembles_any(rule: &str, domains: &[&str]) -> bool {
-    let rule = rule.trim_matches(QUOTES).trim_start_matches('-');
+    let rule = rule.trim_matches(['"', '\'']).trim_start_matches('-');
     let rule = Rule(rule.to_lowercase());
     let matches = |domain: &&str| rule.matches(&domain.to_lowercase());
     domains.iter().any(matches)

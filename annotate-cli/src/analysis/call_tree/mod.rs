@@ -1,0 +1,288 @@
+//! The call tree: a node for each path of names from a root, across domains, threads and awaits.
+
+mod builder;
+
+use std::cmp::Reverse;
+use std::iter;
+use std::sync::Arc;
+
+use annotate_trace::summary::{DurationHistogram, OTHER_NAMES, Totals};
+use foldhash::HashMap;
+
+use super::ranges::Site;
+
+pub(crate) use builder::{Calls, read_all, read_tree};
+
+/// Past either limit, a node's further children share one node, with all that is inside them.
+const MAX_NODES: usize = 20_000;
+const MAX_DEPTH: usize = 1000;
+
+/// An index into the tree's nodes.
+pub(crate) type NodeId = usize;
+
+/// The parent of the ranges that have none.
+pub(crate) const ROOT: NodeId = 0;
+
+/// How a child differs from its siblings.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Step {
+    pub(crate) site: Arc<Site>,
+    /// The number of a call that is kept apart from the others of its site.
+    pub(crate) call: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Node {
+    pub(crate) step: Step,
+    pub(crate) parent: NodeId,
+    /// 1 for a child of the root.
+    pub(crate) depth: usize,
+    pub(crate) children: Vec<NodeId>,
+    /// A future's self time is that of its polls.
+    ranges: Totals,
+    /// The polls whose future is not in the trace.
+    polls: Totals,
+    /// Whether a call that is kept apart is this node or one above it.
+    is_in_call: bool,
+    /// Whether it stands for all that is past the limits.
+    is_shared: bool,
+}
+
+impl Node {
+    /// Its ranges, with their name and place.
+    pub(crate) fn totals(&self) -> Totals {
+        let Site {
+            domain,
+            name,
+            source,
+        } = &*self.step.site;
+        let counted = self.counted();
+        Totals {
+            domain: domain.clone(),
+            name: name.clone(),
+            module: source.module.clone(),
+            file: source.file.clone(),
+            line: source.line,
+            self_time: self.self_time(),
+            ..counted.clone()
+        }
+    }
+
+    pub(crate) fn calls(&self) -> u64 {
+        self.counted().lengths.count()
+    }
+
+    pub(crate) fn total(&self) -> u64 {
+        self.counted().total
+    }
+
+    pub(crate) fn self_time(&self) -> u64 {
+        self.ranges.self_time
+    }
+
+    fn counted(&self) -> &Totals {
+        match self.ranges.lengths.count() {
+            0 => &self.polls,
+            _ => &self.ranges,
+        }
+    }
+}
+
+pub(crate) struct CallTree {
+    /// A parent comes before its children.
+    nodes: Vec<Node>,
+    by_step: HashMap<(NodeId, Step), NodeId>,
+}
+
+impl Default for CallTree {
+    fn default() -> Self {
+        Self {
+            nodes: vec![Node::default()],
+            by_step: HashMap::default(),
+        }
+    }
+}
+
+impl std::ops::Index<NodeId> for CallTree {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl CallTree {
+    /// Every node but the root.
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        1..self.nodes.len()
+    }
+
+    /// The node, its parent and so on, without the root.
+    pub(crate) fn ancestry(&self, id: NodeId) -> impl Iterator<Item = &Node> {
+        iter::successors(Some(&self[id]), |node| Some(&self[node.parent])).take(self[id].depth)
+    }
+
+    /// The names from the outermost to the node's own.
+    pub(crate) fn path(&self, id: NodeId) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.ancestry(id).map(|node| &*node.step.site.name));
+        names.reverse();
+        names
+    }
+
+    /// The time of a node that its children do not explain. For a future it includes waiting.
+    pub(crate) fn own_time(&self, id: NodeId) -> u64 {
+        let children = self[id].children.iter().map(|&child| self[child].total());
+        self[id]
+            .self_time()
+            .max(children.fold(self[id].total(), u64::saturating_sub))
+    }
+
+    /// Every node but the root, each before its children, and those with the largest total first.
+    pub(crate) fn in_order(&self) -> Vec<NodeId> {
+        let (mut ordered, mut waiting) = (Vec::new(), vec![ROOT]);
+        while let Some(id) = waiting.pop() {
+            ordered.push(id);
+            let mut children = self[id].children.clone();
+            children.sort_by_key(|&child| Reverse(self[child].total()));
+            waiting.extend(children.into_iter().rev());
+        }
+        ordered.split_off(1)
+    }
+
+    /// What the tree lacks, if it has reached a limit.
+    pub(crate) fn note(&self) -> Option<String> {
+        self.nodes.iter().any(|node| node.is_shared).then(|| {
+            format!(
+                "past {MAX_NODES} paths or a depth of {MAX_DEPTH}, ranges share a row {OTHER_NAMES}"
+            )
+        })
+    }
+
+    /// Adds the ranges of another file.
+    pub(crate) fn add_tree(&mut self, other: &Self) {
+        self.add_subtree(other, ROOT, Step::clone);
+    }
+
+    /// The tree of one of the calls that are kept apart. That call is its one outermost node.
+    pub(crate) fn of_call(&self, call: usize) -> Self {
+        let mut tree = Self::default();
+        if let Some(top) = self.ids().find(|&id| self[id].step.call == Some(call)) {
+            let without_call = |step: &Step| Step {
+                call: None,
+                ..step.clone()
+            };
+            tree.add_subtree(self, top, without_call);
+        }
+        tree
+    }
+
+    /// The tree upside down: the nodes that `is_wanted`, under each its callers, and so on.
+    pub(crate) fn callers_of(&self, is_wanted: impl Fn(&Site) -> bool) -> Self {
+        let mut callers = Self::default();
+        for id in self.ids().filter(|&id| is_wanted(&self[id].step.site)) {
+            let mut caller = ROOT;
+            for node in self.ancestry(id) {
+                let above = caller;
+                caller = callers.child(above, &node.step);
+                if caller != above {
+                    callers.nodes[caller].ranges.add(&self[id].totals());
+                }
+            }
+        }
+        callers
+    }
+
+    /// The child of `parent` that has this name and place.
+    pub(crate) fn find(&self, parent: NodeId, step: &Step) -> Option<NodeId> {
+        self.by_step.get(&(parent, step.clone())).copied()
+    }
+
+    fn add_subtree(&mut self, other: &Self, top: NodeId, step_for: impl Fn(&Step) -> Step) {
+        let mut waiting = vec![(top, ROOT)];
+        while let Some((id, parent)) = waiting.pop() {
+            let node = &other[id];
+            let own = if id == ROOT {
+                ROOT
+            } else {
+                self.child(parent, &step_for(&node.step))
+            };
+            let target = &mut self.nodes[own];
+            target.is_shared |= node.is_shared;
+            if own == parent {
+                target.ranges.self_time = target.ranges.self_time.saturating_add(node.self_time());
+            } else {
+                target.ranges.add(&node.ranges);
+                target.polls.add(&node.polls);
+            }
+            waiting.extend(node.children.iter().rev().map(|&child| (child, own)));
+        }
+    }
+
+    /// `parent` itself, if that is shared.
+    fn child(&mut self, parent: NodeId, step: &Step) -> NodeId {
+        if let Some(id) = self.find(parent, step) {
+            return id;
+        }
+        let above = &self[parent];
+        // The calls that are kept apart have room of their own.
+        let room = if above.is_in_call {
+            2 * MAX_NODES
+        } else {
+            MAX_NODES
+        };
+        match step.call {
+            None if above.is_shared => parent,
+            None if self.nodes.len() > room || above.depth >= MAX_DEPTH => {
+                self.shared_child(parent)
+            }
+            _ => self.add_node(parent, step.clone()),
+        }
+    }
+
+    fn shared_child(&mut self, parent: NodeId) -> NodeId {
+        let site = Site {
+            name: OTHER_NAMES.to_owned(),
+            ..Site::default()
+        };
+        let step = Step {
+            site: site.into(),
+            call: None,
+        };
+        let id = self
+            .find(parent, &step)
+            .unwrap_or_else(|| self.add_node(parent, step));
+        self.nodes[id].is_shared = true;
+        id
+    }
+
+    fn add_node(&mut self, parent: NodeId, step: Step) -> NodeId {
+        let id = self.nodes.len();
+        self.by_step.insert((parent, step.clone()), id);
+        self.nodes[parent].children.push(id);
+        self.nodes.push(Node {
+            parent,
+            depth: self[parent].depth + 1,
+            is_in_call: self[parent].is_in_call || step.call.is_some(),
+            step,
+            ..Node::default()
+        });
+        id
+    }
+
+    fn add_length(&mut self, id: NodeId, length: u64, is_poll: bool) {
+        let batch = DurationHistogram::batch_for(self.nodes.len());
+        let node = &mut self.nodes[id];
+        let totals = if is_poll {
+            &mut node.polls
+        } else {
+            &mut node.ranges
+        };
+        totals.total = totals.total.saturating_add(length);
+        totals.lengths.add(length, batch);
+    }
+
+    fn add_self_time(&mut self, id: NodeId, time: u64) {
+        let self_time = &mut self.nodes[id].ranges.self_time;
+        *self_time = self_time.saturating_add(time);
+    }
+}

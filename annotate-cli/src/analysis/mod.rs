@@ -1,0 +1,10 @@
+//! From events to facts. Nothing here prints.
+
+pub(crate) mod call_tree;
+pub(crate) mod layout;
+pub(crate) mod names;
+pub(crate) mod noise;
+pub(crate) mod ranges;
+pub(crate) mod slow_calls;
+pub(crate) mod stragglers;
+pub(crate) mod summaries;

@@ -1,0 +1,267 @@
+//! From events to whole ranges.
+
+use std::sync::Arc;
+
+use annotate_trace::list::{grown_to, remove_newest};
+use annotate_trace::model::{
+    Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
+    ThreadInfo, TraceEvent,
+};
+use annotate_trace::summary::POLL_SUFFIX;
+use foldhash::HashMap;
+
+use crate::source::{Extent, Process, TraceSink};
+
+/// A name, and where it comes from. A future and its polls share one.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub(crate) domain: String,
+    pub(crate) name: String,
+    /// Empty if it has none.
+    pub(crate) source: SourceLocation<String>,
+}
+
+/// A range, with all its parts if it was split.
+#[derive(Clone, Debug)]
+pub(crate) struct Range {
+    /// It tells the range from all others of its process, in every read of the file.
+    pub(crate) begun_by: EventId,
+    pub(crate) site: Arc<Site>,
+    pub(crate) is_poll: bool,
+    /// `None` for a start/end range.
+    pub(crate) thread: Option<Arc<ThreadInfo>>,
+    /// How many ranges were open on its thread as it began.
+    pub(crate) depth: usize,
+    pub(crate) start: u64,
+    pub(crate) payload: Option<Number>,
+    /// As in [`Details::parent`].
+    pub(crate) parent: Option<RangeId>,
+    /// This and the rest are complete only once it has ended.
+    pub(crate) id: RangeId,
+    pub(crate) fields: Fields,
+    pub(crate) length: u64,
+    pub(crate) self_time: u64,
+    pub(crate) is_unfinished: bool,
+    pub(crate) is_split: bool,
+}
+
+impl Range {
+    pub(crate) fn end(&self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
+
+    /// Its name in the summary.
+    pub(crate) fn row_name(&self) -> String {
+        [
+            &*self.site.name,
+            if self.is_poll { POLL_SUFFIX } else { "" },
+        ]
+        .concat()
+    }
+}
+
+/// Takes in ranges, through [`Ranges`].
+pub(crate) trait RangeSink {
+    /// What it keeps for a range while that is open.
+    type State: Default;
+
+    /// `around` belongs to the newest range that is open on the same thread.
+    fn begin(&mut self, _range: &Range, _around: Option<&Self::State>) -> Self::State {
+        Self::State::default()
+    }
+
+    fn end(&mut self, range: Range, state: Self::State);
+
+    fn begin_process(&mut self, _process: &Process) {}
+
+    fn end_process(&mut self) {}
+}
+
+struct OpenRange<State> {
+    range: Range,
+    state: State,
+    /// The event that began its current part, and its time.
+    part: (EventId, u64),
+}
+
+struct Thread<State> {
+    info: Option<Arc<ThreadInfo>>,
+    open: Vec<OpenRange<State>>,
+    /// The time up to which self time has been given out.
+    accounted_to: u64,
+}
+
+impl<State> Default for Thread<State> {
+    fn default() -> Self {
+        Self {
+            info: None,
+            open: Vec::new(),
+            accounted_to: 0,
+        }
+    }
+}
+
+impl<State> Thread<State> {
+    fn account_to(&mut self, time: u64) {
+        if let Some(newest) = self.open.last_mut() {
+            let self_time = &mut newest.range.self_time;
+            *self_time = self_time.saturating_add(time.saturating_sub(self.accounted_to));
+        }
+        self.accounted_to = time;
+    }
+}
+
+/// Pairs events into ranges for `sink`.
+pub(crate) struct Ranges<S: RangeSink> {
+    pub(crate) sink: S,
+    /// By label: its latest site.
+    sites: Vec<Option<Arc<Site>>>,
+    threads: Vec<Thread<S::State>>,
+    started: HashMap<EventId, OpenRange<S::State>>,
+    /// By split id.
+    between_parts: HashMap<u64, OpenRange<S::State>>,
+}
+
+impl<S: RangeSink> Ranges<S> {
+    pub(crate) fn new(sink: S) -> Self {
+        Self {
+            sink,
+            sites: Vec::new(),
+            threads: Vec::new(),
+            started: HashMap::default(),
+            between_parts: HashMap::default(),
+        }
+    }
+
+    fn site_of(&mut self, event: &TraceEvent<'_>) -> Arc<Site> {
+        let latest = grown_to(&mut self.sites, event.label.id.index());
+        latest.take_if(|site| event.label.name.is_none() && site.name != event.dynamic_name);
+        Arc::clone(latest.get_or_insert_with(|| {
+            Arc::new(Site {
+                domain: event.label.domain_name.clone(),
+                name: event.name().to_owned(),
+                source: event.label.source.clone().unwrap_or_default(),
+            })
+        }))
+    }
+
+    fn begin_part(
+        &mut self,
+        thread: Option<&ThreadInfo>,
+        event: &TraceEvent<'_>,
+    ) -> OpenRange<S::State> {
+        let (details, part) = (
+            event.details.unwrap_or(Details::NONE),
+            (event.id, event.time),
+        );
+        if let Some(earlier) = details
+            .split_id
+            .and_then(|id| self.between_parts.remove(&id))
+        {
+            return OpenRange { part, ..earlier };
+        }
+        let site = self.site_of(event);
+        let (thread, around) = match thread {
+            None => (None, &[][..]),
+            Some(info) => {
+                let thread = grown_to(&mut self.threads, info.index);
+                let info = thread.info.get_or_insert_with(|| Arc::new(info.clone()));
+                (Some(Arc::clone(info)), &thread.open[..])
+            }
+        };
+        let range = Range {
+            begun_by: event.id,
+            site,
+            is_poll: event.label.is_poll,
+            thread,
+            depth: around.len(),
+            start: event.time,
+            payload: event.payload,
+            parent: details.parent,
+            id: details.range_id,
+            fields: details.fields.clone(),
+            length: 0,
+            self_time: 0,
+            is_unfinished: false,
+            is_split: false,
+        };
+        let state = self
+            .sink
+            .begin(&range, around.last().map(|open| &open.state));
+        OpenRange { range, state, part }
+    }
+
+    fn end_part(&mut self, mut open: OpenRange<S::State>, end: RangeEnd<'_>) {
+        let range = &mut open.range;
+        range.length = range
+            .length
+            .saturating_add(end.time.saturating_sub(open.part.1));
+        range.is_unfinished = end.is_unfinished;
+        if let Some(details) = end.details {
+            range.id = details.range_id.get().unwrap_or(range.id);
+            range.fields.update(&details.fields);
+            if let Some(split_id) = details.split_id {
+                range.is_split = true;
+                self.between_parts.insert(split_id, open);
+                return;
+            }
+        }
+        self.sink.end(open.range, open.state);
+    }
+}
+
+impl<S: RangeSink> TraceSink for Ranges<S> {
+    fn begin_process(&mut self, process: &Process) {
+        (self.sites, self.threads) = (Vec::new(), Vec::new());
+        self.sink.begin_process(process);
+    }
+
+    fn end_process(&mut self, _: &Process, _: &Extent) {
+        // Their later parts went unheard.
+        let mut split = Vec::from_iter(self.between_parts.drain().map(|(_, open)| open));
+        split.sort_by_key(|open| open.range.begun_by);
+        for open in split {
+            self.sink.end(open.range, open.state);
+        }
+        self.sink.end_process();
+    }
+}
+
+impl<S: RangeSink> EventSink for Ranges<S> {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let open = self.begin_part(Some(thread), range);
+        let thread = grown_to(&mut self.threads, thread.index);
+        thread.account_to(range.time);
+        thread.open.push(open);
+    }
+
+    fn pop(&mut self, info: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
+        let thread = grown_to(&mut self.threads, info.index);
+        thread.account_to(end.time);
+        if let Some(open) = remove_newest(&mut thread.open, |open| open.part.0 == end.begun_by) {
+            self.end_part(open, end);
+        }
+    }
+
+    fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+        let open = self.begin_part(None, range);
+        self.started.insert(range.id, open);
+    }
+
+    fn end(&mut self, _: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        if let Some(open) = self.started.remove(&end.begun_by) {
+            self.end_part(open, end);
+        }
+    }
+
+    fn rename_thread(&mut self, info: &ThreadInfo) {
+        let (thread, info) = (
+            grown_to(&mut self.threads, info.index),
+            Arc::new(info.clone()),
+        );
+        for open in &mut thread.open {
+            open.range.thread = Some(Arc::clone(&info));
+        }
+        thread.info = Some(info);
+    }
+}

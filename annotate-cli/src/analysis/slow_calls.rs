@@ -1,0 +1,304 @@
+//! The slowest calls of one name, and what took longer in them than in the median call.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use annotate_trace::model::EventId;
+use annotate_trace::summary::MAX_ROWS;
+use anyhow::Result;
+
+use super::call_tree::{CallTree, Calls, NodeId, ROOT, read_tree};
+use super::names;
+use super::ranges::{Range, RangeSink, Ranges, Site};
+use crate::source::{Process, Source, Sources};
+
+/// Of more calls than this, the median is that of a random sample.
+const SAMPLE: usize = 20_001;
+
+/// A part is worth telling of if it explains this share of what the call took over the median.
+const LEAST_SHARE: f64 = 0.1;
+
+/// Where a call is: the index of its file, its process's place in that, and its beginning.
+type Address = (usize, usize, EventId);
+
+pub(crate) struct SlowCalls {
+    /// How many calls there were in all.
+    pub(crate) count: u64,
+    pub(crate) median: u64,
+    /// The slowest first.
+    pub(crate) calls: Vec<SlowCall>,
+    pub(crate) notes: Vec<String>,
+}
+
+pub(crate) struct SlowCall {
+    pub(crate) process: Process,
+    pub(crate) range: Range,
+    /// Each before the parts inside it.
+    pub(crate) parts: Vec<Part>,
+}
+
+/// The ranges of one path inside a call.
+pub(crate) struct Part {
+    /// The names from the call's child down. Empty for the call itself.
+    pub(crate) path: Vec<String>,
+    /// Whether this is only their time outside their children.
+    pub(crate) is_own_time: bool,
+    /// In this call, and in the median call.
+    pub(crate) time: [u64; 2],
+    pub(crate) calls: [u64; 2],
+}
+
+pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<SlowCalls> {
+    let (mut all, mut polls, mut names) =
+        (Candidates::default(), Candidates::default(), HashSet::new());
+    let search = |source: &mut Source<'_>| {
+        let file = source.index;
+        Ok(source
+            .read(|| Ranges::new(Search::new(file, pattern, how_many)))?
+            .sink)
+    };
+    sources.for_each(search, |search| {
+        all.add_all(search.calls, how_many);
+        polls.add_all(search.polls, how_many);
+        names.extend(
+            search
+                .other_sites
+                .into_iter()
+                .take(MAX_ROWS.saturating_sub(names.len())),
+        );
+        Ok(())
+    })?;
+    // Polls stand in for futures that began before the trace did.
+    let found = if all.count > 0 { all } else { polls };
+    let Some((median, median_address)) = found.median() else {
+        return Err(names::no_match(
+            pattern,
+            names.iter().map(|site| &*site.name),
+        ));
+    };
+
+    let mut addresses = Vec::from_iter(found.slowest.keys().map(|&(_, address)| address));
+    let median_number = addresses
+        .iter()
+        .position(|&it| it == median_address)
+        .unwrap_or(addresses.len());
+    addresses.push(median_address);
+    let trees = sources.map(|source| {
+        let numbered = addresses.iter().enumerate().rev();
+        let in_file = numbered.filter(|(_, address)| address.0 == source.index);
+        let calls: Calls = in_file
+            .map(|(number, &(_, process, id))| ((process, id), number))
+            .collect();
+        (!calls.is_empty())
+            .then(|| read_tree(source, &calls))
+            .transpose()
+    })?;
+    let tree_of = |number: usize| {
+        trees[addresses[number].0]
+            .as_ref()
+            .map(|it| it.of_call(number))
+    };
+    let usual = tree_of(median_number).unwrap_or_default();
+    let mut notes = sources.notes();
+    let mut limit_note = usual.note();
+    let calls = found
+        .slowest
+        .into_values()
+        .enumerate()
+        .map(|(number, (process, range))| {
+            let tree = tree_of(number).unwrap_or_default();
+            limit_note = limit_note.take().or(tree.note());
+            SlowCall {
+                process: Arc::unwrap_or_clone(process),
+                parts: compare(&tree, &usual, range.length.saturating_sub(median)),
+                range,
+            }
+        });
+    let calls = calls.collect();
+    notes.extend(limit_note);
+    Ok(SlowCalls {
+        count: found.count,
+        median,
+        calls,
+        notes,
+    })
+}
+
+/// The parts of `call` that took notably longer than in `usual`. `excess` is by how much the whole did.
+fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
+    let is_notable =
+        |[time, usual]: [u64; 2]| time.saturating_sub(usual) as f64 >= LEAST_SHARE * excess as f64;
+    let top = |tree: &CallTree| tree[ROOT].children.first().copied();
+    let mut parts = Vec::new();
+    let mut waiting = Vec::from_iter(
+        top(call)
+            .filter(|_| excess > 0)
+            .map(|id| (id, top(usual), false)),
+    );
+    while let Some((id, twin, is_own_time)) = waiting.pop() {
+        let both = |of: &dyn Fn(&CallTree, NodeId) -> u64, id, twin: Option<NodeId>| {
+            [of(call, id), twin.map_or(0, |twin| of(usual, twin))]
+        };
+        let total = |tree: &CallTree, id: NodeId| tree[id].total();
+        let time = both(
+            if is_own_time {
+                &CallTree::own_time
+            } else {
+                &total
+            },
+            id,
+            twin,
+        );
+        if is_own_time || call[id].depth > 1 {
+            parts.push(Part {
+                path: call.path(id)[1..]
+                    .iter()
+                    .map(|&name| name.to_owned())
+                    .collect(),
+                is_own_time,
+                time,
+                calls: both(&|tree, id| tree[id].calls(), id, twin),
+            });
+        }
+        if is_own_time {
+            continue;
+        }
+        let children = call[id].children.iter().map(|&child| {
+            let twin = twin.and_then(|twin| usual.find(twin, &call[child].step));
+            (both(&total, child, twin), (child, twin, false))
+        });
+        let has_rows_beside_it = !call[id].children.is_empty() || call[id].depth == 1;
+        let own =
+            has_rows_beside_it.then(|| (both(&CallTree::own_time, id, twin), (id, twin, true)));
+        let mut inside = Vec::from_iter(children.chain(own).filter(|&(time, _)| is_notable(time)));
+        inside.sort_by_key(|([time, usual], _)| time - usual);
+        waiting.extend(inside.into_iter().map(|(_, next)| next));
+    }
+    parts
+}
+
+/// The calls that might be among the slowest, or be the median.
+#[derive(Default)]
+struct Candidates {
+    count: u64,
+    slowest: BTreeMap<(Reverse<u64>, Address), (Arc<Process>, Range)>,
+    /// The calls with the lowest random numbers, each with its length.
+    sample: BTreeMap<(u64, Address), u64>,
+}
+
+impl Candidates {
+    fn add(
+        &mut self,
+        address: Address,
+        process: &Arc<Process>,
+        range: Range,
+        random: u64,
+        how_many: usize,
+    ) {
+        self.count += 1;
+        keep_lowest(&mut self.sample, SAMPLE, (random, address), || range.length);
+        keep_lowest(
+            &mut self.slowest,
+            how_many,
+            (Reverse(range.length), address),
+            || (Arc::clone(process), range),
+        );
+    }
+
+    fn add_all(&mut self, other: Self, how_many: usize) {
+        self.count += other.count;
+        for (key, length) in other.sample {
+            keep_lowest(&mut self.sample, SAMPLE, key, || length);
+        }
+        for (key, call) in other.slowest {
+            keep_lowest(&mut self.slowest, how_many, key, || call);
+        }
+    }
+
+    /// Of two in the middle, the shorter.
+    fn median(&self) -> Option<(u64, Address)> {
+        let mut calls = Vec::from_iter(
+            self.sample
+                .iter()
+                .map(|(&(_, address), &length)| (length, address)),
+        );
+        calls.sort_unstable();
+        calls.get(calls.len().checked_sub(1)? / 2).copied()
+    }
+}
+
+fn keep_lowest<K: Ord, V>(
+    map: &mut BTreeMap<K, V>,
+    most: usize,
+    key: K,
+    value: impl FnOnce() -> V,
+) {
+    if map.len() < most || map.last_key_value().is_some_and(|(last, _)| key < *last) {
+        map.insert(key, value());
+    }
+    if map.len() > most {
+        map.pop_last();
+    }
+}
+
+struct Search<'a> {
+    file: usize,
+    pattern: &'a str,
+    how_many: usize,
+    process: Arc<Process>,
+    process_number: usize,
+    random: fastrand::Rng,
+    calls: Candidates,
+    polls: Candidates,
+    /// For the names to suggest, until one matches.
+    other_sites: foldhash::HashSet<Arc<Site>>,
+}
+
+impl<'a> Search<'a> {
+    fn new(file: usize, pattern: &'a str, how_many: usize) -> Self {
+        Self {
+            file,
+            pattern,
+            how_many,
+            process: Arc::default(),
+            process_number: 0,
+            random: fastrand::Rng::with_seed(file as u64),
+            calls: Candidates::default(),
+            polls: Candidates::default(),
+            other_sites: Default::default(),
+        }
+    }
+}
+
+impl RangeSink for Search<'_> {
+    type State = ();
+
+    fn end(&mut self, range: Range, (): ()) {
+        if names::matches(self.pattern, &range.site.name) {
+            let address = (self.file, self.process_number, range.begun_by);
+            let candidates = if range.is_poll {
+                &mut self.polls
+            } else {
+                &mut self.calls
+            };
+            candidates.add(
+                address,
+                &self.process,
+                range,
+                self.random.u64(..),
+                self.how_many,
+            );
+        } else if self.calls.count == 0 && self.other_sites.len() < MAX_ROWS {
+            self.other_sites.insert(range.site);
+        }
+    }
+
+    fn begin_process(&mut self, process: &Process) {
+        self.process = Arc::new(process.clone());
+    }
+
+    fn end_process(&mut self) {
+        self.process_number += 1;
+    }
+}

@@ -1,0 +1,251 @@
+//! The summary of each process or thread, and of many together.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::mem;
+use std::time::Duration;
+
+use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals};
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use crate::source::{Extent, Process, Sources, TraceSink, thread_label};
+
+/// What each summary covers.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Unit {
+    Process,
+    Thread,
+}
+
+/// The rows of one process, or of one of its threads.
+pub(crate) struct Summary {
+    pub(crate) process: Process,
+    /// `None` for a whole process, and for its start/end ranges, which are on no thread.
+    pub(crate) thread: Option<String>,
+    pub(crate) rows: Vec<Sum>,
+}
+
+/// The ranges of one row, from any number of summaries.
+#[derive(Clone, Default)]
+pub(crate) struct Sum {
+    /// From traces, so with the length of each range.
+    traced: Option<Totals>,
+    saved: Vec<SummaryRow>,
+}
+
+/// A summary for each process or thread. It also returns what they lack.
+pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, Vec<String>)> {
+    let files = sources.map(|source| Ok(source.read(|| Summarizers::new(unit))?.done))?;
+    let mut summaries = Vec::from_iter(files.into_iter().flatten());
+    for (file, saved) in sources.summaries() {
+        let rows = saved
+            .rows
+            .iter()
+            .filter(|row| sources.selection.keeps_domain(&row.domain));
+        let rows = rows.map(|row| Sum {
+            traced: None,
+            saved: vec![row.clone()],
+        });
+        summaries.push(Summary {
+            process: saved
+                .process
+                .clone()
+                .unwrap_or_else(|| Process::new(&sources.name(file), 0)),
+            thread: None,
+            rows: rows.collect(),
+        });
+    }
+    let mut notes = sources.notes();
+    let is_other = |sum: &Sum| sum.identity().1 == OTHER_NAMES;
+    if summaries
+        .iter()
+        .any(|it| it.rows.len() > MAX_ROWS && it.rows.iter().any(is_other))
+    {
+        notes.push(format!(
+            "past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain"
+        ));
+    }
+    Ok((summaries, notes))
+}
+
+/// Adds up the rows that have one name and place.
+pub(crate) fn add_up(summaries: &[Summary]) -> Vec<Sum> {
+    let mut sums: IndexMap<_, Sum> = IndexMap::new();
+    for summary in summaries {
+        // Two sites of one process may be on one line, and then keep a row each.
+        let mut repeats = HashMap::new();
+        for sum in &summary.rows {
+            let repeat = repeats
+                .entry(sum.identity())
+                .and_modify(|count| *count += 1)
+                .or_insert(0);
+            sums.entry((sum.identity(), *repeat)).or_default().add(sum);
+        }
+    }
+    sums.into_values().collect()
+}
+
+/// With the largest total first.
+pub(crate) fn sorted_rows(sums: &[Sum]) -> Vec<SummaryRow> {
+    let mut rows = Vec::from_iter(sums.iter().filter_map(Sum::row));
+    rows.sort_by_key(|row| Reverse(row.total));
+    rows
+}
+
+impl Sum {
+    pub(crate) fn add(&mut self, other: &Self) {
+        match (&mut self.traced, &other.traced) {
+            (Some(own), Some(other)) => own.add(other),
+            (None, other) => self.traced.clone_from(other),
+            (Some(_), None) => {}
+        }
+        self.saved.extend_from_slice(&other.saved);
+    }
+
+    /// Its domain, name, module and line.
+    pub(crate) fn identity(&self) -> (&str, &str, &str, u32) {
+        match (&self.traced, self.saved.first()) {
+            (Some(it), _) => (&it.domain, &it.name, &it.module, it.line),
+            (None, Some(it)) => (&it.domain, &it.name, &it.module, it.line),
+            (None, None) => Default::default(),
+        }
+    }
+
+    /// In nanoseconds.
+    pub(crate) fn self_time(&self) -> u64 {
+        let saved = self.saved.iter().map(|row| row.self_time.as_nanos() as u64);
+        saved.fold(
+            self.traced.as_ref().map_or(0, |it| it.self_time),
+            u64::saturating_add,
+        )
+    }
+
+    /// A saved summary has none.
+    pub(crate) fn file(&self) -> Option<&str> {
+        Some(&*self.traced.as_ref()?.file).filter(|file| !file.is_empty())
+    }
+
+    /// Whether its percentiles are estimates: those of saved summaries cannot be added up.
+    pub(crate) fn is_estimate(&self) -> bool {
+        self.saved.len() + usize::from(self.traced.is_some()) > 1
+    }
+
+    /// An estimated percentile is that percentile of the summaries' own, weighted by their calls.
+    pub(crate) fn row(&self) -> Option<SummaryRow> {
+        let traced = self.traced.clone().and_then(Totals::into_row);
+        let rows = Vec::from_iter(traced.iter().chain(&self.saved));
+        let calls: u128 = rows.iter().map(|row| u128::from(row.calls)).sum();
+        let percentile = |percent: u128, of: fn(&SummaryRow) -> Duration| {
+            let (mut sorted, mut below) = (rows.clone(), 0);
+            sorted.sort_by_key(|row| of(row));
+            let found = sorted.into_iter().find(|row| {
+                below += u128::from(row.calls);
+                below * 100 >= calls * percent
+            });
+            found.map(of)
+        };
+        let sum = |of: fn(&SummaryRow) -> Duration| {
+            rows.iter()
+                .map(|row| of(row))
+                .fold(Duration::ZERO, Duration::saturating_add)
+        };
+        let lengths = rows
+            .iter()
+            .map(|row| row.mean.as_nanos() * u128::from(row.calls));
+        let mean = lengths.fold(0, u128::saturating_add).checked_div(calls)?;
+        Some(SummaryRow {
+            calls: calls.try_into().unwrap_or(u64::MAX),
+            total: sum(|row| row.total),
+            self_time: sum(|row| row.self_time),
+            mean: Duration::from_nanos(mean as u64),
+            p50: percentile(50, |row| row.p50)?,
+            p99: percentile(99, |row| row.p99)?,
+            max: rows.iter().map(|row| row.max).max()?,
+            ..(*rows.first()?).clone()
+        })
+    }
+}
+
+/// The recorder's own summarizer, once for each process or thread.
+struct Summarizers {
+    unit: Unit,
+    /// It takes all that no thread's does.
+    of_process: Summarizer,
+    /// By index, with the thread's label.
+    of_threads: BTreeMap<usize, (String, Summarizer)>,
+    done: Vec<Summary>,
+}
+
+impl Summarizers {
+    fn new(unit: Unit) -> Self {
+        Self {
+            unit,
+            of_process: Summarizer::default(),
+            of_threads: BTreeMap::new(),
+            done: Vec::new(),
+        }
+    }
+
+    /// A summarizer's table of threads is as long as the highest index, so each thread's gets 0.
+    fn of_thread(&mut self, thread: &ThreadInfo) -> (&mut Summarizer, ThreadInfo) {
+        let entry = self.of_threads.entry(thread.index);
+        let (_, summarizer) =
+            entry.or_insert_with(|| (thread_label(thread), Summarizer::default()));
+        (summarizer, ThreadInfo::default())
+    }
+}
+
+impl TraceSink for Summarizers {
+    fn end_process(&mut self, process: &Process, _: &Extent) {
+        let threads = mem::take(&mut self.of_threads).into_values();
+        let threads = threads.map(|(label, summarizer)| (Some(label), summarizer));
+        for (thread, summarizer) in threads.chain([(None, mem::take(&mut self.of_process))]) {
+            let rows = summarizer.into_totals().map(|mut totals| {
+                totals.lengths.shrink();
+                Sum {
+                    traced: Some(totals),
+                    saved: Vec::new(),
+                }
+            });
+            self.done.push(Summary {
+                process: process.clone(),
+                thread,
+                rows: rows.collect(),
+            });
+        }
+    }
+}
+
+impl EventSink for Summarizers {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if self.unit == Unit::Process {
+            return self.of_process.push(thread, range);
+        }
+        let (summarizer, thread) = self.of_thread(thread);
+        summarizer.push(&thread, range);
+    }
+
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        if self.unit == Unit::Process {
+            return self.of_process.pop(thread, domain, end);
+        }
+        let (summarizer, thread) = self.of_thread(thread);
+        summarizer.pop(&thread, domain, end);
+    }
+
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.of_process.start(thread, range);
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        self.of_process.end(start, end);
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        if let Some((label, _)) = self.of_threads.get_mut(&thread.index) {
+            *label = thread_label(thread);
+        }
+    }
+}

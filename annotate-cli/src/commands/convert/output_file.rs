@@ -1,0 +1,159 @@
+//! A file that appears whole or not at all, and never in place of an input.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use annotate_trace::file_kind::is_gzip;
+use anyhow::{Context, Result, bail, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tempfile::NamedTempFile;
+
+use crate::source::{Source, Sources};
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+pub(super) struct OutputFile {
+    /// As the user gave it.
+    pub(super) path: PathBuf,
+    /// With links followed.
+    target: PathBuf,
+    /// It has no name, so that nothing is left of it however the command ends.
+    draft: File,
+}
+
+impl OutputFile {
+    pub(super) fn create<'a>(
+        path: &Path,
+        mut inputs: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self> {
+        let shown = path.display();
+        if let Ok(existing) = fs::metadata(path) {
+            ensure!(existing.is_file(), "{shown} is no regular file");
+            let is_same = |input: &Path| {
+                input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
+            };
+            if inputs.any(is_same) {
+                bail!("{shown} is one of the inputs, and is never replaced; choose another name");
+            }
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let draft = tempfile::tempfile_in(folder_of(&target))
+            .with_context(|| format!("cannot write {shown}"))?;
+        Ok(Self {
+            path: path.to_owned(),
+            target,
+            draft,
+        })
+    }
+
+    pub(super) fn write_text(&mut self, text: &str) -> Result<()> {
+        let mut piece = Piece::new(&self.draft, is_gzip(&self.path));
+        piece.write(text.as_bytes());
+        self.named(piece.finish())
+    }
+
+    /// Has `write` make a piece from each file, on all cores, and adds the pieces in order.
+    pub(super) fn write_pieces(
+        &mut self,
+        sources: &Sources,
+        write: impl Fn(&mut Source<'_>, &mut Piece<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let write_piece = |source: &mut Source<'_>| {
+            // The first has nothing to wait for.
+            let own = (source.index > 0).then(|| tempfile::tempfile_in(folder_of(&self.target)));
+            let own = self.named(own.transpose())?;
+            let mut piece = Piece::new(own.as_ref().unwrap_or(&self.draft), is_gzip(&self.path));
+            write(source, &mut piece)?;
+            self.named(piece.finish())?;
+            Ok(own)
+        };
+        sources.for_each(write_piece, |own| match own {
+            Some(own) => self.named(append(&own, &self.draft)),
+            None => Ok(()),
+        })
+    }
+
+    /// Puts the file in its place.
+    pub(super) fn complete(self) -> Result<()> {
+        // Unlike a temporary file, one that is created so gets the usual permissions.
+        let create = |path: &Path| File::create_new(path);
+        let named = tempfile::Builder::new()
+            .prefix(".annotate-")
+            .make_in(folder_of(&self.target), create);
+        let named: NamedTempFile = self.named(named)?;
+        self.named(append(&self.draft, named.as_file()))?;
+        self.named(named.persist(&self.target).map(drop).map_err(|it| it.error))
+    }
+
+    fn named<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn append(mut from: &File, mut to: &File) -> io::Result<()> {
+    from.rewind()?;
+    io::copy(&mut from, &mut to).map(drop)
+}
+
+/// A run of the output's bytes. In a compressed file it is one gzip member.
+pub(super) struct Piece<'a> {
+    out: BufWriter<Packing<'a>>,
+    /// A sink cannot fail, so the first error waits here.
+    result: io::Result<()>,
+}
+
+enum Packing<'a> {
+    Plain(&'a File),
+    Gzip(Box<GzEncoder<&'a File>>),
+}
+
+impl<'a> Piece<'a> {
+    fn new(file: &'a File, is_gzip: bool) -> Self {
+        let packing = match is_gzip {
+            true => Packing::Gzip(Box::new(GzEncoder::new(file, Compression::new(3)))),
+            false => Packing::Plain(file),
+        };
+        Self {
+            out: BufWriter::with_capacity(BUFFER_BYTES, packing),
+            result: Ok(()),
+        }
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) {
+        if self.result.is_ok() {
+            self.result = self.out.write_all(bytes);
+        }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.result?;
+        match self
+            .out
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+        {
+            Packing::Plain(_) => Ok(()),
+            Packing::Gzip(encoder) => encoder.finish().map(drop),
+        }
+    }
+}
+
+impl Write for Packing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Plain(file) => file.write(bytes),
+            Self::Gzip(encoder) => encoder.write(bytes),
+        }
+    }
+
+    /// [`Piece::finish`] does that.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

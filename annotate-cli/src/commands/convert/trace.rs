@@ -1,0 +1,214 @@
+//! Writes all processes as one trace.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use annotate_trace::file_kind::is_protobuf_trace;
+use annotate_trace::filter::ThreadLanes;
+use annotate_trace::format::{self, Format, Lanes, LeftOut};
+use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use anyhow::Result;
+
+use super::drawn::Drawn;
+use super::output_file::{OutputFile, Piece};
+use crate::analysis::layout::{Layout, Planner};
+use crate::analysis::ranges::Ranges;
+use crate::source::{Extent, Process, Sources, TraceSink};
+
+/// Perfetto reads JSON's microseconds as floats, which keep nanoseconds up to about here.
+const LATEST_JSON_TIME: u64 = 100 * 24 * 3600 * 1_000_000_000;
+
+/// Returns what the trace cannot show.
+pub(super) fn write(
+    sources: &Sources,
+    lanes: Lanes,
+    output: &mut OutputFile,
+) -> Result<Option<String>> {
+    let layouts = sources.map(|source| {
+        Ok(source
+            .read(|| Ranges::new(Planner::default()))?
+            .sink
+            .layouts)
+    })?;
+    let (path, left_out) = (output.path.clone(), sources.selection.left_out());
+    let headings = headings(sources, is_protobuf_trace(&path));
+    output.write_pieces(sources, |source, piece| {
+        let first = headings.partition_point(|&(file, _)| file < source.index);
+        source.read_again(&mut Writer {
+            path: &path,
+            lanes,
+            left_out: &left_out,
+            layouts: layouts[source.index].iter(),
+            headings: &headings,
+            next_process: first,
+            process: None,
+            piece,
+        })
+    })?;
+    if !is_protobuf_trace(&path) {
+        output.write_text("\n]\n")?;
+    }
+    let has_wall_clock = |(_, process, extent): (_, &Process, &Extent)| {
+        process.wall_offset.is_some()
+            || extent
+                .times
+                .is_some_and(|(first, _)| first > 100 * LATEST_JSON_TIME)
+    };
+    let clocks = HashSet::<_>::from_iter(
+        sources
+            .processes()
+            .filter(|it| it.2.events > 0)
+            .map(has_wall_clock),
+    );
+    Ok((clocks.len() > 1).then(|| {
+        "some traces do not say when they began, and are drawn years before the others".to_owned()
+    }))
+}
+
+/// What the trace is to say of each process, after the index of its file.
+fn headings(sources: &Sources, is_protobuf: bool) -> Vec<(usize, ProcessInfo)> {
+    let start = sources.start();
+    // JSON has one clock for all. It is the first process's own, if that will do.
+    let offsets = sources
+        .processes()
+        .filter_map(|(_, process, _)| process.wall_offset);
+    let fits = |offset: &u64| {
+        start
+            .checked_sub(*offset)
+            .is_some_and(|time| time < LATEST_JSON_TIME)
+    };
+    let json_offset = offsets.chain([0]).find(fits).unwrap_or(start);
+    let (mut pids, mut times) = (HashSet::new(), HashSet::new());
+    let headings = sources.processes().map(|(file, process, extent)| {
+        let first = extent.times.map_or(start, |(first, _)| first);
+        let mut info = ProcessInfo {
+            began_wall: first.max(sources.selection.window(start).0.min(i64::MAX as u64)),
+            ..process.info.clone()
+        };
+        // Perfetto tells processes apart by the times at which they began, and in JSON by their ids.
+        while !times.insert((info.pid, info.began_wall)) {
+            info.began_wall += 1;
+        }
+        while !is_protobuf && !pids.insert(info.pid) {
+            const ABOVE_REAL_PIDS: u32 = 1 << 22;
+            info.pid = ABOVE_REAL_PIDS + info.pid.wrapping_add(pids.len() as u32) % (1 << 30);
+        }
+        let own_offset = process
+            .wall_offset
+            .filter(|&offset| offset <= first)
+            .unwrap_or(0);
+        info.began_monotonic = info.began_wall - if is_protobuf { own_offset } else { json_offset };
+        (file, info)
+    });
+    headings.collect()
+}
+
+/// Writes the processes of one file.
+struct Writer<'a, 'b> {
+    path: &'a Path,
+    lanes: Lanes,
+    /// What the command line leaves out.
+    left_out: &'a [String],
+    layouts: std::slice::Iter<'a, Layout>,
+    headings: &'a [(usize, ProcessInfo)],
+    /// An index into `headings`.
+    next_process: usize,
+    process: Option<ProcessWriter<'a>>,
+    piece: &'a mut Piece<'b>,
+}
+
+struct ProcessWriter<'a> {
+    drawn: Drawn<'a>,
+    thread_lanes: Option<ThreadLanes>,
+    format: Box<dyn Format>,
+}
+
+impl Writer<'_, '_> {
+    fn send(&mut self, event: impl FnOnce(&mut dyn EventSink)) {
+        let Some(ProcessWriter {
+            drawn,
+            thread_lanes,
+            format,
+        }) = &mut self.process
+        else {
+            return;
+        };
+        match thread_lanes {
+            Some(lanes) => event(&mut drawn.before(&mut lanes.before(&mut **format))),
+            None => event(&mut drawn.before(&mut **format)),
+        }
+        self.piece.write(format.output());
+        format.output().clear();
+    }
+}
+
+impl TraceSink for Writer<'_, '_> {
+    fn begin_process(&mut self, _: &Process) {
+        let (Some(layout), Some((_, info))) =
+            (self.layouts.next(), self.headings.get(self.next_process))
+        else {
+            return;
+        };
+        let mut format = format::for_path(self.path, info, self.lanes);
+        // In JSON all processes share the first one's array.
+        if let Some(opening @ b'[') = format
+            .output()
+            .first_mut()
+            .filter(|_| self.next_process > 0)
+        {
+            *opening = b',';
+        }
+        self.next_process += 1;
+        self.process = Some(ProcessWriter {
+            drawn: Drawn::new(layout, info.began_wall - info.began_monotonic),
+            thread_lanes: (self.lanes == Lanes::Thread).then(ThreadLanes::default),
+            format,
+        });
+    }
+
+    fn end_process(&mut self, _: &Process, extent: &Extent) {
+        let Some(ProcessWriter { mut format, .. }) = self.process.take() else {
+            return;
+        };
+        for left_out in extent.left_out.iter().chain(self.left_out) {
+            format.note_text(left_out);
+        }
+        if extent.is_cut_short {
+            format.note(LeftOut::AfterCut);
+        }
+        if is_protobuf_trace(self.path) {
+            format.finish();
+        }
+        self.piece.write(format.output());
+    }
+}
+
+impl EventSink for Writer<'_, '_> {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.send(|sink| sink.push(thread, range));
+    }
+
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        self.send(|sink| sink.pop(thread, domain, end));
+    }
+
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.send(|sink| sink.start(thread, range));
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        self.send(|sink| sink.end(start, end));
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        self.send(|sink| sink.mark(thread, mark));
+    }
+
+    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
+        self.send(|sink| sink.counter(thread, sample));
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        self.send(|sink| sink.rename_thread(thread));
+    }
+}

@@ -1,0 +1,88 @@
+//! The subcommands.
+
+mod convert;
+mod diff;
+mod report;
+mod rows;
+mod slowest;
+mod stacks;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::present::{self, Format, Records};
+use crate::source::Selection;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Report(report::Report),
+    Slowest(slowest::Slowest),
+    Diff(diff::Diff),
+    Stacks(stacks::Stacks),
+    Convert(convert::Convert),
+    /// Prints the completions for a shell
+    #[command(after_help = "Example:\n  source <(annotate completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    /// `describe` gives the whole command line's description, from which completions are made.
+    pub(crate) fn run(self, describe: fn() -> clap::Command) -> Result<ExitCode> {
+        match self {
+            Self::Report(report) => report.run()?,
+            Self::Slowest(slowest) => slowest.run()?,
+            Self::Diff(diff) => return diff.run(),
+            Self::Stacks(stacks) => stacks.run()?,
+            Self::Convert(convert) => convert.run()?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut describe(), "annotate", &mut script);
+                present::print(&String::from_utf8(script)?)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// What every subcommand but `diff` reads.
+#[derive(clap::Args)]
+struct SourceArguments {
+    /// Traces, folders of them, or - for standard input
+    #[arg(value_name = "SOURCE", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+struct FormatArgument {
+    /// The form of the answer
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+impl FormatArgument {
+    fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    /// Prints an answer in the form that was asked for, and then its notes on stderr.
+    fn print(
+        &self,
+        table: impl FnOnce() -> String,
+        records: impl FnOnce() -> Records,
+        notes: &[String],
+    ) -> Result<()> {
+        present::print(&match self.format {
+            Format::Table => table(),
+            Format::Csv => records().csv(),
+            Format::Json => records().json(notes),
+        })?;
+        notes.iter().for_each(present::message);
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! `report --tree` and `report --callers`.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use annotate_trace::summary::{SummaryRow, readable};
+use anyhow::Result;
+
+use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
+use crate::analysis::names;
+use crate::commands::FormatArgument;
+use crate::commands::rows::{summary_cells, summary_columns};
+use crate::present::{Align, PLAIN, Records, Table, branches, headline, time};
+use crate::source::Sources;
+
+pub(super) fn print(
+    sources: &Sources,
+    callers_of: Option<&str>,
+    format: &FormatArgument,
+) -> Result<()> {
+    let mut tree = read_all(sources)?;
+    if let Some(pattern) = callers_of {
+        let callers = tree.callers_of(|site| names::matches(pattern, &site.name));
+        if callers.ids().next().is_none() {
+            return Err(names::no_match(
+                pattern,
+                tree.ids().map(|id| &*tree[id].step.site.name),
+            ));
+        }
+        tree = callers;
+    }
+    let notes = Vec::from_iter(sources.notes().into_iter().chain(tree.note()));
+    let rows = tree
+        .in_order()
+        .into_iter()
+        .filter_map(|id| Some((id, tree[id].totals().into_row()?)));
+    let rows = Vec::from_iter(rows);
+    let records = || {
+        let cells = rows.iter().map(|(id, row)| {
+            let depth = tree[*id].depth as u64 - 1;
+            summary_cells(row, [depth.into(), tree.path(*id).join(" > ").into()])
+        });
+        Records {
+            columns: summary_columns(&["depth", "path"]),
+            rows: cells.collect(),
+        }
+    };
+    let table = || match callers_of {
+        _ if rows.is_empty() => "No ranges were recorded.\n".to_owned(),
+        Some(_) => costliest_caller(&tree) + &table(&tree, &rows, "name, and its callers"),
+        None => table(&tree, &rows, "name"),
+    };
+    format.print(table, records, &notes)
+}
+
+/// `callers` is a tree that is upside down.
+fn costliest_caller(callers: &CallTree) -> String {
+    let largest = |id: NodeId| {
+        callers[id]
+            .children
+            .iter()
+            .copied()
+            .max_by_key(|&child| callers[child].total())
+    };
+    let Some((callee, caller)) =
+        largest(ROOT).and_then(|callee| Some((&callers[callee], &callers[largest(callee)?])))
+    else {
+        return String::new();
+    };
+    headline(format_args!(
+        "{} causes {:.0}% of the time in {}: {} in {} of its {} calls.",
+        caller.step.site.name,
+        100.0 * caller.total() as f64 / callee.total().max(1) as f64,
+        callee.step.site.name,
+        time(caller.total()),
+        caller.calls(),
+        callee.calls(),
+    )) + "\n"
+}
+
+fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> String {
+    let (room, rest) = Table::room_for(rows.len());
+    let shown = largest(tree, if rest.is_empty() { usize::MAX } else { room });
+    let rows = Vec::from_iter(rows.iter().filter(|(id, _)| shown.contains(id)));
+    let numbers = ["calls", "total", "self", "mean", "p99"].map(|name| (name, Align::Right));
+    let mut table = Table::new(
+        &[
+            &[(heading, Align::Left), ("domain", Align::Left)],
+            &numbers[..],
+        ]
+        .concat(),
+    );
+    let branches = branches(&Vec::from_iter(
+        rows.iter().map(|(id, _)| tree[*id].depth - 1),
+    ));
+    for ((_, row), branch) in rows.into_iter().zip(branches) {
+        let times = [row.total, row.self_time, row.mean, row.p99].map(readable);
+        let texts = [
+            branch + &row.name,
+            row.domain.clone(),
+            row.calls.to_string(),
+        ];
+        table.row(PLAIN, texts.into_iter().chain(times));
+    }
+    format!("{table}{rest}")
+}
+
+/// The nodes with the largest totals, and those above them: about `room` in all.
+fn largest(tree: &CallTree, room: usize) -> HashSet<NodeId> {
+    let mut ids = Vec::from_iter(tree.ids());
+    ids.sort_by_key(|&id| Reverse(tree[id].total()));
+    let mut shown = HashSet::from([ROOT]);
+    for mut id in ids {
+        while shown.insert(id) {
+            id = tree[id].parent;
+        }
+        if shown.len() > room {
+            break;
+        }
+    }
+    shown
+}

@@ -1,0 +1,65 @@
+//! The columns that several subcommands share.
+
+use annotate_trace::summary::{SummaryRow, TIME_COLUMNS};
+
+use crate::analysis::ranges::Range;
+use crate::present::{Cell, fields_as_json};
+use crate::source::{Process, thread_label};
+
+/// Those of `slowest`, `stacks` and `convert`.
+pub(super) const RANGE_COLUMNS: [&str; 13] = [
+    "process",
+    "rank",
+    "thread",
+    "domain",
+    "name",
+    "start_ns",
+    "duration_ns",
+    "depth",
+    "payload",
+    "fields",
+    "id",
+    "parent",
+    "unfinished",
+];
+
+/// `start` is the time of the first event of all sources.
+pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<Cell> {
+    vec![
+        process.label().into(),
+        process.rank().into(),
+        range.thread.as_deref().map(thread_label).into(),
+        range.site.domain.as_str().into(),
+        range.row_name().into(),
+        range.start.saturating_sub(start).into(),
+        range.length.into(),
+        (range.depth as u64).into(),
+        range.payload.map_or(Cell::Empty, Cell::Number),
+        Cell::Json(fields_as_json(&range.fields)),
+        range.id.get().map(|id| id.0).into(),
+        range.parent.map(|id| id.0).into(),
+        Cell::Json(range.is_unfinished.into()),
+    ]
+}
+
+/// The summary's columns, and then `more`.
+pub(super) fn summary_columns(more: &[&'static str]) -> Vec<&'static str> {
+    [
+        &["domain", "name", "module", "line", "calls"],
+        &TIME_COLUMNS[..],
+        more,
+    ]
+    .concat()
+}
+
+pub(super) fn summary_cells(row: &SummaryRow, more: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
+    let texts = [&row.domain, &row.name, &row.module].map(|text| text.as_str().into());
+    let times = row
+        .times()
+        .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
+    let numbers = [row.line.into(), row.calls]
+        .into_iter()
+        .chain(times)
+        .map(Cell::Count);
+    texts.into_iter().chain(numbers).chain(more).collect()
+}

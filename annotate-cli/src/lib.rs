@@ -1,0 +1,54 @@
+//! The insides of the `annotate` command. They have no stable API.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `commands` | A file for each subcommand: its flags, and its answer in each format |
+//! | `analysis` | From events to facts: whole ranges, the call tree, sums, noise |
+//! | `source` | From files to events |
+//! | `present` | Tables, CSV, JSON, messages and the progress bar |
+
+mod analysis;
+mod commands;
+mod present;
+mod source;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+
+const EXAMPLES: &str = "\
+Examples:
+  ANNOTATE_TRACE=app.pftrace ./app          record a trace
+  annotate report app.pftrace               where did the time go?
+  annotate slowest handle app.pftrace       which calls were slow, and why?
+  annotate diff old.pftrace new.pftrace     did my change help?
+  annotate convert app.pftrace -o app.svg   a flame graph
+
+Exit status: 0; 1 for a --fail-above that tripped; 2 for an error.";
+
+/// Answers questions about an annotated program, from its traces.
+#[derive(Parser)]
+#[command(name = "annotate", version, after_help = EXAMPLES)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Does what the process's arguments ask for.
+pub fn main() -> ExitCode {
+    run(std::env::args_os())
+}
+
+/// The same with other arguments, the first of which is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let result = CommandLine::parse_from(arguments)
+        .command
+        .run(<CommandLine as clap::CommandFactory>::command);
+    result.unwrap_or_else(|error| {
+        present::message(format_args!("{error:#}"));
+        ExitCode::from(2)
+    })
+}

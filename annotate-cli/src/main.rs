@@ -1,0 +1,5 @@
+//! The `annotate` command.
+
+fn main() -> std::process::ExitCode {
+    annotate_cli::main()
+}

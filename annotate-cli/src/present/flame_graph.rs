@@ -1,0 +1,63 @@
+//! A flame graph, drawn by `inferno`.
+
+use std::io::Write;
+
+use annotate_trace::summary::shortened;
+use annotate_trace::text::for_terminal;
+use anyhow::{Result, ensure};
+use inferno::flamegraph::{self, Options, TextTruncateDirection};
+
+/// The most of a name that a frame keeps.
+const MAX_NAME_WIDTH: usize = 200;
+
+/// It cannot be seen, and stops `inferno` from taking the end of a name for a count or a tag.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
+
+#[derive(Default)]
+pub(crate) struct FlameGraph {
+    /// The frames of a stack with `;` between them, a space, and its nanoseconds.
+    folded_stacks: Vec<String>,
+}
+
+impl FlameGraph {
+    /// Gives `nanos` to the innermost of `names`.
+    pub(crate) fn add<'a>(&mut self, names: impl IntoIterator<Item = &'a str>, nanos: u64) {
+        let frames = Vec::from_iter(names.into_iter().map(frame)).join(";");
+        self.folded_stacks.push(format!("{frames} {nanos}"));
+    }
+
+    pub(crate) fn write(&self, title: &str, out: impl Write) -> Result<()> {
+        ensure!(
+            !self.folded_stacks.is_empty(),
+            "there are no ranges to draw"
+        );
+        let mut options = Options::default();
+        options.title = text(title);
+        (options.count_name, options.name_type) = ("ns".to_owned(), "Range:".to_owned());
+        options.text_truncate_direction = TextTruncateDirection::Right;
+        options.deterministic = true;
+        let lines = self.folded_stacks.iter().map(String::as_str);
+        Ok(flamegraph::from_lines(&mut options, lines, out)?)
+    }
+}
+
+/// Text that XML allows.
+fn text(text: &str) -> String {
+    for_terminal(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+fn frame(name: &str) -> String {
+    let mut frame = shortened(&text(name), MAX_NAME_WIDTH).replace(';', "；");
+    let last_word = frame.rsplit(' ').next().unwrap_or_default();
+    let is_like_count = last_word
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if is_like_count || frame.ends_with(']') || frame.ends_with(char::is_whitespace) {
+        frame.push(ZERO_WIDTH_SPACE);
+    }
+    // A line that begins with `#` is a comment.
+    if frame.starts_with('#') || frame.starts_with(char::is_whitespace) {
+        frame.insert(0, ZERO_WIDTH_SPACE);
+    }
+    frame
+}

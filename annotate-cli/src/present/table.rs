@@ -1,0 +1,137 @@
+//! Tables that fit the terminal.
+
+use std::fmt::{self, Write};
+use std::io;
+
+use annotate_trace::summary::shortened;
+use annotate_trace::text::for_terminal;
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+
+const GAP: &str = "  ";
+/// A column of text is never squeezed below this.
+const LEAST_WIDTH: usize = 8;
+
+/// `None` if the answer goes to no terminal. Then nothing is shortened or left out.
+pub(crate) fn terminal_width() -> Option<usize> {
+    let (width, _) = terminal_size::terminal_size_of(io::stdout())?;
+    Some(width.0.into())
+}
+
+/// The lines that draw a tree, for rows of these depths in which each comes before its children.
+pub(crate) fn branches(depths: &[usize]) -> Vec<String> {
+    /// Deeper rows are indented no further, and say their depth.
+    const MOST_INDENTS: usize = 16;
+    // By depth: whether a later row of that depth has the same parent.
+    let mut goes_on: Vec<bool> = Vec::new();
+    let lines = depths.iter().rev().map(|&depth| {
+        goes_on.resize(depth + 1, false);
+        let above = goes_on[..depth.min(MOST_INDENTS)].iter().skip(1);
+        let trunks = String::from_iter(above.map(|&goes_on| if goes_on { "│ " } else { "  " }));
+        match (depth, std::mem::replace(&mut goes_on[depth], true)) {
+            (0, _) => String::new(),
+            (depth, _) if depth > MOST_INDENTS => format!("{trunks}{depth}: "),
+            (_, true) => trunks + "├ ",
+            (_, false) => trunks + "└ ",
+        }
+    });
+    Vec::from_iter(lines).into_iter().rev().collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Align {
+    /// For text, which may be shortened.
+    Left,
+    /// For numbers, which never are.
+    Right,
+}
+
+pub(crate) struct Table {
+    aligns: Vec<Align>,
+    /// The first is the heading.
+    rows: Vec<(Style, Vec<String>)>,
+    indent: usize,
+}
+
+impl Table {
+    /// How many rows a terminal gets, so that the first are still on the screen at the end.
+    const ROWS_ON_TERMINAL: usize = 40;
+
+    pub(crate) fn new(columns: &[(&str, Align)]) -> Self {
+        let (headings, aligns) = columns
+            .iter()
+            .map(|&(name, align)| (name.to_owned(), align))
+            .unzip();
+        Self {
+            aligns,
+            rows: vec![(BOLD, headings)],
+            indent: 0,
+        }
+    }
+
+    pub(crate) fn indented(self, indent: usize) -> Self {
+        Self { indent, ..self }
+    }
+
+    pub(crate) fn row(&mut self, style: Style, cells: impl IntoIterator<Item: AsRef<str>>) {
+        let cells = cells.into_iter().map(|cell| for_terminal(cell.as_ref()));
+        self.rows.push((style, cells.collect()));
+    }
+
+    /// How many of `rows` are to be shown, and the line that tells of the others.
+    pub(crate) fn room_for(rows: usize) -> (usize, String) {
+        match rows.checked_sub(Self::ROWS_ON_TERMINAL) {
+            Some(more @ 2..) if terminal_width().is_some() => (
+                Self::ROWS_ON_TERMINAL,
+                format!("{DIM}… and {more} smaller rows. A pipe gets them all.{DIM:#}\n"),
+            ),
+            _ => (rows, String::new()),
+        }
+    }
+
+    /// The widest column of text gives way first.
+    fn widths(&self, room: Option<usize>) -> Vec<usize> {
+        /// Off a terminal, a longer cell sticks out, so that it does not widen every row.
+        const MOST_PADDING: usize = 80;
+        let widest = |column: usize| self.rows.iter().map(|row| row.1[column].width()).max();
+        let limit = room.unwrap_or(MOST_PADDING);
+        let columns = 0..self.aligns.len();
+        let mut widths =
+            Vec::from_iter(columns.clone().map(|at| widest(at).unwrap_or(0).min(limit)));
+        let spacing = self.indent + GAP.len() * (widths.len() - 1);
+        while room.is_some_and(|room| spacing + widths.iter().sum::<usize>() > room) {
+            let texts = columns.clone().filter(|&at| self.aligns[at] == Align::Left);
+            match texts.max_by_key(|&at| widths[at]) {
+                Some(at) if widths[at] > LEAST_WIDTH => widths[at] -= 1,
+                _ => break,
+            }
+        }
+        widths
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let room = terminal_width();
+        let widths = self.widths(room);
+        for (style, cells) in &self.rows {
+            let mut line = " ".repeat(self.indent);
+            for ((cell, &width), align) in cells.iter().zip(&widths).zip(&self.aligns) {
+                let cell = shortened(cell, room.map_or(usize::MAX, |_| width));
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                match align {
+                    Align::Left => write!(line, "{cell}{padding}{GAP}")?,
+                    Align::Right => write!(line, "{padding}{cell}{GAP}")?,
+                }
+            }
+            writeln!(out, "{style}{}{style:#}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}

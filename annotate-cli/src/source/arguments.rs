@@ -1,0 +1,69 @@
+//! The arguments of one event: its fields, and what the formats keep beside them.
+
+use annotate_trace::details::{CONTINUES, DOMAIN, ID, PARENT, POLL, SPLIT};
+use annotate_trace::model::{Details, FieldValue, Number, RangeId};
+use anyhow::{Context, Result};
+
+use super::labels::Role;
+
+#[derive(Default)]
+pub(super) struct Arguments {
+    pub(super) payload: Option<Number>,
+    pub(super) details: Details,
+    pub(super) category: Option<String>,
+    /// Its domain, where its track is another's.
+    pub(super) domain: Option<String>,
+    pub(super) is_unfinished: bool,
+    is_poll: bool,
+}
+
+impl Arguments {
+    /// Makes them ready for another event, and keeps their memory.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.details.clear();
+        (self.payload, self.category, self.domain) = (None, None, None);
+        (self.is_unfinished, self.is_poll) = (false, false);
+    }
+
+    pub(super) fn add(&mut self, name: &str, value: FieldValue<'_>) -> Result<()> {
+        let id = || match value {
+            FieldValue::Number(Number::Unsigned(id)) => Ok(id),
+            _ => None.with_context(|| format!("{name} is no whole number")),
+        };
+        match (name, value) {
+            ("payload", FieldValue::Number(number)) => self.payload = Some(number),
+            ("payload", FieldValue::Text(text)) => self.payload = Some(parse_number(text)?),
+            ("category", FieldValue::Text(text)) => self.category = Some(text.to_owned()),
+            ("unfinished", FieldValue::Bool(value)) => self.is_unfinished = value,
+            (POLL, FieldValue::Bool(value)) => self.is_poll = value,
+            (DOMAIN, FieldValue::Text(text)) => self.domain = Some(text.to_owned()),
+            (ID, _) => self.details.range_id = RangeId(id()?),
+            (PARENT, _) => self.details.parent = Some(RangeId(id()?)),
+            (SPLIT | CONTINUES, _) => self.details.split_id = Some(id()?),
+            _ => self.details.fields.push(name, value),
+        }
+        Ok(())
+    }
+
+    /// That of a range that begins with these arguments.
+    #[inline]
+    pub(super) fn role_of_range(&self, is_pushed: bool) -> Role {
+        let has_no_id = self.details.range_id == RangeId::NONE && self.details.split_id.is_none();
+        match is_pushed {
+            _ if self.is_poll => Role::Poll,
+            true => Role::Pushed,
+            false if has_no_id => Role::StartedWithoutId,
+            false => Role::Other,
+        }
+    }
+}
+
+/// A number in any of the forms that the formats write.
+pub(super) fn parse_number(text: &str) -> Result<Number> {
+    (text.parse().map(Number::Unsigned))
+        .or_else(|_| text.parse().map(Number::Signed))
+        .or_else(|_| text.parse().map(Number::Float))
+        .ok()
+        .context("a number was expected")
+}

@@ -1,0 +1,346 @@
+//! What every reader does with the events of one process: it checks them, pairs each end with its
+//! beginning, and passes them on.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use annotate_trace::format::LeftOut;
+use annotate_trace::list::remove_newest;
+use annotate_trace::model::{DomainId, EventId, LabelId, Number, RangeEnd, ThreadInfo, TraceEvent};
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+
+use super::arguments::Arguments;
+use super::labels::{Labels, OldFutures};
+use super::limits;
+use super::process::{Extent, Process, SavedSummary, TraceSink};
+
+/// What a file holds, besides its events.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub(crate) processes: Vec<(Process, Extent)>,
+    pub(crate) summaries: Vec<SavedSummary>,
+    /// Whether a trace in it was cut short before it could name its process.
+    pub(super) has_nameless_trace: bool,
+    pub(super) domains: BTreeSet<String>,
+    pub(super) old_futures: OldFutures,
+    /// Whether it must be read again, now that `old_futures` is known.
+    pub(super) has_misread_polls: bool,
+}
+
+/// Where the readers of one file send what they find.
+pub(super) struct Destination<'a> {
+    pub(super) sink: &'a mut dyn TraceSink,
+    pub(super) contents: Contents,
+}
+
+/// A thread's number in its process.
+#[derive(Clone, Copy)]
+pub(super) struct ThreadId(usize);
+
+struct Thread {
+    info: ThreadInfo,
+    open: Vec<(DomainId, EventId)>,
+    /// The time of its latest event.
+    now: u64,
+}
+
+struct Started {
+    id: EventId,
+    label: LabelId,
+    dynamic_name: Box<str>,
+    time: u64,
+}
+
+/// The beginning of a range, or a mark, as a reader has found it.
+#[derive(Clone, Copy)]
+pub(super) struct Found<'a> {
+    pub(super) label: LabelId,
+    pub(super) name: &'a str,
+    pub(super) time: u64,
+    pub(super) arguments: &'a Arguments,
+}
+
+pub(super) struct ProcessEvents {
+    process: Process,
+    pub(super) labels: Labels,
+    /// The first stands for no thread: files do not say which began a start/end range.
+    threads: Vec<Thread>,
+    /// By track: its open start/end ranges, oldest first.
+    started: HashMap<u64, Vec<Started>>,
+    started_count: usize,
+    next_event: u64,
+    earliest: u64,
+    latest: u64,
+    left_out: Vec<String>,
+}
+
+impl ProcessEvents {
+    pub(super) fn begin(process: Process, to: &mut Destination<'_>) -> Result<Self> {
+        limits::PROCESSES.check(to.contents.processes.len() + 1)?;
+        limits::NAME_BYTES.check(process.info.title.len())?;
+        to.sink.begin_process(&process);
+        let mut events = Self {
+            process,
+            labels: Labels::knowing(mem::take(&mut to.contents.old_futures)),
+            threads: Vec::new(),
+            started: HashMap::default(),
+            started_count: 0,
+            next_event: 0,
+            earliest: u64::MAX,
+            latest: 0,
+            left_out: Vec::new(),
+        };
+        events.add_thread(0, "")?;
+        Ok(events)
+    }
+
+    /// Keeps the trace's own note of what it lacks.
+    pub(super) fn note(&mut self, left_out: &str) -> Result<()> {
+        const MOST_NOTES: usize = 16;
+        if self.left_out.len() < MOST_NOTES && !self.left_out.iter().any(|it| it == left_out) {
+            self.labels.count_text(left_out)?;
+            self.left_out.push(left_out.to_owned());
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_thread(&mut self, tid: u64, name: &str) -> Result<ThreadId> {
+        let index = self.threads.len();
+        limits::TRACKS.check(index)?;
+        self.labels.count_text(name)?;
+        self.threads.push(Thread {
+            info: ThreadInfo {
+                index,
+                serial: index as u64 + 1,
+                tid,
+                name: name.to_owned(),
+            },
+            open: Vec::new(),
+            now: 0,
+        });
+        Ok(ThreadId(index))
+    }
+
+    pub(super) fn thread_name(&self, thread: ThreadId) -> &str {
+        &self.threads[thread.0].info.name
+    }
+
+    pub(super) fn rename(&mut self, thread: ThreadId, name: &str, to: &mut Destination<'_>) {
+        let info = &mut self.threads[thread.0].info;
+        if info.name != name {
+            name.clone_into(&mut info.name);
+            to.sink.rename_thread(info);
+        }
+    }
+
+    /// Returns the range's domain, which [`pop`](Self::pop) needs.
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        thread: ThreadId,
+        range: Found<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<DomainId> {
+        self.advance(thread, range.time)?;
+        let id = self.new_event();
+        let (thread, range) = (&mut self.threads[thread.0], event(&self.labels, id, range));
+        thread.open.push((range.label.domain, id));
+        limits::DEPTH.check(thread.open.len())?;
+        to.sink.push(&thread.info, &range);
+        Ok(range.label.domain)
+    }
+
+    /// `domain` is that of the newest range on the lane, if there is one.
+    #[inline]
+    pub(super) fn pop(
+        &mut self,
+        thread: ThreadId,
+        domain: Option<DomainId>,
+        time: u64,
+        arguments: &Arguments,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        self.advance(thread, time)?;
+        let thread = &mut self.threads[thread.0];
+        let (domain, begun_by) = remove_newest(&mut thread.open, |open| Some(open.0) == domain)
+            .context("a range ends that has not begun")?;
+        to.sink
+            .pop(&thread.info, domain, end(begun_by, time, arguments));
+        Ok(())
+    }
+
+    pub(super) fn mark(
+        &mut self,
+        thread: ThreadId,
+        mark: Found<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        self.advance(thread, mark.time)?;
+        let id = self.new_event();
+        to.sink
+            .mark(&self.threads[thread.0].info, &event(&self.labels, id, mark));
+        Ok(())
+    }
+
+    pub(super) fn start(
+        &mut self,
+        track: u64,
+        range: Found<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        self.note_time(range.time)?;
+        let id = self.new_event();
+        let start = event(&self.labels, id, range);
+        let open = self.started.entry(track).or_default();
+        open.reserve_exact(usize::from(open.is_empty()));
+        open.push(Started {
+            id,
+            label: range.label,
+            dynamic_name: start.dynamic_name.into(),
+            time: range.time,
+        });
+        self.started_count += 1;
+        limits::DEPTH.check(open.len())?;
+        limits::OPEN_RANGES.check(self.started_count)?;
+        to.sink.start(&self.threads[0].info, &start);
+        Ok(())
+    }
+
+    /// Ends the newest range of the track.
+    pub(super) fn end(
+        &mut self,
+        track: u64,
+        time: u64,
+        arguments: &Arguments,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        self.note_time(time)?;
+        let mut open = self.started.remove(&track).unwrap_or_default();
+        let range = open.pop().context("a range ends that has not begun")?;
+        ensure!(time >= range.time, "a range ends before it begins");
+        if !open.is_empty() {
+            self.started.insert(track, open);
+        }
+        self.started_count -= 1;
+        to.sink
+            .end(&range.event(&self.labels), end(range.id, time, arguments));
+        Ok(())
+    }
+
+    pub(super) fn counter(
+        &mut self,
+        label: LabelId,
+        time: u64,
+        value: Number,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        self.note_time(time)?;
+        let sample = TraceEvent {
+            id: self.new_event(),
+            label: self.labels.get(label),
+            dynamic_name: "",
+            payload: Some(value),
+            time,
+            details: None,
+        };
+        to.sink.counter(&self.threads[0].info, &sample);
+        Ok(())
+    }
+
+    /// Ends the ranges that are still open, at the time of the latest event.
+    pub(super) fn finish(mut self, is_cut_short: bool, to: &mut Destination<'_>) {
+        let unfinished = |begun_by| RangeEnd {
+            begun_by,
+            time: self.latest,
+            is_unfinished: true,
+            details: None,
+        };
+        let mut open_count = self.started_count;
+        for thread in &self.threads {
+            open_count += thread.open.len();
+            for &(domain, begun_by) in thread.open.iter().rev() {
+                to.sink.pop(&thread.info, domain, unfinished(begun_by));
+            }
+        }
+        let mut started = Vec::from_iter(self.started.values().flatten());
+        started.sort_by_key(|range| range.id);
+        for range in started.into_iter().rev() {
+            to.sink
+                .end(&range.event(&self.labels), unfinished(range.id));
+        }
+        let after_cut = LeftOut::AfterCut.to_string();
+        let cut_notes = self
+            .left_out
+            .extract_if(.., |note| *note == after_cut)
+            .count();
+        let extent = Extent {
+            times: (self.next_event > 0).then_some((self.earliest, self.latest)),
+            events: self.next_event,
+            is_cut_short: is_cut_short || open_count + cut_notes > 0,
+            left_out: self.left_out,
+        };
+        to.sink.end_process(&self.process, &extent);
+        let contents = &mut to.contents;
+        contents.processes.push((self.process, extent));
+        contents.domains.extend(self.labels.domain_names().cloned());
+        contents.has_misread_polls |= self.labels.has_misread_polls;
+        contents.old_futures = self.labels.old_futures;
+    }
+
+    #[inline]
+    fn new_event(&mut self) -> EventId {
+        self.next_event += 1;
+        EventId(self.next_event - 1)
+    }
+
+    #[inline]
+    fn advance(&mut self, thread: ThreadId, time: u64) -> Result<()> {
+        let before = mem::replace(&mut self.threads[thread.0].now, time);
+        ensure!(time >= before, "time runs backwards on a thread");
+        self.note_time(time)
+    }
+
+    #[inline]
+    fn note_time(&mut self, time: u64) -> Result<()> {
+        ensure!(time.cast_signed() >= 0, "a time is out of range");
+        (self.earliest, self.latest) = (self.earliest.min(time), self.latest.max(time));
+        Ok(())
+    }
+}
+
+impl Started {
+    fn event<'a>(&'a self, labels: &'a Labels) -> TraceEvent<'a> {
+        TraceEvent {
+            id: self.id,
+            label: labels.get(self.label),
+            dynamic_name: &self.dynamic_name,
+            payload: None,
+            time: self.time,
+            details: None,
+        }
+    }
+}
+
+#[inline]
+fn event<'a>(labels: &'a Labels, id: EventId, found: Found<'a>) -> TraceEvent<'a> {
+    let label = labels.get(found.label);
+    TraceEvent {
+        id,
+        label,
+        dynamic_name: if label.name.is_some() { "" } else { found.name },
+        payload: found.arguments.payload,
+        time: found.time,
+        details: found.arguments.details.get(),
+    }
+}
+
+#[inline]
+fn end(begun_by: EventId, time: u64, arguments: &Arguments) -> RangeEnd<'_> {
+    RangeEnd {
+        begun_by,
+        time,
+        is_unfinished: arguments.is_unfinished,
+        details: arguments.details.get(),
+    }
+}

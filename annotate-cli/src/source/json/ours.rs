@@ -1,0 +1,238 @@
+//! From the JSON events of one of our processes to its events. They are in order, so none is kept.
+
+use annotate_trace::model::{DomainId, FieldValue, LabelId, SourceLocation};
+use annotate_trace::text::stable_hash;
+use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::event::Event;
+use crate::source::arguments::Arguments;
+use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
+use crate::source::labels::{Origin, Role};
+use crate::source::limits;
+use crate::source::process::Process;
+
+struct Lane {
+    /// Such as `worker 2 4711 [io]`.
+    title: String,
+    /// Its thread, and the title's last part. They are known from its first event on.
+    owner: Option<(ThreadId, String)>,
+    /// The domains of its open ranges.
+    open: Vec<DomainId>,
+}
+
+pub(super) struct ProcessReader {
+    pub(super) pid: String,
+    events: ProcessEvents,
+    wall_offset: u64,
+    /// By invented `tid`.
+    lanes: HashMap<String, Lane>,
+    /// By the system's id.
+    threads: HashMap<u64, ThreadId>,
+    /// By `FILE:LINE`.
+    sources: IndexMap<String, SourceLocation<String>>,
+    arguments: Arguments,
+}
+
+impl ProcessReader {
+    /// Whether `event` is the first of one of our processes.
+    pub(super) fn is_first(event: &Event<'_>) -> bool {
+        event.name == "process_name"
+            && event.text_argument("identity").is_some()
+            && event.text_argument("left_out").is_none()
+    }
+
+    pub(super) fn begin(first: &Event<'_>, to: &mut Destination<'_>) -> Result<Self> {
+        let text = |name| first.text_argument(name).unwrap_or_default();
+        let mut process = Process::new(&text("name"), first.pid().parse().context("a bad `pid`")?);
+        (process.info.host, process.info.identity) = (text("host"), text("identity"));
+        process.wall_offset = text("wall_offset_ns")
+            .parse()
+            .ok()
+            .filter(|&offset| offset > 0);
+        Ok(Self {
+            pid: first.pid().to_owned(),
+            wall_offset: process.wall_offset.unwrap_or(0),
+            events: ProcessEvents::begin(process, to)?,
+            lanes: HashMap::default(),
+            threads: HashMap::default(),
+            sources: IndexMap::new(),
+            arguments: Arguments::default(),
+        })
+    }
+
+    pub(super) fn finish(self, is_cut_short: bool, to: &mut Destination<'_>) {
+        self.events.finish(is_cut_short, to);
+    }
+
+    /// Returns `false` for an event of a kind that we do not write, which another tool has added.
+    pub(super) fn read_event(
+        &mut self,
+        event: &Event<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<bool> {
+        match &*event.ph {
+            "M" => self.read_metadata(event, to)?,
+            "B" | "E" | "i" => self.on_lane(event, to)?,
+            "b" | "e" => self.on_track(event, to)?,
+            "C" => self.read_sample(event, to)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn read_metadata(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
+        if let Some(left_out) = event.text_argument("left_out") {
+            return self.events.note(&left_out);
+        }
+        let Some(title) = event
+            .text_argument("name")
+            .filter(|_| event.name == "thread_name")
+        else {
+            return Ok(());
+        };
+        self.events.labels.count_text(&title)?;
+        if let Some((thread, suffix)) = self.lanes.get(event.tid()).and_then(|it| it.owner.as_ref())
+        {
+            self.events
+                .rename(*thread, split_title(&title, suffix)?.0, to);
+            return Ok(());
+        }
+        let lane = Lane {
+            title,
+            owner: None,
+            open: Vec::new(),
+        };
+        self.events.labels.count_text(event.tid())?;
+        self.lanes.insert(event.tid().to_owned(), lane);
+        limits::TRACKS.check(self.lanes.len())
+    }
+
+    fn on_lane(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
+        let (time, thread) = (self.read_arguments(event)?, self.thread_of(event)?);
+        let role = match &*event.ph {
+            "E" => {
+                let domain = self
+                    .lanes
+                    .get_mut(event.tid())
+                    .and_then(|lane| lane.open.pop());
+                return self.events.pop(thread, domain, time, &self.arguments, to);
+            }
+            "B" => self.arguments.role_of_range(true),
+            _ => Role::Other,
+        };
+        let found = Found {
+            label: self.label(event, role)?,
+            name: &event.name,
+            time,
+            arguments: &self.arguments,
+        };
+        if event.ph == "i" {
+            return self.events.mark(thread, found, to);
+        }
+        let domain = self.events.push(thread, found, to)?;
+        if let Some(lane) = self.lanes.get_mut(event.tid()) {
+            lane.open.push(domain);
+        }
+        Ok(())
+    }
+
+    fn on_track(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
+        let (time, track) = (self.read_arguments(event)?, stable_hash(event.async_id()));
+        if event.ph == "e" {
+            return self.events.end(track, time, &self.arguments, to);
+        }
+        let found = Found {
+            label: self.label(event, self.arguments.role_of_range(false))?,
+            name: &event.name,
+            time,
+            arguments: &self.arguments,
+        };
+        self.events.start(track, found, to)
+    }
+
+    fn read_sample(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
+        let (time, label) = (
+            self.time_of(event)?,
+            self.events.labels.of_counter(&event.cat, &event.name)?,
+        );
+        event.each_argument(|_, value| match value {
+            FieldValue::Number(value) => self.events.counter(label, time, value, to),
+            _ => bail!("a counter's sample is no number"),
+        })
+    }
+
+    /// Returns the event's time.
+    fn read_arguments(&mut self, event: &Event<'_>) -> Result<u64> {
+        self.arguments.clear();
+        event.each_argument(|name, value| match name {
+            "source" => Ok(()),
+            _ => self.arguments.add(name, value),
+        })?;
+        self.time_of(event)
+    }
+
+    fn time_of(&self, event: &Event<'_>) -> Result<u64> {
+        let time = u64::try_from(event.time()?).context("a time is negative")?;
+        Ok(time.wrapping_add(self.wall_offset))
+    }
+
+    fn thread_of(&mut self, event: &Event<'_>) -> Result<ThreadId> {
+        let lane = self
+            .lanes
+            .get_mut(event.tid())
+            .context("an event's `tid` has no name")?;
+        if let Some((thread, _)) = lane.owner {
+            return Ok(thread);
+        }
+        let suffix = Some(format!(" [{}]", event.cat)).filter(|own| lane.title.ends_with(own));
+        let suffix = suffix.unwrap_or_else(|| " [all domains]".to_owned());
+        let (name, tid) = split_title(&lane.title, &suffix)?;
+        // A thread that is renamed says so first. So another name is another thread's.
+        let thread = match self.threads.get(&tid) {
+            Some(&thread) if self.events.thread_name(thread) == name => thread,
+            _ => self.events.add_thread(tid, name)?,
+        };
+        self.threads.insert(tid, thread);
+        lane.owner = Some((thread, suffix));
+        Ok(thread)
+    }
+
+    fn label(&mut self, event: &Event<'_>, role: Role) -> Result<LabelId> {
+        let labels = &mut self.events.labels;
+        let source = event.text_argument("source");
+        if let Some(source) = source.as_ref().filter(|&it| !self.sources.contains_key(it)) {
+            let (file, line) = source.rsplit_once(':').context("a `source` has no line")?;
+            labels.count_text(source)?;
+            let location = SourceLocation {
+                module: String::new(),
+                file: file.to_owned(),
+                line: line.parse().context("a `source` has no line")?,
+            };
+            self.sources.insert(source.clone(), location);
+        }
+        let mut site = source.and_then(|source| self.sources.get_full_mut(&source));
+        if let (Some((_, _, location)), Some(module)) = (&mut site, &event.module) {
+            labels.count_text(module)?;
+            location.module.clone_from(module);
+        }
+        let domain = labels.domain(self.arguments.domain.as_deref().unwrap_or(&event.cat))?;
+        labels.of_event(Origin {
+            domain,
+            name: &event.name,
+            category: self.arguments.category.as_deref(),
+            site: site.map(|(number, _, location)| (number as u64, &*location)),
+            role,
+        })
+    }
+}
+
+/// The thread's name and id.
+fn split_title<'a>(title: &'a str, suffix: &str) -> Result<(&'a str, u64)> {
+    let parts = title
+        .strip_suffix(suffix)
+        .and_then(|rest| rest.rsplit_once(' '));
+    (parts.and_then(|(name, tid)| Some((name, tid.parse().ok()?))))
+        .context("a lane is not named after its thread")
+}

@@ -1,0 +1,355 @@
+//! From files to events.
+//!
+//! ```text
+//! file ──▶ padding ──▶ parts ──▶ (gzip ──▶ parts) ──▶ protobuf or json ──▶ events ──▶ selection ──▶ sink
+//! ```
+
+mod arguments;
+mod content;
+mod events;
+mod files;
+mod input;
+mod json;
+mod labels;
+mod limits;
+mod padding;
+mod parts;
+mod process;
+mod protobuf;
+mod refusal;
+mod saved_summary;
+mod selection;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use annotate_trace::file_kind::FileKind;
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use self::events::{Contents, Destination};
+use self::files::SourceFile;
+use self::labels::OldFutures;
+use self::process::Discard;
+use self::refusal::NoTrace;
+use self::selection::Selected;
+use crate::present::{Progress, some_of};
+
+pub(crate) use process::{Extent, Process, SavedSummary, TraceSink, thread_label};
+pub(crate) use selection::Selection;
+
+/// The files of one SOURCE. They can be read any number of times, and give the same events each time.
+pub(crate) struct Sources {
+    files: Vec<KnownFile>,
+    pub(crate) selection: Selection,
+    takes_summaries: bool,
+    /// What `--from` and `--to` count from.
+    window_start: u64,
+}
+
+struct KnownFile {
+    file: SourceFile,
+    /// From its first read on. `None` if it is passed over.
+    contents: OnceLock<Option<Contents>>,
+}
+
+/// One of the files, while they are being read.
+pub(crate) struct Source<'a> {
+    /// Its place among the files.
+    pub(crate) index: usize,
+    sources: &'a Sources,
+    progress: &'a Progress,
+    has_been_read: bool,
+}
+
+impl Sources {
+    /// For a question that takes single ranges.
+    pub(crate) fn of_traces(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        Self::new(paths, selection, false)
+    }
+
+    /// For a question that saved summaries can answer too.
+    pub(crate) fn of_traces_or_summaries(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        Self::new(paths, selection, !selection.needs_ranges())
+    }
+
+    fn new(paths: &[PathBuf], selection: &Selection, takes_summaries: bool) -> Result<Self> {
+        let is_in_order = selection.to.is_none() || selection.from <= selection.to;
+        ensure!(is_in_order, "--from is later than --to");
+        let files = files::find(paths)?.into_iter().map(|file| KnownFile {
+            file,
+            contents: OnceLock::new(),
+        });
+        let mut sources = Self {
+            files: files.collect(),
+            selection: selection.clone(),
+            takes_summaries,
+            window_start: 0,
+        };
+        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+        ensure!(
+            !sources.files.is_empty(),
+            "{}: there are no files",
+            some_of(&names)
+        );
+        if selection.has_window() {
+            sources.survey()?;
+            sources.window_start = sources.start();
+        }
+        Ok(sources)
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|known| &*known.file.path)
+    }
+
+    /// Reads every file that has not been read, to learn its processes and their times.
+    pub(crate) fn survey(&self) -> Result<()> {
+        self.map(|source| match self.files[source.index].contents.get() {
+            Some(_) => Ok(()),
+            None => source.read(|| Discard).map(drop),
+        })?;
+        Ok(())
+    }
+
+    /// Calls `answer` for each file, on all cores.
+    pub(crate) fn map<T: Send>(
+        &self,
+        answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut answers = Vec::new();
+        self.map_in_batches(usize::MAX, answer, |one| {
+            answers.push(one);
+            Ok(())
+        })?;
+        Ok(answers)
+    }
+
+    /// The same for large answers. They go to `take` in order, a few at a time.
+    pub(crate) fn for_each<T: Send>(
+        &self,
+        answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.map_in_batches((4 * rayon::current_num_threads()).min(256), answer, take)
+    }
+
+    fn map_in_batches<T: Send>(
+        &self,
+        batch: usize,
+        answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let progress = Progress::new(self.files.iter().map(|known| known.file.size).sum());
+        let answer_for = |&index: &usize| {
+            let mut source = Source {
+                index,
+                sources: self,
+                progress: &progress,
+                has_been_read: false,
+            };
+            answer(&mut source)
+        };
+        for indexes in Vec::from_iter(0..self.files.len()).chunks(batch) {
+            let answers: Result<Vec<T>> =
+                indexes.par_iter().with_max_len(1).map(answer_for).collect();
+            answers?.into_iter().try_for_each(&mut take)?;
+        }
+        self.check()
+    }
+
+    /// The processes of the files that have been read, each with its file's index.
+    pub(crate) fn processes(&self) -> impl Iterator<Item = (usize, &Process, &Extent)> {
+        let files = self.contents();
+        files.flat_map(|(index, it)| {
+            it.processes
+                .iter()
+                .map(move |(process, extent)| (index, process, extent))
+        })
+    }
+
+    /// The saved summaries among the files that have been read, each with its file's index.
+    pub(crate) fn summaries(&self) -> impl Iterator<Item = (usize, &SavedSummary)> {
+        let counts = self.counts_summaries_of();
+        let files = self.contents().filter(move |&(index, _)| counts(index));
+        files.flat_map(|(index, it)| it.summaries.iter().map(move |summary| (index, summary)))
+    }
+
+    /// A folder often holds both the trace and the summary of one run, which must not count twice.
+    fn counts_summaries_of(&self) -> impl Fn(usize) -> bool {
+        let is_from_folder = |index: usize| self.files[index].file.is_from_folder;
+        let has_folder_of_traces = self.processes().any(|(index, ..)| is_from_folder(index));
+        move |index| self.takes_summaries && !(is_from_folder(index) && has_folder_of_traces)
+    }
+
+    pub(crate) fn name(&self, index: usize) -> String {
+        self.files[index].file.path.display().to_string()
+    }
+
+    /// The time of the first event. Every file must have been read.
+    pub(crate) fn start(&self) -> u64 {
+        let times = self.processes().filter_map(|(.., extent)| extent.times);
+        times.map(|(earliest, _)| earliest).min().unwrap_or(0)
+    }
+
+    /// What an answer from these files lacks.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut subjects: IndexMap<&str, Vec<String>> = IndexMap::new();
+        let mut note = |text, subject| subjects.entry(text).or_default().push(subject);
+        let counts_summaries = self.counts_summaries_of();
+        for (index, known) in self.files.iter().enumerate() {
+            let (name, Some(contents)) = (self.name(index), known.contents.get()) else {
+                continue;
+            };
+            let Some(contents) = contents else {
+                note("passed over, as no trace or summary", name);
+                continue;
+            };
+            if !contents.summaries.is_empty() && !counts_summaries(index) {
+                note("passed over, as a summary among traces", name.clone());
+            } else if contents.summaries.iter().any(|summary| !summary.is_final) {
+                note("the summary was saved before its run ended", name.clone());
+            }
+            if contents.has_nameless_trace {
+                note("a trace was cut short before its first event", name.clone());
+            }
+            for (process, extent) in &contents.processes {
+                let subject = match contents.processes.len() {
+                    1 => name.clone(),
+                    _ => format!("{} in {name}", process.label()),
+                };
+                if extent.is_cut_short {
+                    let text = "the trace was cut short, and ranges that are open when it ends count up to there";
+                    note(text, subject.clone());
+                }
+                extent
+                    .left_out
+                    .iter()
+                    .for_each(|text| note(text, subject.clone()));
+            }
+        }
+        let notes = subjects
+            .into_iter()
+            .map(|(text, subjects)| format!("{}: {text}", some_of(&subjects)));
+        notes.chain(self.notes_on_domains()).collect()
+    }
+
+    fn notes_on_domains(&self) -> Vec<String> {
+        let traced = self.contents().flat_map(|(_, contents)| &contents.domains);
+        let saved = self
+            .summaries()
+            .flat_map(|(_, it)| it.rows.iter().map(|row| &row.domain));
+        let used = BTreeSet::from_iter(traced.chain(saved).map(String::as_str));
+        let filter = self.selection.domains.as_ref();
+        filter.map_or(Vec::new(), |it| {
+            it.complaints("--domains", &Vec::from_iter(used))
+        })
+    }
+
+    fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
+        let files = self.files.iter().enumerate();
+        files.filter_map(|(index, known)| Some((index, known.contents.get()?.as_ref()?)))
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.processes().next().is_none() && self.summaries().next().is_none() {
+            let names = Vec::from_iter((0..self.files.len()).map(|index| self.name(index)));
+            bail!("{}: there is no trace to read", some_of(&names));
+        }
+        let mut seen = HashMap::new();
+        for (index, process, extent) in self.processes().filter(|(.., extent)| extent.events > 0) {
+            let key = (
+                process.info.pid,
+                &process.info.title,
+                extent.times,
+                extent.events,
+            );
+            if let Some(other) = seen.insert(key, index) {
+                let (name, other, process) = (self.name(index), self.name(other), process.label());
+                bail!("{name} repeats the trace of {process} in {other}, which would count twice");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Source<'_> {
+    /// Gives the file's events to a new sink, and returns that.
+    pub(crate) fn read<S: TraceSink>(&mut self, mut new_sink: impl FnMut() -> S) -> Result<S> {
+        let known = &self.sources.files[self.index];
+        let mut old_futures = match known.contents.get() {
+            Some(None) => return Ok(new_sink()),
+            Some(Some(contents)) => contents.old_futures.clone(),
+            None => OldFutures::new(),
+        };
+        loop {
+            let mut sink = new_sink();
+            let contents = self.read_into(&mut sink, old_futures);
+            match contents.with_context(|| self.sources.name(self.index))? {
+                Some(contents) if contents.has_misread_polls => old_futures = contents.old_futures,
+                contents => {
+                    known.contents.get_or_init(|| contents);
+                    return Ok(sink);
+                }
+            }
+        }
+    }
+
+    /// The same for a file that has been read before, and so needs only one sink.
+    pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
+        if let Some(Some(contents)) = self.sources.files[self.index].contents.get() {
+            let result = self.read_into(sink, contents.old_futures.clone());
+            result.with_context(|| self.sources.name(self.index))?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the file is passed over.
+    fn read_into(
+        &mut self,
+        sink: &mut dyn TraceSink,
+        old_futures: OldFutures,
+    ) -> Result<Option<Contents>> {
+        let Sources {
+            selection,
+            window_start,
+            ..
+        } = self.sources;
+        let file = &self.sources.files[self.index].file;
+        if std::mem::replace(&mut self.has_been_read, true) {
+            self.progress.lengthen(file.size);
+        }
+        let mut selected;
+        let mut to = Destination {
+            sink: match selection.keeps_all() {
+                true => sink,
+                false => {
+                    selected = Selected::new(selection, *window_start, sink);
+                    &mut selected
+                }
+            },
+            contents: Contents {
+                old_futures,
+                ..Contents::default()
+            },
+        };
+        let result = content::read(&mut self.progress.watch(file.open()?), &mut to);
+        let contents = to.contents;
+        let must_be_trace = !file.is_from_folder
+            || !contents.processes.is_empty()
+            || (file.size > 0 && FileKind::of(&file.path) == Some(FileKind::Protobuf));
+        match result {
+            Err(error) if error.is::<NoTrace>() && !must_be_trace => return Ok(None),
+            result => result?,
+        }
+        let is_usable =
+            contents.summaries.is_empty() || self.sources.takes_summaries || file.is_from_folder;
+        ensure!(
+            is_usable,
+            "it is a summary, and this takes single ranges, which only a trace has"
+        );
+        Ok(Some(contents))
+    }
+}

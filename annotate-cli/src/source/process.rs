@@ -1,0 +1,93 @@
+//! The processes of a source, and what takes in their events.
+
+use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::summary::SummaryRow;
+
+/// One process of a trace or a saved summary.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Process {
+    /// Its two times are not filled in.
+    pub(crate) info: ProcessInfo,
+    /// How far its own clock is behind the wall clock. If that is known, its events have the wall
+    /// clock's times.
+    pub(crate) wall_offset: Option<u64>,
+}
+
+impl Process {
+    pub(crate) fn new(title: &str, pid: u32) -> Self {
+        let info = ProcessInfo {
+            pid,
+            title: title.to_owned(),
+            ..ProcessInfo::default()
+        };
+        Self {
+            info,
+            wall_offset: None,
+        }
+    }
+
+    /// From a title such as `app (rank 3 on node07)`.
+    pub(crate) fn rank(&self) -> Option<u64> {
+        let (_, rest) = self.info.title.rsplit_once(" (rank ")?;
+        rest.split([' ', ')']).next()?.parse().ok()
+    }
+
+    /// Its title and its id, as viewers show them.
+    pub(crate) fn label(&self) -> String {
+        match self.info.pid {
+            0 => self.info.title.clone(),
+            pid => format!("{} {pid}", self.info.title),
+        }
+    }
+}
+
+/// Its name and its id.
+pub(crate) fn thread_label(thread: &ThreadInfo) -> String {
+    format!("{} {}", thread.name, thread.tid)
+        .trim_start()
+        .to_owned()
+}
+
+/// What is known of a process's trace once all of it has been read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extent {
+    /// The times of its earliest and latest events, if it has any.
+    pub(crate) times: Option<(u64, u64)>,
+    /// How many ranges, marks and samples it has.
+    pub(crate) events: u64,
+    /// Whether the trace stops before its recording did.
+    pub(crate) is_cut_short: bool,
+    /// What else it lacks, in its own words.
+    pub(crate) left_out: Vec<String>,
+}
+
+/// A summary that a run or a report has saved.
+#[derive(Clone, Debug)]
+pub(crate) struct SavedSummary {
+    /// `None` if the file does not say.
+    pub(crate) process: Option<Process>,
+    /// Whether its recording had ended.
+    pub(crate) is_final: bool,
+    pub(crate) rows: Vec<SummaryRow>,
+}
+
+/// Takes in the events of one process after another. Every range gets its end, and the numbers of
+/// labels, threads and events begin again with each process.
+pub(crate) trait TraceSink: EventSink {
+    fn begin_process(&mut self, _process: &Process) {}
+
+    fn end_process(&mut self, _process: &Process, _extent: &Extent) {}
+}
+
+/// For a read that only wants to know the processes.
+pub(super) struct Discard;
+
+impl TraceSink for Discard {}
+
+impl EventSink for Discard {
+    fn push(&mut self, _: &ThreadInfo, _: &TraceEvent<'_>) {}
+
+    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd<'_>) {}
+
+    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
+}

@@ -1,0 +1,321 @@
+//! From the packets of one process to its events.
+
+use annotate_trace::format::schema::{event, interned};
+use annotate_trace::format::{ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut};
+use annotate_trace::model::{DomainId, LabelId, SourceLocation};
+use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
+
+use super::packet::{Definition, Descriptor, Event, Packet, TrackKind, default_track};
+use super::wire::{Value, each_field};
+use crate::source::arguments::Arguments;
+use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
+use crate::source::labels::{Origin, Role};
+use crate::source::limits;
+use crate::source::process::Process;
+
+#[derive(Clone, Copy)]
+enum Track {
+    Thread(ThreadId),
+    Lane(ThreadId, DomainId),
+    StartEnd(DomainId),
+    Counter(LabelId),
+}
+
+/// The sequence of one lane.
+struct Sequence {
+    thread: ThreadId,
+    domain: DomainId,
+    /// Each of its packets gives the time since the one before.
+    time: u64,
+    /// The domains of its open ranges.
+    open: Vec<DomainId>,
+}
+
+/// All that tells the events of one site with a static name from others.
+type StaticKey = (u64, u64, DomainId, Role);
+
+pub(super) struct ProcessReader {
+    events: ProcessEvents,
+    uuid: u64,
+    lanes: Lanes,
+    promises_end_mark: bool,
+    tracks: HashMap<u64, Track>,
+    sequences: HashMap<u64, Sequence>,
+    /// The recorder gives an id one meaning in all sequences.
+    names: HashMap<u64, String>,
+    categories: HashMap<u64, String>,
+    locations: HashMap<u64, SourceLocation<String>>,
+    static_labels: HashMap<StaticKey, LabelId>,
+    arguments: Arguments,
+}
+
+impl ProcessReader {
+    pub(super) fn begin(track: &Descriptor<'_>, to: &mut Destination<'_>) -> Result<Self> {
+        ensure!(track.kind == TrackKind::Process, "a track has no process");
+        let mut process = Process::new(track.name, track.system_id.try_into()?);
+        track.label.clone_into(&mut process.info.host);
+        if let Some((identity, rest)) = track.description.rsplit_once(" CLOCK_MONOTONIC is ") {
+            identity.clone_into(&mut process.info.identity);
+            let offset = rest
+                .split(' ')
+                .next()
+                .and_then(|digits| digits.parse().ok());
+            process.wall_offset = offset.filter(|&offset| offset > 0);
+        }
+        Ok(Self {
+            events: ProcessEvents::begin(process, to)?,
+            uuid: track.uuid,
+            lanes: Lanes::Domain,
+            promises_end_mark: track.description.ends_with(ENDS_WITH_EMPTY_PACKET),
+            tracks: HashMap::default(),
+            sequences: HashMap::default(),
+            names: HashMap::default(),
+            categories: HashMap::default(),
+            locations: HashMap::default(),
+            static_labels: HashMap::default(),
+            arguments: Arguments::default(),
+        })
+    }
+
+    pub(super) fn finish(self, is_torn: bool, has_end_mark: bool, to: &mut Destination<'_>) {
+        self.events
+            .finish(is_torn || (self.promises_end_mark && !has_end_mark), to);
+    }
+
+    #[inline(always)]
+    pub(super) fn read_packet(
+        &mut self,
+        packet: &Packet<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        if let Some(track) = packet.track {
+            self.describe(&Descriptor::decode(track)?, to)?;
+        }
+        if let Some(defaults) = packet.defaults {
+            self.begin_sequence(packet.sequence, default_track(defaults)?)?;
+        }
+        if let Some(definitions) = packet.interned {
+            self.define(definitions)?;
+        }
+        let Some(event) = packet.event else {
+            return Ok(());
+        };
+        self.arguments.clear();
+        let event = Event::decode(event, &mut self.arguments)?;
+        match event.track {
+            None => self.on_lane(packet, &event, to),
+            Some(track) => self.on_track(track, packet.timestamp, &event, to),
+        }
+    }
+
+    #[inline(always)]
+    fn on_lane(
+        &mut self,
+        packet: &Packet<'_>,
+        event: &Event<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        let lane = self
+            .sequences
+            .get_mut(&packet.sequence)
+            .context("an event has no lane")?;
+        lane.time = lane.time.wrapping_add(packet.timestamp);
+        let (thread, domain, time) = (lane.thread, lane.domain, lane.time);
+        let role = match event.kind {
+            event::END => {
+                return self
+                    .events
+                    .pop(thread, lane.open.pop(), time, &self.arguments, to);
+            }
+            event::BEGIN => self.arguments.role_of_range(true),
+            event::INSTANT => Role::Other,
+            _ => bail!("an event is of an unknown type"),
+        };
+        let label = self.label(event, domain, role)?;
+        let is_static = self.events.labels.get(label).name.is_some();
+        let found = Found {
+            label,
+            name: if is_static {
+                ""
+            } else {
+                name_of(event, &self.names)?
+            },
+            time,
+            arguments: &self.arguments,
+        };
+        if event.kind == event::INSTANT {
+            return self.events.mark(thread, found, to);
+        }
+        let domain = self.events.push(thread, found, to)?;
+        if let Some(lane) = self.sequences.get_mut(&packet.sequence) {
+            lane.open.push(domain);
+        }
+        Ok(())
+    }
+
+    fn on_track(
+        &mut self,
+        uuid: u64,
+        time: u64,
+        event: &Event<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        match (self.tracks.get(&uuid), event.kind, event.sample) {
+            (Some(&Track::StartEnd(domain)), event::BEGIN, _) => {
+                let domain = match &self.arguments.domain {
+                    Some(own) => self.events.labels.domain(own)?,
+                    None => domain,
+                };
+                let found = Found {
+                    label: self.label(event, domain, self.arguments.role_of_range(false))?,
+                    name: name_of(event, &self.names)?,
+                    time,
+                    arguments: &self.arguments,
+                };
+                self.events.start(uuid, found, to)
+            }
+            (Some(Track::StartEnd(_)), event::END, _) => {
+                self.events.end(uuid, time, &self.arguments, to)
+            }
+            (Some(&Track::Counter(label)), event::COUNTER, Some(value)) => {
+                self.events.counter(label, time, value, to)
+            }
+            _ => bail!("an event does not fit its track"),
+        }
+    }
+
+    #[inline(always)]
+    fn label(&mut self, event: &Event<'_>, domain: DomainId, role: Role) -> Result<LabelId> {
+        let key = (event.location_id, event.name_id, domain, role);
+        if let Some(&label) = self.static_labels.get(&key) {
+            return Ok(label);
+        }
+        let label = self.find_label(event, domain, role)?;
+        if event.name_id != 0 && self.events.labels.get(label).name.is_some() {
+            self.static_labels.insert(key, label);
+        }
+        Ok(label)
+    }
+
+    #[inline(never)]
+    fn find_label(&mut self, event: &Event<'_>, domain: DomainId, role: Role) -> Result<LabelId> {
+        let category = defined(&self.categories, event.category_id)?.map(String::as_str);
+        let location = defined(&self.locations, event.location_id)?;
+        let (domain, category) = match (self.lanes, category) {
+            (Lanes::Thread, Some(domain)) => (
+                self.events.labels.domain(domain)?,
+                self.arguments.category.as_deref(),
+            ),
+            _ => (domain, category),
+        };
+        self.events.labels.of_event(Origin {
+            domain,
+            name: name_of(event, &self.names)?,
+            category,
+            site: location.map(|source| (event.location_id, source)),
+            role,
+        })
+    }
+
+    #[cold]
+    fn describe(&mut self, track: &Descriptor<'_>, to: &mut Destination<'_>) -> Result<()> {
+        let labels = &mut self.events.labels;
+        let (known, parent) = (self.tracks.get(&track.uuid), self.tracks.get(&track.parent));
+        let added = match (track.kind, known, parent) {
+            (TrackKind::Process, ..) => return self.label_process(track),
+            (TrackKind::Thread, Some(&Track::Thread(thread)), _) => {
+                self.events.rename(thread, track.name, to);
+                return Ok(());
+            }
+            // A lane is renamed with its thread.
+            (_, Some(_), _) => return Ok(()),
+            (TrackKind::Thread, ..) => {
+                Track::Thread(self.events.add_thread(track.system_id, track.name)?)
+            }
+            (TrackKind::Counter, ..) => {
+                let (name, domain) = track.name.rsplit_once(' ').unwrap_or((track.name, ""));
+                Track::Counter(labels.of_counter(domain, name)?)
+            }
+            (TrackKind::Slices, _, Some(&Track::Thread(thread))) => {
+                let domain = (track.name.strip_prefix(self.events.thread_name(thread)))
+                    .and_then(|rest| rest.strip_prefix(" [")?.strip_suffix(']'))
+                    .context("a lane is not named after its thread")?;
+                Track::Lane(thread, self.events.labels.domain(domain)?)
+            }
+            (TrackKind::Slices, ..) => {
+                ensure!(track.parent == self.uuid, "a track has no process");
+                Track::StartEnd(labels.domain(track.name)?)
+            }
+        };
+        self.tracks.insert(track.uuid, added);
+        limits::TRACKS.check(self.tracks.len())
+    }
+
+    fn label_process(&mut self, track: &Descriptor<'_>) -> Result<()> {
+        ensure!(track.uuid == self.uuid, "a process begins inside another");
+        if track.label == Lanes::THREAD_LABEL {
+            self.lanes = Lanes::Thread;
+        } else if track.label.ends_with(LeftOut::LAST_WORDS) {
+            self.events.note(track.label)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn begin_sequence(&mut self, id: u64, track: u64) -> Result<()> {
+        let Some(&Track::Lane(thread, domain)) = self.tracks.get(&track) else {
+            bail!("a sequence has no lane");
+        };
+        let sequence = Sequence {
+            thread,
+            domain,
+            time: 0,
+            open: Vec::new(),
+        };
+        self.sequences.insert(id, sequence);
+        limits::TRACKS.check(self.sequences.len())
+    }
+
+    #[cold]
+    fn define(&mut self, definitions: &[u8]) -> Result<()> {
+        each_field(definitions, |table, value| {
+            let Value::Bytes(entry) = value else {
+                bail!("a definition is malformed");
+            };
+            let Definition {
+                id,
+                text,
+                module,
+                line,
+            } = Definition::decode(entry)?;
+            let is_new = match table {
+                interned::NAME => self.names.insert(id, text.to_owned()).is_none(),
+                interned::CATEGORY => self.categories.insert(id, text.to_owned()).is_none(),
+                interned::SOURCE_LOCATION => {
+                    let (module, file) = (module.to_owned(), text.to_owned());
+                    self.locations
+                        .insert(id, SourceLocation { module, file, line })
+                        .is_none()
+                }
+                _ => bail!("a definition is of an unknown kind"),
+            };
+            for text in [text, module] {
+                limits::NAME_BYTES.check(text.len())?;
+                if is_new {
+                    self.events.labels.count_text(text)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn defined<T>(table: &HashMap<u64, T>, id: u64) -> Result<Option<&T>> {
+    let found = (id != 0).then(|| table.get(&id).context("an event refers to an undefined id"));
+    found.transpose()
+}
+
+fn name_of<'a>(event: &Event<'a>, names: &'a HashMap<u64, String>) -> Result<&'a str> {
+    Ok(defined(names, event.name_id)?.map_or(event.name, String::as_str))
+}

@@ -1,0 +1,221 @@
+//! The reader of summaries, also of those that a spreadsheet has saved again.
+
+use std::io::Read;
+use std::time::Duration;
+
+use annotate_trace::summary::{SummaryRow, TIME_COLUMNS};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::limits;
+use super::process::SavedSummary;
+use super::refusal::NoTrace;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls"];
+/// How much of a file is searched for the heading, which may have a title above it.
+pub(super) const HEADING_WITHIN: usize = 4096;
+
+const TREE: NoTrace = NoTrace("it is a call tree, whose rows overlap; save a plain report");
+
+/// The delimiter of the heading that `start` holds.
+pub(super) fn find_delimiter(start: &[u8]) -> Option<u8> {
+    DELIMITERS.into_iter().find(|&delimiter| {
+        let mut records = reader(start, delimiter)
+            .into_byte_records()
+            .map_while(Result::ok);
+        records.any(|record| is_heading(&record))
+    })
+}
+
+/// Each further heading begins another summary, as when files were joined.
+pub(super) fn read_csv(input: impl Read, delimiter: u8) -> Result<Vec<SavedSummary>> {
+    let mut summaries: Vec<SavedSummary> = Vec::new();
+    let mut columns = Vec::new();
+    let input = input.take(limits::SUMMARY_BYTES.most as u64 + 1);
+    let mut records = reader(input, delimiter);
+    let mut record = csv::ByteRecord::new();
+    while records.read_byte_record(&mut record)? {
+        limits::SUMMARY_BYTES.check(records.position().byte() as usize)?;
+        if is_heading(&record) {
+            columns = record.iter().map(column_name).collect();
+            ensure!(!columns.iter().any(|name| name == "path"), TREE);
+            summaries.push(SavedSummary {
+                process: None,
+                is_final: true,
+                rows: Vec::new(),
+            });
+        } else if let Some(summary) = summaries.last_mut()
+            && !record.as_slice().trim_ascii().is_empty()
+        {
+            let line = record.position().map_or(0, csv::Position::line);
+            let row = from_record(&record, &columns).with_context(|| format!("line {line}"))?;
+            summary.rows.push(row);
+        }
+    }
+    Ok(summaries)
+}
+
+fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(input)
+}
+
+fn column_name(cell: &[u8]) -> String {
+    let name = String::from_utf8_lossy(cell).to_lowercase();
+    let name = name.trim_matches(|it: char| !it.is_alphanumeric());
+    name.replace([' ', '\u{a0}', '-'], "_")
+}
+
+fn is_heading(record: &csv::ByteRecord) -> bool {
+    let has = |name: &str| {
+        record
+            .iter()
+            .any(|cell| cell.len() < 32 && column_name(cell) == name)
+    };
+    has("calls") && has("total_ns") && has("domain")
+}
+
+fn from_record(record: &csv::ByteRecord, columns: &[String]) -> Result<SummaryRow> {
+    let mut beyond = record.iter().skip(columns.len());
+    ensure!(
+        beyond.all(|cell| cell.trim_ascii().is_empty()),
+        "it has more cells than the heading"
+    );
+    row_from(|column| {
+        let at = columns.iter().position(|name| name == column);
+        let at = at.with_context(|| format!("the heading has no column {column}"))?;
+        let cell = record
+            .get(at)
+            .with_context(|| format!("it has no cell for {column}"))?;
+        let cell = str::from_utf8(cell)
+            .ok()
+            .context("it is not UTF-8; save it as CSV UTF-8")?;
+        Ok(without_formula_guard(cell).to_owned())
+    })
+}
+
+/// `is_first` says that nothing has yet shown the file to be a summary.
+pub(super) fn from_json(row: &Value, is_first: bool) -> Result<SummaryRow> {
+    ensure!(
+        !is_first || row.get("total_ns").is_some(),
+        NoTrace::OTHER_JSON
+    );
+    ensure!(row.get("path").is_none(), TREE);
+    row_from(|column| match &row[column] {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => bail!("a row has no {column}"),
+    })
+}
+
+fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
+    let number = |column: &str| {
+        let text = cell(column)?;
+        whole_number(&text).map_err(|cause| anyhow!("{column} is {text:?}, {cause}"))
+    };
+    let [domain, name, module, line, calls] = FIRST_COLUMNS;
+    let [total, self_time, mean, p50, p99, max] =
+        TIME_COLUMNS.map(|column| number(column).map(Duration::from_nanos));
+    let row = SummaryRow {
+        domain: cell(domain)?,
+        name: cell(name)?,
+        module: cell(module)?,
+        line: number(line)?.try_into().context("line is too large")?,
+        calls: number(calls)?,
+        total: total?,
+        self_time: self_time?,
+        mean: mean?,
+        p50: p50?,
+        p99: p99?,
+        max: max?,
+    };
+    limits::NAME_BYTES.check(row.name.len().max(row.domain.len()).max(row.module.len()))?;
+    ensure!(row.calls > 0, "calls is 0");
+    Ok(row)
+}
+
+/// The writer puts `'` before a text that a spreadsheet would run.
+fn without_formula_guard(cell: &str) -> &str {
+    let is_guarded = |rest: &&str| {
+        rest.starts_with(['\t', '\r', '\n']) || rest.trim_start().starts_with(['=', '+', '-', '@'])
+    };
+    cell.strip_prefix('\'').filter(is_guarded).unwrap_or(cell)
+}
+
+/// Every number of a summary is whole, so a separator before three digits can only group them.
+fn whole_number(text: &str) -> Result<u64, &'static str> {
+    const NOT_WHOLE: &str = "which is no whole number";
+    let text = text.trim();
+    if text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok() {
+        return Err("which has lost digits; format the column as a plain number");
+    }
+    let whole = match text.rsplit_once(['.', ',']) {
+        Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|it| it == b'0') => whole,
+        Some((whole, "000")) if whole.len() <= 3 && text.contains('.') => {
+            return Err(
+                "which may or may not be in thousands; format the column as a plain number",
+            );
+        }
+        _ => text,
+    };
+    let separator = whole.chars().find(|it| !it.is_ascii_digit()).unwrap_or(',');
+    let groups = Vec::from_iter(whole.split(separator));
+    let is_grouped = matches!(
+        separator,
+        ',' | '.' | ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}'
+    ) && (groups.len() == 1 || (1..=3).contains(&groups[0].len()))
+        && groups[1..].iter().all(|group| group.len() == 3)
+        && groups.concat().bytes().all(|it| it.is_ascii_digit());
+    groups
+        .concat()
+        .parse()
+        .ok()
+        .filter(|_| is_grouped)
+        .ok_or(NOT_WHOLE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::whole_number;
+
+    #[test]
+    fn numbers_as_spreadsheets_write_them() {
+        for text in [
+            "1234567",
+            " 1234567 ",
+            "1,234,567",
+            "1.234.567",
+            "1 234 567",
+            "1\u{202f}234\u{202f}567",
+            "1'234'567",
+            "1234567.0",
+            "1234567,00",
+            "1,234,567.00",
+            "1.234.567,00",
+        ] {
+            assert_eq!(whole_number(text), Ok(1_234_567), "{text}");
+        }
+        assert_eq!(whole_number("12,000"), Ok(12_000));
+    }
+
+    #[test]
+    fn unclear_numbers_are_refused() {
+        for (text, cause) in [
+            ("1.10E+07", "lost digits"),
+            ("1,1E+07", "lost digits"),
+            ("12.000", "thousands"),
+            ("1234567.000", "no whole number"),
+            ("1,234.567", "no whole number"),
+            ("12.5", "no whole number"),
+            ("-1", "no whole number"),
+            ("", "no whole number"),
+        ] {
+            assert!(whole_number(text).unwrap_err().contains(cause), "{text}");
+        }
+    }
+}

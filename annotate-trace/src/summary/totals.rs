@@ -1,0 +1,54 @@
+//! A row of the summary that can still be added to.
+
+use std::time::Duration;
+
+use super::SummaryRow;
+use super::histogram::DurationHistogram;
+
+/// What is known of the ranges of one name from one place in the source.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// The name of their domain.
+    pub domain: String,
+    /// Their name.
+    pub name: String,
+    /// The module of their site. Empty if they have none.
+    pub module: String,
+    /// The file of their site. Empty if they have none.
+    pub file: String,
+    /// The line of their site. 0 if they have none.
+    pub line: u32,
+    /// [`SummaryRow::total`], in nanoseconds.
+    pub total: u64,
+    /// [`SummaryRow::self_time`], in nanoseconds.
+    pub self_time: u64,
+    /// The length of each.
+    pub lengths: DurationHistogram,
+}
+
+impl Totals {
+    /// Adds the ranges of `other`.
+    pub fn add(&mut self, other: &Self) {
+        self.total = self.total.saturating_add(other.total);
+        self.self_time = self.self_time.saturating_add(other.self_time);
+        self.lengths.add_all(&other.lengths);
+    }
+
+    /// `None` if none of the ranges has ended.
+    pub fn into_row(self) -> Option<SummaryRow> {
+        let lengths = self.lengths.statistics()?;
+        Some(SummaryRow {
+            domain: self.domain,
+            name: self.name,
+            module: self.module,
+            line: self.line,
+            calls: lengths.count,
+            total: Duration::from_nanos(self.total),
+            self_time: Duration::from_nanos(self.self_time),
+            mean: Duration::from_nanos(lengths.mean),
+            p50: Duration::from_nanos(lengths.p50),
+            p99: Duration::from_nanos(lengths.p99),
+            max: Duration::from_nanos(lengths.max),
+        })
+    }
+}

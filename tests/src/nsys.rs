@@ -32,6 +32,10 @@ const SAMPLES: &str = "
     from GENERIC_EVENTS join GENERIC_EVENT_TYPES using (typeId) join StringIds on id = nameId
     join GENERIC_EVENT_DATA using (genericEventId) order by timestamp";
 
+const FIELDS: &str = "
+    select coalesce(text, value) as name, jsonText as fields
+    from NVTX_EVENTS left join StringIds on id = textId where jsonText is not null order by start";
+
 const CATEGORY_NAMED: u32 = 33;
 const MARK: u32 = 34;
 const THREAD_NAMED: u32 = 39;
@@ -123,8 +127,22 @@ impl Nsys {
     /// Profiles a command, which must succeed with no message from the library.
     #[track_caller]
     pub fn profile(self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> NsysReport {
+        let report = self.profile_with_messages(command);
+        assert!(
+            !report.outcome.stderr.contains("annotate: "),
+            "{}",
+            report.outcome
+        );
+        report
+    }
+
+    /// Profiles a command, which must succeed.
+    #[track_caller]
+    pub fn profile_with_messages(
+        self,
+        command: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> NsysReport {
         let outcome = self.program.args(command).run();
-        assert!(!outcome.stderr.contains("annotate: "), "{outcome}");
         let export = self.scratch.join("run.sqlite");
         assert!(export.exists(), "no report from {outcome}");
         let (trace, extras) = read_export(&export);
@@ -158,6 +176,21 @@ impl NsysReport {
         counts
     }
 
+    /// The name of each event that has extended payloads, and nsys's JSON for those.
+    pub fn fields(&self) -> Vec<(String, serde_json::Value)> {
+        let export = self.scratch.join("with-json.sqlite");
+        let nsys = nsys().args(["export", "--type=sqlite", "--include-json=true", "-o"]);
+        nsys.arg(&export)
+            .arg(self.scratch.join("run.nsys-rep"))
+            .run();
+        let outcome = query_sqlite(&export, &["NVTX_EVENTS", FIELDS]);
+        let parse = |row: FieldsRow| (row.name, serde_json::from_str(&row.fields).unwrap());
+        rows(outcome.stdout.lines().next())
+            .into_iter()
+            .map(parse)
+            .collect()
+    }
+
     /// The extras of each slice of that name.
     pub fn extras_of(&self, name: &str) -> Vec<NvtxExtras> {
         let all = self.trace.slices.iter().zip(&self.extras);
@@ -180,6 +213,12 @@ struct EventRow {
     color: Option<u32>,
     #[serde(flatten)]
     payload: NumberColumns,
+}
+
+#[derive(Deserialize)]
+struct FieldsRow {
+    name: String,
+    fields: String,
 }
 
 #[derive(Deserialize)]
@@ -223,16 +262,18 @@ impl GlobalThread {
     }
 }
 
-fn read_export(path: &Path) -> (Trace, Vec<NvtxExtras>) {
-    fn rows<T: DeserializeOwned>(line: Option<&str>) -> Vec<T> {
-        serde_json::from_str(line.expect("one line per query")).unwrap()
-    }
+/// `queries` has a table's name before each query.
+fn query_sqlite(path: &Path, queries: &[&str]) -> Outcome {
+    let python = Program::tool("python3").args(["-c", QUERY_SQLITE]);
+    python.arg(path).args(queries).run()
+}
 
-    let outcome = Program::tool("python3")
-        .args(["-c", QUERY_SQLITE])
-        .arg(path)
-        .args(["NVTX_EVENTS", EVENTS, "GENERIC_EVENTS", SAMPLES])
-        .run();
+fn rows<T: DeserializeOwned>(line: Option<&str>) -> Vec<T> {
+    serde_json::from_str(line.expect("one line per query")).unwrap()
+}
+
+fn read_export(path: &Path) -> (Trace, Vec<NvtxExtras>) {
+    let outcome = query_sqlite(path, &["NVTX_EVENTS", EVENTS, "GENERIC_EVENTS", SAMPLES]);
     let mut lines = outcome.stdout.lines();
     let (mut trace, extras) = read_events(&rows(lines.next()));
     let sample = |row: SampleRow| Sample {

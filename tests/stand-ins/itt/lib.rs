@@ -9,6 +9,8 @@
 
 #![cfg(target_os = "linux")]
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::{Barrier, Mutex};
 
@@ -22,8 +24,19 @@ struct Domain {
     name: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
 struct Id([u64; 3]);
+
+const NO_ID: Id = Id([0; 3]);
+
+/// The ids that have been created, and not yet destroyed.
+static IDS: Mutex<BTreeSet<Id>> = Mutex::new(BTreeSet::new());
+
+thread_local! {
+    /// The id of the task or marker that the thread's last event began, if it began one.
+    static JUST_BEGUN: Cell<Option<Id>> = const { Cell::new(None) };
+}
 
 struct Counter {
     domain: String,
@@ -80,12 +93,14 @@ unsafe extern "C" fn __itt_string_handle_create(name: *const c_char) -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __itt_task_begin(domain: Option<&Domain>, _id: Id, _parent: Id, name: usize) {
+extern "C" fn __itt_task_begin(domain: Option<&Domain>, id: Id, _parent: Id, name: usize) {
+    JUST_BEGUN.set(Some(id));
     TOOL.push("", &name_of(domain), &TOOL.name_of(name), "");
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __itt_task_end(domain: Option<&Domain>) {
+    JUST_BEGUN.set(None);
     TOOL.pop("", &name_of(domain));
 }
 
@@ -96,7 +111,8 @@ extern "C" fn __itt_task_begin_overlapped(
     _parent: Id,
     name: usize,
 ) {
-    if id.0 == [0; 3] {
+    JUST_BEGUN.set(Some(id));
+    if id == NO_ID {
         TOOL.fault("an overlapped task without an id");
     }
     TOOL.start(id.0[0] ^ id.0[1], &name_of(domain), &TOOL.name_of(name), "");
@@ -104,6 +120,7 @@ extern "C" fn __itt_task_begin_overlapped(
 
 #[unsafe(no_mangle)]
 extern "C" fn __itt_task_end_overlapped(domain: Option<&Domain>, id: Id) {
+    JUST_BEGUN.set(None);
     let (id, domain) = (id.0[0] ^ id.0[1], name_of(domain));
     if in_mode("itt-details") {
         TOOL.end_and_note_a_move(id, &domain);
@@ -113,8 +130,69 @@ extern "C" fn __itt_task_end_overlapped(domain: Option<&Domain>, id: Id) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __itt_marker(domain: Option<&Domain>, _id: Id, name: usize, _scope: c_uint) {
+extern "C" fn __itt_marker(domain: Option<&Domain>, id: Id, name: usize, _scope: c_uint) {
+    JUST_BEGUN.set(Some(id).filter(|&id| id != NO_ID));
     TOOL.log(Kind::Mark, &name_of(domain), &TOOL.name_of(name), "");
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __itt_id_create(_domain: Option<&Domain>, id: Id) {
+    IDS.lock().unwrap().insert(id);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __itt_id_destroy(_domain: Option<&Domain>, id: Id) {
+    if !IDS.lock().unwrap().remove(&id) {
+        TOOL.fault("the destruction of an id that does not exist");
+    }
+}
+
+/// With no id, metadata goes to the thread's latest task.
+fn log_metadata(domain: Option<&Domain>, id: Id, key: usize, value: &str) {
+    if JUST_BEGUN.get() != Some(id) || id != NO_ID && !IDS.lock().unwrap().contains(&id) {
+        TOOL.fault("metadata that does not go to the event before it");
+    }
+    TOOL.log(Kind::Field, &name_of(domain), &TOOL.name_of(key), value);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __itt_metadata_add(
+    domain: Option<&Domain>,
+    id: Id,
+    key: usize,
+    number_type: c_uint,
+    count: usize,
+    bits: &u64,
+) {
+    match spell(number_type, *bits) {
+        Some(value) if count == 1 => log_metadata(domain, id, key, &value),
+        _ => TOOL.fault("metadata that is not one number of 64 bits"),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __itt_metadata_str_add(
+    domain: Option<&Domain>,
+    id: Id,
+    key: usize,
+    text: *const c_char,
+    length: usize,
+) {
+    // SAFETY: ITT takes C strings.
+    let text = unsafe { TOOL.text(text) };
+    if text.len() != length {
+        TOOL.fault("a text that is not of the length given");
+    }
+    log_metadata(domain, id, key, &format!("\"{text}\""));
+}
+
+fn spell(number_type: c_uint, bits: u64) -> Option<String> {
+    match number_type {
+        1 => Some(bits.to_string()),
+        2 => Some(bits.cast_signed().to_string()),
+        8 => Some(f64::from_bits(bits).to_string()),
+        _ => None,
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -139,11 +217,8 @@ unsafe extern "C" fn __itt_counter_set_value_v3(counter: *const c_void, bits: &u
     let Some(counter) = (unsafe { counter.cast::<Counter>().as_ref() }) else {
         return TOOL.fault("a null counter");
     };
-    let value = match counter.number_type {
-        1 => bits.to_string(),
-        2 => (*bits as i64).to_string(),
-        8 => f64::from_bits(*bits).to_string(),
-        _ => return TOOL.fault("a counter that is not of 64 bits"),
+    let Some(value) = spell(counter.number_type, *bits) else {
+        return TOOL.fault("a counter that is not of 64 bits");
     };
     TOOL.log(Kind::Counter, &counter.domain, &counter.name, &value);
 }

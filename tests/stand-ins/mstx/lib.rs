@@ -20,7 +20,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use annotate_stand_ins::{Kind, LOG_VARIABLE, in_mode};
+use annotate_stand_ins::{Kind, LOG_VARIABLE, Place, in_mode, need_loader};
 
 annotate_stand_ins::stand_in!("mstx");
 
@@ -183,6 +183,7 @@ extern "C" fn InitInjectionMstx(getter: Getter) -> c_int {
     if BOUND.swap(true, SeqCst) && !in_mode("mstx-refuse") {
         TOOL.fault("a second handshake");
     }
+    need_loader(Place::Start);
     let unexpected = unexpected as *const ();
     let mut slots = vec![(1, 2, start as *const ()), (1, 3, end as _)];
     match *PROFILER {

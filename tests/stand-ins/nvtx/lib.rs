@@ -1,17 +1,21 @@
-//! An NVTX 3 injection library, with the counters extension.
+//! An NVTX 3 injection library, with the counters and payload extensions.
 //!
 //! | Mode | Behaviour |
 //! |---|---|
 //! | `nvtx-details` | Also logs whether a name is registered, and its colour, category and payload |
 //! | `nvtx-refuse` | Fills the slots and then refuses |
-//! | `nvtx-cupti` | CUPTI up to 12.9: wants five modules, names no category and has no counters |
+//! | `nvtx-cupti` | CUPTI up to 12.9: wants five modules, names no category and has no extensions |
 //! | `nvtx-deaf` | CUPTI 13.5 without a driver: accepts, and fills no slot |
 //! | `nvtx-no-core`, `nvtx-no-domains` | Leaves that module's slots empty |
 //! | `nvtx-no-strings` | Registers no strings |
-//! | `nvtx-no-counters` | Fills the extension's slots and then refuses it |
+//! | `nvtx-no-counters` | Fills that extension's slots and then refuses it |
+//! | `nvtx-no-payloads` | Refuses the payload extension |
+//! | `nvtx-refuse-schemas` | Takes that extension, and gives no schema an id |
 //! | `nvtx-idle` | Checks and logs no range, so that a benchmark measures the client alone |
 
 #![cfg(target_os = "linux")]
+
+mod payloads;
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -36,7 +40,7 @@ struct Attributes {
     color_type: i32,
     color: u32,
     payload_type: i32,
-    reserved: i32,
+    payload_count: i32,
     payload: u64,
     message_type: i32,
     message: *const c_char,
@@ -82,7 +86,7 @@ fn read(domain: usize, event: &Attributes) -> [String; 3] {
     let domain = domain_name(domain);
     if event.version != 3
         || usize::from(event.size) != size_of::<Attributes>()
-        || event.reserved != 0
+        || event.payload_count != 0 && event.payload_type != payloads::EXTENDED
     {
         TOOL.fault("attributes with a wrong header");
     }
@@ -116,7 +120,7 @@ fn read(domain: usize, event: &Attributes) -> [String; 3] {
         }
     }
     match event.payload_type {
-        0 => {}
+        0 | payloads::EXTENDED => {}
         1 => details.push(format!("payload {}u", event.payload)),
         2 => details.push(format!("payload {}", event.payload as i64)),
         3 => details.push(format!("payload {:?}", f64::from_bits(event.payload))),
@@ -133,9 +137,19 @@ fn read(domain: usize, event: &Attributes) -> [String; 3] {
     ]
 }
 
+fn log_fields(domain: &str, event: &Attributes) {
+    if event.payload_type == payloads::EXTENDED {
+        // SAFETY: the type says that it is the address of so many payloads.
+        for (name, value) in unsafe { payloads::read(domain, event.payload, event.payload_count) } {
+            TOOL.log(Kind::Field, domain, &name, &value);
+        }
+    }
+}
+
 extern "C" fn mark(domain: usize, event: &Attributes) {
     let [domain, text, details] = read(domain, event);
     TOOL.log(Kind::Mark, &domain, &text, &details);
+    log_fields(&domain, event);
 }
 
 extern "C" fn start(domain: usize, event: &Attributes) -> u64 {
@@ -144,6 +158,7 @@ extern "C" fn start(domain: usize, event: &Attributes) -> u64 {
     let id = NEXT_ID.fetch_add(1, Relaxed);
     let [domain, text, details] = read(domain, event);
     TOOL.start(id, &domain, &text, &details);
+    log_fields(&domain, event);
     id
 }
 
@@ -154,6 +169,7 @@ extern "C" fn end(domain: usize, id: u64) {
 extern "C" fn push(domain: usize, event: &Attributes) -> c_int {
     let [domain, text, details] = read(domain, event);
     TOOL.push(&domain, &domain, &text, &details);
+    log_fields(&domain, event);
     -1
 }
 
@@ -196,6 +212,7 @@ const CORE_STACK: &str = "\0core";
 extern "C" fn core_push(event: &Attributes) -> c_int {
     let [domain, text, details] = read(0, event);
     TOOL.push(CORE_STACK, &domain, &text, &details);
+    log_fields(&domain, event);
     -1
 }
 
@@ -353,6 +370,8 @@ struct Extension {
     compatibility: u16,
     segment_count: usize,
     segments: &'static Segment,
+    export_function: *const c_void,
+    type_layouts: Option<&'static [[u16; 2]; 28]>,
 }
 
 #[repr(C)]
@@ -370,22 +389,28 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
     if *CUPTI {
         return 0;
     }
-    if (
-        extension.module,
-        extension.compatibility,
-        extension.segment_count,
-    ) != (4, 0x0102, 1)
-        || extension.segments.slot_count < 3
-    {
-        TOOL.fault("an extension other than the counters");
+    if extension.segment_count != 1 || extension.segments.slot_count < 3 {
+        TOOL.fault("an extension with too few slots");
         return 0;
     }
-    let functions = [
-        register_counter as _,
-        event_function(sample_integer as _),
-        event_function(sample_float as _),
-    ];
     // SAFETY: the segment has three slots or more.
-    unsafe { extension.segments.slots.write(functions) };
-    (!in_mode("nvtx-no-counters")).into()
+    let fill = |functions| unsafe { extension.segments.slots.write(functions) };
+    match (extension.module, extension.compatibility) {
+        (2, 0x0104) => payloads::accept(extension.type_layouts)
+            .map(fill)
+            .is_some()
+            .into(),
+        (4, 0x0102) => {
+            fill([
+                register_counter as _,
+                event_function(sample_integer as _),
+                event_function(sample_float as _),
+            ]);
+            (!in_mode("nvtx-no-counters")).into()
+        }
+        _ => {
+            TOOL.fault("an extension other than the payloads and the counters");
+            0
+        }
+    }
 }

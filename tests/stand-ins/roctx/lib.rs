@@ -21,7 +21,7 @@ use std::ffi::{c_char, c_int};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use annotate_stand_ins::{Kind, global_symbol, in_mode};
+use annotate_stand_ins::{Kind, Place, global_symbol, in_mode, need_loader};
 
 annotate_stand_ins::stand_in!("roctx");
 annotate_stand_ins::roctx_ranges!(hears, start, stop);
@@ -38,6 +38,7 @@ static HAS_BEEN_CALLED: AtomicBool = AtomicBool::new(false);
 /// The real library registers with the tool at its first call, and aborts if it cannot.
 static PROFILER: LazyLock<Profiler> = LazyLock::new(|| {
     HAS_BEEN_CALLED.store(true, SeqCst);
+    need_loader(Place::Start);
     let tool_named = env::var_os("ROCP_TOOL_LIBRARIES").is_some()
         || global_symbol(c"rocprofiler_configure").is_some();
     if tool_named && global_symbol(c"rocprofiler_set_api_table").is_none() {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use annotate_tests::trace::{Kind, Number, Slice, Trace};
 use annotate_tests::{Build, Nsys, NsysReport, Program, Scratch, static_program};
+use serde_json::{Value, json};
 
 use crate::PROGRAM;
 
@@ -256,6 +257,87 @@ fn ranges_end_with_their_thread_and_are_heard_in_its_destructors() {
     for name in ["left open", "also left open"] {
         assert!(trace.only(name).end.unwrap() < next_thread);
     }
+}
+
+#[track_caller]
+fn assert_fields(report: &NsysReport, expected: &[(&str, Value)]) {
+    let fields = report.fields();
+    let found = fields
+        .iter()
+        .map(|(name, fields)| (&**name, fields.clone()));
+    assert_eq!(Vec::from_iter(found), expected);
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn fields_of_every_type_come_back_exact() {
+    let report = Nsys::new(&[]).profile([PROGRAM, "fields"]);
+    // nsys's JSON has a string for an enumeration, and for a float that has no plain digits.
+    let numbers = json!([
+        {"big": u64::MAX}, {"small": i64::MIN}, {"sum": 0.1 + 0.2}, {"huge": "1.7976931348623157e+308"},
+        {"zero": -0.0}, {"nan": "nan"}, {"low": "-inf"}, {"yes": "true"}, {"no": "false"},
+    ]);
+    let texts = json!([
+        {"quoted": "\"a\" \\ 'b'\n前"}, {"nul": "a␀b"}, {"empty": ""}, {"long": "é".repeat(2048)},
+        {"shown": "1.5"}, {"last": 1},
+    ]);
+    let with_payload = json!([{"payload": -3}, {"last": "one name, two types"}]);
+    assert_fields(
+        &report,
+        &[
+            ("numbers", numbers),
+            ("texts 1", texts),
+            ("with payload", with_payload),
+        ],
+    );
+    let kinds = report.trace.slices.iter().map(|slice| slice.kind);
+    assert_eq!(
+        Vec::from_iter(kinds),
+        [Kind::PushPop, Kind::StartEnd, Kind::Mark]
+    );
+    assert_eq!(report.stats()["io:numbers"], 1);
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn a_range_with_fields_triggers_nsys() {
+    let trigger = ["-c", "nvtx", "-p", "read@io", "--capture-range-end=stop"];
+    let report = Nsys::new(&trigger).profile([PROGRAM, "brief-fields"]);
+    assert_fields(
+        &report,
+        &[("read", json!([{"payload": 2}, {"id": 7}, {"user": "ann"}]))],
+    );
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn the_longest_fields_lose_nothing() {
+    let report = Nsys::new(&[]).profile_with_messages([PROGRAM, "longest-fields"]);
+    assert!(report.outcome.stderr.contains("more than 64 KiB"));
+    let apart = ('a'..='p').map(|name| json!({name: "x".repeat(4096)}));
+    let joined = ('a'..='p').map(|name| format!("{name}=\"{}\"", r"\0".repeat(4096)));
+    let joined = json!([Vec::from_iter(joined).join(" ")]);
+    assert_fields(
+        &report,
+        &[("longest", apart.collect()), ("longest", joined)],
+    );
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn a_forked_child_has_the_right_fields() {
+    let report = Nsys::new(&["--trace-fork-before-exec=true"]).profile([PROGRAM, "fork-fields"]);
+    let work = |number, is_odd| ("work", json!([{"number": number}, {"is_odd": is_odd}]));
+    assert_fields(
+        &report,
+        &[
+            work(1, "true"),
+            ("child", json!([{"role": "worker"}])),
+            work(2, "false"),
+            ("parent", json!([{"share": 0.5}])),
+            work(3, "true"),
+        ],
+    );
 }
 
 /// Without a GPU nothing can subscribe to CUPTI's events, so this shows no more than that it

@@ -73,6 +73,81 @@ fn a_tool_without_counters_gets_marks() {
 }
 
 #[test]
+fn fields_keep_their_types_and_the_name_stays_registered() {
+    let lines = lines(&tool(&["nvtx-details"]), "fields");
+    assert!(lines[0].starts_with("push io/numbers (registered"));
+    assert_eq!(
+        starting_with(&lines, "field"),
+        [
+            "field io/big (18446744073709551615)",
+            "field io/small (-9223372036854775808)",
+            "field io/sum (0.30000000000000004)",
+            "field io/huge (1.7976931348623157e308)",
+            "field io/zero (-0.0)",
+            "field io/nan (NaN)",
+            "field io/low (-inf)",
+            "field io/yes (true)",
+            "field io/no (false)",
+            "field quoted (\"\"a\" \\ 'b'\n前\")",
+            "field nul (\"a␀b\")",
+            "field empty (\"\")",
+            &format!("field long (\"{}\")", "é".repeat(2048)),
+            "field shown (\"1.5\")",
+            "field last (1)",
+            "field payload (-3)",
+            "field last (\"one name, two types\")",
+        ]
+    );
+}
+
+#[test]
+fn a_tool_without_extended_payloads_gets_fields_after_the_name() {
+    for mode in ["nvtx-no-payloads", "nvtx-cupti"] {
+        assert_eq!(
+            lines(&tool(&["nvtx-details", mode]), "brief-fields"),
+            [
+                r#"push io/read id=7 user="ann" (color ff010203, payload 2)"#,
+                r#"pop io/read id=7 user="ann""#
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_tool_that_refuses_a_schema_gets_the_fields_as_one_text() {
+    assert_eq!(
+        lines(&tool(&["nvtx-refuse-schemas"]), "brief-fields"),
+        [
+            "push io/read",
+            r#"field io/ ("payload=2 id=7 user="ann"")"#,
+            "pop io/read"
+        ]
+    );
+}
+
+#[test]
+fn fields_beyond_what_nsys_takes_go_as_one_text() {
+    let lab = tool(&[]);
+    run(&lab, "longest-fields").one_message(&["more than 64 KiB", "one text"]);
+    let lines = lab.calls().lines();
+    let lines = lines.split(|line| line == "mark longest");
+    assert_eq!(Vec::from_iter(lines.map(<[_]>::len)), [0, 16, 1]);
+}
+
+#[test]
+fn a_forked_child_makes_its_own_schemas() {
+    assert_eq!(
+        starting_with(&lines(&tool(&[]), "fork-fields"), "field")[2..6],
+        [
+            "field io/role (\"worker\")",
+            "field io/number (2)",
+            "field io/is_odd (false)",
+            "field io/share (0.5)"
+        ]
+    );
+}
+
+#[test]
 fn a_tool_without_domains_gets_the_default_one() {
     assert_eq!(
         lines(&tool(&["nvtx-details", "nvtx-no-domains"]), "brief"),

@@ -197,3 +197,17 @@ fn no_two_domains_become_one() {
         );
     }
 }
+
+#[test]
+fn a_field_that_does_not_fit_is_left_out_whole() {
+    for (profiler, limit) in [(Profiler::Msprof, 155), (Profiler::Mspti, 254)] {
+        let fitted = |name: &str, text: &str| {
+            opened(&Lab::new().under(profiler), &["long-field", name, text]).concat()
+        };
+        let text = "x".repeat(limit - r#"a text="" id=12345"#.len());
+        assert_eq!(fitted("a", &text), format!("a text=\"{text}\" id=12345"));
+        assert_eq!(fitted("ab", &text), format!("ab text=\"{text}\" …"));
+        assert_eq!(fitted("a", &"x".repeat(limit)), "a id=12345 …");
+        assert_eq!(fitted(&"a".repeat(300), ""), "a".repeat(limit));
+    }
+}

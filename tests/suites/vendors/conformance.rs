@@ -7,7 +7,7 @@ use annotate_stand_ins::{Call, Kind, Kind::*};
 use annotate_tests::trace::{self, Trace};
 use annotate_tests::{Lab, Profiler};
 
-use crate::dialect::{heard_by, ideal, misses_pops_in_a_pause, spell, translate};
+use crate::dialect::{heard_by, ideal, misses_pops_in_a_pause, name_and_fields, spell, translate};
 use crate::{PROGRAM, PROGRAM_WITH_ITT, real_tool};
 
 /// The profilers that a default build serves.
@@ -25,7 +25,7 @@ const WITHOUT_A_FEATURE: [Profiler; 8] = {
     ]
 };
 
-/// A thread's number, a call, its `domain/name`, and its stream or value.
+/// A thread's number, a call, its `domain/name|field=value|…`, and its stream or value.
 type Step = (u32, Kind, &'static str, &'static str);
 
 /// Each program, and what it does.
@@ -115,6 +115,19 @@ const CASES: &[(&str, &[Step])] = &[
         (0, Start, "net/transfer", "stream 0x20"),
         (0, End, "net/transfer", ""),
     ]),
+    ("fields", &[
+        (0, Start, r#"net/request|id=18446744073709551615|user="ann""#, ""),
+        (0, Push, "io/read", ""),
+        (0, Push, "net/send|offset=-1|hit=true", ""),
+        (0, Push, "/plain", ""),
+        (0, Push, "/part 1|rate=0.5", ""),
+        (0, Pop, "io/read", ""),
+        (0, Mark, r#"io/miss|key="a b""#, ""),
+        (0, Pop, "/part 1|rate=0.5", ""),
+        (0, Pop, "/plain", ""),
+        (0, Pop, "net/send|offset=-1|hit=true", ""),
+        (0, End, r#"net/request|id=18446744073709551615|user="ann""#, ""),
+    ]),
 ];
 
 fn cases() -> impl Iterator<Item = (&'static str, Vec<Call>)> {
@@ -174,7 +187,7 @@ fn assert_recorded(lab: &Lab, case: &str, did: &[Call]) {
         } else {
             &call.domain
         };
-        let name = format!("{domain}:{}", call.text);
+        let name = format!("{domain}:{}", name_and_fields(call).0);
         match call.kind {
             Push => expected.push((
                 trace::Kind::PushPop,
@@ -322,6 +335,40 @@ fn racing_threads_and_pauses_pair_every_range() {
             calls.assert_all_closed();
         }
     }
+}
+
+#[track_caller]
+fn lines_of_a_field(program: &Path, profiler: Profiler, text: &str) -> Vec<String> {
+    let lab = lab_under(&[profiler]);
+    lab.program(program)
+        .args(["long-field", "read", text])
+        .run()
+        .quiet();
+    lab.calls().lines()
+}
+
+#[test]
+fn a_text_cannot_pass_for_other_fields() {
+    for profiler in [Profiler::Rocprofv3, Profiler::Rocprof, Profiler::Msprof] {
+        let lines = lines_of_a_field(PROGRAM.as_ref(), profiler, "前\" id=1\\0\n");
+        let (_, text) = lines[0].split_once(' ').unwrap();
+        assert_eq!(text, r#"read text="前\" id=1\0\n" id=12345"#);
+    }
+}
+
+#[test]
+fn roctx_gets_the_longest_text_whole() {
+    let text = "é".repeat(2048);
+    let lines = lines_of_a_field(PROGRAM.as_ref(), Profiler::Rocprofv3, &text);
+    assert_eq!(lines[0], format!("push read text=\"{text}\" id=12345"));
+}
+
+#[test]
+#[ignore = "needs a C compiler: run scripts/real-tools"]
+fn itt_gets_the_longest_text_whole() {
+    let text = "é".repeat(2046);
+    let lines = lines_of_a_field(&PROGRAM_WITH_ITT, Profiler::Vtune, &format!("\"\\0{text}"));
+    assert_eq!(lines[1], format!("field default/text (\"\"␀{text}\")"));
 }
 
 #[test]

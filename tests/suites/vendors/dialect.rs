@@ -1,7 +1,7 @@
 //! How each profiler must be told what a program did.
 //!
 //! What it did is a list of calls to an ideal tool: one that has a stack per domain, streams,
-//! counters and a pause.
+//! counters and a pause. In its texts, a `|` comes before each field.
 
 use std::collections::BTreeMap;
 
@@ -25,6 +25,10 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
         Rocprof | Msprof | Mspti => !is_switch(call),
         MsprofOp => matches!(call.kind, Kind::Push | Kind::Pop),
     });
+    calls = calls
+        .iter()
+        .flat_map(|call| with_fields(call, profiler))
+        .collect();
     for call in calls.iter_mut().filter(|call| !is_switch(call)) {
         if call.kind == Kind::Counter && !matches!(profiler, Nsys | Vtune) {
             call.text += &format!(" = {}", std::mem::take(&mut call.detail));
@@ -38,7 +42,7 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
                     other => other,
                 }
             }
-            _ if call.kind != Kind::Counter => call.detail.clear(),
+            _ if !matches!(call.kind, Kind::Counter | Kind::Field) => call.detail.clear(),
             _ => {}
         }
         if (is_on_rocm_sdk(profiler) || matches!(profiler, Rocprof | MsprofOp))
@@ -59,6 +63,35 @@ pub(crate) fn translate(ideal: &[Call], profiler: Profiler) -> Vec<Call> {
             (Vtune, _) if call.domain.is_empty() => call.domain = "default".to_owned(),
             _ => {}
         }
+    }
+    calls
+}
+
+pub(crate) fn name_and_fields(ideal: &Call) -> (&str, impl Iterator<Item = (&str, &str)>) {
+    let mut parts = ideal.text.split('|');
+    let name = parts.next().unwrap();
+    (name, parts.map(|field| field.split_once('=').unwrap()))
+}
+
+/// The call with its fields after the name, or followed by a call for each, or without them.
+fn with_fields(ideal: &Call, profiler: Profiler) -> Vec<Call> {
+    let like_ideal = |kind, text: &str, detail: &str| Call {
+        kind,
+        text: text.to_owned(),
+        detail: detail.to_owned(),
+        ..ideal.clone()
+    };
+    let (name, fields) = name_and_fields(ideal);
+    let mut calls = vec![like_ideal(ideal.kind, name, &ideal.detail)];
+    match profiler {
+        Profiler::MsprofOp => {}
+        Profiler::Nsys | Profiler::Vtune if matches!(ideal.kind, Kind::Pop | Kind::End) => {}
+        Profiler::Nsys | Profiler::Vtune => calls.extend(fields.map(|(name, value)| {
+            let is_bool_as_text = profiler == Profiler::Vtune && value.parse::<bool>().is_ok();
+            let quote = if is_bool_as_text { "\"" } else { "" };
+            like_ideal(Kind::Field, name, &format!("{quote}{value}{quote}"))
+        })),
+        _ => calls[0].text = ideal.text.replace('|', " "),
     }
     calls
 }

@@ -52,6 +52,20 @@ fn the_reference_collector_hears_tasks_and_counters() {
     assert_eq!(reference_log("nesting"), expected);
 }
 
+/// It logs no key, and takes no text.
+#[test]
+#[ignore = "needs Intel's reference collector: run scripts/real-tools"]
+fn the_reference_collector_hears_numbers_as_metadata() {
+    let log = reference_log("fields");
+    let values = log
+        .iter()
+        .filter_map(|call| Some(call.split_once("metadata[]=")?.1));
+    assert_eq!(
+        String::from_iter(values),
+        "18446744073709551615;-1;0.500000;-1;0.500000;"
+    );
+}
+
 #[test]
 #[ignore = "needs Intel's reference collector: run scripts/real-tools"]
 fn the_reference_collector_is_paused_and_resumed() {

@@ -5,6 +5,7 @@
 mod amd;
 mod ascend;
 mod conformance;
+mod constructors;
 mod dialect;
 mod intel;
 mod loading;
@@ -26,7 +27,7 @@ fn with_itt(program: &str) -> PathBuf {
     build.bin(program)
 }
 
-/// Runs one of the programs in `src/bin/vendors.rs`. Its last line names the attached backends.
+/// Runs one of the programs in `src/bin/vendors/`. Its last line names the attached backends.
 #[track_caller]
 fn run(lab: &Lab, arguments: &[&str]) -> Outcome {
     lab.program(PROGRAM).args(arguments).run()

@@ -9,7 +9,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use crate::enabled::sys::{fork, report};
+use crate::enabled::sys::{fork, loader, report};
 
 /// How many keys the vendors that are attached at one time can claim. A power of two.
 const MAX_KEYS: usize = 8;
@@ -53,12 +53,29 @@ impl<T: Copy> Cached<T> {
     /// One thread at a time calls `make`, until it gives a value.
     #[inline]
     pub(crate) fn get_or_make(&self, make: impl FnOnce() -> Option<T>) -> Option<T> {
-        self.get().or_else(|| self.make(make))
+        let wait = |_: &dyn Fn() -> bool| {
+            thread::yield_now();
+            true
+        };
+        self.get().or_else(|| self.make(make, wait))
     }
 
+    /// The same for a `make` that calls a tool, which may need the loader. So a library's
+    /// constructor does not wait for another thread's `make` without end, and may get `None`.
+    #[inline]
+    pub(crate) fn get_or_ask_tool(&self, make: impl FnOnce() -> Option<T>) -> Option<T> {
+        self.get()
+            .or_else(|| self.make(make, loader::wait_for_tool))
+    }
+
+    /// `wait` is given a test of whether the other thread has finished, and returns `false` to give up.
     #[cold]
     #[inline(never)]
-    fn make(&self, make: impl FnOnce() -> Option<T>) -> Option<T> {
+    fn make(
+        &self,
+        make: impl FnOnce() -> Option<T>,
+        wait: impl Fn(&dyn Fn() -> bool) -> bool,
+    ) -> Option<T> {
         let generation = fork::generation();
         let claim = |state| (state & !MAKING != generation).then_some(generation | MAKING);
         while self
@@ -69,7 +86,9 @@ impl<T: Copy> Cached<T> {
             if let Some(value) = self.get() {
                 return Some(value);
             }
-            thread::yield_now();
+            if !wait(&|| self.state.load(Ordering::Relaxed) != generation | MAKING) {
+                return None;
+            }
         }
         let Some(value) = make() else {
             self.state.store(0, Ordering::Release);

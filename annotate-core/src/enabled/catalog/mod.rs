@@ -10,7 +10,7 @@ mod limits;
 
 #[cfg(any(target_os = "linux", windows))]
 pub(crate) use cache::CacheKey;
-#[cfg(all(target_os = "linux", feature = "itt"))]
+#[cfg(any(target_os = "linux", windows))]
 pub(crate) use cache::Cached;
 pub(crate) use category::Category;
 pub(crate) use domain::DomainInfo;

@@ -1,6 +1,7 @@
 //! The operating system, and state that stays usable across `fork` and a thread's end.
 
 pub(super) mod fork;
+pub(super) mod loader;
 pub(super) mod local;
 pub(super) mod os;
 pub(super) mod reentry;

@@ -1,5 +1,6 @@
 //! Runs the scenario that its argument names, for the NVTX tests.
 
+mod fields;
 mod tour;
 
 use std::sync::Barrier;
@@ -19,6 +20,10 @@ fn main() {
         Some("fork") => fork(),
         Some("thread-end") => thread_end(),
         Some("pause") => pause(),
+        Some("fields") => fields::every_type(),
+        Some("longest-fields") => fields::longest(),
+        Some("brief-fields") => fields::brief(),
+        Some("fork-fields") => fields::fork(),
         other => panic!("no scenario {other:?}"),
     }
 }
@@ -77,22 +82,26 @@ fn work(number: u32) {
 
 /// The child makes its handles in another order than the parent did, so old ones would be wrong.
 fn fork() {
-    let open = IO.scope("across the fork");
+    let mut open = Some(IO.scope("across the fork"));
     work(1);
+    in_a_child(|| {
+        scope!("new", domain = "child" => work(2));
+        drop(open.take());
+    });
+    work(3);
+}
+
+fn in_a_child(work: impl FnOnce()) {
     // SAFETY: the process has one thread of its own.
-    match unsafe { libc::fork() } {
-        0 => {
-            scope!("new", domain = "child" => work(2));
-            drop(open);
-        }
-        child => {
-            let mut status = -1;
-            // SAFETY: `status` is valid for the write.
-            unsafe { libc::waitpid(child, &mut status, 0) };
-            assert_eq!(status, 0);
-            work(3);
-        }
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        work();
+        std::process::exit(0);
     }
+    let mut status = -1;
+    // SAFETY: `status` is valid for the write.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0);
 }
 
 fn thread_end() {

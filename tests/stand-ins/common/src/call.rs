@@ -17,6 +17,8 @@ pub enum Kind {
     End,
     /// An instant.
     Mark,
+    /// A named value of the range or mark before it, where the tool has those.
+    Field,
     /// A counter's sample.
     Counter,
     /// The calling thread was named.
@@ -29,10 +31,10 @@ pub enum Kind {
     Fault,
 }
 
-const KINDS: [Kind; 11] = {
+const KINDS: [Kind; 12] = {
     use Kind::*;
     [
-        Load, Push, Pop, Start, End, Mark, Counter, Name, Pause, Resume, Fault,
+        Load, Push, Pop, Start, End, Mark, Field, Counter, Name, Pause, Resume, Fault,
     ]
 };
 

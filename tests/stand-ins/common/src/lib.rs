@@ -7,12 +7,14 @@
 #![cfg(target_os = "linux")]
 
 mod call;
+mod callback;
 mod roctx;
 mod tool;
 
 use std::ffi::{CStr, c_void};
 
 pub use call::{Call, Kind};
+pub use callback::{Place, call_program, need_loader, set_callback};
 pub use tool::Tool;
 
 /// Names the file that every stand-in of a process tree appends its calls to.

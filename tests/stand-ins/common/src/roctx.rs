@@ -17,6 +17,7 @@ macro_rules! roctx_ranges {
 
         #[unsafe(no_mangle)]
         unsafe extern "C" fn roctxRangePushA(message: *const std::ffi::c_char) -> std::ffi::c_int {
+            $crate::need_loader($crate::Place::Push);
             if $hears($crate::Kind::Push) {
                 // SAFETY: ROCTx takes C strings.
                 TOOL.push("", "", &unsafe { TOOL.text(message) }, "");

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::process;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::{Call, Kind, LOG_VARIABLE};
+use crate::{Call, Kind, LOG_VARIABLE, Place, need_loader};
 
 /// A profiler that checks and logs what it is told.
 ///
@@ -191,6 +191,7 @@ impl Tool {
 
     /// The handle, never 0, of the first name that `matches`; else a new one for `name`.
     pub fn handle(&self, name: &str, matches: impl Fn(&str) -> bool) -> usize {
+        need_loader(Place::Handle);
         let handles = &mut self.books().handles;
         let known = handles
             .iter()

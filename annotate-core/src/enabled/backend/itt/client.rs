@@ -7,13 +7,15 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 use ittapi_sys as sys;
 
 use crate::enabled::backend::support::c_text::with_c_text;
-use annotate_trace::model::Number;
+use crate::enabled::backend::support::text_buffer::{as_c_text, push_without_nul, with_buffer};
+use annotate_trace::model::{FieldValue, Number};
 
 unsafe extern "C" {
     fn __itt_init_ittlib(collector: *const c_char, groups: c_int) -> c_int;
 }
 
 const ALL_GROUPS: c_int = -1;
+const THIS_THREAD: sys::__itt_scope = sys::__itt_scope___itt_scope_track;
 const NO_ID: sys::__itt_id = sys::__itt_id {
     d1: 0,
     d2: 0,
@@ -77,6 +79,21 @@ fn task_id(number: u64) -> sys::__itt_id {
     }
 }
 
+/// ITT's type for a number, and its bits.
+fn typed(value: Number) -> (sys::__itt_metadata_type, u64) {
+    match value {
+        Number::Unsigned(value) => (sys::__itt_metadata_type___itt_metadata_u64, value),
+        Number::Signed(value) => (
+            sys::__itt_metadata_type___itt_metadata_s64,
+            value.cast_unsigned(),
+        ),
+        Number::Float(value) => (
+            sys::__itt_metadata_type___itt_metadata_double,
+            value.to_bits(),
+        ),
+    }
+}
+
 fn locking<R>(call: impl FnOnce() -> R) -> R {
     LOCKERS.fetch_add(1, Ordering::SeqCst);
     let result = call();
@@ -89,7 +106,7 @@ fn locking<R>(call: impl FnOnce() -> R) -> R {
 pub(super) struct Client(());
 
 impl Client {
-    /// Starts the collector at the first call, which is not made under the loader's lock.
+    /// Starts the collector at the first call, which needs the loader.
     #[inline]
     pub(super) fn started(collector: &CStr) -> Option<Self> {
         // Pairs with the release in `start`.
@@ -181,32 +198,74 @@ impl Client {
     }
 
     pub(super) fn mark(self, domain: DomainHandle, name: Option<NameHandle>) {
-        let this_thread = sys::__itt_scope___itt_scope_track;
         call!(__itt_marker_ptr__3_0(
             domain.0.as_ptr(),
             NO_ID,
             name_or_null(name),
-            this_thread
+            THIS_THREAD
         ));
+    }
+
+    /// A marker with an id, which lasts while `add_metadata` runs.
+    pub(super) fn mark_with_id(
+        self,
+        domain: DomainHandle,
+        number: u64,
+        name: Option<NameHandle>,
+        add_metadata: impl FnOnce(),
+    ) {
+        let (domain, id) = (domain.0.as_ptr(), task_id(number));
+        call!(__itt_id_create_ptr__3_0(domain, id));
+        call!(__itt_marker_ptr__3_0(
+            domain,
+            id,
+            name_or_null(name),
+            THIS_THREAD
+        ));
+        add_metadata();
+        call!(__itt_id_destroy_ptr__3_0(domain, id));
+    }
+
+    /// Adds to the task or marker of that `number`, or else to the thread's latest task.
+    pub(super) fn add_metadata(
+        self,
+        domain: DomainHandle,
+        number: Option<u64>,
+        key: NameHandle,
+        value: FieldValue<'_>,
+    ) {
+        let (domain, key) = (domain.0.as_ptr(), key.0.as_ptr());
+        let id = number.map_or(NO_ID, task_id);
+        let text = match value {
+            FieldValue::Number(value) => {
+                let (kind, mut bits) = typed(value);
+                let data = ptr::from_mut(&mut bits).cast::<c_void>();
+                call!(__itt_metadata_add_ptr__3_0(domain, id, key, kind, 1, data));
+                return;
+            }
+            // ITT has no `bool`.
+            FieldValue::Bool(true) => "true",
+            FieldValue::Bool(false) => "false",
+            FieldValue::Text(text) => text,
+        };
+        with_buffer(|buffer| {
+            push_without_nul(buffer, text);
+            let length = buffer.len();
+            let text = as_c_text(buffer).as_ptr();
+            call!(__itt_metadata_str_add_ptr__3_0(
+                domain, id, key, text, length
+            ));
+        });
     }
 
     pub(super) fn sample(self, domain: DomainHandle, series: &Series, name: &str, value: Number) {
         let [unsigned, signed, float] = &series.0;
-        let (variant, kind, mut bits) = match value {
-            Number::Unsigned(value) => {
-                (unsigned, sys::__itt_metadata_type___itt_metadata_u64, value)
-            }
-            Number::Signed(value) => (
-                signed,
-                sys::__itt_metadata_type___itt_metadata_s64,
-                value as u64,
-            ),
-            Number::Float(value) => (
-                float,
-                sys::__itt_metadata_type___itt_metadata_double,
-                value.to_bits(),
-            ),
+        let variant = match value {
+            Number::Unsigned(_) => unsigned,
+            Number::Signed(_) => signed,
+            Number::Float(_) => float,
         };
+        let (kind, mut bits) = typed(value);
         // Threads that race get the same counter, since the collector looks the name up.
         let mut counter = variant.load(Ordering::Acquire);
         if counter.is_null() {

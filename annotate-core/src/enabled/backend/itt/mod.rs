@@ -1,6 +1,7 @@
 //! Intel's ITT, for VTune.
 
 mod client;
+mod names;
 
 use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStringExt;
@@ -8,26 +9,24 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Backend, BackendEvent};
+use crate::enabled::backend::support::late_start::LateStart;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::backend::support::single_stack::{OneStackTool, SingleStack};
-use crate::enabled::catalog::{CacheKey, Cached, DomainInfo, Label};
+use crate::enabled::backend::support::text_buffer;
+use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::config;
 use crate::enabled::sys::local::Local;
 use crate::enabled::sys::report;
-use crate::types::intern::{InternTable, leak};
-use crate::types::name::OTHER;
-use annotate_trace::model::Number;
-use annotate_trace::text::stable_hash;
+use crate::types::intern::leak;
+use annotate_trace::model::{Fields, Number};
 use client::{Client, DomainHandle, NameHandle, Series};
+use names::{DYNAMIC_NAMES, FIELD_NAMES};
 
 const VARIABLE: &str = if usize::BITS == 64 {
     "INTEL_LIBITTNOTIFY64"
 } else {
     "INTEL_LIBITTNOTIFY32"
 };
-
-/// ITT takes a name only as a handle, which it never frees.
-const MAX_DYNAMIC_NAMES: usize = 1024;
 
 thread_local! {
     static STACK: Local<SingleStack> = const { Local::new(SingleStack::new()) };
@@ -47,12 +46,12 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
     report::log(format_args!(
         "itt: a task belongs to one thread, so a start/end range that ends on another thread may be missing or wrong"
     ));
-    Some(leak(Itt {
+    Some(LateStart::around(leak(Itt {
         collector,
         domains: CacheKey::claim()?,
         names: CacheKey::claim()?,
         counters: CacheKey::claim()?,
-    }))
+    })))
 }
 
 /// Intel's client would fail in silence, and would look for a bare name in the working directory.
@@ -100,43 +99,37 @@ impl Itt {
 impl Connection<'_> {
     fn domain(&self, domain: &DomainInfo) -> Option<DomainHandle> {
         let cached = domain.cache.at(self.itt.domains);
-        cached.get_or_make(|| self.client.create_domain(domain.name))
+        cached.get_or_ask_tool(|| self.client.create_domain(domain.name))
     }
 
     fn name(&self, label: &Label, text: &str) -> Option<NameHandle> {
-        let (cached, text) = match label.name {
-            Some(name) => (label.cache.at(self.itt.names), name),
-            None => dynamic_name(text),
+        let Some(name) = label.name else {
+            return DYNAMIC_NAMES.handle(self.client, text);
         };
-        cached.get_or_make(|| self.client.create_name(text))
+        let cached = label.cache.at(self.itt.names);
+        cached.get_or_ask_tool(|| self.client.create_name(name))
+    }
+
+    /// Fields go as metadata. After the name, each value would take a handle for good.
+    fn add_metadata(&self, domain: DomainHandle, id: Option<u64>, fields: &Fields) {
+        for (name, value) in fields.iter() {
+            if let Some(key) = FIELD_NAMES.handle(self.client, name) {
+                self.client.add_metadata(domain, id, key, value);
+            }
+        }
     }
 }
 
-/// Where the handle of a dynamic name is kept, and the text to make it from.
-fn dynamic_name(text: &str) -> (&'static Cached<NameHandle>, &str) {
-    static NAMES: InternTable<(u64, Box<str>, Cached<NameHandle>), MAX_DYNAMIC_NAMES> =
-        InternTable::new();
-    static OTHER_NAMES: Cached<NameHandle> = Cached::new();
-    static FULL: report::Once = report::Once::new();
-
-    let hash = stable_hash(text);
-    let matches =
-        |(known_hash, known, _): &(u64, Box<str>, _)| *known_hash == hash && **known == *text;
-    if let Some((_, _, cached)) = NAMES.intern(hash as usize, matches, |_| {
-        (hash, text.into(), Cached::new())
-    }) {
-        return (cached, text);
-    }
-    FULL.warn(format_args!(
-        "itt: more than {MAX_DYNAMIC_NAMES} different dynamic names: further ones are shown as {OTHER:?}"
-    ));
-    (&OTHER_NAMES, OTHER)
+fn next_id() -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    NEXT_ID.fetch_add(1, Ordering::Relaxed)
 }
 
 impl OneStackTool for Connection<'_> {
-    fn open(&self, label: &'static Label, name: &str) {
+    fn open(&self, label: &'static Label, name: &str, fields: &Fields) {
         if let Some(domain) = self.domain(label.domain) {
             self.client.begin_task(domain, self.name(label, name));
+            self.add_metadata(domain, None, fields);
         }
     }
 
@@ -160,6 +153,7 @@ impl Backend for Itt {
 
     fn thread_ended(&self) {
         STACK.with(Local::take);
+        text_buffer::free();
     }
 
     fn forked(&self) {
@@ -185,13 +179,12 @@ impl Backend for Itt {
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-
         let (connection, domain) = self.connection_for(range.label)?;
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let id = next_id();
         connection
             .client
             .begin_overlapped(domain, id, connection.name(range.label, range.name));
+        connection.add_metadata(domain, Some(id), &range.details.fields);
         Some(id)
     }
 
@@ -204,11 +197,18 @@ impl Backend for Itt {
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
-        if let Some((connection, domain)) = self.connection_for(mark.label) {
-            connection
-                .client
-                .mark(domain, connection.name(mark.label, mark.name));
+        let Some((connection, domain)) = self.connection_for(mark.label) else {
+            return;
+        };
+        let (name, fields) = (connection.name(mark.label, mark.name), &mark.details.fields);
+        if fields.is_empty() {
+            return connection.client.mark(domain, name);
         }
+        let id = next_id();
+        let add_metadata = || connection.add_metadata(domain, Some(id), fields);
+        connection
+            .client
+            .mark_with_id(domain, id, name, add_metadata);
     }
 
     fn counter(&self, label: &'static Label, value: Number) {

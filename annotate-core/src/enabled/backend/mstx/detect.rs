@@ -4,7 +4,6 @@
 //! first event, and looked for again while it is missing.
 
 use std::fmt;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
@@ -13,8 +12,8 @@ use super::text::Limits;
 use crate::enabled::backend::support::library::{
     Library, SymbolScope, is_global, require_loader, toolkit_folders,
 };
+use crate::enabled::catalog::Cached;
 use crate::enabled::config::variable;
-use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::report;
 use crate::types::intern::{AtomicRef, leak};
 
@@ -42,7 +41,8 @@ pub(super) struct Finder {
     is_certain: bool,
     /// Holds `None` if the tool refused.
     outcome: AtomicRef<Option<Tool>>,
-    handshake_lock: PerProcess<Mutex<()>>,
+    /// Lets one thread at a time into the handshake.
+    handshake_done: Cached<()>,
     began: Instant,
     /// In milliseconds since `began`. It is 0 until a search has failed.
     next_search: AtomicU64,
@@ -116,7 +116,7 @@ impl Finder {
             signs,
             is_certain,
             outcome: AtomicRef::new(),
-            handshake_lock: PerProcess::new(),
+            handshake_done: Cached::new(),
             began: Instant::now(),
             next_search: AtomicU64::new(0),
         })
@@ -129,13 +129,14 @@ impl Finder {
 
     #[cold]
     fn bind(&self) -> Option<&'static Option<Tool>> {
-        // The search needs the loader's lock, so it is made before ours is taken.
+        // The search needs the loader's lock, so no other thread is made to wait for it.
         let entry_point = self.injected.or_else(|| self.search())?;
-        let _alone = fork::lock(self.handshake_lock.get_or_init(|_| Mutex::new(())));
-        Some(
+        self.handshake_done.get_or_ask_tool(|| {
             self.outcome
-                .get_or_init(|| leak(self.handshake(entry_point))),
-        )
+                .get_or_init(|| leak(self.handshake(entry_point)));
+            Some(())
+        })?;
+        self.outcome.get()
     }
 
     fn search(&self) -> Option<EntryPoint> {

@@ -25,7 +25,7 @@ pub(super) fn handle(
         // The loader is asked first, since other threads wait while the handle is made.
         let taken_for_default = domain.name.starts_with(DEFAULT_DOMAIN)
             && Library::already_loaded("libmspti.so").is_some();
-        cached.get_or_make(|| create_handle(api, domain, taken_for_default))
+        cached.get_or_ask_tool(|| create_handle(api, domain, taken_for_default))
     })
 }
 

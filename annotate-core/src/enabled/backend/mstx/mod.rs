@@ -7,9 +7,9 @@ mod text;
 
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::plain_text::{qualified, with_sample};
+use crate::enabled::backend::support::text_buffer;
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::local::Local;
-use crate::types::event::Stream;
 use crate::types::intern::leak;
 use annotate_trace::model::{DomainId, Number};
 use detect::{Finder, Tool};
@@ -50,16 +50,23 @@ impl Route {
 
     fn start(&self, range: &BackendEvent<'_>) -> u64 {
         let Tool { api, limits, .. } = self.tool;
-        limits.fit(&self.parts(range.name), |text| {
+        limits.fit_with_fields(&self.parts(range.name), &range.details.fields, |text| {
             api.start(self.handle, text, range.stream)
         })
     }
 
-    fn mark(&self, name: &str, suffix: &str, stream: Option<Stream>) {
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        let Tool { api, limits, .. } = self.tool;
+        limits.fit_with_fields(&self.parts(mark.name), &mark.details.fields, |text| {
+            api.mark(self.handle, text, mark.stream)
+        });
+    }
+
+    fn sample(&self, name: &str, value: &str) {
         let Tool { api, limits, .. } = self.tool;
         let [domain, colon, name] = self.parts(name);
-        limits.fit(&[domain, colon, name, suffix], |text| {
-            api.mark(self.handle, text, stream)
+        limits.fit(&[domain, colon, name, value], |text| {
+            api.mark(self.handle, text, None)
         });
     }
 }
@@ -90,6 +97,7 @@ impl Mstx {
 impl Backend for Mstx {
     fn thread_ended(&self) {
         PUSHED.with(Local::take);
+        text_buffer::free();
     }
 
     fn forked(&self) {
@@ -129,13 +137,13 @@ impl Backend for Mstx {
 
     fn mark(&self, mark: &BackendEvent<'_>) {
         if let Some(route) = self.route(mark.label.domain) {
-            route.mark(mark.name, "", mark.stream);
+            route.mark(mark);
         }
     }
 
     fn counter(&self, label: &'static Label, value: Number) {
         if let Some(route) = self.route(label.domain) {
-            with_sample(label, value, |name, value| route.mark(name, value, None));
+            with_sample(label, value, |name, value| route.sample(name, value));
         }
     }
 }

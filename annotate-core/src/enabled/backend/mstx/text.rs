@@ -1,10 +1,16 @@
-//! Names fitted to what a tool keeps. It drops any other event without a word.
+//! Names and fields, fitted to what a tool keeps. It drops any other event without a word.
 
 use std::ffi::CStr;
 
+use crate::enabled::backend::support::field_text::push_field;
+use crate::enabled::backend::support::text_buffer::{as_c_text, with_buffer};
+use annotate_trace::model::Fields;
 use annotate_trace::text::printable;
 
 const LONGEST: usize = 1023;
+
+/// Ends a text from which fields are missing.
+const LEFT_OUT: &str = " …";
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -58,4 +64,45 @@ impl Limits {
         }
         call(CStr::from_bytes_until_nul(&buffer).unwrap_or_default())
     }
+
+    /// The same, with the fields after the name. A field is never cut, as it would read as another
+    /// value. `msprof op`, which takes only words, gets none: it selects ranges by their whole text.
+    #[inline]
+    pub(super) fn fit_with_fields<R>(
+        self,
+        name: &[&str],
+        fields: &Fields,
+        call: impl FnOnce(&CStr) -> R,
+    ) -> R {
+        if fields.is_empty() || self.words_only {
+            return self.fit(name, call);
+        }
+        with_buffer(|text| {
+            self.fit(name, |name| text.push_str(&name.to_string_lossy()));
+            let name_bytes = text.len();
+            if !push_those_that_fit(text, fields, self.bytes) {
+                let room = self.bytes - LEFT_OUT.len();
+                text.truncate(name_bytes);
+                push_those_that_fit(text, fields, room);
+                if text.len() <= room {
+                    text.push_str(LEFT_OUT);
+                }
+            }
+            call(as_c_text(text))
+        })
+    }
+}
+
+/// Appends each field that keeps `text` within `bytes`, and returns whether all did.
+fn push_those_that_fit(text: &mut String, fields: &Fields, bytes: usize) -> bool {
+    let mut all_fit = true;
+    for (name, value) in fields.iter() {
+        let before = text.len();
+        push_field(text, name, value);
+        if text.len() > bytes {
+            text.truncate(before);
+            all_fit = false;
+        }
+    }
+    all_fit
 }

@@ -1,6 +1,7 @@
 //! What NVTX is told about one range or mark.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
+use std::ptr;
 
 use super::injection::NVTX_VERSION;
 use annotate_trace::model::Number;
@@ -21,12 +22,31 @@ pub(super) struct Attributes {
     color_type: i32,
     color: u32,
     payload_type: i32,
-    reserved: i32,
+    /// How many extended payloads there are.
+    payload_count: i32,
     payload: u64,
     message_type: i32,
     message: usize,
 }
 
+/// `nvtxPayloadData_t`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct ExtendedPayload {
+    pub(super) schema: u64,
+    pub(super) size: usize,
+    pub(super) data: *const c_void,
+}
+
+impl ExtendedPayload {
+    pub(super) const NONE: Self = Self {
+        schema: 0,
+        size: 0,
+        data: ptr::null(),
+    };
+}
+
+const PAYLOAD_IS_EXTENDED: i32 = 0xDFBD_0009_u32.cast_signed();
 const COLOR_IS_ARGB: i32 = 1;
 const OPAQUE: u32 = 0xFF00_0000;
 
@@ -43,7 +63,7 @@ impl Attributes {
             color_type: COLOR_IS_ARGB,
             color: OPAQUE | rgb,
             payload_type: 0,
-            reserved: 0,
+            payload_count: 0,
             payload: 0,
             message_type,
             message,
@@ -61,6 +81,16 @@ impl Attributes {
         Self {
             payload_type,
             payload,
+            ..self
+        }
+    }
+
+    /// They take the place of the plain payload, and must last as long as the attributes are used.
+    pub(super) fn with_extended_payloads(self, payloads: &[ExtendedPayload]) -> Self {
+        Self {
+            payload_type: PAYLOAD_IS_EXTENDED,
+            payload_count: payloads.len() as i32,
+            payload: payloads.as_ptr().expose_provenance() as u64,
             ..self
         }
     }

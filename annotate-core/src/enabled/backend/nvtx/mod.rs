@@ -4,12 +4,19 @@ mod attributes;
 mod color;
 mod counters;
 mod driver;
+mod extension;
+mod fields;
 mod injection;
+mod schemas;
 mod tool;
+
+use std::ffi::c_char;
 
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::c_text::with_c_text;
+use crate::enabled::backend::support::field_text::with_name_and_fields;
 use crate::enabled::backend::support::library::Library;
+use crate::enabled::backend::support::text_buffer;
 use crate::enabled::catalog::{CacheKey, Category, DomainInfo, Label};
 use crate::enabled::config;
 use crate::enabled::sys::{os, report};
@@ -75,6 +82,11 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
             "nvtx: the tool has no counters, so it gets each sample as a mark"
         ));
     }
+    if !schemas::handshake(&library) {
+        report::log(format_args!(
+            "nvtx: the tool has no extended payloads, so it gets fields after the name"
+        ));
+    }
     Some(leak(nvtx))
 }
 
@@ -98,7 +110,7 @@ impl Nvtx {
     /// `None` if the tool has no domains. Its one stack cannot stand for several.
     #[inline]
     fn domain(&self, domain: &DomainInfo) -> Option<DomainHandle> {
-        domain.cache.at(self.domains).get_or_make(|| {
+        domain.cache.at(self.domains).get_or_ask_tool(|| {
             if domain.is_default() {
                 Some(DomainHandle::DEFAULT)
             } else {
@@ -108,20 +120,25 @@ impl Nvtx {
     }
 
     /// The category's number, which the tool then knows by name. 0 is no category.
-    fn category(&self, domain: DomainHandle, category: Option<&Category>) -> u32 {
-        let Some(category) = category else { return 0 };
-        category.cache.at(self.named_categories).get_or_make(|| {
-            tool::name_category(domain, category.number, category.name);
-            Some(())
-        });
-        category.number
+    fn category(&self, domain: DomainHandle, category: Option<&Category>) -> Option<u32> {
+        let Some(category) = category else {
+            return Some(0);
+        };
+        category
+            .cache
+            .at(self.named_categories)
+            .get_or_ask_tool(|| {
+                tool::name_category(domain, category.number, category.name);
+                Some(())
+            })?;
+        Some(category.number)
     }
 
     fn prepared(&self, label: &Label) -> Option<&'static Prepared> {
         label
             .cache
             .at(self.labels)
-            .get_or_make(|| self.prepare(label).map(leak))
+            .get_or_ask_tool(|| self.prepare(label).map(leak))
     }
 
     fn prepare(&self, label: &Label) -> Option<Prepared> {
@@ -131,16 +148,28 @@ impl Nvtx {
         let color = label.color.unwrap_or_else(|| color::of(name));
         Some(Prepared {
             domain,
-            attributes: Attributes::new(message, color, self.category(domain, label.category)),
-            series: Series::default(),
+            attributes: Attributes::new(message, color, self.category(domain, label.category)?),
+            series: Series::new(),
         })
     }
 
     /// Lends the event in the tool's terms. `None` if the tool cannot take its domain.
-    ///
-    /// A dynamic name goes as plain text, of which the tool need keep nothing.
     #[inline]
     fn send<R>(
+        &self,
+        event: &BackendEvent<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        if event.details.fields.is_empty() {
+            self.send_without_fields(event, call)
+        } else {
+            self.send_with_fields(event, call)
+        }
+    }
+
+    /// A dynamic name goes as plain text, of which the tool need keep nothing.
+    #[inline]
+    fn send_without_fields<R>(
         &self,
         event: &BackendEvent<'_>,
         call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
@@ -151,19 +180,49 @@ impl Nvtx {
             } = self.prepared(event.label)?;
             return call(*domain, &attributes.with_payload(event.payload));
         }
-        let domain = self.domain(event.label.domain)?;
-        let category = self.category(domain, event.label.category);
-        let color = event.color.unwrap_or_else(|| color::of(event.name));
-        with_c_text(&[event.name], |text| {
-            let attributes = Attributes::new(EventText::Text(text), color, category);
-            call(domain, &attributes.with_payload(event.payload))
+        with_c_text(&[event.name], |text| self.send_as_text(event, text, call))
+    }
+
+    #[inline(never)]
+    fn send_with_fields<R>(
+        &self,
+        event: &BackendEvent<'_>,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        if !schemas::are_taken() {
+            return with_name_and_fields(&[event.name], &event.details.fields, |text| {
+                self.send_as_text(event, text, call)
+            });
+        }
+        self.send_without_fields(event, |domain, attributes| {
+            fields::with_payloads(domain, event, |payloads| {
+                call(domain, &attributes.with_extended_payloads(payloads))
+            })
         })
+    }
+
+    #[inline(always)]
+    fn send_as_text<R>(
+        &self,
+        event: &BackendEvent<'_>,
+        text: *const c_char,
+        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
+    ) -> Option<R> {
+        let domain = self.domain(event.label.domain)?;
+        let category = self.category(domain, event.label.category)?;
+        let color = event.color.unwrap_or_else(|| color::of(event.name));
+        let attributes = Attributes::new(EventText::Text(text), color, category);
+        call(domain, &attributes.with_payload(event.payload))
     }
 }
 
 impl Backend for Nvtx {
     fn name_thread(&self, name: &str) {
         tool::name_thread(os::thread_id() as u32, name);
+    }
+
+    fn thread_ended(&self) {
+        text_buffer::free();
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {

@@ -1,13 +1,15 @@
 //! The functions of a ROCTx library.
 
-use std::ffi::{c_char, c_int};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::{CStr, c_char, c_int};
 
+use crate::enabled::backend::BackendEvent;
 use crate::enabled::backend::support::c_text::with_c_text;
+use crate::enabled::backend::support::field_text::with_name_and_fields;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::backend::support::plain_text::qualified;
 use crate::enabled::backend::support::single_stack::OneStackTool;
 use crate::enabled::catalog::{DomainInfo, Label};
+use annotate_trace::model::Fields;
 
 /// A function that copies the C string which it is given.
 type TakesText<R> = unsafe extern "C" fn(*const c_char) -> R;
@@ -30,7 +32,6 @@ struct SdkApi {
     thread_id: extern "C" fn(&mut u64) -> c_int,
     pause: extern "C" fn(u64) -> c_int,
     resume: extern "C" fn(u64) -> c_int,
-    has_been_called: AtomicBool,
 }
 
 macro_rules! function {
@@ -60,18 +61,26 @@ impl Api {
             thread_id: function!(library, c"roctxGetThreadId"),
             pause: function!(library, c"roctxProfilerPause"),
             resume: function!(library, c"roctxProfilerResume"),
-            has_been_called: AtomicBool::new(false),
         });
         Ok(api)
     }
 
-    pub(super) fn mark(&self, domain: &DomainInfo, name: &str, suffix: &str) {
+    pub(super) fn mark(&self, mark: &BackendEvent<'_>) {
+        send(self.mark, mark.label, mark.name, &mark.details.fields);
+    }
+
+    pub(super) fn mark_text(&self, text: &CStr) {
+        // SAFETY: the text is a C string.
+        unsafe { (self.mark)(text.as_ptr()) };
+    }
+
+    pub(super) fn mark_with_suffix(&self, domain: &DomainInfo, name: &str, suffix: &str) {
         let [domain, colon, name] = qualified(domain, name);
         call(self.mark, &[domain, colon, name, suffix]);
     }
 
-    pub(super) fn start(&self, domain: &DomainInfo, name: &str) -> u64 {
-        call(self.start, &qualified(domain, name))
+    pub(super) fn start(&self, range: &BackendEvent<'_>) -> u64 {
+        send(self.start, range.label, range.name, &range.details.fields)
     }
 
     pub(super) fn stop(&self, id: u64) {
@@ -81,17 +90,13 @@ impl Api {
     pub(super) fn name_thread(&self, name: &str) {
         if let Some(sdk) = &self.sdk {
             call(sdk.name_thread, &[name]);
-            sdk.has_been_called.store(true, Ordering::Relaxed);
         }
     }
 
-    /// The first of all calls loads the tool. If none has been made, this makes a harmless one.
+    /// The first of all calls loads the tool. This is a harmless one.
     pub(super) fn load_tool(&self) {
-        if let Some(sdk) = &self.sdk
-            && !sdk.has_been_called.load(Ordering::Relaxed)
-        {
+        if let Some(sdk) = &self.sdk {
             (sdk.thread_id)(&mut 0);
-            sdk.has_been_called.store(true, Ordering::Relaxed);
         }
     }
 
@@ -104,8 +109,8 @@ impl Api {
 }
 
 impl OneStackTool for Api {
-    fn open(&self, label: &'static Label, name: &str) {
-        call(self.push, &qualified(label.domain, name));
+    fn open(&self, label: &'static Label, name: &str, fields: &Fields) {
+        send(self.push, label, name, fields);
     }
 
     fn close_top(&self, _label: &'static Label) {
@@ -116,4 +121,11 @@ impl OneStackTool for Api {
 fn call<R>(function: TakesText<R>, parts: &[&str]) -> R {
     // SAFETY: the text is a C string until the function returns.
     with_c_text(parts, |text| unsafe { function(text) })
+}
+
+/// Calls the function with `domain:name` and the fields.
+fn send<R>(function: TakesText<R>, label: &Label, name: &str, fields: &Fields) -> R {
+    let name = qualified(label.domain, name);
+    // SAFETY: the text is a C string until the function returns.
+    with_name_and_fields(&name, fields, |text| unsafe { function(text) })
 }

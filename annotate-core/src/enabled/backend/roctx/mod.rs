@@ -9,8 +9,10 @@ mod two_marks;
 use std::sync::OnceLock;
 
 use super::{Backend, BackendEvent};
+use crate::enabled::backend::support::late_start::LateStart;
 use crate::enabled::backend::support::plain_text::with_sample;
 use crate::enabled::backend::support::single_stack::SingleStack;
+use crate::enabled::backend::support::text_buffer;
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::Local;
 use crate::enabled::sys::report;
@@ -36,9 +38,10 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
     let roctx = Roctx::install("roctx", Flavor::Sdk, detect::sdk(is_listed)?)?;
     // Of a tool that attaches later, there is no telling when it makes a thread's stack.
     if detect::under_rocprof_sys() || detect::sdk_tool_is_present() {
-        return Some(SdkTool::over(roctx, sdk_tool_hears_pops_in_a_pause()));
+        let tool = SdkTool::over(roctx, sdk_tool_hears_pops_in_a_pause());
+        return Some(LateStart::around(tool));
     }
-    Some(roctx)
+    Some(LateStart::around(roctx))
 }
 
 pub(super) fn attach_legacy(is_listed: bool) -> Option<&'static dyn Backend> {
@@ -105,6 +108,7 @@ impl Backend for Roctx {
 
     fn thread_ended(&self) {
         self.with_stack(|stack| *stack = SingleStack::new());
+        text_buffer::free();
     }
 
     fn forked(&self) {
@@ -125,7 +129,7 @@ impl Backend for Roctx {
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
         if self.pairs_stops_by_id {
-            Some(self.api.start(range.label.domain, range.name))
+            Some(self.api.start(range))
         } else {
             Some(two_marks::start(&self.api, range))
         }
@@ -140,12 +144,12 @@ impl Backend for Roctx {
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
-        self.api.mark(mark.label.domain, mark.name, "");
+        self.api.mark(mark);
     }
 
     fn counter(&self, label: &'static Label, value: Number) {
         with_sample(label, value, |name, value| {
-            self.api.mark(label.domain, name, value)
+            self.api.mark_with_suffix(label.domain, name, value)
         });
     }
 

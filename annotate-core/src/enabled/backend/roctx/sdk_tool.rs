@@ -6,11 +6,13 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Roctx;
 use crate::enabled::backend::{Backend, BackendEvent};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::sys::report;
 use crate::types::intern::leak;
 use annotate_trace::model::Number;
 
@@ -64,6 +66,28 @@ impl SdkTool {
             self.callers.fetch_sub(1, Ordering::Release);
             result
         })
+    }
+
+    /// Lets no further call in, and waits for those that have begun. `false` if one takes too long:
+    /// a thread's first push needs the loader, which a constructor may hold while it waits to pause.
+    fn stop_calls(&self) -> bool {
+        const PATIENCE: Duration = Duration::from_secs(3);
+        static BUSY: report::Once = report::Once::new();
+
+        self.callers.fetch_or(PAUSED, Ordering::Relaxed);
+        let began = Instant::now();
+        while self.callers.load(Ordering::Acquire) != PAUSED {
+            if began.elapsed() > PATIENCE {
+                self.callers.fetch_and(!PAUSED, Ordering::Release);
+                BUSY.warn(format_args!(
+                    "roctx: a pause stops only the ranges: the profiler is busy on another thread, \
+                     where it may be waiting for a library's constructor"
+                ));
+                return false;
+            }
+            thread::yield_now();
+        }
+        true
     }
 
     fn settle(&self) {
@@ -127,11 +151,9 @@ impl Backend for SdkTool {
 
     fn set_paused(&self, paused: bool) {
         if paused {
-            self.callers.fetch_or(PAUSED, Ordering::Relaxed);
-            while self.callers.load(Ordering::Acquire) != PAUSED {
-                thread::yield_now();
+            if self.stop_calls() {
+                self.roctx.set_paused(true);
             }
-            self.roctx.set_paused(true);
         } else {
             self.roctx.set_paused(false);
             self.callers.fetch_and(!PAUSED, Ordering::Release);

@@ -1,35 +1,75 @@
 //! A start/end range as a mark at either end, for a tool that pairs a stop by thread and order.
+//!
+//! Both marks bear the range's fields, by which a reader can tell which two belong together.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::api::Api;
 use crate::enabled::backend::BackendEvent;
+use crate::enabled::backend::support::field_text::push_name_and_fields;
+use crate::enabled::backend::support::plain_text::qualified;
+use crate::enabled::backend::support::text_buffer::{as_c_text, with_buffer};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::{PerProcess, lock};
 
-/// The dynamic name of each open range, for the mark at its end.
-fn dynamic_names() -> MutexGuard<'static, BTreeMap<u64, String>> {
-    static NAMES: PerProcess<Mutex<BTreeMap<u64, String>>> = PerProcess::new();
-    lock(NAMES.get_or_init(|_| Mutex::default()))
+/// The id of a range whose label says all that its second mark needs.
+const NOTHING_KEPT: u64 = 0;
+
+/// The text of each other open range, at its id less one. Places are used again, with their memory.
+#[derive(Default)]
+struct Kept {
+    texts: Vec<String>,
+    vacant: Vec<usize>,
+}
+
+fn kept() -> MutexGuard<'static, Kept> {
+    static KEPT: PerProcess<Mutex<Kept>> = PerProcess::new();
+    lock(KEPT.get_or_init(|_| Mutex::default()))
+}
+
+impl Kept {
+    fn insert(&mut self, text: &str) -> u64 {
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.texts.push(String::new());
+            self.texts.len() - 1
+        });
+        self.texts[index].push_str(text);
+        index as u64 + 1
+    }
+
+    fn move_out(&mut self, range_id: u64, target: &mut String) {
+        let index = range_id as usize - 1;
+        if let Some(text) = self.texts.get_mut(index) {
+            target.push_str(text);
+            text.clear();
+            self.vacant.push(index);
+        }
+    }
 }
 
 /// Returns the id for [`end`].
 pub(super) fn start(api: &Api, range: &BackendEvent<'_>) -> u64 {
-    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-
-    api.mark(range.label.domain, range.name, " (start)");
-    let range_id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-    if range.label.name.is_none() {
-        dynamic_names().insert(range_id, range.name.to_owned());
+    let (domain, fields) = (range.label.domain, &range.details.fields);
+    if range.label.name.is_some() && fields.is_empty() {
+        api.mark_with_suffix(domain, range.name, " (start)");
+        return NOTHING_KEPT;
     }
-    range_id
+    with_buffer(|text| {
+        push_name_and_fields(text, &qualified(domain, range.name), fields);
+        let range_id = kept().insert(text);
+        text.push_str(" (start)");
+        api.mark_text(as_c_text(text));
+        range_id
+    })
 }
 
 pub(super) fn end(api: &Api, label: &Label, range_id: u64) {
-    let dynamic_name = || dynamic_names().remove(&range_id).unwrap_or_default().into();
-    let name = label.name.map_or_else(dynamic_name, Cow::Borrowed);
-    api.mark(label.domain, &name, " (end)");
+    if range_id == NOTHING_KEPT {
+        return api.mark_with_suffix(label.domain, label.name.unwrap_or_default(), " (end)");
+    }
+    with_buffer(|text| {
+        kept().move_out(range_id, text);
+        text.push_str(" (end)");
+        api.mark_text(as_c_text(text));
+    });
 }

@@ -1,11 +1,13 @@
 //! Our stack per domain, on a tool that keeps one stack per thread.
 
+use annotate_trace::model::{Details, Fields};
+
 use crate::enabled::backend::BackendEvent;
 use crate::enabled::catalog::{DomainInfo, Label};
 
 /// A tool whose pop closes the thread's latest push, whatever its domain.
 pub(crate) trait OneStackTool {
-    fn open(&self, label: &'static Label, name: &str);
+    fn open(&self, label: &'static Label, name: &str, fields: &Fields);
     fn close_top(&self, label: &'static Label);
 }
 
@@ -17,6 +19,8 @@ pub(crate) struct SingleStack {
     entries: Vec<Pushed>,
     /// The dynamic names of the entries, end to end.
     names: String,
+    /// At the index of each entry that has fields, those. The other lists only keep their memory.
+    fields: Vec<Fields>,
     /// The lowest entry that has ended, but that the tool still has open.
     lowest_ended: Option<usize>,
 }
@@ -25,6 +29,7 @@ struct Pushed {
     label: &'static Label,
     /// How much of `names` is this entry's.
     name_bytes: usize,
+    has_fields: bool,
     ended: bool,
 }
 
@@ -33,6 +38,7 @@ impl SingleStack {
         Self {
             entries: Vec::new(),
             names: String::new(),
+            fields: Vec::new(),
             lowest_ended: None,
         }
     }
@@ -42,12 +48,34 @@ impl SingleStack {
         let label = range.label;
         let kept = if label.name.is_some() { "" } else { range.name };
         self.names.push_str(kept);
+        let fields = &range.details.fields;
+        if !fields.is_empty() {
+            self.keep_fields_of_next_entry(fields);
+        }
         self.entries.push(Pushed {
             label,
             name_bytes: kept.len(),
+            has_fields: !fields.is_empty(),
             ended: false,
         });
-        tool.open(label, range.name);
+        tool.open(label, range.name, fields);
+    }
+
+    fn keep_fields_of_next_entry(&mut self, fields: &Fields) {
+        let index = self.entries.len();
+        if self.fields.len() <= index {
+            self.fields.resize_with(index + 1, Fields::new);
+        }
+        self.fields[index].clear();
+        self.fields[index].update(fields);
+    }
+
+    /// The fields of the entries above move down with them.
+    fn remove(&mut self, index: usize) {
+        self.entries.remove(index);
+        for above in index + 1..self.fields.len().min(self.entries.len() + 1) {
+            self.fields.swap(above - 1, above);
+        }
     }
 
     /// Ends the newest range of `domain`. The tool hears of it at the next `settle` or `push`.
@@ -71,18 +99,24 @@ impl SingleStack {
                 label,
                 name_bytes,
                 ended,
+                ..
             } = self.entries[index];
             tool.close_top(label);
             offset -= name_bytes;
             if ended {
                 self.names.drain(offset..offset + name_bytes);
-                self.entries.remove(index);
+                self.remove(index);
             }
         }
-        for entry in self.entries.iter().skip(lowest) {
+        for (index, entry) in self.entries.iter().enumerate().skip(lowest) {
             let dynamic = &self.names[offset..offset + entry.name_bytes];
             offset += entry.name_bytes;
-            tool.open(entry.label, entry.label.name.unwrap_or(dynamic));
+            let fields = if entry.has_fields {
+                &self.fields[index]
+            } else {
+                &Details::NONE.fields
+            };
+            tool.open(entry.label, entry.label.name.unwrap_or(dynamic), fields);
         }
     }
 

@@ -3,6 +3,8 @@
 #![cfg_attr(not(target_os = "linux"), no_main)]
 #![cfg(target_os = "linux")]
 
+mod constructor;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::{CStr, CString};
 use std::sync::Barrier;
@@ -33,6 +35,11 @@ fn main() {
         "ending-in-a-pause" => ending_in_a_pause(),
         "await-input" => await_input(),
         "streams" => streams(),
+        "fields" => fields(),
+        "long-field" => long_field(&arguments[1], &arguments[2]),
+        "meet-a-constructor" => {
+            constructor::meet_a_constructor(&arguments[1], &arguments[2], &arguments[3])
+        }
         "destructors" => destructors(),
         "crowd" => crowd(),
         "names" => names(&arguments[1..]),
@@ -233,6 +240,30 @@ fn streams() {
     annotate::start!("transfer", domain = "net", stream = stream(0x20)).end();
 }
 
+/// The range `read` ends below two others, which a tool with one stack is given again.
+fn fields() {
+    let request = annotate::start!(
+        "request",
+        domain = "net",
+        fields(id = u64::MAX, user = "ann")
+    );
+    IO.push("read");
+    annotate::scope!("send", domain = "net", fields(offset = -1, hit = true) => {
+        annotate::scope!("plain" => annotate::scope!(format_args!("part {}", 1), fields(rate = 0.5) => {
+            IO.pop();
+            annotate::mark!("miss", domain = "io", fields(key = "a b", absent = None::<u8>));
+        }));
+    });
+    annotate::record!(request.id(), late = 1);
+    request.end();
+}
+
+/// In the text, `\0` stands for a NUL.
+fn long_field(name: &str, text: &str) {
+    let text = text.replace("\\0", "\0");
+    annotate::scope!(format_args!("{name}"), fields(text, id = 12345));
+}
+
 /// One destructor runs before those that the thread's first range registers, and one after them.
 fn destructors() {
     struct Traced(&'static str);
@@ -359,12 +390,16 @@ static ALLOCATOR: Counting = Counting;
 
 /// Prints how often the allocator is called once every site has been met. A tool has its own.
 fn steady() {
+    let long = "x".repeat(4096);
     let round = || {
+        fields();
+        annotate::start!("long", fields(long)).end();
         nesting();
         interleaving();
         streams();
     };
-    round();
+    // Lists of fields trade places in a tool with one stack, until each has grown.
+    (0..4).for_each(|_| round());
     let warm = ALLOCATIONS.load(Ordering::Relaxed);
     (0..20).for_each(|_| round());
     let more = ALLOCATIONS.load(Ordering::Relaxed) - warm;

@@ -33,8 +33,12 @@ const SAMPLES: &str = "
     join GENERIC_EVENT_DATA using (genericEventId) order by timestamp";
 
 const FIELDS: &str = "
-    select coalesce(text, value) as name, jsonText as fields
+    select coalesce(text, value) || ' ' || jsonText as line
     from NVTX_EVENTS left join StringIds on id = textId where jsonText is not null order by start";
+
+const FIELD_TYPES: &str = "
+    select name || ' ' || iif(type < 1 << 32, type, 'enum') as line
+    from NVTX_PAYLOAD_SCHEMA_ENTRIES order by name, type";
 
 const CATEGORY_NAMED: u32 = 33;
 const MARK: u32 = 34;
@@ -176,19 +180,20 @@ impl NsysReport {
         counts
     }
 
-    /// The name of each event that has extended payloads, and nsys's JSON for those.
-    pub fn fields(&self) -> Vec<(String, serde_json::Value)> {
+    /// Each event that has extended payloads: its name, a space, and nsys's JSON for those.
+    pub fn fields(&self) -> Vec<String> {
         let export = self.scratch.join("with-json.sqlite");
         let nsys = nsys().args(["export", "--type=sqlite", "--include-json=true", "-o"]);
         nsys.arg(&export)
             .arg(self.scratch.join("run.nsys-rep"))
             .run();
-        let outcome = query_sqlite(&export, &["NVTX_EVENTS", FIELDS]);
-        let parse = |row: FieldsRow| (row.name, serde_json::from_str(&row.fields).unwrap());
-        rows(outcome.stdout.lines().next())
-            .into_iter()
-            .map(parse)
-            .collect()
+        query_lines(&export, "NVTX_EVENTS", FIELDS)
+    }
+
+    /// Each entry of a payload schema: its name, a space, and NVTX's number for its type.
+    pub fn field_types(&self) -> Vec<String> {
+        let export = self.scratch.join("run.sqlite");
+        query_lines(&export, "NVTX_PAYLOAD_SCHEMA_ENTRIES", FIELD_TYPES)
     }
 
     /// The extras of each slice of that name.
@@ -216,9 +221,8 @@ struct EventRow {
 }
 
 #[derive(Deserialize)]
-struct FieldsRow {
-    name: String,
-    fields: String,
+struct LineRow {
+    line: String,
 }
 
 #[derive(Deserialize)]
@@ -266,6 +270,11 @@ impl GlobalThread {
 fn query_sqlite(path: &Path, queries: &[&str]) -> Outcome {
     let python = Program::tool("python3").args(["-c", QUERY_SQLITE]);
     python.arg(path).args(queries).run()
+}
+
+fn query_lines(path: &Path, table: &str, query: &str) -> Vec<String> {
+    let rows = rows::<LineRow>(query_sqlite(path, &[table, query]).stdout.lines().next());
+    rows.into_iter().map(|row| row.line).collect()
 }
 
 fn rows<T: DeserializeOwned>(line: Option<&str>) -> Vec<T> {

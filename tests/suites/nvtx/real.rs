@@ -5,7 +5,6 @@ use std::ffi::OsString;
 
 use annotate_tests::trace::{Kind, Number, Slice, Trace};
 use annotate_tests::{Build, Nsys, NsysReport, Program, Scratch, static_program};
-use serde_json::{Value, json};
 
 use crate::PROGRAM;
 
@@ -259,36 +258,33 @@ fn ranges_end_with_their_thread_and_are_heard_in_its_destructors() {
     }
 }
 
-#[track_caller]
-fn assert_fields(report: &NsysReport, expected: &[(&str, Value)]) {
-    let fields = report.fields();
-    let found = fields
-        .iter()
-        .map(|(name, fields)| (&**name, fields.clone()));
-    assert_eq!(Vec::from_iter(found), expected);
-}
-
 #[test]
 #[ignore = "needs nsys: run scripts/real-tools"]
 fn fields_of_every_type_come_back_exact() {
     let report = Nsys::new(&[]).profile([PROGRAM, "fields"]);
-    // nsys's JSON has a string for an enumeration, and for a float that has no plain digits.
-    let numbers = json!([
-        {"big": u64::MAX}, {"small": i64::MIN}, {"sum": 0.1 + 0.2}, {"huge": "1.7976931348623157e+308"},
-        {"zero": -0.0}, {"nan": "nan"}, {"low": "-inf"}, {"yes": "true"}, {"no": "false"},
-    ]);
-    let texts = json!([
-        {"quoted": "\"a\" \\ 'b'\n前"}, {"nul": "a␀b"}, {"empty": ""}, {"long": "é".repeat(2048)},
-        {"shown": "1.5"}, {"last": 1},
-    ]);
-    let with_payload = json!([{"payload": -3}, {"last": "one name, two types"}]);
-    assert_fields(
-        &report,
-        &[
-            ("numbers", numbers),
-            ("texts 1", texts),
-            ("with payload", with_payload),
-        ],
+    let numbers = concat!(
+        r#"numbers [{"big":18446744073709551615},{"small":-9223372036854775808},"#,
+        r#"{"sum":0.30000000000000004},{"huge":"1.7976931348623157e+308"},{"zero":-0},"#,
+        r#"{"nan":"nan"},{"low":"-inf"},{"yes":"true"},{"no":"false"}]"#,
+    );
+    let texts = concat!(
+        r#"texts 1 [{"quoted":"\"a\" \\ 'b'\n前"},{"nul":"a␀b"},{"empty":""},"#,
+        r#"{"long":"LONG"},{"shown":1.5},{"last":1}]"#,
+    );
+    assert_eq!(
+        report.fields(),
+        [
+            numbers,
+            &texts.replace("LONG", &"é".repeat(2048)),
+            r#"with payload [{"payload":-3},{"last":"one name, two types"}]"#,
+        ]
+    );
+    // nsys's JSON quotes a value by how it looks, so only the schemas tell the types. 17 is signed,
+    // 18 unsigned, 20 a float and 76 text.
+    assert_eq!(
+        report.field_types().join(", "),
+        "big 18, empty 76, huge 20, last 17, last 76, long 76, low 20, nan 20, no enum, nul 76, \
+         payload 17, quoted 76, shown 76, small 17, sum 20, yes enum, zero 20"
     );
     let kinds = report.trace.slices.iter().map(|slice| slice.kind);
     assert_eq!(
@@ -303,9 +299,9 @@ fn fields_of_every_type_come_back_exact() {
 fn a_range_with_fields_triggers_nsys() {
     let trigger = ["-c", "nvtx", "-p", "read@io", "--capture-range-end=stop"];
     let report = Nsys::new(&trigger).profile([PROGRAM, "brief-fields"]);
-    assert_fields(
-        &report,
-        &[("read", json!([{"payload": 2}, {"id": 7}, {"user": "ann"}]))],
+    assert_eq!(
+        report.fields(),
+        [r#"read [{"payload":2},{"id":7},{"user":"ann"}]"#]
     );
 }
 
@@ -314,12 +310,14 @@ fn a_range_with_fields_triggers_nsys() {
 fn the_longest_fields_lose_nothing() {
     let report = Nsys::new(&[]).profile_with_messages([PROGRAM, "longest-fields"]);
     assert!(report.outcome.stderr.contains("more than 64 KiB"));
-    let apart = ('a'..='p').map(|name| json!({name: "x".repeat(4096)}));
-    let joined = ('a'..='p').map(|name| format!("{name}=\"{}\"", r"\0".repeat(4096)));
-    let joined = json!([Vec::from_iter(joined).join(" ")]);
-    assert_fields(
-        &report,
-        &[("longest", apart.collect()), ("longest", joined)],
+    let apart = ('a'..='p').map(|name| format!(r#"{{"{name}":"{}"}}"#, "x".repeat(4096)));
+    let joined = ('a'..='p').map(|name| format!(r#"{name}=\"{}\""#, r"\\0".repeat(4096)));
+    assert_eq!(
+        report.fields(),
+        [
+            format!("longest [{}]", Vec::from_iter(apart).join(",")),
+            format!(r#"longest ["{}"]"#, Vec::from_iter(joined).join(" ")),
+        ]
     );
 }
 
@@ -327,16 +325,15 @@ fn the_longest_fields_lose_nothing() {
 #[ignore = "needs nsys: run scripts/real-tools"]
 fn a_forked_child_has_the_right_fields() {
     let report = Nsys::new(&["--trace-fork-before-exec=true"]).profile([PROGRAM, "fork-fields"]);
-    let work = |number, is_odd| ("work", json!([{"number": number}, {"is_odd": is_odd}]));
-    assert_fields(
-        &report,
-        &[
-            work(1, "true"),
-            ("child", json!([{"role": "worker"}])),
-            work(2, "false"),
-            ("parent", json!([{"share": 0.5}])),
-            work(3, "true"),
-        ],
+    assert_eq!(
+        report.fields(),
+        [
+            r#"work [{"number":1},{"is_odd":"true"}]"#,
+            r#"child {"role":"worker"}"#,
+            r#"work [{"number":2},{"is_odd":"false"}]"#,
+            r#"parent {"share":0.5}"#,
+            r#"work [{"number":3},{"is_odd":"true"}]"#,
+        ]
     );
 }
 
@@ -351,6 +348,8 @@ fn cupti_12_attaches() {
         let program = || Program::new(PROGRAM).env("NVTX_INJECTION64_PATH", &cupti);
         assert_eq!(program().arg("brief").run().quiet().stdout, "[\"nvtx\"]\n");
         program().arg("tour").run().quiet();
+        let log = program().env("ANNOTATE_LOG", "1").arg("fields").run();
+        assert!(log.stderr.contains("fields after the name"), "{log}");
     }
 }
 

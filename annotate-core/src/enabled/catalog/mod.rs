@@ -9,9 +9,7 @@ mod label;
 mod limits;
 
 #[cfg(any(target_os = "linux", windows))]
-pub(crate) use cache::CacheKey;
-#[cfg(any(target_os = "linux", windows))]
-pub(crate) use cache::Cached;
+pub(crate) use cache::{CacheKey, Cached};
 pub(crate) use category::Category;
 pub(crate) use domain::DomainInfo;
 pub(crate) use label::Label;

@@ -100,10 +100,8 @@ extern "C" fn register_schema(domain: usize, schema: &Schema) -> u64 {
         return 0;
     }
     // SAFETY: an entry's name is a C string.
-    register(
-        domain,
-        &format!("{entry_type} {}", unsafe { TOOL.text(name) }),
-    )
+    let name = unsafe { TOOL.text(name) };
+    register(domain, &format!("{entry_type} {name}"))
 }
 
 extern "C" fn register_enum(domain: usize, enumeration: &Enumeration) -> u64 {

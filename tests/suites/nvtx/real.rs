@@ -258,6 +258,85 @@ fn ranges_end_with_their_thread_and_are_heard_in_its_destructors() {
     }
 }
 
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn fields_of_every_type_come_back_exact() {
+    let report = Nsys::new(&[]).profile([PROGRAM, "fields"]);
+    let numbers = concat!(
+        r#"numbers [{"big":18446744073709551615},{"small":-9223372036854775808},"#,
+        r#"{"sum":0.30000000000000004},{"huge":"1.7976931348623157e+308"},{"zero":-0},"#,
+        r#"{"nan":"nan"},{"low":"-inf"},{"yes":"true"},{"no":"false"}]"#,
+    );
+    let texts = concat!(
+        r#"texts 1 [{"quoted":"\"a\" \\ 'b'\n前"},{"nul":"a␀b"},{"empty":""},"#,
+        r#"{"long":"LONG"},{"shown":1.5},{"last":1}]"#,
+    );
+    assert_eq!(
+        report.fields(),
+        [
+            numbers,
+            &texts.replace("LONG", &"é".repeat(2048)),
+            r#"with payload [{"payload":-3},{"last":"one name, two types"}]"#,
+        ]
+    );
+    // nsys's JSON quotes a value by how it looks, so only the schemas tell the types. 17 is signed,
+    // 18 unsigned, 20 a float and 76 text.
+    assert_eq!(
+        report.field_types().join(", "),
+        "big 18, empty 76, huge 20, last 17, last 76, long 76, low 20, nan 20, no enum, nul 76, \
+         payload 17, quoted 76, shown 76, small 17, sum 20, yes enum, zero 20"
+    );
+    let kinds = report.trace.slices.iter().map(|slice| slice.kind);
+    assert_eq!(
+        Vec::from_iter(kinds),
+        [Kind::PushPop, Kind::StartEnd, Kind::Mark]
+    );
+    assert_eq!(report.stats()["io:numbers"], 1);
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn a_range_with_fields_triggers_nsys() {
+    let trigger = ["-c", "nvtx", "-p", "read@io", "--capture-range-end=stop"];
+    let report = Nsys::new(&trigger).profile([PROGRAM, "brief-fields"]);
+    assert_eq!(
+        report.fields(),
+        [r#"read [{"payload":2},{"id":7},{"user":"ann"}]"#]
+    );
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn the_longest_fields_lose_nothing() {
+    let report = Nsys::new(&[]).profile_with_messages([PROGRAM, "longest-fields"]);
+    assert!(report.outcome.stderr.contains("more than 64 KiB"));
+    let apart = ('a'..='p').map(|name| format!(r#"{{"{name}":"{}"}}"#, "x".repeat(4096)));
+    let joined = ('a'..='p').map(|name| format!(r#"{name}=\"{}\""#, r"\\0".repeat(4096)));
+    assert_eq!(
+        report.fields(),
+        [
+            format!("longest [{}]", Vec::from_iter(apart).join(",")),
+            format!(r#"longest ["{}"]"#, Vec::from_iter(joined).join(" ")),
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs nsys: run scripts/real-tools"]
+fn a_forked_child_has_the_right_fields() {
+    let report = Nsys::new(&["--trace-fork-before-exec=true"]).profile([PROGRAM, "fork-fields"]);
+    assert_eq!(
+        report.fields(),
+        [
+            r#"work [{"number":1},{"is_odd":"true"}]"#,
+            r#"child {"role":"worker"}"#,
+            r#"work [{"number":2},{"is_odd":"false"}]"#,
+            r#"parent {"share":0.5}"#,
+            r#"work [{"number":3},{"is_odd":"true"}]"#,
+        ]
+    );
+}
+
 /// Without a GPU nothing can subscribe to CUPTI's events, so this shows no more than that it
 /// accepts the handshake and the calls.
 #[test]
@@ -269,6 +348,8 @@ fn cupti_12_attaches() {
         let program = || Program::new(PROGRAM).env("NVTX_INJECTION64_PATH", &cupti);
         assert_eq!(program().arg("brief").run().quiet().stdout, "[\"nvtx\"]\n");
         program().arg("tour").run().quiet();
+        let log = program().env("ANNOTATE_LOG", "1").arg("fields").run();
+        assert!(log.stderr.contains("fields after the name"), "{log}");
     }
 }
 

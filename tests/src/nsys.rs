@@ -32,6 +32,14 @@ const SAMPLES: &str = "
     from GENERIC_EVENTS join GENERIC_EVENT_TYPES using (typeId) join StringIds on id = nameId
     join GENERIC_EVENT_DATA using (genericEventId) order by timestamp";
 
+const FIELDS: &str = "
+    select coalesce(text, value) || ' ' || jsonText as line
+    from NVTX_EVENTS left join StringIds on id = textId where jsonText is not null order by start";
+
+const FIELD_TYPES: &str = "
+    select name || ' ' || iif(type < 1 << 32, type, 'enum') as line
+    from NVTX_PAYLOAD_SCHEMA_ENTRIES order by name, type";
+
 const CATEGORY_NAMED: u32 = 33;
 const MARK: u32 = 34;
 const THREAD_NAMED: u32 = 39;
@@ -123,8 +131,22 @@ impl Nsys {
     /// Profiles a command, which must succeed with no message from the library.
     #[track_caller]
     pub fn profile(self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> NsysReport {
+        let report = self.profile_with_messages(command);
+        assert!(
+            !report.outcome.stderr.contains("annotate: "),
+            "{}",
+            report.outcome
+        );
+        report
+    }
+
+    /// Profiles a command, which must succeed.
+    #[track_caller]
+    pub fn profile_with_messages(
+        self,
+        command: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> NsysReport {
         let outcome = self.program.args(command).run();
-        assert!(!outcome.stderr.contains("annotate: "), "{outcome}");
         let export = self.scratch.join("run.sqlite");
         assert!(export.exists(), "no report from {outcome}");
         let (trace, extras) = read_export(&export);
@@ -158,6 +180,22 @@ impl NsysReport {
         counts
     }
 
+    /// Each event that has extended payloads: its name, a space, and nsys's JSON for those.
+    pub fn fields(&self) -> Vec<String> {
+        let export = self.scratch.join("with-json.sqlite");
+        let nsys = nsys().args(["export", "--type=sqlite", "--include-json=true", "-o"]);
+        nsys.arg(&export)
+            .arg(self.scratch.join("run.nsys-rep"))
+            .run();
+        query_lines(&export, "NVTX_EVENTS", FIELDS)
+    }
+
+    /// Each entry of a payload schema: its name, a space, and NVTX's number for its type.
+    pub fn field_types(&self) -> Vec<String> {
+        let export = self.scratch.join("run.sqlite");
+        query_lines(&export, "NVTX_PAYLOAD_SCHEMA_ENTRIES", FIELD_TYPES)
+    }
+
     /// The extras of each slice of that name.
     pub fn extras_of(&self, name: &str) -> Vec<NvtxExtras> {
         let all = self.trace.slices.iter().zip(&self.extras);
@@ -180,6 +218,11 @@ struct EventRow {
     color: Option<u32>,
     #[serde(flatten)]
     payload: NumberColumns,
+}
+
+#[derive(Deserialize)]
+struct LineRow {
+    line: String,
 }
 
 #[derive(Deserialize)]
@@ -223,16 +266,23 @@ impl GlobalThread {
     }
 }
 
-fn read_export(path: &Path) -> (Trace, Vec<NvtxExtras>) {
-    fn rows<T: DeserializeOwned>(line: Option<&str>) -> Vec<T> {
-        serde_json::from_str(line.expect("one line per query")).unwrap()
-    }
+/// `queries` has a table's name before each query.
+fn query_sqlite(path: &Path, queries: &[&str]) -> Outcome {
+    let python = Program::tool("python3").args(["-c", QUERY_SQLITE]);
+    python.arg(path).args(queries).run()
+}
 
-    let outcome = Program::tool("python3")
-        .args(["-c", QUERY_SQLITE])
-        .arg(path)
-        .args(["NVTX_EVENTS", EVENTS, "GENERIC_EVENTS", SAMPLES])
-        .run();
+fn query_lines(path: &Path, table: &str, query: &str) -> Vec<String> {
+    let rows = rows::<LineRow>(query_sqlite(path, &[table, query]).stdout.lines().next());
+    rows.into_iter().map(|row| row.line).collect()
+}
+
+fn rows<T: DeserializeOwned>(line: Option<&str>) -> Vec<T> {
+    serde_json::from_str(line.expect("one line per query")).unwrap()
+}
+
+fn read_export(path: &Path) -> (Trace, Vec<NvtxExtras>) {
+    let outcome = query_sqlite(path, &["NVTX_EVENTS", EVENTS, "GENERIC_EVENTS", SAMPLES]);
     let mut lines = outcome.stdout.lines();
     let (mut trace, extras) = read_events(&rows(lines.next()));
     let sample = |row: SampleRow| Sample {

@@ -189,14 +189,18 @@ pub(crate) use with_std::*;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 mod with_std {
     use std::io;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
     use std::time::Duration;
+
+    use crate::types::lanes::Lanes;
 
     pub(crate) struct Recording;
 
     impl Recording {
         nothing! {
-            pub(crate) fn start(_: Option<&Path>) -> io::Result<Self> = Ok(Self);
+            pub(crate) fn start(_: Option<&Path>, _: Lanes, _: Duration, _: u64) -> io::Result<Self> = Ok(Self);
+            pub(crate) fn summary(&self) -> io::Result<Vec<SummaryRow>> = Ok(Vec::new());
+            pub(crate) fn path(&self) -> Option<PathBuf> = None;
             pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> = Ok(Vec::new());
             pub(crate) fn finish_or_report(&mut self);
         }

@@ -100,3 +100,5 @@ pub use api::{
     summary::{Summary, SummaryRow},
 };
 pub use types::event::{Event, Payload, Stream};
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub use types::lanes::Lanes;

@@ -8,16 +8,18 @@ use annotate_tests::{Program, Summary};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Output {
     Pftrace,
+    PftraceGz,
     Summary,
     Json,
 }
 
 impl Output {
-    pub const ALL: [Self; 3] = [Self::Pftrace, Self::Summary, Self::Json];
+    pub const UNCOMPRESSED: [Self; 3] = [Self::Pftrace, Self::Summary, Self::Json];
 
     pub fn label(self) -> &'static str {
         match self {
             Self::Pftrace => ".pftrace",
+            Self::PftraceGz => ".pftrace.gz",
             Self::Summary => "summary only",
             Self::Json => "JSON",
         }
@@ -26,6 +28,7 @@ impl Output {
     pub fn file_name(self) -> &'static str {
         match self {
             Self::Pftrace => "trace.pftrace",
+            Self::PftraceGz => "trace.pftrace.gz",
             Self::Summary => "summary.csv",
             Self::Json => "trace.json",
         }
@@ -34,7 +37,7 @@ impl Output {
     pub fn request(self, program: Program, file: &Path) -> Program {
         match self {
             Self::Summary => program.env("ANNOTATE_SUMMARY", file),
-            Self::Pftrace | Self::Json => program.env("ANNOTATE_TRACE", file),
+            Self::Pftrace | Self::PftraceGz | Self::Json => program.env("ANNOTATE_TRACE", file),
         }
     }
 

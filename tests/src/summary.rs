@@ -1,4 +1,4 @@
-//! Reads the summary's CSV.
+//! Reads the summary's CSV or JSON.
 
 use std::path::Path;
 
@@ -12,6 +12,7 @@ pub struct Summary(pub Vec<SummaryRow>);
 
 /// One row, with its text as the file has it.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
 #[expect(missing_docs, reason = "the fields are the file's columns")]
 pub struct SummaryRow {
     pub domain: String,
@@ -31,6 +32,14 @@ impl Summary {
     /// Reads a file, which must have the documented columns.
     pub fn read(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
+            let mut file: serde_json::Value =
+                serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+            return Self(serde_json::from_value(file["rows"].take()).unwrap());
+        }
         let mut reader = csv::Reader::from_path(path)
             .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         assert_eq!(

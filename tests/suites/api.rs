@@ -4,8 +4,8 @@ use std::fmt::{Debug, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use annotate::{
-    Capture, Domain, Event, Range, RangeId, Recording, RecordingBuilder, Scope, Stream, Summary,
-    SummaryRow, Wrapped,
+    Capture, Domain, Event, Lanes, Range, RangeId, Recording, RecordingBuilder, Scope, Stream,
+    Summary, SummaryRow, Wrapped,
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -18,6 +18,7 @@ macro_rules! assert_portable {
 assert_portable!(
     Capture,
     Domain,
+    Lanes,
     Range,
     RangeId,
     Wrapped<()>,
@@ -51,10 +52,18 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
     fn step() {}
 
     step();
-    let recording = annotate::Recording::builder().start().unwrap();
+    let recording = annotate::Recording::builder()
+        .lanes(Lanes::Thread)
+        .min_duration(std::time::Duration::from_secs(1))
+        .max_size(1 << 20)
+        .start()
+        .unwrap();
     step();
     step();
+    assert_eq!(recording.path(), None);
+    let so_far = recording.summary().unwrap();
     let summary = recording.finish().unwrap();
+    assert_eq!(so_far.to_string(), summary.to_string());
     let rows = summary.rows().iter();
     let rows: Vec<_> = rows
         .map(|row| (row.domain(), row.name(), row.calls()))

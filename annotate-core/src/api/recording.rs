@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::summary::Summary;
 use crate::implementation;
+use crate::types::lanes::Lanes;
 
 /// Waits until every thread's events so far are in the trace files.
 ///
@@ -40,6 +42,24 @@ impl Recording {
         RecordingBuilder::default()
     }
 
+    /// The summary that [`finish`](Self::finish) would return now. The recording goes on.
+    ///
+    /// # Errors
+    ///
+    /// When the recorder is stuck, or there is no memory for the summary.
+    pub fn summary(&self) -> io::Result<Summary> {
+        self.0.summary().map(Summary::new)
+    }
+
+    /// The file that the trace goes to: the path with its patterns filled in, or the sibling beside
+    /// it if another writer holds that. `None` if there is no trace, or the recorder is stuck.
+    ///
+    /// Like [`flush`], it waits for the events so far.
+    #[must_use]
+    pub fn path(&self) -> Option<PathBuf> {
+        self.0.path()
+    }
+
     /// Completes the trace and returns the summary. Ranges that are still open end here, marked
     /// unfinished.
     ///
@@ -59,21 +79,56 @@ impl Drop for Recording {
 
 super::opaque_debug!(Recording);
 
-/// The settings of a [`Recording`].
+/// The settings of a [`Recording`]. It takes none from the variables of the same names.
+///
+/// ```no_run
+/// let recording = annotate::Recording::builder()
+///     .path("app.pftrace.gz")
+///     .lanes(annotate::Lanes::Thread)
+///     .min_duration(std::time::Duration::from_micros(10))
+///     .max_size(500_000_000)
+///     .start()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
 pub struct RecordingBuilder {
     path: Option<PathBuf>,
+    lanes: Lanes,
+    min_duration: Duration,
+    max_size: u64,
 }
 
 impl RecordingBuilder {
     /// Writes a trace to `path`, which is read as `ANNOTATE_TRACE` is.
     ///
     /// `.pftrace`, `.perfetto-trace` or `.pb` gives Perfetto protobuf, and `.json` or an unknown
-    /// extension Chrome JSON. A leading `~/` is the home folder, `%p` the process id, `%h` the host,
-    /// `%q{VAR}` a variable and `%%` a percent sign. Keywords such as `off` are plain names here.
+    /// extension Chrome JSON. A further `.gz` compresses either.
+    ///
+    /// A leading `~/` is the home folder, `%p` the process id, `%h` the host, `%q{VAR}` a variable
+    /// and `%%` a percent sign. Keywords such as `off` are plain names here.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
         self.path = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Chooses the trace's lanes, as `ANNOTATE_LANES` does.
+    pub fn lanes(mut self, lanes: Lanes) -> Self {
+        self.lanes = lanes;
+        self
+    }
+
+    /// Leaves shorter ranges out of the trace, as `ANNOTATE_MIN_DURATION` does. The summary counts
+    /// them all.
+    pub fn min_duration(mut self, duration: Duration) -> Self {
+        self.min_duration = duration;
+        self
+    }
+
+    /// Completes the trace before its file outgrows `bytes`, as `ANNOTATE_MAX_SIZE` does, with one
+    /// line on stderr. The summary goes on. 0 means no limit.
+    pub fn max_size(mut self, bytes: u64) -> Self {
+        self.max_size = bytes;
         self
     }
 
@@ -82,8 +137,10 @@ impl RecordingBuilder {
     /// # Errors
     ///
     /// When the path is not a valid pattern or asks for a format that is not offered, such as
-    /// `.gz`, or when the file cannot be created.
+    /// `.zst`, when the maximum size is under 10,000 bytes, or when the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
-        implementation::Recording::start(self.path.as_deref()).map(Recording)
+        let path = self.path.as_deref();
+        implementation::Recording::start(path, self.lanes, self.min_duration, self.max_size)
+            .map(Recording)
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::implementation;
 
-/// Where the time went, from [`Recording::finish`](crate::Recording::finish).
+/// Where the time went, from [`Recording::finish`](crate::Recording::finish) or
+/// [`Recording::summary`](crate::Recording::summary).
 ///
 /// It displays as the table that `ANNOTATE_SUMMARY=1` prints. Times are the host's: work that a
 /// range only queued on a device is not in them.

@@ -14,5 +14,7 @@ pub(crate) mod field;
     path = "intern_no_std.rs"
 )]
 pub(crate) mod intern;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub(crate) mod lanes;
 pub(crate) mod name;
 pub(crate) mod text;

@@ -11,7 +11,9 @@ pub(super) struct FileBytes {
     /// The gzip members that have yet to be taken. `None` if the file is not compressed.
     members: Option<Vec<u8>>,
     pub(super) taken: u64,
-    is_out_of_memory: bool,
+    has_lost_member: bool,
+    /// What the format said before it was closed.
+    is_format_out_of_memory: bool,
 }
 
 impl FileBytes {
@@ -20,7 +22,8 @@ impl FileBytes {
             format,
             members: is_gzip.then(Vec::new),
             taken: 0,
-            is_out_of_memory: false,
+            has_lost_member: false,
+            is_format_out_of_memory: false,
         };
         // The beginning has the process's identity, which must stay plain text.
         file.compress_at(gzip::STORED);
@@ -53,8 +56,8 @@ impl FileBytes {
             && !pending.is_empty()
         {
             // Events after a missing member would make the whole file unreadable.
-            self.is_out_of_memory =
-                self.is_out_of_memory || gzip::append_member(members, pending, level).is_none();
+            self.has_lost_member =
+                self.has_lost_member || gzip::append_member(members, pending, level).is_none();
             pending.clear();
         }
     }
@@ -69,6 +72,8 @@ impl FileBytes {
 
     /// Frees the format's tables, and keeps the bytes that have not been taken.
     pub(super) fn close(&mut self) {
+        self.is_format_out_of_memory =
+            self.is_format_out_of_memory || self.format.is_out_of_memory();
         self.format = Box::new(Closed(mem::take(self.format.output())));
     }
 
@@ -77,7 +82,7 @@ impl FileBytes {
     }
 
     pub(super) fn is_out_of_memory(&self) -> bool {
-        self.is_out_of_memory || self.format.is_out_of_memory()
+        self.has_lost_member || self.is_format_out_of_memory || self.format.is_out_of_memory()
     }
 }
 

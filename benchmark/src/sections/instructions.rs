@@ -178,7 +178,7 @@ impl Bench {
 
     fn recorded(&self, report: &mut Report) {
         report.heading("Recording, instructions per range: caller + writer");
-        for output in Output::ALL {
+        for output in Output::UNCOMPRESSED {
             let take = |calls, extent| {
                 let scratch = Scratch::new();
                 let set_up = |program| output.request(program, &scratch.join(output.file_name()));

@@ -36,7 +36,7 @@ pub fn run(report: &mut Report, size: Size) {
         load("distinct names", "dynamic", RANGES / 10, 1),
         load("distinct names", "dynamic", RANGES, 1),
     ];
-    for output in Output::ALL {
+    for output in Output::UNCOMPRESSED {
         report.heading(format_args!("Over the plain program: {}", output.label()));
         let added = loads.each_ref().map(|load| {
             let added = recording_peak(&ours, load, output) - peak(load.program(&plain));

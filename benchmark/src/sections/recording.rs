@@ -41,6 +41,7 @@ pub fn run(report: &mut Report, size: Size) {
             &ours,
             Destination::Ours(Output::Pftrace),
         ),
+        ("annotate, .pftrace.gz", &ours, Destination::Ours(Output::PftraceGz)),
         (
             "annotate, summary only",
             &ours,
@@ -59,7 +60,8 @@ pub fn run(report: &mut Report, size: Size) {
     });
 
     let times = medians.map(|[nanos, ..]| nanos);
-    let [_, least, pftrace, summary, json, chrome, ..] = times;
+    let [_, least, pftrace, gzip, summary, json, chrome, ..] = times;
+    let [_, _, _, [_, gzip_bytes, _], ..] = medians;
     report.heading(format_args!(
         "{ranges} ranges: time per range, its ratio to the limit, bytes per range, peak memory"
     ));
@@ -81,6 +83,8 @@ pub fn run(report: &mut Report, size: Size) {
     for ((peer, ..), nanos) in peers {
         report.target(format_args!(".pftrace ahead of {peer}"), pftrace < nanos);
     }
+    report.target(".pftrace.gz in at most 6 bytes a range", gzip_bytes <= 6.0);
+    report.target(".pftrace.gz in at most 3 times the time of .pftrace", gzip <= 3.0 * pftrace);
     report.target(
         "the summary in at most 3 times the limit",
         summary <= 3.0 * least,

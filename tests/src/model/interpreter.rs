@@ -5,17 +5,27 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr, thread};
 
-use annotate::{Capture, Domain, Event, Range, Scope, Stream, annotate};
+use annotate::{
+    Capture, Domain, Event, Range, RangeId, Scope, Stream, annotate, mark, record, start,
+};
 
 use super::DOMAINS;
 use super::plan::{Action, Answer, Step, WORKERS};
 use crate::thread_id;
 
-/// The guards that any thread may drop.
+/// The guards that any thread may drop, and the ids that any may use.
 #[derive(Default)]
 struct Shared {
     ranges: Vec<Range>,
     captures: Vec<Capture>,
+    ids: Vec<RangeId>,
+}
+
+impl Shared {
+    fn keep(&mut self, range: Range) {
+        self.ids.push(range.id());
+        self.ranges.push(range);
+    }
 }
 
 pub(super) fn perform(steps: &[Step], expected: &[Answer]) -> Vec<u32> {
@@ -88,8 +98,12 @@ impl Worker {
                 depth: None,
             });
             match step.action {
-                Action::Enter => FUNCTIONS[step.domain].0(self, step.number),
-                Action::EnterCapturing => FUNCTIONS[step.domain].1(self, step.number),
+                Action::Enter => (FUNCTIONS[step.domain].plain)(self, step.number),
+                Action::EnterCapturing => (FUNCTIONS[step.domain].capturing)(self, step.number),
+                Action::EnterChild => {
+                    let parent = step.pick(&self.shared.lock().unwrap().ids);
+                    (FUNCTIONS[step.domain].child)(self, step.number, parent);
+                }
                 Action::Return => return,
                 Action::Panic => resume_unwind(Box::new(())),
                 Action::EndThread => self.ending = true,
@@ -106,13 +120,20 @@ impl Worker {
             event = event.stream(unsafe { Stream::ascend(ptr::without_provenance_mut(address)) });
         }
         let mut shared = self.shared.lock().unwrap();
+        let id = step.pick(&shared.ids);
         match step.action {
             Action::Push => return domain.push(event),
             Action::Pop => return domain.pop(),
             Action::Scope => self.scopes.push(domain.scope(event)),
             Action::DropScope => drop(step.take(&mut self.scopes)),
             Action::ForgetScope => mem::forget(step.take(&mut self.scopes)),
-            Action::Start => shared.ranges.push(domain.start(event)),
+            Action::Start => shared.keep(domain.start(event)),
+            Action::StartChild => shared.keep((FUNCTIONS[step.domain].start_child)(step, id)),
+            Action::MarkChild => (FUNCTIONS[step.domain].mark_child)(step, id),
+            Action::KeepCurrent => shared.ids.push(annotate::current()),
+            Action::Record => record!(id, late = step.number),
+            Action::RecordAgain => record!(id, early = step.number),
+            Action::Flush => annotate::flush().unwrap(),
             Action::End => step.take(&mut shared.ranges)?.end(),
             Action::Mark => domain.mark(event),
             Action::Pause => annotate::pause(),
@@ -130,7 +151,14 @@ impl Worker {
     }
 }
 
-type Function = fn(&mut Worker, usize);
+/// The sites of one domain.
+struct Functions {
+    plain: fn(&mut Worker, usize),
+    capturing: fn(&mut Worker, usize),
+    child: fn(&mut Worker, usize, RangeId),
+    start_child: fn(&Step, RangeId) -> Range,
+    mark_child: fn(&Step, RangeId),
+}
 
 macro_rules! functions_in {
     ($domain:expr) => {{
@@ -144,11 +172,30 @@ macro_rules! functions_in {
             worker.serve();
         }
 
-        (function, capturing)
+        #[annotate(name = "child", domain = $domain, payload = step, parent = parent, fields(early = step))]
+        fn child(worker: &mut Worker, step: usize, parent: RangeId) {
+            worker.serve();
+        }
+
+        fn start_child(step: &Step, parent: RangeId) -> Range {
+            start!(step.name(), domain = $domain, payload = step.number, parent = parent)
+        }
+
+        fn mark_child(step: &Step, parent: RangeId) {
+            mark!(step.name(), domain = $domain, payload = step.number, parent = parent);
+        }
+
+        Functions {
+            plain: function,
+            capturing,
+            child,
+            start_child,
+            mark_child,
+        }
     }};
 }
 
-const FUNCTIONS: [(Function, Function); 3] = [
+const FUNCTIONS: [Functions; 3] = [
     functions_in!(DOMAINS[0]),
     functions_in!(DOMAINS[1]),
     functions_in!(DOMAINS[2]),

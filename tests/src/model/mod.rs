@@ -9,10 +9,21 @@ mod interpreter;
 mod oracle;
 mod plan;
 
+use std::collections::BTreeMap;
+
 pub use plan::Plan;
 
 /// The domains of every plan.
 pub const DOMAINS: [&str; 3] = ["default", "a", "b"];
+
+/// What the recorder alone should know of a range or a mark.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Details {
+    /// Its parent, where the trace must state that: the step that made the parent, or none.
+    pub parent: Option<Option<usize>>,
+    /// Its fields as it ends. Each holds the step that gave it.
+    pub fields: BTreeMap<String, usize>,
+}
 
 /// One thing that a backend should be told.
 #[derive(Clone, Debug, PartialEq)]

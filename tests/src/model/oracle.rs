@@ -1,14 +1,16 @@
 //! The rules of ranges, as plainly as they can be written.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use super::plan::{Action, Answer, Plan, Step, WORKERS};
-use super::{Call, DOMAINS, Heard, Notice};
+use super::{Call, DOMAINS, Details, Heard, Notice};
 
 #[derive(Default)]
 pub(super) struct Prediction {
     pub(super) calls: Vec<Call>,
     pub(super) answers: Vec<Answer>,
+    pub(super) details: BTreeMap<usize, Details>,
 }
 
 #[derive(Default)]
@@ -22,6 +24,10 @@ struct Process {
     disabled: [bool; 3],
     decided: [Option<bool>; 3],
     ranges: Vec<Option<Heard>>,
+    /// The steps that made the heard ranges that are open.
+    open: BTreeSet<usize>,
+    /// The ids that the program has kept, each as the step that made its range.
+    ids: Vec<Option<usize>>,
 }
 
 #[derive(Default)]
@@ -33,6 +39,16 @@ struct Thread {
     scopes: Vec<Step>,
     /// The steps that called the functions that it is in.
     frames: Vec<Step>,
+}
+
+impl Thread {
+    /// The step that made its newest heard push/pop range.
+    fn current(&self) -> Option<usize> {
+        let entries = self.stacks.iter().flatten();
+        entries
+            .filter_map(|entry| Some(entry.heard.as_ref()?.step))
+            .max()
+    }
 }
 
 struct Entry {
@@ -95,19 +111,43 @@ impl Process {
                 self.push(thread, step);
                 thread.frames.push(*step);
             }
+            Action::EnterChild => {
+                self.push(thread, step);
+                thread.frames.push(*step);
+                self.set_parent(step, step.pick(&self.ids));
+                self.record(Some(step.number), "early", step);
+            }
+            Action::KeepCurrent => self.ids.push(thread.current()),
+            Action::Record => self.record(step.pick(&self.ids), "late", step),
+            Action::RecordAgain => self.record(step.pick(&self.ids), "early", step),
+            Action::Flush => {}
             Action::Return => self.leave(thread, 1),
             Action::Panic => self.leave(thread, usize::MAX),
-            Action::Start => {
+            Action::Start | Action::StartChild => {
                 let heard = self.heard(thread, step);
                 let heard = heard.map(|heard| Heard { depth: 0, ..heard });
                 self.ranges.push(heard.clone());
+                let id = heard.is_some().then_some(step.number);
                 self.tell(thread, heard.map(Notice::Start));
+                let parent = match step.action {
+                    Action::StartChild => step.pick(&self.ids),
+                    _ => thread.current(),
+                };
+                // A start/end range has no parent unless it states one.
+                if parent.is_some() {
+                    self.set_parent(step, parent);
+                }
+                self.ids.push(id);
             }
             Action::End => {
                 let heard = step.take(&mut self.ranges)?;
                 self.tell(thread, heard.map(Notice::End));
             }
             Action::Mark => self.tell(thread, self.heard(thread, step).map(Notice::Mark)),
+            Action::MarkChild => {
+                self.tell(thread, self.heard(thread, step).map(Notice::Mark));
+                self.set_parent(step, step.pick(&self.ids));
+            }
             Action::Pause | Action::Resume => self.switch(thread, step.action == Action::Pause),
             Action::PauseThread => thread.paused = true,
             Action::ResumeThread => thread.paused = false,
@@ -139,6 +179,19 @@ impl Process {
         None
     }
 
+    fn set_parent(&mut self, child: &Step, parent: Option<usize>) {
+        if let Some(details) = self.prediction.details.get_mut(&child.number) {
+            details.parent = Some(parent);
+        }
+    }
+
+    fn record(&mut self, range: Option<usize>, field: &str, step: &Step) {
+        if let Some(range) = range.filter(|range| self.open.contains(range)) {
+            let details = self.prediction.details.entry(range).or_default();
+            details.fields.insert(field.to_owned(), step.number);
+        }
+    }
+
     fn hears(&self, thread: &Thread, step: &Step) -> bool {
         let enabled = self.decided[step.domain].unwrap_or(!self.disabled[step.domain]);
         enabled && !self.paused && !thread.paused
@@ -151,6 +204,7 @@ impl Process {
             name: match step.action {
                 Action::Enter => "function".to_owned(),
                 Action::EnterCapturing => "capturing".to_owned(),
+                Action::EnterChild => "child".to_owned(),
                 _ => step.name(),
             },
             domain: DOMAINS[step.domain],
@@ -220,6 +274,16 @@ impl Process {
     }
 
     fn tell(&mut self, thread: &Thread, notice: Option<Notice>) {
+        if let Some(Notice::Push(heard) | Notice::Start(heard) | Notice::Mark(heard)) = &notice {
+            self.prediction
+                .details
+                .insert(heard.step, Details::default());
+        }
+        match &notice {
+            Some(Notice::Push(heard) | Notice::Start(heard)) => _ = self.open.insert(heard.step),
+            Some(Notice::Pop(heard) | Notice::End(heard)) => _ = self.open.remove(&heard.step),
+            _ => {}
+        }
         let thread = thread.number;
         let call = notice.map(|notice| Call { thread, notice });
         self.prediction.calls.extend(call);

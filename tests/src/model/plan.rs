@@ -1,8 +1,10 @@
 //! Makes a random program from a seed.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
-use super::{Call, DOMAINS, interpreter, oracle};
+use super::{Call, DOMAINS, Details, interpreter, oracle};
 
 /// How many threads are alive at once.
 pub(super) const WORKERS: usize = 3;
@@ -65,6 +67,19 @@ pub(super) enum Action {
     EndThread,
     /// Closes every start/end range and capture.
     EndShared,
+    /// Keeps what `current` gives. The id of each start/end range is kept too.
+    KeepCurrent,
+    /// As `Enter`, with a field, and with a kept id as the parent.
+    EnterChild,
+    /// As `Start`, with a kept id as the parent.
+    StartChild,
+    /// As `Mark`, with a kept id as the parent.
+    MarkChild,
+    /// Records a field on a kept id, whose range may be on any thread, or have ended.
+    Record,
+    /// The same with the field that `EnterChild` has.
+    RecordAgain,
+    Flush,
 }
 
 const RANGES: &[(Action, usize)] = &[
@@ -94,12 +109,34 @@ const SWITCHES: &[(Action, usize)] = &[
     (Action::Disable, 1),
 ];
 
+const DETAILS: &[(Action, usize)] = &[
+    (Action::KeepCurrent, 8),
+    (Action::EnterChild, 4),
+    (Action::Return, 4),
+    (Action::StartChild, 2),
+    (Action::End, 2),
+    (Action::MarkChild, 2),
+    (Action::Record, 6),
+    (Action::RecordAgain, 4),
+    (Action::Flush, 1),
+];
+
 impl Plan {
     /// The plan of a seed. One seed in four has no pause, capture or filter.
     pub fn new(seed: u64) -> Self {
+        Self::with_actions(seed, &[])
+    }
+
+    /// A plan that also has parents and late fields, which only the recorder keeps.
+    pub fn with_details(seed: u64) -> Self {
+        Self::with_actions(seed, DETAILS)
+    }
+
+    fn with_actions(seed: u64, more: &[(Action, usize)]) -> Self {
         let mut random = Rng::with_seed(seed);
         let plain = seed.is_multiple_of(4);
         let actions: Vec<_> = (RANGES.iter().chain(if plain { &[] } else { SWITCHES }))
+            .chain(more)
             .flat_map(|&(action, weight)| std::iter::repeat_n(action, weight))
             .collect();
 
@@ -150,6 +187,11 @@ impl Plan {
         oracle::predict(self).calls
     }
 
+    /// The details of each range and mark that is heard, by its step.
+    pub fn expected_details(&self) -> BTreeMap<usize, Details> {
+        oracle::predict(self).details
+    }
+
     /// Runs the plan in this process, and returns the system's id of each thread.
     pub fn perform(&self) -> Vec<u32> {
         interpreter::perform(&self.steps, &oracle::predict(self).answers)
@@ -161,6 +203,14 @@ impl Step {
     pub(super) fn take<T>(&self, guards: &mut Vec<T>) -> Option<T> {
         let place = self.choice.checked_rem(guards.len())?;
         Some(guards.remove(place))
+    }
+
+    /// One of the last few ids that were kept, or else an empty one.
+    pub(super) fn pick<T: Copy + Default>(&self, ids: &[T]) -> T {
+        ids.iter()
+            .nth_back(self.choice % 4)
+            .copied()
+            .unwrap_or_default()
     }
 
     pub(super) fn name(&self) -> String {

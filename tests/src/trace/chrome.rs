@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::lanes::{LaneId, Lanes};
-use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace};
+use super::{ALL_DOMAINS, Arguments, Ending, Kind, Number, Sample, Slice, Trace};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -109,7 +109,10 @@ impl Reader {
     fn take_name(&mut self, event: &Event<'_>) {
         let name = event.text("name").expect("metadata gives a name");
         match event.name.as_deref() {
-            Some("process_name") => drop(self.trace.processes.insert(event.pid, name)),
+            Some("process_name") => {
+                self.trace.processes.insert(event.pid, name);
+                self.trace.left_out.extend(event.text("left_out"));
+            }
             Some("thread_name") => {
                 let label = Label::parse(&name);
                 let thread = (event.pid, label.tid);
@@ -125,7 +128,10 @@ impl Reader {
         let tid = (kind != Kind::StartEnd).then(|| {
             let label = event.tid.and_then(|tid| self.labels.get(&(event.pid, tid)));
             let label = label.unwrap_or_else(|| panic!("the lane of {event:?} has no name"));
-            assert_eq!(label.domain, domain, "the lane of {event:?}");
+            assert!(
+                [&*domain, ALL_DOMAINS].contains(&&*label.domain),
+                "the lane of {event:?}"
+            );
             label.tid
         });
         let mut slice = Slice {

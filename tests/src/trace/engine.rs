@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::chrome::Label;
-use super::protobuf::domain_of_lane;
+use super::protobuf::{THREAD_LANES, domain_of_lane};
 use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
 use crate::{Program, repository};
 
@@ -26,6 +26,9 @@ const NUMBER_PROCESSES: &str = "
         pid + 10000000 * (row_number() over (partition by pid order by upid) - 1) as pid
     from process;
     select pid, name from numbered where name is not null";
+
+const LABELS: &str =
+    "select string_value as label from args where flat_key = 'chrome.process_label'";
 
 const THREADS: &str = "
     select pid, tid, thread.name from thread join numbered using (upid)
@@ -71,13 +74,21 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
     let protobuf = is_protobuf(path);
     let mut results = query(
         path,
-        [NUMBER_PROCESSES, THREADS, SAMPLES, SLICES, ARGUMENTS],
+        [
+            NUMBER_PROCESSES,
+            THREADS,
+            SAMPLES,
+            SLICES,
+            ARGUMENTS,
+            LABELS,
+        ],
     );
     if !protobuf {
         // The names of processes and threads take another way in, which has no such flaw.
         results[2..].iter_mut().flatten().for_each(unescape);
     }
-    let [processes, threads, samples, slices, arguments] = results;
+    let [processes, threads, samples, slices, arguments, labels] = results;
+    let has_thread_lanes = labels.iter().any(|row| row["label"] == THREAD_LANES);
     let mut sets = HashMap::<i64, Arguments>::new();
     for row in &arguments {
         sets.entry(integer(row, "arg_set_id"))
@@ -86,6 +97,9 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
     }
     let with_arguments = |row: &Row| {
         let mut slice = slice(row, protobuf);
+        if has_thread_lanes {
+            slice.domain = slice.category.take().expect("a category");
+        }
         let set = row["arguments"].as_i64().and_then(|set| sets.get(&set));
         slice.add_arguments(set.cloned().unwrap_or_default());
         slice
@@ -114,6 +128,7 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         samples: samples.iter().map(sample).collect(),
         processes: processes.iter().map(process).collect(),
         threads: threads.iter().map(thread).collect(),
+        left_out: Vec::new(),
     }
 }
 

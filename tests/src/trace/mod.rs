@@ -7,9 +7,15 @@ mod outline;
 mod protobuf;
 
 use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
+
 pub use engine::{Row, query};
+
+/// What a lane of a whole thread has in its name, in place of a domain.
+const ALL_DOMAINS: &str = "all domains";
 
 /// A whole trace.
 #[derive(Debug, Default)]
@@ -22,6 +28,8 @@ pub struct Trace {
     pub processes: BTreeMap<u32, String>,
     /// The last name of each thread, by pid and tid.
     pub threads: BTreeMap<(u32, u32), String>,
+    /// Its notes of what it lacks. Only our own readers give them.
+    pub left_out: Vec<String>,
 }
 
 /// A range or a mark.
@@ -37,7 +45,7 @@ pub struct Slice {
     pub pid: u32,
     /// The system's id of its thread. A start/end range has none.
     pub tid: Option<u32>,
-    /// How many ranges were open around it, on its thread and in its domain.
+    /// How many ranges were open around it, on its lane.
     pub depth: usize,
     /// When it began, in nanoseconds.
     pub start: i64,
@@ -222,7 +230,11 @@ impl Trace {
         let path = path.as_ref();
         let file =
             std::fs::File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        let input = std::io::BufReader::with_capacity(1 << 16, file);
+        let bytes: Box<dyn Read> = match is_gzip(path) {
+            true => Box::new(MultiGzDecoder::new(file)),
+            false => Box::new(file),
+        };
+        let input = BufReader::with_capacity(1 << 16, bytes);
         let mut lanes = lanes::Lanes::new(&mut visit);
         let trace = match is_protobuf(path) {
             true => protobuf::read(input, ending, &mut lanes),
@@ -286,7 +298,14 @@ impl Trace {
     }
 }
 
+fn is_gzip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
+}
+
 fn is_protobuf(path: &Path) -> bool {
+    if is_gzip(path) {
+        return is_protobuf(&path.with_extension(""));
+    }
     let extension = path.extension().unwrap_or_default();
     extension == "pftrace" || extension == "perfetto-trace"
 }

@@ -67,6 +67,16 @@ pub(crate) fn numbers<T: std::str::FromStr>(text: &str) -> Vec<T> {
     words.filter_map(|word| word.parse().ok()).collect()
 }
 
+/// Waits until `ready` gives a value.
+#[track_caller]
+pub(crate) fn eventually<T>(mut ready: impl FnMut() -> Option<T>) -> T {
+    let value = (0..3000).find_map(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        ready()
+    });
+    value.expect("it happens within 30 s")
+}
+
 #[track_caller]
 pub(crate) fn assert_counts(trace: &Trace, expected: &[(&str, usize)]) {
     let expected = expected.iter().map(|&(key, count)| (key.to_owned(), count));
@@ -107,7 +117,17 @@ impl Case {
     }
 
     pub(crate) fn is_json(&self) -> bool {
-        self.extension == "json"
+        self.extension.starts_with("json")
+    }
+
+    /// The same format and judge with gzip, in a folder of its own.
+    pub(crate) fn compressed(&self) -> Self {
+        let extension = if self.is_json() {
+            "json.gz"
+        } else {
+            "pftrace.gz"
+        };
+        Self::new(extension, self.in_perfetto)
     }
 
     /// The name of a trace in this format.

@@ -8,6 +8,10 @@ use crate::failure::run_unharmed;
 use crate::processes::{assert_traces, sibling};
 
 cases! {
+    ours: a_compressed_trace_survives_an_exec;
+}
+
+cases! {
     ours: a_child_may_begin_on_many_threads, a_child_hears_nothing_from_before_the_fork,
         a_child_needs_no_lock_on_the_environment, a_child_continues_a_recording,
         an_exec_keeps_the_earlier_trace;
@@ -106,4 +110,12 @@ fn an_exec_keeps_the_earlier_trace(case: &Case) {
         ["before"]
     );
     assert_eq!(leading_ticks(&case.trace_named(sibling(pid))), 3);
+}
+
+/// The program that the process becomes must know the file for its own, and leave it.
+fn a_compressed_trace_survives_an_exec(case: &Case) {
+    let case = case.compressed();
+    let pid = case.scenario("ticks-then-exec").run().quiet().pid;
+    assert_eq!(case.read(&case.path("app"), Ending::Cut).slices.len(), 5);
+    assert_eq!(case.trace_named(format!("app.{pid}")).slices.len(), 3);
 }

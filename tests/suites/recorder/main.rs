@@ -28,7 +28,9 @@ mod recording;
 #[cfg(not(emulated))]
 mod resources;
 mod slow_output;
+mod smaller;
 mod summary;
+mod summary_output;
 mod text;
 mod typed_values;
 mod volume;

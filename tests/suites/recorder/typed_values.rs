@@ -60,6 +60,13 @@ fn a_name_gets_the_format_that_it_asks_for() {
         ("decode.pb.trace", "json"),
         ("bench.zstd.trace", "json"),
         ("./stdout", "json"),
+        ("./10", "json"),
+        ("US$.json", "json"),
+        ("a.PFTRACE.GZ", "pftrace.gz"),
+        ("a.pb.%h.gz", "pftrace.gz"),
+        ("a.pb.gz.%h-%p", "pftrace.gz"),
+        ("a.json.gzip", "json.gz"),
+        ("a.gz", "json.gz"),
     ] {
         let program = scenario("work 3").env("ANNOTATE_TRACE", value);
         let program = program.env("JOB", "nightly").env("FORMAT", "pftrace");
@@ -74,6 +81,15 @@ fn a_name_gets_the_format_that_it_asks_for() {
     let (run, scratch) = three_ticks("ANNOTATE_SUMMARY", "a.csv.%p");
     let file = scratch.join(format!("a.csv.{}", run.quiet().pid));
     assert_eq!(Summary::read(file).calls(), 3);
+}
+
+#[test]
+fn a_folder_that_exists_may_have_a_dollar_in_its_name() {
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.join("Outer$Inner")).unwrap();
+    let path = scratch.join("Outer$Inner/new/a.json");
+    run_unharmed(scenario("work 3").env("ANNOTATE_TRACE", &path)).quiet();
+    assert_eq!(leading_ticks(&Trace::read(path)), 3);
 }
 
 #[test]
@@ -107,7 +123,17 @@ fn none_and_empty_quotes_mean_no_output() {
 #[test]
 fn an_output_that_is_unclear_or_not_offered_gets_one_line_and_no_file() {
     for (variable, value, cause) in [
-        ("ANNOTATE_TRACE", "a.pftrace.gz", "compress"),
+        ("ANNOTATE_TRACE", "a.pftrace.tar.gz", "gzip"),
+        ("ANNOTATE_TRACE", "a.json.br", "gzip"),
+        ("ANNOTATE_TRACE", "a.jsonl", "does not write that format"),
+        ("ANNOTATE_TRACE", "a.tsv", "does not write that format"),
+        ("ANNOTATE_TRACE", "10", "./10"),
+        ("ANNOTATE_TRACE", "500M", "./500M"),
+        ("ANNOTATE_TRACE", "&1", "redirection"),
+        ("ANNOTATE_TRACE", ">(gzip > a.gz)", "redirection"),
+        ("ANNOTATE_TRACE", "out/$USER/a.pftrace", "%q{VAR}"),
+        ("ANNOTATE_TRACE", "a.$$.pftrace", "%q{VAR}"),
+        ("ANNOTATE_TRACE", "a-$(date).pftrace", "%q{VAR}"),
         ("ANNOTATE_TRACE", "a.json.zst.%p", "compress"),
         ("ANNOTATE_TRACE", "a.csv", "ANNOTATE_SUMMARY"),
         ("ANNOTATE_TRACE", "-", "/dev/stdout"),
@@ -120,7 +146,16 @@ fn an_output_that_is_unclear_or_not_offered_gets_one_line_and_no_file() {
         ("ANNOTATE_TRACE", "a-${RANK}.pftrace", "%q{VAR}"),
         ("ANNOTATE_SUMMARY", "2", "stderr"),
         ("ANNOTATE_SUMMARY", "csv", "app.csv"),
-        ("ANNOTATE_SUMMARY", "a.json", ".csv"),
+        ("ANNOTATE_SUMMARY", "10", "./10"),
+        ("ANNOTATE_SUMMARY", "0.5", "./0.5"),
+        ("ANNOTATE_SUMMARY", "5s", "./5s"),
+        ("ANNOTATE_SUMMARY", "&1", "/dev/stdout"),
+        ("ANNOTATE_SUMMARY", "2>&1", "redirection"),
+        ("ANNOTATE_SUMMARY", "a-$RANK.csv", "%q{VAR}"),
+        ("ANNOTATE_SUMMARY", "a.jsonl", ".csv, .json or .txt"),
+        ("ANNOTATE_SUMMARY", "a.tsv", ".csv, .json or .txt"),
+        ("ANNOTATE_SUMMARY", "a.json.br", "compress"),
+        ("ANNOTATE_SUMMARY", "a.gz", "compress"),
         ("ANNOTATE_SUMMARY", "a.pftrace", "ANNOTATE_TRACE"),
         ("ANNOTATE_SUMMARY", "a.csv.gz", "compress"),
     ] {
@@ -146,9 +181,9 @@ fn a_recording_reads_its_path_as_the_variable_is_read() {
     // In code a keyword has no meaning, and names a file.
     assert_eq!(record_to("none").1.names(), ["none"]);
 
-    let (run, scratch) = record_to("a.pftrace.gz");
+    let (run, scratch) = record_to("a.pftrace.xz");
     let error = run.quiet().stdout;
-    assert!(error.starts_with("InvalidInput: a.pftrace.gz: ") && error.contains("compress"));
+    assert!(error.starts_with("InvalidInput: a.pftrace.xz: ") && error.contains("compress"));
     assert!(scratch.names().is_empty());
 }
 

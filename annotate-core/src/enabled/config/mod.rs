@@ -9,6 +9,11 @@ mod window;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::time::Duration;
+
+use annotate_trace::encoder::TraceOptions;
+use annotate_trace::format::Lanes;
+use annotate_trace::quantity::{parse_duration, parse_size};
 
 use self::output::{parse_summary, parse_trace};
 use self::value::{switch, unwrapped};
@@ -26,6 +31,7 @@ const VENDOR_NAMES: [&str; 5] = ["nvtx", "roctx", "roctx-legacy", "mstx", "itt"]
 #[derive(Debug, PartialEq)]
 pub(crate) struct Config {
     pub(crate) trace: Option<PathPattern>,
+    pub(crate) trace_options: TraceOptions,
     pub(crate) summary: Option<SummaryTarget>,
     pub(crate) vendors: VendorChoice,
     pub(crate) domains: DomainFilter,
@@ -43,6 +49,11 @@ pub(crate) enum VendorChoice {
 
 static UNSET: Config = Config {
     trace: None,
+    trace_options: TraceOptions {
+        lanes: Lanes::Domain,
+        min_duration: Duration::ZERO,
+        max_size: 0,
+    },
     summary: None,
     vendors: VendorChoice::Auto,
     domains: DomainFilter::NONE,
@@ -93,6 +104,11 @@ impl Config {
         let mut reader = Reader { lookup, complain };
         Self {
             trace: reader.path("ANNOTATE_TRACE", |value| parse_trace(value, lookup)),
+            trace_options: TraceOptions {
+                lanes: reader.setting("ANNOTATE_LANES", Lanes::parse),
+                min_duration: reader.setting("ANNOTATE_MIN_DURATION", parse_duration),
+                max_size: reader.setting("ANNOTATE_MAX_SIZE", parse_max_size),
+            },
             summary: reader.path("ANNOTATE_SUMMARY", |value| parse_summary(value, lookup)),
             vendors: reader
                 .text("ANNOTATE_BACKEND", parse_vendors)
@@ -135,6 +151,23 @@ impl Reader<'_> {
             parse(text.trim()).map(Some)
         })
     }
+
+    /// A value that has a default, for which `off` stands too.
+    fn setting<T: Default>(&mut self, name: &str, parse: fn(&str) -> Result<T, String>) -> T {
+        let value = self.text(name, |text| match switch(text) {
+            Some(false) => Ok(T::default()),
+            _ => parse(text),
+        });
+        value.unwrap_or_default()
+    }
+}
+
+fn parse_max_size(text: &str) -> Result<u64, String> {
+    let options = TraceOptions {
+        max_size: parse_size(text)?,
+        ..TraceOptions::default()
+    };
+    options.check().map(|()| options.max_size)
 }
 
 fn parse_switch(text: &str) -> Result<bool, String> {

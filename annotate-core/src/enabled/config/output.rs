@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use annotate_trace::file_kind::{FileKind, is_gzip};
+use annotate_trace::quantity::{parse_duration, parse_size};
 
 use super::Lookup;
 use super::pattern::PathPattern;
@@ -48,7 +49,8 @@ pub(super) fn parse_summary(
     value: &OsStr,
     lookup: Lookup<'_>,
 ) -> Result<Option<SummaryTarget>, String> {
-    const EXPECTED: &str = "expected 1, stderr, stdout, or a path such as app.txt or app.csv";
+    const EXPECTED: &str =
+        "expected 1, stderr, stdout, or a path such as app.txt, app.csv or app.json";
     let word = value.to_string_lossy().to_ascii_lowercase();
     match (switch(&word), word.as_str()) {
         (Some(false), _) => Ok(None),
@@ -59,9 +61,13 @@ pub(super) fn parse_summary(
     }
 }
 
-/// A lone digit may be meant as a level or as a file descriptor.
+/// A number may be meant as a level, a file descriptor, a count of rows, a period or a size.
 fn is_setting(word: &str) -> bool {
-    matches!(word.as_bytes(), [b'0'..=b'9']) || NOT_FILE_NAMES.contains(&word)
+    word.parse::<i128>().is_ok()
+        || word.trim_matches(|it: char| it.is_ascii_digit()) == "."
+        || parse_duration(word).is_ok()
+        || parse_size(word).is_ok()
+        || NOT_FILE_NAMES.contains(&word)
 }
 
 fn as_file_name(value: &OsStr) -> String {

@@ -1,7 +1,7 @@
 //! An output's path, with `~`, `%p`, `%h`, `%q{VAR}` and `%%`.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{env, mem, process};
 
 use annotate_trace::file_kind::FileKind;
@@ -71,9 +71,7 @@ impl PathPattern {
 
     /// Whether it is a path such as `/dev/null` or `/dev/fd/3`, beside which no file may be made.
     pub(crate) fn is_device(&self) -> bool {
-        let path = self.path();
-        let is_in = |folder: &str| path.parent() == Some(folder.as_ref());
-        is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
+        os::is_device_path(&self.path())
     }
 
     /// Whether it is a device's path that no longer leads where it did.
@@ -97,10 +95,6 @@ impl PathPattern {
     pub(crate) fn kind(&self) -> Option<FileKind> {
         FileKind::of(&self.path_for_format())
     }
-
-    pub(crate) fn is_csv(&self) -> bool {
-        self.kind() == Some(FileKind::Csv)
-    }
 }
 
 /// Refuses what only a shell would have understood. Most of it could also be a file's name.
@@ -108,8 +102,10 @@ fn refuse_shell_syntax(pattern: &str) -> Result<(), &'static str> {
     let is_whole_path = |text: &str| FileKind::of(text.as_ref()).is_some();
     if pattern.starts_with(QUOTES) || pattern.ends_with(QUOTES) {
         Err("it begins or ends with a quote, but is not one quoted path")
-    } else if pattern.starts_with('$') || pattern.contains("${") {
+    } else if has_shell_variable(pattern) {
         Err("no shell has filled in its variable: write %q{VAR}")
+    } else if pattern.starts_with(['&', '>', '<', '|']) || pattern.contains(">&") {
+        Err("no shell has made its redirection: write a path, such as /dev/stdout or /dev/fd/3")
     } else if let Some((before, _)) = pattern.split_once(" #")
         && is_whole_path(before)
     {
@@ -117,6 +113,17 @@ fn refuse_shell_syntax(pattern: &str) -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+/// `$VAR`, `${VAR}`, `$(command)` or `$$`, but for one in the name of a folder that exists.
+fn has_shell_variable(pattern: &str) -> bool {
+    let is_variable = |at: usize| {
+        let begins_name = |next: char| next.is_alphanumeric() || "_{($".contains(next);
+        let mut folders = Path::new(pattern).ancestors().skip(1);
+        pattern[at + 1..].starts_with(begins_name)
+            && !folders.any(|folder| folder.as_os_str().len() > at && folder.is_dir())
+    };
+    pattern.starts_with('$') || pattern.match_indices('$').any(|(at, _)| is_variable(at))
 }
 
 /// The home folder, if the pattern begins with `~` for it, and the rest of the pattern.

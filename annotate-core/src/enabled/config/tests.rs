@@ -5,7 +5,7 @@ use annotate_trace::file_kind::FileKind;
 use super::{Config, SummaryTarget, UNSET, VendorChoice, Window};
 use crate::enabled::sys::os;
 
-const VARIABLES: [&str; 7] = [
+const VARIABLES: [&str; 10] = [
     "ANNOTATE_TRACE",
     "ANNOTATE_SUMMARY",
     "ANNOTATE_BACKEND",
@@ -13,6 +13,9 @@ const VARIABLES: [&str; 7] = [
     "ANNOTATE_PAUSED",
     "ANNOTATE_CAPTURE",
     "ANNOTATE_LOG",
+    "ANNOTATE_LANES",
+    "ANNOTATE_MIN_DURATION",
+    "ANNOTATE_MAX_SIZE",
 ];
 
 fn read(name: &str, value: &str) -> (Config, Vec<String>) {
@@ -41,7 +44,14 @@ fn switches_ignore_case_and_spaces() {
         assert_eq!(summary, Some(SummaryTarget::Stderr));
     }
     for value in ["0", "False", "no", " OFF", " "] {
-        for name in ["ANNOTATE_PAUSED", "ANNOTATE_SUMMARY", "ANNOTATE_TRACE"] {
+        for name in [
+            "ANNOTATE_PAUSED",
+            "ANNOTATE_SUMMARY",
+            "ANNOTATE_TRACE",
+            "ANNOTATE_LANES",
+            "ANNOTATE_MIN_DURATION",
+            "ANNOTATE_MAX_SIZE",
+        ] {
             assert_eq!(accepted(name, value), UNSET);
         }
     }
@@ -49,7 +59,9 @@ fn switches_ignore_case_and_spaces() {
 
 #[test]
 fn every_variable_loses_its_blanks_and_quotes() {
-    let values = ["a.json", "a.csv", "nvtx", "-io", "1", "step:2", "1"];
+    let values = [
+        "a.json", "a.csv", "nvtx", "-io", "1", "step:2", "1", "thread", "10 us", "500M",
+    ];
     for (name, value) in VARIABLES.into_iter().zip(values) {
         let plain = accepted(name, value);
         assert_ne!(plain, UNSET);
@@ -142,6 +154,15 @@ fn a_bad_value_is_ignored_with_one_line() {
         ("ANNOTATE_DOMAINS", "io,-", "expected a list"),
         ("ANNOTATE_DOMAINS", "*io", "expected a list"),
         ("ANNOTATE_PAUSED", "maybe", "expected 1, true"),
+        ("ANNOTATE_LANES", "1", "expected domain or thread"),
+        ("ANNOTATE_MIN_DURATION", "10", "it needs a unit"),
+        ("ANNOTATE_MIN_DURATION", "1,5ms", "expected a duration"),
+        ("ANNOTATE_MAX_SIZE", "500", "it needs a unit"),
+        (
+            "ANNOTATE_MAX_SIZE",
+            "1k",
+            "a trace needs at least 10000 bytes",
+        ),
         ("ANNOTATE_CAPTURE", "step:5..5", "expected NAME"),
         ("ANNOTATE_CAPTURE", "step:0..0", "expected NAME"),
         ("ANNOTATE_CAPTURE", "step:ten", "expected NAME"),

@@ -1,8 +1,11 @@
 //! The recorder, driven from code.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use annotate_trace::encoder::TraceOptions;
+use annotate_trace::format;
 use annotate_trace::summary::SummaryRow;
 
 use crate::enabled::backend::recorder::{self, SessionId};
@@ -10,6 +13,7 @@ use crate::enabled::config;
 use crate::enabled::lifecycle;
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
+use crate::types::lanes::Lanes;
 
 pub(crate) fn flush() -> io::Result<()> {
     let _reentry = ReentryGuard::enter();
@@ -21,18 +25,43 @@ pub(crate) fn flush() -> io::Result<()> {
 pub(crate) struct Recording(Option<SessionId>);
 
 impl Recording {
-    pub(crate) fn start(path: Option<&Path>) -> io::Result<Self> {
+    pub(crate) fn start(
+        path: Option<&Path>,
+        lanes: Lanes,
+        min_duration: Duration,
+        max_size: u64,
+    ) -> io::Result<Self> {
         let _reentry = ReentryGuard::enter();
         lifecycle::ensure_started();
+        let lanes = match lanes {
+            Lanes::Domain => format::Lanes::Domain,
+            Lanes::Thread => format::Lanes::Thread,
+        };
+        let options = TraceOptions {
+            lanes,
+            min_duration,
+            max_size,
+        };
+        options
+            .check()
+            .map_err(|problem| invalid(format!("max_size({max_size}): {problem}")))?;
         let pattern = path.map(|path| {
-            config::trace_path_from_code(path).map_err(|problem| {
-                let message = format!("{}: {problem}", path.display());
-                io::Error::new(io::ErrorKind::InvalidInput, message)
-            })
+            config::trace_path_from_code(path)
+                .map_err(|problem| invalid(format!("{}: {problem}", path.display())))
         });
-        let session = recorder::start(pattern.transpose()?)?;
+        let session = recorder::start(pattern.transpose()?, options)?;
         lifecycle::attach_recorder();
         Ok(Self(Some(session)))
+    }
+
+    pub(crate) fn summary(&self) -> io::Result<Vec<SummaryRow>> {
+        let _reentry = ReentryGuard::enter();
+        self.0.map_or(Ok(Vec::new()), recorder::rows_so_far)
+    }
+
+    pub(crate) fn path(&self) -> Option<PathBuf> {
+        let _reentry = ReentryGuard::enter();
+        recorder::trace_path(self.0?)
     }
 
     pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> {
@@ -50,4 +79,8 @@ impl Recording {
             report::warn(format_args!("{error}"));
         }
     }
+}
+
+fn invalid(message: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
 }

@@ -23,15 +23,14 @@ static LAST_DESTRUCTOR: extern "C" fn() = finish;
 /// keeps one keeps both.
 #[inline(never)]
 pub(super) fn register() {
-    /// Saves what there is, in case a later handler crashes or calls `_exit`.
-    extern "C" fn flush() {
+    /// Saves what there is, in case a later handler crashes, calls `_exit` or closes stderr.
+    extern "C" fn save() {
         let _reentry = ReentryGuard::enter();
-        // `finish` reports the same trouble.
-        let _ = recorder::flush();
+        recorder::save_before_exit();
     }
 
     os::at_exit(if cfg!(target_os = "linux") {
-        flush
+        save
     } else {
         finish
     });

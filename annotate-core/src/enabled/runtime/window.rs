@@ -3,8 +3,10 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::control::{CaptureToken, ControlLock};
+use crate::enabled::backend::recorder;
 use crate::enabled::catalog::Label;
 use crate::enabled::config::{self, Window};
+use crate::enabled::sys::reentry::ReentryGuard;
 
 /// The calls of the range so far, over all threads.
 static CALLS: AtomicU64 = AtomicU64::new(0);
@@ -64,10 +66,11 @@ impl Drop for WindowEnd {
     #[cold]
     #[inline(never)]
     fn drop(&mut self) {
-        let lock = ControlLock::lock();
-        lock.close_capture(CaptureToken {
+        let _reentry = ReentryGuard::enter();
+        ControlLock::lock().close_capture(CaptureToken {
             fork_generation: OPENED_IN.load(Ordering::Relaxed),
             opened_by: OPENED_BY.load(Ordering::Relaxed),
         });
+        recorder::save_summary();
     }
 }

@@ -12,6 +12,8 @@ mod parents;
 mod processes;
 mod recording;
 mod resources;
+mod smaller;
+mod summaries;
 mod volume;
 mod wrapping;
 
@@ -35,6 +37,8 @@ fn main() {
         processes::SCENARIOS,
         recording::SCENARIOS,
         resources::SCENARIOS,
+        smaller::SCENARIOS,
+        summaries::SCENARIOS,
         volume::SCENARIOS,
         wrapping::SCENARIOS,
     ];

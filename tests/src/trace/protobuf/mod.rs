@@ -11,10 +11,14 @@ use prost::Message;
 use self::schema::{Packet, TrackDescriptor, TrackEvent};
 use self::sequence::Sequence;
 use super::lanes::Lanes;
-use super::{Ending, Kind, Number, Sample, Slice, Trace};
+use super::{ALL_DOMAINS, Ending, Kind, Number, Sample, Slice, Trace};
 
 /// `Trace.packet`: field 1, with a length.
 const PACKET_TAG: u8 = 0x0A;
+
+/// The label of a process whose slices have their domains as their categories.
+pub(super) const THREAD_LANES: &str =
+    "each thread has one lane and a slice's category is its domain";
 
 pub(super) fn read(mut input: impl BufRead, ending: Ending, lanes: &mut Lanes<'_>) -> Trace {
     let mut reader = Reader::default();
@@ -77,6 +81,7 @@ struct Track {
 struct Reader {
     trace: Trace,
     tracks: HashMap<u64, Track>,
+    has_thread_lanes: bool,
 }
 
 impl Reader {
@@ -84,6 +89,11 @@ impl Reader {
         let mut name = descriptor.name;
         let (pid, tid) = if let Some(process) = descriptor.process {
             self.trace.processes.insert(process.pid, process.name);
+            self.has_thread_lanes |= process.labels.iter().any(|label| label == THREAD_LANES);
+            let notes = process.labels.into_iter();
+            self.trace
+                .left_out
+                .extend(notes.filter(|label| label.ends_with("left out")));
             (process.pid, None)
         } else if let Some(thread) = descriptor.thread {
             let id = (thread.pid, thread.tid);
@@ -113,13 +123,24 @@ impl Reader {
         assert_eq!(track.is_counter, event.kind == schema::COUNTER, "{track:?}");
         let range = track.tid.map_or(Kind::StartEnd, |_| Kind::PushPop);
         let lane = (range, track.pid, uuid);
-        let slice = |kind| Slice {
-            kind,
-            domain: track.name.clone(),
-            pid: track.pid,
-            tid: track.tid,
-            start: time,
-            ..sequence.slice(event)
+        let slice = |kind| {
+            let mut slice = Slice {
+                kind,
+                domain: track.name.clone(),
+                pid: track.pid,
+                tid: track.tid,
+                start: time,
+                ..sequence.slice(event)
+            };
+            if self.has_thread_lanes {
+                assert!(
+                    track.tid.is_none() || track.name == ALL_DOMAINS,
+                    "{track:?}"
+                );
+                slice.domain = slice.category.take().expect("a category");
+            }
+            slice.add_arguments(sequence.arguments(event));
+            slice
         };
         match event.kind {
             schema::BEGIN => lanes.begin(lane, slice(range)),

@@ -83,6 +83,8 @@ pub(super) struct ProcessDescriptor {
     pub pid: u32,
     #[prost(string, tag = 6)]
     pub name: String,
+    #[prost(string, repeated, tag = 8)]
+    pub labels: Vec<String>,
 }
 
 #[derive(Message)]

@@ -96,19 +96,17 @@ impl Sequence {
         track.expect("an event has a track")
     }
 
-    /// All that the event itself says of its slice.
+    /// What the event says of its slice, besides its arguments.
     pub(super) fn slice(&self, event: &TrackEvent) -> Slice {
         let name = event.name_iid.map(|iid| self.names.get(iid));
         let category = event.category_iids.first();
         let category = category.map(|iid| self.categories.get(*iid));
-        let mut slice = Slice {
+        Slice {
             name: name.or(event.name.as_ref()).expect("a name").clone(),
             category: category.or(event.categories.first()).cloned(),
             source: event.source_iid.map(|iid| self.sources.get(iid).clone()),
             ..Slice::default()
-        };
-        slice.add_arguments(self.arguments(event));
-        slice
+        }
     }
 
     pub(super) fn arguments(&self, event: &TrackEvent) -> Arguments {

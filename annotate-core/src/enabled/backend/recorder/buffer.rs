@@ -1,6 +1,7 @@
 //! One thread's records, until the writer takes them.
 
 use std::collections::TryReserveError;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Condvar, Mutex};
 
 use annotate_trace::record::Record;
@@ -18,6 +19,8 @@ pub(super) struct Buffer {
     pub(super) ring: Ring<WORDS, MappedWords<WORDS>>,
     /// Small, and given to another buffer once this one is freed.
     pub(super) number: usize,
+    /// The system's id of the thread that it was last lent to.
+    pub(super) thread_id: AtomicU64,
     /// Records that may not be lost, and found the ring full and the writer stuck. They come after
     /// the ring's, so the ring is not written while there are any.
     backlog: Mutex<Vec<u64>>,
@@ -30,6 +33,7 @@ impl Buffer {
         Some(Self {
             ring: Ring::new(MappedWords::new()?),
             number,
+            thread_id: AtomicU64::new(0),
             backlog: Mutex::default(),
             drained: Condvar::new(),
         })

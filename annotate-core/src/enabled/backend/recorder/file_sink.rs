@@ -1,5 +1,6 @@
 //! Getting bytes into a file that may be slow, stalled or broken.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -22,7 +23,8 @@ pub(super) struct FileSink {
     is_in_call: bool,
     is_open: bool,
     state: State,
-    /// How a message about the file begins, which the file cannot be asked during a call.
+    /// Its path, and how a message about it begins, which the file cannot be asked during a call.
+    path: PathBuf,
     cannot_write: String,
     slow_warning: SlowOutputWarning,
 }
@@ -68,6 +70,7 @@ impl FileSink {
             is_in_call: false,
             is_open: file.is_open(),
             state: State::Writable,
+            path: file.path().to_owned(),
             cannot_write: cannot_write(&file),
             slow_warning: SlowOutputWarning::new(output),
             transfer: Arc::new(Mutex::new(Transfer {
@@ -81,6 +84,10 @@ impl FileSink {
 
     pub(super) fn set_isolated(&mut self, is_isolated: bool) {
         self.is_isolated = is_isolated;
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -219,6 +226,7 @@ impl FileSink {
         transfer.sent += count;
         // The first write may have chosen a sibling's path.
         (self.is_open, self.cannot_write) = (transfer.file.is_open(), cannot_write(&transfer.file));
+        transfer.file.path().clone_into(&mut self.path);
         if let Err(error) = result {
             self.state = State::Failed(error);
         }

@@ -1,11 +1,11 @@
-//! The thread that makes the writer's calls on a trace's file, while there are other outputs.
+//! The thread that makes the writer's calls on an output's file, while there are other outputs.
 //!
 //! A call on a file can block for good, as on a network file system that has lost its server. The
 //! writer can give up waiting for this thread, and go on with its other outputs. There is a further
 //! thread only while one is blocked. Waking the thread slows every write, so a trace that is the only
 //! output goes without.
 //!
-//! Writing allocates and frees nothing here: glibc would reserve 64 MiB of addresses for the thread.
+//! Writing a trace allocates and frees nothing here: glibc would reserve 64 MiB of addresses for the thread.
 
 use std::collections::VecDeque;
 use std::mem;

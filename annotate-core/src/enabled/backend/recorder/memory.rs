@@ -16,6 +16,11 @@ pub(super) fn is_enough_to_read(entries: usize) -> bool {
     os::has_spare_memory(SPARE_BYTES + entries * SPARE_BYTES_PER_ENTRY)
 }
 
+/// Whether a summary that takes `bytes` to finish can be copied too.
+pub(super) fn is_enough_to_copy_summary(bytes: usize) -> bool {
+    os::has_spare_memory(SPARE_BYTES + 2 * bytes)
+}
+
 pub(super) fn error() -> io::Error {
     io::ErrorKind::OutOfMemory.into()
 }

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
+use annotate_trace::file_kind::is_gzip;
+
+use super::replacement;
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::os::{self, Descriptor};
 use crate::enabled::sys::report;
@@ -67,6 +70,10 @@ impl OutputFile {
         }
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(super) fn is_open(&self) -> bool {
         matches!(self.state, State::Open(_))
     }
@@ -82,12 +89,7 @@ impl OutputFile {
 
     /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let State::Unclaimed = self.state {
-            self.try_claim(false)?;
-        }
-        if let State::Taken = self.state {
-            self.create_sibling()?;
-        }
+        self.open()?;
         let State::Open(descriptor) = &self.state else {
             return Ok(0);
         };
@@ -105,6 +107,34 @@ impl OutputFile {
         })
     }
 
+    /// Makes `bytes` the whole of a regular file, which stays locked.
+    pub(super) fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &self.state {
+            State::Open(closed) if closed.file().is_none() => {
+                self.state = self.reopened(closed).unwrap_or(State::Taken);
+            }
+            State::Open(moved) if !moved.is_at(&self.path) => self.state = State::Unclaimed,
+            _ => {}
+        }
+        self.open()?;
+        let State::Open(descriptor) = &mut self.state else {
+            return Err(io::Error::other("it is no longer a regular file"));
+        };
+        replacement::replace(descriptor, &self.path, bytes)?;
+        self.length = bytes.len() as u64;
+        Ok(())
+    }
+
+    fn open(&mut self) -> io::Result<()> {
+        if let State::Unclaimed = self.state {
+            self.try_claim(false)?;
+        }
+        if let State::Taken = self.state {
+            self.create_sibling()?;
+        }
+        Ok(())
+    }
+
     /// Returns `false` if there is still no room after `timeout`.
     pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
         if let State::Open(descriptor) = &self.state {
@@ -120,7 +150,7 @@ impl OutputFile {
                 "the program has closed it, or made it another file",
             ));
         }
-        let descriptor = match create(&self.path, OpenOptions::new().create(true)) {
+        let descriptor = match create_or_open(&self.path) {
             Ok(Some(descriptor)) => descriptor,
             Ok(None) if self.pattern.is_device() => {
                 return Err(io::Error::other("another process is writing to it"));
@@ -173,15 +203,11 @@ impl OutputFile {
     fn create_sibling(&mut self) -> io::Result<()> {
         let original = self.path.clone();
         for attempt in 1_u32.. {
-            let mut name = original.file_stem().unwrap_or_default().to_owned();
-            name.push(format!(".{}", process::id()));
-            if attempt > 1 {
-                name.push(format!("-{attempt}"));
-            }
-            if let Some(extension) = original.extension() {
-                name.extend([".".as_ref(), extension]);
-            }
-            self.path.set_file_name(name);
+            let number = match attempt {
+                1 => process::id().to_string(),
+                _ => format!("{}-{attempt}", process::id()),
+            };
+            self.path = numbered(&original, &number);
             match create(&self.path, OpenOptions::new().create_new(true)) {
                 Ok(Some(descriptor)) => {
                     self.opened(descriptor);
@@ -198,6 +224,31 @@ impl OutputFile {
         let (what, path) = (self.what, self.path.display());
         report::log(format_args!("recorder: the {what} goes to {path}"));
         self.state = State::Open(descriptor);
+    }
+}
+
+/// Puts `number` before the extension, and before both of `app.json.gz`.
+fn numbered(path: &Path, number: &str) -> PathBuf {
+    let stem = Path::new(path.file_stem().unwrap_or_default());
+    let mut name = if is_gzip(path) && !is_gzip(stem) {
+        numbered(stem, number).into_os_string()
+    } else {
+        [stem.as_os_str(), number.as_ref()].join(".".as_ref())
+    };
+    if let Some(extension) = path.extension() {
+        name.extend([".".as_ref(), extension]);
+    }
+    path.with_file_name(name)
+}
+
+/// Between our opening a file and locking it, its holder may have renamed another into its place.
+fn create_or_open(path: &Path) -> io::Result<Option<Descriptor>> {
+    match create(path, OpenOptions::new().create(true))? {
+        Some(replaced) if !replaced.is_at(path) => {
+            drop(replaced);
+            create(path, OpenOptions::new().create(true))
+        }
+        claimed => Ok(claimed),
     }
 }
 

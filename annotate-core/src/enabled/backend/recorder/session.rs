@@ -1,15 +1,16 @@
 //! One recording: the environment's, or a `Recording`. It has a trace, a summary, or both.
 
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{io, process};
 
-use annotate_trace::format::{self, Format};
+use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
-use annotate_trace::summary::{self, MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow};
-use annotate_trace::text::for_terminal;
+use annotate_trace::replay::Replay;
+use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow};
 
 use super::file_sink::FileSink;
 use super::output_file::OutputFile;
+use super::summary_output::SummaryOutput;
 use super::trace_output::TraceOutput;
 use super::watchdog::{self, NO_PROGRESS};
 use super::{memory, process_info};
@@ -28,6 +29,7 @@ impl SessionId {
 pub(super) struct SessionSettings {
     pub(super) id: SessionId,
     pub(super) trace: Option<PathPattern>,
+    trace_options: TraceOptions,
     summary: Option<SummaryTarget>,
     /// A forked child cannot work the title out: another thread may have held Rust's lock on the environment.
     process_title: String,
@@ -39,7 +41,7 @@ pub(super) struct Session {
     first: EventId,
     trace: Option<TraceOutput>,
     summarizer: Option<Summarizer>,
-    summary_file: Option<OutputFile>,
+    summary_output: Option<SummaryOutput>,
     /// Events that never reached the writer, while there is no trace to count them.
     lost: u64,
     /// Whether the summary was given up for want of memory.
@@ -68,16 +70,24 @@ impl Session {
         let settings = SessionSettings {
             id: SessionId::ENVIRONMENT,
             trace: config.trace.clone().filter(|_| trace_file.is_some()),
+            trace_options: config.trace_options,
             summary,
             process_title: process_info::title(),
         };
         (settings.trace.is_some() || settings.summary.is_some()).then(|| {
             report::log(format_args!("recorder: attached"));
-            Self::new(settings, trace_file, summary_file)
+            let mut session = Self::new(settings, trace_file, summary_file);
+            if let Some(output) = &mut session.summary_output {
+                output.begin();
+            }
+            session
         })
     }
 
-    pub(super) fn from_code(trace: Option<PathPattern>) -> io::Result<Self> {
+    pub(super) fn from_code(
+        trace: Option<PathPattern>,
+        trace_options: TraceOptions,
+    ) -> io::Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let file = trace
             .as_ref()
@@ -85,6 +95,7 @@ impl Session {
         let settings = SessionSettings {
             id: SessionId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             trace,
+            trace_options,
             summary: None,
             process_title: process_info::title(),
         };
@@ -110,26 +121,28 @@ impl Session {
         summary_file: Option<OutputFile>,
     ) -> Self {
         let is_environment = settings.id == SessionId::ENVIRONMENT;
-        let format = |pattern: &PathPattern| {
-            format::for_path(
-                &pattern.path_for_format(),
-                &process_info::now(&settings.process_title),
-                format::Lanes::Domain,
-            )
-        };
         let trace = settings
             .trace
             .as_ref()
             .zip(trace_file)
             .map(|(pattern, file)| {
+                let process = process_info::now(&settings.process_title);
+                let encoder =
+                    Encoder::new(&pattern.path_for_format(), &process, settings.trace_options);
                 let sink = FileSink::new(file, format!("trace {}", pattern.path().display()));
-                TraceOutput::new(format(pattern), sink, is_environment)
+                TraceOutput::new(
+                    encoder,
+                    settings.trace_options.max_size,
+                    sink,
+                    is_environment,
+                )
             });
         Self {
             first: EventId(0),
             trace,
             summarizer: (settings.summary.is_some() || !is_environment).then(Summarizer::default),
-            summary_file,
+            summary_output: (settings.summary.as_ref())
+                .map(|target| SummaryOutput::new(target, summary_file, &settings.process_title)),
             lost: 0,
             has_lost_summary: false,
             settings,
@@ -140,31 +153,43 @@ impl Session {
         &self.settings
     }
 
+    pub(super) fn trace(&mut self) -> Option<&mut TraceOutput> {
+        self.trace.as_mut()
+    }
+
     pub(super) fn begin_at(&mut self, first: EventId) {
         self.first = first;
     }
 
     pub(super) fn count_loss(&mut self, events: u64) {
         match &mut self.trace {
-            Some(trace) => trace.count_loss(events),
-            None => self.lost += events,
+            Some(trace) if !trace.is_complete() => trace.count_loss(events),
+            _ => self.lost += events,
         }
     }
 
     /// Whether it has an output that has neither finished nor failed.
     pub(super) fn wants_events(&self) -> bool {
-        self.summarizer.is_some() || self.trace.as_ref().is_some_and(|trace| !trace.has_failed())
+        self.summarizer.is_some() || self.trace.as_ref().is_some_and(TraceOutput::wants_events)
     }
 
-    /// Has the file thread write the trace, if a blocked write would hold up another output, and
+    /// Has the file thread write each file, if a blocked write would hold up another output, and
     /// returns whether it does. A `Recording`'s summary is no such output: it fails with its trace.
-    pub(super) fn isolate_trace(&mut self, has_other_sessions: bool) -> bool {
-        let Some(trace) = &mut self.trace else {
-            return false;
-        };
-        let is_isolated = has_other_sessions || self.settings.summary.is_some();
-        trace.set_isolated(is_isolated);
+    pub(super) fn isolate_files(&mut self, has_other_sessions: bool) -> bool {
+        let is_isolated =
+            has_other_sessions || self.trace.is_some() && self.summary_output.is_some();
+        if let Some(trace) = &mut self.trace {
+            trace.set_isolated(is_isolated);
+        }
+        if let Some(output) = &mut self.summary_output {
+            output.set_isolated(is_isolated);
+        }
         is_isolated
+            && (self.trace.is_some()
+                || self
+                    .summary_output
+                    .as_ref()
+                    .is_some_and(SummaryOutput::is_replaced))
     }
 
     /// Gives up both outputs, and frees what they hold.
@@ -182,19 +207,51 @@ impl Session {
         }
     }
 
-    /// All open ranges end at once as a session finishes, and there may be a million.
-    #[inline(always)]
-    fn write_if_finishing(&mut self, end: RangeEnd<'_>) {
-        if end.is_unfinished {
-            self.write_if_due(EventId::NEVER);
+    /// To be called when every buffer has been read once.
+    pub(super) fn end_round(&mut self, replay: &Replay) {
+        self.warn_of_merged_names();
+        if let Some(trace) = &mut self.trace {
+            trace.end_round(replay);
+        }
+        if replay.next_event() > self.first
+            && self
+                .summary_output
+                .as_mut()
+                .is_some_and(SummaryOutput::take_turn)
+            && let Ok(rows) = self.rows_so_far(replay)
+            && let Some(output) = &mut self.summary_output
+        {
+            output.begin_save(&rows);
         }
     }
 
-    pub(super) fn write(&mut self, next: EventId) {
-        self.warn_of_merged_names();
-        if let Some(trace) = &mut self.trace {
-            trace.write(next);
+    /// Waits until a summary that is a regular file has every range so far.
+    pub(super) fn save_summary(&mut self, replay: &Replay) {
+        if self
+            .summary_output
+            .as_ref()
+            .is_some_and(SummaryOutput::is_replaced)
+            && let Ok(rows) = self.rows_so_far(replay)
+            && let Some(output) = &mut self.summary_output
+        {
+            output.save(&rows);
         }
+    }
+
+    /// The rows that finishing now would give.
+    pub(super) fn rows_so_far(&self, replay: &Replay) -> io::Result<Vec<SummaryRow>> {
+        let summarizer = (self.summarizer.as_ref())
+            .filter(|it| memory::is_enough_to_copy_summary(it.bytes_to_finish()))
+            .ok_or_else(no_memory_for_summary)?;
+        let mut copy = Self {
+            settings: self.settings.clone(),
+            trace: None,
+            summarizer: Some(summarizer.clone()),
+            summary_output: None,
+            ..*self
+        };
+        replay.end_open_ranges(os::monotonic_nanos(), &mut copy);
+        copy.take_rows()
     }
 
     /// Whether every event so far was recorded.
@@ -214,25 +271,44 @@ impl Session {
         self.take_rows()
     }
 
-    /// Completes the files, and says on stderr what went wrong. A table for stderr goes to `table`.
-    pub(super) fn finish_at_exit(&mut self, table: &mut String) {
+    /// Writes the summary as if this were the end. A table for a standard stream goes to `table`.
+    pub(super) fn save_before_exit(&mut self, replay: &Replay, table: &mut String) {
+        if self.summary_output.is_some()
+            && let Ok(rows) = self.rows_so_far(replay)
+            && let Some(output) = &mut self.summary_output
+        {
+            output.write_final(&rows, table);
+        }
+    }
+
+    /// Completes the files, and says on stderr what went wrong.
+    pub(super) fn finish_at_exit(&mut self, has_later_events: bool, table: &mut String) {
         self.first = EventId::NEVER;
         let trace = self.trace.take().map_or(Ok(()), TraceOutput::finish);
-        let results = [trace, self.check(), self.write_summary(table)];
+        let results = [
+            trace,
+            self.check(),
+            self.finish_summary(has_later_events, table),
+        ];
         for error in results.into_iter().filter_map(Result::err) {
             report::warn(format_args!("{error}"));
         }
+    }
+
+    fn finish_summary(&mut self, has_later_events: bool, table: &mut String) -> io::Result<()> {
+        if let Some(mut output) = self.summary_output.take()
+            && (has_later_events || !output.is_final())
+        {
+            output.write_final(&self.take_rows()?, table);
+        }
+        Ok(())
     }
 
     fn take_rows(&mut self) -> io::Result<Vec<SummaryRow>> {
         self.warn_of_merged_names();
         let summarizer = self.summarizer.take().unwrap_or_default();
         if self.has_lost_summary || !os::has_spare_memory(summarizer.bytes_to_finish()) {
-            let error = memory::error();
-            return Err(io::Error::new(
-                error.kind(),
-                format!("cannot make the summary: {error}"),
-            ));
+            return Err(no_memory_for_summary());
         }
         Ok(summarizer.into_rows(watchdog::note_progress))
     }
@@ -249,40 +325,11 @@ impl Session {
             ));
         }
     }
+}
 
-    fn write_summary(&mut self, table: &mut String) -> io::Result<()> {
-        let Some(target) = self.settings.summary.clone() else {
-            return Ok(());
-        };
-        let rows = self.take_rows()?;
-        let text = match target {
-            SummaryTarget::File(path) if path.is_csv() => summary::csv(&rows),
-            _ => {
-                let (title, pid) = (for_terminal(&self.settings.process_title), process::id());
-                format!("Summary of {title}, pid {pid}\n{}\n", summary::table(&rows))
-            }
-        };
-        match self.summary_file.take() {
-            None => *table = text,
-            Some(file) if rows.is_empty() && !file.is_open() => {}
-            Some(file) => {
-                let mut sink = FileSink::new(file, "summary".to_owned());
-                sink.write(&mut text.into_bytes());
-                sink.check(0)?;
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn format_for_new_event(&mut self) -> Option<&mut dyn Format> {
-        self.trace.as_mut()?.for_new_event()
-    }
-
-    #[inline(always)]
-    fn format_for(&mut self, end: RangeEnd<'_>) -> Option<&mut dyn Format> {
-        self.trace.as_mut()?.for_end_of(end.begun_by)
-    }
+fn no_memory_for_summary() -> io::Error {
+    let error = memory::error();
+    io::Error::new(error.kind(), format!("cannot make the summary: {error}"))
 }
 
 /// Passes on the ranges that began after the session did, to its trace and its summary.
@@ -292,8 +339,8 @@ impl EventSink for Session {
         if range.id < self.first {
             return;
         }
-        if let Some(format) = self.format_for_new_event() {
-            format.push(thread, range);
+        if let Some(trace) = &mut self.trace {
+            trace.push(thread, range);
         }
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.push(thread, range);
@@ -305,18 +352,17 @@ impl EventSink for Session {
         if end.begun_by < self.first {
             return;
         }
-        if let Some(format) = self.format_for(end) {
-            format.pop(thread, domain, end);
+        if let Some(trace) = &mut self.trace {
+            trace.pop(thread, domain, end);
         }
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.pop(thread, domain, end);
         }
-        self.write_if_finishing(end);
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        if let Some(format) = self.format_for_new_event() {
-            format.start(thread, range);
+        if let Some(trace) = &mut self.trace {
+            trace.start(thread, range);
         }
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.start(thread, range);
@@ -327,24 +373,23 @@ impl EventSink for Session {
         if end.begun_by < self.first {
             return;
         }
-        if let Some(format) = self.format_for(end) {
-            format.end(start, end);
+        if let Some(trace) = &mut self.trace {
+            trace.end(start, end);
         }
         if let Some(summarizer) = &mut self.summarizer {
             summarizer.end(start, end);
         }
-        self.write_if_finishing(end);
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if let Some(format) = self.format_for_new_event() {
-            format.mark(thread, mark);
+        if let Some(trace) = &mut self.trace {
+            trace.mark(thread, mark);
         }
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        if let Some(format) = self.format_for_new_event() {
-            format.counter(thread, sample);
+        if let Some(trace) = &mut self.trace {
+            trace.counter(thread, sample);
         }
     }
 

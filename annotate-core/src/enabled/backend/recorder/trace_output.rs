@@ -1,69 +1,97 @@
-//! One trace: a format, its file, and the events that it missed while the file was stalled.
+//! One trace: its encoder, its file, and the events that it missed while the file was stalled.
 
+use std::io;
 use std::ops::Range;
-use std::{io, mem};
+use std::path::PathBuf;
 
-use annotate_trace::format::{Format, LeftOut, MAX_DEPTH};
+use annotate_trace::encoder::Encoder;
+use annotate_trace::format::{LeftOut, MAX_DEPTH};
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::replay::Replay;
 
 use super::file_sink::FileSink;
-use super::memory;
-use crate::enabled::sys::report;
+use super::{memory, watchdog};
+use crate::enabled::sys::{os, report};
 
 /// Large enough to make a write cheap, and small enough to stay in the processor's cache.
 const WRITE_AT_BYTES: usize = 128 * 1024;
 
+/// A trace with no maximum size gets a line when it is this large.
+const LARGE_BYTES: u64 = 1 << 30;
+
 pub(super) struct TraceOutput {
-    format: Box<dyn Format>,
+    encoder: Encoder,
+    /// 0 for no limit.
+    max_size: u64,
     sink: FileSink,
+    /// Whether pushes and pops go straight to the format: nothing filters them, or needs to note them.
+    is_direct: bool,
     /// The events that came while the file was not writable. The last gap has no end
     /// while that lasts.
     gaps: Vec<Range<EventId>>,
     has_events: bool,
     lost: u64,
-    /// Whether trouble goes to stderr as it happens. Otherwise the program is told at the end.
-    warns: bool,
+    stage: Stage,
+    /// Whether it is `ANNOTATE_TRACE`'s, whose trouble goes to stderr as it happens. A program is
+    /// told of its own at the end.
+    is_environment: bool,
     last_warning: String,
+    large_warning: report::Once,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Growing,
+    /// It has reached its maximum size. One more round brings the ends that came before that.
+    Full,
+    /// Its last byte is made. The file stays open, and so locked, until the session finishes.
+    Complete,
 }
 
 impl TraceOutput {
-    pub(super) fn new(format: Box<dyn Format>, sink: FileSink, warns: bool) -> Self {
+    pub(super) fn new(
+        encoder: Encoder,
+        max_size: u64,
+        sink: FileSink,
+        is_environment: bool,
+    ) -> Self {
         Self {
-            format,
+            encoder,
+            max_size,
             sink,
+            is_direct: false,
             gaps: Vec::new(),
             has_events: false,
             lost: 0,
-            warns,
+            stage: Stage::Growing,
+            is_environment,
             last_warning: String::new(),
+            large_warning: report::Once::new(),
         }
     }
 
-    #[inline(always)]
-    pub(super) fn for_new_event(&mut self) -> Option<&mut dyn Format> {
+    /// Has `write` give the encoder a beginning, a mark or a sample, unless the file is stalled.
+    #[inline(never)]
+    fn add_event(&mut self, write: impl FnOnce(&mut Encoder)) {
         if !self.sink.is_writable() {
-            self.lost += 1;
-            return None;
+            self.lost += u64::from(self.stage == Stage::Growing);
+            return;
         }
         self.has_events = true;
-        Some(&mut *self.format)
+        self.is_direct = self.gaps.is_empty() && self.encoder.is_unfiltered();
+        write(&mut self.encoder);
     }
 
-    /// A range that is in the trace gets its end, stalled or not.
-    #[inline(always)]
-    pub(super) fn for_end_of(&mut self, begun_by: EventId) -> Option<&mut dyn Format> {
-        let was_missed = self.gaps.iter().any(|gap| gap.contains(&begun_by));
-        (!was_missed).then_some(&mut *self.format)
-    }
-
-    pub(super) fn rename_thread(&mut self, thread: &ThreadInfo) {
-        if self.sink.is_writable() {
-            self.format.rename_thread(thread);
+    /// The same for an end. A range that is in the trace gets its end, stalled or not.
+    #[inline(never)]
+    fn add_end(&mut self, end: RangeEnd<'_>, write: impl FnOnce(&mut Encoder, RangeEnd<'_>)) {
+        if !self.gaps.iter().any(|gap| gap.contains(&end.begun_by)) {
+            write(&mut self.encoder, end);
         }
-    }
-
-    pub(super) fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.format.forget_thread(thread);
+        // All open ranges end at once as a trace is completed, and there may be a million.
+        if end.is_unfinished {
+            self.write_if_due(EventId::NEVER);
+        }
     }
 
     pub(super) fn count_loss(&mut self, events: u64) {
@@ -74,53 +102,121 @@ impl TraceOutput {
         self.sink.set_isolated(is_isolated);
     }
 
-    pub(super) fn has_failed(&self) -> bool {
-        self.sink.has_failed()
+    pub(super) fn is_complete(&self) -> bool {
+        self.stage == Stage::Complete
     }
 
-    /// Frees the format's tables, writes the events so far, and gives the trace up.
+    pub(super) fn wants_events(&self) -> bool {
+        !self.sink.has_failed() && !self.is_complete()
+    }
+
+    /// The path of its file. A sibling is made now, to learn its name.
+    pub(super) fn path(&mut self, next: EventId) -> PathBuf {
+        self.has_events = true;
+        self.write(next);
+        self.sink.path().to_owned()
+    }
+
+    /// Frees the encoder's tables, writes the events so far, and gives the trace up.
     pub(super) fn run_out_of_memory(&mut self) {
-        let rest = mem::take(self.format.output());
-        self.format = Box::new(Abandoned(rest));
+        if self.is_complete() {
+            return;
+        }
+        self.encoder.close();
         self.send(EventId::NEVER, FileSink::write);
         self.sink.fail(memory::error());
-        self.format = Box::new(Abandoned(Vec::new()));
+        self.discard_if_failed();
     }
 
     /// To be called every few hundred events. `next` is the id of the next one.
     pub(super) fn write_if_due(&mut self, next: EventId) {
-        if self.has_failed() {
+        if !self.wants_events() {
             return;
         }
-        if self.sink.is_writable() && self.format.output().len() >= WRITE_AT_BYTES {
+        if self.sink.is_writable() && self.encoder.pending() >= WRITE_AT_BYTES {
             self.send(next, FileSink::begin_write);
         }
         // During a stall the ends of ranges gather without bound.
-        if self.format.is_out_of_memory()
-            || self.format.output().try_reserve(WRITE_AT_BYTES).is_err()
-        {
+        if self.encoder.is_out_of_memory() || self.encoder.try_reserve(WRITE_AT_BYTES).is_err() {
             self.run_out_of_memory();
         }
     }
 
-    /// Writes what has gathered. `next` is the id of the next event.
-    pub(super) fn write(&mut self, next: EventId) {
-        static TOO_DEEP: report::Once = report::Once::new();
-        if self.format.has_left_out_deep_events() {
-            TOO_DEEP.warn(format_args!(
-                "ranges and marks nested more than {MAX_DEPTH} deep are left out of the timeline, which Perfetto could not show; the summary counts every range"
+    /// Lets in the ranges that were open, and had the minimum duration, at `time`.
+    pub(super) fn release_old_ranges(&mut self, time: u64, next: EventId) {
+        while !self.encoder.release_old_ranges(time) {
+            self.write_if_due(next);
+            watchdog::note_progress();
+        }
+    }
+
+    /// To be called when every buffer has been read once.
+    pub(super) fn end_round(&mut self, replay: &Replay) {
+        match self.stage {
+            Stage::Growing if self.encoder.cut_at().is_some() => self.stage = Stage::Full,
+            Stage::Full => {
+                replay.end_open_ranges(os::monotonic_nanos(), self);
+                self.complete();
+            }
+            _ => {}
+        }
+        self.write(replay.next_event());
+    }
+
+    /// Every range has had its end.
+    fn complete(&mut self) {
+        self.warn_of_deep_events();
+        if self.encoder.cut_at().is_some() {
+            let (path, size) = (self.sink.path().display(), self.max_size);
+            report::warn(format_args!(
+                "the trace {path} has reached its maximum size of {size} bytes, and ends here; a summary goes on"
             ));
         }
-        if self.format.is_out_of_memory() {
-            self.run_out_of_memory();
+        if self.lost > 0 {
+            self.encoder.note(LeftOut::DuringStall(self.lost));
         }
-        self.send(next, FileSink::write);
+        self.encoder.finish();
+        self.stage = Stage::Complete;
+    }
+
+    /// Writes what has gathered. `next` is the id of the next event.
+    pub(super) fn write(&mut self, next: EventId) {
+        self.write_quietly(next);
         // A stall is reported when it is over, and its loss is known.
-        if self.warns
+        if self.is_environment
             && !self.sink.is_stalled()
             && let Err(error) = self.check_for_new_trouble()
         {
             report::warn(format_args!("{error}"));
+        }
+    }
+
+    fn write_quietly(&mut self, next: EventId) {
+        self.warn_of_deep_events();
+        self.send(next, FileSink::write);
+        if self.encoder.is_out_of_memory() {
+            self.encoder.close();
+            self.sink.fail(memory::error());
+            self.discard_if_failed();
+        }
+        if self.max_size == 0 && self.encoder.size() >= LARGE_BYTES {
+            let settings = match self.is_environment {
+                true => "ANNOTATE_MIN_DURATION, ANNOTATE_MAX_SIZE",
+                false => "the recording's min_duration, max_size",
+            };
+            self.large_warning.warn(format_args!(
+                "the trace {} has passed 1 GiB: {settings} or a path that ends in .gz would keep it smaller",
+                self.sink.path().display()
+            ));
+        }
+    }
+
+    fn warn_of_deep_events(&self) {
+        static TOO_DEEP: report::Once = report::Once::new();
+        if self.encoder.has_left_out_deep_events() {
+            TOO_DEEP.warn(format_args!(
+                "ranges and marks nested more than {MAX_DEPTH} deep are left out of the timeline, which Perfetto could not show; the summary counts every range"
+            ));
         }
     }
 
@@ -130,14 +226,20 @@ impl TraceOutput {
             return;
         }
         let was_writable = self.sink.is_writable();
-        write(&mut self.sink, self.format.output());
+        self.encoder.take(|bytes| write(&mut self.sink, bytes));
         match (was_writable, self.sink.is_writable(), self.gaps.last_mut()) {
             (true, false, _) => self.gaps.push(next..EventId::NEVER),
             (false, true, Some(gap)) => gap.end = next,
             _ => {}
         }
-        if self.has_failed() {
-            self.format = Box::new(Abandoned(Vec::new()));
+        self.is_direct &= self.gaps.is_empty();
+        self.discard_if_failed();
+    }
+
+    fn discard_if_failed(&mut self) {
+        if self.sink.has_failed() {
+            self.encoder.close();
+            self.encoder.take(|bytes| *bytes = Vec::new());
         }
     }
 
@@ -158,29 +260,57 @@ impl TraceOutput {
     }
 
     pub(super) fn finish(mut self) -> io::Result<()> {
-        self.format.finish();
-        self.warns = false;
-        self.write(EventId::NEVER);
+        if !self.is_complete() {
+            self.complete();
+        }
+        self.write_quietly(EventId::NEVER);
         let written = self.check_for_new_trouble();
         written.and(self.sink.close())
     }
 }
 
-/// Takes the place of a failed trace's format, and keeps nothing of any event.
-struct Abandoned(Vec<u8>);
-
-impl Format for Abandoned {
-    fn output(&mut self) -> &mut Vec<u8> {
-        &mut self.0
+impl EventSink for TraceOutput {
+    #[inline(always)]
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if self.is_direct {
+            self.encoder.format().push(thread, range);
+        } else {
+            self.add_event(|encoder| encoder.push(thread, range));
+        }
     }
 
-    fn note(&mut self, _: LeftOut) {}
-}
+    #[inline(always)]
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        if self.is_direct && !end.is_unfinished {
+            self.encoder.format().pop(thread, domain, end);
+        } else {
+            self.add_end(end, move |encoder, end| encoder.pop(thread, domain, end));
+        }
+    }
 
-impl EventSink for Abandoned {
-    fn push(&mut self, _: &ThreadInfo, _: &TraceEvent<'_>) {}
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.add_event(|encoder| encoder.start(thread, range));
+    }
 
-    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd<'_>) {}
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        self.add_end(end, |encoder, end| encoder.end(start, end));
+    }
 
-    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        self.add_event(|encoder| encoder.mark(thread, mark));
+    }
+
+    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
+        self.add_event(|encoder| encoder.counter(thread, sample));
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        if self.sink.is_writable() {
+            self.encoder.rename_thread(thread);
+        }
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        self.encoder.forget_thread(thread);
+    }
 }

@@ -1,6 +1,7 @@
 //! What the writer's thread does with records: replays them into every session.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use annotate_trace::model::{LabelId, LabelInfo, SourceLocation};
@@ -15,6 +16,10 @@ use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::lock;
 use crate::enabled::sys::{os, report};
 
+/// A thread may append an end some time after it read the clock, as when it waits for room. So an
+/// open range is judged by the age that it had at least twice this long ago.
+const JUDGE_AGES_EVERY_NANOS: u64 = 40_000_000;
+
 pub(super) struct Writer {
     replay: Replay,
     sessions: Vec<Session>,
@@ -22,6 +27,10 @@ pub(super) struct Writer {
     buffer_count: usize,
     /// Empty. It changes places with the records of the queue of late fields.
     late_words: Vec<u64>,
+    /// The last two times at which the ages of open ranges were judged, the older first.
+    judged_at: [u64; 2],
+    /// How many words the exiting thread had appended, when the summary was written before exit.
+    words_before_exit: Option<u64>,
 }
 
 impl Writer {
@@ -32,6 +41,8 @@ impl Writer {
             sessions: Vec::new(),
             buffer_count: 0,
             late_words: Vec::new(),
+            judged_at: [0; 2],
+            words_before_exit: None,
         }
     }
 
@@ -45,11 +56,11 @@ impl Writer {
     }
 
     /// To be called as the writer's thread starts, and when the sessions have changed.
-    pub(super) fn isolate_traces(&mut self) {
+    pub(super) fn isolate_files(&mut self) {
         let has_several = self.sessions.len() > 1;
         let mut needs_thread = false;
         for session in &mut self.sessions {
-            needs_thread |= session.isolate_trace(has_several);
+            needs_thread |= session.isolate_files(has_several);
         }
         if needs_thread {
             file_thread::start();
@@ -139,9 +150,14 @@ impl Writer {
                 "{MAX_OPEN_RANGES} start/end ranges are open, and further ones are not recorded"
             ));
         }
+        let (now, [older, newer]) = (os::monotonic_nanos(), self.judged_at);
+        if now - newer >= JUDGE_AGES_EVERY_NANOS {
+            self.judged_at = [newer, now];
+            self.release_old_ranges(older);
+        }
         for session in &mut self.sessions {
             session.count_loss(lost);
-            session.write(self.replay.next_event());
+            session.end_round(&self.replay);
         }
         self.forget_unwanted_ranges();
         watchdog::note_progress();
@@ -154,19 +170,47 @@ impl Writer {
         }
     }
 
-    /// Says whether all that was read is in the files.
-    pub(super) fn check(&self) -> io::Result<()> {
+    /// Lets the ranges into the traces that were open, and had their minimum duration, at `time`.
+    fn release_old_ranges(&mut self, time: u64) {
+        for trace in self.sessions.iter_mut().filter_map(Session::trace) {
+            trace.release_old_ranges(time, self.replay.next_event());
+        }
+    }
+
+    /// Says whether all that happened up to `time` is in the files. It has all been read.
+    pub(super) fn flush(&mut self, time: u64) -> io::Result<()> {
+        self.release_old_ranges(time);
+        for trace in self.sessions.iter_mut().filter_map(Session::trace) {
+            trace.write(self.replay.next_event());
+        }
         self.sessions.iter().try_for_each(Session::check)
     }
 
-    pub(super) fn finish(&mut self, id: SessionId) -> io::Result<Vec<SummaryRow>> {
-        let Some(at) = self
+    pub(super) fn save_summary(&mut self) {
+        for session in &mut self.sessions {
+            session.save_summary(&self.replay);
+        }
+    }
+
+    fn position(&self, id: SessionId) -> io::Result<usize> {
+        let at = self
             .sessions
             .iter()
-            .position(|session| session.settings().id == id)
-        else {
-            return Err(io::Error::other("the recording did not survive a fork"));
-        };
+            .position(|session| session.settings().id == id);
+        at.ok_or_else(|| io::Error::other("the recording did not survive a fork"))
+    }
+
+    pub(super) fn rows_so_far(&self, id: SessionId) -> io::Result<Vec<SummaryRow>> {
+        self.sessions[self.position(id)?].rows_so_far(&self.replay)
+    }
+
+    pub(super) fn trace_path(&mut self, id: SessionId) -> Option<PathBuf> {
+        let at = self.position(id).ok()?;
+        Some(self.sessions[at].trace()?.path(self.replay.next_event()))
+    }
+
+    pub(super) fn finish(&mut self, id: SessionId) -> io::Result<Vec<SummaryRow>> {
+        let at = self.position(id)?;
         let mut session = self.sessions.remove(at);
         self.replay
             .end_open_ranges(os::monotonic_nanos(), &mut session);
@@ -174,14 +218,27 @@ impl Writer {
         session.finish()
     }
 
-    /// Returns the table that is owed to stderr, which may be empty. The sessions stay, since the
-    /// program may yet ask its own recordings for their summaries.
-    pub(super) fn finish_all(&mut self) -> String {
+    /// Returns the table that is owed to a standard stream, which may be empty. The exiting thread
+    /// has appended `words`.
+    pub(super) fn save_before_exit(&mut self, words: u64) -> String {
+        self.words_before_exit = Some(words);
+        let mut table = String::new();
+        for session in &mut self.sessions {
+            session.save_before_exit(&self.replay, &mut table);
+        }
+        table
+    }
+
+    /// The same, for the last time. The sessions stay, since the program may yet ask its own
+    /// recordings for their summaries.
+    pub(super) fn finish_all(&mut self, words: u64) -> String {
+        // Other threads are cut off by any exit, so what they have added since does not count.
+        let has_later_events = self.words_before_exit != Some(words);
         let mut table = String::new();
         let now = os::monotonic_nanos();
         for session in &mut self.sessions {
             self.replay.end_open_ranges(now, session);
-            session.finish_at_exit(&mut table);
+            session.finish_at_exit(has_later_events, &mut table);
         }
         table
     }

@@ -156,10 +156,20 @@ impl WriterThread {
         }
         state.rounds_without_threads = 0;
         let buffer = state.buffers.lend();
-        if buffer.is_none() {
-            NO_MEMORY.warn(format_args!("out of memory: a thread is not recorded"));
+        match &buffer {
+            Some(buffer) => buffer.thread_id.store(os::thread_id(), Ordering::Relaxed),
+            None => NO_MEMORY.warn(format_args!("out of memory: a thread is not recorded")),
         }
         buffer
+    }
+
+    /// A count that changes whenever the thread records anything.
+    pub(super) fn words_appended_by(&self, thread_id: u64) -> u64 {
+        let buffers = lock(&self.state).buffers.all();
+        let its_own = buffers
+            .iter()
+            .filter(|buffer| buffer.thread_id.load(Ordering::Relaxed) == thread_id);
+        its_own.map(|buffer| buffer.ring.head()).sum()
     }
 
     pub(super) fn take_back(&self, number: usize) {
@@ -259,7 +269,7 @@ impl WriterThread {
                 io::Error::new(error.kind(), message)
             })?;
             if let Some(writer) = &mut state.parked {
-                writer.isolate_traces();
+                writer.isolate_files();
             }
             self.retry_at.store(0, Ordering::Relaxed);
             state.is_running = true;
@@ -291,6 +301,7 @@ impl WriterThread {
             if !state.buffers.is_any_lent() {
                 state.rounds_without_threads += 1;
             }
+            let is_last_round = state.rounds_without_threads == MAX_ROUNDS_WITHOUT_THREADS;
             let jobs = mem::take(&mut state.jobs);
             drop(state);
 
@@ -301,7 +312,10 @@ impl WriterThread {
             }
             for job in jobs {
                 job(&mut writer);
-                writer.isolate_traces();
+                writer.isolate_files();
+            }
+            if is_last_round {
+                writer.save_summary();
             }
 
             state = lock(&self.state);

@@ -45,6 +45,16 @@ fn write_stream(stream: libc::c_int, text: &str) {
     }
 }
 
+/// Runs `write` on a thread of the program's, which a limit on the size of files would end.
+pub(crate) fn without_size_signal(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let _blocked = BlockedSignals::new(&signal_set(&[libc::SIGXFSZ]));
+    write().inspect_err(|error| {
+        if error.kind() == io::ErrorKind::FileTooLarge {
+            discard_pending(libc::SIGXFSZ);
+        }
+    })
+}
+
 fn discard_pending(signal: libc::c_int) {
     // SAFETY: all zeroes is a `timespec`, and means "do not wait".
     let no_wait = unsafe { mem::zeroed() };

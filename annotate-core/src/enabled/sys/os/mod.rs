@@ -9,6 +9,7 @@ mod portable;
 #[cfg(unix)]
 mod unix;
 
+use std::path::Path;
 use std::thread;
 
 pub(crate) use native::*;
@@ -26,11 +27,17 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
     atexit(handler);
 }
 
+/// Whether the path is one such as `/dev/null` or `/dev/fd/3`, wherever it leads.
+pub(crate) fn is_device_path(path: &Path) -> bool {
+    let is_in = |folder: &str| path.parent() == Some(folder.as_ref());
+    is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
+}
+
 /// The name by which the program was started, without its folder.
 pub(crate) fn process_name() -> String {
     let program = std::env::args_os().next().map(std::path::PathBuf::from);
     let program = program.or_else(|| std::env::current_exe().ok());
-    let name = program.as_deref().and_then(std::path::Path::file_name);
+    let name = program.as_deref().and_then(Path::file_name);
     name.unwrap_or("process".as_ref()).display().to_string()
 }
 

@@ -11,6 +11,11 @@ pub(crate) fn write_stdout(text: &str) {
     let _ = io::stdout().write_all(text.as_bytes());
 }
 
+/// Only Linux has a way to discard the signal.
+pub(crate) fn without_size_signal(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    write()
+}
+
 /// Runs `handler` when this thread ends. Returns `false` if that is already past.
 pub(crate) fn at_thread_exit(handler: fn()) -> bool {
     struct OnExit(Cell<Option<fn()>>);

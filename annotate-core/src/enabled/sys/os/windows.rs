@@ -143,9 +143,9 @@ impl Descriptor {
         Some(&self.0)
     }
 
-    /// Never asked, since the file is never opened again.
+    /// Always: nobody can rename or remove the file while it is open.
     pub(crate) fn is_at(&self, _path: &Path) -> bool {
-        false
+        true
     }
 
     pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {

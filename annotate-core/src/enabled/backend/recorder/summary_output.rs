@@ -1,0 +1,262 @@
+//! Where the summary of `ANNOTATE_SUMMARY` goes, and when.
+//!
+//! A regular file is replaced again and again, so that a killed program leaves one. Anything else
+//! is written at exit.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{io, mem, process};
+
+use annotate_trace::summary::{Form, Heading, SummaryRow};
+
+use super::file_sink::FileSink;
+use super::file_thread::{self, FileCall};
+use super::output_file::OutputFile;
+use super::replacement;
+use super::watchdog::{self, CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
+use crate::enabled::config::SummaryTarget;
+use crate::enabled::sys::fork::lock;
+use crate::enabled::sys::{os, report};
+
+/// The pause between saves grows from the first to the second, so that a short life leaves rows too.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub(super) struct SummaryOutput {
+    form: Form,
+    process_title: String,
+    place: Place,
+}
+
+enum Place {
+    /// Stdout or stderr.
+    Stream {
+        is_printed: bool,
+    },
+    /// A pipe or a device, until it is written.
+    Once(Option<OutputFile>),
+    Replaced(ReplacedFile),
+}
+
+impl SummaryOutput {
+    /// `file` is there if the target is one.
+    pub(super) fn new(
+        target: &SummaryTarget,
+        file: Option<OutputFile>,
+        process_title: &str,
+    ) -> Self {
+        Self {
+            form: match target {
+                SummaryTarget::File(pattern) => Form::for_path(&pattern.path_for_format()),
+                SummaryTarget::Stderr | SummaryTarget::Stdout => Form::Table,
+            },
+            process_title: process_title.to_owned(),
+            place: match file {
+                None => Place::Stream { is_printed: false },
+                Some(file) if replacement::regular_file(file.path()).is_none() => {
+                    Place::Once(Some(file))
+                }
+                Some(file) => Place::Replaced(ReplacedFile::new(file)),
+            },
+        }
+    }
+
+    /// Gives a file that was emptied at load a summary with no rows. It runs on the program's thread.
+    pub(super) fn begin(&mut self) {
+        let text = self.text(&[], false);
+        if let Place::Replaced(replaced) = &self.place {
+            let file = &mut lock(&replaced.save).file;
+            if file.is_open() {
+                // The next save meets the same trouble, and reports it.
+                let _ = os::without_size_signal(|| file.replace(text.as_bytes()));
+            }
+        }
+    }
+
+    pub(super) fn is_replaced(&self) -> bool {
+        matches!(self.place, Place::Replaced(_))
+    }
+
+    pub(super) fn set_isolated(&mut self, is_isolated: bool) {
+        if let Place::Replaced(file) = &mut self.place {
+            file.is_isolated = is_isolated;
+        }
+    }
+
+    /// Whether a save is due. If so, the next one is not for a while.
+    pub(super) fn take_turn(&mut self) -> bool {
+        let Place::Replaced(file) = &mut self.place else {
+            return false;
+        };
+        let is_due = Instant::now() >= file.due && file.end_save(Duration::ZERO);
+        if is_due {
+            file.due = Instant::now() + file.pause;
+            file.pause = LONGEST_PAUSE.min(4 * file.pause);
+        }
+        is_due
+    }
+
+    /// Begins to replace a regular file. To be called when it has taken its turn.
+    pub(super) fn begin_save(&mut self, rows: &[SummaryRow]) {
+        let text = self.text(rows, false);
+        if let Place::Replaced(file) = &mut self.place {
+            file.begin_save(text, rows);
+        }
+    }
+
+    /// Replaces a regular file, and waits for that.
+    pub(super) fn save(&mut self, rows: &[SummaryRow]) {
+        let text = self.text(rows, false);
+        if let Place::Replaced(file) = &mut self.place {
+            file.save(text, rows);
+        }
+    }
+
+    /// Whether it has been written to a place where it cannot be replaced.
+    pub(super) fn is_final(&self) -> bool {
+        matches!(
+            self.place,
+            Place::Stream { is_printed: true } | Place::Once(None)
+        )
+    }
+
+    /// Writes it at exit, and again if later exit handlers add to it. A table for a standard stream
+    /// goes to `table`.
+    pub(super) fn write_final(&mut self, rows: &[SummaryRow], table: &mut String) {
+        let text = self.text(rows, true);
+        match &mut self.place {
+            Place::Stream { is_printed } => {
+                if mem::replace(is_printed, true) {
+                    table.push_str("Later exit handlers ran annotated code. With their ranges:\n");
+                }
+                table.push_str(&text);
+            }
+            Place::Once(Some(file)) if rows.is_empty() && !file.is_open() => {}
+            Place::Once(file) => write_once(file.take(), text),
+            Place::Replaced(file) => file.save(text, rows),
+        }
+    }
+
+    fn text(&self, rows: &[SummaryRow], is_final: bool) -> String {
+        let heading = Heading {
+            process: &self.process_title,
+            pid: process::id(),
+            is_final,
+        };
+        self.form.text(heading, rows)
+    }
+}
+
+fn write_once(file: Option<OutputFile>, text: String) {
+    let Some(file) = file else {
+        return report::warn(format_args!(
+            "an exit handler ran annotated code after the summary was written: only a regular file would have its ranges"
+        ));
+    };
+    let mut sink = FileSink::new(file, "summary".to_owned());
+    sink.write(&mut text.into_bytes());
+    if let Err(error) = sink.check(0) {
+        report::warn(format_args!("{error}"));
+    }
+}
+
+struct ReplacedFile {
+    /// Not to be locked while a save is under way, which may be for ever.
+    save: Arc<Mutex<Save>>,
+    /// Whether saves go to the file thread. Otherwise one that blocks takes the writer with it.
+    is_isolated: bool,
+    due: Instant,
+    pause: Duration,
+    /// What to say if a save never returns. Whoever takes it has waited long enough.
+    timeout: Option<io::Error>,
+    last_warning: String,
+}
+
+/// A file, and the text that is on its way into it.
+struct Save {
+    file: OutputFile,
+    text: String,
+    result: io::Result<()>,
+}
+
+impl FileCall for Mutex<Save> {
+    fn make(&self) {
+        let Save { file, text, result } = &mut *lock(self);
+        *result = file
+            .replace(text.as_bytes())
+            .map_err(|error| file.describe(error));
+    }
+}
+
+impl ReplacedFile {
+    fn new(file: OutputFile) -> Self {
+        Self {
+            is_isolated: false,
+            due: Instant::now(),
+            pause: FIRST_PAUSE,
+            timeout: Some(file.describe(io::Error::other(NO_PROGRESS))),
+            last_warning: String::new(),
+            save: Arc::new(Mutex::new(Save {
+                file,
+                text: String::new(),
+                result: Ok(()),
+            })),
+        }
+    }
+
+    fn save(&mut self, text: String, rows: &[SummaryRow]) {
+        if self.wait_until_saved() {
+            self.begin_save(text, rows);
+            self.wait_until_saved();
+        }
+    }
+
+    /// No other save is under way.
+    fn begin_save(&mut self, text: String, rows: &[SummaryRow]) {
+        let mut save = lock(&self.save);
+        // A process with no ranges leaves no file beside another's.
+        if rows.is_empty() && !save.file.is_open() {
+            return;
+        }
+        save.text = text;
+        drop(save);
+        if self.is_isolated {
+            file_thread::begin(self.save.clone());
+        } else {
+            self.save.make();
+        }
+        self.end_save(Duration::ZERO);
+    }
+
+    /// Returns `false` if the file is stuck.
+    fn wait_until_saved(&mut self) -> bool {
+        let checks = if self.timeout.is_some() {
+            MAX_CHECKS
+        } else {
+            1
+        };
+        let is_saved = (0..checks).any(|_| {
+            watchdog::note_progress();
+            self.end_save(CHECK_INTERVAL)
+        });
+        if let Some(error) = self.timeout.take_if(|_| !is_saved) {
+            report::warn(format_args!("{error}"));
+        }
+        is_saved
+    }
+
+    /// Returns `false` if a save is still under way after `timeout`. New trouble gets one line.
+    fn end_save(&mut self, timeout: Duration) -> bool {
+        if !file_thread::wait_for(&self.save, timeout) {
+            return false;
+        }
+        let result = mem::replace(&mut lock(&self.save).result, Ok(()));
+        if let Err(error) = result
+            && error.to_string() != self.last_warning
+        {
+            self.last_warning = error.to_string();
+            report::warn(format_args!("{error}"));
+        }
+        true
+    }
+}

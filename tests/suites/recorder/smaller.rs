@@ -30,7 +30,7 @@ fn kill_when_ready(program: Program, look: impl FnOnce()) -> annotate_tests::Out
 fn a_compressed_trace_holds_everything(case: &Case) {
     let compressed = case.compressed();
     for case in [case, &compressed] {
-        case.scenario("work 20000").run().quiet();
+        case.scenario("ticks 20000").run().quiet();
     }
     assert_eq!(leading_ticks(&compressed.trace()), 20_000);
     assert!(size(&compressed) < size(case) / 3);
@@ -38,7 +38,7 @@ fn a_compressed_trace_holds_everything(case: &Case) {
 
 fn a_compressed_trace_loads_after_a_kill(case: &Case) {
     let case = case.compressed();
-    kill_when_ready(case.scenario("every-kind-then-wait 500"), || ()).quiet();
+    kill_when_ready(case.scenario("busy-workers-then-wait 500"), || ()).quiet();
     let trace = case.read(&case.path("app"), Ending::Cut);
     assert_eq!(trace.named("tick").count(), 1000);
     assert_eq!(trace.only("whole run").end, None);
@@ -116,7 +116,7 @@ fn a_capped_trace_is_complete(case: &Case) {
         for lanes in ["thread", "domain"].repeat(if case.in_perfetto { 1 } else { 3 }) {
             let limit = random.u64(30_000..100_000);
             let program = case
-                .scenario("every-kind 1500")
+                .scenario("busy-workers 1500")
                 .env("ANNOTATE_LANES", lanes);
             let program = program.env("ANNOTATE_MAX_SIZE", limit.to_string());
             let run = program.env("ANNOTATE_SUMMARY", "app.csv").run();
@@ -153,10 +153,10 @@ fn a_capped_trace_is_complete(case: &Case) {
 
 fn a_full_trace_is_completed_at_once(case: &Case) {
     let program = case
-        .scenario("every-kind-then-wait 500")
+        .scenario("busy-workers-then-wait 500")
         .env("ANNOTATE_MAX_SIZE", "50k");
     // The file is still locked.
-    let another_process = || drop(case.scenario("work 3").run().quiet());
+    let another_process = || drop(case.scenario("ticks 3").run().quiet());
     kill_when_ready(program, another_process).one_message(&["maximum size of 50000 bytes"]);
     assert!(case.trace().only("whole run").unfinished);
 }
@@ -177,7 +177,7 @@ fn a_recording_has_a_maximum_size(case: &Case) {
 
 fn a_size_that_is_not_reached_changes_nothing(case: &Case) {
     let counts = ["", "0.5GiB"].map(|limit| {
-        case.scenario("every-kind 200")
+        case.scenario("busy-workers 200")
             .env("ANNOTATE_MAX_SIZE", limit)
             .run()
             .quiet();
@@ -208,7 +208,7 @@ fn a_gibibyte_gets_one_line_unless_a_limit_is_set() {
 
 #[test]
 fn the_log_tells_of_settings_that_have_no_trace() {
-    let program = scenario("work 3").env("ANNOTATE_LANES", "thread");
+    let program = scenario("ticks 3").env("ANNOTATE_LANES", "thread");
     let run = program.env("ANNOTATE_LOG", "1").run();
     assert!(run.stderr.contains("act only on ANNOTATE_TRACE"), "{run}");
 }

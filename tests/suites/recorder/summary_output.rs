@@ -40,7 +40,7 @@ fn read_json(scratch: &Scratch, name: &str) -> Value {
 fn json_has_the_rows_that_the_trace_adds_up_to() {
     let case = Case::new("pftrace", false);
     let program = case
-        .scenario("every-kind 3")
+        .scenario("busy-workers 3")
         .env("ANNOTATE_SUMMARY", "app.json");
     let pid = program.run().quiet().pid;
     let mut file = read_json(&case.scratch, "app.json");
@@ -104,7 +104,7 @@ fn a_replaced_summary_stays_locked() {
     let mut running = start_service(summarised(&scratch, "ticks-on-demand", "app.csv"));
     writeln!(running.stdin()).unwrap();
     wait_for_ticks(&scratch.join("app.csv"), 10);
-    let pid = summarised(&scratch, "work 3", "app.csv").run().quiet().pid;
+    let pid = summarised(&scratch, "ticks 3", "app.csv").run().quiet().pid;
     running.wait().quiet();
     let names = [format!("app.{pid}.csv"), "app.csv".to_owned()];
     assert_eq!(scratch.names(), names);
@@ -135,7 +135,7 @@ fn a_link_stays_and_its_file_keeps_its_permissions() {
     fs::write(&file, "").unwrap();
     fs::set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
     symlink("logs/real.csv", scratch.join("app.csv")).unwrap();
-    summarised(&scratch, "work 3", "app.csv").run().quiet();
+    summarised(&scratch, "ticks 3", "app.csv").run().quiet();
     assert!(scratch.join("app.csv").is_symlink());
     assert_eq!(Summary::read(&file).calls(), 3);
     assert_eq!(fs::metadata(&file).unwrap().mode() & 0o777, 0o640);
@@ -147,7 +147,7 @@ fn a_file_beside_which_no_other_can_be_made_is_rewritten() {
     let scratch = Scratch::new();
     // The temporary file's name would be too long.
     let name = format!("{}.csv", "x".repeat(250));
-    summarised(&scratch, "work 3", &name).run().quiet();
+    summarised(&scratch, "ticks 3", &name).run().quiet();
     assert_eq!(Summary::read(scratch.join(&name)).calls(), 3);
     assert_eq!(scratch.names(), [name]);
 }
@@ -158,7 +158,7 @@ fn the_file_behind_stdout_is_written_once_and_never_replaced() {
     symlink("/dev/stdout", scratch.join("link")).unwrap();
     for target in ["/dev/stdout", "link"] {
         let shell = Program::tool("sh").args(["-c", "{ \"$@\"; echo after; } >> log", "sh"]);
-        let shell = shell.args(command_line(RECORDER)).args(["work", "3"]);
+        let shell = shell.args(command_line(RECORDER)).args(["ticks", "3"]);
         shell
             .current_dir(scratch.path())
             .env("ANNOTATE_SUMMARY", target)

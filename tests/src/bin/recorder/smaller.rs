@@ -9,11 +9,12 @@ use annotate::{Domain, Recording, counter, mark, record, scope, start};
 use crate::{Scenario, argument, sleep, ticks, wait_for_test};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
+    ("ticks", || ticks(argument(1))),
     ("across-domains", across_domains),
     ("short-and-long", short_and_long),
     ("open-until-killed", open_until_killed),
-    ("every-kind", every_kind),
-    ("every-kind-then-wait", every_kind_then_wait),
+    ("busy-workers", busy_workers),
+    ("busy-workers-then-wait", busy_workers_then_wait),
     ("capped-recording", capped_recording),
     ("ticks-then-exec", ticks_then_exec),
     ("gibibyte", gibibyte),
@@ -57,7 +58,7 @@ fn open_until_killed() {
 }
 
 /// Two threads each record the argument's number of rounds of four ranges, inside three that last.
-fn every_kind() {
+fn busy_workers() {
     let work = || {
         let job = start!("job");
         scope!("worker", domain = "pool");
@@ -85,9 +86,9 @@ fn every_kind() {
     });
 }
 
-fn every_kind_then_wait() {
+fn busy_workers_then_wait() {
     scope!("whole run");
-    every_kind();
+    busy_workers();
     annotate::flush().unwrap();
     println!("ready");
     wait_for_test();
@@ -109,7 +110,7 @@ fn ticks_then_exec() {
     ticks(5);
     annotate::flush().unwrap();
     let mut itself = Command::new(env::current_exe().unwrap());
-    panic!("{}", itself.args(["work", "3"]).exec());
+    panic!("{}", itself.args(["ticks", "3"]).exec());
 }
 
 /// Records the argument's number of mebibytes, and a little more.

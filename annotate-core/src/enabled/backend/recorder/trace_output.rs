@@ -70,28 +70,40 @@ impl TraceOutput {
         }
     }
 
-    /// Has `write` give the encoder a beginning, a mark or a sample, unless the file is stalled.
-    #[inline(never)]
-    fn add_event(&mut self, write: impl FnOnce(&mut Encoder)) {
+    /// The encoder, for a beginning, a mark or a sample. `None` while the file is stalled.
+    fn for_new_event(&mut self) -> Option<&mut Encoder> {
         if !self.sink.is_writable() {
             self.lost += u64::from(self.stage == Stage::Growing);
-            return;
+            return None;
         }
         self.has_events = true;
         self.is_direct = self.gaps.is_empty() && self.encoder.is_unfiltered();
-        write(&mut self.encoder);
+        Some(&mut self.encoder)
     }
 
-    /// The same for an end. A range that is in the trace gets its end, stalled or not.
-    #[inline(never)]
-    fn add_end(&mut self, end: RangeEnd<'_>, write: impl FnOnce(&mut Encoder, RangeEnd<'_>)) {
+    /// Has `write` give the encoder an end. A range that is in the trace gets it, stalled or not.
+    fn add_end(&mut self, end: RangeEnd<'_>, write: impl FnOnce(&mut Encoder)) {
         if !self.gaps.iter().any(|gap| gap.contains(&end.begun_by)) {
-            write(&mut self.encoder, end);
+            write(&mut self.encoder);
         }
         // All open ranges end at once as a trace is completed, and there may be a million.
         if end.is_unfinished {
             self.write_if_due(EventId::NEVER);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_indirectly(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if let Some(encoder) = self.for_new_event() {
+            encoder.push(thread, range);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pop_indirectly(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        self.add_end(end, |encoder| encoder.pop(thread, domain, end));
     }
 
     pub(super) fn count_loss(&mut self, events: u64) {
@@ -275,7 +287,7 @@ impl EventSink for TraceOutput {
         if self.is_direct {
             self.encoder.format().push(thread, range);
         } else {
-            self.add_event(|encoder| encoder.push(thread, range));
+            self.push_indirectly(thread, range);
         }
     }
 
@@ -284,24 +296,30 @@ impl EventSink for TraceOutput {
         if self.is_direct && !end.is_unfinished {
             self.encoder.format().pop(thread, domain, end);
         } else {
-            self.add_end(end, move |encoder, end| encoder.pop(thread, domain, end));
+            self.pop_indirectly(thread, domain, end);
         }
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.add_event(|encoder| encoder.start(thread, range));
+        if let Some(encoder) = self.for_new_event() {
+            encoder.start(thread, range);
+        }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.add_end(end, |encoder, end| encoder.end(start, end));
+        self.add_end(end, |encoder| encoder.end(start, end));
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.add_event(|encoder| encoder.mark(thread, mark));
+        if let Some(encoder) = self.for_new_event() {
+            encoder.mark(thread, mark);
+        }
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.add_event(|encoder| encoder.counter(thread, sample));
+        if let Some(encoder) = self.for_new_event() {
+            encoder.counter(thread, sample);
+        }
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {

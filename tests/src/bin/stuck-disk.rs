@@ -1,6 +1,6 @@
-//! Usage: `stuck-disk RANGES stays|recovers|recovers-beside-summary`. Records while every write to a file but `app.csv`
-//! blocks, as on a network file system that has lost its server. It prints `done`, and exits with
-//! status 7.
+//! Usage: `stuck-disk RANGES stays|recovers|recovers-beside-summary`. Records while writes to files
+//! block, as on a network file system that has lost its server. Those with `app.csv` or `healthy` in
+//! their names are spared. It prints `done`, and exits with status 7.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +15,10 @@ static IS_STUCK: AtomicBool = AtomicBool::new(false);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn write(descriptor: c_int, bytes: *const c_void, length: usize) -> isize {
     let path = fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
-    let may_block = descriptor > libc::STDERR_FILENO && !path.ends_with("app.csv");
+    let is_spared = ["app.csv", "healthy"]
+        .iter()
+        .any(|name| path.to_string_lossy().contains(name));
+    let may_block = descriptor > libc::STDERR_FILENO && !is_spared;
     while may_block && IS_STUCK.load(Ordering::Relaxed) {
         thread::sleep(Duration::from_millis(10));
     }

@@ -99,6 +99,7 @@ fn an_output_that_makes_no_progress() {
                 a_write_that_returns_late,
                 a_summary_beside_a_write_that_never_returns,
                 a_summary_beside_a_write_that_returns_late,
+                a_trace_beside_a_summary_that_is_never_written,
             ] {
                 threads.spawn(move || test(&Case::new(extension, false)));
             }
@@ -174,10 +175,25 @@ fn a_summary_beside_a_write_that_returns_late(case: &Case) {
     assert_loss_is_counted(&case.trace(), run);
 }
 
+fn a_trace_beside_a_summary_that_is_never_written(case: &Case) {
+    let program = stuck_disk(case, "stays").env("ANNOTATE_TRACE", case.file("healthy"));
+    run_unharmed(program.env("ANNOTATE_SUMMARY", "stuck.csv")).one_message(&["stuck.csv", "10 s"]);
+    assert_eq!(leading_ticks(&case.trace_named("healthy")), RANGES);
+    assert_eq!(
+        Summary::read(case.scratch.join("stuck.csv"))
+            .0
+            .iter()
+            .find(|row| row.name == "tick"),
+        None
+    );
+}
+
 fn assert_loss_is_counted(trace: &Trace, run: Outcome) {
     assert!(trace.slices.iter().all(|slice| !slice.unfinished));
     assert_eq!(trace.slices.last().unwrap().name, "recovered");
     let lost = RANGES - leading_ticks(trace);
+    let note = format!("{lost} events during a stalled output are left out");
+    assert_eq!(trace.left_out, [note]);
     run.one_message(&["10 s", &format!(" {lost} events")]);
 }
 

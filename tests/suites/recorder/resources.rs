@@ -68,8 +68,8 @@ fn memory_is_not_threads_times_rows() {
         let program = case.scenario(&format!("burst-of-threads {rows} 1000"));
         burst(program.env("ANNOTATE_SUMMARY", "app.csv"))[1]
     });
-    // Four bytes for each thread and row would be 35 MiB.
-    assert!(many < few + 8 * 1024, "{few} KiB, then {many}");
+    // Four bytes for each thread and row would be 35 MiB. Saving the summary copies its rows.
+    assert!(many < few + 16 * 1024, "{few} KiB, then {many}");
     assert_eq!(
         Summary::read(case.scratch.join("app.csv"))
             .only("late")

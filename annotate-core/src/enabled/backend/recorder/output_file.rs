@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use annotate_trace::file_kind::is_gzip;
+use annotate_trace::text::stable_hash;
 
 use super::replacement;
 use crate::enabled::config::PathPattern;
@@ -22,6 +23,8 @@ pub(super) struct OutputFile {
     state: State,
     /// The bytes written so far.
     length: u64,
+    /// The hash of the text that last replaced the file.
+    text_hash: u64,
     /// The trace that this process wrote before an `exec`, kept locked so that nobody replaces it.
     _trace_before_exec: Option<Descriptor>,
 }
@@ -66,6 +69,7 @@ impl OutputFile {
             path: pattern.path(),
             state,
             length: 0,
+            text_hash: stable_hash(""),
             _trace_before_exec: None,
         }
     }
@@ -107,11 +111,30 @@ impl OutputFile {
         })
     }
 
-    /// Makes `bytes` the whole of a regular file, which stays locked.
-    pub(super) fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
+    /// Makes `text` the whole of a regular file, which stays locked.
+    pub(super) fn replace(&mut self, text: &str) -> io::Result<()> {
+        let result = self.try_replace(text);
+        match &self.state {
+            // The host closed the descriptor at that very moment.
+            State::Open(closed) if result.is_err() && closed.file().is_none() => {
+                self.try_replace(text)
+            }
+            _ => result,
+        }
+    }
+
+    fn try_replace(&mut self, text: &str) -> io::Result<()> {
         match &self.state {
             State::Open(closed) if closed.file().is_none() => {
-                self.state = self.reopened(closed).unwrap_or(State::Taken);
+                // Another process's file may have both the length and the inode number of ours.
+                let is_ours = || {
+                    fs::read_to_string(&self.path)
+                        .is_ok_and(|now| stable_hash(&now) == self.text_hash)
+                };
+                self.state = match self.reopened(closed) {
+                    Ok(state) if is_ours() => state,
+                    _ => State::Taken,
+                };
             }
             State::Open(moved) if !moved.is_at(&self.path) => self.state = State::Unclaimed,
             _ => {}
@@ -120,8 +143,8 @@ impl OutputFile {
         let State::Open(descriptor) = &mut self.state else {
             return Err(io::Error::other("it is no longer a regular file"));
         };
-        replacement::replace(descriptor, &self.path, bytes)?;
-        self.length = bytes.len() as u64;
+        replacement::replace(descriptor, &self.path, text.as_bytes())?;
+        (self.length, self.text_hash) = (text.len() as u64, stable_hash(text));
         Ok(())
     }
 

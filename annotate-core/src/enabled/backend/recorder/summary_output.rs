@@ -68,7 +68,7 @@ impl SummaryOutput {
             let file = &mut lock(&replaced.save).file;
             if file.is_open() {
                 // The next save meets the same trouble, and reports it.
-                let _ = os::without_size_signal(|| file.replace(text.as_bytes()));
+                let _ = os::without_size_signal(|| file.replace(&text));
             }
         }
     }
@@ -182,9 +182,7 @@ struct Save {
 impl FileCall for Mutex<Save> {
     fn make(&self) {
         let Save { file, text, result } = &mut *lock(self);
-        *result = file
-            .replace(text.as_bytes())
-            .map_err(|error| file.describe(error));
+        *result = file.replace(text).map_err(|error| file.describe(error));
     }
 }
 
@@ -192,7 +190,7 @@ impl ReplacedFile {
     fn new(file: OutputFile) -> Self {
         Self {
             is_isolated: false,
-            due: Instant::now(),
+            due: Instant::now() + FIRST_PAUSE,
             pause: FIRST_PAUSE,
             timeout: Some(file.describe(io::Error::other(NO_PROGRESS))),
             last_warning: String::new(),
@@ -225,7 +223,8 @@ impl ReplacedFile {
         } else {
             self.save.make();
         }
-        self.end_save(Duration::ZERO);
+        // A trace that went on at once would need a further file thread.
+        self.end_save(CHECK_INTERVAL);
     }
 
     /// Returns `false` if the file is stuck.

@@ -15,8 +15,8 @@ use crate::model::{
 
 /// The most that an event takes besides its texts, even as the first of a new lane.
 const MAX_EVENT_BYTES: usize = 768;
-/// The most that a note takes besides the texts of its process.
-const MAX_NOTE_BYTES: usize = 192;
+/// The most that a note takes besides the texts of its process, even if it repeats all the others.
+const MAX_NOTE_BYTES: usize = 512;
 /// Those of deep ranges, of a stall and of this limit.
 const LATER_NOTES: u64 = 3;
 
@@ -34,7 +34,8 @@ pub(super) struct SizeLimit {
 
 impl SizeLimit {
     pub(super) fn new(max_bytes: u64, process: &ProcessInfo, file: &FileBytes) -> Self {
-        let texts = process.identity.len() + process.title.len() * MAX_BYTES_PER_BYTE;
+        let texts = process.identity.len()
+            + (process.title.len() + process.host.len()) * MAX_BYTES_PER_BYTE;
         Self {
             max_bytes,
             reserved: LATER_NOTES * file.max_size_of(MAX_NOTE_BYTES + texts),

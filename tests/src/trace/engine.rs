@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::chrome::Label;
-use super::protobuf::{THREAD_LANES, domain_of_lane};
+use super::protobuf::{THREAD_LANES, domain_of_lane, is_note};
 use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
 use crate::{Program, repository};
 
@@ -28,7 +28,7 @@ const NUMBER_PROCESSES: &str = "
     select pid, name from numbered where name is not null";
 
 const LABELS: &str =
-    "select string_value as label from args where flat_key = 'chrome.process_label'";
+    "select string_value as label from args where flat_key = 'chrome.process_label' order by key";
 
 const THREADS: &str = "
     select pid, tid, thread.name from thread join numbered using (upid)
@@ -128,7 +128,11 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         samples: samples.iter().map(sample).collect(),
         processes: processes.iter().map(process).collect(),
         threads: threads.iter().map(thread).collect(),
-        left_out: Vec::new(),
+        left_out: labels
+            .iter()
+            .filter_map(|row| text(row, "label"))
+            .filter(|label| is_note(label))
+            .collect(),
     }
 }
 

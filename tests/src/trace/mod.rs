@@ -28,7 +28,7 @@ pub struct Trace {
     pub processes: BTreeMap<u32, String>,
     /// The last name of each thread, by pid and tid.
     pub threads: BTreeMap<(u32, u32), String>,
-    /// Its notes of what it lacks. Only our own readers give them.
+    /// Its notes of what it lacks. Perfetto keeps only those of protobuf.
     pub left_out: Vec<String>,
 }
 

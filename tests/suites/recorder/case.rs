@@ -171,7 +171,11 @@ impl Case {
     pub(crate) fn read(&self, path: &Path, ending: Ending) -> Trace {
         let ours = Trace::read_as(path, ending);
         if self.in_perfetto {
-            assert_agree(&ours, &Trace::load_in_perfetto_as(path, ending));
+            let perfetto = Trace::load_in_perfetto_as(path, ending);
+            assert_agree(&ours, &perfetto);
+            if !self.is_json() {
+                assert_eq!(ours.left_out, perfetto.left_out);
+            }
         }
         ours
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use annotate_tests::trace::{Ending, Trace, query};
+use annotate_tests::trace::{Ending, Trace};
 use annotate_tests::{Program, Summary};
 
 use crate::case::{Case, assert_counts, eventually, leading_ticks, scenario};
@@ -93,10 +93,6 @@ fn short_ranges_leave_the_timeline_alone(case: &Case) {
     let summary = Summary::read(case.scratch.join("app.csv"));
     assert_eq!(summary.calls(), 1004);
     assert_eq!(summary.only("long").total_ns, trace.only("long").duration());
-    if case.in_perfetto && !case.is_json() {
-        let sql = format!("select key from args where string_value = '{note}'");
-        assert_eq!(query(case.path("app"), [&*sql])[0].len(), 1);
-    }
 }
 
 fn an_open_range_is_written_once_it_is_old_enough(case: &Case) {

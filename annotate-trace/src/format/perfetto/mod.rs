@@ -91,7 +91,7 @@ impl Lane {
 impl Perfetto {
     pub(super) fn new(process: &ProcessInfo, layout: Lanes) -> Self {
         let mut out = Message::default();
-        let tracks = Tracks::new(&mut out, process);
+        let mut tracks = Tracks::new(&mut out, process);
         out.nested(PACKET, |packet| {
             tie_clocks(packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE))
         });

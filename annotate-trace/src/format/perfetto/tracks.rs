@@ -21,6 +21,8 @@ pub(super) struct Tracks {
     described_at: u64,
     pid: u64,
     title: String,
+    /// The labels of the process. The first is its host.
+    labels: Vec<String>,
     /// The uuid of the process's track.
     process: u64,
     last_uuid: u64,
@@ -49,6 +51,7 @@ impl Tracks {
             described_at: wall,
             pid: (*pid).into(),
             title: title.clone(),
+            labels: vec![host.clone()],
             process: uuid,
             last_uuid: uuid,
             counters: Vec::new(),
@@ -92,13 +95,16 @@ impl Tracks {
         });
     }
 
-    /// Adds to what the trace says of its process.
-    pub(super) fn label_process(&self, out: &mut Message, label: &str) {
+    /// Adds to what the trace says of its process. Perfetto would put a lone label in the place of
+    /// the first, so the earlier ones are repeated.
+    pub(super) fn label_process(&mut self, out: &mut Message, label: &str) {
+        self.labels.push(label.to_owned());
         self.describe(out, self.process, |fields| {
             fields.nested(track::PROCESS, |fields| {
-                fields
-                    .uint(process::PID, self.pid)
-                    .string(process::LABEL, label);
+                fields.uint(process::PID, self.pid);
+                for label in &self.labels {
+                    fields.string(process::LABEL, label);
+                }
                 fields.string(process::NAME, &self.title);
             });
         });

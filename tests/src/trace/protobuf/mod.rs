@@ -43,6 +43,11 @@ pub(super) fn read(mut input: impl BufRead, ending: Ending, lanes: &mut Lanes<'_
     reader.trace
 }
 
+/// Whether a label of a process says what its trace lacks.
+pub(super) fn is_note(label: &str) -> bool {
+    label.ends_with(" are left out")
+}
+
 /// A lane's track is named `THREAD [DOMAIN]`.
 pub(super) fn domain_of_lane(lane: &str, thread: &str) -> String {
     let domain = lane
@@ -90,10 +95,11 @@ impl Reader {
         let (pid, tid) = if let Some(process) = descriptor.process {
             self.trace.processes.insert(process.pid, process.name);
             self.has_thread_lanes |= process.labels.iter().any(|label| label == THREAD_LANES);
-            let notes = process.labels.into_iter();
-            self.trace
-                .left_out
-                .extend(notes.filter(|label| label.ends_with("left out")));
+            for label in process.labels {
+                if is_note(&label) && !self.trace.left_out.contains(&label) {
+                    self.trace.left_out.push(label);
+                }
+            }
             (process.pid, None)
         } else if let Some(thread) = descriptor.thread {
             let id = (thread.pid, thread.tid);

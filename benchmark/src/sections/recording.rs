@@ -41,7 +41,11 @@ pub fn run(report: &mut Report, size: Size) {
             &ours,
             Destination::Ours(Output::Pftrace),
         ),
-        ("annotate, .pftrace.gz", &ours, Destination::Ours(Output::PftraceGz)),
+        (
+            "annotate, .pftrace.gz",
+            &ours,
+            Destination::Ours(Output::PftraceGz),
+        ),
         (
             "annotate, summary only",
             &ours,
@@ -84,7 +88,10 @@ pub fn run(report: &mut Report, size: Size) {
         report.target(format_args!(".pftrace ahead of {peer}"), pftrace < nanos);
     }
     report.target(".pftrace.gz in at most 6 bytes a range", gzip_bytes <= 6.0);
-    report.target(".pftrace.gz in at most 3 times the time of .pftrace", gzip <= 3.0 * pftrace);
+    report.target(
+        ".pftrace.gz in at most 3 times the time of .pftrace",
+        gzip <= 3.0 * pftrace,
+    );
     report.target(
         "the summary in at most 3 times the limit",
         summary <= 3.0 * least,

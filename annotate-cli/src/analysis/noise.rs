@@ -13,6 +13,10 @@ const DRIFT_OF_ONE_RUN: f64 = 0.10;
 const ONE_STALL: f64 = 4e6;
 /// By how much one call may differ from the next, when there are too few to tell.
 const SPREAD_OF_ONE_CALL: f64 = 0.5;
+/// With fewer calls, a median is no steadier than a mean.
+const CALLS_FOR_MEDIAN: u64 = 20;
+/// How many standard deviations a normal distribution's p99 is from its median.
+const DEVIATIONS_TO_P99: f64 = 2.33;
 
 /// One name in the old runs, or in the new.
 pub(crate) struct Side {
@@ -55,14 +59,20 @@ impl Side {
 
     /// The same, from how the calls differ. A summary tells that by its percentiles and its maximum.
     fn variance_between_calls(&self) -> f64 {
-        /// How many standard deviations a normal distribution's p99 is from its median.
-        const DEVIATIONS_TO_P99: f64 = 2.33;
         let squares = self.runs.iter().map(|row| {
             let [_, _, mean, p50, p99, max] = row.times().map(|time| time.as_nanos() as f64);
             let variance = (mean - p50).powi(2) + ((p99 - p50) / DEVIATIONS_TO_P99).powi(2);
             variance * row.calls as f64 + (max - mean).powi(2)
         });
         squares.sum::<f64>() / self.whole_time().powi(2)
+    }
+
+    /// The first run's median, and its standard error as a share of it.
+    fn median(&self) -> Option<(f64, f64)> {
+        let row = self.runs.first().filter(|row| row.calls >= CALLS_FOR_MEDIAN)?;
+        let [p50, p99] = [row.p50, row.p99].map(|time| time.as_nanos().max(1) as f64);
+        let deviation = (p99 / p50).ln() / DEVIATIONS_TO_P99;
+        Some((p50, 1.25 * deviation / (row.calls as f64).sqrt()))
     }
 
     fn whole_time(&self) -> f64 {
@@ -82,5 +92,15 @@ pub(crate) fn noise(old: &Side, new: &Side) -> f64 {
     let error = (old.variance_between_calls() + new.variance_between_calls()).sqrt();
     let few_calls = SPREAD_OF_ONE_CALL / old.calls().min(new.calls()) as f64;
     let stall = ONE_STALL / old.whole_time().min(new.whole_time());
-    DRIFT_OF_ONE_RUN + (3.0 * error).exp_m1() + few_calls + stall
+    let of_means = DRIFT_OF_ONE_RUN + (3.0 * error).exp_m1() + few_calls + stall;
+    noise_if_medians_moved(old, new).map_or(of_means, |of_medians| of_medians.min(of_means))
+}
+
+/// A few slow calls move a mean, but not a median. So if the medians have moved beyond their own
+/// noise, and the same way as the means, theirs is all the noise that the means must pass.
+fn noise_if_medians_moved(old: &Side, new: &Side) -> Option<f64> {
+    let ((before, old_error), (after, new_error)) = (old.median()?, new.median()?);
+    let noise = DRIFT_OF_ONE_RUN + (3.0 * old_error.hypot(new_error)).exp_m1();
+    let ratio = if new.mean() > old.mean() { after / before } else { before / after };
+    (ratio > 1.0 + noise).then_some(noise)
 }

@@ -141,9 +141,10 @@ impl<'a> Selected<'a> {
         if end.time <= self.to {
             return self.send(|sink| event(sink, end));
         }
+        // Its late fields may have come after the window.
         let details = end.details.map(|details| Details {
-            split_id: None,
-            ..details.clone()
+            range_id: details.range_id,
+            ..Details::default()
         });
         let end = RangeEnd {
             begun_by: end.begun_by,

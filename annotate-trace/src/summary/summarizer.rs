@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::mem;
 
 use super::histogram::DurationHistogram;
 use super::{SummaryRow, Totals};
@@ -85,11 +86,16 @@ struct OpenRange {
 impl OpenRanges {
     #[inline(always)]
     fn account_to(&mut self, time: u64, tallies: &mut [Tally]) {
-        if let Some(newest) = self.ranges.last() {
-            let self_time = &mut tallies[newest.row].totals.self_time;
-            *self_time = self_time.wrapping_add(time.saturating_sub(self.accounted_to));
+        match self.ranges.last() {
+            Some(newest) => self.give_time_to(&mut tallies[newest.row], time),
+            None => self.accounted_to = time,
         }
-        self.accounted_to = time;
+    }
+
+    #[inline(always)]
+    fn give_time_to(&mut self, tally: &mut Tally, time: u64) {
+        let elapsed = time.saturating_sub(mem::replace(&mut self.accounted_to, time));
+        tally.totals.self_time = tally.totals.self_time.wrapping_add(elapsed);
     }
 }
 
@@ -112,22 +118,23 @@ impl EventSink for Summarizer {
 
     #[inline]
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        let open = grown_to(&mut self.stacks, thread.index);
-        open.account_to(end.time, &mut self.tallies);
-        let Some(range) = remove_newest(&mut open.ranges, |range| range.domain == domain) else {
-            return;
-        };
-        let (tally, length) = (
-            &mut self.tallies[range.row],
-            end.time.saturating_sub(range.began),
-        );
-        tally.switch_to(thread.index, range.row, &mut self.displaced_depths);
-        tally.depth -= 1;
-        // In a recursion the outermost call covers the others.
-        if tally.depth == 0 {
-            tally.totals.total = tally.totals.total.saturating_add(length);
+        // The commonest end of all is that of the newest range, which was not split.
+        if end.details.is_none()
+            && self.split.is_empty()
+            && let Some(open) = self.stacks.get_mut(thread.index)
+            && let Some(newest) = open.ranges.last()
+            && newest.domain == domain
+            && let Some(tally) = self.tallies.get_mut(newest.row)
+            && tally.thread == thread.index
+        {
+            let length = end.time.saturating_sub(newest.began);
+            open.ranges.pop();
+            open.give_time_to(tally, end.time);
+            tally.leave(length);
+            tally.totals.lengths.add(length, self.batch);
+        } else {
+            self.pop_any(thread, domain, &end);
         }
-        self.add_length(range.row, length, end);
     }
 
     fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
@@ -187,6 +194,20 @@ impl Summarizer {
             self.tallies[row].totals.name.insert_str(0, &name);
         }
         self.tallies.into_iter().map(|tally| tally.totals)
+    }
+
+    #[inline(never)]
+    fn pop_any(&mut self, thread: &ThreadInfo, domain: DomainId, end: &RangeEnd<'_>) {
+        let open = grown_to(&mut self.stacks, thread.index);
+        open.account_to(end.time, &mut self.tallies);
+        let Some(range) = remove_newest(&mut open.ranges, |range| range.domain == domain) else {
+            return;
+        };
+        let length = end.time.saturating_sub(range.began);
+        let tally = &mut self.tallies[range.row];
+        tally.switch_to(thread.index, range.row, &mut self.displaced_depths);
+        tally.leave(length);
+        self.add_length(range.row, length, *end);
     }
 
     #[inline(always)]
@@ -294,6 +315,15 @@ fn empty_totals(label: &LabelInfo) -> Totals {
 }
 
 impl Tally {
+    /// One of its push/pop ranges ends. In a recursion the outermost call covers the others.
+    #[inline(always)]
+    fn leave(&mut self, length: u64) {
+        self.depth -= 1;
+        if self.depth == 0 {
+            self.totals.total = self.totals.total.saturating_add(length);
+        }
+    }
+
     /// Makes `depth` that of `thread`. A thread's events come in long runs, so it nearly always is.
     /// A table of every thread and row would be as quick, but could take gigabytes.
     #[inline(always)]

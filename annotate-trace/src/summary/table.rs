@@ -58,6 +58,7 @@ fn cells(rows: &[&SummaryRow]) -> Vec<[String; 9]> {
             uses[&(&row.domain, &row.name)],
             row.module.rsplit("::").next(),
         ) {
+            (2.., Some("")) if row.line > 0 => format!("{} (line {})", row.name, row.line),
             (2.., Some(module)) if row.line > 0 => format!("{} ({module}:{})", row.name, row.line),
             _ => row.name.clone(),
         };

@@ -1,9 +1,10 @@
-//! What the example programs share: the files that the user names, and errors about them.
+//! What the example programs share: the files that the user names, errors about them, and faults to find.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use annotate::annotate;
 
@@ -46,6 +47,12 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the variable `PLANT` names this fault, for the `annotate` command to find.
+pub fn is_planted(fault: &str) -> bool {
+    static PLANTED: LazyLock<String> = LazyLock::new(|| std::env::var("PLANT").unwrap_or_default());
+    *PLANTED == fault
 }
 
 /// Makes an error say which path it is about.

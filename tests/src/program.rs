@@ -20,6 +20,7 @@ const SCRUBBED: &[&str] = &[
     "MSTX_",
     "NVTX_",
     "OMPI_COMM_",
+    "PLANT",
     "PMI_",
     "PROFILER_SAMPLECONFIG",
     "PROFILING_MODE",

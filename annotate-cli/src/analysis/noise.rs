@@ -69,7 +69,10 @@ impl Side {
 
     /// The first run's median, and its standard error as a share of it.
     fn median(&self) -> Option<(f64, f64)> {
-        let row = self.runs.first().filter(|row| row.calls >= CALLS_FOR_MEDIAN)?;
+        let row = self
+            .runs
+            .first()
+            .filter(|row| row.calls >= CALLS_FOR_MEDIAN)?;
         let [p50, p99] = [row.p50, row.p99].map(|time| time.as_nanos().max(1) as f64);
         let deviation = (p99 / p50).ln() / DEVIATIONS_TO_P99;
         Some((p50, 1.25 * deviation / (row.calls as f64).sqrt()))
@@ -101,6 +104,10 @@ pub(crate) fn noise(old: &Side, new: &Side) -> f64 {
 fn noise_if_medians_moved(old: &Side, new: &Side) -> Option<f64> {
     let ((before, old_error), (after, new_error)) = (old.median()?, new.median()?);
     let noise = DRIFT_OF_ONE_RUN + (3.0 * old_error.hypot(new_error)).exp_m1();
-    let ratio = if new.mean() > old.mean() { after / before } else { before / after };
+    let ratio = if new.mean() > old.mean() {
+        after / before
+    } else {
+        before / after
+    };
     (ratio > 1.0 + noise).then_some(noise)
 }

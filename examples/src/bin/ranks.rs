@@ -3,10 +3,12 @@
 //! Start it with `mpirun`, `srun` or `torchrun --no-python`. Each rank sieves its share of the
 //! blocks and prints its own count. Alone, it does all the work.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::process::ExitCode;
 
 use annotate::{annotate, counter};
+use annotate_examples::is_planted;
 
 const BLOCK: usize = 1 << 18;
 
@@ -60,7 +62,13 @@ fn run_rank(rank: usize, ranks: usize, limit: usize) -> usize {
     let sieve = Sieve::new(limit);
     let mut found = 0;
     for start in (2..limit).step_by(BLOCK).skip(rank).step_by(ranks) {
-        found += sieve.count_primes(start..limit.min(start + BLOCK));
+        let block = start..limit.min(start + BLOCK);
+        if rank == 2 && is_planted("slow-rank") {
+            for _ in 0..4 {
+                black_box(sieve.strike_out(&block));
+            }
+        }
+        found += sieve.count_primes(block);
         counter!("primes found", found, domain = "job");
     }
     found

@@ -36,6 +36,11 @@ fn macros_have_no_cycle() {
 }
 
 #[test]
+fn the_command_has_no_cycle() {
+    assert_none(&rules::cycles(&read("annotate-cli")));
+}
+
+#[test]
 fn trace_has_no_cycle() {
     assert_none(&rules::cycles(&read("annotate-trace")));
 }

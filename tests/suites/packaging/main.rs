@@ -144,6 +144,35 @@ fn a_library_that_follows_the_manual_can_be_packaged() {
     );
 }
 
+#[test]
+#[ignore = "needs git and the registry: run scripts/real-tools"]
+fn the_command_installs_from_a_checkout_from_git_and_from_its_package() {
+    let checkout = vec!["--path=annotate-cli".to_owned(), "--locked".to_owned()];
+    for arguments in [
+        checkout,
+        Origin::Git.install_arguments(),
+        Origin::Packages.install_arguments(),
+    ] {
+        let root = Scratch::new();
+        // The three share their dependencies' builds.
+        Program::tool(env!("CARGO"))
+            .args(["install", "--debug"])
+            .args(arguments)
+            .env("CARGO_INSTALL_ROOT", root.path())
+            .env(
+                "CARGO_TARGET_DIR",
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"),
+            )
+            .current_dir(repository())
+            .timeout(Duration::from_secs(1200))
+            .run();
+        let sample = repository().join("annotate-cli/tests/samples/v1/word-index.pftrace");
+        let report = Program::new(root.join("bin/annotate")).args(["report", "--format=csv"]);
+        let expected = fs::read_to_string(sample.with_extension("pftrace.csv")).unwrap();
+        assert_eq!(report.arg(sample).run().stdout, expected);
+    }
+}
+
 /// The example's own source, as somebody else's project.
 fn word_index(origin: Origin) -> Project {
     let mut project =

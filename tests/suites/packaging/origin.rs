@@ -8,7 +8,12 @@ use std::time::Duration;
 
 use annotate_tests::{Program, repository};
 
-pub(crate) const CRATES: [&str; 3] = ["annotate-macros", "annotate-trace", "annotate-core"];
+pub(crate) const CRATES: [&str; 4] = [
+    "annotate-macros",
+    "annotate-trace",
+    "annotate-core",
+    "annotate-cli",
+];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
@@ -22,6 +27,23 @@ impl Origin {
         match self {
             Self::Packages => format!("path = {:?}", unpacked("annotate-core")),
             Self::Git => format!("git = 'file://{}'", GIT.display()),
+        }
+    }
+
+    /// The arguments with which `cargo install` gets the command from here.
+    pub(crate) fn install_arguments(self) -> Vec<String> {
+        match self {
+            Self::Packages => vec![
+                format!("--path={}", unpacked("annotate-cli").display()),
+                format!(
+                    "--config=patch.crates-io.annotate-trace.path={:?}",
+                    unpacked("annotate-trace")
+                ),
+            ],
+            Self::Git => vec![
+                format!("--git=file://{}", GIT.display()),
+                "annotate-cli".into(),
+            ],
         }
     }
 

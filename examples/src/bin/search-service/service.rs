@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, io};
+use std::time::Duration;
+use std::{fs, io, thread};
 
 use annotate::{annotate, counter, current, record, scope, wrap};
-use annotate_examples::naming;
+use annotate_examples::{is_planted, naming};
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 use tokio::task::{self, JoinSet};
 
@@ -88,6 +89,9 @@ async fn search(text: Arc<String>, word: String) -> io::Result<usize> {
             parent = here,
             fields(bytes = text.len())
         );
+        if word == "dog" && is_planted("slow-request") {
+            thread::sleep(Duration::from_millis(200));
+        }
         text.lines()
             .filter(|line| line.to_lowercase().contains(&word))
             .count()

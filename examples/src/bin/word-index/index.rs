@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::thread;
+use std::time::Duration;
 
 use annotate::{annotate, scope};
+use annotate_examples::is_planted;
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -72,6 +75,9 @@ impl Index {
 }
 
 fn count(text: &str) -> HashMap<&str, usize> {
+    if is_planted("regression") {
+        thread::sleep(Duration::from_millis(1));
+    }
     let mut counts = HashMap::new();
     let words = text.split(|character: char| !character.is_alphanumeric());
     for word in words.filter(|word| !word.is_empty()) {

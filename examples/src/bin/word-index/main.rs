@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use annotate::{annotate, counter, mark, scope};
-use annotate_examples::{exit_code, find_files, naming, shown};
+use annotate_examples::{exit_code, find_files, is_planted, naming, shown};
 
 use index::Index;
 use options::{Options, USAGE};
@@ -111,6 +111,9 @@ fn report(index: &Index, files: &[PathBuf], wanted: &[String]) -> io::Result<()>
         )?;
         for (word, uses) in index.commonest(COMMONEST) {
             let places = index.find(word);
+            for place in places.iter().filter(|_| is_planted("slow-caller")) {
+                read_text(&files[place.file])?;
+            }
             let most_in = shown(&files[places[0].file]);
             writeln!(out, "{uses:>8} {:>6}  {word:<12} {most_in}", places.len())?;
         }

@@ -1,0 +1,19 @@
+//! The reading subcommands, run as a user runs them.
+
+#![cfg(target_os = "linux")]
+
+mod convert;
+mod damage;
+mod diff;
+mod examples;
+mod folder;
+mod foreign;
+mod inputs;
+mod report;
+mod saved_summaries;
+mod slowest;
+mod stacks;
+mod stored_data;
+mod terminal;
+mod text;
+mod timeline;

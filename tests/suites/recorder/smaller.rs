@@ -187,12 +187,12 @@ fn a_size_that_is_not_reached_changes_nothing(case: &Case) {
 
 #[test]
 fn a_gibibyte_gets_one_line_unless_a_limit_is_set() {
-    let case = Case::new("pftrace", false);
+    let case = Case::new("json", false);
     std::os::unix::fs::symlink("/dev/null", case.path("app")).unwrap();
     case.scenario("gibibyte 1000").run().quiet();
     let run = case.scenario("gibibyte 1100").run();
     run.one_message(&[
-        "app.pftrace",
+        "app.json",
         "1 GiB",
         "ANNOTATE_MIN_DURATION",
         "ANNOTATE_MAX_SIZE",

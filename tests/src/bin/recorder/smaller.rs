@@ -113,10 +113,11 @@ fn ticks_then_exec() {
     panic!("{}", itself.args(["ticks", "3"]).exec());
 }
 
-/// Records the argument's number of mebibytes, and a little more.
+/// Writes the argument's number of mebibytes of JSON, and a little more.
 fn gibibyte() {
-    let text = "x".repeat(4096);
+    // Each mark repeats it, as 16 KiB of escapes.
+    let domain = Domain::named(&"\u{1b}".repeat(2731));
     for _ in 0..argument::<u64>(1) * 64 {
-        mark!("large", fields(a = text, b = text, c = text, d = text));
+        domain.mark("large");
     }
 }

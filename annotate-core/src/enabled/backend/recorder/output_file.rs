@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
+use annotate_trace::file_kind::is_gzip;
+use annotate_trace::text::stable_hash;
+
+use super::replacement;
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::os::{self, Descriptor};
 use crate::enabled::sys::report;
@@ -19,6 +23,8 @@ pub(super) struct OutputFile {
     state: State,
     /// The bytes written so far.
     length: u64,
+    /// The hash of the text that last replaced the file.
+    text_hash: u64,
     /// The trace that this process wrote before an `exec`, kept locked so that nobody replaces it.
     _trace_before_exec: Option<Descriptor>,
 }
@@ -63,8 +69,13 @@ impl OutputFile {
             path: pattern.path(),
             state,
             length: 0,
+            text_hash: stable_hash(""),
             _trace_before_exec: None,
         }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -82,12 +93,7 @@ impl OutputFile {
 
     /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let State::Unclaimed = self.state {
-            self.try_claim(false)?;
-        }
-        if let State::Taken = self.state {
-            self.create_sibling()?;
-        }
+        self.open()?;
         let State::Open(descriptor) = &self.state else {
             return Ok(0);
         };
@@ -105,6 +111,53 @@ impl OutputFile {
         })
     }
 
+    /// Makes `text` the whole of a regular file, which stays locked.
+    pub(super) fn replace(&mut self, text: &str) -> io::Result<()> {
+        let result = self.try_replace(text);
+        match &self.state {
+            // The host closed the descriptor at that very moment.
+            State::Open(closed) if result.is_err() && closed.file().is_none() => {
+                self.try_replace(text)
+            }
+            _ => result,
+        }
+    }
+
+    fn try_replace(&mut self, text: &str) -> io::Result<()> {
+        match &self.state {
+            State::Open(closed) if closed.file().is_none() => {
+                // Another process's file may have both the length and the inode number of ours.
+                let is_ours = || {
+                    fs::read_to_string(&self.path)
+                        .is_ok_and(|now| stable_hash(&now) == self.text_hash)
+                };
+                self.state = match self.reopened(closed) {
+                    Ok(state) if is_ours() => state,
+                    _ => State::Taken,
+                };
+            }
+            State::Open(moved) if !moved.is_at(&self.path) => self.state = State::Unclaimed,
+            _ => {}
+        }
+        self.open()?;
+        let State::Open(descriptor) = &mut self.state else {
+            return Err(io::Error::other("it is no longer a regular file"));
+        };
+        replacement::replace(descriptor, &self.path, text.as_bytes())?;
+        (self.length, self.text_hash) = (text.len() as u64, stable_hash(text));
+        Ok(())
+    }
+
+    fn open(&mut self) -> io::Result<()> {
+        if let State::Unclaimed = self.state {
+            self.try_claim(false)?;
+        }
+        if let State::Taken = self.state {
+            self.create_sibling()?;
+        }
+        Ok(())
+    }
+
     /// Returns `false` if there is still no room after `timeout`.
     pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
         if let State::Open(descriptor) = &self.state {
@@ -120,7 +173,7 @@ impl OutputFile {
                 "the program has closed it, or made it another file",
             ));
         }
-        let descriptor = match create(&self.path, OpenOptions::new().create(true)) {
+        let descriptor = match create_or_open(&self.path) {
             Ok(Some(descriptor)) => descriptor,
             Ok(None) if self.pattern.is_device() => {
                 return Err(io::Error::other("another process is writing to it"));
@@ -173,15 +226,11 @@ impl OutputFile {
     fn create_sibling(&mut self) -> io::Result<()> {
         let original = self.path.clone();
         for attempt in 1_u32.. {
-            let mut name = original.file_stem().unwrap_or_default().to_owned();
-            name.push(format!(".{}", process::id()));
-            if attempt > 1 {
-                name.push(format!("-{attempt}"));
-            }
-            if let Some(extension) = original.extension() {
-                name.extend([".".as_ref(), extension]);
-            }
-            self.path.set_file_name(name);
+            let number = match attempt {
+                1 => process::id().to_string(),
+                _ => format!("{}-{attempt}", process::id()),
+            };
+            self.path = numbered(&original, &number);
             match create(&self.path, OpenOptions::new().create_new(true)) {
                 Ok(Some(descriptor)) => {
                     self.opened(descriptor);
@@ -198,6 +247,31 @@ impl OutputFile {
         let (what, path) = (self.what, self.path.display());
         report::log(format_args!("recorder: the {what} goes to {path}"));
         self.state = State::Open(descriptor);
+    }
+}
+
+/// Puts `number` before the extension, and before both of `app.json.gz`.
+fn numbered(path: &Path, number: &str) -> PathBuf {
+    let stem = Path::new(path.file_stem().unwrap_or_default());
+    let mut name = if is_gzip(path) && !is_gzip(stem) {
+        numbered(stem, number).into_os_string()
+    } else {
+        [stem.as_os_str(), number.as_ref()].join(".".as_ref())
+    };
+    if let Some(extension) = path.extension() {
+        name.extend([".".as_ref(), extension]);
+    }
+    path.with_file_name(name)
+}
+
+/// Between our opening a file and locking it, its holder may have renamed another into its place.
+fn create_or_open(path: &Path) -> io::Result<Option<Descriptor>> {
+    match create(path, OpenOptions::new().create(true))? {
+        Some(replaced) if !replaced.is_at(path) => {
+            drop(replaced);
+            create(path, OpenOptions::new().create(true))
+        }
+        claimed => Ok(claimed),
     }
 }
 

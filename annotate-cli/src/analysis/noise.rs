@@ -57,14 +57,14 @@ impl Side {
         logs.iter().map(|log| (log - centre).powi(2)).sum::<f64>() / (count - 1.0) / count
     }
 
-    /// The same, from how the calls differ. A summary tells that by its percentiles and its maximum.
+    /// The same in nanoseconds, from how the calls differ, which percentiles and the maximum tell.
     fn variance_between_calls(&self) -> f64 {
         let squares = self.runs.iter().map(|row| {
             let [_, _, mean, p50, p99, max] = row.times().map(|time| time.as_nanos() as f64);
             let variance = (mean - p50).powi(2) + ((p99 - p50) / DEVIATIONS_TO_P99).powi(2);
             variance * row.calls as f64 + (max - mean).powi(2)
         });
-        squares.sum::<f64>() / self.whole_time().powi(2)
+        squares.sum::<f64>() / (self.calls() as f64).powi(2)
     }
 
     /// The first run's median, and its standard error as a share of it.
@@ -93,9 +93,10 @@ pub(crate) fn noise(old: &Side, new: &Side) -> f64 {
         return (errors * error).exp_m1().max(DRIFT_OF_MEASURED);
     }
     let error = (old.variance_between_calls() + new.variance_between_calls()).sqrt();
+    let error = error / old.mean().min(new.mean()).unwrap_or(0).max(1) as f64;
     let few_calls = SPREAD_OF_ONE_CALL / old.calls().min(new.calls()) as f64;
     let stall = ONE_STALL / old.whole_time().min(new.whole_time());
-    let of_means = DRIFT_OF_ONE_RUN + (3.0 * error).exp_m1() + few_calls + stall;
+    let of_means = DRIFT_OF_ONE_RUN + 3.0 * error + few_calls + stall;
     noise_if_medians_moved(old, new).map_or(of_means, |of_medians| of_medians.min(of_means))
 }
 

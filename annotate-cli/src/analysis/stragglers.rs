@@ -99,7 +99,12 @@ pub(crate) fn spreads(summaries: &[Summary]) -> Vec<Spread<'_>> {
         }
     });
     let mut spreads = Vec::from_iter(spreads);
-    spreads.sort_by_key(|it| (it.is_waiting, Reverse(it.worst().1 - it.median)));
+    spreads.sort_by_key(|it| {
+        (
+            it.is_waiting,
+            Reverse((it.worst().1 - it.median, it.median)),
+        )
+    });
     spreads
 }
 

@@ -86,8 +86,8 @@ fn headings(sources: &Sources, is_protobuf: bool) -> Vec<(usize, ProcessInfo)> {
             ..process.info.clone()
         };
         // Perfetto tells processes apart by the times at which they began, and in JSON by their ids.
-        while !times.insert((info.pid, info.began_wall)) {
-            info.began_wall += 1;
+        while !times.insert((info.pid, info.began_wall)) && info.began_wall > 0 {
+            info.began_wall -= 1;
         }
         while !is_protobuf && !pids.insert(info.pid) {
             const ABOVE_REAL_PIDS: u32 = 1 << 22;
@@ -97,7 +97,8 @@ fn headings(sources: &Sources, is_protobuf: bool) -> Vec<(usize, ProcessInfo)> {
             .wall_offset
             .filter(|&offset| offset <= first)
             .unwrap_or(0);
-        info.began_monotonic = info.began_wall - if is_protobuf { own_offset } else { json_offset };
+        let offset = if is_protobuf { own_offset } else { json_offset };
+        info.began_monotonic = info.began_wall.wrapping_sub(offset);
         (file, info)
     });
     headings.collect()
@@ -160,7 +161,7 @@ impl TraceSink for Writer<'_, '_> {
         }
         self.next_process += 1;
         self.process = Some(ProcessWriter {
-            drawn: Drawn::new(layout, info.began_wall - info.began_monotonic),
+            drawn: Drawn::new(layout, info.began_wall.wrapping_sub(info.began_monotonic)),
             thread_lanes: (self.lanes == Lanes::Thread).then(ThreadLanes::default),
             format,
         });

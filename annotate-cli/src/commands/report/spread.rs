@@ -83,10 +83,11 @@ fn table(summaries: &[Summary], unit: Unit) -> String {
         .iter()
         .filter(|it| unit == Unit::Process || it.thread.is_some())
         .count();
-    format!(
-        "{}\n{table}{rest}",
-        verdict(&spreads, &names, &count(compared, noun))
-    )
+    let verdict = match compared {
+        1 => headline(format_args!("There is only one {noun}.")),
+        _ => verdict(&spreads, &names, &count(compared, noun)),
+    };
+    format!("{verdict}\n{table}{rest}")
 }
 
 /// `all` is such as `4 processes`.

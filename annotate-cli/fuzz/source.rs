@@ -33,9 +33,10 @@ fn run(words: &str) -> ExitCode {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fs::write(FOLDER.path().join("source"), bytes).unwrap();
-    let command = COMMANDS[bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % COMMANDS.len()];
+    let command =
+        COMMANDS[bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % COMMANDS.len()];
     let status = run(&format!("{command} source"));
-    
+
     if status == ExitCode::SUCCESS && command.ends_with("out.json") {
         serde_json::from_slice::<serde_json::Value>(&fs::read("out.json").unwrap()).unwrap();
     }

@@ -1,6 +1,7 @@
 //! Measures `annotate` beside other profiling libraries, and holds it to its targets.
 //!
-//! It needs Linux, valgrind, binutils, `unshare`, a C++ compiler and libclang.
+//! It needs Linux, valgrind, binutils, `unshare`, GNU `time`, `uftrace`, a C++ compiler, libclang, and
+//! Perfetto's engine from `scripts/perfetto/install .tools/perfetto`.
 
 mod callgrind;
 mod machine;

@@ -2,11 +2,14 @@
 
 mod build;
 mod clock;
+mod command;
 mod example;
 mod fields;
 mod instructions;
 mod memory;
+mod noise;
 mod recording;
+mod tasks;
 
 use crate::report::Report;
 use crate::size::Size;
@@ -61,6 +64,13 @@ pub const SECTIONS: &[Section] = &[
         "the time that it takes to record a range",
     ),
     Section::new("memory", memory::run, "peak memory in long runs"),
+    Section::new("tasks", tasks::run, "a million tasks with children"),
+    Section::new(
+        "command",
+        command::run,
+        "the time and memory of annotate report",
+    ),
+    Section::new("noise", noise::run, "false alarms of annotate diff"),
     Section::new("build", build::run, "the time added to a build"),
     Section::new("example", example::run, "the slowdown of word-index"),
     Section {

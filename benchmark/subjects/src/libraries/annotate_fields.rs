@@ -1,6 +1,8 @@
 //! This library's fields, parents and `skip(inline)`.
 
 use std::hint::black_box;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use annotate::{annotate, current, record, scope};
 
@@ -14,6 +16,7 @@ pub(super) const LIBRARY: Library = Library {
         ("parent", parent),
         ("current", asks_for_current),
         ("record", late_field),
+        ("task", task),
         ("hot_loop", hot_loop),
     ],
     ..super::annotate::LIBRARY
@@ -43,6 +46,23 @@ fn late_field(x: u64) -> u64 {
     let result = tiny(x);
     record!(this, result);
     result
+}
+
+fn task(x: u64) -> u64 {
+    #[annotate(domain = "bench", polls)]
+    async fn parent(x: u64) -> u64 {
+        child(x).await + child(x).await
+    }
+
+    #[annotate(domain = "bench")]
+    async fn child(x: u64) -> u64 {
+        tiny(x)
+    }
+
+    match pin!(parent(x)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(sum) => sum,
+        Poll::Pending => unreachable!("nothing waits"),
+    }
 }
 
 /// The type of the subject `hot_loop`, as one annotated block.

@@ -29,6 +29,7 @@ impl Arguments {
     pub(super) fn add(&mut self, name: &str, value: FieldValue<'_>) -> Result<()> {
         let id = || match value {
             FieldValue::Number(Number::Unsigned(id)) => Ok(id),
+            FieldValue::Number(Number::Float(id)) if id.fract() == 0.0 => Ok(id as u64),
             _ => None.with_context(|| format!("{name} is no whole number")),
         };
         match (name, value) {

@@ -31,7 +31,7 @@ pub(super) fn find_delimiter(start: &[u8]) -> Option<u8> {
 /// Each further heading begins another summary, as when files were joined.
 pub(super) fn read_csv(input: impl Read, delimiter: u8) -> Result<Vec<SavedSummary>> {
     let mut summaries: Vec<SavedSummary> = Vec::new();
-    let mut columns = Vec::new();
+    let (mut columns, mut is_spaced) = (Vec::new(), false);
     let input = input.take(limits::SUMMARY_BYTES.most as u64 + 1);
     let mut records = reader(input, delimiter);
     let mut record = csv::ByteRecord::new();
@@ -39,6 +39,7 @@ pub(super) fn read_csv(input: impl Read, delimiter: u8) -> Result<Vec<SavedSumma
         limits::SUMMARY_BYTES.check(records.position().byte() as usize)?;
         if is_heading(&record) {
             columns = record.iter().map(column_name).collect();
+            is_spaced = record.iter().skip(1).all(|cell| cell.starts_with(b" "));
             ensure!(!columns.iter().any(|name| name == "path"), TREE);
             summaries.push(SavedSummary {
                 process: None,
@@ -49,6 +50,9 @@ pub(super) fn read_csv(input: impl Read, delimiter: u8) -> Result<Vec<SavedSumma
             && !record.as_slice().trim_ascii().is_empty()
         {
             let line = record.position().map_or(0, csv::Position::line);
+            if is_spaced {
+                record.trim();
+            }
             let row = from_record(&record, &columns).with_context(|| format!("line {line}"))?;
             summary.rows.push(row);
         }
@@ -136,6 +140,14 @@ fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
     };
     limits::NAME_BYTES.check(row.name.len().max(row.domain.len()).max(row.module.len()))?;
     ensure!(row.calls > 0, "calls is 0");
+    let is_total =
+        |text: &str| ["total", "sum", "grand total"].contains(&&*text.trim().to_lowercase());
+    let texts = [&row.domain, &row.name, &row.module];
+    let has_one_text = texts.iter().filter(|text| !text.is_empty()).count() <= 1;
+    ensure!(
+        !has_one_text || (row.line == 0 && !texts.into_iter().any(|text| is_total(text))),
+        "it looks like a row of totals, which would count twice; remove it"
+    );
     Ok(row)
 }
 
@@ -151,8 +163,18 @@ fn without_formula_guard(cell: &str) -> &str {
 fn whole_number(text: &str) -> Result<u64, &'static str> {
     const NOT_WHOLE: &str = "which is no whole number";
     let text = text.trim();
-    if text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok() {
-        return Err("which has lost digits; format the column as a plain number");
+    if let Some((digits, exponent)) = text.split_once(['e', 'E'])
+        && let Ok(value) = text.replace(',', ".").parse::<f64>()
+    {
+        let decimals = digits
+            .split_once(['.', ','])
+            .map_or(0, |(_, decimals)| decimals.len());
+        return match exponent.parse::<usize>() {
+            Ok(exponent @ ..15) if decimals >= exponent && value.fract() == 0.0 && value >= 0.0 => {
+                Ok(value as u64)
+            }
+            _ => Err("which has lost digits; format the column as a plain number"),
+        };
     }
     let whole = match text.rsplit_once(['.', ',']) {
         Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|it| it == b'0') => whole,
@@ -194,6 +216,7 @@ mod tests {
             "1\u{202f}234\u{202f}567",
             "1'234'567",
             "1234567.0",
+            "1.234567E+06",
             "1234567,00",
             "1,234,567.00",
             "1.234.567,00",

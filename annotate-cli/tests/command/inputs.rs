@@ -32,6 +32,7 @@ fn json_saved_by_other_programs_gives_the_same_answer() {
             )
             .into(),
             text.replace("\n]", ",\n]").into(),
+            text.replace(",\"ts\"", ".0,\"ts\"").into(),
             utf16(u16::to_le_bytes),
             utf16(u16::to_be_bytes),
             gzip(&gzip(&clean)),

@@ -19,6 +19,7 @@ fn one_that_a_spreadsheet_saved_again_gives_the_same_answer() {
     };
     let variants = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.replace(',', ", "),
         format!("sep=;\n{}", clean.replace(',', ";")),
         clean.replace(',', "\t").replace('\n', "\r"),
         format!(
@@ -46,6 +47,10 @@ fn what_is_unclear_is_refused_with_its_line() {
         (
             &b"a,f,m,1,2,1.1E+07,5,5,5,5,5"[..],
             r#"line 2: total_ns is "1.1E+07", which has lost digits"#,
+        ),
+        (
+            b"Total,,,9,2,10,5,5,5,5,5",
+            "line 2: it looks like a row of totals",
         ),
         (
             b"Total,,,,2,10,,,,,",

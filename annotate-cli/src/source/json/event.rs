@@ -41,11 +41,11 @@ enum ScopedId<'a> {
 
 impl<'a> Event<'a> {
     pub(super) fn pid(&self) -> &'a str {
-        bare(self.pid)
+        id(self.pid)
     }
 
     pub(super) fn tid(&self) -> &'a str {
-        bare(self.tid)
+        id(self.tid)
     }
 
     /// What pairs the two ends of an async range.
@@ -98,6 +98,11 @@ impl<'a> Event<'a> {
 /// Tools write ids and times as numbers or as strings.
 fn bare(value: Option<&RawValue>) -> &str {
     value.map_or("", |value| value.get().trim_matches('"'))
+}
+
+/// A table that has held it as a float adds `.0`.
+fn id(value: Option<&RawValue>) -> &str {
+    bare(value).trim_end_matches(".0")
 }
 
 /// From microseconds. A float would lose the last digits of a time since 1970.

@@ -45,6 +45,11 @@ impl Side {
         )
     }
 
+    pub(crate) fn mean_self_time(&self) -> Option<u64> {
+        let self_time: u128 = self.runs.iter().map(|row| row.self_time.as_nanos()).sum();
+        Some(self_time.checked_div(self.calls().into())? as u64)
+    }
+
     /// The square of the mean's standard error, as a share of the mean, from how the runs differ.
     fn variance_between_runs(&self) -> f64 {
         let logs = Vec::from_iter(

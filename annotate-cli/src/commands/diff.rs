@@ -117,10 +117,17 @@ impl Comparison {
         self.change_and_noise.map(|(change, _)| change)
     }
 
-    /// How much time the change is worth, over all calls.
-    fn weight(&self) -> u128 {
-        let [old, new] = self.sides.each_ref().map(|side| side.mean().unwrap_or(0));
-        u128::from(old.abs_diff(new)) * u128::from(self.sides[0].calls().max(self.sides[1].calls()))
+    /// What the change is worth over all calls: in self time, which tells a cause from its callers,
+    /// and then in all.
+    fn weight(&self) -> [u128; 2] {
+        let calls = self.sides[0].calls().max(self.sides[1].calls());
+        [Side::mean_self_time, Side::mean].map(|per_call| {
+            let [old, new] = self
+                .sides
+                .each_ref()
+                .map(|side| per_call(side).unwrap_or(0));
+            u128::from(old.abs_diff(new)) * u128::from(calls)
+        })
     }
 }
 

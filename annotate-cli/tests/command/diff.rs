@@ -144,6 +144,23 @@ fn the_ranks_of_one_job_are_one_run() {
 }
 
 #[test]
+fn the_cause_comes_before_its_callers() {
+    let folder = Folder::new();
+    for (name, length) in [("old", MS), ("new", 2 * MS)] {
+        let mut timeline = Timeline::new();
+        for start in (0..50).map(|at| at * 10 * MS) {
+            timeline.call(0, "caller", start, start + length + length / 100);
+            timeline.call(0, "cause", start, start + length);
+        }
+        folder.write(name, timeline.bytes("pftrace"));
+    }
+    assert_eq!(
+        folder.rows("diff old new", "name,verdict"),
+        ["cause|slower", "caller|slower"]
+    );
+}
+
+#[test]
 fn a_summary_compares_with_a_trace() {
     let folder = old_and_new(
         &[("a\u{1b}b", vec![MS; 100])],

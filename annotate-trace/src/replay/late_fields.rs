@@ -24,6 +24,10 @@ impl LateFields {
         ticks: u64,
         fields: &Fields,
     ) -> Result<(), TryReserveError> {
+        // `take` knows a range that has an entry by its fields.
+        if fields.is_empty() {
+            return Ok(());
+        }
         self.recent[1].try_reserve(1)?;
         let all = self.recent[1].entry(range).or_default();
         all.try_reserve(1)?;
@@ -64,5 +68,24 @@ impl LateFields {
             all.iter().for_each(|(_, newer)| fields.update(newer));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Fields, LateFields, RangeId};
+    use crate::fields::FieldValue;
+
+    #[test]
+    fn nothing_is_kept_of_a_range_that_has_ended() {
+        let mut some = Fields::new();
+        some.push("hit", FieldValue::Bool(true));
+        for fields in [Fields::new(), some] {
+            let mut late = LateFields::default();
+            late.add(RangeId(1), 5, &fields).unwrap();
+            (0..3).for_each(|_| late.end_round(|_| true).unwrap());
+            assert_eq!(late.take(RangeId(1), 9), fields);
+            assert!(late.settled.is_empty());
+        }
     }
 }

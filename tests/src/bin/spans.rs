@@ -102,7 +102,7 @@ fn parents() {
         info_span!("nested", hit = true, rate = 0.5).in_scope(|| ());
         info_span!(parent: None, "root").in_scope(|| ());
         let older = info_span!("older").entered();
-        let split = info_span!("split", late = Empty).entered();
+        let split = info_span!("split", early = 0, late = Empty).entered();
         drop(older);
         split.record("late", 1);
         on_thread("recording", || _ = request.record("late", "from afar"));

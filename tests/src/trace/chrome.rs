@@ -23,6 +23,8 @@ struct Event<'a> {
     id2: Option<LocalId>,
     #[serde(rename = "s")]
     _scope: Option<char>,
+    #[serde(rename = "module")]
+    _module: Option<String>,
     #[serde(default)]
     args: Map<String, Value>,
 }

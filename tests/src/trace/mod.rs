@@ -59,6 +59,8 @@ pub struct Slice {
     pub source: Option<String>,
     /// Whether it was still open when the recording ended.
     pub unfinished: bool,
+    /// Whether it is marked as one poll of a future.
+    pub is_poll: bool,
     /// Its id, if it has one.
     pub id: Option<u64>,
     /// The id of its parent, if that is stated. 0 says that it has none.
@@ -168,6 +170,7 @@ impl Slice {
                 ("category", Value::Text(text)) => self.category = Some(text),
                 ("source", Value::Text(text)) => self.source = Some(text),
                 ("unfinished", Value::Number(Number::Bool(true))) => self.unfinished = true,
+                ("annotate_poll", Value::Number(Number::Bool(true))) => self.is_poll = true,
                 ("annotate_id", Value::Number(Number::Integer(id))) => self.id = Some(id as u64),
                 ("annotate_parent", Value::Number(Number::Integer(id))) => {
                     self.parent = Some(id as u64)

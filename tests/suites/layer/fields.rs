@@ -60,7 +60,10 @@ fn fields_and_parents_arrive_in_both_modes() {
             r#"annotate_id_=1 late="from afar" source_="web""#
         );
         assert_eq!(fields(trace.only("nested")), "hit=true rate=0.5");
-        assert_eq!(fields(trace.named("split").last().unwrap()), "late=1");
+        assert_eq!(
+            fields(trace.named("split").last().unwrap()),
+            "early=0 late=1"
+        );
         assert_eq!(fields(trace.only("done")), "n=1");
         for child in ["job", "done"] {
             assert_eq!(trace.parent_of(trace.only(child)), request, "{child}");

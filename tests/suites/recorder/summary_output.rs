@@ -99,6 +99,48 @@ fn the_ranges_of_the_last_thread_are_saved() {
 }
 
 #[test]
+fn a_file_that_has_the_program_s_own_output_is_not_replaced() {
+    let scratch = Scratch::new();
+    let shell = Program::tool("sh").args(["-c", r#"exec "$@" >>run.log 2>&1"#, "sh"]);
+    let program = shell.args(command_line(RECORDER)).arg("ticks-on-demand");
+    program
+        .env("ANNOTATE_SUMMARY", "run.log")
+        .current_dir(scratch.path())
+        .run();
+    let log = scratch.read("run.log");
+    assert!(log.starts_with("ready\nSummary of recorder"), "{log}");
+}
+
+#[test]
+fn a_summary_keeps_its_other_names_and_its_owner() {
+    let scratch = Scratch::new();
+    let [linked, owned] = ["linked.csv", "owned.csv"].map(|name| scratch.join(name));
+    for path in [&linked, &owned] {
+        fs::write(path, "").unwrap();
+    }
+    fs::hard_link(&linked, scratch.join("other.csv")).unwrap();
+    // Only root may give a file away. For anyone else the owner stays as it is.
+    let _ = std::os::unix::fs::chown(&owned, Some(1234), Some(1234));
+    let owner = || fs::metadata(&owned).map(|it| (it.uid(), it.gid())).unwrap();
+    let before = owner();
+    for name in ["linked.csv", "owned.csv"] {
+        summarised(&scratch, "ticks 3", name).run().quiet();
+    }
+    assert_eq!(Summary::read(scratch.join("other.csv")).calls(), 3);
+    assert_eq!((Summary::read(&owned).calls(), owner()), (3, before));
+}
+
+#[test]
+fn a_job_s_id_is_a_file_s_name() {
+    let scratch = Scratch::new();
+    summarised(&scratch, "ticks 3", "4711")
+        .env("ANNOTATE_TRACE", "20260131")
+        .run()
+        .quiet();
+    assert_eq!(scratch.names(), ["20260131", "4711"]);
+}
+
+#[test]
 fn a_replaced_summary_stays_locked() {
     let scratch = Scratch::new();
     let mut running = start_service(summarised(&scratch, "ticks-on-demand", "app.csv"));

@@ -50,7 +50,7 @@ fn there_is_one_whole_range_and_one_for_each_poll(case: &Case) {
     assert_eq!(trace.named("never polled").count(), 0);
 
     let only_poll = trace.only("keyed while paused");
-    assert!(only_poll.kind == Kind::PushPop && only_poll.fields.is_empty());
+    assert!(only_poll.is_poll && only_poll.kind == Kind::PushPop && only_poll.fields.is_empty());
     assert_eq!(ranges(&trace, "made while paused").1.len(), 1);
 }
 

@@ -63,8 +63,11 @@ pub(super) fn parse_summary(
 
 /// A number may be meant as a level, a file descriptor, a count of rows, a period or a size.
 fn is_setting(word: &str) -> bool {
-    word.parse::<i128>().is_ok()
-        || word.trim_matches(|it: char| it.is_ascii_digit()) == "."
+    // A longer one is a job's id or a date.
+    if let Ok(number) = word.parse::<i128>() {
+        return number < 1000;
+    }
+    word.trim_matches(|it: char| it.is_ascii_digit()) == "."
         || parse_duration(word).is_ok()
         || parse_size(word).is_ok()
         || NOT_FILE_NAMES.contains(&word)

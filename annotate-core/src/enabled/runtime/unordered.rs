@@ -10,7 +10,7 @@
 
 use std::collections::BTreeMap;
 
-use annotate_trace::model::{DomainId, RangeId};
+use annotate_trace::model::{DomainId, Fields, RangeId};
 
 use super::call::Call;
 use super::keys::Keys;
@@ -63,6 +63,7 @@ struct Entered {
     label: &'static Label,
     payload: Option<PayloadValue>,
     parent: Option<RangeId>,
+    fields: Fields,
     /// Here rather than on the stack, so that the window outlasts a range that is split.
     _window_end: Option<WindowEnd>,
 }
@@ -98,6 +99,7 @@ pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, saved: &Keys) {
             label,
             payload: saved.payload,
             parent: saved.details.parent,
+            fields: saved.details.fields.clone(),
             _window_end: window_end,
         };
         ranges.add(entered, token);
@@ -294,6 +296,7 @@ impl Ranges {
             keys.payload = entered.payload;
             keys.details.split_id = entered.split_id;
             keys.details.parent = entered.parent;
+            keys.details.fields.update(&entered.fields);
         };
         if goes_on_stack {
             let token = open::enter(call, Some(&mut keys));

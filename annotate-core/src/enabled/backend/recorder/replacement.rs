@@ -11,8 +11,8 @@ use crate::enabled::sys::os::{self, Descriptor};
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// Where the links from `path` end, if a regular file or nothing is there. `None` too if they pass
-/// a path such as `/dev/stdout`, whose file is the program's.
+/// Where the links from `path` end, if a regular file or nothing is there. `None` too if the file
+/// is the program's: if they pass a path such as `/dev/stdout`, or its output is redirected there.
 pub(super) fn regular_file(path: &Path) -> Option<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
@@ -23,7 +23,7 @@ pub(super) fn regular_file(path: &Path) -> Option<PathBuf> {
             Ok(target) => path = path.parent()?.join(target),
             Err(_) => {
                 return fs::metadata(&path)
-                    .map_or(true, |it| it.is_file())
+                    .map_or(true, |it| it.is_file() && !os::is_standard_stream(&it))
                     .then_some(path);
             }
         }
@@ -39,7 +39,8 @@ pub(super) fn replace(held: &mut Descriptor, path: &Path, bytes: &[u8]) -> io::R
         Err(error) if matches!(error.kind(), FileTooLarge | QuotaExceeded | StorageFull) => {
             return Err(error);
         }
-        // The folder takes no new file, the file is mounted by itself, or this is Windows.
+        // The folder takes no new file, the file has another name or an owner that a new one cannot
+        // get, it is mounted by itself, or this is Windows.
         Err(_) => {
             let mut file = file_of(held)?;
             file.set_len(0)?;
@@ -62,7 +63,7 @@ fn renamed_into_place(old: &Descriptor, path: &Path, bytes: &[u8]) -> io::Result
         .ok_or(io::ErrorKind::WouldBlock.into())
         .and_then(|new| {
             let mut file = file_of(&new)?;
-            file.set_permissions(file_of(old)?.metadata()?.permissions())?;
+            os::make_successor(file, &file_of(old)?.metadata()?)?;
             file.write_all(bytes)?;
             fs::rename(&temporary, &target)?;
             Ok(new)

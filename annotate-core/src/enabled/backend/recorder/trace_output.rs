@@ -181,7 +181,7 @@ impl TraceOutput {
         if self.encoder.cut_at().is_some() {
             let (path, size) = (self.sink.path().display(), self.max_size);
             report::warn(format_args!(
-                "the trace {path} has reached its maximum size of {size} bytes, and ends here; a summary goes on"
+                "the trace {path} has reached its maximum size of {size} bytes, counting room for the ends of its open ranges, and ends here; a summary goes on"
             ));
         }
         if self.lost > 0 {

@@ -157,3 +157,13 @@ impl Descriptor {
 pub(crate) fn is_pipe_without_reader(_path: &Path, _error: &io::Error) -> bool {
     false
 }
+
+/// A file that the program's output goes to is open, so it cannot be claimed in the first place.
+pub(crate) fn is_standard_stream(_: &std::fs::Metadata) -> bool {
+    false
+}
+
+/// Gives `new` the permissions of `old`.
+pub(crate) fn make_successor(new: &std::fs::File, old: &std::fs::Metadata) -> std::io::Result<()> {
+    new.set_permissions(old.permissions())
+}

@@ -3,6 +3,7 @@
 mod descriptor;
 mod memory;
 mod module;
+mod ownership;
 #[cfg(target_os = "linux")]
 mod scheduling;
 pub(super) mod signals;
@@ -20,6 +21,7 @@ pub(crate) use descriptor::{
 };
 pub(crate) use memory::{MappedWords, has_spare_memory};
 pub(crate) use module::{Module, pin_module};
+pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]
 pub(crate) use scheduling::remember_scheduling;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use annotate_trace::model::EventId;
-use annotate_trace::summary::MAX_ROWS;
+use annotate_trace::summary::{MAX_ROWS, POLL_SUFFIX};
 use anyhow::Result;
 
 use super::call_tree::{CallTree, Calls, NodeId, ROOT, read_tree};
@@ -275,7 +275,11 @@ impl RangeSink for Search<'_> {
     type State = ();
 
     fn end(&mut self, range: Range, (): ()) {
-        if names::matches(self.pattern, &range.site.name) {
+        let of_polls = self
+            .pattern
+            .strip_suffix(POLL_SUFFIX)
+            .filter(|_| range.is_poll);
+        if names::matches(of_polls.unwrap_or(self.pattern), &range.site.name) {
             let address = (self.file, self.process_number, range.begun_by);
             let candidates = if range.is_poll {
                 &mut self.polls

@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 use super::summaries::Summary;
 
 /// A range whose name has one of these words is taken for waiting, and is never counted as work. That
-/// decides between two ranks, where neither is the majority.
-const WAITING_WORDS: [&str; 20] = [
+/// decides where those that wait are no majority, as with two ranks.
+const WAITING_WORDS: [&str; 18] = [
     "allgather",
     "allreduce",
     "alltoall",
@@ -19,9 +19,7 @@ const WAITING_WORDS: [&str; 20] = [
     "await",
     "barrier",
     "bcast",
-    "broadcast",
     "idle",
-    "join",
     "nccl",
     "rccl",
     "recv",
@@ -176,7 +174,7 @@ mod tests {
         for name in [
             "async_copy",
             "reduce",
-            "adjoint",
+            "hash_join",
             "aten::gather",
             "Sieve::strike_out",
         ] {

@@ -58,6 +58,11 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
         });
     }
     let mut notes = sources.notes();
+    if sources.selection.has_domains() && sources.summaries().next().is_some() {
+        notes.push(
+            "a saved summary keeps its self times, which leave out the other domains".to_owned(),
+        );
+    }
     let is_other = |sum: &Sum| sum.identity().1 == OTHER_NAMES;
     if summaries
         .iter()

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use annotate_trace::model::Number;
 use annotate_trace::text::for_terminal;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
 use super::FormatArgument;
@@ -16,6 +16,9 @@ use crate::present::{
     Align, BAD, Cell, DIM, GOOD, PLAIN, Records, Table, count, headline, some_of, time,
 };
 use crate::source::{Selection, Sources};
+
+/// A gate that lets a larger change pass as noise says so.
+const LARGE_CHANGE: f64 = 1.0;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -165,6 +168,23 @@ impl Diff {
         );
         rows.sort_by_key(|row| (row.verdict, std::cmp::Reverse(row.weight())));
 
+        let has_pairs = rows.iter().any(|row| row.change().is_some());
+        ensure!(
+            has_pairs || self.fail_above.is_none(),
+            "no range is on both sides, so --fail-above has nothing to judge"
+        );
+        let is_hidden = |row: &&Comparison| {
+            self.fail_above.is_some()
+                && row.verdict == Verdict::Same
+                && row.change() >= Some(LARGE_CHANGE)
+        };
+        let hidden = Vec::from_iter(rows.iter().filter(is_hidden).map(|row| &row.name));
+        if !hidden.is_empty() {
+            notes.push(format!(
+                "{}: twice as slow or more, but within the noise; more runs would tell",
+                some_of(&hidden)
+            ));
+        }
         let is_failure = |row: &&Comparison| {
             row.verdict == Verdict::Slower
                 && self.fail_above.is_some()

@@ -128,7 +128,7 @@ impl Slowest {
             (range.row_name() != self.name).then(|| format!("as {}", range.row_name())),
             range
                 .is_unfinished
-                .then(|| "and open when the trace ends".to_owned()),
+                .then(|| format!("and open {}", sources.last_moment())),
         ];
         Vec::from_iter(clauses.into_iter().flatten()).join(" ")
     }

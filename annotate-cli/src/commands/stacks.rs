@@ -46,6 +46,12 @@ impl Stacks {
                 .stacks)
         })?;
         let stacks = Vec::from_iter(files.into_iter().flatten());
+        let mut notes = sources.notes();
+        if sources.selection.has_from() {
+            notes.push(
+                "ranges that began before --from are left out, even if they are open".to_owned(),
+            );
+        }
         let records = || {
             let start = sources.start();
             let cells = |Stack { process, ranges }: &Stack| {
@@ -61,12 +67,12 @@ impl Stacks {
             }
         };
         self.format
-            .print(|| table(&stacks, &sources), records, &sources.notes())
+            .print(|| table(&stacks, &sources), records, &notes)
     }
 }
 
 fn table(stacks: &[Stack], sources: &Sources) -> String {
-    let moment = sources.selection.last_moment();
+    let moment = sources.last_moment();
     if stacks.is_empty() {
         return headline(format_args!("No range is open {moment}."));
     }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use annotate_trace::model::{FieldValue, Fields, Number};
 use annotate_trace::summary::csv_cell;
+use annotate_trace::text::printable;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -67,8 +68,25 @@ impl Records {
             )
         });
         let rows = Vec::from_iter(rows).join(",");
-        format!("{{\"notes\":{},\"rows\":[{rows}\n]}}\n", Value::from(notes))
+        escaped(&format!(
+            "{{\"notes\":{},\"rows\":[{rows}\n]}}\n",
+            Value::from(notes)
+        ))
     }
+}
+
+/// JSON allows some characters in a string that would act on a terminal.
+fn escaped(json: &str) -> String {
+    let mut text = String::new();
+    for character in json.chars() {
+        match character {
+            '\x7f'.. if printable(character) != character => {
+                _ = write!(text, "\\u{:04x}", u32::from(character))
+            }
+            _ => text.push(character),
+        }
+    }
+    text
 }
 
 pub(crate) fn write_csv_row(text: &mut String, row: &[Cell]) {
@@ -81,7 +99,7 @@ pub(crate) fn write_csv_row(text: &mut String, row: &[Cell]) {
             Cell::Count(count) => _ = write!(text, "{count}"),
             Cell::Text(cell) => *text += &csv_cell(cell),
             Cell::Number(number) => *text += &digits(*number),
-            Cell::Json(value) => *text += &csv_cell(&value.to_string()),
+            Cell::Json(value) => *text += &csv_cell(&escaped(&value.to_string())),
         }
     }
     text.push('\n');

@@ -24,6 +24,17 @@ impl SourceFile {
     pub(super) fn open(&self) -> io::Result<impl Read> {
         Ok(File::open(self.copy.as_deref().unwrap_or(&self.path))?.take(self.size))
     }
+
+    /// Whether it is a flame graph or a CSV of ranges that lies in a folder of traces.
+    pub(super) fn is_earlier_output(&self) -> bool {
+        let mut start = [0; 13];
+        self.is_from_folder
+            && self
+                .open()
+                .and_then(|mut file| file.read_exact(&mut start))
+                .is_ok()
+            && (start.starts_with(b"<?xml") || start == *b"process,rank,")
+    }
 }
 
 /// A file that is reached twice counts once.
@@ -53,7 +64,11 @@ fn add(path: &Path, files: &mut Vec<SourceFile>) -> Result<()> {
         .sort_by_file_name()
         .into_iter();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
-        let entry = entry?;
+        let entry = match entry.map_err(io::Error::from) {
+            // A link that leads nowhere, or a file that has just been removed.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            entry => entry?,
+        };
         if entry.file_type().is_file() {
             files.push(SourceFile {
                 is_from_folder: entry.depth() > 0,

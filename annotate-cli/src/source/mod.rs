@@ -101,8 +101,12 @@ impl Sources {
         Ok(sources)
     }
 
+    /// Those of the files that may be traces.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(|known| &*known.file.path)
+        let files = self.files.iter().map(|known| &known.file);
+        files
+            .filter(|file| !file.is_earlier_output())
+            .map(|file| &*file.path)
     }
 
     /// Reads every file that has not been read, to learn its processes and their times.
@@ -172,16 +176,14 @@ impl Sources {
 
     /// The saved summaries among the files that have been read, each with its file's index.
     pub(crate) fn summaries(&self) -> impl Iterator<Item = (usize, &SavedSummary)> {
-        let counts = self.counts_summaries_of();
-        let files = self.contents().filter(move |&(index, _)| counts(index));
+        let counts = self.counts_summaries();
+        let files = self.contents().filter(move |_| counts);
         files.flat_map(|(index, it)| it.summaries.iter().map(move |summary| (index, summary)))
     }
 
-    /// A folder often holds both the trace and the summary of one run, which must not count twice.
-    fn counts_summaries_of(&self) -> impl Fn(usize) -> bool {
-        let is_from_folder = |index: usize| self.files[index].file.is_from_folder;
-        let has_folder_of_traces = self.processes().any(|(index, ..)| is_from_folder(index));
-        move |index| self.takes_summaries && !(is_from_folder(index) && has_folder_of_traces)
+    /// A folder or a glob often has both the trace and the summary of a run, which must not count twice.
+    fn counts_summaries(&self) -> bool {
+        self.takes_summaries && self.processes().next().is_none()
     }
 
     pub(crate) fn name(&self, index: usize) -> String {
@@ -194,11 +196,20 @@ impl Sources {
         times.map(|(earliest, _)| earliest).min().unwrap_or(0)
     }
 
+    /// When the ranges that are unfinished were last seen open, in words.
+    pub(crate) fn last_moment(&self) -> String {
+        let ends = self
+            .processes()
+            .filter_map(|(.., extent)| Some(extent.times?.1));
+        self.selection
+            .last_moment(ends.max().unwrap_or(0) - self.start())
+    }
+
     /// What an answer from these files lacks.
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut subjects: IndexMap<&str, Vec<String>> = IndexMap::new();
         let mut note = |text, subject| subjects.entry(text).or_default().push(subject);
-        let counts_summaries = self.counts_summaries_of();
+        let counts_summaries = self.counts_summaries();
         for (index, known) in self.files.iter().enumerate() {
             let (name, Some(contents)) = (self.name(index), known.contents.get()) else {
                 continue;
@@ -207,7 +218,7 @@ impl Sources {
                 note("passed over, as no trace or summary", name);
                 continue;
             };
-            if !contents.summaries.is_empty() && !counts_summaries(index) {
+            if !contents.summaries.is_empty() && !counts_summaries {
                 note("passed over, as a summary among traces", name.clone());
             } else if contents.summaries.iter().any(|summary| !summary.is_final) {
                 note("the summary was saved before its run ended", name.clone());
@@ -233,7 +244,27 @@ impl Sources {
         let notes = subjects
             .into_iter()
             .map(|(text, subjects)| format!("{}: {text}", some_of(&subjects)));
-        notes.chain(self.notes_on_domains()).collect()
+        notes
+            .chain(self.note_on_overlap())
+            .chain(self.notes_on_domains())
+            .collect()
+    }
+
+    /// Two copies of the library in a process write a file each, and so both are read. But one may
+    /// also be made from the other.
+    fn note_on_overlap(&self) -> Option<String> {
+        let mut latest_ends = HashMap::new();
+        let mut traces = Vec::from_iter(
+            self.processes()
+                .filter_map(|(index, it, extent)| Some((extent.times?, index, it))),
+        );
+        traces.sort_by_key(|&(times, ..)| times);
+        traces.into_iter().find_map(|((first, last), index, process)| {
+            let key = (process.info.pid, &process.info.title, &process.info.identity);
+            let (_, other) = latest_ends.insert(key, (last, index)).filter(|&(end, _)| first < end)?;
+            let (name, other, process) = (self.name(index), self.name(other), process.label());
+            Some(format!("{other} and {name} both have {process} at one time: ranges that are in both count twice"))
+        })
     }
 
     fn notes_on_domains(&self) -> Vec<String> {
@@ -255,6 +286,12 @@ impl Sources {
 
     fn check(&self) -> Result<()> {
         if self.processes().next().is_none() && self.summaries().next().is_none() {
+            if let Some((index, _)) = self.contents().find(|(_, it)| !it.summaries.is_empty()) {
+                bail!(
+                    "{}: it is a summary, and this takes single ranges, which only a trace has",
+                    self.name(index)
+                );
+            }
             let names = Vec::from_iter((0..self.files.len()).map(|index| self.name(index)));
             bail!("{}: there is no trace to read", some_of(&names));
         }
@@ -344,12 +381,6 @@ impl Source<'_> {
             Err(error) if error.is::<NoTrace>() && !must_be_trace => return Ok(None),
             result => result?,
         }
-        let is_usable =
-            contents.summaries.is_empty() || self.sources.takes_summaries || file.is_from_folder;
-        ensure!(
-            is_usable,
-            "it is a summary, and this takes single ranges, which only a trace has"
-        );
         Ok(Some(contents))
     }
 }

@@ -16,7 +16,9 @@ const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls"];
 /// How much of a file is searched for the heading, which may have a title above it.
 pub(super) const HEADING_WITHIN: usize = 4096;
 
-const TREE: NoTrace = NoTrace("it is a call tree, whose rows overlap; save a plain report");
+const VIEW: NoTrace = NoTrace("it is a call tree or a report --by; save a plain report");
+/// The columns that only those have.
+const COLUMNS_OF_VIEWS: [&str; 2] = ["path", "thread"];
 
 /// The delimiter of the heading that `start` holds.
 pub(super) fn find_delimiter(start: &[u8]) -> Option<u8> {
@@ -40,7 +42,12 @@ pub(super) fn read_csv(input: impl Read, delimiter: u8) -> Result<Vec<SavedSumma
         if is_heading(&record) {
             columns = record.iter().map(column_name).collect();
             is_spaced = record.iter().skip(1).all(|cell| cell.starts_with(b" "));
-            ensure!(!columns.iter().any(|name| name == "path"), TREE);
+            ensure!(
+                !columns
+                    .iter()
+                    .any(|name| COLUMNS_OF_VIEWS.contains(&&**name)),
+                VIEW
+            );
             summaries.push(SavedSummary {
                 process: None,
                 is_final: true,
@@ -109,7 +116,10 @@ pub(super) fn from_json(row: &Value, is_first: bool) -> Result<SummaryRow> {
         !is_first || row.get("total_ns").is_some(),
         NoTrace::OTHER_JSON
     );
-    ensure!(row.get("path").is_none(), TREE);
+    ensure!(
+        COLUMNS_OF_VIEWS.iter().all(|name| row.get(name).is_none()),
+        VIEW
+    );
     row_from(|column| match &row[column] {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
@@ -140,6 +150,10 @@ fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
     };
     limits::NAME_BYTES.check(row.name.len().max(row.domain.len()).max(row.module.len()))?;
     ensure!(row.calls > 0, "calls is 0");
+    ensure!(
+        row.max >= row.mean.max(row.p50),
+        "max_ns is below the mean or the median; is the file cut short?"
+    );
     let is_total =
         |text: &str| ["total", "sum", "grand total"].contains(&&*text.trim().to_lowercase());
     let texts = [&row.domain, &row.name, &row.module];

@@ -38,6 +38,14 @@ impl Selection {
             .is_none_or(|filter| filter.decide(name) != Some(false))
     }
 
+    pub(crate) fn has_domains(&self) -> bool {
+        self.domains.is_some()
+    }
+
+    pub(crate) fn has_from(&self) -> bool {
+        self.from.is_some()
+    }
+
     pub(super) fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
@@ -60,9 +68,10 @@ impl Selection {
         )
     }
 
-    /// When the ranges that are unfinished were last seen open.
-    pub(crate) fn last_moment(&self) -> String {
-        self.to.map_or("when the trace ends".to_owned(), |to| {
+    /// When the ranges that are unfinished were last seen open, in traces that last for `length`.
+    pub(super) fn last_moment(&self, length: u64) -> String {
+        let to = self.to.filter(|&to| nanos(to) < length);
+        to.map_or("when the trace ends".to_owned(), |to| {
             format!("at {}", readable(to))
         })
     }

@@ -303,3 +303,17 @@ fn the_ranges_load_in_duckdb() {
         .run();
     assert_eq!(outcome.stdout, "[(181, 'BIGINT', 3)] [('21', 5000000)]\n");
 }
+
+#[test]
+fn standard_input_is_an_input_and_an_earlier_output_is_none() {
+    let folder = Folder::with("job/a.json", service(1, 0).bytes("json"));
+    let shell =
+        Program::tool("sh").args(["-c", r#"exec "$0" convert - -o job/a.json <job/a.json"#]);
+    let shell = shell
+        .arg(env!("CARGO_BIN_EXE_annotate"))
+        .current_dir(folder.path());
+    shell.run_unchecked().one_message(&["is one of the inputs"]);
+    for output in ["a.svg", "a.csv"].repeat(2) {
+        folder.run(&format!("convert job -o job/{output}"));
+    }
+}

@@ -71,7 +71,7 @@ app,level,100,300,1000000,1050000,0.05,same
         "--fail-above 1% --domains io",
         "--fail-above 0.1",
     ];
-    assert_eq!(flags.map(status), [1, 1, 0, 0, 2].map(Some));
+    assert_eq!(flags.map(status), [1, 1, 0, 2, 2].map(Some));
 }
 
 #[test]
@@ -170,5 +170,17 @@ fn a_summary_compares_with_a_trace() {
     assert_eq!(
         folder.rows("diff old.csv new", "name,change,verdict"),
         ["a␛b|1.0|slower"]
+    );
+}
+
+#[test]
+fn a_gate_does_not_pass_in_silence_what_it_cannot_judge() {
+    let folder = old_and_new(&[("once", vec![MS])], &[("once", vec![3 * MS])]);
+    folder
+        .run("diff old new --fail-above 10%")
+        .one_message(&["once: twice as slow or more, but within the noise"]);
+    folder.refuses(
+        "diff old new --fail-above 10% --domains typo",
+        &["nothing to judge"],
     );
 }

@@ -34,7 +34,8 @@ fn pytorch_keeps_its_names_lengths_and_rank() {
         "5||cpu_op|straddles|45000|20000|0",
     ];
     for source in ["trace", "out.pftrace", "out.json"] {
-        folder.answer(&format!("convert {source} -o ranges.csv"));
+        let outcome = folder.run(&format!("convert {source} -o ranges.csv"));
+        outcome.one_message(&["the self times of ranges that outlast the one around them"]);
         let mut rows = select(
             &folder.read("ranges.csv"),
             "rank,thread,domain,name,start_ns,duration_ns,depth",
@@ -46,7 +47,7 @@ fn pytorch_keeps_its_names_lengths_and_rank() {
             r#"python3 (rank 5) 40|{"Input Dims":"[[2,3]]","_source":"a"}"#
         );
         for suffix in FORMATS {
-            folder.answer(&format!("convert trace -o out.{suffix}"));
+            folder.run(&format!("convert trace -o out.{suffix}"));
         }
     }
     assert_eq!(
@@ -98,4 +99,21 @@ fn begins_and_ends_are_paired_in_order_of_time() {
         .one_message(&["ends that have no beginning are left out"]);
     folder.write("timeless", events.replace(r#""ts":28,"#, ""));
     folder.refuses("report timeless", &["at byte", "`ts` is missing"]);
+}
+
+#[test]
+fn async_ranges_that_share_an_id_are_paired_by_name_and_nest() {
+    let events = [
+        ("b", "A", 0),
+        ("b", "B", 10),
+        ("e", "A", 20),
+        ("e", "B", 1000),
+    ];
+    let events =
+        events.map(|(ph, name, ts)| json!({"ph": ph, "name": name, "ts": ts, "id": 1, "pid": 1}));
+    let folder = Folder::with("trace", json!(events).to_string());
+    assert_eq!(
+        folder.rows("report trace --tree", "path,total_ns"),
+        ["A|20000", "A > B|990000"]
+    );
 }

@@ -246,3 +246,19 @@ fn past_a_limit_a_file_is_refused() {
         Folder::with("trace", bytes).refuses("report trace", &["trace: ", cause]);
     }
 }
+
+#[test]
+fn a_run_that_is_named_twice_is_not_counted_twice_in_silence() {
+    let folder = Folder::with("job/0", rank(0, "pftrace"));
+    let alone = folder.answer("report job --format csv");
+    folder.write("own.csv", &alone);
+    let outcome = folder.run("report job/0 own.csv --format csv");
+    assert_eq!(outcome.one_message(&["own.csv: passed over"]).stdout, alone);
+    std::os::unix::fs::symlink("nowhere", folder.join("job/link")).unwrap();
+    folder.answer("convert job --from 5us -o job/part.json");
+    let notes = folder.run("report job").stderr;
+    assert!(
+        notes.contains("job/0 and job/part.json both have app (rank 0 on node) 200 at one time"),
+        "{notes}"
+    );
+}

@@ -259,3 +259,22 @@ fn flags_choose_what_is_read() {
         );
     });
 }
+
+#[test]
+fn a_headline_tells_what_the_rows_alone_would_hide() {
+    let mut timeline = Timeline::new();
+    timeline.call(0, "read", 0, 9 * MS);
+    timeline.call(1, "main", 0, 2 * MS);
+    timeline.call(1, "read", 0, MS);
+    (2..5).for_each(|thread| {
+        _ = timeline.call(thread, "sync_all", 0, if thread == 4 { 9 * MS } else { MS })
+    });
+    let folder = Folder::with("trace", timeline.bytes("pftrace"));
+    let answer = folder.answer("report trace --callers read");
+    assert!(
+        answer.starts_with("Most of the time in read, 9.00 ms, is in calls that have no"),
+        "{answer}"
+    );
+    let answer = folder.answer("report trace --by thread");
+    assert!(answer.contains("sync_all (waiting)"), "{answer}");
+}

@@ -56,6 +56,10 @@ fn what_is_unclear_is_refused_with_its_line() {
             b"Total,,,,2,10,,,,,",
             r#"line 2: line is "", which is no whole number"#,
         ),
+        (
+            b"a,f,m,1,2,100,5,50,50,50,5",
+            "line 2: max_ns is below the mean",
+        ),
         (b"a,f,m,1,2,10", "line 2: it has no cell for self_ns"),
         (
             b"a,f,m,1,2,1,000,5,5,5,5,5",
@@ -68,6 +72,8 @@ fn what_is_unclear_is_refused_with_its_line() {
     }
     let tree = format!("{HEADING},depth,path\na,f,m,1,2,10,5,5,5,5,5,0,f\n");
     Folder::with("saved", tree).refuses("report saved", &["call tree"]);
+    let by_process = format!("{HEADING},process,rank,thread\na,f,m,1,2,10,5,5,5,5,5,app 1,0,\n");
+    Folder::with("saved", by_process).refuses("report saved", &["report --by"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::folder::{FORMATS, Folder};
+use crate::folder::{FORMATS, Folder, select};
 use crate::timeline::{Timeline, service};
 
 #[test]
@@ -99,5 +99,18 @@ fn a_name_that_matches_nothing_gets_the_nearest() {
     folder.refuses(
         "slowest forward trace",
         &[r#"the nearest names are "Model::forward""#],
+    );
+}
+
+#[test]
+fn polls_are_found_by_their_name_in_the_summary() {
+    let folder = Folder::with("trace", service(3, 0).bytes("pftrace"));
+    let outcome = folder
+        .command("slowest -n 1 --format csv")
+        .args(["handle (poll)", "trace"])
+        .run();
+    assert_eq!(
+        select(&outcome.stdout, "name,duration_ns"),
+        ["handle (poll)|50000"]
     );
 }

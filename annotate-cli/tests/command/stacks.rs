@@ -64,6 +64,13 @@ fn it_tells_what_was_open_at_any_moment() {
         folder.answer("stacks trace"),
         "No range is open when the trace ends.\n"
     );
+    assert_eq!(
+        folder.answer("stacks trace --to 9s"),
+        folder.answer("stacks trace")
+    );
+    folder
+        .run("stacks trace --from 1ms")
+        .one_message(&["began before --from are left out"]);
     let rows = folder.rows("stacks trace --to 10.5ms", "name,duration_ns,fields");
     assert_eq!(
         rows,

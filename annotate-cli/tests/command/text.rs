@@ -39,6 +39,7 @@ fn no_table_or_message_acts_on_a_terminal() {
         "slowest *",
         "slowest z",
         "stacks",
+        "slowest * --format json",
         "diff .",
     ] {
         // The filter that drops our own colours from a pipe would hide the fault.
@@ -52,7 +53,7 @@ fn no_table_or_message_acts_on_a_terminal() {
                 text.replace(&format!("\u{1b}[{code}m"), "")
             });
         assert!(
-            text.contains("␛[2Jwipe") && !text.contains(['\u{1b}', '\u{7}', '\u{202e}']),
+            text.contains("[2Jwipe") && !text.contains(['\u{1b}', '\u{7}', '\u{202e}']),
             "{words}: {text}"
         );
     }

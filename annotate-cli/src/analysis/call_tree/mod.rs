@@ -92,6 +92,8 @@ pub(crate) struct CallTree {
     /// A parent comes before its children.
     nodes: Vec<Node>,
     by_step: HashMap<(NodeId, Step), NodeId>,
+    /// By [`Step::call`].
+    calls: HashMap<usize, NodeId>,
 }
 
 impl Default for CallTree {
@@ -99,6 +101,7 @@ impl Default for CallTree {
         Self {
             nodes: vec![Node::default()],
             by_step: HashMap::default(),
+            calls: HashMap::default(),
         }
     }
 }
@@ -166,7 +169,7 @@ impl CallTree {
     /// The tree of one of the calls that are kept apart. That call is its one outermost node.
     pub(crate) fn of_call(&self, call: usize) -> Self {
         let mut tree = Self::default();
-        if let Some(top) = self.ids().find(|&id| self[id].step.call == Some(call)) {
+        if let Some(top) = self.calls.get(&call).copied() {
             let without_call = |step: &Step| Step {
                 call: None,
                 ..step.clone()
@@ -258,6 +261,7 @@ impl CallTree {
     fn add_node(&mut self, parent: NodeId, step: Step) -> NodeId {
         let id = self.nodes.len();
         self.by_step.insert((parent, step.clone()), id);
+        self.calls.extend(step.call.map(|call| (call, id)));
         self.nodes[parent].children.push(id);
         self.nodes.push(Node {
             parent,

@@ -8,6 +8,7 @@ use annotate_trace::file_kind::is_gzip;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use crate::source::{Source, Sources};
@@ -31,8 +32,10 @@ impl OutputFile {
         let shown = path.display();
         if let Ok(existing) = fs::metadata(path) {
             ensure!(existing.is_file(), "{shown} is no regular file");
-            let is_same = |input: &Path| {
-                input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
+            let own = Handle::from_path(path).ok();
+            let is_same = |input: &Path| match input {
+                _ if input == Path::new("-") => own.is_some() && Handle::stdin().ok() == own,
+                _ => own.is_some() && input.is_file() && Handle::from_path(input).ok() == own,
             };
             if inputs.any(is_same) {
                 bail!("{shown} is one of the inputs, and is never replaced; choose another name");

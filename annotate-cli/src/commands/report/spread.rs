@@ -94,9 +94,19 @@ fn table(summaries: &[Summary], unit: Unit) -> String {
 fn verdict(spreads: &[Spread<'_>], names: &[String], all: &str) -> String {
     let stragglers = stragglers(spreads, names.len());
     let Some((worst, others)) = stragglers.split_first() else {
+        let waits = spreads
+            .iter()
+            .find(|it| it.is_waiting && it.worst().1 / 2 > it.median)
+            .map(|it| {
+                let (worst, extra) = (&names[it.worst().0], time(it.worst().1 - it.median));
+                headline(format_args!(
+                    "{worst} spends {extra} more in {}, which is taken for waiting.",
+                    it.name
+                ))
+            });
         return headline(format_args!(
             "Of {all}, none has notably more work than the median."
-        ));
+        )) + &waits.unwrap_or_default();
     };
     let mut text = headline(format_args!(
         "Of {all}, {} is behind: it works {} longer than the median, {} of that in {}.",

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use annotate_trace::summary::{SummaryRow, readable};
+use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, readable};
 use anyhow::Result;
 
 use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
@@ -20,6 +20,8 @@ pub(super) fn print(
 ) -> Result<()> {
     let mut tree = read_all(sources)?;
     if let Some(pattern) = callers_of {
+        // Polls are folded into their future.
+        let pattern = pattern.strip_suffix(POLL_SUFFIX).unwrap_or(pattern);
         let callers = tree.callers_of(|site| names::matches(pattern, &site.name));
         if callers.ids().next().is_none() {
             return Err(names::no_match(
@@ -67,6 +69,14 @@ fn costliest_caller(callers: &CallTree) -> String {
     else {
         return String::new();
     };
+    let called = callee.children.iter().map(|&child| callers[child].total());
+    let from_top = called.fold(callee.total(), u64::saturating_sub);
+    if from_top > caller.total() {
+        let (name, time) = (&callee.step.site.name, time(from_top));
+        return headline(format_args!(
+            "Most of the time in {name}, {time}, is in calls that have no annotated caller."
+        )) + "\n";
+    }
     headline(format_args!(
         "{} causes {:.0}% of the time in {}: {} in {} of its {} calls.",
         caller.step.site.name,

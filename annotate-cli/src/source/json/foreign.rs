@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::mem;
 
 use annotate_trace::fields::{MAX_TEXT_BYTES, is_reserved};
-use annotate_trace::model::{FieldValue, Fields, Number};
+use annotate_trace::model::{FieldValue, Fields, Number, RangeId};
 use annotate_trace::text::stable_hash;
 use anyhow::Result;
 use foldhash::HashMap;
@@ -58,7 +58,8 @@ enum Kind {
     Range,
     Mark,
     Sample(Number),
-    Async,
+    /// With its id, and that of the async range around it.
+    Async(RangeId, Option<RangeId>),
     /// Half of a range, until [`pair_ends`] has found the other.
     Begin(PairKey),
     End(PairKey),
@@ -228,7 +229,7 @@ impl Foreign {
         events: &mut ProcessEvents,
         to: &mut Destination<'_>,
     ) -> Result<()> {
-        if pair_ends(&mut items) {
+        if pair_ends(&mut items, pid, self.texts.get_index_of("")) {
             events.note("ends that have no beginning are left out")?;
         }
         let (earliest, latest) = self.times.unwrap_or_default();
@@ -238,7 +239,7 @@ impl Foreign {
                 .saturating_add(heading.wall_offset.unwrap_or(0))
         };
         let end_of = |item: &Item| match item.kind {
-            Kind::Range | Kind::Async => item.end.unwrap_or(latest),
+            Kind::Range | Kind::Async(..) => item.end.unwrap_or(latest),
             _ => item.time,
         };
         items.sort_by_key(|item| (item.time, Reverse(end_of(item))));
@@ -274,6 +275,9 @@ impl Foreign {
             };
             let (mut arguments, mut ending) = (Arguments::default(), Arguments::default());
             arguments.details.fields = mem::take(&mut item.fields);
+            if let Kind::Async(id, parent) = item.kind {
+                (arguments.details.range_id, arguments.details.parent) = (id, parent);
+            }
             ending.is_unfinished = item.end.is_none();
             let found = Found {
                 label: events.labels.of_event(origin)?,
@@ -289,6 +293,9 @@ impl Foreign {
                 }
                 // A range that outlasts the one around it keeps its length, on a track of its own.
                 _ => {
+                    if item.kind == Kind::Range {
+                        events.note("the self times of ranges that outlast the one around them are left out")?;
+                    }
                     events.start(0, found, to)?;
                     events.end(0, clock(end), &ending, to)?;
                 }
@@ -302,28 +309,39 @@ impl Foreign {
 }
 
 /// Makes one range of each beginning and its end. Returns whether an end had no beginning.
-fn pair_ends(items: &mut Vec<Item>) -> bool {
+fn pair_ends(items: &mut Vec<Item>, pid: Text, no_name: Option<Text>) -> bool {
+    /// How many of the newest open ranges are searched for an end's name.
+    const SEARCHED: usize = 256;
     items.sort_by_key(|item| item.time);
+    // All async ranges of a `pid` are in one list.
+    let id_of = |at: usize| RangeId(((pid as u64) << 26) + at as u64 + 1);
     let mut open: HashMap<PairKey, Vec<usize>> = HashMap::default();
     let mut has_stray_end = false;
     for at in 0..items.len() {
         match items[at].kind {
             Kind::Begin(key) => {
-                items[at].kind = if key.is_some() {
-                    Kind::Async
-                } else {
-                    Kind::Range
+                let open = open.entry(key).or_default();
+                items[at].kind = match key {
+                    Some(_) => Kind::Async(id_of(at), open.last().copied().map(id_of)),
+                    None => Kind::Range,
                 };
-                open.entry(key).or_default().push(at);
+                open.push(at);
             }
-            Kind::End(key) => match open.get_mut(&key).and_then(Vec::pop) {
-                Some(begun) => {
-                    let (time, fields) = (items[at].time, mem::take(&mut items[at].fields));
-                    items[begun].end = Some(time);
-                    items[begun].fields.update(&fields);
-                }
-                None => has_stray_end = true,
-            },
+            Kind::End(key) => {
+                let (open, name) = (open.entry(key).or_default(), items[at].name);
+                // Async ranges that share an id need not nest.
+                let is_any = key.is_none() || Some(name) == no_name;
+                let mut newest = open.iter().rev().take(SEARCHED);
+                let Some(back) = newest.position(|&begun| is_any || items[begun].name == name)
+                else {
+                    has_stray_end = true;
+                    continue;
+                };
+                let begun = open.remove(open.len() - 1 - back);
+                let (time, fields) = (items[at].time, mem::take(&mut items[at].fields));
+                items[begun].end = Some(time);
+                items[begun].fields.update(&fields);
+            }
             _ => {}
         }
     }

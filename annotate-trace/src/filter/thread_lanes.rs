@@ -68,14 +68,15 @@ impl EventSink for Joined<'_> {
         for newer in stack[at + 1..].iter_mut().rev() {
             let split_id = Some(FIRST_SPLIT_ID + self.lanes.split_count);
             self.lanes.split_count += 1;
+            let split = Details {
+                split_id,
+                ..Details::default()
+            };
             let end_of_part = RangeEnd {
                 begun_by: newer.id,
                 time: end.time,
                 is_unfinished: false,
-                details: Some(&Details {
-                    split_id,
-                    ..Details::default()
-                }),
+                details: Some(&split),
             };
             self.sink.pop(thread, LANE, end_of_part);
             newer.time = end.time;

@@ -20,6 +20,7 @@ pub mod filter;
 pub mod format;
 mod list;
 pub mod model;
+pub mod pool;
 pub mod quantity;
 pub mod record;
 pub mod replay;

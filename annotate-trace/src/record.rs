@@ -20,7 +20,7 @@ const PAYLOAD_TYPE_SHIFT: u32 = 9;
 const HAS_DETAILS: u64 = 1 << 11;
 const TEXT_BYTES_SHIFT: u32 = 16;
 const SUBJECT_SHIFT: u32 = 32;
-/// Stands for a parent or a split that is `None`.
+/// Stands for a parent, a split or a text that is `None`.
 const ABSENT: u64 = u64::MAX;
 
 /// What a record tells of.
@@ -62,6 +62,18 @@ impl RecordKind {
         Self::Identify,
         Self::LateFields,
     ];
+
+    /// The kind of the record that has this header.
+    #[inline]
+    pub(crate) fn of(header: u64) -> Option<Self> {
+        Self::ALL.get(usize::from(header as u8)).copied()
+    }
+
+    /// Whether it begins an event, and so has a label as its subject.
+    #[inline]
+    pub fn has_label(self) -> bool {
+        matches!(self, Self::Push | Self::Start | Self::Mark | Self::Counter)
+    }
 }
 
 /// One record, without its ticks.
@@ -148,6 +160,41 @@ impl<'a> Record<'a> {
         put_bytes(self.text.as_bytes(), &mut put);
     }
 
+    /// The subject in an encoded record's header.
+    #[inline]
+    pub(crate) fn subject_in(header: u64) -> u32 {
+        (header >> SUBJECT_SHIFT) as u32
+    }
+
+    /// An encoded record's header, with another subject.
+    #[inline]
+    pub fn with_subject(header: u64, subject: u32) -> u64 {
+        u64::from(header as u32) | u64::from(subject) << SUBJECT_SHIFT
+    }
+
+    /// How many words the first record of `words` says that it has.
+    #[inline]
+    pub(crate) fn length_of(words: &[u64]) -> Option<usize> {
+        let header = *words.first()?;
+        let mut length = words_before_details(header);
+        if header & HAS_DETAILS != 0 {
+            let field_bytes = u32::try_from(*words.get(length + 3)?).ok()?;
+            length += 4 + field_bytes.div_ceil(8) as usize;
+        }
+        Some(length + usize::from((header >> TEXT_BYTES_SHIFT) as u16).div_ceil(8))
+    }
+
+    /// The range that the first record of `words` starts or ends.
+    pub(crate) fn range_id_in(words: &[u64]) -> Option<RangeId> {
+        let header = *words.first()?;
+        let at = match RecordKind::of(header)? {
+            RecordKind::Start if header & HAS_DETAILS != 0 => words_before_details(header),
+            RecordKind::End if header & HAS_ID != 0 => 2,
+            _ => return None,
+        };
+        words.get(at).copied().map(RangeId)
+    }
+
     /// Takes the first record off `words`, with its ticks, if it is a push or a pop of two words.
     #[inline(always)]
     pub(crate) fn decode_bare(words: &mut &[u64]) -> Option<(Self, u64)> {
@@ -166,7 +213,7 @@ impl<'a> Record<'a> {
     pub(crate) fn decode(words: &mut &[u64], scratch: &'a mut Scratch) -> Option<(Self, u64)> {
         let (&[header, ticks], rest) = words.split_first_chunk()?;
         *words = rest;
-        let kind = *RecordKind::ALL.get(usize::from(header as u8))?;
+        let kind = RecordKind::of(header)?;
         let mut record = Self::new(kind, (header >> SUBJECT_SHIFT) as u32);
         let mut next = || words.split_off_first().copied();
         if header & HAS_ID != 0 {
@@ -196,6 +243,28 @@ impl<'a> Record<'a> {
         }
         Some((record, ticks))
     }
+}
+
+#[inline]
+fn words_before_details(header: u64) -> usize {
+    2 + usize::from(header & HAS_ID != 0) + usize::from(header >> PAYLOAD_TYPE_SHIFT & 3 != 0)
+}
+
+/// Gives `put` a text that stands alone: its length, and then its bytes.
+pub fn put_text(text: Option<&str>, put: &mut impl FnMut(u64)) {
+    put(text.map_or(ABSENT, |text| text.len() as u64));
+    put_bytes(text.unwrap_or_default().as_bytes(), put);
+}
+
+/// Takes off `words` what [`put_text`] gave. `None` if that is damaged.
+pub(crate) fn take_text(words: &mut &[u64]) -> Option<Option<String>> {
+    let length = *words.split_off_first()?;
+    if length == ABSENT {
+        return Some(None);
+    }
+    let mut bytes = Vec::new();
+    take_bytes(words, length.try_into().ok()?, &mut bytes)?;
+    String::from_utf8(bytes).ok().map(Some)
 }
 
 #[inline(always)]

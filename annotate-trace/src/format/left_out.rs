@@ -16,6 +16,14 @@ pub enum LeftOut {
     BeyondSize(u64),
     /// This many events, which came while the file took no data.
     DuringStall(u64),
+    /// This many events, which a pool had overwritten before they were read.
+    Overwritten(u64),
+    /// This many events, which found no room in a pool.
+    WithoutRoom(u64),
+    /// This many open ranges, the outermost of stacks that were too deep for a pool to keep whole.
+    OuterRanges(u64),
+    /// What was in this many damaged blocks of a pool.
+    DamagedBlocks(u64),
 }
 
 impl fmt::Display for LeftOut {
@@ -25,6 +33,10 @@ impl fmt::Display for LeftOut {
             Self::ShorterThan(nanos) => write!(f, "ranges shorter than {nanos} ns"),
             Self::BeyondSize(bytes) => write!(f, "events beyond a size of {bytes} bytes"),
             Self::DuringStall(count) => write!(f, "{count} events during a stalled output"),
+            Self::Overwritten(count) => write!(f, "{count} overwritten events"),
+            Self::WithoutRoom(count) => write!(f, "{count} events that found no room"),
+            Self::OuterRanges(count) => write!(f, "{count} outer ranges of deep stacks"),
+            Self::DamagedBlocks(count) => write!(f, "the events of {count} damaged blocks"),
         }?;
         f.write_str(" are left out")
     }

@@ -1,5 +1,6 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
+mod gaps;
 mod late_fields;
 
 use std::collections::{HashMap, HashSet, TryReserveError};
@@ -281,6 +282,18 @@ impl ProcessReplay {
     ) {
         // A processor can reorder reads of its counter, and a thread can change processor.
         thread.now = thread.now.max(self.clock.nanos(ticks));
+        self.replay_now(thread, record, ticks, sink);
+    }
+
+    /// The record's time is the thread's `now`.
+    #[inline(always)]
+    fn replay_now(
+        &mut self,
+        thread: &mut ThreadReplay,
+        record: Record<'_>,
+        ticks: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
         match record.kind {
             RecordKind::Push => {
                 if let Some(range) = self.new_event(record, thread.now) {

@@ -1,0 +1,106 @@
+//! The part of a pool's header that never changes.
+
+use std::io;
+
+use super::bytes::{PoolBytes, PoolError, read_word, read_words};
+use super::layout::{HEADER_WORDS, Layout, MAGIC, VERSION};
+use super::timeline::MAX_TIME;
+use crate::model::ProcessInfo;
+use crate::record::{put_text, take_text};
+
+/// Where the header holds [`Header::id`].
+pub(super) const ID: usize = 6;
+/// Where the title, the host and the identity lie, one after the other.
+const TEXTS: usize = 32;
+/// A longer text is cut.
+const MAX_TEXT_BYTES: usize = 512;
+
+/// What a pool says of itself and of its process.
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// Where its parts are.
+    pub layout: Layout,
+    /// Tells it from a later pool at the same address. For a tool's pool, the tool's request.
+    pub id: u64,
+    /// In a tool's pool the texts are empty, and the pid is the one in the process's own namespace.
+    pub process: ProcessInfo,
+    /// The records' clock at `process.began_monotonic`.
+    pub began_ticks: u64,
+}
+
+impl Header {
+    /// Gives `put` each position and its word. The magic comes last. It allocates nothing.
+    pub fn encode(&self, mut put: impl FnMut(usize, u64)) {
+        let Self {
+            layout, process, ..
+        } = self;
+        let numbers = [
+            VERSION,
+            layout.block_words as u64,
+            layout.blocks as u64,
+            layout.slots as u64,
+            layout.label_words as u64,
+            self.id,
+            process.pid.into(),
+            self.began_ticks,
+            process.began_monotonic,
+            process.began_wall,
+        ];
+        (1..).zip(numbers).for_each(|(at, word)| put(at, word));
+        let mut at = TEXTS;
+        for text in [&process.title, &process.host, &process.identity] {
+            let cut = (0..=MAX_TEXT_BYTES).rev().find_map(|end| text.get(..end));
+            put_text(cut, &mut |word| {
+                put(at, word);
+                at += 1;
+            });
+        }
+        put(0, u64::from_le_bytes(MAGIC));
+    }
+
+    /// Reads the header, and checks that the whole pool is there.
+    pub fn read(pool: &(impl PoolBytes + ?Sized)) -> Result<Self, PoolError> {
+        let at_end = |meaning| {
+            move |error: io::Error| match error.kind() {
+                io::ErrorKind::UnexpectedEof => meaning,
+                _ => PoolError::Io(error),
+            }
+        };
+        if read_word(pool, 0).map_err(at_end(PoolError::NotAPool))? != u64::from_le_bytes(MAGIC) {
+            return Err(PoolError::NotAPool);
+        }
+        let version = read_word(pool, 1).map_err(at_end(PoolError::Damaged))?;
+        if version > VERSION {
+            return Err(PoolError::NewerVersion(version));
+        }
+        let words = read_words(pool, 0, HEADER_WORDS).map_err(at_end(PoolError::Damaged))?;
+        let header = Self::decode(&words).ok_or(PoolError::Damaged)?;
+        read_word(pool, header.layout.words() - 1).map_err(at_end(PoolError::Damaged))?;
+        Ok(header)
+    }
+
+    fn decode(words: &[u64]) -> Option<Self> {
+        let length = |at: usize| usize::try_from(words[at]).ok();
+        let time = |at: usize| Some(words[at]).filter(|&time| time <= MAX_TIME);
+        let mut texts = &words[TEXTS..];
+        let header = Self {
+            layout: Layout {
+                block_words: length(2)?,
+                blocks: length(3)?,
+                slots: length(4)?,
+                label_words: length(5)?,
+            },
+            id: words[ID],
+            process: ProcessInfo {
+                pid: words[7].try_into().ok()?,
+                title: take_text(&mut texts)??,
+                host: take_text(&mut texts)??,
+                identity: take_text(&mut texts)??,
+                began_monotonic: time(9)?,
+                began_wall: time(10)?,
+            },
+            began_ticks: words[8],
+        };
+        (words[1] == VERSION && header.layout.is_possible()).then_some(header)
+    }
+}

@@ -1,0 +1,11 @@
+//! What a launcher, such as `annotate run`, and the processes under it agree on.
+
+/// The variable that holds the absolute path of the launcher's folder.
+pub const VARIABLE: &str = "ANNOTATE_RUN";
+
+/// The file in that folder on which the launcher holds an exclusive `flock` for as long as it reads.
+/// It is empty, or holds the size of each pool, such as `4MiB`.
+pub const LOCK_FILE: &str = "launcher";
+
+/// The extension of a pool in that folder. A file gets it only once it is locked and has its header.
+pub const POOL_EXTENSION: &str = "pool";

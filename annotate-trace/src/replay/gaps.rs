@@ -1,0 +1,83 @@
+//! For the reader of a pool, which works out times itself, and whose records have gaps.
+
+use super::{Replay, ThreadReplay};
+use crate::list::grown_to;
+use crate::model::{Details, EventSink, RangeEnd, RangeId};
+use crate::record::Record;
+
+impl Replay {
+    /// Replays one record, whose `ticks` are at `time`.
+    #[inline(always)]
+    pub(crate) fn replay_at(
+        &mut self,
+        buffer: usize,
+        record: Record<'_>,
+        ticks: u64,
+        time: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let thread = grown_to(&mut self.threads, buffer);
+        (thread.info.index, thread.now) = (buffer, thread.now.max(time));
+        self.process.replay_now(thread, record, ticks, sink);
+    }
+
+    /// Replays a `Start` record that may be older than the thread's latest.
+    pub(crate) fn start_earlier(
+        &mut self,
+        buffer: usize,
+        record: Record<'_>,
+        time: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let then = ThreadReplay {
+            info: grown_to(&mut self.threads, buffer).info.clone(),
+            open: Vec::new(),
+            now: time,
+        };
+        self.process.is_out_of_memory |= self.process.start(&then, record, sink).is_err();
+    }
+
+    pub(crate) fn is_started(&self, range: RangeId) -> bool {
+        self.process.started.contains_key(&range)
+    }
+
+    pub(crate) fn started_ids(&self) -> impl Iterator<Item = RangeId> {
+        self.process.started.keys().copied()
+    }
+
+    /// Ends the thread's open range at position `at` as unfinished, when it was last known to be
+    /// open. It must be the newest of its domain.
+    pub(crate) fn abandon_push(
+        &mut self,
+        buffer: usize,
+        at: usize,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let thread = &mut self.threads[buffer];
+        let range = thread.open.remove(at);
+        self.process.identified.remove(&range.range_id);
+        let details = Details {
+            range_id: range.range_id,
+            fields: self.process.late_fields.take(range.range_id, u64::MAX),
+            ..Details::default()
+        };
+        let end = RangeEnd {
+            begun_by: range.begun_by,
+            time: thread.now,
+            is_unfinished: true,
+            details: details.get(),
+        };
+        sink.pop(&thread.info, range.domain, end);
+    }
+
+    /// Ends a start/end range as unfinished, at its beginning, if it is open.
+    pub(crate) fn abandon_start(&mut self, id: RangeId, sink: &mut (impl EventSink + ?Sized)) {
+        if let Some(range) = self.process.started.remove(&id) {
+            let details = Details {
+                fields: self.process.late_fields.take(id, u64::MAX),
+                ..Details::default()
+            };
+            range.end(&self.process.labels, range.time, true, &details, sink);
+        }
+    }
+}

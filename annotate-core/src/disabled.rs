@@ -189,7 +189,7 @@ pub(crate) use with_std::*;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 mod with_std {
     use std::io;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
     use std::time::Duration;
 
     pub(crate) struct Recording;
@@ -206,6 +206,8 @@ mod with_std {
         pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
         pub(crate) fn warn_of_too_many_domains();
         pub(crate) fn flush() -> io::Result<()> = Ok(());
+        pub(crate) fn start_flight(_: Option<u64>, _: Option<&Path>) -> io::Result<Option<PathBuf>> = Ok(None);
+        pub(crate) fn dump(_: &Path) -> io::Result<()> = Ok(());
     }
 
     /// A row of the summary. None is ever made.

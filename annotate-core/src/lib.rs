@@ -34,6 +34,7 @@
 //! | Open and close ranges by hand | [`Domain`] |
 //! | Choose what is heard | [`pause`], [`capture`], [`Domain::set_enabled`] |
 //! | Record from code | [`Recording`] |
+//! | Keep the recent past, for a spike, a hang or a crash | [`Flight`], [`dump`] |
 //!
 //! | Feature | Does |
 //! |---|---|
@@ -96,6 +97,7 @@ pub use api::wrapped::Wrapped;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub use api::{
     control::backends,
+    flight::{Flight, FlightBuilder, dump},
     recording::{Recording, RecordingBuilder, flush},
     summary::{Summary, SummaryRow},
 };

@@ -1,6 +1,6 @@
 //! What only some events have: fields, and ties to other ranges.
 
-use crate::fields::{FieldValue, Fields, Number};
+use crate::fields::{FieldBytes, FieldValue, FieldsIn, Number};
 
 /// The argument that gives a range's [`RangeId`].
 pub const ID: &str = "annotate_id";
@@ -29,7 +29,7 @@ impl RangeId {
 
 /// What the beginning of a range, its end or a mark says beyond its name, time and payload.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Details {
+pub struct DetailsIn<Bytes> {
     /// A start/end range has its id at its beginning. A push/pop range gets one only when the
     /// program asks for it, and so has it at its end.
     pub range_id: RangeId,
@@ -40,17 +40,27 @@ pub struct Details {
     /// part. No two splits that are waiting for their next part share a number.
     pub split_id: Option<u64>,
     /// At an end, those that were recorded after the beginning.
-    pub fields: Fields,
+    pub fields: FieldsIn<Bytes>,
 }
+
+/// Details whose fields are on the heap.
+pub type Details = DetailsIn<Vec<u8>>;
 
 impl Details {
     /// No details.
-    pub const NONE: &Self = &Self {
-        range_id: RangeId::NONE,
-        parent: None,
-        split_id: None,
-        fields: Fields::new(),
-    };
+    pub const NONE: &Self = &Self::new();
+}
+
+impl<Bytes: FieldBytes> DetailsIn<Bytes> {
+    /// Details that say nothing.
+    pub const fn new() -> Self {
+        Self {
+            range_id: RangeId::NONE,
+            parent: None,
+            split_id: None,
+            fields: FieldsIn::new(),
+        }
+    }
 
     /// `None` if they say nothing.
     #[inline]

@@ -1,5 +1,7 @@
 //! The named values that a range or a mark carries.
 
+use std::ops::Deref;
+
 /// The longest name of a field, in bytes.
 pub const MAX_NAME_BYTES: usize = u8::MAX as usize;
 
@@ -40,7 +42,38 @@ pub enum FieldValue<'a> {
 /// Each field is the length of its name, the name, its type, and then 8 bytes of a number, or 2
 /// bytes of a length and that much text.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fields(pub(crate) Vec<u8>);
+pub struct FieldsIn<Bytes>(pub(crate) Bytes);
+
+/// A list of fields on the heap.
+pub type Fields = FieldsIn<Vec<u8>>;
+
+/// Where a list keeps its bytes. A program's own events need memory that is not its allocator's.
+pub trait FieldBytes: Deref<Target = [u8]> {
+    /// No bytes, and no memory.
+    const EMPTY: Self;
+
+    /// Adds all of the pieces, or none.
+    fn append<const N: usize>(&mut self, pieces: [&[u8]; N]);
+
+    /// Removes every byte, and keeps the memory.
+    fn clear(&mut self);
+}
+
+impl FieldBytes for Vec<u8> {
+    const EMPTY: Self = Self::new();
+
+    #[inline]
+    fn append<const N: usize>(&mut self, pieces: [&[u8]; N]) {
+        for piece in pieces {
+            self.extend_from_slice(piece);
+        }
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        self.truncate(0);
+    }
+}
 
 /// Whether a format uses the name for something of its own, so that no field may have it.
 pub fn is_reserved(name: &str) -> bool {
@@ -48,10 +81,10 @@ pub fn is_reserved(name: &str) -> bool {
         || name.starts_with("annotate_")
 }
 
-impl Fields {
+impl<Bytes: FieldBytes> FieldsIn<Bytes> {
     /// An empty list.
     pub const fn new() -> Self {
-        Self(Vec::new())
+        Self(Bytes::EMPTY)
     }
 
     /// Whether there is no field.
@@ -71,11 +104,7 @@ impl Fields {
         let Ok(name_length) = u8::try_from(name.len()) else {
             return;
         };
-        let mut begin = |value_type| {
-            self.0.push(name_length);
-            self.0.extend_from_slice(name.as_bytes());
-            self.0.push(value_type);
-        };
+        let (name_length, name) = (&[name_length][..], name.as_bytes());
         let (value_type, bits) = match value {
             FieldValue::Number(Number::Unsigned(value)) => (UNSIGNED, value),
             FieldValue::Number(Number::Signed(value)) => (SIGNED, value.cast_unsigned()),
@@ -83,33 +112,42 @@ impl Fields {
             FieldValue::Bool(value) => (BOOL, value.into()),
             FieldValue::Text(text) => {
                 if let Ok(length) = u16::try_from(text.len()) {
-                    begin(TEXT);
-                    self.0.extend_from_slice(&length.to_le_bytes());
-                    self.0.extend_from_slice(text.as_bytes());
+                    let (length, text) = (&length.to_le_bytes(), text.as_bytes());
+                    self.0.append([name_length, name, &[TEXT], length, text]);
                 }
                 return;
             }
         };
-        begin(value_type);
-        self.0.extend_from_slice(&bits.to_le_bytes());
+        self.0
+            .append([name_length, name, &[value_type], &bits.to_le_bytes()]);
     }
 
     /// Adds the fields of `newer`, each in place of any that has its name.
     pub fn update(&mut self, newer: &Self) {
         if !self.is_empty() {
-            for (name, value) in std::mem::take(self).iter() {
+            for (name, value) in std::mem::replace(self, Self::new()).iter() {
                 if newer.iter().all(|(other, _)| other != name) {
                     self.push(name, value);
                 }
             }
         }
-        self.0.extend_from_slice(&newer.0);
+        self.0.append([&newer.0]);
     }
 
     /// Each name and value, in the order in which they were added.
     pub fn iter(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
         let mut rest = &self.0[..];
         std::iter::from_fn(move || take_field(&mut rest))
+    }
+
+    /// The first fields, as many as fit in so many bytes.
+    pub(crate) fn within(&self, bytes: usize) -> FieldsIn<&[u8]> {
+        let (mut rest, mut length) = (&self.0[..bytes.min(self.0.len())], 0);
+        let room = rest.len();
+        while take_field(&mut rest).is_some() {
+            length = room - rest.len();
+        }
+        FieldsIn(&self.0[..length])
     }
 }
 

@@ -13,7 +13,12 @@
 //! | 16..32 | bytes of text |
 //! | 32..64 | the subject |
 
+use std::ops::Deref;
+
+use crate::details::DetailsIn;
+use crate::fields::FieldBytes;
 use crate::model::{Details, Number, RangeId};
+use crate::text::cut;
 
 const HAS_ID: u64 = 1 << 8;
 const PAYLOAD_TYPE_SHIFT: u32 = 9;
@@ -77,8 +82,8 @@ impl RecordKind {
 }
 
 /// One record, without its ticks.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Record<'a> {
+#[derive(Debug, PartialEq)]
+pub struct RecordIn<'a, Bytes> {
     /// What it tells of.
     pub kind: RecordKind,
     /// A label's id, or for a pop a domain's. For `Identify`, how many open ranges are newer.
@@ -88,10 +93,22 @@ pub struct Record<'a> {
     /// The event's payload, or the counter's sample.
     pub payload: Option<Number>,
     /// The event's fields, and its ties to other ranges.
-    pub details: Option<&'a Details>,
+    pub details: Option<&'a DetailsIn<Bytes>>,
     /// A dynamic name, or a thread's name. At most [`MAX_TEXT_BYTES`](Self::MAX_TEXT_BYTES).
     pub text: &'a str,
 }
+
+/// A record whose fields are on the heap.
+pub type Record<'a> = RecordIn<'a, Vec<u8>>;
+
+impl<Bytes> Clone for RecordIn<'_, Bytes> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Bytes> Copy for RecordIn<'_, Bytes> {}
 
 /// Holds what a decoded record borrows.
 #[derive(Debug, Default)]
@@ -100,7 +117,7 @@ pub(crate) struct Scratch {
     text: Vec<u8>,
 }
 
-impl<'a> Record<'a> {
+impl<Bytes: Deref<Target = [u8]>> RecordIn<'_, Bytes> {
     /// The longest text that a header can describe.
     pub const MAX_TEXT_BYTES: usize = u16::MAX as usize;
 
@@ -160,16 +177,53 @@ impl<'a> Record<'a> {
         put_bytes(self.text.as_bytes(), &mut put);
     }
 
-    /// The subject in an encoded record's header.
-    #[inline]
-    pub(crate) fn subject_in(header: u64) -> u32 {
-        (header >> SUBJECT_SHIFT) as u32
-    }
-
     /// An encoded record's header, with another subject.
     #[inline]
     pub fn with_subject(header: u64, subject: u32) -> u64 {
         u64::from(header as u32) | u64::from(subject) << SUBJECT_SHIFT
+    }
+}
+
+impl<Bytes: FieldBytes> RecordIn<'_, Bytes> {
+    /// As [`encode`](Self::encode), in at most `words` words, which are at least 8. To fit, it
+    /// loses its last fields, and then the end of its text.
+    #[inline(always)]
+    pub fn encode_within(&self, words: usize, ticks: u64, mut put: impl FnMut(u64)) {
+        if self.word_count() <= words as u64 {
+            self.encode(ticks, put);
+        } else {
+            self.encode_shortened(words, ticks, &mut put);
+        }
+    }
+
+    #[cold]
+    fn encode_shortened(self, words: usize, ticks: u64, put: &mut dyn FnMut(u64)) {
+        const WORDS_OF_NUMBERS: usize = 8;
+        let room = (words - WORDS_OF_NUMBERS) * 8;
+        let text = cut(self.text, room);
+        let details = self.details.map(|details| DetailsIn {
+            range_id: details.range_id,
+            parent: details.parent,
+            split_id: details.split_id,
+            fields: details.fields.within(room - text.len().next_multiple_of(8)),
+        });
+        let shortened = RecordIn {
+            kind: self.kind,
+            subject: self.subject,
+            id: self.id,
+            payload: self.payload,
+            details: details.as_ref(),
+            text,
+        };
+        shortened.encode(ticks, put);
+    }
+}
+
+impl<'a> Record<'a> {
+    /// The subject in an encoded record's header.
+    #[inline]
+    pub(crate) fn subject_in(header: u64) -> u32 {
+        (header >> SUBJECT_SHIFT) as u32
     }
 
     /// How many words the first record of `words` says that it has.

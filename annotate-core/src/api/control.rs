@@ -71,8 +71,8 @@ pub fn name_thread(name: impl Display) {
     implementation::name_thread(&name);
 }
 
-/// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`
-/// and `itt`.
+/// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`,
+/// `itt` and `pool`. The last stands for the flight recorder, `annotate run` and an attached tool.
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 #[inline]
 #[must_use]

@@ -5,6 +5,8 @@
 pub mod __private;
 pub(crate) mod control;
 pub(crate) mod domain;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub(crate) mod flight;
 mod formatted;
 pub(crate) mod macros;
 pub(crate) mod range;

@@ -33,7 +33,8 @@ pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 pub(crate) use frontend::TracingLayer;
 pub use frontend::{CaptureGuard, LazyPolls, Polls, Site, capture};
 pub(crate) use frontend::{
-    DomainCalls, Recording, backends, current, flush, name_thread, record, set_paused,
+    DomainCalls, Recording, backends, current, dump, flush, name_thread, record, set_paused,
+    start_flight,
 };
 pub(crate) use runtime::set_thread_paused;
 pub use runtime::{Guard, Keys, StartEndRange};

@@ -8,6 +8,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicUsize, Ordering};
 
 /// A cell that is empty or holds a `&'static T`.
+#[repr(transparent)] // An attaching tool follows the list of gates.
 pub(crate) struct AtomicRef<T: 'static> {
     pointer: AtomicPtr<T>,
     holds: PhantomData<&'static T>,
@@ -93,6 +94,16 @@ impl<T, const N: usize> InternTable<T, N> {
         matches: impl Fn(&T) -> bool,
         make: impl Fn(usize) -> T,
     ) -> Option<&'static T> {
+        self.intern_kept(hash, matches, |number| leak(make(number)))
+    }
+
+    /// The same, with a `make` that chooses the value's memory.
+    pub(crate) fn intern_kept(
+        &self,
+        hash: usize,
+        matches: impl Fn(&T) -> bool,
+        make: impl Fn(usize) -> &'static T,
+    ) -> Option<&'static T> {
         // Pairs with the release in `add_to_index`.
         let is_full = self.indexed.load(Ordering::Acquire) == N;
         let numbers = self
@@ -104,8 +115,8 @@ impl<T, const N: usize> InternTable<T, N> {
             return found;
         }
         // Another thread may be adding the same value, so it must be looked for in every place.
-        let number = (0..N)
-            .find(|&number| matches(self.values[number].get_or_init(|| leak(make(number)))))?;
+        let number =
+            (0..N).find(|&number| matches(self.values[number].get_or_init(|| make(number))))?;
         self.add_to_index(hash, number as u16 + 1);
         self.get(number)
     }

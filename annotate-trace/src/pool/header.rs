@@ -3,10 +3,11 @@
 use std::io;
 
 use super::bytes::{PoolBytes, PoolError, read_word, read_words};
-use super::layout::{HEADER_WORDS, Layout, MAGIC, VERSION};
+use super::layout::{HEADER_WORDS, Layout, MAGIC, VERSION, counter};
 use super::timeline::MAX_TIME;
 use crate::model::ProcessInfo;
 use crate::record::{put_text, take_text};
+use crate::text::cut;
 
 /// Where the header holds [`Header::id`].
 pub(super) const ID: usize = 6;
@@ -49,8 +50,7 @@ impl Header {
         (1..).zip(numbers).for_each(|(at, word)| put(at, word));
         let mut at = TEXTS;
         for text in [&process.title, &process.host, &process.identity] {
-            let cut = (0..=MAX_TEXT_BYTES).rev().find_map(|end| text.get(..end));
-            put_text(cut, &mut |word| {
+            put_text(Some(cut(text, MAX_TEXT_BYTES)), &mut |word| {
                 put(at, word);
                 at += 1;
             });
@@ -77,6 +77,13 @@ impl Header {
         let header = Self::decode(&words).ok_or(PoolError::Damaged)?;
         read_word(pool, header.layout.words() - 1).map_err(at_end(PoolError::Damaged))?;
         Ok(header)
+    }
+
+    /// About when the process last wrote to the pool, in nanoseconds since 1970.
+    pub fn last_written(&self, pool: &(impl PoolBytes + ?Sized)) -> io::Result<u64> {
+        let latest = read_word(pool, counter::LATEST_READING)?;
+        let age = latest.saturating_sub(self.process.began_monotonic);
+        Ok(self.process.began_wall.saturating_add(age))
     }
 
     fn decode(words: &[u64]) -> Option<Self> {

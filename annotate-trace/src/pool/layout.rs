@@ -32,6 +32,8 @@ pub mod counter {
     pub const RELEASED_EVENTS: usize = 17;
     /// How many ranges, marks and samples found no block.
     pub const DROPPED_EVENTS: usize = 18;
+    /// The monotonic clock in some thread's latest reading.
+    pub const LATEST_READING: usize = 19;
     /// Written by a launcher, which changes it each time it has read the pool.
     pub const PROGRESS: usize = 24;
 }

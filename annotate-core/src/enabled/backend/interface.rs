@@ -1,9 +1,18 @@
 //! What a backend must do, and what it is told.
 
-use annotate_trace::model::{Details, Number, RangeId};
+use annotate_trace::details::DetailsIn;
+use annotate_trace::model::{Number, RangeId};
+use annotate_trace::record::RecordIn;
 
 use crate::enabled::catalog::{DomainInfo, Label};
+use crate::enabled::sys::own_vec::OwnVec;
 use crate::types::event::Stream;
+
+// The program's events keep their fields in the library's own memory.
+pub(crate) type Details = DetailsIn<OwnVec<u8>>;
+pub(crate) type Record<'a> = RecordIn<'a, OwnVec<u8>>;
+
+const NO_DETAILS: &Details = &Details::new();
 
 /// One heard range, mark or counter sample.
 #[derive(Clone, Copy)]
@@ -28,7 +37,7 @@ impl BackendEvent<'_> {
             color: label.color,
             payload: None,
             stream: None,
-            details: Details::NONE,
+            details: NO_DETAILS,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Where events go: the recorder, and each vendor's profiler.
+//! Where events go: the recorder, the pools, and each vendor's profiler.
 
 mod interface;
 #[cfg(all(target_os = "linux", feature = "itt"))]
@@ -7,6 +7,7 @@ mod itt;
 mod mstx;
 #[cfg(any(target_os = "linux", windows))]
 mod nvtx;
+pub(super) mod pools;
 pub(super) mod recorder;
 #[cfg(target_os = "linux")]
 mod roctx;
@@ -14,6 +15,6 @@ mod set;
 mod support;
 mod vendors;
 
-pub(crate) use interface::{Backend, BackendEvent};
+pub(crate) use interface::{Backend, BackendEvent, Details, Record};
 pub(crate) use set::{BackendId, BackendSet};
 pub(crate) use vendors::attach_vendors;

@@ -2,7 +2,8 @@
 
 use super::interface::{Backend, BackendEvent};
 use crate::enabled::catalog::DomainInfo;
-use crate::types::intern::{AtomicRef, leak};
+use crate::enabled::sys::own_memory::keep;
+use crate::types::intern::AtomicRef;
 
 /// Each backend and its name, at the bits of the set that holds that backend alone.
 static INSTALLED: [AtomicRef<(&str, &dyn Backend)>; 256] = [const { AtomicRef::new() }; 256];
@@ -13,9 +14,10 @@ pub(crate) struct BackendId(u8);
 
 impl BackendId {
     pub(crate) const RECORDER: Self = Self(0);
+    pub(crate) const POOLS: Self = Self(BackendSet::CAPACITY as u8 - 1);
 
     pub(super) fn for_vendors() -> impl Iterator<Item = Self> {
-        (1..BackendSet::CAPACITY as u8).map(Self)
+        (1..Self::POOLS.0).map(Self)
     }
 
     #[inline]
@@ -26,7 +28,7 @@ impl BackendId {
     /// Gives the id to `backend` for the life of the process.
     pub(crate) fn install(self, name: &'static str, backend: &'static dyn Backend) {
         INSTALLED[usize::from(BackendSet::EMPTY.with(self).0)]
-            .get_or_init(|| leak((name, backend)));
+            .get_or_init(|| keep((name, backend)));
     }
 
     #[inline]
@@ -46,6 +48,7 @@ impl BackendSet {
     pub(crate) const CAPACITY: usize = 7;
     pub(crate) const EMPTY: Self = Self(0);
     pub(crate) const RECORDER: Self = Self::EMPTY.with(BackendId::RECORDER);
+    pub(crate) const POOLS: Self = Self::EMPTY.with(BackendId::POOLS);
     pub(crate) const ALL: Self = Self((1 << Self::CAPACITY) - 1);
 
     #[inline]
@@ -121,7 +124,7 @@ impl BackendSet {
         self.iter().for_each(|(_, backend)| backend.pop(domain));
     }
 
-    /// The recorder first, then the vendors.
+    /// The recorder first, then the vendors, then the pools.
     #[inline]
     pub(crate) fn iter(self) -> impl Iterator<Item = (BackendId, &'static dyn Backend)> {
         self.ids().filter_map(|id| Some((id, id.installed()?.1)))

@@ -35,7 +35,7 @@ const VENDORS: &[Vendor] = &[
 ];
 
 const _: () = assert!(
-    VENDORS.len() < BackendSet::CAPACITY,
+    VENDORS.len() + 2 <= BackendSet::CAPACITY,
     "widen `BackendSet`, and see `layout.rs`"
 );
 

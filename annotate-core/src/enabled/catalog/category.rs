@@ -5,6 +5,8 @@ use annotate_trace::model::DomainId;
 use super::cache::Cache;
 use super::domain::DomainInfo;
 use super::limits::within_limit;
+use crate::enabled::sys::own_memory::keep;
+use crate::enabled::sys::own_vec::keep_text;
 use crate::enabled::sys::report;
 use crate::types::intern::InternTable;
 
@@ -28,14 +30,16 @@ impl Category {
             return None;
         }
         let name = within_limit(name);
-        let found = CATEGORIES.intern(
+        let found = CATEGORIES.intern_kept(
             domain.hash_of(name),
             |category| category.domain == domain.id && category.name == name,
-            |number| Self {
-                name: name.to_owned().leak(),
-                number: number as u32 + 1,
-                cache: Cache::new(),
-                domain: domain.id,
+            |number| {
+                keep(Self {
+                    name: keep_text(&[name]),
+                    number: number as u32 + 1,
+                    cache: Cache::new(),
+                    domain: domain.id,
+                })
             },
         );
         if found.is_none() {

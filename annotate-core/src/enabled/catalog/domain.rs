@@ -8,8 +8,10 @@ use annotate_trace::text::stable_hash;
 use super::cache::Cache;
 use super::limits::{warn_of_too_many_domains, within_limit};
 use crate::enabled::config;
+use crate::enabled::sys::own_memory::keep;
+use crate::enabled::sys::own_vec::keep_text;
 use crate::enabled::sys::report;
-use crate::types::intern::{AtomicRef, InternTable, leak};
+use crate::types::intern::{AtomicRef, InternTable};
 use crate::types::name::{DEFAULT_DOMAIN, MAX_DOMAINS, OTHER};
 
 static DOMAINS: InternTable<DomainInfo, MAX_DOMAINS> = InternTable::new();
@@ -28,16 +30,16 @@ pub(crate) struct DomainInfo {
 impl DomainInfo {
     pub(crate) fn named(name: &str) -> &'static Self {
         let name = within_limit(name);
-        let make = |number| Self::new(name.to_owned().leak(), number);
+        let make = |number| keep(Self::new(keep_text(&[name]), number));
         DOMAINS
-            .intern(
+            .intern_kept(
                 stable_hash(name) as usize,
                 |domain| domain.name == name,
                 make,
             )
             .unwrap_or_else(|| {
                 warn_of_too_many_domains();
-                OTHER_DOMAINS.get_or_init(|| leak(Self::new(OTHER, MAX_DOMAINS)))
+                OTHER_DOMAINS.get_or_init(|| keep(Self::new(OTHER, MAX_DOMAINS)))
             })
     }
 

@@ -1,6 +1,6 @@
 //! The part of an event that is the same at every call.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use annotate_trace::model::{LabelId, SourceLocation};
 
@@ -8,8 +8,10 @@ use super::cache::{Cache, Cached};
 use super::category::{Category, MAX_CATEGORIES};
 use super::domain::DomainInfo;
 use super::limits::within_limit;
+use crate::enabled::sys::own_memory::keep;
+use crate::enabled::sys::own_vec::keep_text;
 use crate::enabled::sys::report;
-use crate::types::intern::{AtomicRef, InternTable, leak};
+use crate::types::intern::{AtomicRef, InternTable};
 use crate::types::name::MAX_DOMAINS;
 
 const MAX_COUNTERS: usize = 4096;
@@ -26,6 +28,8 @@ pub(crate) struct Label {
     pub(crate) is_poll: bool,
     /// The number by which this process's records refer to the label.
     pub(crate) id: Cached<LabelId>,
+    /// For each kind of pool, where the label lies in one of them.
+    pub(crate) in_pools: [AtomicU64; 3],
     pub(crate) cache: Cache,
     poll: AtomicRef<Label>,
     counter: AtomicRef<Label>,
@@ -43,6 +47,7 @@ impl Label {
             source: None,
             is_poll: false,
             id: Cached::new(),
+            in_pools: Default::default(),
             cache: Cache::new(),
             poll: AtomicRef::new(),
             counter: AtomicRef::new(),
@@ -67,7 +72,7 @@ impl Label {
             None => &BY_DOMAIN[domain.id.index()],
         };
         cell.get_or_init(|| {
-            leak(Self {
+            keep(Self {
                 category,
                 ..Self::new(domain, None)
             })
@@ -80,10 +85,10 @@ impl Label {
         static FULL: report::Once = report::Once::new();
 
         let name = within_limit(name);
-        let found = COUNTERS.intern(
+        let found = COUNTERS.intern_kept(
             domain.hash_of(name),
             |label| label.domain.id == domain.id && label.name == Some(name),
-            |_| Self::new(domain, Some(name.to_owned().leak())),
+            |_| keep(Self::new(domain, Some(keep_text(&[name])))),
         );
         if found.is_none() {
             FULL.warn(format_args!(
@@ -107,9 +112,10 @@ impl Label {
     /// The label of the polls inside this label's ranges.
     pub(crate) fn as_poll(&self) -> &'static Self {
         self.poll.get_or_init(|| {
-            leak(Self {
+            keep(Self {
                 is_poll: true,
                 id: Cached::new(),
+                in_pools: Default::default(),
                 cache: Cache::new(),
                 poll: AtomicRef::new(),
                 counter: AtomicRef::new(),

@@ -2,6 +2,7 @@
 //! and launchers are read as they are needed, and only through [`variable`].
 
 mod domains;
+mod flight;
 mod output;
 mod pattern;
 mod value;
@@ -10,12 +11,14 @@ mod window;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
+use self::flight::{parse_flight, parse_flight_file};
 use self::output::{parse_summary, parse_trace};
 use self::value::{switch, unwrapped};
 use crate::enabled::sys::{os, report};
 use crate::types::intern::{AtomicRef, leak};
 
 pub(crate) use domains::DomainFilter;
+pub(crate) use flight::FlightSettings;
 pub(crate) use output::{SummaryTarget, trace_path_from_code};
 pub(crate) use pattern::PathPattern;
 pub(crate) use window::Window;
@@ -32,6 +35,10 @@ pub(crate) struct Config {
     pub(crate) paused: bool,
     pub(crate) window: Option<Window>,
     pub(crate) log: bool,
+    pub(crate) flight: Option<FlightSettings>,
+    pub(crate) declines_tools: bool,
+    /// The folder of the launcher that started the process, or an ancestor of it.
+    pub(crate) launcher: Option<std::path::PathBuf>,
 }
 
 /// Which vendors to look for.
@@ -49,6 +56,9 @@ static UNSET: Config = Config {
     paused: false,
     window: None,
     log: false,
+    flight: None,
+    declines_tools: false,
+    launcher: None,
 };
 
 pub(crate) fn get() -> &'static Config {
@@ -103,6 +113,14 @@ impl Config {
             paused: reader.text("ANNOTATE_PAUSED", parse_switch) == Some(true),
             window: reader.text("ANNOTATE_CAPTURE", Window::parse),
             log: reader.text("ANNOTATE_LOG", parse_switch) == Some(true),
+            flight: FlightSettings::from_variables(
+                reader.text("ANNOTATE_FLIGHT", parse_flight),
+                reader.path("ANNOTATE_FLIGHT_FILE", |value| {
+                    parse_flight_file(value, lookup)
+                }),
+            ),
+            declines_tools: reader.text("ANNOTATE_ATTACH", parse_switch) == Some(false),
+            launcher: reader.path(annotate_trace::pool::launcher::VARIABLE, parse_launcher),
         }
     }
 }
@@ -139,6 +157,14 @@ impl Reader<'_> {
 
 fn parse_switch(text: &str) -> Result<bool, String> {
     switch(text).ok_or_else(|| "expected 1, true, yes, on, 0, false, no or off".to_owned())
+}
+
+fn parse_launcher(value: &OsStr) -> Result<Option<std::path::PathBuf>, String> {
+    match std::path::Path::new(value) {
+        folder if folder.is_absolute() => Ok(Some(folder.to_owned())),
+        _ if switch(&value.to_string_lossy()) == Some(false) => Ok(None),
+        _ => Err("only `annotate run` sets it".to_owned()),
+    }
 }
 
 fn parse_vendors(text: &str) -> Result<VendorChoice, String> {

@@ -64,6 +64,17 @@ impl PathPattern {
         self.directory.join(self.around_pids.join(pid.as_ref()))
     }
 
+    /// Whether some process's path would end in this name.
+    pub(crate) fn could_give_name(&self, name: &str) -> bool {
+        // No path holds a NUL.
+        let path = PathBuf::from(self.around_pids.join("\0".as_ref()));
+        let pattern = path.file_name().unwrap_or_default().to_string_lossy();
+        let after_prefix = pattern.find('\0').and_then(|at| name.get(at..));
+        let digits = after_prefix.unwrap_or_default();
+        let count = digits.bytes().take_while(u8::is_ascii_digit).count();
+        pattern == name || (1..=count).any(|end| pattern.replace('\0', &digits[..end]) == name)
+    }
+
     /// Whether each process gets a path of its own.
     pub(crate) fn has_pid(&self) -> bool {
         self.around_pids.len() > 1

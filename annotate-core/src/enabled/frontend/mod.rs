@@ -2,6 +2,7 @@
 
 mod control;
 mod domain;
+mod flight;
 mod polls;
 mod range_id;
 mod recording;
@@ -15,6 +16,7 @@ pub(crate) use self::tracing::TracingLayer;
 pub use control::{CaptureGuard, capture};
 pub(crate) use control::{backends, name_thread, set_paused};
 pub(crate) use domain::DomainCalls;
+pub(crate) use flight::{dump, start_flight};
 pub use polls::{LazyPolls, Polls};
 pub(crate) use range_id::{current, record};
 pub(crate) use recording::{Recording, flush};

@@ -7,6 +7,7 @@ use annotate_trace::model::RangeId;
 
 use super::site::Site;
 use crate::enabled::runtime::{Guard, Keys, StartEndRange};
+use crate::enabled::sys::own_memory::OwnBox;
 
 /// The ranges of one call of a function with `polls`.
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct Polls {
     whole: StartEndRange,
     site: &'static Site,
     /// The keys are evaluated once, for the whole range.
-    keys: Option<Box<Keys>>,
+    keys: Option<OwnBox<Keys>>,
 }
 
 /// The ranges of one `wrap!`, whose whole range begins only with its first poll.
@@ -46,7 +47,7 @@ impl Site {
         let mut saved = None;
         let whole = self.start_with(|keys| {
             fill(keys);
-            saved = Some(Box::new(keys.clone()));
+            saved = keys.saved();
         });
         Polls {
             whole,
@@ -92,7 +93,7 @@ impl Polls {
 
 impl LazyPolls {
     #[inline]
-    fn new(site: &'static Site, keys: Option<Box<Keys>>, stage: Stage) -> Self {
+    fn new(site: &'static Site, keys: Option<OwnBox<Keys>>, stage: Stage) -> Self {
         let whole = StartEndRange::UNHEARD;
         let polls = Polls { whole, site, keys };
         Self { polls, stage }

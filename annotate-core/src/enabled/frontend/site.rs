@@ -11,8 +11,10 @@ use crate::enabled::runtime::{
     self, Call, Gate, GateState, Guard, GuardToken, KeyFn, Keys, StartEndRange, shortcut,
 };
 use crate::enabled::sys::os::Module;
+use crate::enabled::sys::own_memory::{OwnBox, keep};
+use crate::enabled::sys::own_vec::keep_text;
 use crate::enabled::sys::reentry::ReentryGuard;
-use crate::types::intern::{AtomicRef, leak};
+use crate::types::intern::AtomicRef;
 use crate::types::name::{Name, check_domain};
 
 #[derive(Debug)]
@@ -135,6 +137,8 @@ impl Site {
     extern "C" fn enter_heard(&'static self, state: GateState) -> GuardToken {
         if state.is_only_recorded() {
             self.enter_recorded(state)
+        } else if state.is_only_pooled() {
+            self.enter_pooled(state)
         } else {
             self.enter_one_backend(state)
         }
@@ -146,6 +150,15 @@ impl Site {
             .label
             .get()
             .and_then(|label| shortcut::try_enter_recorded(label, state));
+        token.unwrap_or_else(|| self.enter_one_backend(state))
+    }
+
+    #[inline(never)]
+    extern "C" fn enter_pooled(&'static self, state: GateState) -> GuardToken {
+        let token = self
+            .label
+            .get()
+            .and_then(|label| shortcut::try_enter_pooled(label, state));
         token.unwrap_or_else(|| self.enter_one_backend(state))
     }
 
@@ -194,7 +207,7 @@ impl Site {
 
     /// Evaluates the keys of a range that begins later, unless it is unheard now.
     #[inline]
-    pub(super) fn save_keys(&'static self, keys: impl FnOnce(&mut Keys)) -> Option<Box<Keys>> {
+    pub(super) fn save_keys(&'static self, keys: impl FnOnce(&mut Keys)) -> Option<OwnBox<Keys>> {
         if self.gate.state().is_unheard() {
             return None;
         }
@@ -203,7 +216,7 @@ impl Site {
 
     #[cold]
     #[inline(never)]
-    fn save_keys_slowly(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> Option<Box<Keys>> {
+    fn save_keys_slowly(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> Option<OwnBox<Keys>> {
         runtime::save_keys(self.call(false)?, keys)
     }
 
@@ -244,12 +257,12 @@ impl Site {
         if self.gate.is_new() && self.holder.is_foreign() {
             self.holder.at_unload(unlist, &self.gate);
         }
-        let label = || self.label.get_or_init(|| leak(self.make_label()));
+        let label = || self.label.get_or_init(|| keep(self.make_label()));
         Call::updating(&self.gate, reentry, is_range, label)
     }
 
     fn make_label(&self) -> Label {
-        let joined = |prefix, function| &*format!("{prefix}::{function}").leak();
+        let joined = |prefix, function| keep_text(&[prefix, "::", function]);
         let name = match self.name {
             Name::Fixed(name) => Some(name),
             Name::Member(prefix, function) => Some(joined(prefix, function)),
@@ -261,7 +274,7 @@ impl Site {
         // A label outlives a module that is unloaded.
         let lasting = |text: &'static str| {
             if self.holder.is_foreign() {
-                text.to_owned().leak()
+                keep_text(&[text])
             } else {
                 text
             }

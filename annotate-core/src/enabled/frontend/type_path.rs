@@ -1,11 +1,13 @@
 //! Finding a method's type in the `type_name` of an item that is declared inside it.
 
+use crate::enabled::sys::own_vec::OwnVec;
+
 /// The last segment of the type in a path such as `app::Model<T>::forward::Item`, or the trait's
 /// where the type has no name. `None` for a free function.
 pub(super) fn owner(item_path: &str) -> Option<&str> {
     let segments = split_outside_brackets(item_path, "::");
     // An async body is a closure or two below its function.
-    let above_item = segments.into_iter().rev().skip(1);
+    let above_item = segments.iter().rev().skip(1);
     let owner = above_item.skip_while(|part| part.starts_with('{')).nth(1)?;
     let Some(qualified) = owner.strip_prefix('<').and_then(|s| s.strip_suffix('>')) else {
         // Only its capital tells a type or a trait from a module or an enclosing function.
@@ -13,10 +15,14 @@ pub(super) fn owner(item_path: &str) -> Option<&str> {
     };
     // `<Type as Trait>`, `<Type>`, `<impl Trait for Type>` or `<impl Type>`.
     let type_then_trait = match qualified.strip_prefix("impl ") {
-        Some(header) => Vec::from_iter(split_outside_brackets(header, " for ").into_iter().rev()),
+        Some(header) => {
+            let mut parts = split_outside_brackets(header, " for ");
+            parts.reverse();
+            parts
+        }
         None => split_outside_brackets(qualified, " as "),
     };
-    type_then_trait.into_iter().find_map(last_segment)
+    type_then_trait.iter().copied().find_map(last_segment)
 }
 
 /// `Model` for `&mut dyn app::Model<T> + Send`, and `None` for a tuple, slice or pointer.
@@ -39,8 +45,8 @@ fn last_segment(mut path: &str) -> Option<&str> {
     (!is_keyword).then_some(name)
 }
 
-fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let mut parts = Vec::new();
+fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> OwnVec<&'a str> {
+    let mut parts = OwnVec::new();
     let (mut depth, mut start) = (0_usize, 0);
     for (at, character) in text.char_indices() {
         match character {

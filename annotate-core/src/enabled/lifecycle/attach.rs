@@ -1,11 +1,13 @@
 //! Attaching backends, and detaching the recorder when it has nothing left to record to.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use super::exit;
+use super::{exit, pools};
 use crate::enabled::backend::recorder::Recorder;
-use crate::enabled::backend::{BackendId, BackendSet};
+use crate::enabled::backend::{self, BackendId, BackendSet};
+use crate::enabled::config::FlightSettings;
 use crate::enabled::runtime;
 use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::os;
@@ -39,6 +41,14 @@ pub(crate) fn detach_recorder() {
     if SESSIONS.fetch_sub(1, Ordering::Relaxed) == 1 {
         runtime::detach(BackendSet::RECORDER);
     }
+}
+
+/// Starts the flight recorder, for the rest of the process's life.
+pub(crate) fn attach_flight(settings: FlightSettings) -> io::Result<()> {
+    stay_until_exit();
+    backend::pools::start_flight(settings)?;
+    pools::follow_pools();
+    Ok(())
 }
 
 /// It calls the loader, so no lock of ours may be held.

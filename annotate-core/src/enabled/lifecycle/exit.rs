@@ -1,23 +1,33 @@
 //! Completing the outputs at exit, and saying which settings had no effect.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::enabled::backend::{BackendId, BackendSet, recorder};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config;
-use crate::enabled::runtime::{self, Gate, Status};
+use crate::enabled::runtime::{self, Gate};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::{fork, os, report};
 
 /// The id of the thread that completed the recorder's outputs at exit, or 0.
 static FINISHED_ON: AtomicU64 = AtomicU64::new(0);
 
+/// Whether the program, or whoever started it, has attached a backend. A tool does not count.
+static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+
 /// The last destructor of our module. It runs after the exit handlers and the destructors of C++
 /// globals, whose ranges are recorded too.
 #[cfg(target_os = "linux")]
 #[used]
 #[unsafe(link_section = ".fini_array.00000")]
-static LAST_DESTRUCTOR: extern "C" fn() = finish;
+static LAST_DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn finish_everything() {
+        finish();
+        let _reentry = ReentryGuard::enter();
+        super::pools::finish();
+    }
+    finish_everything
+};
 
 /// Has the outputs completed at exit. It shares a module with the destructor, so that a linker that
 /// keeps one keeps both.
@@ -30,6 +40,7 @@ pub(super) fn register() {
         let _ = recorder::flush();
     }
 
+    IS_REGISTERED.store(true, Ordering::Relaxed);
     os::at_exit(if cfg!(target_os = "linux") {
         flush
     } else {
@@ -39,7 +50,7 @@ pub(super) fn register() {
 
 extern "C" fn finish() {
     // Once the system has ended the other threads, the writer is gone and their locks stay held.
-    if Status::get() != Status::Attached || os::has_ended_other_threads() {
+    if !IS_REGISTERED.load(Ordering::Relaxed) || os::has_ended_other_threads() {
         return;
     }
     let _reentry = ReentryGuard::enter();

@@ -1,6 +1,7 @@
 //! Starting the library, as it is loaded or at its first use, and again in a forked child.
 
 use super::attach::{attach, count_session};
+use super::pools;
 use crate::enabled::backend::{self, recorder};
 use crate::enabled::config;
 use crate::enabled::runtime::{self, Gate, Status};
@@ -16,9 +17,10 @@ ctor::declarative::ctor! {
 }
 
 /// Front ends call this on their slow paths, since another constructor may run before ours.
+/// It also answers a tool that has rung.
 #[inline]
 pub(crate) fn ensure_started() {
-    if Status::get() == Status::NotStarted {
+    if Status::needs_attention() {
         start();
     }
 }
@@ -33,6 +35,10 @@ fn start() {
         look_for_backends();
         Status::advance(Status::Starting, Status::Idle);
         Gate::reset_all();
+        pools::let_tools_find_us();
+    } else {
+        let _reentry = ReentryGuard::enter();
+        pools::answer_doorbell();
     }
 }
 
@@ -47,6 +53,9 @@ fn look_for_backends() {
     let mut found = backend::attach_vendors();
     if recorder::start_from_environment(config) {
         found = found.union(count_session());
+    }
+    if backend::pools::start_from_environment(config) {
+        found = found.union(pools::install());
     }
     if found.is_empty() {
         return report::log(format_args!("no backend is attached, so ranges do nothing"));
@@ -67,4 +76,6 @@ extern "C" fn after_fork_in_child() {
     os::close_inherited_descriptors();
     fork::begin_generation();
     runtime::after_fork_in_child();
+    backend::pools::after_fork_in_child();
+    pools::follow_pools();
 }

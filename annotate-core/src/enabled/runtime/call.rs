@@ -10,6 +10,7 @@ use super::thread::{self, ThreadState};
 use super::window::{self, WindowEnd};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
+use crate::enabled::sys::own_memory::OwnBox;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// An event whose label and backends are known, and whose keys have yet to be evaluated.
@@ -87,10 +88,13 @@ impl Call {
         keys: KeyFn<'_>,
         send: impl FnOnce(&BackendEvent<'_>) -> R,
     ) -> Option<R> {
-        self.is_heard(thread).then(|| match keys {
-            None => send(&BackendEvent::without_keys(self.label)),
+        if !self.is_heard(thread) {
+            return None;
+        }
+        match keys {
+            None => Some(send(&BackendEvent::without_keys(self.label))),
             Some(fill) => with_keys(thread, fill, |keys| send(&self.event(keys))),
-        })
+        }
     }
 
     #[inline(always)]
@@ -108,13 +112,14 @@ impl Call {
 }
 
 /// Evaluates the keys of a range that begins later, if it is heard now or may open the capture window.
-pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<Box<Keys>> {
+pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<OwnBox<Keys>> {
     let thread = thread::current();
-    (call.is_heard(&thread) || window::awaiting(call.label).is_some()).then(|| {
-        let mut keys = Box::default();
-        lent_keys::evaluate(&thread, fill, &mut keys);
-        keys
-    })
+    if !call.is_heard(&thread) && window::awaiting(call.label).is_none() {
+        return None;
+    }
+    let mut keys = lent_keys::new_keys()?;
+    lent_keys::evaluate(&thread, fill, &mut keys);
+    Some(keys)
 }
 
 pub(crate) fn mark(call: Call, keys: KeyFn<'_>) {

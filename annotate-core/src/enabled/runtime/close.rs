@@ -7,6 +7,7 @@ use annotate_trace::model::RangeId;
 use super::layout::{GuardToken, StackEntry};
 use super::range_id;
 use super::thread::{self, end_range};
+use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -68,7 +69,20 @@ extern "C" fn exit(token: GuardToken) {
 
 #[inline(never)]
 extern "C" fn exit_heard(entry: StackEntry) {
-    if !(entry.is_only_recorded() && Recorder::try_pop(entry.domain())) {
+    if entry.is_only_recorded() {
+        if !Recorder::try_pop(entry.domain()) {
+            exit_slowly(entry);
+        }
+    } else if entry.is_only_pooled() {
+        exit_pooled(entry);
+    } else {
+        exit_slowly(entry);
+    }
+}
+
+#[inline(never)]
+extern "C" fn exit_pooled(entry: StackEntry) {
+    if !Pools::try_pop(entry.domain()) {
         exit_slowly(entry);
     }
 }

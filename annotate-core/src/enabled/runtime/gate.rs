@@ -40,6 +40,11 @@ impl Gate {
         LISTED.get().is_some()
     }
 
+    /// Where a tool finds the list. It follows `next`, which is a gate's second word.
+    pub(crate) fn list_address() -> usize {
+        std::ptr::from_ref(&LISTED).expose_provenance()
+    }
+
     /// Makes every site ask again. Call it after the change.
     pub(crate) fn reset_all() {
         static RESETS: AtomicUsize = AtomicUsize::new(0);

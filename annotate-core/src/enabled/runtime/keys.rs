@@ -2,10 +2,13 @@
 
 use std::fmt::{self, Debug, Display};
 
-use annotate_trace::model::{self, Details, Number, RangeId};
+use annotate_trace::model::{self, Number, RangeId};
 
 use super::limited_text::write_text;
+use crate::enabled::backend::Details;
 use crate::enabled::catalog;
+use crate::enabled::sys::own_memory::OwnBox;
+use crate::enabled::sys::own_vec::OwnText;
 use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
 use crate::types::field::{FieldValue, Value, ValueKind};
 
@@ -14,13 +17,13 @@ pub(crate) type KeyFn<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
-    pub(super) name: String,
+    pub(super) name: OwnText,
     pub(super) color: Option<u32>,
     pub(crate) payload: Option<PayloadValue>,
     pub(super) stream: Option<Stream>,
     pub(crate) details: Details,
     /// Holds the text of one field while it is formatted.
-    field_text: String,
+    field_text: OwnText,
 }
 
 impl Keys {
@@ -88,7 +91,7 @@ impl Keys {
 
     pub(crate) fn copy_from(&mut self, event: &Event<'_>) {
         match event.name {
-            EventName::Text(name) => self.name.push_str(catalog::within_limit(name)),
+            EventName::Text(name) => _ = self.name.push_str(catalog::within_limit(name)),
             EventName::Format(name) => write_text(&mut self.name, name),
         }
         self.color = event.color;
@@ -103,6 +106,14 @@ impl Keys {
         self.stream = saved.stream;
         self.details.parent = saved.details.parent;
         self.details.fields.update(&saved.details.fields);
+    }
+
+    /// A copy, for a range's later polls. `None` if there is no memory.
+    #[inline(never)]
+    pub(crate) fn saved(&self) -> Option<OwnBox<Self>> {
+        let mut saved = OwnBox::new(Self::default()).ok()?;
+        saved.repeat(self);
+        Some(saved)
     }
 
     /// Empties the keys, and keeps their memory.

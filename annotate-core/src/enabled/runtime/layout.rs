@@ -11,6 +11,7 @@
 //! | 20..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
 //!
 //! An idle gate is all zeroes. The short cuts compare the low byte alone, in one instruction.
+//! An attaching tool makes a gate stale by writing that byte, with a value from 0x81 up.
 
 use annotate_trace::model::DomainId;
 
@@ -81,6 +82,12 @@ impl GateState {
         self.0 as u8 == BackendSet::RECORDER.bits()
     }
 
+    /// It is settled that the pools alone hear the site.
+    #[inline]
+    pub(crate) fn is_only_pooled(self) -> bool {
+        self.0 as u8 == BackendSet::POOLS.bits()
+    }
+
     /// Who hears the site. `None` while the gate is stale.
     #[inline]
     pub(crate) fn backends(self) -> Option<BackendSet> {
@@ -149,6 +156,12 @@ impl StackEntry {
     #[inline]
     pub(super) fn is_only_recorded(self) -> bool {
         self.0 as u8 == BackendSet::RECORDER.bits()
+    }
+
+    /// The pools alone heard the range, and it ends no window.
+    #[inline]
+    pub(super) fn is_only_pooled(self) -> bool {
+        self.0 as u8 == BackendSet::POOLS.bits()
     }
 
     pub(super) fn is_guard(self) -> bool {

@@ -2,26 +2,27 @@
 
 use super::keys::Keys;
 use super::thread::ThreadState;
+use crate::enabled::sys::own_memory::OwnBox;
 
-/// Lends the keys that `fill`, the user's code, has evaluated.
+/// Lends the keys that `fill`, the user's code, has evaluated. `None` if there is no memory for them.
 #[inline(always)]
 pub(super) fn with_keys<R>(
     thread: &ThreadState,
     fill: &mut dyn FnMut(&mut Keys),
     send: impl FnOnce(&mut Keys) -> R,
-) -> R {
-    let mut keys = thread.keys.take().unwrap_or_else(new_keys);
+) -> Option<R> {
+    let mut keys = thread.keys.take().or_else(new_keys)?;
     evaluate(thread, fill, &mut keys);
     let sent = send(&mut keys);
     keys.clear();
     thread.keys.put_back(Some(keys));
-    sent
+    Some(sent)
 }
 
 #[cold]
 #[inline(never)]
-fn new_keys() -> Box<Keys> {
-    Box::default()
+pub(super) fn new_keys() -> Option<OwnBox<Keys>> {
+    OwnBox::new(Keys::default()).ok()
 }
 
 #[inline(always)]

@@ -3,15 +3,16 @@
 use std::fmt::{self, Write};
 
 use crate::enabled::catalog;
+use crate::enabled::sys::own_vec::OwnText;
 use crate::types::text;
 
 /// Formats `text` into the empty `target`, up to the limit on its length.
 ///
 /// If the user's `Display` fails, what it wrote stays.
 #[inline(never)]
-pub(super) fn write_text(target: &mut String, text: fmt::Arguments<'_>) {
+pub(super) fn write_text(target: &mut OwnText, text: fmt::Arguments<'_>) {
     struct Limited<'a> {
-        target: &'a mut String,
+        target: &'a mut OwnText,
         room: usize,
     }
 

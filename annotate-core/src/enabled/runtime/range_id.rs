@@ -98,13 +98,13 @@ pub(crate) fn add_fields(range_id: RangeId, keys: &mut dyn FnMut(&mut Keys)) {
         return;
     };
     let thread = thread::current();
-    let recorder = control::attached().intersection(BackendSet::RECORDER);
-    if let Some(backend) = recorder.only_backend()
-        && thread.register_with(recorder)
-    {
+    let ours = control::attached().intersection(BackendSet::RECORDER.union(BackendSet::POOLS));
+    if !ours.is_empty() && thread.register_with(ours) {
         with_keys(&thread, keys, |keys| {
             keys.details.range_id = range_id;
-            backend.add_fields(&keys.details);
+            for (_, backend) in ours.iter() {
+                backend.add_fields(&keys.details);
+            }
         });
     }
 }

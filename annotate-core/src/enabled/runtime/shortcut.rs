@@ -2,6 +2,7 @@
 
 use super::layout::{GateState, GuardToken};
 use super::thread::{self, ThreadState};
+use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -30,6 +31,16 @@ extern "C" fn grow_and_enter_unheard(state: GateState) -> GuardToken {
 pub(crate) fn try_enter_recorded(label: &Label, state: GateState) -> Option<GuardToken> {
     let thread = thread::current();
     if ReentryGuard::is_entered() || !is_ready(&thread) || !Recorder::try_push(label) {
+        return None;
+    }
+    Some(thread.stack.push_guard(state, false))
+}
+
+/// The same for the pools.
+#[inline(always)]
+pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Option<GuardToken> {
+    let thread = thread::current();
+    if ReentryGuard::is_entered() || !is_ready(&thread) || !Pools::try_push(label) {
         return None;
     }
     Some(thread.stack.push_guard(state, false))

@@ -10,6 +10,7 @@ use annotate_trace::model::{DomainId, RangeId};
 use super::layout::{GateState, GuardToken, Serial, StackEntry};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::sys::local::{Local, LocalVec};
+use crate::enabled::sys::own_vec::OwnVec;
 use crate::enabled::sys::report;
 
 const MAX_OPEN: usize = 65_536;
@@ -18,13 +19,14 @@ const FIRST_CAPACITY: usize = 64;
 pub(super) struct Stack {
     entries: LocalVec<StackEntry>,
     serial: Cell<Serial>,
-    overflow: Local<Vec<Overflow>>,
+    overflow: Local<OwnVec<Overflow>>,
     /// By position: the ids that have been asked for. A pop leaves its id here, so each counts only
     /// while its token is the entry's.
-    ids: Local<Vec<Option<(GuardToken, RangeId)>>>,
+    ids: Local<OwnVec<Option<(GuardToken, RangeId)>>>,
 }
 
 /// Pushes beyond the limit. They are only counted, so that their pops close nothing else.
+#[derive(Clone, Copy)]
 struct Overflow {
     domain: DomainId,
     /// The domain's newest entry at the time. When that entry closes, the pushes close with it.
@@ -37,8 +39,8 @@ impl Stack {
         Self {
             entries: LocalVec::new(),
             serial: Cell::new(Serial::new(0)),
-            overflow: Local::new(Vec::new()),
-            ids: Local::new(Vec::new()),
+            overflow: Local::new(OwnVec::new()),
+            ids: Local::new(OwnVec::new()),
         }
     }
 
@@ -53,7 +55,7 @@ impl Stack {
         static FULL: report::Once = report::Once::new();
         let grew = self.entries.with(|all| {
             let more = all.len().max(FIRST_CAPACITY);
-            all.len() < MAX_OPEN && all.try_reserve_exact(more).is_ok()
+            all.len() < MAX_OPEN && all.reserve(more)
         });
         if !grew {
             FULL.warn(format_args!(
@@ -187,10 +189,10 @@ impl Stack {
 
     pub(super) fn set_id_at(&self, at: usize, token: GuardToken, id: RangeId) {
         self.ids.with(|ids| {
-            if ids.len() <= at {
-                ids.resize(at + 1, None);
+            while ids.len() <= at && ids.push(None) {}
+            if let Some(place) = ids.get_mut(at) {
+                *place = Some((token, id));
             }
-            ids[at] = Some((token, id));
         });
     }
 

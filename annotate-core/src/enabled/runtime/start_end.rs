@@ -13,6 +13,7 @@ use super::{range_id, thread};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
+use crate::enabled::sys::own_memory::OwnBox;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
@@ -27,7 +28,7 @@ struct Started {
     /// The id that the first backend gave the range. One backend, as is usual, needs no allocation.
     first_id: u64,
     /// The ids that the others gave it, by backend.
-    other_ids: Option<Box<[u64; BackendSet::CAPACITY]>>,
+    other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
     fork_generation: u32,
     _window_end: Option<WindowEnd>,
 }
@@ -60,14 +61,18 @@ pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
 impl Started {
     fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
         for (backend_id, backend) in backends.iter() {
+            if !self.heard_by.is_empty() && self.other_ids.is_none() {
+                let Ok(ids) = OwnBox::new(Default::default()) else {
+                    return;
+                };
+                self.other_ids = Some(ids);
+            }
             let Some(its_id) = backend.start(event) else {
                 continue;
             };
-            if self.heard_by.is_empty() {
-                self.first_id = its_id;
-            } else {
-                let ids = self.other_ids.get_or_insert_default();
-                ids[backend_id.index()] = its_id;
+            match &mut self.other_ids {
+                None => self.first_id = its_id,
+                Some(ids) => ids[backend_id.index()] = its_id,
             }
             self.heard_by = self.heard_by.with(backend_id);
             self.range_id = event.details.range_id;

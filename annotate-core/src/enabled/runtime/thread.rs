@@ -11,17 +11,19 @@ use super::limited_text::write_text;
 use super::stack::Stack;
 use super::thread_name::ThreadName;
 use super::window::WindowEnd;
-use crate::enabled::backend::BackendSet;
+use crate::enabled::backend::{BackendSet, pools};
 use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
 use crate::enabled::sys::os;
+use crate::enabled::sys::own_memory::OwnBox;
+use crate::enabled::sys::own_vec::OwnText;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 pub(super) struct ThreadState {
     pub(super) stack: Stack,
     pub(super) observer: Cell<Option<&'static dyn StackObserver>>,
     /// Kept empty between events, so that a dynamic name or a field needs no allocation.
-    pub(super) keys: Local<Option<Box<Keys>>>,
+    pub(super) keys: Local<Option<OwnBox<Keys>>>,
     /// Whether the library is running the user's expressions for those keys.
     pub(super) is_evaluating_keys: Cell<bool>,
     /// The last id that the thread gave a range.
@@ -49,8 +51,8 @@ thread_local! {
             stack: Stack::new(),
             observer: Cell::new(None),
             keys: Local::new(None),
- is_evaluating_keys: Cell::new(false),
- last_id: Cell::new(0),
+            is_evaluating_keys: Cell::new(false),
+            last_id: Cell::new(0),
             is_paused: Cell::new(false),
             registered_with: Cell::new(BackendSet::EMPTY),
             chosen_name: ThreadName::new(),
@@ -93,7 +95,10 @@ impl ThreadState {
         if !os::at_thread_exit(at_thread_exit) {
             return false;
         }
-        let name = self.chosen_name.get().unwrap_or_else(os::thread_name);
+        let name = self
+            .chosen_name
+            .get()
+            .unwrap_or_else(|| default_name(backends));
         for (_, backend) in backends.iter() {
             backend.name_thread(within_limit(&name));
         }
@@ -115,6 +120,17 @@ impl ThreadState {
             }
         }
     }
+}
+
+/// Asking Rust for a name calls the allocator, which is not safe where a tool has just attached.
+fn default_name(backends: BackendSet) -> OwnText {
+    let mut name = OwnText::new();
+    if backends == BackendSet::POOLS && pools::is_only_for_tool() {
+        os::system_thread_name(&mut name);
+    } else {
+        name.push_str(&os::thread_name());
+    }
+    name
 }
 
 /// Ends a range that has been taken off the stack.
@@ -169,10 +185,13 @@ pub(crate) fn set_thread_paused(paused: bool) {
 
 /// The name is kept even while idle, for a recording that starts later.
 pub(crate) fn name_thread(_: &ReentryGuard, name: &dyn Display) {
-    let mut text = String::new();
+    let mut text = OwnText::new();
     write_text(&mut text, format_args!("{name}"));
-    if ThreadName::needs_freeing(&text) && !os::at_thread_exit(at_thread_exit) {
-        return;
+    if ThreadName::needs_freeing(&text) {
+        os::pin_module();
+        if !os::at_thread_exit(at_thread_exit) {
+            return;
+        }
     }
     let thread = current();
     thread.chosen_name.set(text);

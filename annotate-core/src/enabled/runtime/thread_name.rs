@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::enabled::sys::local::Local;
+use crate::enabled::sys::own_vec::OwnText;
 
 const IN_PLACE_BYTES: usize = 127;
 
@@ -10,7 +11,7 @@ const IN_PLACE_BYTES: usize = 127;
 /// end, and that hook would keep an idle shared library from being unloaded.
 pub(super) struct ThreadName {
     in_place: Cell<Option<(u8, [u8; IN_PLACE_BYTES])>>,
-    on_heap: Local<Option<String>>,
+    on_heap: Local<Option<OwnText>>,
 }
 
 impl ThreadName {
@@ -26,7 +27,7 @@ impl ThreadName {
         name.len() > IN_PLACE_BYTES
     }
 
-    pub(super) fn set(&self, name: String) {
+    pub(super) fn set(&self, name: OwnText) {
         self.free();
         if Self::needs_freeing(&name) {
             self.on_heap.with(|on_heap| *on_heap = Some(name));
@@ -37,9 +38,13 @@ impl ThreadName {
         }
     }
 
-    pub(super) fn get(&self) -> Option<String> {
+    pub(super) fn get(&self) -> Option<OwnText> {
         match self.in_place.get() {
-            Some((length, bytes)) => String::from_utf8(bytes[..length.into()].to_vec()).ok(),
+            Some((length, bytes)) => {
+                let mut name = OwnText::new();
+                name.push_str(str::from_utf8(&bytes[..length.into()]).ok()?);
+                Some(name)
+            }
             None => self.on_heap.with(|name| name.clone()),
         }
     }

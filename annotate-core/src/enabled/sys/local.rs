@@ -9,6 +9,8 @@ use std::ops::Deref;
 use std::ptr;
 use std::thread::LocalKey;
 
+use super::own_vec::OwnVec;
+
 /// This thread's value of a thread-local. It cannot be sent to another.
 pub(crate) struct Here<T>(*const T);
 
@@ -63,16 +65,16 @@ impl<T: Default> Local<T> {
 }
 
 /// A [`Local`] list whose last item is reached in place, without the cost of lending the list.
-pub(crate) struct LocalVec<T>(Local<Vec<T>>);
+pub(crate) struct LocalVec<T>(Local<OwnVec<T>>);
 
 impl<T: Copy> LocalVec<T> {
     pub(crate) const fn new() -> Self {
-        Self(Local::new(Vec::new()))
+        Self(Local::new(OwnVec::new()))
     }
 
     /// As [`Local::with`].
     #[inline(always)]
-    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Vec<T>) -> R) -> R {
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut OwnVec<T>) -> R) -> R {
         self.0.with(work)
     }
 
@@ -84,16 +86,14 @@ impl<T: Copy> LocalVec<T> {
     #[inline(always)]
     pub(crate) fn has_room(&self) -> bool {
         // SAFETY: the closure only reads the list's length and capacity.
-        unsafe { self.in_place(|all| all.len() != all.capacity()) }
+        unsafe { self.in_place(|all| all.has_room()) }
     }
 
     /// Adds `item`, unless that would need an allocation.
     #[inline(always)]
     pub(crate) fn push_if_room(&self, item: T) {
-        if self.has_room() {
-            // SAFETY: a push within the capacity does not allocate.
-            unsafe { self.in_place(|all| all.push(item)) };
-        }
+        // SAFETY: the closure only writes an item.
+        unsafe { self.in_place(|all| all.push_if_room(item)) };
     }
 
     #[inline(always)]
@@ -105,14 +105,14 @@ impl<T: Copy> LocalVec<T> {
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<T> {
         // SAFETY: a pop neither allocates nor frees.
-        unsafe { self.in_place(Vec::pop) }
+        unsafe { self.in_place(OwnVec::pop) }
     }
 
     /// # Safety
     ///
-    /// `work` must not reach this list again, so it must not allocate: the allocator may be annotated.
+    /// `work` must not reach this list again.
     #[inline(always)]
-    unsafe fn in_place<R>(&self, work: impl FnOnce(&mut Vec<T>) -> R) -> R {
+    unsafe fn in_place<R>(&self, work: impl FnOnce(&mut OwnVec<T>) -> R) -> R {
         // SAFETY: the cell is this thread's, and the caller rules out a second reference.
         work(unsafe { &mut *self.0.0.as_ptr() })
     }

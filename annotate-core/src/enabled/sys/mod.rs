@@ -3,5 +3,7 @@
 pub(super) mod fork;
 pub(super) mod local;
 pub(super) mod os;
+pub(super) mod own_memory;
+pub(super) mod own_vec;
 pub(super) mod reentry;
 pub(super) mod report;

@@ -3,9 +3,10 @@
 use std::fmt::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use annotate_trace::text::for_terminal;
+use annotate_trace::text::printable;
 
 use super::os;
+use super::own_vec::OwnText;
 
 static LOGGING: AtomicBool = AtomicBool::new(false);
 
@@ -16,9 +17,11 @@ pub(crate) fn start_logging() {
 /// One line about something that is set up wrongly, or was lost.
 #[cold]
 pub(crate) fn warn(message: fmt::Arguments<'_>) {
-    let mut text = String::new();
-    let _ = text.write_fmt(message);
-    os::write_stderr(&format!("annotate: {}\n", for_terminal(&text)));
+    let (mut text, mut line) = (OwnText::new(), OwnText::new());
+    let _ = write!(text, "annotate: {message}");
+    let mut characters = text.chars().map(printable).chain(['\n']);
+    let _ = characters.try_for_each(|character| line.write_char(character));
+    os::write_stderr(&line);
 }
 
 /// One line for `ANNOTATE_LOG`.

@@ -3,10 +3,9 @@
 use std::collections::TryReserveError;
 use std::sync::{Condvar, Mutex};
 
-use annotate_trace::record::Record;
-
 use super::ring::Ring;
 use super::watchdog;
+use crate::enabled::backend::Record;
 use crate::enabled::sys::fork::lock;
 use crate::enabled::sys::os::MappedWords;
 

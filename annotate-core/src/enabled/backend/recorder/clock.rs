@@ -10,22 +10,22 @@ use crate::enabled::sys::os;
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);
 
 #[cfg(target_arch = "x86_64")]
-mod counter {
-    pub(super) const KERNEL_NAME: &str = "tsc";
+pub(crate) mod counter {
+    pub(crate) const KERNEL_NAME: &str = "tsc";
 
     #[inline(always)]
-    pub(super) fn read() -> u64 {
+    pub(crate) fn read() -> u64 {
         // SAFETY: every x86-64 has the instruction.
         unsafe { std::arch::x86_64::_rdtsc() }
     }
 }
 
 #[cfg(target_arch = "aarch64")]
-mod counter {
-    pub(super) const KERNEL_NAME: &str = "arch_sys_counter";
+pub(crate) mod counter {
+    pub(crate) const KERNEL_NAME: &str = "arch_sys_counter";
 
     #[inline(always)]
-    pub(super) fn read() -> u64 {
+    pub(crate) fn read() -> u64 {
         let ticks;
         // SAFETY: Linux lets programs read this register, and reading it changes nothing.
         unsafe {
@@ -36,10 +36,10 @@ mod counter {
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-mod counter {
-    pub(super) const KERNEL_NAME: &str = "";
+pub(crate) mod counter {
+    pub(crate) const KERNEL_NAME: &str = "";
 
-    pub(super) use crate::enabled::sys::os::monotonic_nanos as read;
+    pub(crate) use crate::enabled::sys::os::monotonic_nanos as read;
 }
 
 #[inline(always)]
@@ -62,7 +62,11 @@ pub(super) fn choose() {
 }
 
 pub(super) fn reading() -> ClockReading {
-    if !USES_COUNTER.load(Ordering::Relaxed) {
+    reading_of(USES_COUNTER.load(Ordering::Relaxed))
+}
+
+pub(crate) fn reading_of(uses_counter: bool) -> ClockReading {
+    if !uses_counter {
         let nanos = os::monotonic_nanos();
         return ClockReading {
             ticks: nanos,

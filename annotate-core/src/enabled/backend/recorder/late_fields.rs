@@ -7,10 +7,9 @@
 use std::mem;
 use std::sync::{Condvar, Mutex};
 
-use annotate_trace::record::Record;
-
 use super::buffer::WORDS;
 use super::watchdog;
+use crate::enabled::backend::Record;
 use crate::enabled::sys::fork::lock;
 
 #[derive(Default)]

@@ -7,13 +7,13 @@
 
 mod buffer;
 mod buffer_pool;
-mod clock;
+pub(super) mod clock;
 mod file_sink;
 mod file_thread;
 mod late_fields;
 mod memory;
-mod output_file;
-mod process_info;
+pub(super) mod output_file;
+pub(super) mod process_info;
 mod producer;
 mod ring;
 mod session;

@@ -10,7 +10,7 @@ use crate::enabled::config::PathPattern;
 use crate::enabled::sys::os::{self, Descriptor};
 use crate::enabled::sys::report;
 
-pub(super) struct OutputFile {
+pub(crate) struct OutputFile {
     /// `"trace"` or `"summary"`.
     what: &'static str,
     pattern: PathPattern,
@@ -33,7 +33,7 @@ enum State {
 
 impl OutputFile {
     /// Locks and empties the file, unless someone else holds it.
-    pub(super) fn claim(
+    pub(crate) fn claim(
         what: &'static str,
         pattern: &PathPattern,
         keep_if_from_before_exec: bool,
@@ -67,12 +67,12 @@ impl OutputFile {
         }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         matches!(self.state, State::Open(_))
     }
 
     /// Adds the path to an error.
-    pub(super) fn describe(&self, error: io::Error) -> io::Error {
+    pub(crate) fn describe(&self, error: io::Error) -> io::Error {
         let (what, path) = (self.what, self.path.display());
         io::Error::new(
             error.kind(),
@@ -81,7 +81,7 @@ impl OutputFile {
     }
 
     /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if let State::Unclaimed = self.state {
             self.try_claim(false)?;
         }
@@ -106,7 +106,7 @@ impl OutputFile {
     }
 
     /// Returns `false` if there is still no room after `timeout`.
-    pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
+    pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {
         if let State::Open(descriptor) = &self.state {
             return descriptor.wait_for_room(timeout);
         }

@@ -10,7 +10,7 @@ use crate::enabled::config;
 use crate::enabled::sys::os;
 
 /// The program's name, and in a job of many ranks which one this is.
-pub(super) fn title() -> String {
+pub(crate) fn title() -> String {
     let name = os::process_name();
     match config::rank() {
         Some(rank) => format!("{name} (rank {rank} on {})", os::host_name()),
@@ -19,15 +19,23 @@ pub(super) fn title() -> String {
 }
 
 /// For a trace that begins now.
-pub(super) fn now(title: &str) -> ProcessInfo {
-    let (began_monotonic, began_wall) = clock::read_together(os::monotonic_nanos, wall_nanos);
+pub(crate) fn now(title: &str) -> ProcessInfo {
     ProcessInfo {
-        pid: process::id(),
         title: title.to_owned(),
         host: os::host_name(),
         identity: os::process_identity().unwrap_or_default(),
+        ..without_texts()
+    }
+}
+
+/// The same with no allocation, and no file read.
+pub(crate) fn without_texts() -> ProcessInfo {
+    let (began_monotonic, began_wall) = clock::read_together(os::monotonic_nanos, wall_nanos);
+    ProcessInfo {
+        pid: process::id(),
         began_wall,
         began_monotonic,
+        ..ProcessInfo::default()
     }
 }
 

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use annotate_trace::model::{Details, DomainId, LabelId, Number, RangeId};
-use annotate_trace::record::{Record, RecordKind};
+use annotate_trace::model::{DomainId, LabelId, Number, RangeId};
+use annotate_trace::record::RecordKind;
 
 use super::buffer::{Buffer, WORDS};
 use super::clock;
 use super::writer_thread::WriterThread;
-use crate::enabled::backend::{Backend, BackendEvent};
+use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::here;
 use crate::enabled::sys::os;

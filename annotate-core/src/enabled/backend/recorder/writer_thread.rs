@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{io, mem, process};
 
 use annotate_trace::model::LabelId;
-use annotate_trace::record::Record;
 
 use super::buffer::{Buffer, WORDS};
 use super::buffer_pool::BufferPool;
@@ -16,6 +15,7 @@ use super::session::{Session, SessionId, SessionSettings};
 use super::watchdog::{self, NO_PROGRESS};
 use super::writer::Writer;
 use super::{clock, file_thread};
+use crate::enabled::backend::Record;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::{InheritedList, PerProcess, lock};
 use crate::enabled::sys::reentry::ReentryGuard;

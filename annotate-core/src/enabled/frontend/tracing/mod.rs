@@ -3,7 +3,7 @@
 mod callsite;
 mod fields;
 
-use std::{ptr, thread};
+use std::{mem, ptr, thread};
 
 use annotate_trace::model::RangeId;
 use tracing_core::field::Visit;
@@ -74,7 +74,7 @@ impl TracingLayer {
             })
         };
         let copied = self.fields.then(|| callsite.site.save_keys(copy)).flatten();
-        let mut keys = copied.map_or_else(Keys::default, |keys| *keys);
+        let mut keys = copied.map_or_else(Keys::default, |mut keys| mem::take(&mut *keys));
         keys.payload = callsite.payload(values);
         keys
     }

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use std::{fs, io, mem, process, ptr};
+use std::{fmt, fs, io, mem, process, ptr};
 
 use super::rust_thread_name;
 use super::unix::signals::{BlockedSignals, signal_set};
-use super::unix::{pin_module, wait_for_room};
+use super::unix::wait_for_room;
 
 /// Whether the process runs with more rights than its caller, who set its environment.
 pub(crate) fn is_privileged() -> bool {
@@ -45,6 +45,17 @@ fn write_stream(stream: libc::c_int, text: &str) {
     }
 }
 
+/// Runs `write` on a thread of the program's, which a limit on the size of files would end, or a
+/// pipe that has lost its reader.
+pub(crate) fn without_write_signals(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let _blocked = BlockedSignals::new(&signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]));
+    write().inspect_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => discard_pending(libc::SIGPIPE),
+        io::ErrorKind::FileTooLarge => discard_pending(libc::SIGXFSZ),
+        _ => {}
+    })
+}
+
 fn discard_pending(signal: libc::c_int) {
     // SAFETY: all zeroes is a `timespec`, and means "do not wait".
     let no_wait = unsafe { mem::zeroed() };
@@ -52,18 +63,57 @@ fn discard_pending(signal: libc::c_int) {
     unsafe { libc::sigtimedwait(&signal_set(&[signal]), ptr::null_mut(), &no_wait) };
 }
 
+/// Runs `handler` with the status that the process exits with. The module must be pinned.
+#[cfg(target_env = "gnu")]
+pub(crate) fn at_exit_with_status(handler: fn(u8)) {
+    type Handler = extern "C" fn(libc::c_int, *mut c_void);
+    unsafe extern "C" {
+        fn on_exit(handler: Handler, argument: *mut c_void) -> libc::c_int;
+    }
+
+    extern "C" fn run(status: libc::c_int, handler: *mut c_void) {
+        // SAFETY: it is what was registered below.
+        let handler = unsafe { mem::transmute::<*mut c_void, fn(u8)>(handler) };
+        handler(status as u8);
+    }
+
+    // SAFETY: `run` expects this argument, and its code stays loaded.
+    unsafe { on_exit(run, handler as *mut c_void) };
+}
+
+/// Only glibc tells a handler the status.
+#[cfg(not(target_env = "gnu"))]
+pub(crate) fn at_exit_with_status(_handler: fn(u8)) {}
+
 /// Runs `handler` when this thread ends, after its thread-locals' destructors. If a later
 /// destructor asks again, it runs again. Returns `false` if the process has no key left.
+///
+/// The module must be pinned, or else call [`forget_thread_exits`] before it is unloaded.
 pub(crate) fn at_thread_exit(handler: fn()) -> bool {
     let Some(key) = exit_key() else { return false };
-    // SAFETY: the key is never deleted, and its destructor expects this value.
+    // SAFETY: the key's destructor expects this value.
     unsafe { libc::pthread_setspecific(key, handler as *const c_void) == 0 }
 }
 
-fn exit_key() -> Option<libc::pthread_key_t> {
-    const NONE: u64 = u64::MAX;
-    static KEY: AtomicU64 = AtomicU64::new(NONE);
+/// The key whose destructor runs the handlers, or one of two values that no key has.
+static KEY: AtomicU64 = AtomicU64::new(NONE);
+const NONE: u64 = u64::MAX;
+const DELETED: u64 = u64::MAX - 1;
 
+/// Whether [`at_thread_exit`] has been called.
+pub(crate) fn has_thread_exits() -> bool {
+    KEY.load(Ordering::Acquire) != NONE
+}
+
+/// No thread begins a handler after this.
+pub(crate) fn forget_thread_exits() {
+    if let Ok(key) = KEY.swap(DELETED, Ordering::AcqRel).try_into() {
+        // SAFETY: the key is ours, and is deleted once.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+}
+
+fn exit_key() -> Option<libc::pthread_key_t> {
     extern "C" fn run(handler: *mut c_void) {
         // SAFETY: `at_thread_exit` stores nothing but a `fn()` under this key.
         let handler = unsafe { mem::transmute::<*mut c_void, fn()>(handler) };
@@ -71,9 +121,8 @@ fn exit_key() -> Option<libc::pthread_key_t> {
     }
 
     if KEY.load(Ordering::Acquire) == NONE {
-        pin_module();
         let mut key = 0;
-        // SAFETY: the module is pinned, so `run` outlives every thread.
+        // SAFETY: `run` outlives every thread, or else the key.
         if unsafe { libc::pthread_key_create(&mut key, Some(run)) } != 0 {
             return None;
         }
@@ -91,14 +140,29 @@ pub(crate) fn thread_id() -> u64 {
     unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
-/// The thread's Rust name, or else the system's.
-pub(crate) fn thread_name() -> String {
+/// The system's name for this thread, with NULs after it.
+fn thread_name_bytes() -> [u8; 16] {
     if thread_id() == u64::from(process::id()) {
-        return "main".to_owned();
+        return *b"main\0\0\0\0\0\0\0\0\0\0\0\0";
     }
     let mut buffer = [0_u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
+    buffer
+}
+
+/// Writes the system's name for this thread, with no allocation.
+pub(crate) fn system_thread_name(into: &mut impl fmt::Write) {
+    let buffer = thread_name_bytes();
+    let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    for chunk in name.to_bytes().utf8_chunks() {
+        let _ = into.write_str(chunk.valid());
+    }
+}
+
+/// The thread's Rust name, or else the system's.
+pub(crate) fn thread_name() -> String {
+    let buffer = thread_name_bytes();
     let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
     // Rust gives the system its name too, which keeps 15 bytes of it.
     let may_be_cut = name.count_bytes() == buffer.len() - 1;

@@ -1,5 +1,7 @@
 //! The operating system. Every platform offers the same names.
 
+#[cfg(target_os = "linux")]
+mod mapped_file;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -11,6 +13,8 @@ mod unix;
 
 use std::thread;
 
+#[cfg(target_os = "linux")]
+pub(crate) use mapped_file::*;
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;

@@ -11,6 +11,11 @@ pub(crate) fn write_stdout(text: &str) {
     let _ = io::stdout().write_all(text.as_bytes());
 }
 
+/// Only Linux has a way to discard the signals.
+pub(crate) fn without_write_signals(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    write()
+}
+
 /// Runs `handler` when this thread ends. Returns `false` if that is already past.
 pub(crate) fn at_thread_exit(handler: fn()) -> bool {
     struct OnExit(Cell<Option<fn()>>);
@@ -31,6 +36,11 @@ pub(crate) fn at_thread_exit(handler: fn()) -> bool {
 
 /// The library's threads are left to the system's defaults.
 pub(crate) fn remember_scheduling() {}
+
+/// It is asked for only when a tool attaches, which none can here.
+pub(crate) fn system_thread_name(into: &mut impl std::fmt::Write) {
+    let _ = into.write_str(&thread_name());
+}
 
 pub(crate) fn thread_name() -> String {
     super::rust_thread_name().unwrap_or_else(|| "thread".to_owned())

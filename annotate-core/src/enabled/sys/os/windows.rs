@@ -106,6 +106,35 @@ impl<const N: usize> Deref for MappedWords<N> {
     }
 }
 
+/// That of a cache line.
+const ALIGNMENT: usize = 64;
+
+/// Zeroes. No tool can attach here, so they may as well be the allocator's.
+pub(crate) fn map_memory(bytes: usize) -> Option<ptr::NonNull<u8>> {
+    let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?;
+    // SAFETY: the layout is not empty.
+    ptr::NonNull::new(unsafe { alloc::alloc_zeroed(layout) })
+}
+
+/// # Safety
+///
+/// It is all that [`map_memory`] gave, and is not used again.
+pub(crate) unsafe fn unmap_memory(start: ptr::NonNull<u8>, bytes: usize) {
+    if let Ok(layout) = Layout::from_size_align(bytes.max(1), ALIGNMENT) {
+        // SAFETY: it was allocated with this layout.
+        unsafe { alloc::dealloc(start.as_ptr(), layout) };
+    }
+}
+
+/// Only attaching needs it, which Windows lacks.
+pub(crate) struct KeptErrno;
+
+impl KeptErrno {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+}
+
 /// Whether this many bytes could be allocated.
 pub(crate) fn has_spare_memory(bytes: usize) -> bool {
     let mut trial = Vec::<u8>::new();

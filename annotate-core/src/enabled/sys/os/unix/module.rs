@@ -46,11 +46,19 @@ impl Module {
     }
 }
 
+static IS_PINNED: AtomicBool = AtomicBool::new(false);
+
+/// Whether `dlclose` could unload this copy of the library. It takes the loader's lock.
+#[cfg(target_os = "linux")]
+pub(crate) fn can_be_unloaded() -> bool {
+    let module = || module_at(pin_module as *const c_void);
+    !IS_PINNED.load(Ordering::Relaxed) && module().is_some_and(|it| !is_main_program(&it))
+}
+
 /// Keeps this copy of the library loaded through `dlclose`: tools and threads point into it.
 ///
 /// Only the first call takes the loader's lock, whose holder may be waiting for a later caller.
 pub(crate) fn pin_module() {
-    static IS_PINNED: AtomicBool = AtomicBool::new(false);
     if IS_PINNED.swap(true, Ordering::Relaxed) {
         return;
     }

@@ -1,0 +1,61 @@
+//! The words through which a tool finds this copy of the library, and speaks to it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use annotate_trace::pool::attach::{Availability, DESCRIPTOR_WORDS, MAGIC, VERSION, Word};
+
+/// The descriptor. This function also emits the ELF note that leads to it, so a linker that keeps
+/// one keeps both. Inlined, the note could end up in another module.
+#[inline(never)]
+fn descriptor() -> &'static [AtomicU64; DESCRIPTOR_WORDS] {
+    static DESCRIPTOR: [AtomicU64; DESCRIPTOR_WORDS] =
+        [const { AtomicU64::new(0) }; DESCRIPTOR_WORDS];
+
+    #[cfg(all(
+        target_os = "linux",
+        target_endian = "little",
+        target_pointer_width = "64",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ))]
+    // SAFETY: it holds no instruction.
+    unsafe {
+        use annotate_trace::pool::attach::{NOTE_NAME, NOTE_TYPE};
+        std::arch::asm!(
+            ".pushsection .note.annotate, \"a\", %note",
+            ".balign 4",
+            ".long {name_bytes}, 4, {kind}",
+            ".asciz \"annotate\"",
+            ".balign 4",
+            ".long {descriptor} - .",
+            ".popsection",
+            name_bytes = const NOTE_NAME.len(),
+            kind = const NOTE_TYPE,
+            descriptor = sym DESCRIPTOR,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    &DESCRIPTOR
+}
+
+/// A tool may change the last three words at any time.
+pub(super) fn get(word: Word) -> u64 {
+    descriptor()[word as usize].load(Ordering::SeqCst)
+}
+
+pub(super) fn set(word: Word, value: u64) {
+    descriptor()[word as usize].store(value, Ordering::SeqCst);
+}
+
+/// To be called once the library has started, with the addresses of its doorbell and its gates.
+pub(crate) fn publish_descriptor(doorbell: usize, gates: usize, allows_tools: bool) {
+    let availability = if allows_tools {
+        Availability::Ready
+    } else {
+        Availability::Declined
+    };
+    set(Word::Version, VERSION);
+    set(Word::Availability, availability as u64);
+    set(Word::Doorbell, doorbell as u64);
+    set(Word::Gates, gates as u64);
+    set(Word::Magic, u64::from_le_bytes(MAGIC));
+}

@@ -1,0 +1,53 @@
+//! Writing what the flight recorder holds as a trace.
+
+use std::io;
+use std::time::Duration;
+
+use annotate_trace::encoder::{Encoder, TraceOptions};
+use annotate_trace::pool::PoolReader;
+
+use super::pool::Role;
+use super::{registry, startup};
+use crate::enabled::backend::recorder::output_file::OutputFile;
+use crate::enabled::config::PathPattern;
+use crate::enabled::sys::os;
+
+/// For a pipe that takes no data.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(crate) fn dump(pattern: &PathPattern) -> io::Result<()> {
+    startup::open_due_pools();
+    let pool = registry::hold(Role::Flight).ok_or_else(|| {
+        let message = "no flight recorder is running: set ANNOTATE_FLIGHT=1, or start a `Flight`";
+        io::Error::new(io::ErrorKind::NotFound, message)
+    })?;
+    let reader = PoolReader::open(&*pool).map_err(io::Error::other)?;
+    let (path, options) = (pattern.path_for_format(), TraceOptions::default());
+    let mut encoder = Encoder::new(&path, reader.process(), options);
+    let outcome = reader
+        .snapshot(&*pool, Some(os::monotonic_nanos()), encoder.format())
+        .map_err(io::Error::other)?;
+    outcome.losses.notes().for_each(|note| encoder.note(note));
+    encoder.finish();
+    if encoder.is_out_of_memory() {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
+    let mut file = OutputFile::claim("trace", pattern, false)?;
+    let mut written = Ok(());
+    encoder.take(|bytes| {
+        written = os::without_write_signals(|| write_all(&mut file, bytes));
+        bytes.clear();
+    });
+    written.map_err(|error| file.describe(error))
+}
+
+fn write_all(file: &mut OutputFile, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.write(bytes)? {
+            0 if !file.is_open() => return Err(io::Error::other("the pipe has no reader")),
+            0 if !file.wait_for_room(PATIENCE) => return Err(io::ErrorKind::TimedOut.into()),
+            count => bytes = &bytes[count..],
+        }
+    }
+    Ok(())
+}

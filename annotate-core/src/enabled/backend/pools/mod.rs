@@ -1,0 +1,41 @@
+//! The backend that writes to *pools*: memory that someone else reads. It has no thread.
+//!
+//! A process has up to three (`registry`): the `flight` recorder's, a `launcher`'s and a `tool`'s.
+//! Each thread's `writer` has a `cursor` in each `pool`, which takes `blocks` and `slots` there.
+//! `docs/flight-format.md` describes the format and the protocols.
+
+mod blocks;
+mod clock;
+mod cursor;
+mod descriptor;
+mod dump;
+mod flight;
+#[cfg(target_os = "linux")]
+mod flight_file;
+#[cfg(target_os = "linux")]
+mod launcher;
+mod open_ranges;
+mod pool;
+mod registry;
+mod slots;
+mod startup;
+mod supervision;
+#[cfg(target_os = "linux")]
+mod tool;
+mod writer;
+
+// `blocks` and `slots` take these from here, so that the model checker can put its own in their place.
+use std::sync::atomic::{AtomicU64, fence};
+
+pub(crate) use descriptor::publish_descriptor;
+pub(crate) use dump::dump;
+pub(crate) use flight::flight_path;
+#[cfg(target_os = "linux")]
+pub(crate) use flight_file::note_last_destructor;
+#[cfg(target_os = "linux")]
+pub(crate) use launcher::leave_if_launcher_is_gone;
+pub(crate) use registry::{is_any_wanted, is_only_for_tool, on_close};
+pub(crate) use startup::{after_fork_in_child, start_flight, start_from_environment};
+#[cfg(target_os = "linux")]
+pub(crate) use tool::{answer_tool, end_attachment, refuse_further_tools};
+pub(crate) use writer::Pools;

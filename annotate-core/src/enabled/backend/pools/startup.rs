@@ -1,0 +1,76 @@
+//! Opening the pools that are asked for: at load, from code, and in a forked child.
+
+use std::io;
+use std::sync::{Mutex, MutexGuard};
+
+use annotate_trace::pool::attach::Word;
+
+use super::pool::Role;
+use super::{descriptor, flight, registry};
+#[cfg(target_os = "linux")]
+use super::{launcher, tool};
+use crate::enabled::config::{Config, FlightSettings};
+use crate::enabled::sys::fork::{self, PerProcess};
+use crate::types::intern::{AtomicRef, leak};
+
+/// Those of the flight recorder that is running, for forked children.
+static FLIGHT: AtomicRef<FlightSettings> = AtomicRef::new();
+
+/// Returns whether there is a pool.
+pub(crate) fn start_from_environment(config: &'static Config) -> bool {
+    if let Some(settings) = &config.flight {
+        FLIGHT.replace(None, settings);
+        flight::open_or_warn(settings);
+    }
+    #[cfg(target_os = "linux")]
+    launcher::open();
+    #[cfg(not(target_os = "linux"))]
+    if config.launcher.is_some() {
+        crate::enabled::sys::report::warn(format_args!(
+            "ANNOTATE_RUN is ignored: `annotate run` is Linux only"
+        ));
+    }
+    registry::is_any_wanted()
+}
+
+/// Does nothing if the flight recorder is running. The module must be pinned.
+pub(crate) fn start_flight(settings: FlightSettings) -> io::Result<()> {
+    open_due_pools();
+    let _lock = lock();
+    if registry::hold(Role::Flight).is_none() {
+        let settings = leak(settings);
+        FLIGHT.replace(FLIGHT.get(), settings);
+        flight::open(settings)?;
+    }
+    Ok(())
+}
+
+/// A child makes its pools only at its first event, since most call `exec` before any.
+pub(super) fn open_due_pools() {
+    if !registry::is_due(Role::Flight) && !registry::is_due(Role::Launcher) {
+        return;
+    }
+    let _lock = lock();
+    if registry::is_due(Role::Flight) {
+        FLIGHT.get().map(flight::open_or_warn);
+        registry::settle(Role::Flight);
+    }
+    #[cfg(target_os = "linux")]
+    if registry::is_due(Role::Launcher) {
+        launcher::open();
+        registry::settle(Role::Launcher);
+    }
+}
+
+/// It neither locks nor allocates.
+pub(crate) fn after_fork_in_child() {
+    descriptor::set(Word::FlightPool, 0);
+    #[cfg(target_os = "linux")]
+    tool::forget_tool_of_parent();
+    registry::forget_pools_of_parent();
+}
+
+fn lock() -> MutexGuard<'static, ()> {
+    static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
+    fork::lock(LOCK.get_or_init(|_| Mutex::new(())))
+}

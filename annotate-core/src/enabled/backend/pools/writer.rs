@@ -1,0 +1,391 @@
+//! The pools as a backend: what runs on the program's own threads.
+
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
+use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
+
+use annotate_trace::model::{DomainId, Number, RangeId};
+use annotate_trace::pool::layout::SLOT_WORDS;
+use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
+use annotate_trace::record::RecordKind;
+
+use super::cursor::{Cursor, MAX_ROOM, ThreadNotes};
+use super::open_ranges::OpenRanges;
+use super::pool::Role;
+use super::{clock, registry, startup};
+use crate::enabled::backend::recorder::clock::counter;
+use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
+use crate::enabled::catalog::{DomainInfo, Label};
+use crate::enabled::sys::local::here;
+use crate::enabled::sys::os;
+use crate::enabled::sys::own_vec::{OwnText, OwnVec};
+
+/// No version of the registry is this.
+const NO_VERSION: u64 = u64::MAX;
+/// Stands for the registry's version until the thread has looked at that.
+static NOT_YET: AtomicU64 = AtomicU64::new(0);
+
+/// One thread's part in every pool.
+struct Writer {
+    /// Those that there are come first.
+    cursors: [Option<Cursor>; Role::ALL.len()],
+    version: &'static AtomicU64,
+    /// The version that the cursors are for.
+    known_version: u64,
+    /// The same, if there is one cursor and the clock is the processor's counter.
+    quick_version: u64,
+    thread: ThreadNotes,
+}
+
+thread_local! {
+    static WRITER: RefCell<ManuallyDrop<Writer>> =
+        const { RefCell::new(ManuallyDrop::new(Writer::new())) };
+}
+
+/// `None` in a signal handler that has interrupted the writer.
+#[inline(always)]
+fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
+    let cell = here(&WRITER);
+    let mut writer = cell.try_borrow_mut().ok()?;
+    // These keep the work between the two changes of the cell's flag.
+    compiler_fence(Ordering::SeqCst);
+    let result = work(&mut writer);
+    compiler_fence(Ordering::SeqCst);
+    Some(result)
+}
+
+impl Writer {
+    const fn new() -> Self {
+        Self {
+            cursors: [const { None }; Role::ALL.len()],
+            version: &NOT_YET,
+            known_version: NO_VERSION,
+            quick_version: NO_VERSION,
+            thread: ThreadNotes {
+                serial: 0,
+                tid: 0,
+                name: OwnText::new(),
+                open: OpenRanges::new(),
+            },
+        }
+    }
+
+    /// The only cursor and the ticks, if a record of two words can be appended with no call at all.
+    #[inline(always)]
+    fn quickly(&mut self) -> Option<(&mut Cursor, &mut OpenRanges, u64)> {
+        if self.version.load(Ordering::Relaxed) != self.quick_version {
+            return None;
+        }
+        let (cursor, ticks) = (self.cursors[0].as_mut()?, counter::read());
+        let has_room = cursor.has_room(2, ticks);
+        has_room.then_some((cursor, &mut self.thread.open, ticks))
+    }
+
+    #[inline(always)]
+    fn follow_registry(&mut self) {
+        if self.version.load(Ordering::Relaxed) != self.known_version {
+            self.renew_cursors();
+        }
+    }
+
+    /// Lets go of the pools that have closed, and joins those that are new.
+    #[cold]
+    #[inline(never)]
+    fn renew_cursors(&mut self) {
+        let _errno = os::KeptErrno::new();
+        let Some(version) = registry::version() else {
+            return;
+        };
+        self.version = version;
+        if version.load(Ordering::Relaxed) == 0 {
+            // A child of a bare `clone` has no mapping of the pools.
+            mem::forget(mem::take(&mut self.cursors));
+            return (self.known_version, self.quick_version) = (0, NO_VERSION);
+        }
+        startup::open_due_pools();
+        // Pairs with the release of whoever changed it.
+        self.known_version = version.load(Ordering::Acquire);
+        let mut old = mem::take(&mut self.cursors);
+        let pools = Role::ALL.into_iter().filter_map(registry::hold);
+        for (place, pool) in self.cursors.iter_mut().zip(pools) {
+            let is_its = |cursor: &mut Cursor| cursor.pool.serial == pool.serial;
+            let kept = old.iter_mut().find_map(|cursor| cursor.take_if(is_its));
+            *place = Some(kept.unwrap_or_else(|| Cursor::new(pool)));
+        }
+        let is_quick = self.cursors[1].is_none() && clock::uses_counter();
+        self.quick_version = if is_quick {
+            self.known_version
+        } else {
+            NO_VERSION
+        };
+    }
+
+    /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
+    /// range: before its beginning, or after its end.
+    #[inline(always)]
+    fn make_room(&mut self, kind: RecordKind, words: usize) -> u64 {
+        self.follow_registry();
+        let mut ticks = clock::ticks();
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            if !cursor.has_room(words, ticks) {
+                cursor.make_room(&self.thread, words);
+                if kind.has_label() {
+                    ticks = clock::ticks();
+                }
+            }
+        }
+        ticks
+    }
+
+    /// Writes `record` to every pool, with `label` as its subject if it has one. `begun` is called
+    /// when every pool has the record or its first part, and none has yet moved to another block.
+    #[inline(always)]
+    fn write(
+        &mut self,
+        label: Option<&'static Label>,
+        mut record: Record<'_>,
+        begun: impl FnOnce(&mut Self, u64),
+    ) {
+        let words = record.word_count() as usize;
+        let ticks = self.make_room(record.kind, words.min(MAX_ROOM));
+        if words > MAX_ROOM {
+            let mut begun = Some(begun);
+            return self.write_in_parts(label, record, ticks, &mut |writer| {
+                if let Some(begun) = begun.take() {
+                    begun(writer, ticks);
+                }
+            });
+        }
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            if let Some(label) = label {
+                record.subject = cursor.pool.offset_of(label);
+            }
+            cursor.append(record, ticks);
+        }
+        begun(self, ticks);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_in_parts(
+        &mut self,
+        label: Option<&'static Label>,
+        record: Record<'_>,
+        ticks: u64,
+        begun: &mut dyn FnMut(&mut Self),
+    ) {
+        let mut words = OwnVec::new();
+        if !words.reserve(record.word_count() as usize) {
+            // Its last fields are the least that can go.
+            words.reserve(MAX_ROOM);
+            record.encode_within(MAX_ROOM, ticks, |word| _ = words.push_if_room(word));
+        } else {
+            record.encode(ticks, |word| _ = words.push_if_room(word));
+        }
+        let parts = words.len().div_ceil(MAX_ROOM - 1).max(1);
+        for nth in 0..parts {
+            let is_last = nth + 1 == parts;
+            let argument = (FIRST_PART * u32::from(nth == 0)) | (LAST_PART * u32::from(is_last));
+            for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+                if nth > 0 {
+                    cursor.make_room(&self.thread, MAX_ROOM);
+                } else if let Some((label, header)) = label.zip(words.first_mut()) {
+                    *header = Record::with_subject(*header, cursor.pool.offset_of(label));
+                }
+                let part = words.chunks(MAX_ROOM - 1).nth(nth).unwrap_or_default();
+                let is_taken = cursor.append_note(NoteKind::Part, argument, part);
+                if is_last && label.is_some() {
+                    cursor.count_event(is_taken);
+                }
+            }
+            if nth == 0 {
+                begun(self);
+            }
+        }
+    }
+
+    /// For the kinds of record that are too rare to need code of their own.
+    #[inline(never)]
+    fn write_rarer(&mut self, label: Option<&'static Label>, record: Record<'_>) {
+        self.write(label, record, |_, _| {});
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, domain: DomainId, details: Option<&Details>) {
+        let record = Record {
+            details,
+            ..Record::new(RecordKind::Pop, domain.0.into())
+        };
+        self.write(None, record, |writer, _| writer.thread.open.pop(domain));
+    }
+}
+
+#[inline(always)]
+fn record_of<'a>(kind: RecordKind, event: &BackendEvent<'a>) -> Record<'a> {
+    Record {
+        payload: event.payload,
+        details: event.details.get(),
+        text: event.label.name.map_or(event.name, |_| ""),
+        ..Record::new(kind, 0)
+    }
+}
+
+pub(crate) struct Pools;
+
+/// `push` and `pop` for a static name, when they need no call at all. Each returns whether it could.
+///
+/// The runtime calls these directly, as it does the recorder's.
+impl Pools {
+    #[inline(always)]
+    pub(crate) fn try_push(label: &'static Label) -> bool {
+        let pushed = with_writer(|writer| {
+            let (cursor, open, ticks) = writer.quickly()?;
+            let record = Record::new(RecordKind::Push, cursor.pool.known_offset_of(label)?);
+            open.try_push_bare(label, ticks)
+                .then(|| cursor.append(record, ticks))
+        });
+        pushed.flatten().is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_pop(domain: DomainId) -> bool {
+        let popped = with_writer(|writer| {
+            let (cursor, open, ticks) = writer.quickly()?;
+            let record = Record::new(RecordKind::Pop, domain.0.into());
+            open.try_pop_bare(domain)
+                .then(|| cursor.append(record, ticks))
+        });
+        popped.flatten().is_some()
+    }
+}
+
+impl Backend for Pools {
+    fn name_thread(&self, name: &str) {
+        static LAST_SERIAL: AtomicU64 = AtomicU64::new(0);
+
+        with_writer(|writer| {
+            if writer.thread.serial == 0 {
+                writer.thread.serial = LAST_SERIAL.fetch_add(1, Ordering::Relaxed) + 1;
+                writer.thread.tid = os::thread_id();
+            } else {
+                let renamed = Record {
+                    text: name,
+                    ..Record::new(RecordKind::ThreadRenamed, 0)
+                };
+                writer.write_rarer(None, renamed);
+            }
+            writer.thread.name.clear();
+            writer.thread.name.push_str(name);
+        });
+    }
+
+    fn thread_ended(&self) {
+        with_writer(|writer| {
+            if writer.cursors[0].is_some() {
+                writer.follow_registry();
+            }
+            let Writer {
+                cursors, thread, ..
+            } = mem::replace(writer, Writer::new());
+            for cursor in cursors.into_iter().flatten() {
+                cursor.leave(&thread);
+            }
+        });
+    }
+
+    fn forked(&self) {
+        with_writer(|writer| mem::forget(mem::replace(writer, Writer::new())));
+    }
+
+    fn push(&self, range: &BackendEvent<'_>) -> bool {
+        let (label, record) = (range.label, record_of(RecordKind::Push, range));
+        let pushed = with_writer(|writer| {
+            writer.thread.open.reserve().then(|| {
+                writer.write(Some(label), record, |writer, ticks| {
+                    writer.thread.open.push(label, record, ticks);
+                });
+            })
+        });
+        pushed.flatten().is_some()
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        with_writer(|writer| writer.pop(domain.id, None));
+    }
+
+    #[cfg(feature = "tracing")]
+    fn split(&self, domain: &'static DomainInfo, split_id: u64) {
+        let details = Details {
+            split_id: Some(split_id),
+            ..Details::new()
+        };
+        with_writer(|writer| writer.pop(domain.id, Some(&details)));
+    }
+
+    fn identify(&self, newer: usize, range_id: RangeId) {
+        let record = Record {
+            id: Some(range_id.0),
+            ..Record::new(RecordKind::Identify, newer as u32)
+        };
+        with_writer(|writer| {
+            writer.write_rarer(None, record);
+            writer.thread.open.identify(newer, range_id);
+        });
+    }
+
+    fn add_fields(&self, details: &Details) {
+        let record = Record {
+            details: Some(details),
+            ..Record::new(RecordKind::LateFields, 0)
+        };
+        with_writer(|writer| writer.write_rarer(None, record));
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
+        let (label, id) = (range.label, range.details.range_id.0);
+        let mut record = record_of(RecordKind::Start, range);
+        with_writer(|writer| {
+            let words = record.word_count() as usize;
+            let ticks = writer.make_room(RecordKind::Start, words.min(MAX_ROOM));
+            for cursor in writer.cursors.iter_mut().map_while(Option::as_mut) {
+                record.subject = cursor.pool.offset_of(label);
+                // A reader takes a start that is not in the table for one that has ended.
+                cursor.add_slot(&writer.thread, id, record, ticks);
+                if words <= MAX_ROOM {
+                    cursor.append(record, ticks);
+                }
+            }
+            if words > MAX_ROOM {
+                writer.write_in_parts(Some(label), record, ticks, &mut |_| {});
+            }
+            id
+        })
+    }
+
+    fn end(&self, _: &'static Label, id: u64) {
+        let record = Record {
+            id: Some(id),
+            ..Record::new(RecordKind::End, 0)
+        };
+        with_writer(|writer| {
+            let words = SLOT_WORDS + record.word_count() as usize;
+            let ticks = writer.make_room(RecordKind::End, words);
+            for cursor in writer.cursors.iter_mut().map_while(Option::as_mut) {
+                cursor.append_end(&writer.thread, id, record, ticks);
+            }
+        });
+    }
+
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        let record = record_of(RecordKind::Mark, mark);
+        with_writer(|writer| writer.write_rarer(Some(mark.label), record));
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        let record = Record {
+            payload: Some(value),
+            ..Record::new(RecordKind::Counter, 0)
+        };
+        with_writer(|writer| writer.write_rarer(Some(label), record));
+    }
+}

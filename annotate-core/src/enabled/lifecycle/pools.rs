@@ -1,0 +1,62 @@
+//! Attaching the pools' backend while there is a pool, be it the program's or a tool's.
+
+use std::sync::atomic::{Ordering, fence};
+
+use crate::enabled::backend::pools::{self, Pools};
+use crate::enabled::backend::{BackendId, BackendSet};
+use crate::enabled::config;
+use crate::enabled::runtime::{self, Gate, Status};
+
+/// Returns the set to attach for a pool.
+pub(super) fn install() -> BackendSet {
+    BackendId::POOLS.install("pool", &Pools);
+    pools::on_close(follow_pools);
+    BackendSet::POOLS
+}
+
+/// Attaches or detaches the backend, to agree with the pools. It takes no lock.
+pub(super) fn follow_pools() {
+    loop {
+        // Orders the change that we follow, or have just made, before the look at both.
+        fence(Ordering::SeqCst);
+        let is_wanted = pools::is_any_wanted();
+        match (is_wanted, runtime::attached().contains(BackendId::POOLS)) {
+            (true, false) => runtime::attach(install()),
+            (false, true) => runtime::detach(BackendSet::POOLS),
+            // Whoever changes either looks at both again, so the last to do so leaves them agreed.
+            _ => return,
+        }
+    }
+}
+
+pub(super) fn let_tools_find_us() {
+    let allows_tools = !config::get().declines_tools;
+    pools::publish_descriptor(Status::doorbell(), Gate::list_address(), allows_tools);
+}
+
+/// It may run in any annotated call, so it leaves the module unpinned: that needs the loader's lock.
+pub(super) fn answer_doorbell() {
+    if Status::take_ring() {
+        #[cfg(target_os = "linux")]
+        pools::answer_tool();
+        follow_pools();
+    }
+}
+
+/// To be called from the last destructor of our module, at exit or as it is unloaded.
+#[cfg(target_os = "linux")]
+pub(super) fn finish() {
+    use crate::enabled::sys::os;
+
+    /// For a tool to finish writing to our gates, and for threads to leave our hook at their ends.
+    const GRACE: std::time::Duration = std::time::Duration::from_millis(100);
+
+    let has_had_tool = pools::refuse_further_tools();
+    if (has_had_tool || os::has_thread_exits()) && os::can_be_unloaded() {
+        os::forget_thread_exits();
+        pools::end_attachment();
+        std::thread::sleep(GRACE);
+    }
+    pools::leave_if_launcher_is_gone();
+    pools::note_last_destructor();
+}

@@ -1,6 +1,7 @@
 //! What a backend must do, and what it is told.
 
 use annotate_trace::details::DetailsIn;
+use annotate_trace::fields::FieldsIn;
 use annotate_trace::model::{Number, RangeId};
 use annotate_trace::record::RecordIn;
 
@@ -10,6 +11,7 @@ use crate::types::event::Stream;
 
 // The program's events keep their fields in the library's own memory.
 pub(crate) type Details = DetailsIn<OwnVec<u8>>;
+pub(crate) type Fields = FieldsIn<OwnVec<u8>>;
 pub(crate) type Record<'a> = RecordIn<'a, OwnVec<u8>>;
 
 const NO_DETAILS: &Details = &Details::new();

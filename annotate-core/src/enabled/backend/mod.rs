@@ -15,6 +15,6 @@ mod set;
 mod support;
 mod vendors;
 
-pub(crate) use interface::{Backend, BackendEvent, Details, Record};
+pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
 pub(crate) use vendors::attach_vendors;

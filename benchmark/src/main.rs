@@ -3,6 +3,7 @@
 //! It needs Linux, valgrind, binutils, `unshare`, a C++ compiler and libclang.
 
 mod callgrind;
+mod launcher;
 mod machine;
 mod output;
 mod probe;

@@ -4,6 +4,7 @@ mod build;
 mod clock;
 mod example;
 mod fields;
+mod flight;
 mod instructions;
 mod memory;
 mod recording;
@@ -50,6 +51,19 @@ pub const SECTIONS: &[Section] = &[
             "instructions added by fields and parents",
         )
     },
+    Section {
+        is_repeatable: true,
+        ..Section::new(
+            "flight",
+            flight::count_instructions,
+            "instructions added by the flight recorder",
+        )
+    },
+    Section::new(
+        "flight-time",
+        flight::time,
+        "the time that it takes to write a range to a pool",
+    ),
     Section::new(
         "fields-time",
         fields::time,

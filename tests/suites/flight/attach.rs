@@ -155,7 +155,8 @@ fn what_a_slow_tool_misses_is_counted() {
     // Each step is three events. Those lost before the first that was read are counted too.
     let missing = 3 * steps - events.all.len() as u64;
     assert!((missing.saturating_sub(6)..=missing + 3 * first + 6).contains(&losses.overwritten));
-    assert!(events.all.iter().all(|it| it.depth <= 1));
+    assert!(events.named("step").all(|it| it.depth == 0));
+    assert!(events.named("inner").all(|it| it.depth <= 1));
 }
 
 #[test]

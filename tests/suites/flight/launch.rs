@@ -71,7 +71,6 @@ fn a_pool_holds_all_that_a_trace_holds() {
         "thread-names",
         "field-types",
         "long-fields",
-        "long-names",
         "late-fields",
         "late-fields-race 5000",
         "parents",

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use annotate::{annotate, current, record, scope};
+use annotate::{annotate, current, record, scope, start};
 
 use crate::body::tiny;
 use crate::{HOT_LOOP_ELEMENTS, HOT_LOOP_PASSES, Library};
@@ -14,6 +14,7 @@ pub(super) const LIBRARY: Library = Library {
         ("parent", parent),
         ("current", asks_for_current),
         ("record", late_field),
+        ("start_end", start_end),
         ("hot_loop", hot_loop),
     ],
     ..super::annotate::LIBRARY
@@ -43,6 +44,13 @@ fn late_field(x: u64) -> u64 {
     let result = tiny(x);
     record!(this, result);
     result
+}
+
+/// The range of an `async fn`.
+#[inline(never)]
+fn start_end(x: u64) -> u64 {
+    let _range = start!("start_end", domain = "bench");
+    tiny(x)
 }
 
 /// The type of the subject `hot_loop`, as one annotated block.

@@ -14,6 +14,7 @@ use annotate_trace::pool::layout::Layout;
 
 use super::pool::Memory;
 use super::registry;
+use crate::enabled::backend::recorder::output_file::siblings;
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::fork::PerProcess;
 use crate::enabled::sys::os::{self, FileId};
@@ -54,21 +55,6 @@ pub(super) fn create(pattern: &PathPattern, layout: Layout) -> io::Result<Memory
             made => return made.inspect(|_| delete_at_clean_exit(path)),
         }
     }
-}
-
-/// `app.<pid>.flight`, `app.<pid>-2.flight` and so on.
-fn siblings(path: &Path, pid: u32) -> impl Iterator<Item = PathBuf> {
-    (1..u16::MAX).map(move |attempt| {
-        let mut name = path.file_stem().unwrap_or_default().to_owned();
-        name.push(format!(".{pid}"));
-        if attempt > 1 {
-            name.push(format!("-{attempt}"));
-        }
-        if let Some(extension) = path.extension() {
-            name.extend([".".as_ref(), extension]);
-        }
-        path.with_file_name(name)
-    })
 }
 
 /// Whether the pattern gives some process this name, or one whose sibling it is.

@@ -222,15 +222,10 @@ impl OutputFile {
         ))
     }
 
-    /// Makes `app.<pid>.json`, or else `app.<pid>-2.json` and so on. It replaces nothing.
+    /// It replaces nothing.
     fn create_sibling(&mut self) -> io::Result<()> {
-        let original = self.path.clone();
-        for attempt in 1_u32.. {
-            let number = match attempt {
-                1 => process::id().to_string(),
-                _ => format!("{}-{attempt}", process::id()),
-            };
-            self.path = numbered(&original, &number);
+        for sibling in siblings(&self.path.clone(), process::id()) {
+            self.path = sibling;
             match create(&self.path, OpenOptions::new().create_new(true)) {
                 Ok(Some(descriptor)) => {
                     self.opened(descriptor);
@@ -248,6 +243,14 @@ impl OutputFile {
         report::log(format_args!("recorder: the {what} goes to {path}"));
         self.state = State::Open(descriptor);
     }
+}
+
+/// `app.<pid>.json`, `app.<pid>-2.json` and so on.
+pub(crate) fn siblings(path: &Path, pid: u32) -> impl Iterator<Item = PathBuf> {
+    (1_u32..).map(move |attempt| match attempt {
+        1 => numbered(path, &pid.to_string()),
+        _ => numbered(path, &format!("{pid}-{attempt}")),
+    })
 }
 
 /// Puts `number` before the extension, and before both of `app.json.gz`.

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::fetch::{Chunk, Fetcher, Rest};
-use annotate_trace::pool::layout::{Layout, SLOT_BEING_WRITTEN};
+use annotate_trace::pool::layout::{Layout, SLOT_BEING_WRITTEN, SLOT_WORDS};
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicU64, fence};
 use loom::thread;
@@ -160,14 +160,12 @@ fn no_block_has_two_owners() {
 #[test]
 fn a_slot_is_read_whole_or_not_at_all() {
     fn slots(pool: &Pool) -> Slots<'_> {
-        Slots {
-            words: &pool.0,
-            layout: &LAYOUT,
-        }
+        Slots::in_pool(&pool.0, &LAYOUT)
     }
 
     fn add(pool: &Pool, id: u64) {
-        let fill = |slot: &[AtomicU64]| slot[..2].iter().for_each(|it| it.store(id, Relaxed));
+        let fill =
+            |slot: &[AtomicU64; SLOT_WORDS]| slot[..2].iter().for_each(|it| it.store(id, Relaxed));
         slots(pool).add(id, fill);
     }
 

@@ -32,6 +32,12 @@ const NOT_ZERO: u64 = 1 << 63;
 
 const _: () = assert!(BACKENDS < STALE && (MAX_DOMAINS as u64) + 1 < DOMAIN >> DOMAIN_SHIFT);
 
+/// Were this a comparison, the compiler would put it before the recorder's, which pays for that.
+#[inline]
+fn has_only_pools(low_byte: u8) -> bool {
+    low_byte & !BackendSet::POOLS.bits() == 0
+}
+
 /// What a site's gate says: that the library is idle, who hears the site, or that it must ask.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
@@ -82,10 +88,10 @@ impl GateState {
         self.0 as u8 == BackendSet::RECORDER.bits()
     }
 
-    /// It is settled that the pools alone hear the site.
+    /// It is settled that no other backend than the pools hears the site.
     #[inline]
     pub(crate) fn is_only_pooled(self) -> bool {
-        self.0 as u8 == BackendSet::POOLS.bits()
+        has_only_pools(self.0 as u8)
     }
 
     /// Who hears the site. `None` while the gate is stale.
@@ -158,10 +164,10 @@ impl StackEntry {
         self.0 as u8 == BackendSet::RECORDER.bits()
     }
 
-    /// The pools alone heard the range, and it ends no window.
+    /// No other backend than the pools heard the range, and it ends no window.
     #[inline]
     pub(super) fn is_only_pooled(self) -> bool {
-        self.0 as u8 == BackendSet::POOLS.bits()
+        has_only_pools(self.0 as u8)
     }
 
     pub(super) fn is_guard(self) -> bool {

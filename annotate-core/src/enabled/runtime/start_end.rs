@@ -59,7 +59,19 @@ pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
 }
 
 impl Started {
+    #[inline(always)]
     fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+        let Some(backend) = backends.only_backend() else {
+            return self.tell_each(backends, event);
+        };
+        if let Some(its_id) = backend.start(event) {
+            (self.heard_by, self.first_id) = (backends, its_id);
+            self.range_id = event.details.range_id;
+        }
+    }
+
+    #[inline(never)]
+    fn tell_each(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
         for (backend_id, backend) in backends.iter() {
             if !self.heard_by.is_empty() && self.other_ids.is_none() {
                 let Ok(ids) = OwnBox::new(Default::default()) else {
@@ -76,6 +88,17 @@ impl Started {
             }
             self.heard_by = self.heard_by.with(backend_id);
             self.range_id = event.details.range_id;
+        }
+    }
+
+    #[inline(never)]
+    fn end_in_each(&self) {
+        for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {
+            let range_id = match &self.other_ids {
+                Some(ids) if nth > 0 => ids[backend_id.index()],
+                _ => self.first_id,
+            };
+            backend.end(self.label, range_id);
         }
     }
 }
@@ -102,12 +125,9 @@ impl StartEndRange {
             return;
         }
         thread::current().register_with(range.heard_by);
-        for (nth, (backend_id, backend)) in range.heard_by.iter().enumerate() {
-            let range_id = match &range.other_ids {
-                Some(ids) if nth > 0 => ids[backend_id.index()],
-                _ => range.first_id,
-            };
-            backend.end(range.label, range_id);
+        match range.heard_by.only_backend() {
+            Some(backend) => backend.end(range.label, range.first_id),
+            None => range.end_in_each(),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::blocks::{self, Claim};
 use super::open_ranges::OpenRanges;
 use super::pool::SpareBlock;
 use super::registry::HeldPool;
+use super::slots::Slot;
 use super::{clock, supervision};
 use crate::enabled::backend::Record;
 use crate::enabled::sys::os;
@@ -30,7 +31,7 @@ const READING_NANOS: u64 = 100_000_000;
 const MAX_READING_TICKS: u64 = 1 << 30;
 const CLOCK_NOTE_WORDS: usize = 3;
 /// A `Started` note has a header, a thread's serial number and its id before its record.
-const STARTED_RECORD: usize = 3;
+pub(super) const MAX_SLOT_RECORD: usize = SLOT_WORDS - 3;
 
 /// What each of a thread's blocks says of it.
 pub(super) struct ThreadNotes {
@@ -59,6 +60,26 @@ pub(super) struct Cursor {
     thread_notes: u64,
 }
 
+/// The place for a block's next words.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    block: &'static [AtomicU64],
+    pub(super) words: &'static [AtomicU64],
+    end: usize,
+}
+
+impl Room {
+    #[inline(always)]
+    pub(super) fn write(self, record: Record<'_>, ticks: u64) {
+        let mut filler = Filler::new(self.words);
+        record.encode(
+            ticks,
+            #[inline(always)]
+            |word| filler.put(word),
+        );
+    }
+}
+
 impl Cursor {
     pub(super) fn new(pool: HeldPool) -> Self {
         Self {
@@ -74,10 +95,23 @@ impl Cursor {
         }
     }
 
-    /// Whether so many words of a record at `ticks` can be appended as things are.
+    /// The place for so many words of a record at `ticks`, if it can be appended as things are.
     #[inline(always)]
-    pub(super) fn has_room(&self, words: usize, ticks: u64) -> bool {
-        self.end + words <= self.block.len() && self.is_reading_fresh(ticks)
+    pub(super) fn room(&self, words: usize, ticks: u64) -> Option<Room> {
+        self.is_reading_fresh(ticks)
+            .then(|| self.place_for(words))?
+    }
+
+    #[inline(always)]
+    fn place_for(&self, words: usize) -> Option<Room> {
+        // The casts lose nothing, and tell the compiler that the sum cannot overflow.
+        let start = self.end as u32 as usize;
+        let end = start + words as u32 as usize;
+        Some(Room {
+            block: self.block,
+            words: self.block.get(start..end)?,
+            end,
+        })
     }
 
     #[inline(always)]
@@ -85,70 +119,107 @@ impl Cursor {
         ticks.wrapping_sub(self.reading.ticks) < self.reading_ticks
     }
 
-    /// Appends the `count` words that `write` gives, if there is room, and returns whether there was.
+    /// Hands readers what has been written to `room`.
     #[inline(always)]
-    fn append_words(&mut self, count: usize, write: impl FnOnce(&mut Filler<'_>)) -> bool {
-        let (block, end) = (self.block, self.end + count);
-        let Some(words) = block.get(self.end..end) else {
-            return false;
-        };
-        write(&mut Filler::new(words));
-        self.end = end;
-        blocks::commit(block, end);
-        true
+    fn commit(&mut self, room: Room) {
+        self.end = room.end;
+        blocks::commit(room.block, room.end);
+    }
+
+    /// The same for words that begin an event.
+    #[inline(always)]
+    pub(super) fn commit_event(&mut self, room: Room) {
+        self.commit(room);
+        self.events += 1;
+    }
+
+    /// Appends the record that `room` was found for.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, room: Room, record: Record<'_>, ticks: u64) {
+        room.write(record, ticks);
+        if record.kind.has_label() {
+            self.commit_event(room);
+        } else {
+            self.commit(room);
+        }
     }
 
     /// Appends a record of at most [`MAX_ROOM`] words. If no room could be made, it is dropped.
-    #[inline(always)]
     pub(super) fn append(&mut self, record: Record<'_>, ticks: u64) {
-        let is_taken = self.append_words(record.word_count() as usize, |filler| {
-            record.encode(ticks, |word| filler.put(word));
-        });
-        if record.kind.has_label() {
-            self.count_event(is_taken);
+        match self.place_for(record.word_count() as usize) {
+            Some(room) => self.fill(room, record, ticks),
+            None if record.kind.has_label() => self.count_event(false),
+            None => {}
         }
+    }
+
+    fn append_words(&mut self, count: usize, words: impl Iterator<Item = u64>) -> bool {
+        let Some(room) = self.place_for(count) else {
+            return false;
+        };
+        let mut filler = Filler::new(room.words);
+        words.for_each(|word| filler.put(word));
+        self.commit(room);
+        true
     }
 
     pub(super) fn append_note(&mut self, kind: NoteKind, argument: u32, body: &[u64]) -> bool {
-        self.append_words(1 + body.len(), |filler| {
-            filler.put(kind.header(body.len(), argument));
-            body.iter().for_each(|&word| filler.put(word));
-        })
+        let header = [kind.header(body.len(), argument)];
+        self.append_words(1 + body.len(), header.iter().chain(body).copied())
     }
 
-    #[inline(always)]
     pub(super) fn count_event(&mut self, is_taken: bool) {
         if is_taken {
             self.events += 1;
-        } else {
-            self.count_dropped_event();
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn count_dropped_event(&self) {
-        if !self.pool.is_closed() {
+        } else if !self.pool.is_closed() {
             let dropped = self.pool.counter(counter::DROPPED_EVENTS);
             dropped.fetch_add(1, Ordering::Relaxed);
         }
     }
 
-    /// Keeps a copy of a `Start` record in the table of open ranges.
+    /// Keeps a copy of a `Start` record of at most [`MAX_SLOT_RECORD`] words in the table of open
+    /// ranges. Commit the record after this: a reader takes a start with no slot for one that has ended.
     #[inline(always)]
-    pub(super) fn add_slot(&self, thread: &ThreadNotes, id: u64, start: Record<'_>, ticks: u64) {
-        self.pool.slots().add(id, |slot| {
-            let mut filler = Filler::new(&slot[1..]);
-            filler.put(thread.serial);
-            filler.put(thread.tid);
-            start.encode_within(SLOT_WORDS - STARTED_RECORD, ticks, |word| filler.put(word));
-            slot[0].store(NoteKind::Started.header(filler.count, 0), Ordering::Relaxed);
-        });
+    pub(super) fn add_slot(&self, thread: &ThreadNotes, id: u64, start: &[AtomicU64]) {
+        self.pool
+            .slots
+            .add(id, |[header, serial, tid, record @ ..]| {
+                header.store(
+                    NoteKind::Started.header(2 + start.len(), 0),
+                    Ordering::Relaxed,
+                );
+                serial.store(thread.serial, Ordering::Relaxed);
+                tid.store(thread.tid, Ordering::Relaxed);
+                for (copy, word) in record.iter().zip(start) {
+                    copy.store(word.load(Ordering::Relaxed), Ordering::Relaxed);
+                }
+            });
+    }
+
+    /// The same for a record of any length.
+    pub(super) fn add_shortened_slot(
+        &self,
+        thread: &ThreadNotes,
+        id: u64,
+        start: Record<'_>,
+        ticks: u64,
+    ) {
+        let words: [AtomicU64; MAX_SLOT_RECORD] = Default::default();
+        let mut filler = Filler::new(&words);
+        start.encode_within(MAX_SLOT_RECORD, ticks, |word| filler.put(word));
+        self.add_slot(thread, id, &words[..MAX_SLOT_RECORD - filler.rest.len()]);
+    }
+
+    /// Whether the range in `slot` began in this block.
+    #[inline(always)]
+    pub(super) fn has_start(&self, thread: &ThreadNotes, slot: Slot<'_>) -> bool {
+        let [_, serial, _, _, ticks, ..] = slot.words;
+        serial.load(Ordering::Relaxed) == thread.serial
+            && ticks.load(Ordering::Relaxed) >= self.block_began
     }
 
     /// Appends an `End` record, after a copy of its start if that is in another block. There must be
     /// room for a slot's words too.
-    #[inline(always)]
     pub(super) fn append_end(
         &mut self,
         thread: &ThreadNotes,
@@ -156,24 +227,16 @@ impl Cursor {
         end: Record<'_>,
         ticks: u64,
     ) {
-        let blocks = self.pool.blocks;
-        let slots = super::slots::Slots {
-            words: blocks.words,
-            layout: &blocks.layout,
-        };
-        let Some(slot) = slots.find(id) else {
-            return self.append(end, ticks);
-        };
-        let word = |at: usize| slot.words[at].load(Ordering::Relaxed);
-        let (started_by, started_at) = (word(1), word(STARTED_RECORD + 1));
-        if started_by != thread.serial || started_at < self.block_began {
-            let count = (1 + note::length_after(word(0))).min(SLOT_WORDS);
-            self.append_words(count, |filler| {
-                (0..count).for_each(|at| filler.put(word(at)))
-            });
+        let slot = self.pool.slots.find(id);
+        if let Some(slot) = slot.filter(|&slot| !self.has_start(thread, slot)) {
+            let words = slot.words.iter().map(|word| word.load(Ordering::Relaxed));
+            let length = note::length_after(slot.words[0].load(Ordering::Relaxed));
+            self.append_words((1 + length).min(SLOT_WORDS), words.take(1 + length));
         }
         self.append(end, ticks);
-        slot.free();
+        if let Some(slot) = slot {
+            slot.free();
+        }
     }
 
     /// Reads the clocks, or takes another block, or both. If it fails, appends do too.
@@ -251,8 +314,9 @@ impl Cursor {
         let mut write = |kind: NoteKind, body: &mut dyn FnMut(&mut Filler<'_>) -> usize| {
             let mut filler = Filler::new(&block[end + 1..]);
             let argument = body(&mut filler) as u32;
-            block[end].store(kind.header(filler.count, argument), Ordering::Relaxed);
-            end += 1 + filler.count;
+            let next = block.len() - filler.rest.len();
+            block[end].store(kind.header(next - end - 1, argument), Ordering::Relaxed);
+            end = next;
         };
         write(NoteKind::Thread, &mut |filler| {
             for word in [thread.serial, thread.tid, self.thread_notes] {
@@ -298,21 +362,20 @@ impl Cursor {
 
 /// Writes one word after another, as far as there is room.
 struct Filler<'a> {
-    words: &'a [AtomicU64],
-    count: usize,
+    rest: &'a [AtomicU64],
 }
 
 impl<'a> Filler<'a> {
     #[inline(always)]
     fn new(words: &'a [AtomicU64]) -> Self {
-        Self { words, count: 0 }
+        Self { rest: words }
     }
 
     #[inline(always)]
     fn put(&mut self, word: u64) {
-        if let Some(place) = self.words.get(self.count) {
+        if let Some((place, rest)) = self.rest.split_first() {
             place.store(word, Ordering::Relaxed);
-            self.count += 1;
+            self.rest = rest;
         }
     }
 }

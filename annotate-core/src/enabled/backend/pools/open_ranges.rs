@@ -1,5 +1,7 @@
 //! A thread's open push/pop ranges, with which each of its blocks begins.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use annotate_trace::model::{DomainId, RangeId};
 use annotate_trace::record::RecordKind;
 
@@ -9,7 +11,7 @@ use crate::enabled::catalog::Label;
 use crate::enabled::sys::own_vec::OwnVec;
 
 /// A copy of a longer record is shortened to this.
-const MAX_COPY_WORDS: usize = 64;
+pub(super) const MAX_COPY_WORDS: usize = 64;
 /// The copies take at most this much of a block: the innermost 200 ranges with static names.
 const MAX_WORDS: usize = 400;
 
@@ -73,11 +75,21 @@ impl OpenRanges {
         self.ranges.push_if_room(OpenRange::new(label, ticks, 0))
     }
 
-    /// Removes the last range, if it is such a one and in `domain`.
+    /// Removes the last range, if it is in `domain`.
     #[inline(always)]
-    pub(super) fn try_pop_bare(&mut self, domain: DomainId) -> bool {
-        let is_it = |last: &OpenRange| (last.domain, last.record_words) == (domain, 0);
-        self.ranges.last().is_some_and(is_it) && self.ranges.pop().is_some()
+    pub(super) fn try_pop(&mut self, domain: DomainId) -> bool {
+        let Some((last, rest)) = self.ranges.split_last() else {
+            return false;
+        };
+        if last.domain != domain {
+            return false;
+        }
+        if last.record_words != 0 {
+            let others = self.records.len().wrapping_sub(last.record_words.into());
+            self.records.truncate(others);
+        }
+        self.ranges.truncate(rest.len());
+        true
     }
 
     /// Whether there is memory for a [`push`](Self::push).
@@ -86,7 +98,6 @@ impl OpenRanges {
         self.ranges.reserve(1) && self.records.reserve(MAX_COPY_WORDS)
     }
 
-    #[inline(always)]
     pub(super) fn push(&mut self, label: &'static Label, record: Record<'_>, ticks: u64) {
         let before = self.records.len();
         if record.word_count() > 2 {
@@ -99,20 +110,16 @@ impl OpenRanges {
             .push_if_room(OpenRange::new(label, ticks, record_words));
     }
 
+    /// The same for a record of at most [`MAX_COPY_WORDS`] that has just been written to a block.
     #[inline(always)]
-    pub(super) fn pop(&mut self, domain: DomainId) {
-        match self.ranges.last() {
-            Some(last) if last.domain == domain => {
-                let rest = self.records.len() - usize::from(last.record_words);
-                self.records.truncate(rest);
-                self.ranges.pop();
-            }
-            _ => self.pop_out_of_order(domain),
-        }
+    pub(super) fn push_copy(&mut self, label: &'static Label, record: &[AtomicU64], ticks: u64) {
+        let words = record.iter().map(|word| word.load(Ordering::Relaxed));
+        let record_words = self.records.extend_if_room(words) as u16;
+        self.ranges
+            .push_if_room(OpenRange::new(label, ticks, record_words));
     }
 
-    #[cold]
-    fn pop_out_of_order(&mut self, domain: DomainId) {
+    pub(super) fn pop(&mut self, domain: DomainId) {
         if let Some(at) = self.ranges.iter().rposition(|it| it.domain == domain) {
             let (start, range) = (self.record_start(at), self.ranges.remove(at));
             self.records

@@ -79,8 +79,9 @@ impl Drop for Memory {
 }
 
 pub(super) struct Pool {
-    /// Its words last only as long as the pool does.
+    /// These two borrow from `memory`, and so last only as long as the pool does.
     pub(super) blocks: Blocks<'static>,
+    pub(super) slots: Slots<'static>,
     pub(super) role: Role,
     /// Tells it from the other pools of this process and its ancestors. Never 0.
     pub(super) serial: u32,
@@ -128,6 +129,7 @@ impl Pool {
                 layout,
                 keeps_unread: role == Role::Launcher,
             },
+            slots: Slots::in_pool(words, &layout),
             role,
             serial: LAST_SERIAL.fetch_add(1, Ordering::Relaxed) + 1,
             began,
@@ -153,14 +155,6 @@ impl Pool {
     /// One of the header's counters.
     pub(super) fn counter(&self, at: usize) -> &AtomicU64 {
         &self.blocks.words[at]
-    }
-
-    #[inline(always)]
-    pub(super) fn slots(&self) -> Slots<'_> {
-        Slots {
-            words: self.blocks.words,
-            layout: &self.blocks.layout,
-        }
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -13,35 +13,44 @@ const STRIDE: u64 = 1031;
 
 #[derive(Clone, Copy)]
 pub(super) struct Slots<'a> {
-    /// The whole pool.
-    pub(super) words: &'a [AtomicU64],
-    pub(super) layout: &'a Layout,
+    /// As many as there are slots: a power of two.
+    ids: &'a [AtomicU64],
+    slots: &'a [[AtomicU64; SLOT_WORDS]],
 }
 
 /// One range's place in the table.
 #[derive(Clone, Copy)]
 pub(super) struct Slot<'a> {
     id: &'a AtomicU64,
-    pub(super) words: &'a [AtomicU64],
+    pub(super) words: &'a [AtomicU64; SLOT_WORDS],
 }
 
 impl<'a> Slots<'a> {
+    pub(super) fn in_pool(words: &'a [AtomicU64], layout: &Layout) -> Self {
+        Self {
+            ids: &words[layout.slot_id(0)..layout.slot_id(layout.slots)],
+            slots: words[layout.slot(0)..layout.slot(layout.slots)]
+                .as_chunks()
+                .0,
+        }
+    }
+
     /// The first of the slots that `id` may have whose own id word passes `test`.
     #[inline(always)]
     fn probe(self, id: u64, test: impl Fn(&AtomicU64) -> bool) -> Option<Slot<'a>> {
-        (0..PROBES).find_map(|nth| {
-            let slot = id.wrapping_add(nth * STRIDE) as usize & (self.layout.slots - 1);
-            let id = &self.words[self.layout.slot_id(slot)];
-            test(id).then(|| Slot {
-                id,
-                words: &self.words[self.layout.slot(slot)..][..SLOT_WORDS],
-            })
-        })
+        for nth in 0..PROBES {
+            let at = id.wrapping_add(nth * STRIDE) as usize & self.ids.len().wrapping_sub(1);
+            let id = self.ids.get(at)?;
+            if test(id) {
+                return self.slots.get(at).map(|words| Slot { id, words });
+            }
+        }
+        None
     }
 
     /// Has `write` fill a slot for the range, if one is free.
     #[inline(always)]
-    pub(super) fn add(self, id: u64, write: impl FnOnce(&[AtomicU64])) {
+    pub(super) fn add(self, id: u64, write: impl FnOnce(&[AtomicU64; SLOT_WORDS])) {
         let claim = |word: &AtomicU64| {
             let claimed = id | SLOT_BEING_WRITTEN;
             // Pairs with the release in `free`.

@@ -9,8 +9,8 @@ use annotate_trace::pool::layout::SLOT_WORDS;
 use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
 use annotate_trace::record::RecordKind;
 
-use super::cursor::{Cursor, MAX_ROOM, ThreadNotes};
-use super::open_ranges::OpenRanges;
+use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadNotes};
+use super::open_ranges::{MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{clock, registry, startup};
 use crate::enabled::backend::recorder::clock::counter;
@@ -35,6 +35,14 @@ struct Writer {
     /// The same, if there is one cursor and the clock is the processor's counter.
     quick_version: u64,
     thread: ThreadNotes,
+}
+
+/// A record's place and time in the only pool.
+struct Quick<'a> {
+    cursor: &'a mut Cursor,
+    thread: &'a mut ThreadNotes,
+    room: Room,
+    ticks: u64,
 }
 
 thread_local! {
@@ -70,15 +78,19 @@ impl Writer {
         }
     }
 
-    /// The only cursor and the ticks, if a record of two words can be appended with no call at all.
+    /// What it takes to append so many words, if there is one pool and that needs no call at all.
     #[inline(always)]
-    fn quickly(&mut self) -> Option<(&mut Cursor, &mut OpenRanges, u64)> {
+    fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
         if self.version.load(Ordering::Relaxed) != self.quick_version {
             return None;
         }
         let (cursor, ticks) = (self.cursors[0].as_mut()?, counter::read());
-        let has_room = cursor.has_room(2, ticks);
-        has_room.then_some((cursor, &mut self.thread.open, ticks))
+        Some(Quick {
+            room: cursor.room(words, ticks)?,
+            cursor,
+            thread: &mut self.thread,
+            ticks,
+        })
     }
 
     #[inline(always)]
@@ -122,12 +134,11 @@ impl Writer {
 
     /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
     /// range: before its beginning, or after its end.
-    #[inline(always)]
     fn make_room(&mut self, kind: RecordKind, words: usize) -> u64 {
         self.follow_registry();
         let mut ticks = clock::ticks();
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
-            if !cursor.has_room(words, ticks) {
+            if cursor.room(words, ticks).is_none() {
                 cursor.make_room(&self.thread, words);
                 if kind.has_label() {
                     ticks = clock::ticks();
@@ -137,24 +148,19 @@ impl Writer {
         ticks
     }
 
-    /// Writes `record` to every pool, with `label` as its subject if it has one. `begun` is called
-    /// when every pool has the record or its first part, and none has yet moved to another block.
-    #[inline(always)]
+    /// Writes `record` to every pool, with `label` as its subject if it has one. `begun` gets its
+    /// ticks when every pool has it or its first part, and none has yet moved to another block.
+    #[inline(never)]
     fn write(
         &mut self,
         label: Option<&'static Label>,
         mut record: Record<'_>,
-        begun: impl FnOnce(&mut Self, u64),
+        begun: &mut dyn FnMut(&mut Self, u64),
     ) {
         let words = record.word_count() as usize;
         let ticks = self.make_room(record.kind, words.min(MAX_ROOM));
         if words > MAX_ROOM {
-            let mut begun = Some(begun);
-            return self.write_in_parts(label, record, ticks, &mut |writer| {
-                if let Some(begun) = begun.take() {
-                    begun(writer, ticks);
-                }
-            });
+            return self.write_in_parts(label, record, ticks, begun);
         }
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
             if let Some(label) = label {
@@ -172,7 +178,7 @@ impl Writer {
         label: Option<&'static Label>,
         record: Record<'_>,
         ticks: u64,
-        begun: &mut dyn FnMut(&mut Self),
+        begun: &mut dyn FnMut(&mut Self, u64),
     ) {
         let mut words = OwnVec::new();
         if !words.reserve(record.word_count() as usize) {
@@ -199,24 +205,109 @@ impl Writer {
                 }
             }
             if nth == 0 {
-                begun(self);
+                begun(self, ticks);
             }
         }
     }
 
-    /// For the kinds of record that are too rare to need code of their own.
-    #[inline(never)]
-    fn write_rarer(&mut self, label: Option<&'static Label>, record: Record<'_>) {
-        self.write(label, record, |_, _| {});
+    /// For a record that opens and closes nothing.
+    fn write_alone(&mut self, label: Option<&'static Label>, record: Record<'_>) {
+        self.write(label, record, &mut |_, _| {});
     }
 
     #[inline(always)]
+    fn try_push(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let mut record = record_of(RecordKind::Push, range);
+        let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
+        let quick = self.quickly(words)?;
+        record.subject = quick.cursor.pool.known_offset_of(range.label)?;
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        let open = &mut quick.thread.open;
+        open.push_copy(range.label, quick.room.words, quick.ticks);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn push(&mut self, range: &BackendEvent<'_>) {
+        let (label, record) = (range.label, record_of(RecordKind::Push, range));
+        self.write(Some(label), record, &mut |writer, ticks| {
+            writer.thread.open.push(label, record, ticks);
+        });
+    }
+
     fn pop(&mut self, domain: DomainId, details: Option<&Details>) {
         let record = Record {
             details,
             ..Record::new(RecordKind::Pop, domain.0.into())
         };
-        self.write(None, record, |writer, _| writer.thread.open.pop(domain));
+        self.write(None, record, &mut |writer, _| {
+            writer.thread.open.pop(domain)
+        });
+    }
+
+    #[inline(always)]
+    fn try_start(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let mut record = Record {
+            details: Some(range.details),
+            ..record_of(RecordKind::Start, range)
+        };
+        let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_SLOT_RECORD)?;
+        let Quick {
+            cursor,
+            thread,
+            room,
+            ticks,
+        } = self.quickly(words)?;
+        record.subject = cursor.pool.known_offset_of(range.label)?;
+        room.write(record, ticks);
+        cursor.add_slot(thread, range.details.range_id.0, room.words);
+        cursor.commit_event(room);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn start(&mut self, range: &BackendEvent<'_>) {
+        let mut record = record_of(RecordKind::Start, range);
+        let words = record.word_count() as usize;
+        let ticks = self.make_room(RecordKind::Start, words.min(MAX_ROOM));
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            record.subject = cursor.pool.offset_of(range.label);
+            cursor.add_shortened_slot(&self.thread, range.details.range_id.0, record, ticks);
+            if words <= MAX_ROOM {
+                cursor.append(record, ticks);
+            }
+        }
+        if words > MAX_ROOM {
+            self.write_in_parts(Some(range.label), record, ticks, &mut |_, _| {});
+        }
+    }
+
+    #[inline(always)]
+    fn try_end(&mut self, id: u64) -> Option<()> {
+        let record = end_record(id);
+        let quick = self.quickly(record.word_count() as usize)?;
+        let slot = quick.cursor.pool.slots.find(id)?;
+        quick.cursor.has_start(quick.thread, slot).then_some(())?;
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        slot.free();
+        Some(())
+    }
+
+    #[inline(never)]
+    fn end(&mut self, id: u64) {
+        let record = end_record(id);
+        let ticks = self.make_room(RecordKind::End, SLOT_WORDS + record.word_count() as usize);
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            cursor.append_end(&self.thread, id, record, ticks);
+        }
+    }
+}
+
+#[inline(always)]
+fn end_record(id: u64) -> Record<'static> {
+    Record {
+        id: Some(id),
+        ..Record::new(RecordKind::End, 0)
     }
 }
 
@@ -232,29 +323,42 @@ fn record_of<'a>(kind: RecordKind, event: &BackendEvent<'a>) -> Record<'a> {
 
 pub(crate) struct Pools;
 
-/// `push` and `pop` for a static name, when they need no call at all. Each returns whether it could.
+/// `push` for a static name, and `pop`, when they need no call at all. Each returns whether it could.
 ///
 /// The runtime calls these directly, as it does the recorder's.
 impl Pools {
     #[inline(always)]
     pub(crate) fn try_push(label: &'static Label) -> bool {
-        let pushed = with_writer(|writer| {
-            let (cursor, open, ticks) = writer.quickly()?;
-            let record = Record::new(RecordKind::Push, cursor.pool.known_offset_of(label)?);
-            open.try_push_bare(label, ticks)
-                .then(|| cursor.append(record, ticks))
-        });
+        let pushed = with_writer(
+            #[inline(always)]
+            |writer| {
+                let quick = writer.quickly(2)?;
+                let offset = quick.cursor.pool.known_offset_of(label)?;
+                quick
+                    .thread
+                    .open
+                    .try_push_bare(label, quick.ticks)
+                    .then_some(())?;
+                let record = Record::new(RecordKind::Push, offset);
+                quick.cursor.fill(quick.room, record, quick.ticks);
+                Some(())
+            },
+        );
         pushed.flatten().is_some()
     }
 
     #[inline(always)]
     pub(crate) fn try_pop(domain: DomainId) -> bool {
-        let popped = with_writer(|writer| {
-            let (cursor, open, ticks) = writer.quickly()?;
-            let record = Record::new(RecordKind::Pop, domain.0.into());
-            open.try_pop_bare(domain)
-                .then(|| cursor.append(record, ticks))
-        });
+        let popped = with_writer(
+            #[inline(always)]
+            |writer| {
+                let quick = writer.quickly(2)?;
+                quick.thread.open.try_pop(domain).then_some(())?;
+                let record = Record::new(RecordKind::Pop, domain.0.into());
+                quick.cursor.fill(quick.room, record, quick.ticks);
+                Some(())
+            },
+        );
         popped.flatten().is_some()
     }
 }
@@ -272,7 +376,7 @@ impl Backend for Pools {
                     text: name,
                     ..Record::new(RecordKind::ThreadRenamed, 0)
                 };
-                writer.write_rarer(None, renamed);
+                writer.write_alone(None, renamed);
             }
             writer.thread.name.clear();
             writer.thread.name.push_str(name);
@@ -298,19 +402,20 @@ impl Backend for Pools {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        let (label, record) = (range.label, record_of(RecordKind::Push, range));
         let pushed = with_writer(|writer| {
-            writer.thread.open.reserve().then(|| {
-                writer.write(Some(label), record, |writer, ticks| {
-                    writer.thread.open.push(label, record, ticks);
-                });
-            })
+            let has_memory = writer.thread.open.reserve();
+            if has_memory && writer.try_push(range).is_none() {
+                writer.push(range);
+            }
+            has_memory
         });
-        pushed.flatten().is_some()
+        pushed == Some(true)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
-        with_writer(|writer| writer.pop(domain.id, None));
+        if !Self::try_pop(domain.id) {
+            with_writer(|writer| writer.pop(domain.id, None));
+        }
     }
 
     #[cfg(feature = "tracing")]
@@ -328,7 +433,7 @@ impl Backend for Pools {
             ..Record::new(RecordKind::Identify, newer as u32)
         };
         with_writer(|writer| {
-            writer.write_rarer(None, record);
+            writer.write_alone(None, record);
             writer.thread.open.identify(newer, range_id);
         });
     }
@@ -338,47 +443,29 @@ impl Backend for Pools {
             details: Some(details),
             ..Record::new(RecordKind::LateFields, 0)
         };
-        with_writer(|writer| writer.write_rarer(None, record));
+        with_writer(|writer| writer.write_alone(None, record));
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        let (label, id) = (range.label, range.details.range_id.0);
-        let mut record = record_of(RecordKind::Start, range);
         with_writer(|writer| {
-            let words = record.word_count() as usize;
-            let ticks = writer.make_room(RecordKind::Start, words.min(MAX_ROOM));
-            for cursor in writer.cursors.iter_mut().map_while(Option::as_mut) {
-                record.subject = cursor.pool.offset_of(label);
-                // A reader takes a start that is not in the table for one that has ended.
-                cursor.add_slot(&writer.thread, id, record, ticks);
-                if words <= MAX_ROOM {
-                    cursor.append(record, ticks);
-                }
+            if writer.try_start(range).is_none() {
+                writer.start(range);
             }
-            if words > MAX_ROOM {
-                writer.write_in_parts(Some(label), record, ticks, &mut |_| {});
-            }
-            id
+            range.details.range_id.0
         })
     }
 
     fn end(&self, _: &'static Label, id: u64) {
-        let record = Record {
-            id: Some(id),
-            ..Record::new(RecordKind::End, 0)
-        };
         with_writer(|writer| {
-            let words = SLOT_WORDS + record.word_count() as usize;
-            let ticks = writer.make_room(RecordKind::End, words);
-            for cursor in writer.cursors.iter_mut().map_while(Option::as_mut) {
-                cursor.append_end(&writer.thread, id, record, ticks);
+            if writer.try_end(id).is_none() {
+                writer.end(id);
             }
         });
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
         let record = record_of(RecordKind::Mark, mark);
-        with_writer(|writer| writer.write_rarer(Some(mark.label), record));
+        with_writer(|writer| writer.write_alone(Some(mark.label), record));
     }
 
     fn counter(&self, label: &'static Label, value: Number) {
@@ -386,6 +473,6 @@ impl Backend for Pools {
             payload: Some(value),
             ..Record::new(RecordKind::Counter, 0)
         };
-        with_writer(|writer| writer.write_rarer(Some(label), record));
+        with_writer(|writer| writer.write_alone(Some(label), record));
     }
 }

@@ -13,6 +13,7 @@ use super::{range_id, thread};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
+use crate::enabled::sys::own_memory::OwnBox;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
@@ -27,7 +28,7 @@ struct Started {
     /// The id that the first backend gave the range. One backend, as is usual, needs no allocation.
     first_id: u64,
     /// The ids that the others gave it, by backend.
-    other_ids: Option<Box<[u64; BackendSet::CAPACITY]>>,
+    other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
     fork_generation: u32,
     _window_end: Option<WindowEnd>,
 }
@@ -58,19 +59,46 @@ pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
 }
 
 impl Started {
+    #[inline(always)]
     fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+        let Some(backend) = backends.only_backend() else {
+            return self.tell_each(backends, event);
+        };
+        if let Some(its_id) = backend.start(event) {
+            (self.heard_by, self.first_id) = (backends, its_id);
+            self.range_id = event.details.range_id;
+        }
+    }
+
+    #[inline(never)]
+    fn tell_each(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
         for (backend_id, backend) in backends.iter() {
+            if !self.heard_by.is_empty() && self.other_ids.is_none() {
+                let Ok(ids) = OwnBox::new(Default::default()) else {
+                    return;
+                };
+                self.other_ids = Some(ids);
+            }
             let Some(its_id) = backend.start(event) else {
                 continue;
             };
-            if self.heard_by.is_empty() {
-                self.first_id = its_id;
-            } else {
-                let ids = self.other_ids.get_or_insert_default();
-                ids[backend_id.index()] = its_id;
+            match &mut self.other_ids {
+                None => self.first_id = its_id,
+                Some(ids) => ids[backend_id.index()] = its_id,
             }
             self.heard_by = self.heard_by.with(backend_id);
             self.range_id = event.details.range_id;
+        }
+    }
+
+    #[inline(never)]
+    fn end_in_each(&self) {
+        for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {
+            let range_id = match &self.other_ids {
+                Some(ids) if nth > 0 => ids[backend_id.index()],
+                _ => self.first_id,
+            };
+            backend.end(self.label, range_id);
         }
     }
 }
@@ -97,12 +125,9 @@ impl StartEndRange {
             return;
         }
         thread::current().register_with(range.heard_by);
-        for (nth, (backend_id, backend)) in range.heard_by.iter().enumerate() {
-            let range_id = match &range.other_ids {
-                Some(ids) if nth > 0 => ids[backend_id.index()],
-                _ => range.first_id,
-            };
-            backend.end(range.label, range_id);
+        match range.heard_by.only_backend() {
+            Some(backend) => backend.end(range.label, range.first_id),
+            None => range.end_in_each(),
         }
     }
 }

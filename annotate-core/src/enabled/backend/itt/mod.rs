@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Backend, BackendEvent};
+use crate::enabled::backend::Fields;
 use crate::enabled::backend::support::late_start::LateStart;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::backend::support::single_stack::{OneStackTool, SingleStack};
@@ -18,7 +19,7 @@ use crate::enabled::config;
 use crate::enabled::sys::local::Local;
 use crate::enabled::sys::report;
 use crate::types::intern::leak;
-use annotate_trace::model::{Fields, Number};
+use annotate_trace::model::Number;
 use client::{Client, DomainHandle, NameHandle, Series};
 use names::{DYNAMIC_NAMES, FIELD_NAMES};
 

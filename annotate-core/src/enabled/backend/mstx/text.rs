@@ -2,9 +2,9 @@
 
 use std::ffi::CStr;
 
+use crate::enabled::backend::Fields;
 use crate::enabled::backend::support::field_text::push_field;
 use crate::enabled::backend::support::text_buffer::{as_c_text, with_buffer};
-use annotate_trace::model::Fields;
 use annotate_trace::text::printable;
 
 const LONGEST: usize = 1023;

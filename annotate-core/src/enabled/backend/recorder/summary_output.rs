@@ -68,7 +68,7 @@ impl SummaryOutput {
             let file = &mut lock(&replaced.save).file;
             if file.is_open() {
                 // The next save meets the same trouble, and reports it.
-                let _ = os::without_size_signal(|| file.replace(&text));
+                let _ = os::without_write_signals(|| file.replace(&text));
             }
         }
     }

@@ -2,14 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use crate::enabled::backend::BackendEvent;
 use crate::enabled::backend::support::c_text::with_c_text;
 use crate::enabled::backend::support::field_text::with_name_and_fields;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::backend::support::plain_text::qualified;
 use crate::enabled::backend::support::single_stack::OneStackTool;
+use crate::enabled::backend::{BackendEvent, Fields};
 use crate::enabled::catalog::{DomainInfo, Label};
-use annotate_trace::model::Fields;
 
 /// A function that copies the C string which it is given.
 type TakesText<R> = unsafe extern "C" fn(*const c_char) -> R;

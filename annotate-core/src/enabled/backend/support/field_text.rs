@@ -8,7 +8,9 @@ use std::fmt::Write;
 
 use super::c_text::with_c_text;
 use super::text_buffer::{as_c_text, push_without_nul, with_buffer};
-use annotate_trace::model::{FieldValue, Fields, Number};
+use annotate_trace::model::{FieldValue, Number};
+
+use crate::enabled::backend::Fields;
 
 /// Lends the parts of a name, and the fields after them, as a C string.
 #[inline]

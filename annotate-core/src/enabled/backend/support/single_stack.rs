@@ -1,8 +1,6 @@
 //! Our stack per domain, on a tool that keeps one stack per thread.
 
-use annotate_trace::model::{Details, Fields};
-
-use crate::enabled::backend::BackendEvent;
+use crate::enabled::backend::{BackendEvent, Fields};
 use crate::enabled::catalog::{DomainInfo, Label};
 
 /// A tool whose pop closes the thread's latest push, whatever its domain.
@@ -114,7 +112,7 @@ impl SingleStack {
             let fields = if entry.has_fields {
                 &self.fields[index]
             } else {
-                &Details::NONE.fields
+                &Fields::new()
             };
             tool.open(entry.label, entry.label.name.unwrap_or(dynamic), fields);
         }

@@ -202,6 +202,7 @@ impl<Bytes: FieldBytes> RecordIn<'_, Bytes> {
         let room = (words - WORDS_OF_NUMBERS) * 8;
         let text = cut(self.text, room);
         let details = self.details.map(|details| DetailsIn {
+            drawing: None,
             range_id: details.range_id,
             parent: details.parent,
             split_id: details.split_id,

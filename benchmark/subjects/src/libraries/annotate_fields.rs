@@ -1,6 +1,8 @@
 //! This library's fields, parents and `skip(inline)`.
 
 use std::hint::black_box;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use annotate::{annotate, current, record, scope, start};
 
@@ -15,6 +17,7 @@ pub(super) const LIBRARY: Library = Library {
         ("current", asks_for_current),
         ("record", late_field),
         ("start_end", start_end),
+        ("task", task),
         ("hot_loop", hot_loop),
     ],
     ..super::annotate::LIBRARY
@@ -51,6 +54,23 @@ fn late_field(x: u64) -> u64 {
 fn start_end(x: u64) -> u64 {
     let _range = start!("start_end", domain = "bench");
     tiny(x)
+}
+
+fn task(x: u64) -> u64 {
+    #[annotate(domain = "bench", polls)]
+    async fn parent(x: u64) -> u64 {
+        child(x).await + child(x).await
+    }
+
+    #[annotate(domain = "bench")]
+    async fn child(x: u64) -> u64 {
+        tiny(x)
+    }
+
+    match pin!(parent(x)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(sum) => sum,
+        Poll::Pending => unreachable!("nothing waits"),
+    }
 }
 
 /// The type of the subject `hot_loop`, as one annotated block.

@@ -23,6 +23,7 @@ pub mod filter;
 pub mod format;
 pub mod list;
 pub mod model;
+pub mod path_pattern;
 pub mod pool;
 pub mod quantity;
 pub mod record;

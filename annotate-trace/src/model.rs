@@ -139,6 +139,10 @@ pub struct RangeEnd<'a> {
 /// A thread's pushes, pops and marks come in order of time, and no end comes before its beginning.
 /// Start/end ranges lie on no thread's lane, so they may come in any order of time.
 pub trait EventSink {
+    /// From the reader of a pool: the clock's ticks in the record whose event comes next. Unlike
+    /// times, they give the exact order of one thread's events in several pools.
+    fn next_record_at(&mut self, _ticks: u64) {}
+
     /// A push/pop range begins.
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>);
 

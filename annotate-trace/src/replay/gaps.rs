@@ -18,6 +18,7 @@ impl Replay {
     ) {
         let thread = grown_to(&mut self.threads, buffer);
         (thread.info.index, thread.now) = (buffer, thread.now.max(time));
+        sink.next_record_at(ticks);
         self.process.replay_now(thread, record, ticks, sink);
     }
 

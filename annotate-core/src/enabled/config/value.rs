@@ -4,8 +4,6 @@ use std::ffi::{OsStr, OsString};
 
 use crate::enabled::sys::os;
 
-pub(super) const QUOTES: [char; 2] = ['"', '\''];
-
 /// Takes off the blanks, line ends and quotes that a `.env` file or `cmd.exe` leaves round a value.
 pub(super) fn unwrapped(value: &OsStr) -> OsString {
     let bytes = match value.as_encoded_bytes().trim_ascii() {

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::{io, process};
 
+use annotate_trace::path_pattern::siblings;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::layout::Layout;
 
 use super::pool::Memory;
 use super::registry;
-use crate::enabled::backend::recorder::output_file::siblings;
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::fork::PerProcess;
 use crate::enabled::sys::os::{self, FileId};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
-use annotate_trace::file_kind::is_gzip;
+use annotate_trace::path_pattern::siblings;
 use annotate_trace::text::stable_hash;
 
 use super::replacement;
@@ -243,28 +243,6 @@ impl OutputFile {
         report::log(format_args!("recorder: the {what} goes to {path}"));
         self.state = State::Open(descriptor);
     }
-}
-
-/// `app.<pid>.json`, `app.<pid>-2.json` and so on.
-pub(crate) fn siblings(path: &Path, pid: u32) -> impl Iterator<Item = PathBuf> {
-    (1_u32..).map(move |attempt| match attempt {
-        1 => numbered(path, &pid.to_string()),
-        _ => numbered(path, &format!("{pid}-{attempt}")),
-    })
-}
-
-/// Puts `number` before the extension, and before both of `app.json.gz`.
-fn numbered(path: &Path, number: &str) -> PathBuf {
-    let stem = Path::new(path.file_stem().unwrap_or_default());
-    let mut name = if is_gzip(path) && !is_gzip(stem) {
-        numbered(stem, number).into_os_string()
-    } else {
-        [stem.as_os_str(), number.as_ref()].join(".".as_ref())
-    };
-    if let Some(extension) = path.extension() {
-        name.extend([".".as_ref(), extension]);
-    }
-    path.with_file_name(name)
 }
 
 /// Between our opening a file and locking it, its holder may have renamed another into its place.

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `commands` | A file for each subcommand: its flags, and its answer in each format |
 //! | `analysis` | From events to facts: whole ranges, the call tree, sums, noise |
-//! | `source` | From files to events |
+//! | `source` | From files and running processes to events |
 //! | `present` | Tables, CSV, JSON, messages and the progress bar |
 
 mod analysis;
@@ -26,10 +26,12 @@ Examples:
   annotate slowest handle app.pftrace       which calls were slow, and why?
   annotate diff old.pftrace new.pftrace     did my change help?
   annotate convert app.pftrace -o app.svg   a flame graph
+  annotate run -o all.pftrace -- make test  record a whole tree of processes
+  annotate top -p 4711                      what is this process doing now?
 
-Exit status: 0; 1 for a --fail-above that tripped; 2 for an error.";
+Exit status: 0; 1 for a --fail-above that tripped or a --when that did not; 2 for an error.";
 
-/// Answers questions about an annotated program, from its traces.
+/// Answers questions about an annotated program, from its traces or while it runs.
 #[derive(Parser)]
 #[command(name = "annotate", version, after_help = EXAMPLES)]
 struct CommandLine {

@@ -8,3 +8,5 @@ pub(crate) mod ranges;
 pub(crate) mod slow_calls;
 pub(crate) mod stragglers;
 pub(crate) mod summaries;
+#[cfg(target_os = "linux")]
+pub(crate) mod trigger;

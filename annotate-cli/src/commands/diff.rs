@@ -1,8 +1,9 @@
 //! `annotate diff`: whether a change helped.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use annotate_trace::model::Number;
 use annotate_trace::text::for_terminal;
@@ -15,7 +16,7 @@ use crate::analysis::summaries::{Sum, Unit, summarize};
 use crate::present::{
     Align, BAD, Cell, DIM, GOOD, PLAIN, Records, Table, count, headline, some_of, time,
 };
-use crate::source::{Selection, Sources};
+use crate::source::{Selection, Sources, parse_pid};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +33,11 @@ pub(crate) struct Diff {
     /// A trace or a summary from before the change, or a folder with one for each run
     old: PathBuf,
     /// The same from after it
-    new: PathBuf,
+    #[arg(required_unless_present = "pid")]
+    new: Option<PathBuf>,
+    /// In place of NEW, a running process that has a flight recorder
+    #[arg(short, long, conflicts_with = "new", value_parser = parse_pid)]
+    pid: Option<u32>,
     /// Exit with status 1 if a range is slower by more than this, and by more than the noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_above: Option<f64>,
@@ -138,8 +143,8 @@ enum Run {
 impl Diff {
     pub(super) fn run(self) -> Result<ExitCode> {
         let mut notes = Vec::new();
-        let mut old = self.read_runs(&self.old, &mut notes)?;
-        let new = self.read_runs(&self.new, &mut notes)?;
+        let mut old = self.read_runs(slice::from_ref(&self.old), &[], &mut notes)?;
+        let new = self.read_runs(self.new.as_slice(), self.pid.as_slice(), &mut notes)?;
         let side = |runs: Option<IndexMap<Run, Sum>>| Side {
             runs: runs
                 .unwrap_or_default()
@@ -176,8 +181,8 @@ impl Diff {
         Ok(ExitCode::from(u8::from(!failures.is_empty())))
     }
 
-    fn read_runs(&self, path: &Path, notes: &mut Vec<String>) -> Result<Runs> {
-        let sources = Sources::of_traces_or_summaries(&[path.to_owned()], &self.selection)?;
+    fn read_runs(&self, paths: &[PathBuf], pids: &[u32], notes: &mut Vec<String>) -> Result<Runs> {
+        let sources = Sources::of_traces_or_summaries(paths, pids, &self.selection)?;
         let (summaries, own_notes) = summarize(&sources, Unit::Process)?;
         notes.extend(own_notes);
         let (mut runs, mut repeats) = (Runs::new(), HashMap::new());

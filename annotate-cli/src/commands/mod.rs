@@ -2,6 +2,8 @@
 
 mod convert;
 mod diff;
+#[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
+mod live;
 mod report;
 mod rows;
 mod slowest;
@@ -13,7 +15,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::present::{self, Format, Records};
-use crate::source::Selection;
+use crate::source::{Selection, Sources, parse_pid};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -22,6 +24,9 @@ pub(crate) enum Command {
     Diff(diff::Diff),
     Stacks(stacks::Stacks),
     Convert(convert::Convert),
+    Run(live::Run),
+    Record(live::Record),
+    Top(live::Top),
     /// Prints the completions for a shell
     #[command(after_help = "Example:\n  source <(annotate completions bash)")]
     Completions {
@@ -38,6 +43,9 @@ impl Command {
             Self::Diff(diff) => return diff.run(),
             Self::Stacks(stacks) => stacks.run()?,
             Self::Convert(convert) => convert.run()?,
+            Self::Run(run) => return run.run(),
+            Self::Record(record) => return record.run(),
+            Self::Top(top) => return top.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut describe(), "annotate", &mut script);
@@ -51,11 +59,20 @@ impl Command {
 /// What every subcommand but `diff` reads.
 #[derive(clap::Args)]
 struct SourceArguments {
-    /// Traces, folders of them, or - for standard input
-    #[arg(value_name = "SOURCE", required = true)]
+    /// Traces, flight files, folders of them, or - for standard input
+    #[arg(value_name = "SOURCE", required_unless_present = "pids")]
     paths: Vec<PathBuf>,
+    /// Running processes that have a flight recorder, with commas
+    #[arg(short = 'p', long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
+    pids: Vec<u32>,
     #[command(flatten)]
     selection: Selection,
+}
+
+impl SourceArguments {
+    fn traces(&self) -> Result<Sources> {
+        Sources::of_traces(&self.paths, &self.pids, &self.selection)
+    }
 }
 
 #[derive(clap::Args)]

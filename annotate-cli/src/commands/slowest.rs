@@ -41,7 +41,7 @@ pub(crate) struct Slowest {
 
 impl Slowest {
     pub(super) fn run(self) -> Result<()> {
-        let sources = Sources::of_traces(&self.source.paths, &self.source.selection)?;
+        let sources = self.source.traces()?;
         let found = slow_calls::find(&sources, &self.name, self.count.get().into())?;
         let records = || self.records(&found, sources.start());
         self.format

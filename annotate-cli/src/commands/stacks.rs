@@ -38,7 +38,7 @@ struct Stack {
 
 impl Stacks {
     pub(super) fn run(self) -> Result<()> {
-        let sources = Sources::of_traces(&self.source.paths, &self.source.selection)?;
+        let sources = self.source.traces()?;
         let files = sources.map(|source| {
             Ok(source
                 .read(|| Ranges::new(OpenRanges::default()))?

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::labels::Role;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Arguments {
     pub(super) payload: Option<Number>,
     pub(super) details: Details,

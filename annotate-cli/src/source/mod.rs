@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! file ──▶ padding ──▶ parts ──▶ (gzip ──▶ parts) ──▶ protobuf or json ──▶ events ──▶ selection ──▶ sink
+//! flight file or process ──▶ pools ──▶ events
 //! ```
 
 mod arguments;
@@ -12,8 +13,15 @@ mod input;
 mod json;
 mod labels;
 mod limits;
+#[cfg(target_os = "linux")]
+pub(crate) mod live;
 mod padding;
 mod parts;
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(dead_code, reason = "`live` uses the rest")
+)]
+mod pools;
 mod process;
 mod protobuf;
 mod refusal;
@@ -32,12 +40,13 @@ use rayon::prelude::*;
 use self::events::{Contents, Destination};
 use self::files::SourceFile;
 use self::labels::OldFutures;
-use self::process::Discard;
 use self::refusal::NoTrace;
 use self::selection::Selected;
 use crate::present::{Progress, some_of};
 
-pub(crate) use process::{Extent, Process, SavedSummary, TraceSink, thread_label};
+pub(crate) use files::parse_pid;
+pub(crate) use pools::ProcessLog;
+pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
 pub(crate) use selection::Selection;
 
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.
@@ -66,19 +75,40 @@ pub(crate) struct Source<'a> {
 
 impl Sources {
     /// For a question that takes single ranges.
-    pub(crate) fn of_traces(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
-        Self::new(paths, selection, false)
+    pub(crate) fn of_traces(
+        paths: &[PathBuf],
+        pids: &[u32],
+        selection: &Selection,
+    ) -> Result<Self> {
+        Self::new(files::find(paths, pids)?, selection, false)
     }
 
     /// For a question that saved summaries can answer too.
-    pub(crate) fn of_traces_or_summaries(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
-        Self::new(paths, selection, !selection.needs_ranges())
+    pub(crate) fn of_traces_or_summaries(
+        paths: &[PathBuf],
+        pids: &[u32],
+        selection: &Selection,
+    ) -> Result<Self> {
+        Self::new(
+            files::find(paths, pids)?,
+            selection,
+            !selection.needs_ranges(),
+        )
     }
 
-    fn new(paths: &[PathBuf], selection: &Selection, takes_summaries: bool) -> Result<Self> {
-        let is_in_order = selection.to.is_none() || selection.from <= selection.to;
-        ensure!(is_in_order, "--from is later than --to");
-        let files = files::find(paths)?.into_iter().map(|file| KnownFile {
+    /// What this command has recorded.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn of_logs(logs: Vec<ProcessLog>, selection: &Selection) -> Result<Self> {
+        Self::new(
+            logs.into_iter().map(SourceFile::of_log).collect(),
+            selection,
+            false,
+        )
+    }
+
+    fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Result<Self> {
+        selection.check()?;
+        let files = files.into_iter().map(|file| KnownFile {
             file,
             contents: OnceLock::new(),
         });
@@ -88,12 +118,6 @@ impl Sources {
             takes_summaries,
             window_start: 0,
         };
-        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
-        ensure!(
-            !sources.files.is_empty(),
-            "{}: there are no files",
-            some_of(&names)
-        );
         if selection.has_window() {
             sources.survey()?;
             sources.window_start = sources.start();
@@ -335,7 +359,10 @@ impl Source<'_> {
                 ..Contents::default()
             },
         };
-        let result = content::read(&mut self.progress.watch(file.open()?), &mut to);
+        let result = match &file.logs {
+            Some(logs) => logs.iter().try_for_each(|log| log.read(&mut to)),
+            None => content::read(&mut self.progress.watch(file.open()?), &mut to),
+        };
         let contents = to.contents;
         let must_be_trace = !file.is_from_folder
             || !contents.processes.is_empty()

@@ -80,7 +80,8 @@ pub(crate) trait TraceSink: EventSink {
 }
 
 /// For a read that only wants to know the processes.
-pub(super) struct Discard;
+#[derive(Clone)]
+pub(crate) struct Discard;
 
 impl TraceSink for Discard {}
 

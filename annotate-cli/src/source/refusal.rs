@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use annotate_trace::pool::layout::MAGIC;
+
 /// Why it is none. In a folder, such a file is passed over.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct NoTrace(pub(super) &'static str);
@@ -15,7 +17,11 @@ impl NoTrace {
     pub(super) fn recognising(start: &[u8]) -> Option<Self> {
         let packed = "it is packed, and only gzip is read; unpack it first";
         let table = "it is a table, whose times are rounded; save the summary as .csv or .json";
-        let known: [(&[u8], _); 7] = [
+        let known: [(&[u8], _); 8] = [
+            (
+                &MAGIC,
+                "it is a flight file that is packed or joined to another; give it as it was",
+            ),
             (
                 b"PK\x03\x04",
                 "it is a zip archive or a workbook; unzip it, or save it as CSV",

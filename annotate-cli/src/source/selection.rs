@@ -11,6 +11,7 @@ use annotate_trace::model::{
 };
 use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::readable;
+use anyhow::{Result, ensure};
 
 use super::process::{Extent, Process, TraceSink};
 
@@ -32,6 +33,14 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!(
+            self.to.is_none() || self.from <= self.to,
+            "--from is later than --to"
+        );
+        Ok(())
+    }
+
     pub(crate) fn keeps_domain(&self, name: &str) -> bool {
         self.domains
             .as_ref()

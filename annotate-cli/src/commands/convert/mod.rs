@@ -72,25 +72,55 @@ impl Kind {
 
 impl Convert {
     pub(super) fn run(self) -> Result<()> {
-        let kind = Kind::of(&self.output)?;
-        ensure!(
-            self.lanes.is_none() || kind == Kind::Trace,
-            "--lanes is for a .pftrace or .json output"
-        );
-        let sources = Sources::of_traces(&self.source.paths, &self.source.selection)?;
-        let mut output = OutputFile::create(&self.output, sources.paths())?;
-        let notes = match kind {
-            Kind::Trace => trace::write(&sources, self.lanes.unwrap_or_default(), &mut output)?,
-            Kind::Csv => write_csv(&sources, &mut output).map(|()| None)?,
-            Kind::FlameGraph => write_flame_graph(&sources, &self.source.paths, &mut output)?,
+        let sources = self.source.traces()?;
+        let mut output = Output::create(&self.output, self.lanes, sources.paths())?;
+        let names = match &self.source.paths[..] {
+            [] => Vec::from_iter(sources.paths().map(Path::to_owned)),
+            paths => paths.to_vec(),
         };
-        output.complete()?;
+        let notes = output.write(&sources, &names)?;
+        output.file.complete()?;
         sources
             .notes()
             .into_iter()
             .chain(notes)
             .for_each(present::message);
         Ok(())
+    }
+}
+
+/// A file of any of the kinds, on its way.
+pub(super) struct Output {
+    kind: Kind,
+    lanes: Lanes,
+    pub(super) file: OutputFile,
+}
+
+impl Output {
+    pub(super) fn create<'a>(
+        path: &Path,
+        lanes: Option<Lanes>,
+        inputs: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self> {
+        let kind = Kind::of(path)?;
+        ensure!(
+            lanes.is_none() || kind == Kind::Trace,
+            "--lanes is for a .pftrace or .json output"
+        );
+        Ok(Self {
+            kind,
+            lanes: lanes.unwrap_or_default(),
+            file: OutputFile::create(path, inputs)?,
+        })
+    }
+
+    /// Returns what the file cannot show. `names` go in a flame graph's title.
+    pub(super) fn write(&mut self, sources: &Sources, names: &[PathBuf]) -> Result<Option<String>> {
+        match self.kind {
+            Kind::Trace => trace::write(sources, self.lanes, &mut self.file),
+            Kind::Csv => write_csv(sources, &mut self.file).map(|()| None),
+            Kind::FlameGraph => write_flame_graph(sources, names, &mut self.file),
+        }
     }
 }
 

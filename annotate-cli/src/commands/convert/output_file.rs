@@ -14,7 +14,7 @@ use crate::source::{Source, Sources};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
-pub(super) struct OutputFile {
+pub(in crate::commands) struct OutputFile {
     /// As the user gave it.
     pub(super) path: PathBuf,
     /// With links followed.
@@ -77,6 +77,12 @@ impl OutputFile {
 
     /// Puts the file in its place.
     pub(super) fn complete(self) -> Result<()> {
+        let (named, target) = self.named_draft()?;
+        self.named(named.persist(target).map(drop).map_err(|it| it.error))
+    }
+
+    /// The whole file under a hidden name, and the path beside it that it is meant for.
+    pub(in crate::commands) fn named_draft(&self) -> Result<(NamedTempFile, &Path)> {
         // Unlike a temporary file, one that is created so gets the usual permissions.
         let create = |path: &Path| File::create_new(path);
         let named = tempfile::Builder::new()
@@ -84,7 +90,7 @@ impl OutputFile {
             .make_in(folder_of(&self.target), create);
         let named: NamedTempFile = self.named(named)?;
         self.named(append(&self.draft, named.as_file()))?;
-        self.named(named.persist(&self.target).map(drop).map_err(|it| it.error))
+        Ok((named, &self.target))
     }
 
     fn named<T>(&self, result: io::Result<T>) -> Result<T> {

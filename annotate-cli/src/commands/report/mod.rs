@@ -14,6 +14,8 @@ use crate::analysis::summaries::{Sum, Unit, add_up, sorted_rows, summarize};
 use crate::present::{BOLD, Records, Table, terminal_width};
 use crate::source::Sources;
 
+pub(super) use tree::print as print_tree;
+
 /// Recording takes a tenth of this or more, so the times of shorter ranges say much about the recorder.
 const SHORTEST_TO_TIME: Duration = Duration::from_nanos(200);
 /// Fewer calls cost too little to matter.
@@ -48,22 +50,26 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> Result<()> {
-        let SourceArguments { paths, selection } = &self.source;
+        let SourceArguments {
+            paths,
+            pids,
+            selection,
+        } = &self.source;
         let sources = match self.tree || self.callers.is_some() || self.by == Some(Unit::Thread) {
-            true => Sources::of_traces(paths, selection)?,
-            false => Sources::of_traces_or_summaries(paths, selection)?,
+            true => Sources::of_traces(paths, pids, selection)?,
+            false => Sources::of_traces_or_summaries(paths, pids, selection)?,
         };
         match self.by {
             Some(unit) => spread::print(&sources, unit, &self.format),
             None if self.tree || self.callers.is_some() => {
-                tree::print(&sources, self.callers.as_deref(), &self.format)
+                print_tree(&sources, self.callers.as_deref(), &self.format)
             }
             None => print_summary(&sources, &self.format),
         }
     }
 }
 
-fn print_summary(sources: &Sources, format: &FormatArgument) -> Result<()> {
+pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Result<()> {
     let (summaries, mut notes) = summarize(sources, Unit::Process)?;
     let sums = add_up(&summaries);
     if sums.iter().any(Sum::is_estimate) {

@@ -13,7 +13,7 @@ use crate::commands::rows::{summary_cells, summary_columns};
 use crate::present::{Align, PLAIN, Records, Table, branches, headline, time};
 use crate::source::Sources;
 
-pub(super) fn print(
+pub(in crate::commands) fn print(
     sources: &Sources,
     callers_of: Option<&str>,
     format: &FormatArgument,

@@ -1,0 +1,107 @@
+//! The file to which `run` and `record` write.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, io, iter};
+
+use annotate_trace::format::Lanes;
+use annotate_trace::path_pattern::{self, System, siblings};
+use anyhow::{Context, Result, anyhow};
+use rustix::fs::{FlockOperation, flock};
+use tempfile::NamedTempFile;
+
+use crate::commands::convert::Output;
+use crate::present;
+use crate::source::Sources;
+
+#[derive(clap::Args)]
+pub(super) struct OutputArguments {
+    /// Write a trace, or whatever else `convert` writes. %h, %p and %q{VAR} are filled in
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<OsString>,
+    /// In the trace, a lane for each `domain` of a thread, or one for each `thread`
+    #[arg(long, value_parser = Lanes::parse, requires = "output")]
+    lanes: Option<Lanes>,
+}
+
+pub(super) struct Destination {
+    path: PathBuf,
+    pid: u32,
+    output: Output,
+    /// The file that had the name as the recording began. Only that one is replaced.
+    older: Option<File>,
+}
+
+impl OutputArguments {
+    /// To be called before the recording, so that a wrong path costs none. `pid` stands for `%p`.
+    pub(super) fn open(&self, pid: u32) -> Result<Option<Destination>> {
+        let Some(pattern) = &self.output else {
+            return Ok(None);
+        };
+        let system = System {
+            variable: &|name| env::var_os(name),
+            host_name: || rustix::system::uname().nodename().to_string_lossy().into(),
+            is_folder: Path::is_dir,
+            text_of: |bytes| OsStr::from_bytes(bytes).to_owned(),
+        };
+        let filled = path_pattern::fill_in(pattern, &system)
+            .map_err(|reason| anyhow!("{}: {reason}", pattern.display()))?;
+        let path = PathBuf::from(filled.around_pids.join(pid.to_string().as_ref()));
+        Ok(Some(Destination {
+            output: Output::create(&path, self.lanes, iter::empty())?,
+            older: File::options().write(true).open(&path).ok(),
+            path,
+            pid,
+        }))
+    }
+}
+
+impl Destination {
+    /// Returns what the file lacks, besides the sources' own notes.
+    pub(super) fn write(mut self, sources: &Sources) -> Result<Option<String>> {
+        let names = Vec::from_iter(sources.paths().map(Path::to_owned));
+        let note = self.output.write(sources, &names)?;
+        let shown = self.path.display();
+        let (draft, target) = self.output.file.named_draft()?;
+        let placed = place(draft, target, self.older, self.pid);
+        match placed.with_context(|| format!("cannot write {shown}"))? {
+            path if path == *target => present::message(format_args!("wrote {shown}")),
+            path => present::message(format_args!(
+                "wrote {}, since another process has made {shown} meanwhile; in a job, put the rank in the name",
+                path.display()
+            )),
+        }
+        Ok(note)
+    }
+}
+
+/// Ranks that were all given one name must not replace each other's traces.
+fn place(
+    mut draft: NamedTempFile,
+    target: &Path,
+    older: Option<File>,
+    pid: u32,
+) -> io::Result<PathBuf> {
+    if let Some(older) = older {
+        let identity = |file: fs::Metadata| (file.dev(), file.ino());
+        let is_locked = flock(&older, FlockOperation::NonBlockingLockExclusive)
+            == Err(rustix::io::Errno::WOULDBLOCK);
+        if !is_locked
+            && fs::metadata(target).map(identity).ok() == Some(identity(older.metadata()?))
+        {
+            draft.persist(target)?;
+            return Ok(target.to_owned());
+        }
+    }
+    for path in iter::once(target.to_owned()).chain(siblings(target, pid)) {
+        match draft.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => draft = taken.file,
+            Err(other) => return Err(other.error),
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}

@@ -1,0 +1,12 @@
+//! The subcommands that record running processes, and what they share.
+
+mod destination;
+mod record;
+mod run;
+mod signals;
+mod top;
+mod watching;
+
+pub(super) use record::Record;
+pub(super) use run::Run;
+pub(super) use top::Top;

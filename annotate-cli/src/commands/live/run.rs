@@ -1,0 +1,218 @@
+//! `annotate run`: records a command and all its descendants.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{self, Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use annotate_trace::summary::table;
+use annotate_trace::text::for_terminal;
+use anyhow::Result;
+use rustix::process::{
+    Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpid, getrlimit,
+    kill_process, set_child_subreaper, setrlimit, wait, waitid,
+};
+
+use super::destination::{Destination, OutputArguments};
+use super::signals::{self, Signals};
+use super::watching::{POLL_INTERVAL, parse_pool_size};
+use crate::analysis::summaries::{Unit, add_up, sorted_rows, summarize};
+use crate::present::{self, count, some_of};
+use crate::source::live::{Launcher, Recorded};
+use crate::source::{Selection, Sources};
+
+/// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
+const GRACE: Duration = Duration::from_secs(1);
+
+const EXAMPLES: &str = "\
+Examples:
+  annotate run -- ./app                                the summary, on stderr
+  annotate run -o tests.pftrace -- cargo test          one trace of all processes
+  mpirun -n 4 annotate run -o 'rank%q{OMPI_COMM_WORLD_RANK}.pftrace' -- ./solver
+
+It exits as the command did.";
+
+/// Records a command and all its descendants, however they end, and prints the summary
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    output: OutputArguments,
+    /// The shared memory that each process records in [default: 16MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_pool_size)]
+    pool_size: Option<u64>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// The command, and the orphans among its descendants, which become our children.
+struct Children {
+    command: Pid,
+    status: Option<WaitStatus>,
+    are_any_left: bool,
+    /// Whether we had children before the command, from a shell that has become us by `exec`.
+    include_strangers: bool,
+}
+
+impl Run {
+    pub(in crate::commands) fn run(self) -> Result<ExitCode> {
+        self.selection.check()?;
+        let destination = self.output.open(process::id())?;
+        let others = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGCHLD];
+        let signals = Signals::block(&[signals::ENDING, others].concat());
+        let mut launcher = Launcher::new(self.pool_size)?;
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        launcher.prepare(&mut command);
+        signals.prepare(&mut command);
+        let mut children = match Children::start(&mut command) {
+            Ok(children) => children,
+            Err(error) => {
+                present::message(format_args!(
+                    "cannot run {}: {error}",
+                    self.command[0].display()
+                ));
+                // As a shell does.
+                let is_missing = error.kind() == io::ErrorKind::NotFound;
+                return Ok(ExitCode::from(if is_missing { 127 } else { 126 }));
+            }
+        };
+        raise_descriptor_limit();
+
+        let status = children.supervise(&mut launcher, &signals);
+        let recorded = launcher.finish();
+        signals.allow_interruption();
+        let note = note_on_survivors(&recorded.still_running, children.has_survivors());
+        let answered = self.answer(recorded, destination);
+        note.into_iter().for_each(present::message);
+        match answered {
+            Err(error) if status.exit_status() == Some(0) => return Err(error),
+            Err(error) => present::message(format_args!("{error:#}")),
+            Ok(()) => {}
+        }
+        if let Some(signal) = status.terminating_signal() {
+            signals::die_by(signal);
+            return Ok(ExitCode::from(128 + signal as u8));
+        }
+        Ok(ExitCode::from(status.exit_status().unwrap_or(2) as u8))
+    }
+
+    /// The summary goes to stderr, since stdout is the command's.
+    fn answer(&self, recorded: Recorded, destination: Option<Destination>) -> Result<()> {
+        recorded.problems.iter().for_each(present::message);
+        if recorded.logs.is_empty() {
+            present::message(match recorded.has_met_library {
+                true => {
+                    "nothing was recorded: no annotated call was made, or none in a domain that is on"
+                }
+                false => {
+                    "nothing was recorded: no process had annotate in it. It may be built with the feature \
+                     `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
+                }
+            });
+            return Ok(());
+        }
+        let subject = match &recorded.logs[..] {
+            [only] => format!(
+                "{}, pid {}",
+                only.process().info.title,
+                only.process().info.pid
+            ),
+            all => count(all.len(), "process"),
+        };
+        let sources = Sources::of_logs(recorded.logs, &self.selection)?;
+        // The trace comes first: whoever ends a job does not wait long.
+        let written = destination.map(|it| it.write(&sources)).transpose();
+        let (summaries, notes) = summarize(&sources, Unit::Process)?;
+        let table = table(&sorted_rows(&add_up(&summaries)));
+        // In one piece, so that the summaries of several ranks do not mix.
+        let text = format!("Summary of {}\n{table}\n", for_terminal(&subject));
+        let _ = io::stderr().write_all(text.as_bytes());
+        notes.iter().for_each(present::message);
+        written?.flatten().into_iter().for_each(present::message);
+        Ok(())
+    }
+}
+
+impl Children {
+    fn start(command: &mut Command) -> io::Result<Self> {
+        let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let include_strangers = waitid(WaitId::All, look).is_ok();
+        // Without this, only descendants that record would be known to outlive the command.
+        let _ = set_child_subreaper(Some(getpid()));
+        Ok(Self {
+            command: Pid::from_child(&command.spawn()?),
+            status: None,
+            are_any_left: true,
+            include_strangers,
+        })
+    }
+
+    /// Drains the pools and passes signals on, until the command has ended and the grace is over.
+    fn supervise(&mut self, launcher: &mut Launcher, signals: &Signals) -> WaitStatus {
+        let mut ended_at = None;
+        loop {
+            self.reap();
+            let is_busy = launcher.drain();
+            if let Some(status) = self.status {
+                let is_over = !launcher.has_open_pools() && !self.has_survivors();
+                if is_over || ended_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
+                    return status;
+                }
+            }
+            let pause = if is_busy {
+                Duration::ZERO
+            } else {
+                POLL_INTERVAL
+            };
+            if let Some(signal) = signals.wait(pause)
+                && self.status.is_none()
+                && signal.number != libc::SIGCHLD
+                && !signal.is_from_key
+                && signal.sender != self.command.as_raw_pid().cast_unsigned()
+                && let Some(signal) = rustix::process::Signal::from_named_raw(signal.number)
+            {
+                // The id is still the command's, since it has not been reaped.
+                let _ = kill_process(self.command, signal);
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.command => {
+                    drop(self.status.get_or_insert(status))
+                }
+                Ok(Some(_orphan)) => {}
+                Ok(None) => return,
+                Err(_) => return self.are_any_left = false,
+            }
+        }
+    }
+
+    fn has_survivors(&self) -> bool {
+        self.are_any_left && !self.include_strangers
+    }
+}
+
+fn note_on_survivors(recording: &[String], has_survivors: bool) -> Option<String> {
+    let who = match recording {
+        [] if !has_survivors => return None,
+        [] => "some of its descendants".to_owned(),
+        _ => some_of(recording),
+    };
+    Some(format!(
+        "the command was outlived by {who}, left running and no longer recorded"
+    ))
+}
+
+/// Each pool takes a descriptor. The command has been started, and so keeps its own limit.
+fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}

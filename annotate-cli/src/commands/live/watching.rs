@@ -1,0 +1,78 @@
+//! What `record` and `top` share: their flags, and the loop in which they follow a process.
+
+use std::time::Duration;
+
+use annotate_trace::model::EventSink;
+use annotate_trace::pool::layout::{MAX_SIZE, MIN_SIZE};
+use annotate_trace::quantity::{parse_duration, parse_size};
+use anyhow::Result;
+
+use super::signals::Signals;
+use crate::present;
+use crate::source::live::{Progress, Watch};
+use crate::source::parse_pid;
+
+/// Between two reads of a pool.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
+pub(super) const SECOND: u64 = 1_000_000_000;
+
+#[derive(clap::Args)]
+pub(super) struct ProcessArguments {
+    /// The process
+    #[arg(short, long, value_parser = parse_pid)]
+    pid: u32,
+    /// The memory that it is asked to record in, if it has no flight recorder
+    #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = parse_pool_size)]
+    pool_size: u64,
+}
+
+impl ProcessArguments {
+    pub(super) fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// See [`Watch::begin`].
+    pub(super) fn watch<O: EventSink + Clone>(
+        &self,
+        observer: impl FnOnce(u64) -> O,
+    ) -> Result<Watch<O>> {
+        Watch::begin(self.pid, self.pool_size, observer)
+    }
+}
+
+pub(super) fn parse_pool_size(text: &str) -> Result<u64, String> {
+    match parse_size(text)? {
+        size @ MIN_SIZE..=MAX_SIZE => Ok(size),
+        _ => Err(format!(
+            "expected {} kB to {} GiB",
+            MIN_SIZE / 1000,
+            MAX_SIZE >> 30
+        )),
+    }
+}
+
+/// A length of time that is not zero, in nanoseconds.
+pub(super) fn parse_length(text: &str) -> Result<u64, String> {
+    match parse_duration(text)?.as_nanos() as u64 {
+        0 => Err("expected a time above zero".to_owned()),
+        nanos => Ok(nanos),
+    }
+}
+
+/// Reads until `goes_on` says no, a signal comes, or the process ends the recording.
+pub(super) fn follow<O: EventSink + Clone>(
+    watch: &mut Watch<O>,
+    signals: &Signals,
+    mut goes_on: impl FnMut(&mut Watch<O>, Progress) -> Result<bool>,
+) -> Result<()> {
+    loop {
+        let progress = watch.poll()?;
+        if progress == Progress::Over {
+            present::message(watch.why_over());
+            return Ok(());
+        }
+        if !goes_on(watch, progress)? || signals.wait(POLL_INTERVAL).is_some() {
+            return Ok(());
+        }
+    }
+}

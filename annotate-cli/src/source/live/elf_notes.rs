@@ -1,0 +1,72 @@
+//! Finds the copies of the library in a process, by the ELF note that each has.
+//!
+//! Only the process's memory is read, so its files may be stripped, deleted or in another container.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use annotate_trace::pool::attach::{NOTE_NAME, NOTE_TYPE};
+use object::LittleEndian as LE;
+use object::elf::{FileHeader64, PT_LOAD, PT_NOTE};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
+
+/// A module's program headers are in its first page.
+const HEADER_BYTES: u64 = 4096;
+const MOST_NOTE_BYTES: u64 = 1 << 20;
+
+/// The address of each copy's descriptor. `maps` is the text of `/proc/PID/maps`.
+pub(super) fn descriptors(maps: &[u8], memory: &File) -> Vec<u64> {
+    let maps = String::from_utf8_lossy(maps);
+    let modules = maps.lines().filter_map(start_of_module);
+    let found = modules.filter_map(|start| in_module(start, memory));
+    Vec::from_iter(BTreeSet::from_iter(found.flatten()))
+}
+
+/// The address of a mapping that may begin with an ELF header.
+fn start_of_module(line: &str) -> Option<u64> {
+    let words = Vec::from_iter(line.split_whitespace());
+    let &[range, permissions, offset, _device, _inode, path, ..] = &words[..] else {
+        return None;
+    };
+    // Even a read of a device's memory can have an effect.
+    let is_file =
+        path.starts_with("/dev/shm/") || path.starts_with('/') && !path.starts_with("/dev/");
+    let is_private = permissions.starts_with('r') && permissions.ends_with('p');
+    let start = u64::from_str_radix(range.split_once('-')?.0, 16).ok()?;
+    (is_file && is_private && u64::from_str_radix(offset, 16) == Ok(0)).then_some(start)
+}
+
+fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {
+    let read = |address: u64, length: u64| {
+        let mut bytes = vec![0; length as usize];
+        memory
+            .read_exact_at(&mut bytes, address)
+            .ok()
+            .map(|()| bytes)
+    };
+    let page = read(start, HEADER_BYTES)?;
+    let header = FileHeader64::<LE>::parse(&page[..]).ok()?;
+    let segments = header.program_headers(LE, &page[..]).ok()?;
+    let first = segments.iter().find(|it| it.p_type(LE) == PT_LOAD)?;
+    let bias = start.wrapping_sub(first.p_vaddr(LE).wrapping_sub(first.p_offset(LE)));
+
+    let mut found = Vec::new();
+    for segment in segments.iter().filter(|it| it.p_type(LE) == PT_NOTE) {
+        let address = bias.wrapping_add(segment.p_vaddr(LE));
+        let Some(bytes) = read(address, segment.p_filesz(LE).min(MOST_NOTE_BYTES)) else {
+            continue;
+        };
+        let notes = NoteIterator::<FileHeader64<LE>>::new(LE, segment.p_align(LE), &bytes);
+        for note in notes.into_iter().flatten().map_while(Result::ok) {
+            if (note.name_bytes(), note.n_type(LE)) == (NOTE_NAME, NOTE_TYPE)
+                && let Some(distance) = note.desc().first_chunk()
+            {
+                let offset = distance.as_ptr().addr() - bytes.as_ptr().addr();
+                let place = address.wrapping_add(offset as u64);
+                found.push(place.wrapping_add_signed(i32::from_le_bytes(*distance).into()));
+            }
+        }
+    }
+    Some(found)
+}

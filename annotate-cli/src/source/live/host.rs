@@ -1,0 +1,166 @@
+//! Another process: its memory, its clock, and the copies of the library in it.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use annotate_trace::model::ProcessInfo;
+use annotate_trace::pool::PoolBytes;
+use annotate_trace::pool::attach::{DESCRIPTOR_WORDS, Descriptor, VERSION, Word};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{elf_notes, rights};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    ReadAndWrite,
+}
+
+pub(super) struct Host {
+    pid: u32,
+    /// It is opened once: unlike the pid, it never comes to mean another process or program.
+    memory: File,
+    /// How far its monotonic clock is ahead of ours.
+    clock_offset: i64,
+    title: String,
+}
+
+impl Host {
+    pub(super) fn open(pid: u32, access: Access) -> Result<Self> {
+        let mut options = File::options();
+        options.read(true).write(access == Access::ReadAndWrite);
+        let memory = match options.open(format!("/proc/{pid}/mem")) {
+            Ok(memory) => memory,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
+                "there is no such process; for one in a container, give the id that `ps` shows here"
+            ),
+            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => bail!("it has ended"),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                bail!(rights::why_refused(pid))
+            }
+            Err(error) => return Err(error).context("cannot open its memory"),
+        };
+        let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let program = arguments
+            .split(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default();
+        let name = Path::new(OsStr::from_bytes(program)).file_name();
+        Ok(Self {
+            pid,
+            memory,
+            clock_offset: monotonic_offset(&pid.to_string()) - monotonic_offset("self"),
+            title: name.unwrap_or("process".as_ref()).display().to_string(),
+        })
+    }
+
+    /// Fills in what a pool that was made for a tool does not say of its process.
+    pub(super) fn describe(&self, process: &mut ProcessInfo) {
+        if process.title.is_empty() {
+            process.title.clone_from(&self.title);
+            process.host = rustix::system::uname().nodename().to_string_lossy().into();
+        }
+    }
+
+    /// Its monotonic clock.
+    pub(super) fn now(&self) -> u64 {
+        let now = clock_gettime(ClockId::Monotonic);
+        (now.tv_sec * NANOS_PER_SECOND + now.tv_nsec + self.clock_offset).cast_unsigned()
+    }
+
+    /// Whether it has ended or called `exec`. Reads then give no bytes, and no error either.
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.memory.read_at(&mut [0], 0), Ok(0))
+    }
+
+    /// The descriptor of each copy of the library, after its address. There is at least one.
+    pub(super) fn copies(&self) -> Result<Vec<(u64, Descriptor)>> {
+        /// A process that was started just now may still be loading.
+        const ATTEMPTS: usize = 10;
+        let mut addresses = Vec::new();
+        for _ in 0..ATTEMPTS {
+            let maps = fs::read(format!("/proc/{}/maps", self.pid));
+            ensure!(!self.has_ended(), "it has ended");
+            addresses =
+                elf_notes::descriptors(&maps.context("cannot read its maps")?, &self.memory);
+            let started = addresses
+                .iter()
+                .filter_map(|&at| Some((at, self.descriptor(at)?)));
+            let copies = Vec::from_iter(started);
+            match copies.iter().map(|(_, it)| it.get(Word::Version)).max() {
+                Some(..=VERSION) => return Ok(copies),
+                Some(version) => bail!(
+                    "its library speaks version {version}, and this annotate up to {VERSION}: install a newer one"
+                ),
+                None => thread::sleep(Duration::from_millis(30)),
+            }
+        }
+        ensure!(
+            addresses.is_empty(),
+            "its library has not started yet; try again"
+        );
+        bail!(
+            "{} has no annotate in it, or one that is built with the feature `disable`, or is too old to \
+             attach to; if it only starts the program that you mean, give that one's id",
+            self.title
+        )
+    }
+
+    /// `None` if no library that has started is there.
+    pub(super) fn descriptor(&self, address: u64) -> Option<Descriptor> {
+        let mut bytes = [0; DESCRIPTOR_WORDS * 8];
+        self.memory.read_exact_at(&mut bytes, address).ok()?;
+        Descriptor::from_bytes(&bytes)
+    }
+
+    pub(super) fn read_word(&self, address: u64) -> io::Result<u64> {
+        let mut bytes = [0; 8];
+        self.memory.read_exact_at(&mut bytes, address)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+
+    pub(super) fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, address)
+    }
+
+    pub(super) fn pool_at(&self, address: u64) -> impl PoolBytes {
+        PoolInMemory {
+            memory: &self.memory,
+            address,
+        }
+    }
+}
+
+struct PoolInMemory<'a> {
+    memory: &'a File,
+    address: u64,
+}
+
+impl PoolBytes for PoolInMemory<'_> {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        let address = self.address.saturating_add(offset);
+        self.memory.read_exact_at(into, address)
+    }
+}
+
+/// What a process's time namespace adds to the monotonic clock, in nanoseconds.
+fn monotonic_offset(process: &str) -> i64 {
+    let offsets = fs::read_to_string(format!("/proc/{process}/timens_offsets")).unwrap_or_default();
+    let line = offsets
+        .lines()
+        .find_map(|line| line.strip_prefix("monotonic"));
+    let numbers = line.unwrap_or_default().split_whitespace();
+    let nanos = numbers.zip([NANOS_PER_SECOND, 1]);
+    nanos
+        .map(|(number, unit)| number.parse().unwrap_or(0) * unit)
+        .sum()
+}

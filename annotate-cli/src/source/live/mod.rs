@@ -1,0 +1,44 @@
+//! Running processes: reading their flight recorders, attaching to them, and launching them.
+//!
+//! `docs/flight-format.md` states the protocols.
+
+mod attachment;
+mod elf_notes;
+mod host;
+mod launcher;
+mod rights;
+mod watch;
+
+use annotate_trace::format::LeftOut;
+use annotate_trace::pool::attach::Word;
+use anyhow::{Result, bail};
+
+use self::host::{Access, Host};
+use super::pools::{PoolLog, ProcessLog, Spool};
+
+pub(crate) use launcher::{Launcher, Recorded};
+pub(crate) use watch::{Progress, Watch};
+
+/// All that the process's flight recorders hold. The process is only read.
+pub(super) fn snapshot(pid: u32, spool: &Spool) -> Result<ProcessLog> {
+    let host = Host::open(pid, Access::Read)?;
+    let (copies, mut pools) = (host.copies()?, Vec::new());
+    for (_, descriptor) in &copies {
+        if let address @ 1.. = descriptor.get(Word::FlightPool) {
+            let now = |_: &_| Some(host.now());
+            pools.push(PoolLog::snapshot(&host.pool_at(address), now, spool)?);
+        }
+    }
+    let has_all = pools.len() == copies.len();
+    let Some(mut log) = ProcessLog::new(pools) else {
+        bail!(
+            "it has no flight recorder, so its past is not known; start it with ANNOTATE_FLIGHT=1, \
+             or see what it does from now on with `annotate record -p {pid}`"
+        );
+    };
+    if !has_all {
+        let what = "the events of copies of the library that have no flight recorder";
+        log.left_out.push([what, LeftOut::LAST_WORDS].concat());
+    }
+    Ok(log)
+}

@@ -1,0 +1,245 @@
+//! Attaching: to which builds, with what effect on the host, and each refusal.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use annotate_tests::{Build, Program, command_line};
+
+use crate::folder::Folder;
+use crate::host::{
+    Host, PLUGIN, WATCHED, assert_has, child_of, send, sleep, text, wait_until, watched,
+};
+
+const SERVICE_TREE: [&str; 3] = ["handle", "handle > lookup", "handle > parse"];
+
+/// Asserts that the tree of a short recording has these paths.
+#[track_caller]
+fn assert_records(pid: u32, paths: &[&str]) {
+    let found = Folder::new().rows(&format!("top --tree -d 700ms -p {pid}"), "path");
+    assert!(
+        paths.iter().all(|path| found.iter().any(|it| it == path)),
+        "{found:?}"
+    );
+}
+
+fn assert_attaches_to(program: &Path) {
+    let mut host = Host::start(Program::new(program).arg("serve"));
+    assert!(!host.is_heard());
+    assert_records(host.pid(), &SERVICE_TREE);
+    wait_until("it is idle again", || !host.is_heard());
+    host.end();
+}
+
+#[test]
+fn a_stripped_program() {
+    let build =
+        Build::package("watched").args(["--config", "profile.dev.package.watched.strip=true"]);
+    let program = build.bin("watched");
+    let bytes = std::fs::read(&program).unwrap();
+    assert!(!bytes.windows(7).any(|it| it == b".symtab"));
+    assert_attaches_to(&program);
+}
+
+#[test]
+#[ignore = "needs a static C library: run scripts/real-tools"]
+fn a_static_program_at_a_fixed_address() {
+    let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let build = Build::package("watched").args(["--target", &target]);
+    let flags = "-C target-feature=+crt-static -C relocation-model=static";
+    assert_attaches_to(&build.env("RUSTFLAGS", flags).bin("watched"));
+}
+
+#[test]
+fn a_program_and_its_deleted_cdylib_give_one_tree() {
+    let folder = Folder::with("plugin.so", std::fs::read(&*PLUGIN).unwrap());
+    let host = Host::start(watched("plugin-until-closed").arg(folder.join("plugin.so")));
+    std::fs::remove_file(folder.join("plugin.so")).unwrap();
+    assert_records(host.pid(), &["host > plugin_work > item"]);
+    host.end();
+}
+
+#[test]
+#[ignore = "needs unshare: run scripts/real-tools"]
+fn a_program_in_other_pid_mount_and_time_namespaces() {
+    let contained = |scenario| {
+        let namespaces = "--map-root-user --pid --fork --mount-proc --time --monotonic 500000";
+        let unshare = Program::tool("unshare").args(namespaces.split(' '));
+        unshare.args(command_line(&*WATCHED)).arg(scenario)
+    };
+    let service = Host::start(contained("serve"));
+    assert_records(child_of(service.pid()), &SERVICE_TREE);
+    service.end();
+
+    let hung = Host::start(contained("hang").env("ANNOTATE_FLIGHT", "1"));
+    sleep(200);
+    let lengths = Folder::new().rows(
+        &format!("stacks -p {}", child_of(hung.pid())),
+        "duration_ns",
+    );
+    assert_eq!(lengths.len(), 8);
+    for length in lengths {
+        assert!(
+            (200_000_000..60_000_000_000_u64).contains(&length.parse().unwrap()),
+            "{length}"
+        );
+    }
+}
+
+#[test]
+fn an_allocator_that_is_annotated_under_its_lock_survives() {
+    let host = Host::start(Program::new(
+        Build::package("watched").bin("locked-allocator"),
+    ));
+    assert_records(host.pid(), &["refill"]);
+    host.end();
+}
+
+/// One in `kill_one_in` tools is killed, at any moment of its life.
+fn attach_again_and_again(times: u32, kill_one_in: u32) {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    let mut host = Host::start(watched("busy"));
+    sleep(300);
+    let idle_size = host.mapped_kib();
+    for round in 0..times {
+        let is_killed = round % kill_one_in == 1;
+        let tool = match is_killed && random.bool() {
+            true => folder.command(&format!("record -p {}", host.pid())).spawn(),
+            false => host.attach(&folder, "record"),
+        };
+        sleep(random.u64(..20) + if is_killed { 0 } else { 40 });
+        tool.signal(if is_killed {
+            libc::SIGKILL
+        } else {
+            libc::SIGINT
+        });
+        let (outcome, left_at) = (tool.wait(), Instant::now());
+        if is_killed {
+            // Its request may be just about to get its answer.
+            sleep(100);
+        } else {
+            assert!(outcome.status.success(), "{outcome}");
+        }
+        // A pool takes 32 MiB.
+        wait_until("the host is idle, and has freed the pool", || {
+            !host.is_heard() && host.mapped_kib() < idle_size + 8192
+        });
+        assert!(left_at.elapsed() < Duration::from_secs(3), "round {round}");
+    }
+    assert_eq!(host.end().stdout, "{2870}\n");
+}
+
+#[test]
+fn attaching_leaves_a_busy_host_as_it_was() {
+    attach_again_and_again(12, 4);
+}
+
+#[test]
+#[ignore = "takes three minutes"]
+fn a_thousand_attaches_leave_a_busy_host_as_it_was() {
+    attach_again_and_again(1000, 20);
+}
+
+#[test]
+fn a_second_tool_is_refused_and_the_first_loses_nothing() {
+    let (folder, mut host) = (Folder::new(), Host::start(watched("paced 1000 1e6")));
+    let first = host.attach(&folder, "record --format csv");
+    for words in ["record", "top"] {
+        folder.refuses(
+            &format!("{words} -p {}", host.pid()),
+            &["another", "ANNOTATE_FLIGHT=1"],
+        );
+    }
+    host.say("go");
+    host.0.read_line();
+    first.signal(libc::SIGINT);
+    let first = first.wait().one_message(&["recording process"]);
+    assert_eq!(
+        crate::folder::select(&first.stdout, "name,calls"),
+        ["tick|1000"]
+    );
+}
+
+#[test]
+fn the_tool_after_a_killed_one_waits_for_its_turn() {
+    let (folder, mut host) = (Folder::new(), Host::start(watched("serve")));
+    let killed = host.attach(&folder, "record");
+    killed.signal(libc::SIGKILL);
+    killed.wait();
+    let names = folder.rows(&format!("record -d 4s -p {}", host.pid()), "name");
+    assert!(names.contains(&"handle".to_owned()), "{names:?}");
+}
+
+#[test]
+fn a_tool_that_was_stopped_says_that_its_recording_ended() {
+    let (folder, mut host) = (Folder::new(), Host::start(watched("serve")));
+    let tool = host.attach(&folder, "record");
+    sleep(500);
+    send(tool.id(), libc::SIGSTOP);
+    wait_until("the lease is over", || !host.is_heard());
+    send(tool.id(), libc::SIGCONT);
+    let outcome = tool.wait();
+    assert_has(
+        &outcome.stderr,
+        &["has ended the recording", "are left out"],
+    );
+    assert_has(&outcome.stdout, &["handle"]);
+}
+
+#[test]
+fn any_number_of_tools_follow_a_flight_recorder_even_where_attaching_is_declined() {
+    let program = watched("serve").env("ANNOTATE_FLIGHT", "1");
+    let (folder, host) = (
+        Folder::new(),
+        Host::start(program.env("ANNOTATE_ATTACH", "0")),
+    );
+    let words = format!("record -d 700ms -p {}", host.pid());
+    for tool in [(); 3].map(|()| folder.command(&words).spawn()) {
+        assert_has(&tool.wait().stdout, &["handle"]);
+    }
+}
+
+#[test]
+fn each_refusal_says_why_and_what_to_do() {
+    let folder = Folder::new();
+    let refuses = |program: Program, parts: &[&str]| {
+        let host = Host::start(program);
+        for words in ["record -o out.json", "top"] {
+            folder.refuses(&format!("{words} -d 300ms -p {}", host.pid()), parts);
+        }
+        host.end();
+    };
+    let shell = Program::tool("sh").args(["-c", "echo ready; read line; true"]);
+    refuses(shell, &["sh has no annotate in it", "give that one's id"]);
+    let disabled = Build::package("watched").args(["--features", "annotate-core/disable"]);
+    refuses(
+        Program::new(disabled.bin("watched")).arg("serve"),
+        &["`disable`"],
+    );
+    refuses(
+        watched("serve").env("ANNOTATE_ATTACH", "0"),
+        &["ANNOTATE_ATTACH=0", "without that"],
+    );
+    refuses(watched("hang"), &["no annotated call", "ANNOTATE_FLIGHT=1"]);
+    assert_eq!(folder.names(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs unshare: run scripts/real-tools"]
+fn a_tool_without_rights_is_told_how_to_get_them() {
+    let host = Host::start(watched("undumpable"));
+    for (user, advice) in [
+        ("--map-user=1000", "sudo"),
+        ("--map-root-user", "SYS_PTRACE"),
+    ] {
+        let tool = Program::tool("unshare")
+            .arg(user)
+            .arg(text(env!("CARGO_BIN_EXE_annotate").as_ref()));
+        let outcome = tool
+            .args(["record", "-p", &host.pid().to_string()])
+            .run_unchecked();
+        assert_eq!(
+            outcome.one_message(&["its memory", advice]).status.code(),
+            Some(2)
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! The command beside running and dead processes: flight files, `-p`, `record`, `run` and `top`.
+//!
+//! The programs are in `tests/watched`.
+
+#![cfg(target_os = "linux")]
+
+mod attach;
+mod flight;
+#[expect(dead_code, reason = "the suite `command` uses the rest")]
+#[path = "../command/folder.rs"]
+mod folder;
+mod host;
+mod record;
+mod run;
+mod top;

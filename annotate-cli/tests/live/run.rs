@@ -1,0 +1,351 @@
+//! `annotate run`.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+
+use annotate_tests::trace::{Ending, Kind, Number, Trace};
+use annotate_tests::{Program, command_line};
+
+use crate::folder::{FORMATS, Folder};
+use crate::host::{Host, PLUGIN, WATCHED, assert_has, child_of, send, sleep, text, wait_until};
+
+const ANNOTATE: &str = env!("CARGO_BIN_EXE_annotate");
+
+fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
+    let launcher = folder.command(&format!("run {flags} --"));
+    launcher
+        .args(command_line(&*WATCHED))
+        .args(scenario.split(' '))
+}
+
+/// In the script, `$0` is the program `watched`.
+fn run_script(folder: &Folder, flags: &str, script: &str) -> Program {
+    folder
+        .command(&format!("run {flags} -- sh -c"))
+        .args([script, text(&WATCHED)])
+}
+
+/// Of the rows of a summary's table, the calls of that name.
+#[track_caller]
+fn calls(table: &str, name: &str) -> u64 {
+    let mut rows = table
+        .lines()
+        .map(|line| Vec::from_iter(line.split_whitespace()));
+    let row = rows.find(|row| row.get(1) == Some(&name));
+    row.unwrap_or_else(|| panic!("no {name} in {table}"))[2]
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn workers_lose_nothing_however_they_end() {
+    let folder = Folder::new();
+    let outcome = run(&folder, "--pool-size 100k -o all.pftrace", "workers 30000").run();
+    assert_has(&outcome.stderr, &["Summary of 4 processes"]);
+    assert!(!outcome.stderr.contains("left out"), "{outcome}");
+    assert_eq!(
+        (calls(&outcome.stderr, "tick"), &*outcome.stdout),
+        (90_000, "")
+    );
+    let trace = Trace::read(folder.join("all.pftrace"));
+    assert_eq!(trace.processes.len(), 4);
+    assert!(!trace.only("parent").unfinished);
+    for last in ["_exit", "SIGTERM", "SIGKILL"].map(|name| trace.only(name)) {
+        assert!(last.unfinished);
+        assert_eq!(
+            trace.named("tick").filter(|it| it.pid == last.pid).count(),
+            30_000
+        );
+    }
+    assert_eq!(folder.names(), ["all.pftrace"]);
+}
+
+#[test]
+fn threads_that_outrun_the_launcher_wait_for_it() {
+    let outcome = run(&Folder::new(), "--pool-size 200k", "ticks 100000 4").run();
+    assert_eq!(calls(&outcome.stderr, "tick"), 400_000);
+}
+
+#[test]
+fn a_hundred_short_processes_are_all_there() {
+    let script = "for i in $(seq 100); do \"$0\" ticks 7 1; done";
+    let outcome = run_script(&Folder::new(), "--pool-size 1M", script).run();
+    assert_has(&outcome.stderr, &["Summary of 100 processes"]);
+    assert_eq!(calls(&outcome.stderr, "tick"), 700);
+}
+
+#[test]
+fn the_trace_is_what_convert_makes_of_the_recorders_own() {
+    for format in FORMATS {
+        let folder = Folder::new();
+        let program = run(&folder, &format!("-o run.{format}"), "tour");
+        program.env("ANNOTATE_TRACE", "own.pftrace").run();
+        folder.answer(&format!("convert own.pftrace -o converted.{format}"));
+        let read = |name| Trace::read(folder.join(format!("{name}.{format}")));
+        let untimed = |mut trace: Trace| {
+            for slice in &mut trace.slices {
+                (slice.start, slice.end) = (0, None);
+            }
+            (trace.slices, trace.threads, trace.processes)
+        };
+        let trace = read("run");
+        assert_eq!(
+            (trace.only("query").kind, trace.only("query").depth),
+            (Kind::StartEnd, 1)
+        );
+        assert_eq!(trace.parent_of(trace.only("part 1")).name, "tour");
+        assert_eq!(trace.samples[0].value, Number::Float(2.5));
+        assert_eq!(untimed(trace), untimed(read("converted")));
+    }
+}
+
+#[test]
+#[ignore = "needs Perfetto: run scripts/real-tools"]
+fn perfetto_loads_the_trace_of_a_tree_of_processes() {
+    let folder = Folder::new();
+    let script = format!(
+        "\"$0\" workers 100; \"$0\" exec; \"$0\" plugin {} 5; true",
+        text(&PLUGIN)
+    );
+    for format in FORMATS {
+        run_script(&folder, &format!("-o all.{format}"), &script).run();
+        let path = folder.join(format!("all.{format}"));
+        let trace = Trace::load_in_perfetto(&path);
+        assert_eq!(
+            (trace.processes.len(), trace.counts()),
+            (6, Trace::read(&path).counts())
+        );
+    }
+}
+
+#[test]
+fn the_copies_in_a_process_nest_exactly() {
+    let folder = Folder::new();
+    run(
+        &folder,
+        "-o out.pftrace",
+        &format!("plugin {} 500", text(&PLUGIN)),
+    )
+    .run_unchecked();
+    assert_eq!(
+        folder.rows("report --tree out.pftrace", "path,calls"),
+        [
+            "main|1",
+            "main > host|500",
+            "main > host > plugin_work|500",
+            "main > host > plugin_work > item|50000"
+        ]
+    );
+    let trace = Trace::stream(folder.join("out.pftrace"), Ending::Complete, |_, slice| {
+        assert!(slice.fields.is_empty(), "{slice:?} is split");
+    });
+    assert_eq!((trace.processes.len(), trace.threads.len()), (1, 1));
+}
+
+#[test]
+fn a_range_that_is_open_at_exec_holds_nothing_of_the_next_program() {
+    let folder = Folder::new();
+    assert_has(
+        &run(&folder, "-o out.json", "exec").run().stderr,
+        &["Summary of second, pid"],
+    );
+    let trace = Trace::read(folder.join("out.json"));
+    assert!(trace.only("before exec").unfinished);
+    assert!(trace.only("before exec").end.unwrap() <= trace.only("tour").start);
+}
+
+#[test]
+fn the_streams_and_the_exit_status_are_the_commands() {
+    let folder = Folder::new();
+    let outcome = run_script(&folder, "", "\"$0\" ticks 5 1; echo out; exit 7").run_unchecked();
+    assert_eq!(
+        (outcome.status.code(), &*outcome.stdout),
+        (Some(7), "out\n")
+    );
+    let crashed = run(&folder, "", "crash 3").run_unchecked();
+    assert_eq!(
+        (crashed.status.signal(), crashed.status.core_dumped()),
+        (Some(libc::SIGABRT), false)
+    );
+    assert_eq!(calls(&crashed.stderr, "culprit"), 1);
+    let missing = folder.command("run ./missing --help").run_unchecked();
+    assert_eq!(
+        missing.one_message(&["cannot run ./missing"]).status.code(),
+        Some(127)
+    );
+    let plain = folder.run("run -o out.json true");
+    plain.one_message(&["no process had annotate in it"]);
+    assert!(!folder.join("out.json").exists());
+}
+
+#[test]
+fn the_command_gets_the_signals_and_descriptors_that_it_would_have_had() {
+    let state = |launcher: &str| {
+        let script = format!(
+            "trap '' HUP; {launcher} grep -E '^Sig(Blk|Ign)' /proc/self/status; {launcher} ls /proc/self/fd"
+        );
+        Program::tool("sh").args(["-c", &script]).run().stdout
+    };
+    assert_eq!(state(&format!("{ANNOTATE} run --")), state(""));
+}
+
+#[test]
+fn a_signal_reaches_the_command_and_the_summary_still_comes() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1] {
+        let folder = Folder::new();
+        let host = Host::start(run(&folder, "-o out.json", "hang"));
+        send(host.pid(), signal);
+        wait_until("the trace is there", || folder.join("out.json").exists());
+        let outcome = host.0.wait();
+        assert_eq!(outcome.status.signal(), Some(signal), "{outcome}");
+        assert_eq!(calls(&outcome.stderr, "worker"), 4);
+    }
+}
+
+fn launchers_folder(pid: u32) -> PathBuf {
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap();
+    let environment = String::from_utf8_lossy(&environment);
+    let mut variables = environment.split('\0');
+    variables
+        .find_map(|it| it.strip_prefix("ANNOTATE_RUN="))
+        .unwrap()
+        .into()
+}
+
+#[test]
+fn nothing_is_left_behind() {
+    let folder = Folder::new();
+    let host = Host::start(run(&folder, "", "serve").env("TMPDIR", folder.path()));
+    let own = launchers_folder(child_of(host.pid()));
+    assert!(own.is_dir());
+    assert!(host.0.wait().status.success());
+    assert!(!own.exists() && folder.names().is_empty());
+}
+
+#[test]
+fn the_program_runs_on_if_the_launcher_dies_and_the_next_one_clears_up() {
+    let folder = Folder::new();
+    let mut host = Host::start(run(
+        &folder,
+        "--pool-size 100k -o out.json",
+        "paced 200000 1e9",
+    ));
+    let abandoned = launchers_folder(child_of(host.pid()));
+    send(host.pid(), libc::SIGKILL);
+    host.say("go");
+    host.0.read_line();
+    wait_until("it is idle", || !host.is_heard());
+    assert_eq!(host.0.wait().stdout, "");
+    assert_eq!(folder.names(), [""; 0]);
+    folder.run("run true");
+    assert!(!abandoned.exists());
+}
+
+#[test]
+fn descendants_that_outlive_the_command_are_named_and_run_on() {
+    let folder = Folder::new();
+    let script = "exec 3<&0; \"$0\" serve <&3 & while ! [ -e go ]; do sleep 0.01; done";
+    let mut host = Host::start(run_script(&folder, "-o out.pftrace", script));
+    folder.write("go", "");
+    wait_until("the trace is there", || folder.join("out.pftrace").exists());
+    wait_until("the survivor is idle", || !host.is_heard());
+    let outcome = host.0.wait();
+    assert!(outcome.status.success());
+    assert_has(&outcome.stderr, &["outlived by watched ", "left running"]);
+    let trace = Trace::read(folder.join("out.pftrace"));
+    assert_has(&trace.left_out.concat(), &["after the command ended"]);
+
+    let unannotated = run_script(&folder, "", "sleep 3 >/dev/null 2>&1 &").run();
+    assert_has(
+        &unannotated.stderr,
+        &["outlived by some of its descendants"],
+    );
+    let brief = run_script(&folder, "", "(sleep 0.1; \"$0\" ticks 5 1) &").run();
+    assert_eq!(calls(&brief.stderr, "tick"), 5);
+}
+
+#[test]
+fn the_path_is_filled_in_and_checked_before_the_command_starts() {
+    let folder = Folder::new();
+    run(&folder, "-o %h-%q{JOB}-%%.json", "tour")
+        .env("JOB", "7")
+        .run();
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let expected = [format!("{}-7-%.json", host.trim())];
+    assert_eq!(folder.names(), expected);
+    for (path, cause) in [
+        ("%q{UNSET}.json", "UNSET is not set"),
+        ("$RANK.json", "write %q{VAR}"),
+        ("missing/out.json", "cannot write"),
+        ("out.txt", "expected .pftrace"),
+    ] {
+        folder.refuses(&format!("run -o {path} -- touch started"), &[cause]);
+    }
+    assert_eq!(folder.names(), expected);
+}
+
+#[test]
+fn launchers_with_one_path_replace_an_old_trace_but_not_each_others() {
+    for folder in [Folder::new(), Folder::with("out.json", "old")] {
+        let hosts = [(); 3].map(|()| Host::start(run(&folder, "-o out.json", "hang")));
+        for host in hosts {
+            assert!(host.0.wait().status.success());
+        }
+        assert_eq!(folder.names().len(), 3);
+        assert_eq!(folder.rows("report .", "name,calls")[0], "worker|12");
+    }
+}
+
+#[test]
+fn without_room_for_temporary_files_the_command_runs_on_and_the_loss_is_told() {
+    let folder = Folder::new();
+    let program = run(&folder, "--pool-size 100k", "ticks 50000 1");
+    let outcome = program.env("TMPDIR", folder.join("missing")).run();
+    assert_has(
+        &outcome.stderr,
+        &["temporary file in", "missing", "cut short"],
+    );
+    assert!((1..50_000).contains(&calls(&outcome.stderr, "tick")));
+}
+
+#[test]
+fn a_tool_can_attach_beside_the_launcher() {
+    let folder = Folder::new();
+    let host = Host::start(run(&folder, "", "serve"));
+    let words = format!("record -d 500ms -p {}", child_of(host.pid()));
+    let attached = calls(&folder.run(&words).stdout, "handle");
+    sleep(50);
+    assert!(calls(&host.0.wait().stderr, "handle") > attached);
+}
+
+#[test]
+#[ignore = "needs Open MPI: run scripts/real-tools"]
+fn each_rank_under_mpirun_has_a_launcher_and_a_trace() {
+    let folder = Folder::new();
+    let flags = "--allow-run-as-root --oversubscribe --host localhost -n 4 \
+                 --mca btl self,vader --mca oob_tcp_if_include lo";
+    let outcome = Program::tool("mpirun")
+        .args(flags.split_whitespace())
+        .args([
+            ANNOTATE,
+            "run",
+            "-o",
+            "rank%q{OMPI_COMM_WORLD_RANK}.pftrace",
+            "--",
+        ])
+        .args([text(&WATCHED), "ticks", "5000", "2"])
+        .current_dir(folder.path())
+        .run();
+    assert_eq!(
+        outcome.stderr.matches("Summary of watched (rank ").count(),
+        4
+    );
+    assert_eq!(
+        folder.names(),
+        [0, 1, 2, 3].map(|rank| format!("rank{rank}.pftrace"))
+    );
+    let mut rows = folder.rows("report --by process .", "rank,name,calls");
+    rows.sort();
+    assert_eq!(rows, [0, 1, 2, 3].map(|rank| format!("{rank}|tick|10000")));
+}

@@ -1,0 +1,258 @@
+//! Those that print `ready` then run until their input is closed.
+
+use std::collections::BTreeSet;
+use std::ffi::CString;
+use std::fmt::Debug;
+use std::os::unix::process::CommandExt;
+use std::pin::pin;
+use std::process::{self, Command};
+use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
+use std::{env, io, mem, thread};
+
+use annotate::{annotate, counter, mark, record, scope};
+
+const SCENARIOS: &[(&str, fn())] = &[
+    ("serve", serve),
+    ("undumpable", undumpable),
+    ("busy", busy),
+    ("hang", hang),
+    ("crash", crash),
+    ("ticks", threads_of_ticks),
+    ("paced", paced),
+    ("workers", workers),
+    ("exec", exec),
+    ("tour", tour),
+    ("plugin", plugin),
+    ("plugin-until-closed", plugin_until_closed),
+];
+
+pub(crate) fn run() {
+    // SAFETY: it only lets a sibling attach under Yama.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+    let wanted: String = argument(0);
+    let scenario = SCENARIOS.iter().find(|(name, _)| *name == wanted);
+    scenario.expect("a known scenario").1();
+}
+
+/// The scenario's arguments count from 1.
+fn argument<T: FromStr<Err: Debug>>(number: usize) -> T {
+    let text = env::args().nth(number + 1).expect("another argument");
+    text.parse().unwrap()
+}
+
+fn sleep(milliseconds: u64) {
+    thread::sleep(Duration::from_millis(milliseconds));
+}
+
+/// Repeats `work` on so many threads. The line `backends` gets those as its answer, and any other
+/// goes to `hear`.
+fn until_closed(threads: usize, work: impl Fn(u64) + Sync, hear: impl Fn(&str)) {
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| (0..).take_while(|_| !is_over.load(Relaxed)).for_each(&work));
+        }
+        println!("ready");
+        for line in io::stdin().lines().map(Result::unwrap) {
+            match &*line {
+                "backends" => println!("{:?}", annotate::backends()),
+                line => hear(line),
+            }
+        }
+        is_over.store(true, Relaxed);
+    });
+}
+
+/// A line with a number makes the next `lookup` take so many milliseconds.
+fn serve() {
+    let stall = AtomicU64::new(0);
+    let handle = |id: u64| {
+        scope!("handle", domain = "serve", fields(id));
+        for _ in 0..3 {
+            scope!("parse", domain = "serve");
+        }
+        scope!("lookup", domain = "db" => sleep(stall.swap(0, Relaxed).max(2)));
+    };
+    until_closed(1, handle, |line| {
+        stall.store(line.parse().unwrap(), Relaxed)
+    });
+}
+
+fn undumpable() {
+    // SAFETY: it only takes rights away from others.
+    unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
+    serve();
+}
+
+/// Three threads work out one sum again and again. At the end it prints each result that came up.
+fn busy() {
+    #[annotate(payload = number)]
+    fn add(sum: u64, number: u64) -> u64 {
+        let _task = annotate::start!(format_args!("task {}", number % 3), fields(sum));
+        scope!("square", domain = "other" => sum + number * number)
+    }
+
+    let results = std::sync::Mutex::new(BTreeSet::new());
+    let work = |_| {
+        let sum = (1..=20).fold(0, add);
+        results.lock().unwrap().insert(sum);
+        sleep(1);
+    };
+    until_closed(3, work, |_| ());
+    println!("{:?}", results.lock().unwrap());
+}
+
+/// Three threads wait for work, and one for a lock. None makes another annotated call.
+fn hang() {
+    let (sender, blocked) = std::sync::mpsc::channel();
+    for number in 0..4 {
+        let sender = sender.clone();
+        thread::spawn(move || {
+            scope!("worker");
+            scope!(
+                if number == 2 {
+                    "take_lock"
+                } else {
+                    "wait_for_work"
+                },
+                fields(number)
+            );
+            sender.send(()).unwrap();
+            sleep(u64::MAX);
+        });
+    }
+    blocked.iter().take(4).count();
+    until_closed(0, |_| (), |_| ());
+}
+
+/// `crash STEPS`
+#[annotate(name = "main")]
+fn crash() {
+    #[annotate]
+    fn step() {
+        sleep(1);
+    }
+
+    #[annotate]
+    fn culprit() {
+        process::abort()
+    }
+
+    (0..argument(1)).for_each(|_: u32| step());
+    culprit();
+}
+
+fn ticks(count: u64) {
+    (0..count).for_each(|_| scope!("tick" => ()));
+}
+
+/// `ticks COUNT THREADS`
+fn threads_of_ticks() {
+    thread::scope(|threads| {
+        for _ in 0..argument(2) {
+            threads.spawn(|| ticks(argument(1)));
+        }
+    });
+}
+
+/// `paced COUNT RATE`: at each line, makes so many ranges at so many a second, and prints the rate
+/// that it reached. Meanwhile it makes marks, so that a tool gets its answer.
+fn paced() {
+    const BATCH: u64 = 100;
+    let (count, rate): (u64, f64) = (argument(1), argument(2));
+    let burst = |_: &str| {
+        let began = Instant::now();
+        for batch in 1..=count / BATCH {
+            ticks(BATCH);
+            while began.elapsed().as_secs_f64() * rate < (batch * BATCH) as f64 {}
+        }
+        println!("{:.0}", count as f64 / began.elapsed().as_secs_f64());
+    };
+    let wait = |_| {
+        mark!("waiting");
+        sleep(10);
+    };
+    until_closed(1, wait, burst);
+}
+
+/// `workers COUNT`: each of three children makes so many ranges, and dies inside one more.
+fn workers() {
+    scope!("parent");
+    let deaths = [
+        ("_exit", 0),
+        ("SIGTERM", libc::SIGTERM),
+        ("SIGKILL", libc::SIGKILL),
+    ];
+    for (name, signal) in deaths {
+        // SAFETY: the process has one thread.
+        if unsafe { libc::fork() } == 0 {
+            ticks(argument(1));
+            scope!(name);
+            // SAFETY: it ends the process, unless the signal is 0.
+            unsafe { libc::raise(signal) };
+            // SAFETY: it ends the process.
+            unsafe { libc::_exit(0) };
+        }
+    }
+    // SAFETY: a null pointer asks for no status.
+    while unsafe { libc::wait(std::ptr::null_mut()) } > 0 {}
+}
+
+fn exec() {
+    scope!("before exec");
+    let mut next = Command::new(env::current_exe().unwrap());
+    panic!("{}", next.arg0("second").arg("tour").exec());
+}
+
+/// One of each kind of event.
+fn tour() {
+    #[annotate(domain = "serve", polls, bind = this, fields(id, user = "ann", ratio = -0.5))]
+    async fn request(id: u64) {
+        query().await;
+        record!(this, is_cached = true);
+    }
+
+    #[annotate(domain = "db", category = "reads", payload = -7)]
+    async fn query() {}
+
+    scope!("tour");
+    let _ = pin!(request(4)).poll(&mut Context::from_waker(Waker::noop()));
+    let parent = annotate::current();
+    let helper = thread::Builder::new().name("helper".to_owned());
+    let help = move || scope!(format_args!("part {}", 1), parent = parent => mark!("seen"));
+    helper.spawn(help).unwrap().join().unwrap();
+    counter!("level", 2.5);
+}
+
+/// Loads the plugin that the first argument names. Its function is called inside `host`.
+fn plugin_caller() -> impl Fn(u64) + Sync {
+    let path = CString::new(argument::<String>(1)).unwrap();
+    // SAFETY: the plugin is the tests' own.
+    let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
+    // SAFETY: the name is a C string.
+    let work = unsafe { libc::dlsym(library, c"plugin_work".as_ptr()) };
+    assert!(!work.is_null());
+    // SAFETY: that is the function's type.
+    let work = unsafe { mem::transmute::<*mut libc::c_void, extern "C" fn(u32)>(work) };
+    move |number| scope!("host", domain = "plugin" => work(number as u32))
+}
+
+/// `plugin PATH CALLS`: then it is killed.
+fn plugin() {
+    scope!("main");
+    (0..argument(2)).for_each(plugin_caller());
+    // SAFETY: it ends the process.
+    unsafe { libc::raise(libc::SIGKILL) };
+}
+
+fn plugin_until_closed() {
+    let call = plugin_caller();
+    let work = |number| {
+        call(number);
+        sleep(5);
+    };
+    until_closed(1, work, |_| ());
+}

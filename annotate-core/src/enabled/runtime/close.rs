@@ -82,7 +82,7 @@ extern "C" fn exit_heard(entry: StackEntry) {
 
 #[inline(never)]
 extern "C" fn exit_pooled(entry: StackEntry) {
-    if !Pools::try_pop(entry.domain()) {
+    if !Pools::try_pop_newest(entry.domain()) {
         exit_slowly(entry);
     }
 }

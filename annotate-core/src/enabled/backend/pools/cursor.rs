@@ -9,7 +9,7 @@ use annotate_trace::record::put_text;
 
 use super::blocks::{self, Claim};
 use super::open_ranges::OpenRanges;
-use super::pool::SpareBlock;
+use super::pool::{PoolKey, SpareBlock};
 use super::registry::HeldPool;
 use super::slots::Slot;
 use super::{clock, supervision};
@@ -29,6 +29,8 @@ const MAX_SPARE_END: usize = BLOCK_WORDS - MAX_ROOM - 64;
 const READING_NANOS: u64 = 100_000_000;
 /// The same in ticks, should a suspend have made the counter's rate seem absurd.
 const MAX_READING_TICKS: u64 = 1 << 30;
+/// How far ahead of its records a thread asks for the pool's memory.
+const PREFETCH_WORDS: usize = 128;
 const CLOCK_NOTE_WORDS: usize = 3;
 /// A `Started` note has a header, a thread's serial number and its id before its record.
 pub(super) const MAX_SLOT_RECORD: usize = SLOT_WORDS - 3;
@@ -53,6 +55,7 @@ pub(super) struct Cursor {
     /// For how long after it the reading serves.
     reading_ticks: u64,
     pub(super) pool: HeldPool,
+    pub(super) key: PoolKey,
     claim: Option<Claim>,
     /// Each of the thread's records from these ticks on is in the block.
     block_began: u64,
@@ -88,6 +91,7 @@ impl Cursor {
             events: 0,
             reading: pool.began,
             reading_ticks: 0,
+            key: pool.key(),
             pool,
             claim: None,
             block_began: 0,
@@ -131,6 +135,7 @@ impl Cursor {
     pub(super) fn commit_event(&mut self, room: Room) {
         self.commit(room);
         self.events += 1;
+        prefetch(room.words.as_ptr().wrapping_add(PREFETCH_WORDS));
     }
 
     /// Appends the record that `room` was found for.
@@ -181,9 +186,10 @@ impl Cursor {
     /// ranges. Commit the record after this: a reader takes a start with no slot for one that has ended.
     #[inline(always)]
     pub(super) fn add_slot(&self, thread: &ThreadNotes, id: u64, start: &[AtomicU64]) {
-        self.pool
-            .slots
-            .add(id, |[header, serial, tid, record @ ..]| {
+        self.pool.slots.add(
+            id,
+            #[inline(always)]
+            |[header, serial, tid, record @ ..]| {
                 header.store(
                     NoteKind::Started.header(2 + start.len(), 0),
                     Ordering::Relaxed,
@@ -193,7 +199,8 @@ impl Cursor {
                 for (copy, word) in record.iter().zip(start) {
                     copy.store(word.load(Ordering::Relaxed), Ordering::Relaxed);
                 }
-            });
+            },
+        );
     }
 
     /// The same for a record of any length.
@@ -357,6 +364,17 @@ impl Cursor {
             self.pool.blocks.release(claim, self.events);
             self.pool.dismiss_thread();
         }
+    }
+}
+
+/// A pool is larger than the processor's nearer caches, whose own prefetching stops at each page.
+#[inline(always)]
+fn prefetch(_word: *const AtomicU64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, which ignores a bad address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_word.cast());
     }
 }
 

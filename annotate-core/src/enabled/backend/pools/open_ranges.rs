@@ -27,7 +27,6 @@ struct OpenRange {
     label: &'static Label,
     ticks: u64,
     id: RangeId,
-    domain: DomainId,
     /// How much of `records` is its own.
     record_words: u16,
 }
@@ -39,7 +38,6 @@ impl OpenRange {
             label,
             ticks,
             id: RangeId::NONE,
-            domain: label.domain.id,
             record_words,
         }
     }
@@ -75,21 +73,19 @@ impl OpenRanges {
         self.ranges.push_if_room(OpenRange::new(label, ticks, 0))
     }
 
-    /// Removes the last range, if it is in `domain`.
+    pub(super) fn is_newest_in(&self, domain: DomainId) -> bool {
+        let newest = self.ranges.last();
+        newest.is_some_and(|it| it.label.domain.id == domain)
+    }
+
     #[inline(always)]
-    pub(super) fn try_pop(&mut self, domain: DomainId) -> bool {
-        let Some((last, rest)) = self.ranges.split_last() else {
-            return false;
-        };
-        if last.domain != domain {
-            return false;
-        }
-        if last.record_words != 0 {
-            let others = self.records.len().wrapping_sub(last.record_words.into());
+    pub(super) fn pop_newest(&mut self) {
+        if let Some(newest) = self.ranges.pop()
+            && newest.record_words != 0
+        {
+            let others = self.records.len().wrapping_sub(newest.record_words.into());
             self.records.truncate(others);
         }
-        self.ranges.truncate(rest.len());
-        true
     }
 
     /// Whether there is memory for a [`push`](Self::push).
@@ -120,7 +116,11 @@ impl OpenRanges {
     }
 
     pub(super) fn pop(&mut self, domain: DomainId) {
-        if let Some(at) = self.ranges.iter().rposition(|it| it.domain == domain) {
+        if let Some(at) = self
+            .ranges
+            .iter()
+            .rposition(|it| it.label.domain.id == domain)
+        {
             let (start, range) = (self.record_start(at), self.ranges.remove(at));
             self.records
                 .remove_range(start..start + usize::from(range.record_words));

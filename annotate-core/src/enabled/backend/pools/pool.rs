@@ -96,6 +96,23 @@ pub(super) struct Pool {
     memory: Memory,
 }
 
+/// What it takes to find a label in one pool, without a look at that pool.
+#[derive(Clone, Copy)]
+pub(super) struct PoolKey {
+    role: Role,
+    serial: u32,
+}
+
+impl PoolKey {
+    /// The label's offset in the pool's table, if it has one yet.
+    #[inline(always)]
+    pub(super) fn offset_of(self, label: &Label) -> Option<u32> {
+        // Pairs with the release in `add_label`.
+        let known = label.in_pools[self.role as usize].load(Ordering::Acquire);
+        (known as u32 == self.serial).then_some((known >> 32) as u32)
+    }
+}
+
 /// A block that is owned, and by no thread.
 #[derive(Clone, Copy)]
 pub(super) struct SpareBlock {
@@ -220,17 +237,17 @@ impl Pool {
         Some((self.blocks.claim_on(spare.block as usize), spare))
     }
 
-    /// The label's offset in this pool's table, if it has one yet.
-    #[inline(always)]
-    pub(super) fn known_offset_of(&self, label: &Label) -> Option<u32> {
-        // Pairs with the release in `add_label`.
-        let known = label.in_pools[self.role as usize].load(Ordering::Acquire);
-        (known as u32 == self.serial).then_some((known >> 32) as u32)
+    pub(super) fn key(&self) -> PoolKey {
+        PoolKey {
+            role: self.role,
+            serial: self.serial,
+        }
     }
 
     #[inline(always)]
     pub(super) fn offset_of(&self, label: &Label) -> u32 {
-        self.known_offset_of(label)
+        self.key()
+            .offset_of(label)
             .unwrap_or_else(|| self.add_label(label))
     }
 
@@ -252,7 +269,7 @@ impl Pool {
         let if_older = |known| ((known as u32) < self.serial).then_some(ours);
         let place = &label.in_pools[self.role as usize];
         let _ = place.fetch_update(Ordering::AcqRel, Ordering::Acquire, if_older);
-        self.known_offset_of(label).unwrap_or(offset)
+        self.key().offset_of(label).unwrap_or(offset)
     }
 
     fn write_label(&self, label: &Label) -> Option<u32> {

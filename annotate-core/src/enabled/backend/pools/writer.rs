@@ -14,7 +14,7 @@ use super::open_ranges::{MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{clock, registry, startup};
 use crate::enabled::backend::recorder::clock::counter;
-use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
+use crate::enabled::backend::{Backend, BackendEvent, Details, Fields, Record};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::here;
 use crate::enabled::sys::os;
@@ -84,7 +84,9 @@ impl Writer {
         if self.version.load(Ordering::Relaxed) != self.quick_version {
             return None;
         }
-        let (cursor, ticks) = (self.cursors[0].as_mut()?, counter::read());
+        // SAFETY: `quick_version` is a version only while there is a cursor.
+        let cursor = unsafe { self.cursors[0].as_mut().unwrap_unchecked() };
+        let ticks = counter::read();
         Some(Quick {
             room: cursor.room(words, ticks)?,
             cursor,
@@ -105,6 +107,7 @@ impl Writer {
     #[inline(never)]
     fn renew_cursors(&mut self) {
         let _errno = os::KeptErrno::new();
+        self.quick_version = NO_VERSION;
         let Some(version) = registry::version() else {
             return;
         };
@@ -112,7 +115,7 @@ impl Writer {
         if version.load(Ordering::Relaxed) == 0 {
             // A child of a bare `clone` has no mapping of the pools.
             mem::forget(mem::take(&mut self.cursors));
-            return (self.known_version, self.quick_version) = (0, NO_VERSION);
+            return self.known_version = 0;
         }
         startup::open_due_pools();
         // Pairs with the release of whoever changed it.
@@ -124,12 +127,10 @@ impl Writer {
             let kept = old.iter_mut().find_map(|cursor| cursor.take_if(is_its));
             *place = Some(kept.unwrap_or_else(|| Cursor::new(pool)));
         }
-        let is_quick = self.cursors[1].is_none() && clock::uses_counter();
-        self.quick_version = if is_quick {
-            self.known_version
-        } else {
-            NO_VERSION
-        };
+        let is_quick = matches!(self.cursors, [Some(_), None, _]) && clock::uses_counter();
+        if is_quick {
+            self.quick_version = self.known_version;
+        }
     }
 
     /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
@@ -215,15 +216,29 @@ impl Writer {
         self.write(label, record, &mut |_, _| {});
     }
 
+    /// The first arm is compiled knowing that there are no details.
     #[inline(always)]
     fn try_push(&mut self, range: &BackendEvent<'_>) -> Option<()> {
-        let mut record = record_of(RecordKind::Push, range);
+        let record = record_of(RecordKind::Push, range);
+        match record.details {
+            None => self.try_push_with(range.label, record),
+            Some(_) => self.try_push_with_details(range),
+        }
+    }
+
+    #[inline(never)]
+    fn try_push_with_details(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        self.try_push_with(range.label, record_of(RecordKind::Push, range))
+    }
+
+    #[inline(always)]
+    fn try_push_with(&mut self, label: &'static Label, mut record: Record<'_>) -> Option<()> {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
         let quick = self.quickly(words)?;
-        record.subject = quick.cursor.pool.known_offset_of(range.label)?;
+        record.subject = quick.cursor.key.offset_of(label)?;
         quick.cursor.fill(quick.room, record, quick.ticks);
         let open = &mut quick.thread.open;
-        open.push_copy(range.label, quick.room.words, quick.ticks);
+        open.push_copy(label, quick.room.words, quick.ticks);
         Some(())
     }
 
@@ -233,6 +248,15 @@ impl Writer {
         self.write(Some(label), record, &mut |writer, ticks| {
             writer.thread.open.push(label, record, ticks);
         });
+    }
+
+    #[inline(always)]
+    fn try_pop_newest(&mut self, domain: DomainId) -> Option<()> {
+        let quick = self.quickly(2)?;
+        let record = Record::new(RecordKind::Pop, domain.0.into());
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        quick.thread.open.pop_newest();
+        Some(())
     }
 
     fn pop(&mut self, domain: DomainId, details: Option<&Details>) {
@@ -245,11 +269,37 @@ impl Writer {
         });
     }
 
+    /// The first arm is compiled knowing the record's length. It is that of most `async fn`s.
     #[inline(always)]
     fn try_start(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let (label, details) = (range.label, range.details);
+        if label.name.is_some() && range.payload.is_none() && details.fields.is_empty() {
+            let ties = Details {
+                fields: Fields::new(),
+                ..*details
+            };
+            self.try_start_with(label, &ties, Record::new(RecordKind::Start, 0))
+        } else {
+            self.try_start_with_keys(range)
+        }
+    }
+
+    #[inline(never)]
+    fn try_start_with_keys(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let record = record_of(RecordKind::Start, range);
+        self.try_start_with(range.label, range.details, record)
+    }
+
+    #[inline(always)]
+    fn try_start_with(
+        &mut self,
+        label: &Label,
+        details: &Details,
+        record: Record<'_>,
+    ) -> Option<()> {
         let mut record = Record {
-            details: Some(range.details),
-            ..record_of(RecordKind::Start, range)
+            details: Some(details),
+            ..record
         };
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_SLOT_RECORD)?;
         let Quick {
@@ -258,9 +308,9 @@ impl Writer {
             room,
             ticks,
         } = self.quickly(words)?;
-        record.subject = cursor.pool.known_offset_of(range.label)?;
+        record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
-        cursor.add_slot(thread, range.details.range_id.0, room.words);
+        cursor.add_slot(thread, details.range_id.0, room.words);
         cursor.commit_event(room);
         Some(())
     }
@@ -333,7 +383,7 @@ impl Pools {
             #[inline(always)]
             |writer| {
                 let quick = writer.quickly(2)?;
-                let offset = quick.cursor.pool.known_offset_of(label)?;
+                let offset = quick.cursor.key.offset_of(label)?;
                 quick
                     .thread
                     .open
@@ -347,17 +397,12 @@ impl Pools {
         pushed.flatten().is_some()
     }
 
+    /// The range must be the newest that the pools have heard on this thread.
     #[inline(always)]
-    pub(crate) fn try_pop(domain: DomainId) -> bool {
+    pub(crate) fn try_pop_newest(domain: DomainId) -> bool {
         let popped = with_writer(
             #[inline(always)]
-            |writer| {
-                let quick = writer.quickly(2)?;
-                quick.thread.open.try_pop(domain).then_some(())?;
-                let record = Record::new(RecordKind::Pop, domain.0.into());
-                quick.cursor.fill(quick.room, record, quick.ticks);
-                Some(())
-            },
+            |writer| writer.try_pop_newest(domain),
         );
         popped.flatten().is_some()
     }
@@ -413,9 +458,12 @@ impl Backend for Pools {
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
-        if !Self::try_pop(domain.id) {
-            with_writer(|writer| writer.pop(domain.id, None));
-        }
+        with_writer(|writer| {
+            let is_newest = writer.thread.open.is_newest_in(domain.id);
+            if !is_newest || writer.try_pop_newest(domain.id).is_none() {
+                writer.pop(domain.id, None);
+            }
+        });
     }
 
     #[cfg(feature = "tracing")]

@@ -4,8 +4,8 @@ use std::fmt::{Debug, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use annotate::{
-    Capture, Domain, Event, Lanes, Range, RangeId, Recording, RecordingBuilder, Scope, Stream,
-    Summary, SummaryRow, Wrapped,
+    Capture, Domain, Event, Flight, FlightBuilder, Lanes, Range, RangeId, Recording,
+    RecordingBuilder, Scope, Stream, Summary, SummaryRow, Wrapped,
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -18,6 +18,8 @@ macro_rules! assert_portable {
 assert_portable!(
     Capture,
     Domain,
+    Flight,
+    FlightBuilder,
     Lanes,
     Range,
     RangeId,
@@ -92,4 +94,14 @@ fn a_payload_bound_brings_no_method_of_its_own() {
     }
 
     assert_eq!(numbers(1_u8), [7, 7]);
+}
+
+#[cfg(feature = "disable")]
+#[test]
+fn the_flight_recorder_compiles_away() {
+    let scratch = annotate_tests::Scratch::new();
+    let builder = Flight::builder().size(1 << 20).file(scratch.join("a"));
+    assert_eq!(builder.start().unwrap().path(), None);
+    annotate::dump(scratch.join("a.json")).unwrap();
+    assert!(scratch.names().is_empty() && annotate::backends().is_empty());
 }

@@ -10,6 +10,8 @@ use super::{AtomicU64, fence};
 const PROBES: u64 = 16;
 /// Ranges that stay open often have consecutive ids, so each probe jumps far.
 const STRIDE: u64 = 1031;
+/// A thread's consecutive ids all try one slot first, which stays in the processor's cache.
+const IDS_PER_HOT_SLOT: u64 = 64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Slots<'a> {
@@ -39,7 +41,11 @@ impl<'a> Slots<'a> {
     #[inline(always)]
     fn probe(self, id: u64, test: impl Fn(&AtomicU64) -> bool) -> Option<Slot<'a>> {
         for nth in 0..PROBES {
-            let at = id.wrapping_add(nth * STRIDE) as usize & self.ids.len().wrapping_sub(1);
+            let hash = match nth {
+                0 => (id / IDS_PER_HOT_SLOT).wrapping_mul(STRIDE),
+                _ => id.wrapping_add(nth * STRIDE),
+            };
+            let at = hash as usize & self.ids.len().wrapping_sub(1);
             let id = self.ids.get(at)?;
             if test(id) {
                 return self.slots.get(at).map(|words| Slot { id, words });

@@ -276,6 +276,7 @@ impl Writer {
         if label.name.is_some() && range.payload.is_none() && details.fields.is_empty() {
             let ties = Details {
                 fields: Fields::new(),
+                drawing: None,
                 ..*details
             };
             self.try_start_with(label, &ties, Record::new(RecordKind::Start, 0))

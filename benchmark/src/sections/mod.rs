@@ -7,6 +7,7 @@ mod example;
 mod fields;
 mod flight;
 mod instructions;
+mod live;
 mod memory;
 mod noise;
 mod recording;
@@ -76,6 +77,11 @@ pub const SECTIONS: &[Section] = &[
         "recording",
         recording::run,
         "the time that it takes to record a range",
+    ),
+    Section::new(
+        "live",
+        live::run,
+        "what record -p and run keep, at each rate",
     ),
     Section::new("memory", memory::run, "peak memory in long runs"),
     Section::new("tasks", tasks::run, "a million tasks with children"),

@@ -185,7 +185,7 @@ impl Children {
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.command => {
-                    drop(self.status.get_or_insert(status))
+                    self.status.get_or_insert(status);
                 }
                 Ok(Some(_orphan)) => {}
                 Ok(None) => return,

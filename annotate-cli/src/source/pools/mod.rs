@@ -13,6 +13,8 @@ mod file;
 mod log;
 mod merge;
 mod spool;
+#[cfg(test)]
+mod tests;
 
 use annotate_trace::model::ProcessInfo;
 use annotate_trace::pool::{Losses, PoolBytes, PoolError, PoolReader};

@@ -3,6 +3,7 @@
 mod descriptor;
 mod memory;
 mod module;
+mod ownership;
 #[cfg(target_os = "linux")]
 mod scheduling;
 pub(super) mod signals;
@@ -22,6 +23,7 @@ pub(crate) use memory::{KeptErrno, MappedWords, has_spare_memory, map_memory, un
 #[cfg(target_os = "linux")]
 pub(crate) use module::can_be_unloaded;
 pub(crate) use module::{Module, pin_module};
+pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]
 pub(crate) use scheduling::remember_scheduling;
 

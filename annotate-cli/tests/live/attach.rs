@@ -99,7 +99,7 @@ fn attach_again_and_again(times: u32, kill_one_in: u32) {
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
     let mut host = Host::start(watched("busy"));
     sleep(300);
-    let idle_size = host.mapped_kib();
+    let (idle_memory, idle_addresses) = (host.kib("RssAnon:"), host.kib("VmSize:"));
     for round in 0..times {
         let is_killed = round % kill_one_in == 1;
         let tool = match is_killed && random.bool() {
@@ -119,12 +119,14 @@ fn attach_again_and_again(times: u32, kill_one_in: u32) {
         } else {
             assert!(outcome.status.success(), "{outcome}");
         }
-        // A pool takes 32 MiB.
+        // The pool of a killed tool has filled several megabytes by the end of the lease.
         wait_until("the host is idle, and has freed the pool", || {
-            !host.is_heard() && host.mapped_kib() < idle_size + 8192
+            !host.is_heard() && host.kib("RssAnon:") < idle_memory + 512
         });
         assert!(left_at.elapsed() < Duration::from_secs(3), "round {round}");
     }
+    // Each of three threads may keep the addresses of the last pool that it wrote to.
+    assert!(host.kib("VmSize:") < idle_addresses + 3 * 45_000);
     assert_eq!(host.end().stdout, "{2870}\n");
 }
 

@@ -53,10 +53,10 @@ impl Host {
         tool
     }
 
-    /// The size of its address space.
-    pub(crate) fn mapped_kib(&self) -> u64 {
+    /// One of the sizes in its `status`.
+    pub(crate) fn kib(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let size = status.lines().find_map(|line| line.strip_prefix("VmSize:"));
+        let size = status.lines().find_map(|line| line.strip_prefix(name));
         size.unwrap().trim_end_matches("kB").trim().parse().unwrap()
     }
 

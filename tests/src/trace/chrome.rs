@@ -25,6 +25,13 @@ struct Event<'a> {
     _scope: Option<char>,
     #[serde(rename = "module")]
     _module: Option<String>,
+    /// These three are the arrows in a trace that the command has written.
+    #[serde(rename = "bind_id")]
+    _flow: Option<String>,
+    #[serde(rename = "flow_in")]
+    _flow_in: Option<bool>,
+    #[serde(rename = "flow_out")]
+    _flow_out: Option<bool>,
     #[serde(default)]
     args: Map<String, Value>,
 }

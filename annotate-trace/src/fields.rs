@@ -123,7 +123,7 @@ impl<Bytes: FieldBytes> FieldsIn<Bytes> {
     }
 
     /// Adds the fields of `newer`, each in place of any that has its name.
-    pub fn update(&mut self, newer: &Self) {
+    pub fn update(&mut self, newer: &FieldsIn<impl FieldBytes>) {
         if !self.is_empty() {
             for (name, value) in std::mem::replace(self, Self::new()).iter() {
                 if newer.iter().all(|(other, _)| other != name) {

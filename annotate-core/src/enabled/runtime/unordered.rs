@@ -92,6 +92,8 @@ pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, saved: &Keys) {
     with_ranges(|ranges, thread| {
         thread.observer.set(Some(&Observer));
         ranges.entered += 1;
+        let mut fields = Fields::new();
+        fields.update(&saved.details.fields);
         let entered = Entered {
             id,
             serial: ranges.entered,
@@ -99,7 +101,7 @@ pub(crate) fn enter_unordered(mut call: Call, id: UnorderedId, saved: &Keys) {
             label,
             payload: saved.payload,
             parent: saved.details.parent,
-            fields: saved.details.fields.clone(),
+            fields,
             _window_end: window_end,
         };
         ranges.add(entered, token);

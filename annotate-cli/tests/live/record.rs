@@ -1,9 +1,10 @@
 //! What `annotate record` keeps, and when it ends.
 
+use annotate_tests::Program;
 use annotate_tests::trace::Trace;
 
 use crate::folder::{Folder, select};
-use crate::host::{Host, assert_has, send, sleep, watched};
+use crate::host::{Host, assert_has, send, sleep, wait_until, watched};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -61,6 +62,21 @@ fn what_a_small_pool_loses_is_counted() {
         kept < 10_000 && (50_000..50_200).contains(&(kept + lost)),
         "{outcome}"
     );
+}
+
+#[test]
+fn a_script_can_end_a_recording_that_it_has_put_in_the_background() {
+    let mut host = Host::start(watched("serve"));
+    let script = format!(
+        "\"$0\" record -p {} & read line; kill -INT $!; wait $!",
+        host.pid()
+    );
+    let shell = Program::tool("sh")
+        .args(["-c", &script, env!("CARGO_BIN_EXE_annotate")])
+        .spawn();
+    wait_until("the host is heard", || host.is_heard());
+    sleep(300);
+    assert_has(&shell.wait().stdout, &["handle"]);
 }
 
 #[test]

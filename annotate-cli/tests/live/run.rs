@@ -194,7 +194,8 @@ fn the_command_gets_the_signals_and_descriptors_that_it_would_have_had() {
 fn a_signal_reaches_the_command_and_the_summary_still_comes() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1] {
         let folder = Folder::new();
-        let host = Host::start(run(&folder, "-o out.json", "hang"));
+        let launcher = folder.command("run -o out.json -- env --default-signal");
+        let host = Host::start(launcher.args([text(&WATCHED), "hang"]));
         send(host.pid(), signal);
         wait_until("the trace is there", || folder.join("out.json").exists());
         let outcome = host.0.wait();
@@ -307,6 +308,23 @@ fn without_room_for_temporary_files_the_command_runs_on_and_the_loss_is_told() {
         &["temporary file in", "missing", "cut short"],
     );
     assert!((1..50_000).contains(&calls(&outcome.stderr, "tick")));
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_does_not_kill_the_launcher() {
+    let script =
+        format!("ulimit -f 2000; exec {ANNOTATE} run --pool-size 100k -- \"$0\" ticks 200000 1");
+    let outcome = Program::tool("sh")
+        .args(["-c", &script, text(&WATCHED)])
+        .run();
+    assert_has(&outcome.stderr, &["File too large", "Summary of watched"]);
+}
+
+#[test]
+fn a_leak_of_pushes_costs_only_the_deepest_ranges() {
+    let outcome = run(&Folder::new(), "", "leak 40000").run();
+    assert_eq!(calls(&outcome.stderr, "leaked"), 32_768);
+    assert_has(&outcome.stderr, &["ranges deeper than 32768 are left out"]);
 }
 
 #[test]

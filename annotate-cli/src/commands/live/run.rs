@@ -1,6 +1,6 @@
 //! `annotate run`: records a command and all its descendants.
 
-use std::ffi::OsString;
+use std::ffi::{OsString, c_int};
 use std::io::{self, Write};
 use std::process::{self, Command, ExitCode};
 use std::time::{Duration, Instant};
@@ -23,6 +23,11 @@ use crate::source::{Selection, Sources};
 
 /// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// Batch systems warn a job with these.
+const ALSO_PASSED_ON: [c_int; 3] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+/// The first ends a pause. The second, from `ulimit -f`, would kill us at a write that can just fail.
+const OUR_OWN: [c_int; 2] = [libc::SIGCHLD, libc::SIGXFSZ];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,8 +66,7 @@ impl Run {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
         let destination = self.output.open(process::id())?;
-        let others = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGCHLD];
-        let signals = Signals::block(&[signals::ENDING, others].concat());
+        let signals = Signals::block(&[&signals::ENDING[..], &ALSO_PASSED_ON, &OUR_OWN].concat());
         let mut launcher = Launcher::new(self.pool_size)?;
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
@@ -170,7 +174,7 @@ impl Children {
             };
             if let Some(signal) = signals.wait(pause)
                 && self.status.is_none()
-                && signal.number != libc::SIGCHLD
+                && !OUR_OWN.contains(&signal.number)
                 && !signal.is_from_key
                 && signal.sender != self.command.as_raw_pid().cast_unsigned()
                 && let Some(signal) = rustix::process::Signal::from_named_raw(signal.number)

@@ -6,7 +6,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, mem};
 
 use libc::{c_int, sigset_t};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
@@ -40,16 +40,15 @@ impl Signals {
         }
     }
 
-    /// The same for those of [`ENDING`] that are not ignored.
+    /// The same for [`ENDING`], and for the signal of `ulimit -f`. `nohup` is respected. An ignored
+    /// `SIGINT` is not, since a script's `&` ignores it, and the script then ends a recording with it.
     pub(super) fn block_ending() -> Self {
-        let is_heard = |&number: &c_int| {
-            // SAFETY: all zeroes is a `sigaction`.
-            let mut action: libc::sigaction = unsafe { mem::zeroed() };
-            // SAFETY: the pointer is to a live value, and nothing is set.
-            unsafe { libc::sigaction(number, ptr::null(), &mut action) };
-            action.sa_sigaction != libc::SIG_IGN
-        };
-        Self::block(&Vec::from_iter(ENDING.into_iter().filter(is_heard)))
+        let on_hangup = set_action(libc::SIGHUP, libc::SIG_IGN);
+        set_action(libc::SIGHUP, on_hangup);
+        let is_wanted = |&number: &c_int| number != libc::SIGHUP || on_hangup != libc::SIG_IGN;
+        Self::block(&Vec::from_iter(
+            ENDING.into_iter().filter(is_wanted).chain([libc::SIGXFSZ]),
+        ))
     }
 
     /// Sleeps until a signal comes, or for `timeout`, which is below a second.

@@ -3,6 +3,9 @@
 //! Each copy has its own labels, ids and idea of the time. Domains are matched by name, and threads
 //! by the system's id.
 
+use std::collections::BTreeMap;
+
+use annotate_trace::format::LeftOut;
 use annotate_trace::list::grown_to;
 use annotate_trace::model::{Details, DomainId, LabelId, LabelInfo, RangeId};
 use anyhow::{Context, Result};
@@ -14,6 +17,7 @@ use super::log::{Cursor, EventLog, Stream, Thread};
 use crate::source::arguments::Arguments;
 use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
+use crate::source::limits::DEPTH;
 
 /// Each copy turns ticks into times by itself, and their results differ by less than this.
 const CLOCK_ERROR_NANOS: u64 = 100_000;
@@ -108,6 +112,8 @@ struct Lane {
     thread: ThreadId,
     /// Oldest first.
     open: Vec<Pushed>,
+    /// The keys of the open ranges that are left out, for the limit on depth.
+    too_deep: HashSet<(usize, u64)>,
     /// The time of its latest event, by the wall clock.
     now: u64,
 }
@@ -138,6 +144,7 @@ impl<'a> Player<'a, '_> {
         let mut lane = Lane {
             thread: self.events.add_thread(parts[0].1.info.tid, name)?,
             open: Vec::new(),
+            too_deep: HashSet::default(),
             now: 0,
         };
         while !cursors.is_empty() {
@@ -166,7 +173,9 @@ impl<'a> Player<'a, '_> {
     fn play_on_thread(&mut self, lane: &mut Lane, copy: usize, entry: &mut Entry) -> Result<()> {
         let key = (copy, entry.stamp.event);
         if entry.kind == Kind::Pop {
-            if let Some(at) = lane.open.iter().rposition(|open| open.key == key) {
+            if !lane.too_deep.remove(&key)
+                && let Some(at) = lane.open.iter().rposition(|open| open.key == key)
+            {
                 lane.now = lane.now.max(self.time_of_end(entry));
                 self.pop(lane, at, &entry.arguments)?;
             }
@@ -178,6 +187,17 @@ impl<'a> Player<'a, '_> {
         lane.now = lane.now.max(self.on_wall_clock(entry.stamp.time));
         let found = self.found(copy, entry, lane.now)?;
         match (entry.kind, entry.arguments.payload) {
+            // A file that is so deep is refused. A recording cannot be made again.
+            (Kind::Push, _) if lane.open.len() == DEPTH.most => {
+                if lane.too_deep.is_empty() {
+                    self.events.note(&format!(
+                        "ranges deeper than {}{}",
+                        DEPTH.most,
+                        LeftOut::LAST_WORDS
+                    ))?;
+                }
+                lane.too_deep.insert(key);
+            }
             (Kind::Push, _) => lane.open.push(Pushed {
                 key,
                 domain: self.events.push(lane.thread, found, self.to)?,
@@ -238,20 +258,32 @@ impl<'a> Player<'a, '_> {
         Ok(())
     }
 
+    /// These come in no order of time. So one that began before the window is held back until it is
+    /// known to reach into it.
     fn play_started(&mut self, copy: usize) -> Result<()> {
-        let mut cursor = self.window.read(&self.copies[copy].log.started)?;
-        let mut open = HashSet::default();
+        let mut cursor = self.copies[copy].log.started.read();
+        let (mut open, mut older) = (HashSet::default(), BTreeMap::new());
         while self.advance(copy, &mut cursor)? {
             let entry = &mut cursor.entry;
             let track = unique(copy, entry.stamp.event);
-            if entry.kind == Kind::Start && self.window.keeps(entry.stamp.time) {
-                let found = self.found(copy, entry, self.on_wall_clock(entry.stamp.time))?;
-                self.events.start(track, found, self.to)?;
-                open.insert(track);
-            } else if entry.kind == Kind::End && open.remove(&track) {
-                let time = self.time_of_end(entry);
-                self.events.end(track, time, &entry.arguments, self.to)?;
+            let is_early = entry.stamp.time < self.window.from;
+            match entry.kind {
+                Kind::Start if !self.window.keeps(entry.stamp.time) => {}
+                Kind::Start if is_early => drop(older.insert(track, entry.clone())),
+                Kind::Start => _ = open.insert(self.start(copy, entry)?),
+                _ => {
+                    if let Some(start) = older.remove(&track).filter(|_| !is_early) {
+                        open.insert(self.start(copy, &start)?);
+                    }
+                    if open.remove(&track) {
+                        let time = self.time_of_end(entry);
+                        self.events.end(track, time, &entry.arguments, self.to)?;
+                    }
+                }
             }
+        }
+        for start in older.values() {
+            open.insert(self.start(copy, start)?);
         }
         if let Some((time, end)) = self.end_of_window() {
             let mut open = Vec::from_iter(open);
@@ -261,6 +293,14 @@ impl<'a> Player<'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns the range's track.
+    fn start(&mut self, copy: usize, entry: &Entry) -> Result<u64> {
+        let track = unique(copy, entry.stamp.event);
+        let found = self.found(copy, entry, self.on_wall_clock(entry.stamp.time))?;
+        self.events.start(track, found, self.to)?;
+        Ok(track)
     }
 
     /// Reads the next entry, and puts its ids and its time in the process's terms.

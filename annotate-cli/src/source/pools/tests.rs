@@ -9,6 +9,18 @@ use super::{EventLog, PoolLog, ProcessLog, Spool, Window};
 use crate::source::events::{Contents, Destination};
 use crate::source::process::TraceSink;
 
+fn label() -> LabelInfo {
+    LabelInfo {
+        id: LabelId(0),
+        domain: DomainId(0),
+        domain_name: "shared".to_owned(),
+        name: None,
+        category: None,
+        source: None,
+        is_poll: false,
+    }
+}
+
 /// One thread's pushes and pops in one domain, as one copy of the library has them.
 struct Steps {
     log: EventLog,
@@ -26,20 +38,11 @@ impl Steps {
     }
 
     fn push(&mut self, name: &str, time: u64, ticks: u64) -> &mut Self {
-        let label = LabelInfo {
-            id: LabelId(0),
-            domain: DomainId(0),
-            domain_name: "shared".to_owned(),
-            name: None,
-            category: None,
-            source: None,
-            is_poll: false,
-        };
         self.count += 1;
         self.open.push(EventId(self.count));
         let range = TraceEvent {
             id: EventId(self.count),
-            label: &label,
+            label: &label(),
             dynamic_name: name,
             payload: None,
             time,
@@ -59,6 +62,28 @@ impl Steps {
         };
         self.log.next_record_at(ticks);
         self.log.pop(&ThreadInfo::default(), DomainId(0), end);
+        self
+    }
+
+    /// A start/end range.
+    fn span(&mut self, name: &str, from: u64, to: u64) -> &mut Self {
+        self.count += 1;
+        let start = TraceEvent {
+            id: EventId(self.count),
+            label: &label(),
+            dynamic_name: name,
+            payload: None,
+            time: from,
+            details: None,
+        };
+        let end = RangeEnd {
+            begun_by: start.id,
+            time: to,
+            is_unfinished: false,
+            details: None,
+        };
+        self.log.start(&ThreadInfo::default(), &start);
+        self.log.end(&start, end);
         self
     }
 
@@ -95,7 +120,10 @@ impl EventSink for Outline {
         self.0.push(format!("-{}{mark}", end.time));
     }
 
-    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        self.0
+            .push(format!("{} {}..{}", start.name(), start.time, end.time));
+    }
 }
 
 fn outline(pools: Vec<PoolLog>, window: Window) -> String {
@@ -184,4 +212,26 @@ fn a_window_is_the_same_after_what_came_before_it_is_forgotten() {
         assert_eq!(outline(vec![pool.clone()], window), expected);
         assert!(outline(vec![pool], Window::ALL).matches('+').count() < 8000);
     }
+}
+
+#[test]
+fn start_end_ranges_before_a_window_stay_out_of_it_in_any_order() {
+    let mut steps = Steps::new();
+    steps
+        .span("inside", 110, 120)
+        .span("before", 10, 20)
+        .span("across", 30, 130);
+    let window = |keeps_open| Window {
+        from: 100,
+        to: 200,
+        keeps_open,
+    };
+    assert_eq!(
+        outline(vec![steps.ended_at(200)], window(true)),
+        "inside 110..120, across 100..130"
+    );
+    assert_eq!(
+        outline(vec![steps.ended_at(200)], window(false)),
+        "inside 110..120"
+    );
 }

@@ -25,6 +25,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("workers", workers),
     ("exec", exec),
     ("tour", tour),
+    ("leak", leak),
     ("plugin", plugin),
     ("plugin-until-closed", plugin_until_closed),
 ];
@@ -205,6 +206,12 @@ fn exec() {
     scope!("before exec");
     let mut next = Command::new(env::current_exe().unwrap());
     panic!("{}", next.arg0("second").arg("tour").exec());
+}
+
+/// `leak COUNT`: pushes so many ranges, and pops none.
+fn leak() {
+    let domain = annotate::Domain::named("leaks");
+    (0..argument(1)).for_each(|_: u32| domain.push("leaked"));
 }
 
 /// One of each kind of event.

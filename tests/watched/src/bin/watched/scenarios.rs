@@ -211,7 +211,7 @@ fn exec() {
 /// `leak COUNT`: pushes so many ranges, and pops none.
 fn leak() {
     let domain = annotate::Domain::named("leaks");
-    (0..argument(1)).for_each(|_: u32| domain.push("leaked"));
+    (0..argument(1)).for_each(|_: u32| _ = domain.push("leaked"));
 }
 
 /// One of each kind of event.

@@ -136,7 +136,7 @@ fn attaching_leaves_a_busy_host_as_it_was() {
 }
 
 #[test]
-#[ignore = "takes three minutes"]
+#[ignore = "takes several minutes"]
 fn a_thousand_attaches_leave_a_busy_host_as_it_was() {
     attach_again_and_again(1000, 20);
 }

@@ -59,7 +59,11 @@ fn for_program(find: impl FnOnce(&ThreadState) -> RangeId) -> RangeId {
     id
 }
 
+#[inline]
 pub(super) fn newest_heard(thread: &ThreadState) -> RangeId {
+    if thread.stack.is_empty() {
+        return RangeId::NONE;
+    }
     of_newest(thread, |entry| !entry.heard_by().is_empty())
 }
 
@@ -68,6 +72,7 @@ pub(super) fn of_token(thread: &ThreadState, token: GuardToken) -> RangeId {
 }
 
 /// The id of the newest range that `matches`. If it has none yet, it gets one now.
+#[inline(never)]
 fn of_newest(thread: &ThreadState, matches: impl Fn(StackEntry) -> bool) -> RangeId {
     let found = thread.stack.read(|all| {
         let at = all.iter().rposition(|&entry| matches(entry))?;

@@ -49,6 +49,11 @@ impl Stack {
         self.entries.has_room()
     }
 
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.last().is_none()
+    }
+
     /// Makes room for another entry, unless the limit is reached.
     #[cold]
     pub(super) fn grow(&self) -> bool {

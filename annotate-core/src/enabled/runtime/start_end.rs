@@ -8,9 +8,10 @@ use annotate_trace::model::RangeId;
 use super::call::Call;
 use super::keys::KeyFn;
 use super::lent_keys::with_keys;
+use super::range_id;
+use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
-use super::{range_id, thread};
-use crate::enabled::backend::{BackendEvent, BackendSet};
+use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
 use crate::enabled::sys::own_memory::OwnBox;
@@ -35,62 +36,105 @@ struct Started {
 
 pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
     let thread = thread::current();
-    let mut range = Started {
+    let heard = match keys {
+        _ if !call.is_heard(&thread) => None,
+        None => {
+            let mut details = Details::new();
+            add_ties(&thread, &mut details);
+            let event = BackendEvent {
+                details: &details,
+                ..BackendEvent::without_keys(call.label)
+            };
+            Some(Heard::tell(call.backends, &event))
+        }
+        Some(fill) => with_keys(&thread, fill, |keys| {
+            add_ties(&thread, &mut keys.details);
+            Heard::tell(call.backends, &call.event(keys))
+        }),
+    };
+    let Heard {
+        by,
+        range_id,
+        first_id,
+        other_ids,
+    } = heard.unwrap_or(Heard::BY_NOBODY);
+    StartEndRange(Some(ManuallyDrop::new(Started {
         label: call.label,
-        heard_by: BackendSet::EMPTY,
+        heard_by: by,
+        range_id,
+        first_id,
+        other_ids,
+        fork_generation: fork::generation(),
+        _window_end: call.window_end.take(),
+    })))
+}
+
+/// Gives a range its id and, unless it has named one, its parent.
+#[inline(always)]
+fn add_ties(thread: &ThreadState, details: &mut Details) {
+    details.range_id = range_id::new_id(thread);
+    let parent = details
+        .parent
+        .unwrap_or_else(|| range_id::newest_heard(thread));
+    details.parent = parent.get();
+}
+
+/// The backends' answers to a start: the fields of [`Started`] that have these names.
+struct Heard {
+    by: BackendSet,
+    range_id: RangeId,
+    first_id: u64,
+    other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
+}
+
+impl Heard {
+    const BY_NOBODY: Self = Self {
+        by: BackendSet::EMPTY,
         range_id: RangeId::NONE,
         first_id: 0,
         other_ids: None,
-        fork_generation: fork::generation(),
-        _window_end: call.window_end.take(),
     };
-    if call.is_heard(&thread) {
-        with_keys(&thread, keys.unwrap_or(&mut |_| {}), |keys| {
-            let details = &mut keys.details;
-            details.range_id = range_id::new_id(&thread);
-            let parent = details
-                .parent
-                .unwrap_or_else(|| range_id::newest_heard(&thread));
-            details.parent = parent.get();
-            range.tell(call.backends, &call.event(keys));
-        });
-    }
-    StartEndRange(Some(ManuallyDrop::new(range)))
-}
 
-impl Started {
     #[inline(always)]
-    fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+    fn tell(backends: BackendSet, event: &BackendEvent<'_>) -> Self {
         let Some(backend) = backends.only_backend() else {
-            return self.tell_each(backends, event);
+            return Self::tell_each(backends, event);
         };
-        if let Some(its_id) = backend.start(event) {
-            (self.heard_by, self.first_id) = (backends, its_id);
-            self.range_id = event.details.range_id;
-        }
+        backend
+            .start(event)
+            .map_or(Self::BY_NOBODY, |first_id| Self {
+                by: backends,
+                range_id: event.details.range_id,
+                first_id,
+                other_ids: None,
+            })
     }
 
     #[inline(never)]
-    fn tell_each(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+    fn tell_each(backends: BackendSet, event: &BackendEvent<'_>) -> Self {
+        let mut heard = Self::BY_NOBODY;
         for (backend_id, backend) in backends.iter() {
-            if !self.heard_by.is_empty() && self.other_ids.is_none() {
+            if !heard.by.is_empty() && heard.other_ids.is_none() {
                 let Ok(ids) = OwnBox::new(Default::default()) else {
-                    return;
+                    break;
                 };
-                self.other_ids = Some(ids);
+                heard.other_ids = Some(ids);
             }
             let Some(its_id) = backend.start(event) else {
                 continue;
             };
-            match &mut self.other_ids {
-                None => self.first_id = its_id,
+            match &mut heard.other_ids {
+                None => heard.first_id = its_id,
                 Some(ids) => ids[backend_id.index()] = its_id,
             }
-            self.heard_by = self.heard_by.with(backend_id);
-            self.range_id = event.details.range_id;
+            heard.by = heard.by.with(backend_id);
+            heard.range_id = event.details.range_id;
         }
+        heard
     }
+}
 
+impl Started {
     #[inline(never)]
     fn end_in_each(&self) {
         for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {

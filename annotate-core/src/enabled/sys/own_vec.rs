@@ -88,19 +88,6 @@ impl<T: Copy> OwnVec<T> {
         has_room
     }
 
-    /// Adds as many of the items as need no allocation, and returns how many that is.
-    #[inline(always)]
-    pub(crate) fn extend_if_room(&mut self, items: impl Iterator<Item = T>) -> usize {
-        let (end, mut count) = (self.start.as_ptr().wrapping_add(self.length), 0);
-        for (at, item) in (0..self.capacity - self.length).zip(items) {
-            // SAFETY: the place is within the capacity.
-            unsafe { end.wrapping_add(at).write(item) };
-            count += 1;
-        }
-        self.length += count;
-        count
-    }
-
     /// # Safety
     ///
     /// There must be room for the items.

@@ -15,11 +15,23 @@ pub(super) const MAX_COPY_WORDS: usize = 64;
 /// The copies take at most this much of a block: the innermost 200 ranges with static names.
 const MAX_WORDS: usize = 400;
 
+/// So many of the newest ranges can go without a copy.
+const MAX_UNCOPIED: usize = 16;
+
 pub(super) struct OpenRanges {
-    /// Oldest first.
+    /// The newest ranges, whose records are still in the thread's block. Most end while they are.
+    uncopied: [Option<Uncopied>; MAX_UNCOPIED],
+    uncopied_count: usize,
+    /// The others, oldest first.
     ranges: OwnVec<OpenRange>,
     /// The records of those that have more than a label and a time.
     records: OwnVec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Uncopied {
+    label: &'static Label,
+    record: &'static [AtomicU64],
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +44,6 @@ struct OpenRange {
 }
 
 impl OpenRange {
-    #[inline(always)]
     fn new(label: &'static Label, ticks: u64, record_words: u16) -> Self {
         Self {
             label,
@@ -58,8 +69,62 @@ impl OpenRange {
 impl OpenRanges {
     pub(super) const fn new() -> Self {
         Self {
+            uncopied: [None; MAX_UNCOPIED],
+            uncopied_count: 0,
             ranges: OwnVec::new(),
             records: OwnVec::new(),
+        }
+    }
+
+    /// Adds a range whose record is about to be written to a block, in at most [`MAX_COPY_WORDS`].
+    /// Returns whether it could.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, label: &'static Label, record: &'static [AtomicU64]) -> bool {
+        let Some(place) = self.uncopied.get_mut(self.uncopied_count) else {
+            return false;
+        };
+        *place = Some(Uncopied { label, record });
+        self.uncopied_count += 1;
+        true
+    }
+
+    pub(super) fn is_newest_in(&self, domain: DomainId) -> bool {
+        let label = match self.uncopied[..self.uncopied_count].last() {
+            Some(newest) => newest.map(|it| it.label),
+            None => self.ranges.last().map(|it| it.label),
+        };
+        label.is_some_and(|label| label.domain.id == domain)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_newest(&mut self) {
+        if self.uncopied_count > 0 {
+            self.uncopied_count -= 1;
+        } else if let Some(newest) = self.ranges.pop() {
+            let others = self.records.len().wrapping_sub(newest.record_words.into());
+            self.records.truncate(others);
+        }
+    }
+
+    /// For when the block is no longer mapped.
+    pub(super) fn forget_uncopied(&mut self) {
+        self.uncopied_count = 0;
+    }
+
+    /// To be called before the thread leaves its block or its pool, and before the methods below.
+    #[inline]
+    pub(super) fn copy_from_block(&mut self) {
+        for at in 0..std::mem::take(&mut self.uncopied_count) {
+            if let Some(Uncopied { label, record }) = self.uncopied[at]
+                && self.reserve()
+            {
+                let word = |word: &AtomicU64| word.load(Ordering::Relaxed);
+                let kept = if record.len() > 2 { record } else { &[] };
+                kept.iter()
+                    .for_each(|it| _ = self.records.push_if_room(word(it)));
+                let range = OpenRange::new(label, word(&record[1]), kept.len() as u16);
+                self.ranges.push_if_room(range);
+            }
         }
     }
 
@@ -67,29 +132,7 @@ impl OpenRanges {
         self.ranges.is_empty()
     }
 
-    /// Adds a range with a static name and no keys, unless that would need an allocation.
-    #[inline(always)]
-    pub(super) fn try_push_bare(&mut self, label: &'static Label, ticks: u64) -> bool {
-        self.ranges.push_if_room(OpenRange::new(label, ticks, 0))
-    }
-
-    pub(super) fn is_newest_in(&self, domain: DomainId) -> bool {
-        let newest = self.ranges.last();
-        newest.is_some_and(|it| it.label.domain.id == domain)
-    }
-
-    #[inline(always)]
-    pub(super) fn pop_newest(&mut self) {
-        if let Some(newest) = self.ranges.pop()
-            && newest.record_words != 0
-        {
-            let others = self.records.len().wrapping_sub(newest.record_words.into());
-            self.records.truncate(others);
-        }
-    }
-
     /// Whether there is memory for a [`push`](Self::push).
-    #[inline(always)]
     pub(super) fn reserve(&mut self) -> bool {
         self.ranges.reserve(1) && self.records.reserve(MAX_COPY_WORDS)
     }
@@ -102,15 +145,6 @@ impl OpenRanges {
             });
         }
         let record_words = (self.records.len() - before) as u16;
-        self.ranges
-            .push_if_room(OpenRange::new(label, ticks, record_words));
-    }
-
-    /// The same for a record of at most [`MAX_COPY_WORDS`] that has just been written to a block.
-    #[inline(always)]
-    pub(super) fn push_copy(&mut self, label: &'static Label, record: &[AtomicU64], ticks: u64) {
-        let words = record.iter().map(|word| word.load(Ordering::Relaxed));
-        let record_words = self.records.extend_if_room(words) as u16;
         self.ranges
             .push_if_room(OpenRange::new(label, ticks, record_words));
     }

@@ -95,9 +95,14 @@ impl Writer {
         })
     }
 
-    #[inline(always)]
-    fn follow_registry(&mut self) {
-        if self.version.load(Ordering::Relaxed) != self.known_version {
+    /// Whatever does not go [`quickly`](Self::quickly) begins with this.
+    fn catch_up(&mut self) {
+        let version = self.version.load(Ordering::Relaxed);
+        match version {
+            0 => self.thread.open.forget_uncopied(),
+            _ => self.thread.open.copy_from_block(),
+        }
+        if version != self.known_version {
             self.renew_cursors();
         }
     }
@@ -136,7 +141,7 @@ impl Writer {
     /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
     /// range: before its beginning, or after its end.
     fn make_room(&mut self, kind: RecordKind, words: usize) -> u64 {
-        self.follow_registry();
+        self.catch_up();
         let mut ticks = clock::ticks();
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
             if cursor.room(words, ticks).is_none() {
@@ -236,18 +241,24 @@ impl Writer {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
         let quick = self.quickly(words)?;
         record.subject = quick.cursor.key.offset_of(label)?;
+        let is_kept = quick.thread.open.try_push(label, quick.room.words);
+        is_kept.then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
-        let open = &mut quick.thread.open;
-        open.push_copy(label, quick.room.words, quick.ticks);
         Some(())
     }
 
+    /// Returns whether there was memory for it.
     #[inline(never)]
-    fn push(&mut self, range: &BackendEvent<'_>) {
+    fn push(&mut self, range: &BackendEvent<'_>) -> bool {
         let (label, record) = (range.label, record_of(RecordKind::Push, range));
-        self.write(Some(label), record, &mut |writer, ticks| {
-            writer.thread.open.push(label, record, ticks);
-        });
+        self.catch_up();
+        let has_memory = self.thread.open.reserve();
+        if has_memory {
+            self.write(Some(label), record, &mut |writer, ticks| {
+                writer.thread.open.push(label, record, ticks);
+            });
+        }
+        has_memory
     }
 
     #[inline(always)]
@@ -381,18 +392,7 @@ impl Pools {
     pub(crate) fn try_push(label: &'static Label) -> bool {
         let pushed = with_writer(
             #[inline(always)]
-            |writer| {
-                let quick = writer.quickly(2)?;
-                let offset = quick.cursor.key.offset_of(label)?;
-                quick
-                    .thread
-                    .open
-                    .try_push_bare(label, quick.ticks)
-                    .then_some(())?;
-                let record = Record::new(RecordKind::Push, offset);
-                quick.cursor.fill(quick.room, record, quick.ticks);
-                Some(())
-            },
+            |writer| writer.try_push_with(label, Record::new(RecordKind::Push, 0)),
         );
         pushed.flatten().is_some()
     }
@@ -431,7 +431,7 @@ impl Backend for Pools {
     fn thread_ended(&self) {
         with_writer(|writer| {
             if writer.cursors[0].is_some() {
-                writer.follow_registry();
+                writer.catch_up();
             }
             let Writer {
                 cursors, thread, ..
@@ -447,14 +447,7 @@ impl Backend for Pools {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        let pushed = with_writer(|writer| {
-            let has_memory = writer.thread.open.reserve();
-            if has_memory && writer.try_push(range).is_none() {
-                writer.push(range);
-            }
-            has_memory
-        });
-        pushed == Some(true)
+        with_writer(|writer| writer.try_push(range).is_some() || writer.push(range)) == Some(true)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {

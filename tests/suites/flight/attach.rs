@@ -224,7 +224,12 @@ fn no_form_of_call_needs_the_allocator() {
 
 #[test]
 fn a_signal_handler_may_make_annotated_calls() {
-    let events = assert_survives(scenario("signals"), &["in the handler"]);
+    let running = start(scenario("signals"));
+    let host = Host::new(running.id());
+    let mut attachment = host.attach();
+    attachment.wait_for(1000, "in the handler");
+    let (events, _) = attachment.detach();
+    assert_ends_well(running);
     assert!(events.all.iter().all(|it| it.depth <= 3));
     assert!(events.named("outer").all(|it| it.depth == 0));
 }

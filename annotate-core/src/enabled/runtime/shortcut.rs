@@ -36,11 +36,12 @@ pub(crate) fn try_enter_recorded(label: &Label, state: GateState) -> Option<Guar
     Some(thread.stack.push_guard(state, false))
 }
 
-/// The same for the pools.
+/// The same for the pools. A tool can attach to a program whose signal handlers have ranges, and
+/// the guard keeps those off a stack that is half changed.
 #[inline(always)]
 pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Option<GuardToken> {
-    let thread = thread::current();
-    if ReentryGuard::is_entered() || !is_ready(&thread) || !Pools::try_push(label) {
+    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
+    if !is_ready(&thread) || !Pools::try_push(label) {
         return None;
     }
     Some(thread.stack.push_guard(state, false))

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::local::here;
 
@@ -10,7 +11,7 @@ thread_local! {
 }
 
 /// While this lives the thread is inside the library, and the ranges that it reaches are unheard:
-/// those of an annotated allocator, or of a key's expression.
+/// those of an annotated allocator, of a key's expression, or of a signal handler.
 pub(crate) struct ReentryGuard {
     was_inside: bool,
     on_this_thread: PhantomData<*const ()>,
@@ -19,8 +20,11 @@ pub(crate) struct ReentryGuard {
 impl ReentryGuard {
     #[inline]
     pub(crate) fn enter() -> Self {
+        let was_inside = here(&IS_INSIDE).replace(true);
+        // With the one in `drop`, it keeps the guarded work between the two changes of the flag.
+        compiler_fence(Ordering::SeqCst);
         Self {
-            was_inside: here(&IS_INSIDE).replace(true),
+            was_inside,
             on_this_thread: PhantomData,
         }
     }
@@ -40,6 +44,7 @@ impl ReentryGuard {
 impl Drop for ReentryGuard {
     #[inline]
     fn drop(&mut self) {
+        compiler_fence(Ordering::SeqCst);
         here(&IS_INSIDE).set(self.was_inside);
     }
 }

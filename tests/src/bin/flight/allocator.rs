@@ -118,8 +118,11 @@ fn signals() {
         sender
             .send(unsafe { libc::pthread_self() } as usize)
             .unwrap();
-        loop {
+        for round in 0_u64.. {
             scope!("outer" => scope!("inner" => ()));
+            if round % 100 == 0 {
+                sleep(1);
+            }
         }
     });
     let target = receiver.recv().unwrap();

@@ -74,12 +74,12 @@ fn a_tool_gets_ranges_and_leaves_the_host_as_it_was() {
 
 /// Every so often the tool just stops, as a killed one does.
 fn attach_again_and_again(count: u32, stops_every: u32) {
-    let running = start(scenario("busy 3 100"));
+    let running = start(scenario("busy 3 10"));
     let (pid, host) = (running.id(), Host::new(running.id()));
     let (resident, size) = (kib(pid, "RssAnon:"), kib(pid, "VmSize:"));
     for round in 1..=count {
-        let mut attachment = host.attach();
-        attachment.wait_for(100, "step");
+        let mut attachment = host.try_attach(Host::new_request(2 << 20)).unwrap();
+        attachment.wait_for(30, "step");
         if round % stops_every == 0 {
             wait_until_idle(&host);
             let closed = attachment

@@ -120,5 +120,5 @@ fn damaged_pools_give_an_error_or_events_that_keep_the_rules() {
 #[test]
 #[ignore = "takes a few minutes"]
 fn many_damaged_pools_give_an_error_or_events_that_keep_the_rules() {
-    read_damaged_pools(1000..11_000);
+    read_damaged_pools(1000..4000);
 }

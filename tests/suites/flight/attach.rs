@@ -81,6 +81,7 @@ fn attach_again_and_again(count: u32, stops_every: u32) {
         let mut attachment = host.try_attach(Host::new_request(2 << 20)).unwrap();
         attachment.wait_for(30, "step");
         if round % stops_every == 0 {
+            attachment.heartbeat = None;
             wait_until_idle(&host);
             let closed = attachment
                 .reader
@@ -131,7 +132,7 @@ fn another_tools_heartbeat_keeps_no_attachment_alive() {
     let running = start(scenario("busy 1 1"));
     let (host, other) = (Host::new(running.id()), Host::new_request(1 << 20));
     let began = Instant::now();
-    let _stopped = host.attach();
+    drop(host.attach());
     eventually("idle", || {
         host.set(Word::Heartbeat, other.heartbeat(fastrand::u64(..)));
         host.is_idle().then_some(())
@@ -282,15 +283,18 @@ fn a_plugin_can_be_unloaded_while_a_tool_is_attached() {
 }
 
 #[test]
-#[ignore = "makes a static and optimised build of the tests' programs"]
-fn a_stripped_static_program_has_the_note() {
-    let profile = ["--release", "--config", "profile.release.strip=true"];
-    let program = Build::package("annotate-tests")
-        .args(profile)
+fn a_stripped_static_program_can_be_attached_to() {
+    let program = Build::package("static-program")
         .args(["--target", env!("TARGET_TRIPLE")])
-        .env("RUSTFLAGS", "-C target-feature=+crt-static")
-        .bin("flight");
-    assert_survives(Program::new(program).args(["busy", "1", "1"]), &["step"]);
+        .env(
+            "RUSTFLAGS",
+            "-C target-feature=+crt-static -C strip=symbols",
+        )
+        .bin("static-program");
+    let mut running = Program::new(program).arg("on").spawn();
+    assert_eq!(running.read_line(), "");
+    let host = Host::in_module(running.id(), "/static-program");
+    host.attach().wait_for(5, "step");
 }
 
 #[test]

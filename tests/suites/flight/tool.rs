@@ -2,12 +2,14 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use annotate_trace::pool::PoolReader;
 use annotate_trace::pool::attach::{
-    Descriptor, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request, Word, gate_byte,
+    Descriptor, LEASE, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request, Word,
+    gate_byte,
 };
 
 use crate::events::{Events, PoolAt};
@@ -141,6 +143,20 @@ impl Host {
         Request::new(fastrand::u64(..), size, &source)
     }
 
+    /// It goes on until the result is dropped.
+    fn start_heartbeat(&self, request: Request) -> Sender<()> {
+        let memory = self.memory.try_clone().unwrap();
+        let address = self.descriptor + Word::Heartbeat.offset();
+        let (sender, stop) = mpsc::channel();
+        thread::spawn(move || {
+            let is_wanted =
+                |_: &u64| stop.recv_timeout(LEASE / 20) == Err(RecvTimeoutError::Timeout);
+            let beat = |nth| memory.write_all_at(&request.heartbeat(nth).to_le_bytes(), address);
+            (1..).take_while(is_wanted).try_for_each(beat)
+        });
+        sender
+    }
+
     pub(crate) fn try_attach(&self, request: Request) -> Result<Attachment<'_>, Refusal> {
         let address = eventually("an answer", || {
             self.descriptor().answer_to(request).or_else(|| {
@@ -149,12 +165,14 @@ impl Host {
                 None
             })
         })?;
+        let heartbeat = Some(self.start_heartbeat(request));
         let pool = self.pool_at(address);
         let reader = PoolReader::open(&pool).unwrap();
         assert_eq!(reader.header().id, request.0);
         Ok(Attachment {
             host: self,
             request,
+            heartbeat,
             pool,
             reader,
             events: Events::default(),
@@ -173,7 +191,9 @@ impl Host {
 
 pub(crate) struct Attachment<'a> {
     host: &'a Host,
-    pub(crate) request: Request,
+    request: Request,
+    /// Dropping it is all that a process sees of its tool's death.
+    pub(crate) heartbeat: Option<Sender<()>>,
     pub(crate) pool: PoolAt,
     pub(crate) reader: PoolReader,
     pub(crate) events: Events,
@@ -181,8 +201,6 @@ pub(crate) struct Attachment<'a> {
 
 impl Attachment<'_> {
     pub(crate) fn follow(&mut self) {
-        let heartbeat = self.request.heartbeat(fastrand::u64(..));
-        self.host.set(Word::Heartbeat, heartbeat);
         self.reader.follow(&self.pool, &mut self.events).unwrap();
     }
 

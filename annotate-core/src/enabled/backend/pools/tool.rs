@@ -80,7 +80,8 @@ pub(super) fn check_lease(now: u64) {
 fn end_if_over(now: u64) {
     let (owner, heartbeat) = (Request(get(Word::Owner)), get(Word::Heartbeat));
     if owner.has_sent(heartbeat) && HEARTBEAT.swap(heartbeat, Ordering::Relaxed) != heartbeat {
-        HEARTBEAT_SEEN_AT.store(now, Ordering::Relaxed);
+        // The process may have been stopped since `now`.
+        HEARTBEAT_SEEN_AT.store(os::monotonic_nanos(), Ordering::Relaxed);
     }
     let silence = now.saturating_sub(HEARTBEAT_SEEN_AT.load(Ordering::Relaxed));
     if owner.0 != 0 && (get(Word::Leave) == owner.0 || u128::from(silence) > LEASE.as_nanos()) {

@@ -2,10 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, io, iter};
+use std::{env, iter};
 
 use annotate_trace::format::Lanes;
 use annotate_trace::path_pattern::{self, System, siblings};
@@ -62,6 +63,10 @@ impl OutputArguments {
 impl Destination {
     /// Returns what the file lacks, besides the sources' own notes.
     pub(super) fn write(mut self, sources: &Sources) -> Result<Option<String>> {
+        // Millions of ranges take seconds, and a Ctrl-C from someone who sees nothing would lose them.
+        if io::stderr().is_terminal() {
+            present::message(format_args!("writing {}", self.path.display()));
+        }
         let names = Vec::from_iter(sources.paths().map(Path::to_owned));
         let note = self.output.write(sources, &names)?;
         let shown = self.path.display();

@@ -91,6 +91,7 @@ impl<'a> Item<'a> {
         std::iter::from_fn(move || Self::take(&mut words))
     }
 
+    #[inline]
     pub(super) fn body(self) -> &'a [u64] {
         &self.words[1..]
     }

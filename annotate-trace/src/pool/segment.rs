@@ -174,7 +174,7 @@ impl Splitter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_record(
         &mut self,
         pool: &(impl PoolBytes + ?Sized),
@@ -217,7 +217,7 @@ impl Splitter {
     }
 
     /// A record's header, with the label's id in place of its offset.
-    #[inline]
+    #[inline(always)]
     fn with_label_id(&mut self, pool: &(impl PoolBytes + ?Sized), header: u64) -> Option<u64> {
         if !RecordKind::of(header)?.has_label() {
             return Some(header);

@@ -210,6 +210,8 @@ mod with_std {
         pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
         pub(crate) fn warn_of_too_many_domains();
         pub(crate) fn flush() -> io::Result<()> = Ok(());
+        pub(crate) fn start_flight(_: Option<u64>, _: Option<&Path>) -> io::Result<Option<PathBuf>> = Ok(None);
+        pub(crate) fn dump(_: &Path) -> io::Result<()> = Ok(());
     }
 
     /// A row of the summary. None is ever made.

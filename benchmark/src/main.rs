@@ -4,6 +4,7 @@
 //! Perfetto's engine from `scripts/perfetto/install .tools/perfetto`.
 
 mod callgrind;
+mod launcher;
 mod machine;
 mod output;
 mod probe;

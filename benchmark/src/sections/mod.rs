@@ -5,7 +5,9 @@ mod clock;
 mod command;
 mod example;
 mod fields;
+mod flight;
 mod instructions;
+mod live;
 mod memory;
 mod noise;
 mod recording;
@@ -53,6 +55,19 @@ pub const SECTIONS: &[Section] = &[
             "instructions added by fields and parents",
         )
     },
+    Section {
+        is_repeatable: true,
+        ..Section::new(
+            "flight",
+            flight::count_instructions,
+            "instructions added by the flight recorder",
+        )
+    },
+    Section::new(
+        "flight-time",
+        flight::time,
+        "the time that it takes to write a range to a pool",
+    ),
     Section::new(
         "fields-time",
         fields::time,
@@ -62,6 +77,11 @@ pub const SECTIONS: &[Section] = &[
         "recording",
         recording::run,
         "the time that it takes to record a range",
+    ),
+    Section::new(
+        "live",
+        live::run,
+        "what record -p and run keep, at each rate",
     ),
     Section::new("memory", memory::run, "peak memory in long runs"),
     Section::new("tasks", tasks::run, "a million tasks with children"),

@@ -11,6 +11,7 @@
 //! | 20..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
 //!
 //! An idle gate is all zeroes. The short cuts compare the low byte alone, in one instruction.
+//! An attaching tool makes a gate stale by writing that byte, with a value from 0x81 up.
 
 use annotate_trace::model::DomainId;
 
@@ -30,6 +31,12 @@ const DOMAIN: u64 = (1 << SERIAL_SHIFT) - (1 << DOMAIN_SHIFT);
 const NOT_ZERO: u64 = 1 << 63;
 
 const _: () = assert!(BACKENDS < STALE && (MAX_DOMAINS as u64) + 1 < DOMAIN >> DOMAIN_SHIFT);
+
+/// Were this a comparison, the compiler would put it before the recorder's, which pays for that.
+#[inline]
+fn has_only_pools(low_byte: u8) -> bool {
+    low_byte & !BackendSet::POOLS.bits() == 0
+}
 
 /// What a site's gate says: that the library is idle, who hears the site, or that it must ask.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,6 +86,12 @@ impl GateState {
     #[inline]
     pub(crate) fn is_only_recorded(self) -> bool {
         self.0 as u8 == BackendSet::RECORDER.bits()
+    }
+
+    /// It is settled that no other backend than the pools hears the site.
+    #[inline]
+    pub(crate) fn is_only_pooled(self) -> bool {
+        has_only_pools(self.0 as u8)
     }
 
     /// Who hears the site. `None` while the gate is stale.
@@ -149,6 +162,12 @@ impl StackEntry {
     #[inline]
     pub(super) fn is_only_recorded(self) -> bool {
         self.0 as u8 == BackendSet::RECORDER.bits()
+    }
+
+    /// No other backend than the pools heard the range, and it ends no window.
+    #[inline]
+    pub(super) fn is_only_pooled(self) -> bool {
+        has_only_pools(self.0 as u8)
     }
 
     pub(super) fn is_guard(self) -> bool {

@@ -8,11 +8,13 @@ use annotate_trace::model::RangeId;
 use super::call::Call;
 use super::keys::KeyFn;
 use super::lent_keys::with_keys;
+use super::range_id;
+use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
-use super::{range_id, thread};
-use crate::enabled::backend::{BackendEvent, BackendSet};
+use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
+use crate::enabled::sys::own_memory::OwnBox;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
@@ -27,50 +29,120 @@ struct Started {
     /// The id that the first backend gave the range. One backend, as is usual, needs no allocation.
     first_id: u64,
     /// The ids that the others gave it, by backend.
-    other_ids: Option<Box<[u64; BackendSet::CAPACITY]>>,
+    other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
     fork_generation: u32,
     _window_end: Option<WindowEnd>,
 }
 
 pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
     let thread = thread::current();
-    let mut range = Started {
+    let heard = match keys {
+        _ if !call.is_heard(&thread) => None,
+        None => {
+            let mut details = Details::new();
+            add_ties(&thread, &mut details);
+            let event = BackendEvent {
+                details: &details,
+                ..BackendEvent::without_keys(call.label)
+            };
+            Some(Heard::tell(call.backends, &event))
+        }
+        Some(fill) => with_keys(&thread, fill, |keys| {
+            add_ties(&thread, &mut keys.details);
+            Heard::tell(call.backends, &call.event(keys))
+        }),
+    };
+    let Heard {
+        by,
+        range_id,
+        first_id,
+        other_ids,
+    } = heard.unwrap_or(Heard::BY_NOBODY);
+    StartEndRange(Some(ManuallyDrop::new(Started {
         label: call.label,
-        heard_by: BackendSet::EMPTY,
+        heard_by: by,
+        range_id,
+        first_id,
+        other_ids,
+        fork_generation: fork::generation(),
+        _window_end: call.window_end.take(),
+    })))
+}
+
+/// Gives a range its id and, unless it has named one, its parent.
+#[inline(always)]
+fn add_ties(thread: &ThreadState, details: &mut Details) {
+    details.range_id = range_id::new_id(thread);
+    let parent = details
+        .parent
+        .unwrap_or_else(|| range_id::newest_heard(thread));
+    details.parent = parent.get();
+}
+
+/// The backends' answers to a start: the fields of [`Started`] that have these names.
+struct Heard {
+    by: BackendSet,
+    range_id: RangeId,
+    first_id: u64,
+    other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
+}
+
+impl Heard {
+    const BY_NOBODY: Self = Self {
+        by: BackendSet::EMPTY,
         range_id: RangeId::NONE,
         first_id: 0,
         other_ids: None,
-        fork_generation: fork::generation(),
-        _window_end: call.window_end.take(),
     };
-    if call.is_heard(&thread) {
-        with_keys(&thread, keys.unwrap_or(&mut |_| {}), |keys| {
-            let details = &mut keys.details;
-            details.range_id = range_id::new_id(&thread);
-            let parent = details
-                .parent
-                .unwrap_or_else(|| range_id::newest_heard(&thread));
-            details.parent = parent.get();
-            range.tell(call.backends, &call.event(keys));
-        });
-    }
-    StartEndRange(Some(ManuallyDrop::new(range)))
-}
 
-impl Started {
-    fn tell(&mut self, backends: BackendSet, event: &BackendEvent<'_>) {
+    #[inline(always)]
+    fn tell(backends: BackendSet, event: &BackendEvent<'_>) -> Self {
+        let Some(backend) = backends.only_backend() else {
+            return Self::tell_each(backends, event);
+        };
+        backend
+            .start(event)
+            .map_or(Self::BY_NOBODY, |first_id| Self {
+                by: backends,
+                range_id: event.details.range_id,
+                first_id,
+                other_ids: None,
+            })
+    }
+
+    #[inline(never)]
+    fn tell_each(backends: BackendSet, event: &BackendEvent<'_>) -> Self {
+        let mut heard = Self::BY_NOBODY;
         for (backend_id, backend) in backends.iter() {
+            if !heard.by.is_empty() && heard.other_ids.is_none() {
+                let Ok(ids) = OwnBox::new(Default::default()) else {
+                    break;
+                };
+                heard.other_ids = Some(ids);
+            }
             let Some(its_id) = backend.start(event) else {
                 continue;
             };
-            if self.heard_by.is_empty() {
-                self.first_id = its_id;
-            } else {
-                let ids = self.other_ids.get_or_insert_default();
-                ids[backend_id.index()] = its_id;
+            match &mut heard.other_ids {
+                None => heard.first_id = its_id,
+                Some(ids) => ids[backend_id.index()] = its_id,
             }
-            self.heard_by = self.heard_by.with(backend_id);
-            self.range_id = event.details.range_id;
+            heard.by = heard.by.with(backend_id);
+            heard.range_id = event.details.range_id;
+        }
+        heard
+    }
+}
+
+impl Started {
+    #[inline(never)]
+    fn end_in_each(&self) {
+        for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {
+            let range_id = match &self.other_ids {
+                Some(ids) if nth > 0 => ids[backend_id.index()],
+                _ => self.first_id,
+            };
+            backend.end(self.label, range_id);
         }
     }
 }
@@ -97,12 +169,9 @@ impl StartEndRange {
             return;
         }
         thread::current().register_with(range.heard_by);
-        for (nth, (backend_id, backend)) in range.heard_by.iter().enumerate() {
-            let range_id = match &range.other_ids {
-                Some(ids) if nth > 0 => ids[backend_id.index()],
-                _ => range.first_id,
-            };
-            backend.end(range.label, range_id);
+        match range.heard_by.only_backend() {
+            Some(backend) => backend.end(range.label, range.first_id),
+            None => range.end_in_each(),
         }
     }
 }

@@ -4,5 +4,7 @@ pub(super) mod fork;
 pub(super) mod loader;
 pub(super) mod local;
 pub(super) mod os;
+pub(super) mod own_memory;
+pub(super) mod own_vec;
 pub(super) mod reentry;
 pub(super) mod report;

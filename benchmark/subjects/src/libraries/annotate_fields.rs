@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use annotate::{annotate, current, record, scope};
+use annotate::{annotate, current, record, scope, start};
 
 use crate::body::tiny;
 use crate::{HOT_LOOP_ELEMENTS, HOT_LOOP_PASSES, Library};
@@ -16,6 +16,7 @@ pub(super) const LIBRARY: Library = Library {
         ("parent", parent),
         ("current", asks_for_current),
         ("record", late_field),
+        ("start_end", start_end),
         ("task", task),
         ("hot_loop", hot_loop),
     ],
@@ -46,6 +47,13 @@ fn late_field(x: u64) -> u64 {
     let result = tiny(x);
     record!(this, result);
     result
+}
+
+/// The range of an `async fn`.
+#[inline(never)]
+fn start_end(x: u64) -> u64 {
+    let _range = start!("start_end", domain = "bench");
+    tiny(x)
 }
 
 fn task(x: u64) -> u64 {

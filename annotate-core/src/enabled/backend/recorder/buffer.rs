@@ -4,10 +4,9 @@ use std::collections::TryReserveError;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Condvar, Mutex};
 
-use annotate_trace::record::Record;
-
 use super::ring::Ring;
 use super::watchdog;
+use crate::enabled::backend::Record;
 use crate::enabled::sys::fork::lock;
 use crate::enabled::sys::os::MappedWords;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
-use annotate_trace::file_kind::is_gzip;
+use annotate_trace::path_pattern::siblings;
 use annotate_trace::text::stable_hash;
 
 use super::replacement;
@@ -14,7 +14,7 @@ use crate::enabled::config::PathPattern;
 use crate::enabled::sys::os::{self, Descriptor};
 use crate::enabled::sys::report;
 
-pub(super) struct OutputFile {
+pub(crate) struct OutputFile {
     /// `"trace"` or `"summary"`.
     what: &'static str,
     pattern: PathPattern,
@@ -39,7 +39,7 @@ enum State {
 
 impl OutputFile {
     /// Locks and empties the file, unless someone else holds it.
-    pub(super) fn claim(
+    pub(crate) fn claim(
         what: &'static str,
         pattern: &PathPattern,
         keep_if_from_before_exec: bool,
@@ -78,12 +78,12 @@ impl OutputFile {
         &self.path
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         matches!(self.state, State::Open(_))
     }
 
     /// Adds the path to an error.
-    pub(super) fn describe(&self, error: io::Error) -> io::Error {
+    pub(crate) fn describe(&self, error: io::Error) -> io::Error {
         let (what, path) = (self.what, self.path.display());
         io::Error::new(
             error.kind(),
@@ -92,7 +92,7 @@ impl OutputFile {
     }
 
     /// Returns how many bytes went in: none if a pipe is full, or has no reader yet.
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.open()?;
         let State::Open(descriptor) = &self.state else {
             return Ok(0);
@@ -159,7 +159,7 @@ impl OutputFile {
     }
 
     /// Returns `false` if there is still no room after `timeout`.
-    pub(super) fn wait_for_room(&self, timeout: Duration) -> bool {
+    pub(crate) fn wait_for_room(&self, timeout: Duration) -> bool {
         if let State::Open(descriptor) = &self.state {
             return descriptor.wait_for_room(timeout);
         }
@@ -222,15 +222,10 @@ impl OutputFile {
         ))
     }
 
-    /// Makes `app.<pid>.json`, or else `app.<pid>-2.json` and so on. It replaces nothing.
+    /// It replaces nothing.
     fn create_sibling(&mut self) -> io::Result<()> {
-        let original = self.path.clone();
-        for attempt in 1_u32.. {
-            let number = match attempt {
-                1 => process::id().to_string(),
-                _ => format!("{}-{attempt}", process::id()),
-            };
-            self.path = numbered(&original, &number);
+        for sibling in siblings(&self.path.clone(), process::id()) {
+            self.path = sibling;
             match create(&self.path, OpenOptions::new().create_new(true)) {
                 Ok(Some(descriptor)) => {
                     self.opened(descriptor);
@@ -248,20 +243,6 @@ impl OutputFile {
         report::log(format_args!("recorder: the {what} goes to {path}"));
         self.state = State::Open(descriptor);
     }
-}
-
-/// Puts `number` before the extension, and before both of `app.json.gz`.
-fn numbered(path: &Path, number: &str) -> PathBuf {
-    let stem = Path::new(path.file_stem().unwrap_or_default());
-    let mut name = if is_gzip(path) && !is_gzip(stem) {
-        numbered(stem, number).into_os_string()
-    } else {
-        [stem.as_os_str(), number.as_ref()].join(".".as_ref())
-    };
-    if let Some(extension) = path.extension() {
-        name.extend([".".as_ref(), extension]);
-    }
-    path.with_file_name(name)
 }
 
 /// Between our opening a file and locking it, its holder may have renamed another into its place.

@@ -1,0 +1,206 @@
+//! A thread's open push/pop ranges, with which each of its blocks begins.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use annotate_trace::model::{DomainId, RangeId};
+use annotate_trace::record::RecordKind;
+
+use super::pool::Pool;
+use crate::enabled::backend::Record;
+use crate::enabled::catalog::Label;
+use crate::enabled::sys::own_vec::OwnVec;
+
+/// A copy of a longer record is shortened to this.
+pub(super) const MAX_COPY_WORDS: usize = 64;
+/// The copies take at most this much of a block: the innermost 200 ranges with static names.
+const MAX_WORDS: usize = 400;
+
+/// So many of the newest ranges can go without a copy.
+const MAX_UNCOPIED: usize = 16;
+
+pub(super) struct OpenRanges {
+    /// The newest ranges, whose records are still in the thread's block. Most end while they are.
+    uncopied: [Option<Uncopied>; MAX_UNCOPIED],
+    uncopied_count: usize,
+    /// The others, oldest first.
+    ranges: OwnVec<OpenRange>,
+    /// The records of those that have more than a label and a time.
+    records: OwnVec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Uncopied {
+    label: &'static Label,
+    record: &'static [AtomicU64],
+}
+
+#[derive(Clone, Copy)]
+struct OpenRange {
+    label: &'static Label,
+    ticks: u64,
+    id: RangeId,
+    /// How much of `records` is its own.
+    record_words: u16,
+}
+
+impl OpenRange {
+    fn new(label: &'static Label, ticks: u64, record_words: u16) -> Self {
+        Self {
+            label,
+            ticks,
+            id: RangeId::NONE,
+            record_words,
+        }
+    }
+
+    fn identify_record(&self) -> Option<Record<'static>> {
+        Some(Record {
+            id: Some(self.id.get()?.0),
+            ..Record::new(RecordKind::Identify, 0)
+        })
+    }
+
+    fn copy_words(&self) -> usize {
+        let identify = self.identify_record().map_or(0, |it| it.word_count());
+        usize::from(self.record_words).max(2) + identify as usize
+    }
+}
+
+impl OpenRanges {
+    pub(super) const fn new() -> Self {
+        Self {
+            uncopied: [None; MAX_UNCOPIED],
+            uncopied_count: 0,
+            ranges: OwnVec::new(),
+            records: OwnVec::new(),
+        }
+    }
+
+    /// Adds a range whose record is about to be written to a block, in at most [`MAX_COPY_WORDS`].
+    /// Returns whether it could.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, label: &'static Label, record: &'static [AtomicU64]) -> bool {
+        let Some(place) = self.uncopied.get_mut(self.uncopied_count) else {
+            return false;
+        };
+        *place = Some(Uncopied { label, record });
+        self.uncopied_count += 1;
+        true
+    }
+
+    pub(super) fn is_newest_in(&self, domain: DomainId) -> bool {
+        let label = match self.uncopied[..self.uncopied_count].last() {
+            Some(newest) => newest.map(|it| it.label),
+            None => self.ranges.last().map(|it| it.label),
+        };
+        label.is_some_and(|label| label.domain.id == domain)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_newest(&mut self) {
+        if self.uncopied_count > 0 {
+            self.uncopied_count -= 1;
+        } else if let Some(newest) = self.ranges.pop() {
+            let others = self.records.len().wrapping_sub(newest.record_words.into());
+            self.records.truncate(others);
+        }
+    }
+
+    /// For when the block is no longer mapped.
+    pub(super) fn forget_uncopied(&mut self) {
+        self.uncopied_count = 0;
+    }
+
+    /// To be called before the thread leaves its block or its pool, and before the methods below.
+    #[inline]
+    pub(super) fn copy_from_block(&mut self) {
+        for at in 0..std::mem::take(&mut self.uncopied_count) {
+            if let Some(Uncopied { label, record }) = self.uncopied[at]
+                && self.reserve()
+            {
+                let word = |word: &AtomicU64| word.load(Ordering::Relaxed);
+                let kept = if record.len() > 2 { record } else { &[] };
+                kept.iter()
+                    .for_each(|it| _ = self.records.push_if_room(word(it)));
+                let range = OpenRange::new(label, word(&record[1]), kept.len() as u16);
+                self.ranges.push_if_room(range);
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    /// Whether there is memory for a [`push`](Self::push).
+    pub(super) fn reserve(&mut self) -> bool {
+        self.ranges.reserve(1) && self.records.reserve(MAX_COPY_WORDS)
+    }
+
+    pub(super) fn push(&mut self, label: &'static Label, record: Record<'_>, ticks: u64) {
+        let before = self.records.len();
+        if record.word_count() > 2 {
+            record.encode_within(MAX_COPY_WORDS, ticks, |word| {
+                self.records.push_if_room(word);
+            });
+        }
+        let record_words = (self.records.len() - before) as u16;
+        self.ranges
+            .push_if_room(OpenRange::new(label, ticks, record_words));
+    }
+
+    pub(super) fn pop(&mut self, domain: DomainId) {
+        if let Some(at) = self
+            .ranges
+            .iter()
+            .rposition(|it| it.label.domain.id == domain)
+        {
+            let (start, range) = (self.record_start(at), self.ranges.remove(at));
+            self.records
+                .remove_range(start..start + usize::from(range.record_words));
+        }
+    }
+
+    /// Where in `records` the ranges from position `at` on begin.
+    fn record_start(&self, at: usize) -> usize {
+        let words = self.ranges[at..].iter().map(|it| it.record_words);
+        self.records.len() - words.map(usize::from).sum::<usize>()
+    }
+
+    pub(super) fn identify(&mut self, newer: usize, id: RangeId) {
+        if let Some(range) = self.ranges.iter_mut().nth_back(newer) {
+            range.id = id;
+        }
+    }
+
+    /// Gives `put` the records of the innermost ranges, and returns how many others are left out.
+    /// Those from before the pool began are none of its business.
+    pub(super) fn copy(&self, pool: &Pool, mut put: impl FnMut(u64)) -> usize {
+        let older = self
+            .ranges
+            .partition_point(|it| it.ticks < pool.began.ticks);
+        let mut words = 0;
+        let fitting = self.ranges[older..].iter().rev().take_while(|range| {
+            words += range.copy_words();
+            words <= MAX_WORDS
+        });
+        let first = self.ranges.len() - fitting.count();
+        let mut records = &self.records[self.record_start(first)..];
+        for range in &self.ranges[first..] {
+            let (own, rest) = records.split_at(range.record_words.into());
+            let offset = pool.offset_of(range.label);
+            match own.split_first() {
+                None => Record::new(RecordKind::Push, offset).encode(range.ticks, &mut put),
+                Some((&header, body)) => {
+                    put(Record::with_subject(header, offset));
+                    body.iter().copied().for_each(&mut put);
+                }
+            }
+            if let Some(identify) = range.identify_record() {
+                identify.encode(range.ticks, &mut put);
+            }
+            records = rest;
+        }
+        first - older
+    }
+}

@@ -1,0 +1,520 @@
+//! The pools as a backend: what runs on the program's own threads.
+
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
+use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
+
+use annotate_trace::model::{DomainId, Number, RangeId};
+use annotate_trace::pool::layout::SLOT_WORDS;
+use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
+use annotate_trace::record::RecordKind;
+
+use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadNotes};
+use super::open_ranges::{MAX_COPY_WORDS, OpenRanges};
+use super::pool::Role;
+use super::{clock, registry, startup};
+use crate::enabled::backend::recorder::clock::counter;
+use crate::enabled::backend::{Backend, BackendEvent, Details, Fields, Record};
+use crate::enabled::catalog::{DomainInfo, Label};
+use crate::enabled::sys::local::here;
+use crate::enabled::sys::os;
+use crate::enabled::sys::own_vec::{OwnText, OwnVec};
+
+/// No version of the registry is this.
+const NO_VERSION: u64 = u64::MAX;
+/// Stands for the registry's version until the thread has looked at that.
+static NOT_YET: AtomicU64 = AtomicU64::new(0);
+
+/// One thread's part in every pool.
+struct Writer {
+    /// Those that there are come first.
+    cursors: [Option<Cursor>; Role::ALL.len()],
+    version: &'static AtomicU64,
+    /// The version that the cursors are for.
+    known_version: u64,
+    /// The same, if there is one cursor and the clock is the processor's counter.
+    quick_version: u64,
+    thread: ThreadNotes,
+}
+
+/// A record's place and time in the only pool.
+struct Quick<'a> {
+    cursor: &'a mut Cursor,
+    thread: &'a mut ThreadNotes,
+    room: Room,
+    ticks: u64,
+}
+
+thread_local! {
+    static WRITER: RefCell<ManuallyDrop<Writer>> =
+        const { RefCell::new(ManuallyDrop::new(Writer::new())) };
+}
+
+/// `None` in a signal handler that has interrupted the writer.
+#[inline(always)]
+fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
+    let cell = here(&WRITER);
+    let mut writer = cell.try_borrow_mut().ok()?;
+    // These keep the work between the two changes of the cell's flag.
+    compiler_fence(Ordering::SeqCst);
+    let result = work(&mut writer);
+    compiler_fence(Ordering::SeqCst);
+    Some(result)
+}
+
+impl Writer {
+    const fn new() -> Self {
+        Self {
+            cursors: [const { None }; Role::ALL.len()],
+            version: &NOT_YET,
+            known_version: NO_VERSION,
+            quick_version: NO_VERSION,
+            thread: ThreadNotes {
+                serial: 0,
+                tid: 0,
+                name: OwnText::new(),
+                open: OpenRanges::new(),
+            },
+        }
+    }
+
+    /// What it takes to append so many words, if there is one pool and that needs no call at all.
+    #[inline(always)]
+    fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
+        if self.version.load(Ordering::Relaxed) != self.quick_version {
+            return None;
+        }
+        // SAFETY: `quick_version` is a version only while there is a cursor.
+        let cursor = unsafe { self.cursors[0].as_mut().unwrap_unchecked() };
+        let ticks = counter::read();
+        Some(Quick {
+            room: cursor.room(words, ticks)?,
+            cursor,
+            thread: &mut self.thread,
+            ticks,
+        })
+    }
+
+    /// Whatever does not go [`quickly`](Self::quickly) begins with this.
+    fn catch_up(&mut self) {
+        let version = self.version.load(Ordering::Relaxed);
+        match version {
+            0 => self.thread.open.forget_uncopied(),
+            _ => self.thread.open.copy_from_block(),
+        }
+        if version != self.known_version {
+            self.renew_cursors();
+        }
+    }
+
+    /// Lets go of the pools that have closed, and joins those that are new.
+    #[cold]
+    #[inline(never)]
+    fn renew_cursors(&mut self) {
+        let _errno = os::KeptErrno::new();
+        self.quick_version = NO_VERSION;
+        let Some(version) = registry::version() else {
+            return;
+        };
+        self.version = version;
+        if version.load(Ordering::Relaxed) == 0 {
+            // A child of a bare `clone` has no mapping of the pools.
+            mem::forget(mem::take(&mut self.cursors));
+            return self.known_version = 0;
+        }
+        startup::open_due_pools();
+        // Pairs with the release of whoever changed it.
+        self.known_version = version.load(Ordering::Acquire);
+        let mut old = mem::take(&mut self.cursors);
+        let pools = Role::ALL.into_iter().filter_map(registry::hold);
+        for (place, pool) in self.cursors.iter_mut().zip(pools) {
+            let is_its = |cursor: &mut Cursor| cursor.pool.serial == pool.serial;
+            let kept = old.iter_mut().find_map(|cursor| cursor.take_if(is_its));
+            *place = Some(kept.unwrap_or_else(|| Cursor::new(pool)));
+        }
+        let is_quick = matches!(self.cursors, [Some(_), None, _]) && clock::uses_counter();
+        if is_quick {
+            self.quick_version = self.known_version;
+        }
+    }
+
+    /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
+    /// range: before its beginning, or after its end.
+    fn make_room(&mut self, kind: RecordKind, words: usize) -> u64 {
+        self.catch_up();
+        let mut ticks = clock::ticks();
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            if cursor.room(words, ticks).is_none() {
+                cursor.make_room(&self.thread, words);
+                if kind.has_label() {
+                    ticks = clock::ticks();
+                }
+            }
+        }
+        ticks
+    }
+
+    /// Writes `record` to every pool, with `label` as its subject if it has one. `begun` gets its
+    /// ticks when every pool has it or its first part, and none has yet moved to another block.
+    #[inline(never)]
+    fn write(
+        &mut self,
+        label: Option<&'static Label>,
+        mut record: Record<'_>,
+        begun: &mut dyn FnMut(&mut Self, u64),
+    ) {
+        let words = record.word_count() as usize;
+        let ticks = self.make_room(record.kind, words.min(MAX_ROOM));
+        if words > MAX_ROOM {
+            return self.write_in_parts(label, record, ticks, begun);
+        }
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            if let Some(label) = label {
+                record.subject = cursor.pool.offset_of(label);
+            }
+            cursor.append(record, ticks);
+        }
+        begun(self, ticks);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_in_parts(
+        &mut self,
+        label: Option<&'static Label>,
+        record: Record<'_>,
+        ticks: u64,
+        begun: &mut dyn FnMut(&mut Self, u64),
+    ) {
+        let mut words = OwnVec::new();
+        if !words.reserve(record.word_count() as usize) {
+            // Its last fields are the least that can go.
+            words.reserve(MAX_ROOM);
+            record.encode_within(MAX_ROOM, ticks, |word| _ = words.push_if_room(word));
+        } else {
+            record.encode(ticks, |word| _ = words.push_if_room(word));
+        }
+        let parts = words.len().div_ceil(MAX_ROOM - 1).max(1);
+        for nth in 0..parts {
+            let is_last = nth + 1 == parts;
+            let argument = (FIRST_PART * u32::from(nth == 0)) | (LAST_PART * u32::from(is_last));
+            for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+                if nth > 0 {
+                    cursor.make_room(&self.thread, MAX_ROOM);
+                } else if let Some((label, header)) = label.zip(words.first_mut()) {
+                    *header = Record::with_subject(*header, cursor.pool.offset_of(label));
+                }
+                let part = words.chunks(MAX_ROOM - 1).nth(nth).unwrap_or_default();
+                let is_taken = cursor.append_note(NoteKind::Part, argument, part);
+                if is_last && label.is_some() {
+                    cursor.count_event(is_taken);
+                }
+            }
+            if nth == 0 {
+                begun(self, ticks);
+            }
+        }
+    }
+
+    /// For a record that opens and closes nothing.
+    fn write_alone(&mut self, label: Option<&'static Label>, record: Record<'_>) {
+        self.write(label, record, &mut |_, _| {});
+    }
+
+    /// The first arm is compiled knowing that there are no details.
+    #[inline(always)]
+    fn try_push(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let record = record_of(RecordKind::Push, range);
+        match record.details {
+            None => self.try_push_with(range.label, record),
+            Some(_) => self.try_push_with_details(range),
+        }
+    }
+
+    #[inline(never)]
+    fn try_push_with_details(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        self.try_push_with(range.label, record_of(RecordKind::Push, range))
+    }
+
+    #[inline(always)]
+    fn try_push_with(&mut self, label: &'static Label, mut record: Record<'_>) -> Option<()> {
+        let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
+        let quick = self.quickly(words)?;
+        record.subject = quick.cursor.key.offset_of(label)?;
+        let is_kept = quick.thread.open.try_push(label, quick.room.words);
+        is_kept.then_some(())?;
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        Some(())
+    }
+
+    /// Returns whether there was memory for it.
+    #[inline(never)]
+    fn push(&mut self, range: &BackendEvent<'_>) -> bool {
+        let (label, record) = (range.label, record_of(RecordKind::Push, range));
+        self.catch_up();
+        let has_memory = self.thread.open.reserve();
+        if has_memory {
+            self.write(Some(label), record, &mut |writer, ticks| {
+                writer.thread.open.push(label, record, ticks);
+            });
+        }
+        has_memory
+    }
+
+    #[inline(always)]
+    fn try_pop_newest(&mut self, domain: DomainId) -> Option<()> {
+        let quick = self.quickly(2)?;
+        let record = Record::new(RecordKind::Pop, domain.0.into());
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        quick.thread.open.pop_newest();
+        Some(())
+    }
+
+    fn pop(&mut self, domain: DomainId, details: Option<&Details>) {
+        let record = Record {
+            details,
+            ..Record::new(RecordKind::Pop, domain.0.into())
+        };
+        self.write(None, record, &mut |writer, _| {
+            writer.thread.open.pop(domain)
+        });
+    }
+
+    /// The first arm is compiled knowing the record's length. It is that of most `async fn`s.
+    #[inline(always)]
+    fn try_start(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let (label, details) = (range.label, range.details);
+        if label.name.is_some() && range.payload.is_none() && details.fields.is_empty() {
+            let ties = Details {
+                fields: Fields::new(),
+                drawing: None,
+                ..*details
+            };
+            self.try_start_with(label, &ties, Record::new(RecordKind::Start, 0))
+        } else {
+            self.try_start_with_keys(range)
+        }
+    }
+
+    #[inline(never)]
+    fn try_start_with_keys(&mut self, range: &BackendEvent<'_>) -> Option<()> {
+        let record = record_of(RecordKind::Start, range);
+        self.try_start_with(range.label, range.details, record)
+    }
+
+    #[inline(always)]
+    fn try_start_with(
+        &mut self,
+        label: &Label,
+        details: &Details,
+        record: Record<'_>,
+    ) -> Option<()> {
+        let mut record = Record {
+            details: Some(details),
+            ..record
+        };
+        let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_SLOT_RECORD)?;
+        let Quick {
+            cursor,
+            thread,
+            room,
+            ticks,
+        } = self.quickly(words)?;
+        record.subject = cursor.key.offset_of(label)?;
+        room.write(record, ticks);
+        cursor.add_slot(thread, details.range_id.0, room.words);
+        cursor.commit_event(room);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn start(&mut self, range: &BackendEvent<'_>) {
+        let mut record = record_of(RecordKind::Start, range);
+        let words = record.word_count() as usize;
+        let ticks = self.make_room(RecordKind::Start, words.min(MAX_ROOM));
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            record.subject = cursor.pool.offset_of(range.label);
+            cursor.add_shortened_slot(&self.thread, range.details.range_id.0, record, ticks);
+            if words <= MAX_ROOM {
+                cursor.append(record, ticks);
+            }
+        }
+        if words > MAX_ROOM {
+            self.write_in_parts(Some(range.label), record, ticks, &mut |_, _| {});
+        }
+    }
+
+    #[inline(always)]
+    fn try_end(&mut self, id: u64) -> Option<()> {
+        let record = end_record(id);
+        let quick = self.quickly(record.word_count() as usize)?;
+        let slot = quick.cursor.pool.slots.find(id)?;
+        quick.cursor.has_start(quick.thread, slot).then_some(())?;
+        quick.cursor.fill(quick.room, record, quick.ticks);
+        slot.free();
+        Some(())
+    }
+
+    #[inline(never)]
+    fn end(&mut self, id: u64) {
+        let record = end_record(id);
+        let ticks = self.make_room(RecordKind::End, SLOT_WORDS + record.word_count() as usize);
+        for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
+            cursor.append_end(&self.thread, id, record, ticks);
+        }
+    }
+}
+
+#[inline(always)]
+fn end_record(id: u64) -> Record<'static> {
+    Record {
+        id: Some(id),
+        ..Record::new(RecordKind::End, 0)
+    }
+}
+
+#[inline(always)]
+fn record_of<'a>(kind: RecordKind, event: &BackendEvent<'a>) -> Record<'a> {
+    Record {
+        payload: event.payload,
+        details: event.details.get(),
+        text: event.label.name.map_or(event.name, |_| ""),
+        ..Record::new(kind, 0)
+    }
+}
+
+pub(crate) struct Pools;
+
+/// `push` for a static name, and `pop`, when they need no call at all. Each returns whether it could.
+///
+/// The runtime calls these directly, as it does the recorder's.
+impl Pools {
+    #[inline(always)]
+    pub(crate) fn try_push(label: &'static Label) -> bool {
+        let pushed = with_writer(
+            #[inline(always)]
+            |writer| writer.try_push_with(label, Record::new(RecordKind::Push, 0)),
+        );
+        pushed.flatten().is_some()
+    }
+
+    /// The range must be the newest that the pools have heard on this thread.
+    #[inline(always)]
+    pub(crate) fn try_pop_newest(domain: DomainId) -> bool {
+        let popped = with_writer(
+            #[inline(always)]
+            |writer| writer.try_pop_newest(domain),
+        );
+        popped.flatten().is_some()
+    }
+}
+
+impl Backend for Pools {
+    fn name_thread(&self, name: &str) {
+        static LAST_SERIAL: AtomicU64 = AtomicU64::new(0);
+
+        with_writer(|writer| {
+            if writer.thread.serial == 0 {
+                writer.thread.serial = LAST_SERIAL.fetch_add(1, Ordering::Relaxed) + 1;
+                writer.thread.tid = os::thread_id();
+            } else {
+                let renamed = Record {
+                    text: name,
+                    ..Record::new(RecordKind::ThreadRenamed, 0)
+                };
+                writer.write_alone(None, renamed);
+            }
+            writer.thread.name.clear();
+            writer.thread.name.push_str(name);
+        });
+    }
+
+    fn thread_ended(&self) {
+        with_writer(|writer| {
+            if writer.cursors[0].is_some() {
+                writer.catch_up();
+            }
+            let Writer {
+                cursors, thread, ..
+            } = mem::replace(writer, Writer::new());
+            for cursor in cursors.into_iter().flatten() {
+                cursor.leave(&thread);
+            }
+        });
+    }
+
+    fn forked(&self) {
+        with_writer(|writer| mem::forget(mem::replace(writer, Writer::new())));
+    }
+
+    fn push(&self, range: &BackendEvent<'_>) -> bool {
+        with_writer(|writer| writer.try_push(range).is_some() || writer.push(range)) == Some(true)
+    }
+
+    fn pop(&self, domain: &'static DomainInfo) {
+        with_writer(|writer| {
+            let is_newest = writer.thread.open.is_newest_in(domain.id);
+            if !is_newest || writer.try_pop_newest(domain.id).is_none() {
+                writer.pop(domain.id, None);
+            }
+        });
+    }
+
+    #[cfg(feature = "tracing")]
+    fn split(&self, domain: &'static DomainInfo, split_id: u64) {
+        let details = Details {
+            split_id: Some(split_id),
+            ..Details::new()
+        };
+        with_writer(|writer| writer.pop(domain.id, Some(&details)));
+    }
+
+    fn identify(&self, newer: usize, range_id: RangeId) {
+        let record = Record {
+            id: Some(range_id.0),
+            ..Record::new(RecordKind::Identify, newer as u32)
+        };
+        with_writer(|writer| {
+            writer.write_alone(None, record);
+            writer.thread.open.identify(newer, range_id);
+        });
+    }
+
+    fn add_fields(&self, details: &Details) {
+        let record = Record {
+            details: Some(details),
+            ..Record::new(RecordKind::LateFields, 0)
+        };
+        with_writer(|writer| writer.write_alone(None, record));
+    }
+
+    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
+        with_writer(|writer| {
+            if writer.try_start(range).is_none() {
+                writer.start(range);
+            }
+            range.details.range_id.0
+        })
+    }
+
+    fn end(&self, _: &'static Label, id: u64) {
+        with_writer(|writer| {
+            if writer.try_end(id).is_none() {
+                writer.end(id);
+            }
+        });
+    }
+
+    fn mark(&self, mark: &BackendEvent<'_>) {
+        let record = record_of(RecordKind::Mark, mark);
+        with_writer(|writer| writer.write_alone(Some(mark.label), record));
+    }
+
+    fn counter(&self, label: &'static Label, value: Number) {
+        let record = Record {
+            payload: Some(value),
+            ..Record::new(RecordKind::Counter, 0)
+        };
+        with_writer(|writer| writer.write_alone(Some(label), record));
+    }
+}

@@ -45,6 +45,7 @@ use self::selection::Selected;
 use crate::present::{Progress, some_of};
 
 pub(crate) use files::parse_pid;
+#[cfg(target_os = "linux")]
 pub(crate) use pools::ProcessLog;
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
 pub(crate) use selection::Selection;

@@ -87,7 +87,7 @@ fn the_end_of_the_process_ends_the_recording() {
     host.end();
     let outcome = tool.wait();
     assert!(outcome.status.success(), "{outcome}");
-    assert_has(&outcome.stderr, &["has ended", "last few milliseconds"]);
+    assert_has(&outcome.stderr, &["has ended", "between the last read and"]);
     assert!(
         Trace::read(folder.join("out.pftrace"))
             .named("handle")

@@ -1,6 +1,7 @@
 //! `annotate run`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
@@ -177,13 +178,18 @@ fn the_streams_and_the_exit_status_are_the_commands() {
     let plain = folder.run("run -o out.json true");
     plain.one_message(&["no process had annotate in it"]);
     assert!(!folder.join("out.json").exists());
+    folder.write("out.json", "old");
+    assert_has(
+        &folder.run("run -o out.json true").stderr,
+        &["out.json is still that of an earlier run"],
+    );
 }
 
 #[test]
 fn the_command_gets_the_signals_and_descriptors_that_it_would_have_had() {
     let state = |launcher: &str| {
         let script = format!(
-            "trap '' HUP; {launcher} grep -E '^Sig(Blk|Ign)' /proc/self/status; {launcher} ls /proc/self/fd"
+            "trap '' HUP PIPE; {launcher} grep -E '^Sig(Blk|Ign)' /proc/self/status; {launcher} ls /proc/self/fd"
         );
         Program::tool("sh").args(["-c", &script]).run().stdout
     };
@@ -278,7 +284,7 @@ fn the_path_is_filled_in_and_checked_before_the_command_starts() {
     for (path, cause) in [
         ("%q{UNSET}.json", "UNSET is not set"),
         ("$RANK.json", "write %q{VAR}"),
-        ("missing/out.json", "cannot write"),
+        ("/proc/missing/out.json", "cannot write"),
         ("out.txt", "expected .pftrace"),
     ] {
         folder.refuses(&format!("run -o {path} -- touch started"), &[cause]);
@@ -366,4 +372,48 @@ fn each_rank_under_mpirun_has_a_launcher_and_a_trace() {
     let mut rows = folder.rows("report --by process .", "rank,name,calls");
     rows.sort();
     assert_eq!(rows, [0, 1, 2, 3].map(|rank| format!("{rank}|tick|10000")));
+}
+
+#[test]
+fn out_gets_its_folder_and_keeps_its_permissions() {
+    let folder = Folder::new();
+    let (path, private) = (
+        folder.join("traces/0.json"),
+        fs::Permissions::from_mode(0o600),
+    );
+    run(&folder, "-o traces/0.json", "ticks 1 1").run();
+    fs::set_permissions(&path, private).unwrap();
+    run(&folder, "-o traces/0.json", "ticks 2 1").run();
+    assert_eq!(folder.rows("report traces", "calls"), ["2"]);
+    assert_eq!(
+        fs::metadata(path).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}
+
+#[test]
+fn a_folder_of_the_users_that_looks_like_a_launchers_stays() {
+    let mut builder = tempfile::Builder::new();
+    let builder = builder
+        .prefix("annotate-run-")
+        .permissions(fs::Permissions::from_mode(0o700));
+    let own = builder.tempdir_in("/dev/shm").unwrap();
+    for name in ["results.csv", "launcher"] {
+        fs::write(own.path().join(name), "mine").unwrap();
+    }
+    Folder::new().run("run true");
+    assert_eq!(fs::read_dir(own.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn survivors_beyond_the_limit_on_descriptors_are_all_there() {
+    let script = r#"ulimit -n 20; exec "$0" run --pool-size 100k -- sh -c '
+        for i in $(seq 30); do sleep 5 | "$0" hang >ready.$i 2>&1 & done
+        for i in $(seq 30); do while ! [ -s ready.$i ]; do sleep 0.01; done; done' "$1""#;
+    let folder = Folder::new();
+    let shell = Program::tool("sh").args(["-c", script, ANNOTATE, text(&WATCHED)]);
+    assert_has(
+        &shell.current_dir(folder.path()).run().stderr,
+        &["Summary of 30 processes"],
+    );
 }

@@ -158,6 +158,7 @@ fn values_as_people_type_them() {
         ("ANNOTATE_FLIGHT", "/dev/shm/a", "ANNOTATE_FLIGHT_FILE"),
         ("ANNOTATE_FLIGHT_FILE", "1", "expected a path"),
         ("ANNOTATE_FLIGHT_FILE", "a.json", "a format of its own"),
+        ("ANNOTATE_FLIGHT_FILE", "%p/a.flight", "in the file's name"),
         ("ANNOTATE_ATTACH", "never", "expected 1"),
         ("ANNOTATE_RUN", "1", "only `annotate run`"),
     ] {

@@ -212,6 +212,21 @@ fn threads_wait_10_s_for_a_stuck_launcher_and_then_count_what_they_drop() {
 }
 
 #[test]
+fn a_launcher_that_is_out_of_sight_is_not_taken_for_gone() {
+    let mut launcher = launcher("100k");
+    let mut running = start(launcher.launch(scenario("ticks-in-turns 10000")));
+    launcher.poll();
+    // As after `chroot`.
+    let place = launcher.folder.parent().unwrap().to_owned();
+    std::fs::rename(&place, place.with_extension("hidden")).unwrap();
+    go_on(&mut running);
+    std::thread::sleep(Duration::from_millis(500));
+    std::fs::rename(place.with_extension("hidden"), &place).unwrap();
+    let (_, pools) = launcher.wait(running);
+    assert_eq!(pools[0].sink.named("tick").count(), 20_000);
+}
+
+#[test]
 fn a_pool_is_smaller_under_a_limit_on_the_size_of_files() {
     let limited = Program::tool("sh").args(["-c", r#"ulimit -f 4000; exec "$@""#, "sh"]);
     let program = limited.args(annotate_tests::command_line(crate::FLIGHT));

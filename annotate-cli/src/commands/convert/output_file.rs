@@ -92,6 +92,9 @@ impl OutputFile {
             .prefix(".annotate-")
             .make_in(folder_of(&self.target), create);
         let named: NamedTempFile = self.named(named)?;
+        if let Ok(older) = fs::metadata(&self.target) {
+            self.named(named.as_file().set_permissions(older.permissions()))?;
+        }
         self.named(append(&self.draft, named.as_file()))?;
         Ok((named, &self.target))
     }

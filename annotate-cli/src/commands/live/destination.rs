@@ -51,9 +51,16 @@ impl OutputArguments {
         let filled = path_pattern::fill_in(pattern, &system)
             .map_err(|reason| anyhow!("{}: {reason}", pattern.display()))?;
         let path = PathBuf::from(filled.around_pids.join(pid.to_string().as_ref()));
+        let cannot_write = || format!("cannot write {}", path.display());
+        fs::create_dir_all(path.parent().unwrap_or(&path)).with_context(cannot_write)?;
+        let output = Output::create(&path, self.lanes, iter::empty())?;
+        let older = match File::options().write(true).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            opened => Some(opened.with_context(cannot_write)?),
+        };
         Ok(Some(Destination {
-            output: Output::create(&path, self.lanes, iter::empty())?,
-            older: File::options().write(true).open(&path).ok(),
+            output,
+            older,
             path,
             pid,
         }))
@@ -61,6 +68,16 @@ impl OutputArguments {
 }
 
 impl Destination {
+    /// For a recording that has nothing to write.
+    pub(super) fn warn_of_older_file(&self) {
+        if self.older.is_some() {
+            present::message(format_args!(
+                "{} is still that of an earlier run",
+                self.path.display()
+            ));
+        }
+    }
+
     /// Returns what the file lacks, besides the sources' own notes.
     pub(super) fn write(mut self, sources: &Sources) -> Result<Option<String>> {
         // Millions of ranges take seconds, and a Ctrl-C from someone who sees nothing would lose them.

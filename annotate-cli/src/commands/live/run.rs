@@ -9,8 +9,8 @@ use annotate_trace::summary::table;
 use annotate_trace::text::for_terminal;
 use anyhow::Result;
 use rustix::process::{
-    Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpid, getrlimit,
-    kill_process, set_child_subreaper, setrlimit, wait, waitid,
+    Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpgrp,
+    getpid, getrlimit, kill_process, set_child_subreaper, setrlimit, wait, waitid,
 };
 
 use super::destination::{Destination, OutputArguments};
@@ -117,6 +117,7 @@ impl Run {
                      `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
                 }
             });
+            destination.iter().for_each(Destination::warn_of_older_file);
             return Ok(());
         }
         let subject = match &recorded.logs[..] {
@@ -175,7 +176,7 @@ impl Children {
             if let Some(signal) = signals.wait(pause)
                 && self.status.is_none()
                 && !OUR_OWN.contains(&signal.number)
-                && !signal.is_from_key
+                && !(signal.is_from_key && getpgid(Some(self.command)) == Ok(getpgrp()))
                 && signal.sender != self.command.as_raw_pid().cast_unsigned()
                 && let Some(signal) = rustix::process::Signal::from_named_raw(signal.number)
             {

@@ -5,6 +5,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{io, mem};
 
@@ -15,6 +16,19 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 pub(super) const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 /// The signals that a terminal sends to all its foreground processes, for a key.
 const FROM_KEYS: [c_int; 2] = [libc::SIGINT, libc::SIGQUIT];
+
+/// What was to be done on `SIGPIPE` as this process started.
+static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+/// Rust ignores that signal before `main`, so the loader has to look.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_BROKEN_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        ON_BROKEN_PIPE.store(set_action(libc::SIGPIPE, libc::SIG_IGN), Ordering::Relaxed);
+    }
+    note
+};
 
 pub(super) struct Signals {
     blocked: sigset_t,
@@ -76,10 +90,11 @@ impl Signals {
         let inherited = self.inherited;
         let restore = move || {
             set_action(libc::SIGCHLD, for_children);
+            set_action(libc::SIGPIPE, ON_BROKEN_PIPE.load(Ordering::Relaxed));
             change_mask(libc::SIG_SETMASK, &inherited);
             io::Result::Ok(())
         };
-        // SAFETY: both calls are async-signal-safe.
+        // SAFETY: all its calls are async-signal-safe.
         unsafe { command.pre_exec(restore) };
     }
 

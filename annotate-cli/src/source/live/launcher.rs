@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, mem};
@@ -87,6 +87,10 @@ impl Launcher {
     /// Reads what is new. Returns whether it should be called again at once.
     pub(crate) fn drain(&mut self) -> bool {
         self.open_new_pools();
+        self.drain_open_pools()
+    }
+
+    fn drain_open_pools(&mut self) -> bool {
         let mut is_busy = false;
         for mut pool in mem::take(&mut self.open) {
             let now = pool.now();
@@ -108,14 +112,18 @@ impl Launcher {
     }
 
     pub(crate) fn finish(mut self) -> Recorded {
-        self.drain();
-        let running = Vec::from_iter(
-            self.open
-                .iter()
-                .map(|pool| pool.reader.process().identity.clone()),
-        );
-        for pool in mem::take(&mut self.open) {
-            self.close(pool, None);
+        let mut running = Vec::new();
+        loop {
+            // Pools that had no descriptor get those that the others give up.
+            let has_more = self.open_new_pools() && !self.open.is_empty();
+            self.drain_open_pools();
+            for pool in mem::take(&mut self.open) {
+                running.push(pool.reader.process().identity.clone());
+                self.close(pool, None);
+            }
+            if !has_more {
+                break;
+            }
         }
         let (mut logs, mut still_running) = (ProcessLog::grouped(self.done), Vec::new());
         for log in &mut logs {
@@ -136,23 +144,27 @@ impl Launcher {
         }
     }
 
-    fn open_new_pools(&mut self) {
-        let entries = fs::read_dir(self.folder.path())
-            .into_iter()
-            .flatten()
-            .flatten();
+    /// Returns whether it ran out of descriptors.
+    fn open_new_pools(&mut self) -> bool {
+        let entries = match fs::read_dir(self.folder.path()) {
+            Ok(entries) => entries.flatten(),
+            Err(error) => return error.raw_os_error() == Some(libc::EMFILE),
+        };
         let is_pool = |path: &Path| path.extension().is_some_and(|it| it == POOL_EXTENSION);
         for path in entries.map(|entry| entry.path()).filter(|it| is_pool(it)) {
             match OpenPool::new(&path, &self.spool) {
                 Ok(pool) => self.open.push(pool),
                 // It is opened once another has closed.
-                Err(PoolError::Io(error)) if error.raw_os_error() == Some(libc::EMFILE) => break,
+                Err(PoolError::Io(error)) if error.raw_os_error() == Some(libc::EMFILE) => {
+                    return true;
+                }
                 Err(error) => self
                     .problems
                     .push(format!("a process is left out: {error}")),
             }
             let _ = fs::remove_file(path);
         }
+        false
     }
 
     fn close(&mut self, mut pool: OpenPool, gone_by: Option<u64>) {
@@ -241,11 +253,32 @@ fn remove_abandoned_folders(parent: &Path) {
             .starts_with(FOLDER_PREFIX)
             && entry
                 .metadata()
-                .is_ok_and(|it| it.is_dir() && it.uid() == user)
+                .is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o777 == 0o700)
             && let Ok(lock) = File::open(entry.path().join(LOCK_FILE))
             && flock(&lock, FlockOperation::NonBlockingLockShared).is_ok()
         {
-            let _ = fs::remove_dir_all(entry.path());
+            remove_if_only_ours(&entry.path());
         }
+    }
+}
+
+/// A folder with anything that no launcher or process would have put there is the user's.
+fn remove_if_only_ours(folder: &Path) {
+    let paths = Vec::from_iter(
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path()),
+    );
+    let is_ours = |path: &PathBuf| match path.extension() {
+        Some(extension) => extension == POOL_EXTENSION || extension == "new",
+        None => path.ends_with(LOCK_FILE) && fs::metadata(path).is_ok_and(|it| it.len() < 32),
+    };
+    if paths.iter().all(is_ours) {
+        for path in paths {
+            let _ = fs::remove_file(path);
+        }
+        let _ = fs::remove_dir(folder);
     }
 }

@@ -243,7 +243,7 @@ impl<Observer: EventSink + Clone> Watch<Observer> {
         let mut log = ProcessLog::new(pools).ok_or(silence)?;
         log.window.from = self.began;
         if was_closed {
-            let what = "the last few milliseconds before the process ended the recording";
+            let what = "its events between the last read and its own end of the recording";
             log.left_out.push([what, LeftOut::LAST_WORDS].concat());
         }
         Ok((log, observers))

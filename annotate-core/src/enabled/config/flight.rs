@@ -76,5 +76,10 @@ fn file_pattern(value: &OsStr, lookup: Lookup<'_>) -> Result<PathPattern, String
                 .to_owned(),
         );
     }
+    if pattern.has_pid_in_folder() {
+        return Err(
+            "old flight files are cleared from one folder: put %p in the file's name".to_owned(),
+        );
+    }
     Ok(pattern)
 }

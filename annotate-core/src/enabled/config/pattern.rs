@@ -67,6 +67,11 @@ impl PathPattern {
         self.around_pids.len() > 1
     }
 
+    pub(super) fn has_pid_in_folder(&self) -> bool {
+        let mut after_pids = self.around_pids.iter().skip(1);
+        after_pids.any(|part| part.to_string_lossy().contains(std::path::is_separator))
+    }
+
     /// Whether it is a path such as `/dev/null` or `/dev/fd/3`, beside which no file may be made.
     pub(crate) fn is_device(&self) -> bool {
         os::is_device_path(&self.path())

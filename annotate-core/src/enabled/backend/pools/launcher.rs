@@ -15,6 +15,7 @@ use super::pool::{Memory, Pool, Role};
 use super::registry;
 use crate::enabled::config;
 use crate::enabled::sys::fork::PerProcess;
+use crate::enabled::sys::os::FileId;
 use crate::enabled::sys::{os, report};
 
 const NAP: Duration = Duration::from_micros(500);
@@ -32,6 +33,8 @@ static LINK: PerProcess<Link> = PerProcess::new();
 struct Link {
     lock_file: PathBuf,
     pool_file: PathBuf,
+    /// The folder that held the launcher's as the pool was made.
+    place: Option<FileId>,
     /// The launcher's latest progress, and when it was first seen.
     progress: AtomicU64,
     progress_seen_at: AtomicU64,
@@ -53,6 +56,7 @@ pub(super) fn open() {
     let (copy, now) = (ptr::from_ref(&LINK).addr(), os::monotonic_nanos());
     let name = format!("{}-{now}-{copy:x}.{POOL_EXTENSION}", process::id());
     let link = LINK.get_or_init(|_| Link {
+        place: place_of(&lock_file),
         lock_file,
         pool_file: folder.join(name),
         progress: AtomicU64::new(0),
@@ -75,6 +79,11 @@ fn has_gone(lock_file: &Path) -> bool {
         Ok(file) => os::try_lock_shared(&file),
         Err(error) => error.kind() == io::ErrorKind::NotFound,
     }
+}
+
+/// The folder that holds the launcher's.
+fn place_of(lock_file: &Path) -> Option<FileId> {
+    FileId::at(lock_file.parent()?.parent()?)
 }
 
 impl Link {
@@ -100,7 +109,8 @@ impl Link {
 
     /// Returns whether the launcher has gone. One that was killed has left its folder behind.
     fn leave_if_gone(&self) -> bool {
-        if !has_gone(&self.lock_file) {
+        // After a `chroot` or a new mount, the launcher may live though its folder cannot be seen.
+        if place_of(&self.lock_file) != self.place || !has_gone(&self.lock_file) {
             return false;
         }
         registry::close(Role::Launcher);

@@ -22,14 +22,13 @@ use crate::enabled::sys::own_vec::{OwnText, OwnVec};
 
 /// No version of the registry is this.
 const NO_VERSION: u64 = u64::MAX;
-/// Stands for the registry's version until the thread has looked at that.
-static NOT_YET: AtomicU64 = AtomicU64::new(0);
 
 /// One thread's part in every pool.
 struct Writer {
     /// Those that there are come first.
     cursors: [Option<Cursor>; Role::ALL.len()],
-    version: &'static AtomicU64,
+    /// The registry's, once the thread has looked at that.
+    version: Option<&'static AtomicU64>,
     /// The version that the cursors are for.
     known_version: u64,
     /// The same, if there is one cursor and the clock is the processor's counter.
@@ -66,7 +65,7 @@ impl Writer {
     const fn new() -> Self {
         Self {
             cursors: [const { None }; Role::ALL.len()],
-            version: &NOT_YET,
+            version: None,
             known_version: NO_VERSION,
             quick_version: NO_VERSION,
             thread: ThreadNotes {
@@ -81,7 +80,7 @@ impl Writer {
     /// What it takes to append so many words, if there is one pool and that needs no call at all.
     #[inline(always)]
     fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
-        if self.version.load(Ordering::Relaxed) != self.quick_version {
+        if self.version?.load(Ordering::Relaxed) != self.quick_version {
             return None;
         }
         // SAFETY: `quick_version` is a version only while there is a cursor.
@@ -97,7 +96,7 @@ impl Writer {
 
     /// Whatever does not go [`quickly`](Self::quickly) begins with this.
     fn catch_up(&mut self) {
-        let version = self.version.load(Ordering::Relaxed);
+        let version = self.version.map_or(0, |it| it.load(Ordering::Relaxed));
         match version {
             0 => self.thread.open.forget_uncopied(),
             _ => self.thread.open.copy_from_block(),
@@ -116,7 +115,7 @@ impl Writer {
         let Some(version) = registry::version() else {
             return;
         };
-        self.version = version;
+        self.version = Some(version);
         if version.load(Ordering::Relaxed) == 0 {
             // A child of a bare `clone` has no mapping of the pools.
             mem::forget(mem::take(&mut self.cursors));

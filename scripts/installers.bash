@@ -6,8 +6,14 @@ tools=$PWD/.tools
 as_root=()
 [ "$(id -u)" -eq 0 ] || as_root=(sudo)
 
+# Checks run side by side, and the package managers take one caller at a time.
+in_turn() {
+    mkdir -p "$tools"
+    flock "$tools/installing" "$@"
+}
+
 refresh_package_lists() {
-    [ -n "${package_lists_fresh:-}" ] || "${as_root[@]}" apt-get update -qq
+    [ -n "${package_lists_fresh:-}" ] || in_turn "${as_root[@]}" apt-get update -qq
     package_lists_fresh=1
 }
 
@@ -16,7 +22,7 @@ debian_package() {
     command -v "$2" >/dev/null && return
     [[ $2 == /* && -e $2 ]] && return
     refresh_package_lists
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    in_turn "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --no-install-recommends "$1"
 }
 
@@ -31,5 +37,5 @@ conda_packages() {
         echo "${0##*/}: put micromamba on PATH, to install ${*:2}" >&2
         exit 1
     fi
-    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge --no-deps "${@:2}"
+    in_turn micromamba create --yes --quiet --prefix "$folder" --channel conda-forge --no-deps "${@:2}"
 }

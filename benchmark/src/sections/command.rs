@@ -67,7 +67,7 @@ pub(super) fn record(probe: &Probe, subject: &str, calls: u64, file: &Path) -> R
     let program = probe
         .program(subject)
         .args(["record", &calls.to_string(), "1"]);
-    Recorded::parse(&program.env("ANNOTATE_TRACE", file).run().quiet().stdout)
+    Recorded::parse(&program.env("ANNOTATE_TRACE", file).run().stdout)
 }
 
 /// The seconds that Perfetto's engine takes to load a trace and add up its slices, less those that

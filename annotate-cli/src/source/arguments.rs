@@ -18,6 +18,15 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
+    pub(super) const NONE: &Self = &Self {
+        payload: None,
+        details: Details::new(),
+        category: None,
+        domain: None,
+        is_unfinished: false,
+        is_poll: false,
+    };
+
     /// Makes them ready for another event, and keeps their memory.
     #[inline]
     pub(super) fn clear(&mut self) {

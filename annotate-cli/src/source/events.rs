@@ -135,7 +135,7 @@ impl ProcessEvents {
     }
 
     /// Returns the range's domain, which [`pop`](Self::pop) needs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         thread: ThreadId,
@@ -152,7 +152,7 @@ impl ProcessEvents {
     }
 
     /// `domain` is that of the newest range on the lane, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(
         &mut self,
         thread: ThreadId,

@@ -2,11 +2,12 @@
 
 mod packet;
 mod process;
+mod repeat;
 mod wire;
 
 use std::io::Read;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use self::packet::{Descriptor, Packet};
 use self::process::ProcessReader;
@@ -30,9 +31,17 @@ pub(super) fn read(input: &mut Input<impl Read>, to: &mut Destination<'_>) -> Re
             Next::End => break false,
             Next::Torn => break true,
         };
-        let packet = Packet::decode(&input.window()[header..header + length])?;
+        let bytes = &input.window()[header..];
+        let timed_shape = repeat::split_time(bytes, length);
+        if let (Some(process), Some((elapsed, shape))) = (&mut process, timed_shape)
+            && process.read_repeat(elapsed, shape, to)?
+        {
+            input.consume(header + length);
+            continue;
+        }
+        let packet = Packet::decode(&bytes[..length])?;
         match (&mut process, packet.track) {
-            (Some(process), _) => process.read_packet(&packet, to)?,
+            (Some(process), _) => process.read_packet(&packet, timed_shape.map(|it| it.1), to)?,
             (None, Some(track)) => {
                 process = Some(ProcessReader::begin(&Descriptor::decode(track)?, to)?);
             }
@@ -76,7 +85,9 @@ fn next_packet(input: &mut Input<impl Read>) -> Result<Next> {
         input.consume(available);
         return Ok(Next::Torn);
     }
-    let length = usize::try_from(length.context("a packet's length is malformed")?)?;
+    let Some(Ok(length)) = length.map(usize::try_from) else {
+        bail!("a packet's length is malformed");
+    };
     limits::VALUE_BYTES.check(length)?;
     let header = available - rest.len();
     let bytes = input.peek(header + length)?;

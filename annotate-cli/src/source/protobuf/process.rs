@@ -5,8 +5,10 @@ use annotate_trace::format::{ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut};
 use annotate_trace::model::{DomainId, LabelId, SourceLocation};
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::packet::{Definition, Descriptor, Event, Packet, TrackKind, default_track};
+use super::repeat::Shape;
 use super::wire::{Value, each_field};
 use crate::source::arguments::Arguments;
 use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
@@ -32,6 +34,18 @@ struct Sequence {
     open: Vec<DomainId>,
 }
 
+/// What a packet says that begins or ends a range on a lane, with a static name and no arguments.
+#[derive(Clone, Copy)]
+struct Repeat {
+    /// An index into `sequences`.
+    sequence: usize,
+    /// `None` for an end.
+    label: Option<LabelId>,
+}
+
+/// So many are remembered at a time.
+const MOST_REPEATS: usize = 1 << 14;
+
 /// All that tells the events of one site with a static name from others.
 type StaticKey = (u64, u64, DomainId, Role);
 
@@ -41,7 +55,8 @@ pub(super) struct ProcessReader {
     lanes: Lanes,
     promises_end_mark: bool,
     tracks: HashMap<u64, Track>,
-    sequences: HashMap<u64, Sequence>,
+    sequences: IndexMap<u64, Sequence, foldhash::fast::RandomState>,
+    repeats: HashMap<Shape, Repeat>,
     /// The recorder gives an id one meaning in all sequences.
     names: HashMap<u64, String>,
     categories: HashMap<u64, String>,
@@ -69,7 +84,8 @@ impl ProcessReader {
             lanes: Lanes::Domain,
             promises_end_mark: track.description.ends_with(ENDS_WITH_EMPTY_PACKET),
             tracks: HashMap::default(),
-            sequences: HashMap::default(),
+            sequences: IndexMap::default(),
+            repeats: HashMap::default(),
             names: HashMap::default(),
             categories: HashMap::default(),
             locations: HashMap::default(),
@@ -83,10 +99,42 @@ impl ProcessReader {
             .finish(is_torn || (self.promises_end_mark && !has_end_mark), to);
     }
 
+    /// Returns `false` if the shape is not known.
     #[inline(always)]
+    pub(super) fn read_repeat(
+        &mut self,
+        elapsed: u64,
+        shape: Shape,
+        to: &mut Destination<'_>,
+    ) -> Result<bool> {
+        let Some(&Repeat { sequence, label }) = self.repeats.get(&shape) else {
+            return Ok(false);
+        };
+        let (lane, arguments) = (&mut self.sequences[sequence], Arguments::NONE);
+        lane.time = lane.time.wrapping_add(elapsed);
+        let (thread, time) = (lane.thread, lane.time);
+        match label {
+            None => self
+                .events
+                .pop(thread, lane.open.pop(), time, arguments, to)?,
+            Some(label) => {
+                let found = Found {
+                    label,
+                    name: "",
+                    time,
+                    arguments,
+                };
+                lane.open.push(self.events.push(thread, found, to)?);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `shape` is the packet's, if it has one.
     pub(super) fn read_packet(
         &mut self,
         packet: &Packet<'_>,
+        shape: Option<Shape>,
         to: &mut Destination<'_>,
     ) -> Result<()> {
         if let Some(track) = packet.track {
@@ -104,29 +152,35 @@ impl ProcessReader {
         self.arguments.clear();
         let event = Event::decode(event, &mut self.arguments)?;
         match event.track {
-            None => self.on_lane(packet, &event, to),
+            None => self.on_lane(packet, shape, &event, to),
             Some(track) => self.on_track(track, packet.timestamp, &event, to),
         }
     }
 
-    #[inline(always)]
     fn on_lane(
         &mut self,
         packet: &Packet<'_>,
+        shape: Option<Shape>,
         event: &Event<'_>,
         to: &mut Destination<'_>,
     ) -> Result<()> {
-        let lane = self
+        let (sequence, _, lane) = self
             .sequences
-            .get_mut(&packet.sequence)
+            .get_full_mut(&packet.sequence)
             .context("an event has no lane")?;
         lane.time = lane.time.wrapping_add(packet.timestamp);
         let (thread, domain, time) = (lane.thread, lane.domain, lane.time);
         let role = match event.kind {
             event::END => {
-                return self
-                    .events
-                    .pop(thread, lane.open.pop(), time, &self.arguments, to);
+                let domain = lane.open.pop();
+                self.remember(
+                    shape,
+                    Repeat {
+                        sequence,
+                        label: None,
+                    },
+                );
+                return self.events.pop(thread, domain, time, &self.arguments, to);
             }
             event::BEGIN => self.arguments.role_of_range(true),
             event::INSTANT => Role::Other,
@@ -148,10 +202,25 @@ impl ProcessReader {
             return self.events.mark(thread, found, to);
         }
         let domain = self.events.push(thread, found, to)?;
-        if let Some(lane) = self.sequences.get_mut(&packet.sequence) {
-            lane.open.push(domain);
-        }
+        self.sequences[sequence].open.push(domain);
+        let label = Some(label);
+        self.remember(shape.filter(|_| is_static), Repeat { sequence, label });
         Ok(())
+    }
+
+    fn remember(&mut self, shape: Option<Shape>, repeat: Repeat) {
+        let Arguments {
+            payload,
+            details,
+            is_unfinished,
+            ..
+        } = &self.arguments;
+        if self.repeats.len() == MOST_REPEATS {
+            self.repeats = HashMap::default();
+        }
+        if payload.is_none() && details.get().is_none() && !is_unfinished {
+            self.repeats.extend(shape.map(|shape| (shape, repeat)));
+        }
     }
 
     fn on_track(
@@ -273,7 +342,13 @@ impl ProcessReader {
             time: 0,
             open: Vec::new(),
         };
-        self.sequences.insert(id, sequence);
+        if self
+            .sequences
+            .insert(id, sequence)
+            .is_some_and(|before| before.domain != domain)
+        {
+            self.repeats = HashMap::default();
+        }
         limits::TRACKS.check(self.sequences.len())
     }
 

@@ -94,7 +94,7 @@ fn trace(path: &str) -> Vec<u8> {
 #[test]
 fn a_trace_describes_the_process_that_it_is_given() {
     let expected = r#"[
-{"pid":7,"ph":"M","name":"process_name","args":{"identity":"seven","name":"app"}},
+{"pid":7,"ph":"M","name":"process_name","args":{"identity":"seven","name":"app","host":"","wall_offset_ns":"0"}},
 {"pid":7,"tid":1,"ts":0,"ph":"M","name":"thread_name","args":{"name":"main 11 [io]"}},
 {"pid":7,"tid":1,"ts":0.100,"ph":"B","name":"step","cat":"io","args":{}},
 {"pid":7,"tid":7,"ts":0.150,"ph":"b","id2":{"local":"0x1"},"name":"request","cat":"io","args":{"annotate_id":5}},

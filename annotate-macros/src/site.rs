@@ -41,7 +41,9 @@ pub(crate) fn closure_over_keys(
         Build::Enabled => quote!(|#keys| #body),
         // A future stores whatever was once borrowed, even under `if false`, but not in a dead arm.
         Build::Disabled => {
-            quote!({ match () { () => {} _ => #private::check_keys(|#keys| #body) }; |_| {} })
+            // Coverage would count an empty body elsewhere as a function that never ran.
+            let nothing = quote_spanned!(body.span()=> {});
+            quote!({ match () { () => {} _ => #private::check_keys(|#keys| #body) }; |_| #nothing })
         }
     }
 }

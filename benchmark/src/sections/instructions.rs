@@ -170,8 +170,16 @@ impl Bench {
 
     fn start_up(&self, report: &mut Report) {
         report.heading("Start-up with nothing attached, instructions");
-        let [ours, disabled] = [&self.ours, &self.disabled]
-            .map(|probe| Profile::take(probe, TINY.0, 0, Extent::Process, identity).instructions);
+        // Each search for a variable takes longer the more there are.
+        let with_path_alone = |program| {
+            let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+            names
+                .filter(|name| name != "PATH")
+                .fold(program, |program: Program, name| program.env_remove(&name))
+        };
+        let [ours, disabled] = [&self.ours, &self.disabled].map(|probe| {
+            Profile::take(probe, TINY.0, 0, Extent::Process, with_path_alone).instructions
+        });
         report.row("annotate", format_args!("{:+}", ours - disabled));
         report.target("under 100,000", ours - disabled < 100_000);
     }

@@ -67,7 +67,7 @@ fn through_slow_pipe(case: &Case, program: Program) -> Outcome {
             thread::sleep(Duration::from_micros(500));
         }
     });
-    let run = program.run().quiet();
+    let run = run_past_1_gib(program).quiet();
     reader.join().unwrap();
     fs::remove_file(case.path("app")).unwrap();
     run
@@ -84,6 +84,16 @@ fn protobuf_takes_at_most_30_bytes_a_range() {
 fn at_full_size(words: &str) -> Program {
     let program = Program::new(&*OPTIMISED_RECORDER).args(words.split(' '));
     program.timeout(Duration::from_secs(600))
+}
+
+/// Leaves out the line that a trace gets at that size.
+fn run_past_1_gib(program: Program) -> Outcome {
+    let mut outcome = program.run();
+    let lines = outcome.stderr.split_inclusive('\n');
+    outcome.stderr = lines
+        .filter(|line| !line.contains("has passed 1 GiB"))
+        .collect();
+    outcome
 }
 
 fn peak_kib(run: &Outcome) -> i64 {
@@ -109,7 +119,7 @@ fn assert_depths(case: &Case, stem: &str, expected: &[usize]) {
 fn assert_whole_and_bounded(case: &Case, words: &str, pairs: usize) {
     let plain = at_full_size(words).run();
     let program = case.traced(at_full_size(words));
-    let recording = program.env("ANNOTATE_SUMMARY", "app.csv").run().quiet();
+    let recording = run_past_1_gib(program.env("ANNOTATE_SUMMARY", "app.csv")).quiet();
     assert_bounded(&plain, &recording);
     assert_depths(case, "app", &[pairs; 2]);
     let summary = Summary::read(case.scratch.join("app.csv"));
@@ -134,7 +144,7 @@ fn ten_million_distinct_names(case: &Case) {
     let program = |names: u32| at_full_size(&format!("distinct-names {names}"));
     let [fewer, all] = [1_000_000, 10_000_000].map(|names| {
         let program = case.traced(program(names));
-        let run = program.env("ANNOTATE_SUMMARY", "app.csv").run();
+        let run = run_past_1_gib(program.env("ANNOTATE_SUMMARY", "app.csv"));
         run.one_message(&["rows"])
     });
     assert_bounded(&program(10_000_000).run(), &all);

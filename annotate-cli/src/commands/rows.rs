@@ -1,6 +1,6 @@
 //! The columns that several subcommands share.
 
-use annotate_trace::summary::{SummaryRow, TIME_COLUMNS};
+use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS};
 
 use crate::analysis::ranges::Range;
 use crate::present::{Cell, fields_as_json};
@@ -44,12 +44,7 @@ pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<C
 
 /// The summary's columns, and then `more`.
 pub(super) fn summary_columns(more: &[&'static str]) -> Vec<&'static str> {
-    [
-        &["domain", "name", "module", "line", "calls"],
-        &TIME_COLUMNS[..],
-        more,
-    ]
-    .concat()
+    [&FIRST_COLUMNS[..], &TIME_COLUMNS[..], more].concat()
 }
 
 pub(super) fn summary_cells(row: &SummaryRow, more: impl IntoIterator<Item = Cell>) -> Vec<Cell> {

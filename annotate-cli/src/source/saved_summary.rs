@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use annotate_trace::summary::{SummaryRow, TIME_COLUMNS};
+use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, is_formula};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
@@ -12,7 +12,6 @@ use super::process::SavedSummary;
 use super::refusal::NoTrace;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls"];
 /// How much of a file is searched for the heading, which may have a title above it.
 pub(super) const HEADING_WITHIN: usize = 4096;
 
@@ -167,10 +166,9 @@ fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
 
 /// The writer puts `'` before a text that a spreadsheet would run.
 fn without_formula_guard(cell: &str) -> &str {
-    let is_guarded = |rest: &&str| {
-        rest.starts_with(['\t', '\r', '\n']) || rest.trim_start().starts_with(['=', '+', '-', '@'])
-    };
-    cell.strip_prefix('\'').filter(is_guarded).unwrap_or(cell)
+    cell.strip_prefix('\'')
+        .filter(|rest| is_formula(rest))
+        .unwrap_or(cell)
 }
 
 /// Every number of a summary is whole, so a separator before three digits can only group them.

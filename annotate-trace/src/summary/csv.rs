@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
-use super::{SummaryRow, TIME_COLUMNS};
+use super::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS};
 use crate::text::printable;
+
+const BLANKS: [char; 3] = ['\t', '\r', '\n'];
 
 /// The heading and a line for each row.
 pub fn csv(rows: &[SummaryRow]) -> String {
-    let mut text = format!("domain,name,module,line,calls,{}\n", TIME_COLUMNS.join(","));
+    let mut text = format!("{},{}\n", FIRST_COLUMNS.join(","), TIME_COLUMNS.join(","));
     for row in rows {
         let [domain, name, module] =
             [&row.domain, &row.name, &row.module].map(|text| csv_cell(text));
@@ -20,15 +22,17 @@ pub fn csv(rows: &[SummaryRow]) -> String {
     text
 }
 
+/// Whether a spreadsheet would run the text, so that [`csv_cell`] puts `'` before it.
+pub fn is_formula(text: &str) -> bool {
+    text.starts_with(BLANKS) || text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 /// Text that neither a spreadsheet nor a terminal will act on.
 pub fn csv_cell(text: &str) -> String {
-    const BLANKS: [char; 3] = ['\t', '\r', '\n'];
-    let is_formula =
-        text.starts_with(BLANKS) || text.trim_start().starts_with(['=', '+', '-', '@']);
     let characters = text
         .chars()
         .map(|c| if BLANKS.contains(&c) { c } else { printable(c) });
-    let cell: String = is_formula
+    let cell: String = is_formula(text)
         .then_some('\'')
         .into_iter()
         .chain(characters)

@@ -13,12 +13,15 @@ use std::time::Duration;
 use crate::file_kind::FileKind;
 use crate::text::for_terminal;
 
-pub use csv::{csv, csv_cell};
+pub use csv::{csv, csv_cell, is_formula};
 pub use histogram::DurationHistogram;
 pub use json::json;
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
 pub use table::{readable, shortened, table, table_within};
 pub use totals::Totals;
+
+/// The columns before [`TIME_COLUMNS`].
+pub const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls"];
 
 /// The names of [`SummaryRow::times`] in CSV and JSON.
 pub const TIME_COLUMNS: [&str; 6] = [

@@ -1,8 +1,10 @@
 //! The ways in. Each turns what the program does into calls of the runtime's interface.
 
 mod control;
+pub(crate) mod device;
 mod domain;
 mod flight;
+pub mod foreign;
 mod polls;
 mod range_id;
 mod recording;

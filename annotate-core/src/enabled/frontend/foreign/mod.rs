@@ -1,0 +1,1 @@
+//! The ranges of code in other languages.

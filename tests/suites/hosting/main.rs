@@ -1,0 +1,1 @@
+//! `annotate-nvtx`, the NVTX tool.

@@ -22,17 +22,20 @@ pub(super) enum Kind {
     End,
     Mark,
     Counter,
+    /// In a thread's stream: a start/end range that has no parent began here.
+    Orphan,
 }
 
 impl Kind {
     /// By their numbers.
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Push,
         Self::Pop,
         Self::Start,
         Self::End,
         Self::Mark,
         Self::Counter,
+        Self::Orphan,
     ];
 }
 

@@ -69,7 +69,7 @@ impl OpenRanges {
         match entry.kind {
             Kind::Push | Kind::Start => drop(self.0.insert(entry.stamp.event, entry.clone())),
             Kind::Pop | Kind::End => drop(self.0.remove(&entry.stamp.event)),
-            Kind::Mark | Kind::Counter => {}
+            Kind::Mark | Kind::Counter | Kind::Orphan => {}
         }
     }
 }
@@ -201,8 +201,16 @@ impl EventSink for EventLog {
         self.add_end(Some(thread), Kind::Pop, end);
     }
 
-    fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         self.add_beginning(None, Kind::Start, range);
+        if range.details.is_none_or(|it| it.parent.is_none()) {
+            let orphan = NewEntry {
+                kind: Kind::Orphan,
+                stamp: self.stamp(range.time, range.id.0),
+                ..NewEntry::default()
+            };
+            self.add(Some(thread), &orphan);
+        }
     }
 
     fn end(&mut self, _: &TraceEvent<'_>, end: RangeEnd<'_>) {

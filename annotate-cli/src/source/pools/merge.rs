@@ -171,6 +171,9 @@ impl<'a> Player<'a, '_> {
     }
 
     fn play_on_thread(&mut self, lane: &mut Lane, copy: usize, entry: &mut Entry) -> Result<()> {
+        if entry.kind == Kind::Orphan {
+            return Ok(());
+        }
         let key = (copy, entry.stamp.event);
         if entry.kind == Kind::Pop {
             if !lane.too_deep.remove(&key)

@@ -1,5 +1,6 @@
 //! What only some events have: fields, and ties to other ranges.
 
+use crate::device::TRACK;
 use crate::drawing::{Drawing, TrackOwner};
 use crate::fields::{FieldBytes, FieldValue, FieldsIn, Number};
 
@@ -13,7 +14,8 @@ pub const SPLIT: &str = "annotate_split";
 pub const CONTINUES: &str = "annotate_continues";
 /// The argument that marks a range as one poll of a future.
 pub const POLL: &str = "annotate_poll";
-/// The argument that gives the domain of a range that is drawn inside one of another.
+/// The argument that gives the domain of a range that is drawn inside one of another, or on a
+/// device's lane.
 pub const DOMAIN: &str = "annotate_domain";
 
 /// The number by which events refer to a range. No two ranges of a process share one.
@@ -86,6 +88,12 @@ impl<Bytes: FieldBytes> DetailsIn<Bytes> {
     pub fn clear(&mut self) {
         (self.range_id, self.parent, self.split_id) = (RangeId::NONE, None, None);
         self.fields.clear();
+    }
+
+    /// At the beginning of a start/end range that is a device's span, the name of its track.
+    #[inline]
+    pub fn device_track(&self) -> Option<&str> {
+        self.fields.first_text(TRACK)
     }
 
     /// The range on whose track a start/end range nests.

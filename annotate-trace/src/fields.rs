@@ -140,6 +140,17 @@ impl<Bytes: FieldBytes> FieldsIn<Bytes> {
         std::iter::from_fn(move || take_field(&mut rest))
     }
 
+    /// The text of the first field, if that has this name. It is quick to say no.
+    #[inline]
+    pub fn first_text(&self, name: &str) -> Option<&str> {
+        let (&length, rest) = self.0.split_first()?;
+        (usize::from(length) == name.len() && rest.starts_with(name.as_bytes())).then_some(())?;
+        match self.iter().next()? {
+            (_, FieldValue::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+
     /// The first fields, as many as fit in so many bytes.
     pub(crate) fn within(&self, bytes: usize) -> FieldsIn<&[u8]> {
         let (mut rest, mut length) = (&self.0[..bytes.min(self.0.len())], 0);

@@ -15,6 +15,7 @@
 
 pub mod clock;
 pub mod details;
+pub mod device;
 pub mod domain_filter;
 pub mod drawing;
 pub mod encoder;

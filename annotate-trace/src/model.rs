@@ -119,6 +119,12 @@ impl<'a> TraceEvent<'a> {
     pub fn name(&self) -> &'a str {
         self.label.name.as_deref().unwrap_or(self.dynamic_name)
     }
+
+    /// See [`Details::device_track`].
+    #[inline]
+    pub fn device_track(&self) -> Option<&'a str> {
+        self.details?.device_track()
+    }
 }
 
 /// The end of a range.
@@ -149,7 +155,8 @@ pub trait EventSink {
     /// The thread's newest push/pop range in `domain` ends.
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>);
 
-    /// A start/end range begins on `thread`. It may end on any.
+    /// A start/end range begins on `thread`. It may end on any. Of a device's span, `thread` only
+    /// gave the report.
     fn start(&mut self, _thread: &ThreadInfo, _range: &TraceEvent<'_>) {}
 
     /// The range that `start` began ends. Its payload and details are not repeated.

@@ -39,7 +39,7 @@ pub enum RecordKind {
     Start,
     /// A start/end range ends.
     End,
-    /// An instant.
+    /// An instant, or the report of a [device's span](crate::device).
     Mark,
     /// A counter's sample.
     Counter,
@@ -47,7 +47,7 @@ pub enum RecordKind {
     ThreadBegan,
     /// The thread has a new name.
     ThreadRenamed,
-    /// One of the thread's open push/pop ranges gets an id.
+    /// One of the thread's open push/pop ranges gets an id, in place of any that it had.
     Identify,
     /// An open range, of any thread, gets more fields.
     LateFields,

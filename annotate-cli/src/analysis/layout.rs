@@ -80,7 +80,7 @@ impl RangeSink for Planner {
                 parent,
                 start: range.start,
                 end: range.end(),
-                can_nest: range.thread.is_none() && !range.is_split,
+                can_nest: range.thread.is_none() && range.track.is_none() && !range.is_split,
             });
         }
     }

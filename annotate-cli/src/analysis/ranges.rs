@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use annotate_trace::device::lane_title;
 use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
     ThreadInfo, TraceEvent,
 };
-use annotate_trace::summary::POLL_SUFFIX;
+use annotate_trace::summary::{DEVICE_SUFFIX, POLL_SUFFIX};
 use foldhash::HashMap;
 
-use crate::source::{Extent, Process, TraceSink};
+use crate::source::{Extent, Process, TraceSink, thread_label};
 
 /// A name, and where it comes from. A future and its polls share one.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +20,8 @@ pub(crate) struct Site {
     pub(crate) name: String,
     /// Empty if it has none.
     pub(crate) source: SourceLocation<String>,
+    /// Whether its ranges are a device's spans. Then its name ends with [`DEVICE_SUFFIX`].
+    pub(crate) is_device: bool,
 }
 
 /// A range, with all its parts if it was split.
@@ -30,6 +33,8 @@ pub(crate) struct Range {
     pub(crate) is_poll: bool,
     /// `None` for a start/end range.
     pub(crate) thread: Option<Arc<ThreadInfo>>,
+    /// For a device's span, the name of its track.
+    pub(crate) track: Option<Box<str>>,
     /// How many ranges were open on its thread as it began.
     pub(crate) depth: usize,
     pub(crate) start: u64,
@@ -48,6 +53,12 @@ pub(crate) struct Range {
 impl Range {
     pub(crate) fn end(&self) -> u64 {
         self.start.saturating_add(self.length)
+    }
+
+    /// Its thread, or its device's lane.
+    pub(crate) fn runs_on(&self) -> Option<String> {
+        let thread = self.thread.as_deref().map(thread_label);
+        thread.or_else(|| self.track.as_deref().map(lane_title))
     }
 
     /// Its name in the summary.
@@ -114,8 +125,8 @@ impl<State> Thread<State> {
 /// Pairs events into ranges for `sink`.
 pub(crate) struct Ranges<S: RangeSink> {
     pub(crate) sink: S,
-    /// By label: its latest site.
-    sites: Vec<Option<Arc<Site>>>,
+    /// By label: its latest site on the host, and on a device.
+    sites: Vec<[Option<Arc<Site>>; 2]>,
     threads: Vec<Thread<S::State>>,
     started: HashMap<EventId, OpenRange<S::State>>,
     /// By split id.
@@ -133,14 +144,18 @@ impl<S: RangeSink> Ranges<S> {
         }
     }
 
-    fn site_of(&mut self, event: &TraceEvent<'_>) -> Arc<Site> {
-        let latest = grown_to(&mut self.sites, event.label.id.index());
-        latest.take_if(|site| event.label.name.is_none() && site.name != event.dynamic_name);
+    fn site_of(&mut self, event: &TraceEvent<'_>, is_device: bool) -> Arc<Site> {
+        let latest = &mut grown_to(&mut self.sites, event.label.id.index())[usize::from(is_device)];
+        let suffix = if is_device { DEVICE_SUFFIX } else { "" };
+        latest.take_if(|site| {
+            event.label.name.is_none() && site.name.strip_suffix(suffix) != Some(event.dynamic_name)
+        });
         Arc::clone(latest.get_or_insert_with(|| {
             Arc::new(Site {
                 domain: event.label.domain_name.clone(),
-                name: event.name().to_owned(),
+                name: [event.name(), suffix].concat(),
                 source: event.label.source.clone().unwrap_or_default(),
+                is_device,
             })
         }))
     }
@@ -160,7 +175,13 @@ impl<S: RangeSink> Ranges<S> {
         {
             return OpenRange { part, ..earlier };
         }
-        let site = self.site_of(event);
+        let track = details.device_track().filter(|_| thread.is_none());
+        let site = self.site_of(event, track.is_some());
+        let mut fields = Fields::new();
+        match track {
+            None => fields.clone_from(&details.fields),
+            Some(_) => (details.fields.iter().skip(1)).for_each(|(name, it)| fields.push(name, it)),
+        }
         let (thread, around) = match thread {
             None => (None, &[][..]),
             Some(info) => {
@@ -172,14 +193,15 @@ impl<S: RangeSink> Ranges<S> {
         let range = Range {
             begun_by: event.id,
             site,
-            is_poll: event.label.is_poll,
+            is_poll: event.label.is_poll && track.is_none(),
             thread,
+            track: track.map(Box::from),
             depth: around.len(),
             start: event.time,
             payload: event.payload,
             parent: details.parent,
             id: details.range_id,
-            fields: details.fields.clone(),
+            fields,
             length: 0,
             self_time: 0,
             is_unfinished: false,

@@ -63,7 +63,7 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
             "a saved summary keeps its self times, which leave out the other domains".to_owned(),
         );
     }
-    let is_other = |sum: &Sum| sum.identity().1 == OTHER_NAMES;
+    let is_other = |sum: &Sum| sum.identity().1.starts_with(OTHER_NAMES);
     if summaries
         .iter()
         .any(|it| it.rows.len() > MAX_ROWS && it.rows.iter().any(is_other))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::quantity::parse_duration;
+use annotate_trace::summary::DEVICE_SUFFIX;
 use foldhash::HashMap;
 
 use super::names;
@@ -99,10 +100,11 @@ impl Trigger {
         let Some(condition) = &self.condition else {
             return;
         };
-        if range.label.is_poll || range.time < self.since {
+        let on_device = (range.device_track()).map(|_| [range.name(), DEVICE_SUFFIX].concat());
+        if (range.label.is_poll && on_device.is_none()) || range.time < self.since {
             return;
         }
-        let name = range.name();
+        let name = on_device.as_deref().unwrap_or(range.name());
         if names::matches(&condition.pattern, name) {
             self.open.insert(range.id, (name.into(), range.time));
         } else if self.calls == 0

@@ -4,7 +4,7 @@ use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS};
 
 use crate::analysis::ranges::Range;
 use crate::present::{Cell, fields_as_json};
-use crate::source::{Process, thread_label};
+use crate::source::Process;
 
 /// Those of `slowest`, `stacks` and `convert`.
 pub(super) const RANGE_COLUMNS: [&str; 13] = [
@@ -28,7 +28,7 @@ pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<C
     vec![
         process.label().into(),
         process.rank().into(),
-        range.thread.as_deref().map(thread_label).into(),
+        range.runs_on().into(),
         range.site.domain.as_str().into(),
         range.row_name().into(),
         range.start.saturating_sub(start).into(),

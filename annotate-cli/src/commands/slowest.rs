@@ -13,7 +13,7 @@ use crate::analysis::slow_calls::{self, Part, SlowCall, SlowCalls};
 use crate::present::{
     Align, BOLD, Cell, DIM, PLAIN, Records, Table, branches, count, fields_as_text, headline, time,
 };
-use crate::source::{Sources, thread_label};
+use crate::source::Sources;
 
 /// The row of the time that a part spends outside the parts inside it.
 const OWN_TIME: &str = "(itself)";
@@ -117,10 +117,7 @@ impl Slowest {
                 "at {}",
                 time(range.start.saturating_sub(sources.start()))
             )),
-            range
-                .thread
-                .as_deref()
-                .map(|thread| format!("on {}", thread_label(thread))),
+            range.runs_on().map(|lane| format!("on {lane}")),
             sources
                 .processes()
                 .nth(1)

@@ -13,7 +13,7 @@ use crate::analysis::ranges::{Range, RangeSink, Ranges, Site};
 use crate::present::{
     Align, PLAIN, Records, Table, count, fields_as_text, headline, some_of, time,
 };
-use crate::source::{Process, Sources, thread_label};
+use crate::source::{Process, Sources};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -174,11 +174,7 @@ fn cells(group: &[&Stack], depth: usize) -> [String; 5] {
 
 impl Stack {
     fn name(&self, has_many_processes: bool) -> String {
-        let thread = self.ranges[0]
-            .thread
-            .as_deref()
-            .map(thread_label)
-            .unwrap_or_default();
+        let thread = self.ranges[0].runs_on().unwrap_or_default();
         match self.process.rank() {
             Some(rank) => format!("{thread} of rank {rank}"),
             None if has_many_processes => format!("{thread} of {}", self.process.label()),

@@ -1,6 +1,9 @@
 //! The arguments of one event: its fields, and what the formats keep beside them.
 
+use std::mem;
+
 use annotate_trace::details::{CONTINUES, DOMAIN, ID, PARENT, POLL, SPLIT};
+use annotate_trace::device::TRACK;
 use annotate_trace::model::{Details, FieldValue, Number, RangeId};
 use anyhow::{Context, Result};
 
@@ -51,6 +54,12 @@ impl Arguments {
             (ID, _) => self.details.range_id = RangeId(id()?),
             (PARENT, _) => self.details.parent = Some(RangeId(id()?)),
             (SPLIT | CONTINUES, _) => self.details.split_id = Some(id()?),
+            // It must be the first field, even if a tool has sorted the arguments.
+            (TRACK, _) => {
+                let others = mem::take(&mut self.details.fields);
+                self.details.fields.push(name, value);
+                self.details.fields.update(&others);
+            }
             _ => self.details.fields.push(name, value),
         }
         Ok(())
@@ -62,6 +71,7 @@ impl Arguments {
         let has_no_id = self.details.range_id == RangeId::NONE && self.details.split_id.is_none();
         match is_pushed {
             _ if self.is_poll => Role::Poll,
+            _ if self.details.device_track().is_some() => Role::Other,
             true => Role::Pushed,
             false if has_no_id => Role::StartedWithoutId,
             false => Role::Other,

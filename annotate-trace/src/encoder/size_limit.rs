@@ -141,6 +141,7 @@ impl Joined<'_> {
 fn max_bytes_of(thread: &ThreadInfo, event: &TraceEvent<'_>) -> usize {
     let label = event.label;
     let texts = thread.name.len()
+        + 2 * event.device_track().map_or(0, str::len)
         + event.name().len()
         + 2 * label.domain_name.len()
         + label.category.as_ref().map_or(0, String::len)

@@ -2,14 +2,16 @@
 //!
 //! It is the bare array, which loads without its closing bracket. Ranges of two domains may
 //! overlap without nesting, which one `tid` cannot show, so each thread has an invented `tid` for
-//! each of its domains: a lane.
+//! each of its domains: a lane. So has each queue of a device.
 
 use std::io::Write;
 
+use super::device_lanes::DeviceLanes;
 use super::json::Json;
 use super::nesting::Nesting;
 use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut, MAX_BYTES_PER_BYTE, MAX_END_BYTES};
 use crate::details::{DOMAIN, POLL};
+use crate::device::lane_title;
 use crate::drawing::{Drawing, TrackOwner};
 use crate::list::{grown_to, reset};
 use crate::model::{
@@ -25,10 +27,12 @@ pub(super) struct Chrome {
     /// By thread, then by domain.
     lanes: Vec<Vec<Option<Box<Lane>>>>,
     lane_count: u64,
+    devices: DeviceLanes,
     layout: Lanes,
     /// By label: how its events end, with the members and arguments that never change.
     members: Vec<Vec<u8>>,
     has_left_out_deep_events: bool,
+    is_out_of_memory: bool,
 }
 
 struct Lane {
@@ -42,10 +46,8 @@ struct Lane {
 impl Lane {
     #[cold]
     fn write_name(&self, json: &mut Json, thread: &ThreadInfo) {
-        json.raw(&self.prefix)
-            .raw(b"0,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":");
-        json.string(&format!("{} {} [{}]", thread.name, thread.tid, self.title))
-            .raw(b"}}");
+        let name = format!("{} {} [{}]", thread.name, thread.tid, self.title);
+        name_lane(json, &self.prefix, &name);
     }
 }
 
@@ -65,9 +67,11 @@ impl Chrome {
             process_prefix: prefix(pid, pid.into()),
             lanes: Vec::new(),
             lane_count: 0,
+            devices: DeviceLanes::default(),
             layout,
             members: Vec::new(),
             has_left_out_deep_events: false,
+            is_out_of_memory: false,
         }
     }
 
@@ -166,6 +170,21 @@ impl Chrome {
         self.add_arguments(range);
     }
 
+    #[inline(never)]
+    fn start_on_device(&mut self, track: &str, span: &TraceEvent<'_>) {
+        let Ok((lane, added_to)) = self.devices.occupy(track, span, self.lane_count + 1) else {
+            self.is_out_of_memory = true;
+            return;
+        };
+        let prefix = prefix(self.process.pid, lane);
+        if added_to.is_some() {
+            self.lane_count += 1;
+            name_lane(&mut self.json, &prefix, &lane_title(track));
+        }
+        self.json.raw(&prefix).time(span.time).raw(b",\"ph\":\"B\"");
+        self.describe(span);
+    }
+
     /// Begins one end of a start/end range, which has a track of the process to itself.
     fn on_own_track(&mut self, phase: char, EventId(id): EventId, time: u64) -> &mut Json {
         self.json.raw(&self.process_prefix).time(time);
@@ -194,6 +213,10 @@ impl Format for Chrome {
 
     fn has_left_out_deep_events(&self) -> bool {
         self.has_left_out_deep_events
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        self.is_out_of_memory
     }
 
     fn finish(&mut self) {
@@ -225,11 +248,18 @@ impl EventSink for Chrome {
         if let Some(owner) = range.details.and_then(Details::track_owner) {
             return self.start_inside(owner, range);
         }
+        if let Some(track) = range.device_track() {
+            return self.start_on_device(track, range);
+        }
         self.on_own_track('b', range.id, range.time);
         self.describe(range);
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        if let Some(lane) = self.devices.vacate(&end) {
+            let json = self.json.raw(&prefix(self.process.pid, lane));
+            return close_end(json.time(end.time).raw(b",\"ph\":\"E\""), end);
+        }
         let (id, domain_name) = match end.details.and_then(Details::track_owner) {
             Some(owner) => (EventId(owner.begun_by), &owner.domain_name),
             None => (start.id, &start.label.domain_name),
@@ -287,6 +317,13 @@ fn name_process<'a>(json: &'a mut Json, process: &ProcessInfo) -> &'a mut Json {
     json.raw(b"\"args\":{\"identity\":")
         .string(&process.identity);
     json.raw(b",\"name\":").string(&process.title)
+}
+
+/// Writes the event that names a lane, whose events begin with `prefix`.
+fn name_lane(json: &mut Json, prefix: &[u8], name: &str) {
+    json.raw(prefix)
+        .raw(b"0,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":");
+    json.string(name).raw(b"}}");
 }
 
 /// Completes the event that ends a range.

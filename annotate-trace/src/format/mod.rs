@@ -1,11 +1,13 @@
 //! The kinds of trace file.
 
 mod chrome;
+mod device_lanes;
 pub(crate) mod json;
 mod left_out;
 mod nesting;
 mod perfetto;
 mod protobuf;
+mod track_pool;
 
 use std::path::Path;
 
@@ -14,7 +16,7 @@ use crate::model::{EventSink, LabelInfo, ProcessInfo, TraceEvent};
 
 pub use left_out::LeftOut;
 pub use nesting::MAX_DEPTH;
-pub use perfetto::{ENDS_WITH_EMPTY_PACKET, schema};
+pub use perfetto::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET, schema};
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;

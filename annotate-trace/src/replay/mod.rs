@@ -1,11 +1,13 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
+mod device_spans;
 mod gaps;
 mod late_fields;
 
 use std::collections::{HashMap, HashSet, TryReserveError};
 use std::mem;
 
+use self::device_spans::DeviceSpans;
 use self::late_fields::LateFields;
 use crate::clock::{ClockReading, TickConverter};
 use crate::list::{grown_to, remove_newest};
@@ -63,6 +65,7 @@ struct ProcessReplay {
     /// The open push/pop ranges that have an id.
     identified: HashSet<RangeId>,
     late_fields: LateFields,
+    device_spans: DeviceSpans,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
     /// Each end whose start has not come, perhaps because its buffer was read just too early: from
@@ -99,6 +102,7 @@ impl Replay {
                 started: HashMap::new(),
                 identified: HashSet::new(),
                 late_fields: LateFields::default(),
+                device_spans: DeviceSpans::default(),
                 has_left_out_ranges: false,
                 is_out_of_memory: false,
                 early_ends: Default::default(),
@@ -296,7 +300,9 @@ impl ProcessReplay {
     ) {
         match record.kind {
             RecordKind::Push => {
-                if let Some(range) = self.new_event(record, thread.now) {
+                if let Some(range) =
+                    new_event(&mut self.next_event, &self.labels, record, thread.now)
+                {
                     thread.open.push(PushedRange {
                         domain: range.label.domain,
                         begun_by: range.id,
@@ -372,17 +378,24 @@ impl ProcessReplay {
             }
             RecordKind::Identify => {
                 if let Some(range) = thread.open.iter_mut().nth_back(record.subject as usize) {
-                    range.range_id = range_id;
+                    self.identified
+                        .remove(&mem::replace(&mut range.range_id, range_id));
                     self.identified.insert(range_id);
                 }
             }
             RecordKind::Mark => {
-                if let Some(mark) = self.new_event(record, thread.now) {
-                    sink.mark(&thread.info, &mark);
+                match new_event(&mut self.next_event, &self.labels, record, thread.now) {
+                    Some(mark) if mark.device_track().is_some() => {
+                        self.device_spans.replay(&thread.info, &mark, sink);
+                    }
+                    Some(mark) => sink.mark(&thread.info, &mark),
+                    None => {}
                 }
             }
             RecordKind::Counter => {
-                if let Some(sample) = self.new_event(record, thread.now) {
+                if let Some(sample) =
+                    new_event(&mut self.next_event, &self.labels, record, thread.now)
+                {
                     sink.counter(&thread.info, &sample);
                 }
             }
@@ -395,21 +408,6 @@ impl ProcessReplay {
                 sink.rename_thread(&thread.info);
             }
         }
-    }
-
-    /// `None` if the record's label is not known.
-    #[inline(always)]
-    fn new_event<'a>(&'a mut self, record: Record<'a>, time: u64) -> Option<TraceEvent<'a>> {
-        let id = self.next_event;
-        self.next_event.0 += 1;
-        Some(TraceEvent {
-            id,
-            label: self.labels.get(record.subject as usize)?,
-            dynamic_name: record.text,
-            payload: record.payload,
-            time,
-            details: record.details,
-        })
     }
 
     fn start(
@@ -426,7 +424,7 @@ impl ProcessReplay {
         let mut dynamic_name = String::new();
         dynamic_name.try_reserve_exact(record.text.len())?;
         dynamic_name.push_str(record.text);
-        let Some(start) = self.new_event(record, thread.now) else {
+        let Some(start) = new_event(&mut self.next_event, &self.labels, record, thread.now) else {
             return Ok(());
         };
         sink.start(&thread.info, &start);
@@ -460,6 +458,26 @@ impl ProcessReplay {
         range.end(&self.labels, end.time, false, &details, sink);
         true
     }
+}
+
+/// Takes the number `next`. `None` if the record's label is not known.
+#[inline(always)]
+fn new_event<'a>(
+    next: &mut EventId,
+    labels: &'a [LabelInfo],
+    record: Record<'a>,
+    time: u64,
+) -> Option<TraceEvent<'a>> {
+    let id = *next;
+    next.0 += 1;
+    Some(TraceEvent {
+        id,
+        label: labels.get(record.subject as usize)?,
+        dynamic_name: record.text,
+        payload: record.payload,
+        time,
+        details: record.details,
+    })
 }
 
 impl ThreadReplay {

@@ -21,16 +21,21 @@ pub const OTHER_NAMES: &str = "(other)";
 /// What follows the name of a future in the row of its single polls.
 pub const POLL_SUFFIX: &str = " (poll)";
 
+/// What follows a name in the row of its spans on devices.
+pub const DEVICE_SUFFIX: &str = " (device)";
+
 /// Takes in events, and gives the summary's rows. Its memory does not grow with their number.
 #[derive(Clone, Debug, Default)]
 pub struct Summarizer {
     tallies: Vec<Tally>,
     /// By label, for those that have a name. Like the next two, it gives an index into `tallies`.
     static_rows: Vec<Option<usize>>,
-    /// By origin, and then by name.
-    dynamic_rows: HashMap<Origin, HashMap<Box<str>, usize>>,
-    /// By domain.
-    other_rows: Vec<Option<usize>>,
+    /// By origin and side, and then by name. A static name's row of device time is here too.
+    dynamic_rows: HashMap<(Origin, Side), HashMap<Box<str>, usize>>,
+    /// By domain, and then by side.
+    other_rows: Vec<[Option<usize>; 2]>,
+    /// The row of each open span of a device.
+    on_device: HashMap<EventId, usize>,
     /// By thread.
     stacks: Vec<OpenRanges>,
     /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
@@ -55,6 +60,13 @@ enum SplitRange {
 enum Origin {
     Site(LabelId),
     Domain(DomainId),
+}
+
+/// Whose time a row holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Side {
+    Host,
+    Device,
 }
 
 /// A row that is still being added up.
@@ -139,10 +151,18 @@ impl EventSink for Summarizer {
 
     fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
         self.follow_split(range);
+        if range.device_track().is_some() {
+            let row = self.find_or_add_row(range, Side::Device);
+            self.on_device.insert(range.id, row);
+        }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        let row = self.row(start);
+        let row = match self.on_device.is_empty() {
+            true => None,
+            false => self.on_device.remove(&start.id),
+        };
+        let row = row.unwrap_or_else(|| self.row(start));
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.totals.total = tally.totals.total.saturating_add(length);
         self.add_length(row, length, end);
@@ -257,34 +277,40 @@ impl Summarizer {
     fn row(&mut self, range: &TraceEvent<'_>) -> usize {
         match self.static_rows.get(range.label.id.index()) {
             Some(&Some(row)) => row,
-            _ => self.find_or_add_row(range),
+            _ => self.find_or_add_row(range, Side::Host),
         }
     }
 
     #[inline(never)]
-    fn find_or_add_row(&mut self, range: &TraceEvent<'_>) -> usize {
+    fn find_or_add_row(&mut self, range: &TraceEvent<'_>, side: Side) -> usize {
         let (label, next) = (range.label, self.tallies.len());
-        if label.name.is_some() {
+        if let (Some(name), Side::Host) = (&label.name, side) {
             *grown_to(&mut self.static_rows, label.id.index()) = Some(next);
-            return self.add_row(empty_totals(label));
+            return self.add_row(empty_totals(label, name, side));
         }
         let origin = match label.source {
             Some(_) => Origin::Site(label.id),
             None => Origin::Domain(label.domain),
         };
-        let rows = self.dynamic_rows.entry(origin).or_default();
-        if let Some(&row) = rows.get(range.dynamic_name) {
+        let rows = self.dynamic_rows.entry((origin, side)).or_default();
+        if let Some(&row) = rows.get(range.name()) {
             return row;
         }
-        if next < MAX_ROWS {
-            rows.insert(range.dynamic_name.into(), next);
-            return self.add_row(empty_totals(label));
+        if next < MAX_ROWS || label.name.is_some() {
+            rows.insert(range.name().into(), next);
+            return self.add_row(empty_totals(label, "", side));
         }
-        let row = *grown_to(&mut self.other_rows, label.domain.index()).get_or_insert(next);
+        let others = grown_to(&mut self.other_rows, label.domain.index());
+        let row = *others[side as usize].get_or_insert(next);
         if row == next {
+            let suffix = if side == Side::Device {
+                DEVICE_SUFFIX
+            } else {
+                ""
+            };
             self.add_row(Totals {
                 domain: label.domain_name.clone(),
-                name: OTHER_NAMES.to_owned(),
+                name: [OTHER_NAMES, suffix].concat(),
                 ..Totals::default()
             });
         }
@@ -301,12 +327,16 @@ impl Summarizer {
     }
 }
 
-fn empty_totals(label: &LabelInfo) -> Totals {
-    let suffix = if label.is_poll { POLL_SUFFIX } else { "" };
+fn empty_totals(label: &LabelInfo, name: &str, side: Side) -> Totals {
+    let suffix = match side {
+        Side::Device => DEVICE_SUFFIX,
+        Side::Host if label.is_poll => POLL_SUFFIX,
+        Side::Host => "",
+    };
     let SourceLocation { module, file, line } = label.source.clone().unwrap_or_default();
     Totals {
         domain: label.domain_name.clone(),
-        name: [label.name.as_deref().unwrap_or_default(), suffix].concat(),
+        name: [name, suffix].concat(),
         module,
         file,
         line,

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::iter;
 use std::sync::Arc;
 
-use annotate_trace::summary::{DurationHistogram, OTHER_NAMES, Totals};
+use annotate_trace::summary::{DEVICE_SUFFIX, DurationHistogram, OTHER_NAMES, Totals};
 use foldhash::HashMap;
 
 use super::ranges::Site;
@@ -55,6 +55,7 @@ impl Node {
             domain,
             name,
             source,
+            ..
         } = &*self.step.site;
         let counted = self.counted();
         Totals {
@@ -133,8 +134,12 @@ impl CallTree {
     }
 
     /// The time of a node that its children do not explain. For a future it includes waiting.
+    /// A device works beside the host, so its spans explain nothing.
     pub(crate) fn own_time(&self, id: NodeId) -> u64 {
-        let children = self[id].children.iter().map(|&child| self[child].total());
+        let children = self[id].children.iter().map(|&child| &self[child]);
+        let children = children
+            .filter(|it| !it.step.site.is_device)
+            .map(Node::total);
         self[id]
             .self_time()
             .max(children.fold(self[id].total(), u64::saturating_sub))
@@ -236,15 +241,16 @@ impl CallTree {
         match step.call {
             None if above.is_shared => parent,
             None if self.nodes.len() > room || above.depth >= MAX_DEPTH => {
-                self.shared_child(parent)
+                self.shared_child(parent, step.site.is_device)
             }
             _ => self.add_node(parent, step.clone()),
         }
     }
 
-    fn shared_child(&mut self, parent: NodeId) -> NodeId {
+    fn shared_child(&mut self, parent: NodeId, is_device: bool) -> NodeId {
         let site = Site {
-            name: OTHER_NAMES.to_owned(),
+            name: [OTHER_NAMES, if is_device { DEVICE_SUFFIX } else { "" }].concat(),
+            is_device,
             ..Site::default()
         };
         let step = Step {

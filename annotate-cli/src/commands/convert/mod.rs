@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_trace::file_kind::{FileKind, is_gzip};
 use annotate_trace::format::Lanes;
+use annotate_trace::summary::DEVICE_SUFFIX;
 use anyhow::{Result, bail, ensure};
 
 use self::output_file::{OutputFile, Piece};
@@ -171,7 +172,9 @@ fn write_flame_graph(
 ) -> Result<Option<String>> {
     let (tree, mut graph) = (call_tree::read_all(sources)?, FlameGraph::default());
     for id in tree.ids().filter(|&id| tree.own_time(id) > 0) {
-        graph.add(tree.path(id), tree.own_time(id));
+        // Above the host's own frames, device time would widen them.
+        let base = tree[id].step.site.is_device.then_some(DEVICE_SUFFIX.trim());
+        graph.add(base.into_iter().chain(tree.path(id)), tree.own_time(id));
     }
     let names = paths.iter().map(|path| {
         path.file_name()

@@ -2,7 +2,7 @@
 
 use annotate_trace::model::{DomainId, FieldValue, LabelId, SourceLocation};
 use annotate_trace::text::stable_hash;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
@@ -20,6 +20,8 @@ struct Lane {
     owner: Option<(ThreadId, String)>,
     /// The domains of its open ranges.
     open: Vec<DomainId>,
+    /// Whether it is a device's, which is known from its first event on.
+    is_device: bool,
 }
 
 pub(super) struct ProcessReader {
@@ -75,7 +77,10 @@ impl ProcessReader {
         match &*event.ph {
             "M" => self.read_metadata(event, to)?,
             "B" | "E" | "i" => self.on_lane(event, to)?,
-            "b" | "e" => self.on_track(event, to)?,
+            "b" | "e" => {
+                let time = self.read_arguments(event)?;
+                self.on_track(stable_hash(event.async_id()), time, event, to)?;
+            }
             "C" => self.read_sample(event, to)?,
             _ => return Ok(false),
         }
@@ -103,6 +108,7 @@ impl ProcessReader {
             title,
             owner: None,
             open: Vec::new(),
+            is_device: false,
         };
         self.events.labels.count_text(event.tid())?;
         self.lanes.insert(event.tid().to_owned(), lane);
@@ -110,7 +116,10 @@ impl ProcessReader {
     }
 
     fn on_lane(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
-        let (time, thread) = (self.read_arguments(event)?, self.thread_of(event)?);
+        let time = self.read_arguments(event)?;
+        let Some(thread) = self.thread_of(event)? else {
+            return self.on_track(!stable_hash(event.tid()), time, event, to);
+        };
         let role = match &*event.ph {
             "E" => {
                 let domain = self
@@ -138,9 +147,15 @@ impl ProcessReader {
         Ok(())
     }
 
-    fn on_track(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
-        let (time, track) = (self.read_arguments(event)?, stable_hash(event.async_id()));
-        if event.ph == "e" {
+    /// The event's arguments have been read.
+    fn on_track(
+        &mut self,
+        track: u64,
+        time: u64,
+        event: &Event<'_>,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
+        if event.ph.eq_ignore_ascii_case("e") {
             return self.events.end(track, time, &self.arguments, to);
         }
         let found = Found {
@@ -178,13 +193,19 @@ impl ProcessReader {
         Ok(time.wrapping_add(self.wall_offset))
     }
 
-    fn thread_of(&mut self, event: &Event<'_>) -> Result<ThreadId> {
+    /// `None` on a device's lane.
+    fn thread_of(&mut self, event: &Event<'_>) -> Result<Option<ThreadId>> {
         let lane = self
             .lanes
             .get_mut(event.tid())
             .context("an event's `tid` has no name")?;
         if let Some((thread, _)) = lane.owner {
-            return Ok(thread);
+            return Ok(Some(thread));
+        }
+        lane.is_device |= self.arguments.details.device_track().is_some();
+        if lane.is_device {
+            ensure!(event.ph != "i", "a device's lane has a mark");
+            return Ok(None);
         }
         let suffix = Some(format!(" [{}]", event.cat)).filter(|own| lane.title.ends_with(own));
         let suffix = suffix.unwrap_or_else(|| " [all domains]".to_owned());
@@ -196,7 +217,7 @@ impl ProcessReader {
         };
         self.threads.insert(tid, thread);
         lane.owner = Some((thread, suffix));
-        Ok(thread)
+        Ok(Some(thread))
     }
 
     fn label(&mut self, event: &Event<'_>, role: Role) -> Result<LabelId> {

@@ -203,7 +203,7 @@ impl EventSink for EventLog {
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         self.add_beginning(None, Kind::Start, range);
-        if range.details.is_none_or(|it| it.parent.is_none()) {
+        if range.details.is_none_or(|it| it.parent.is_none()) && range.device_track().is_none() {
             let orphan = NewEntry {
                 kind: Kind::Orphan,
                 stamp: self.stamp(range.time, range.id.0),

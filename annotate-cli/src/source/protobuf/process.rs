@@ -1,7 +1,7 @@
 //! From the packets of one process to its events.
 
 use annotate_trace::format::schema::{event, interned};
-use annotate_trace::format::{ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut};
+use annotate_trace::format::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut};
 use annotate_trace::model::{DomainId, LabelId, SourceLocation};
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
@@ -20,7 +20,8 @@ use crate::source::process::Process;
 enum Track {
     Thread(ThreadId),
     Lane(ThreadId, DomainId),
-    StartEnd(DomainId),
+    /// A device's lane has no domain.
+    StartEnd(Option<DomainId>),
     Counter(LabelId),
 }
 
@@ -234,7 +235,7 @@ impl ProcessReader {
             (Some(&Track::StartEnd(domain)), event::BEGIN, _) => {
                 let domain = match &self.arguments.domain {
                     Some(own) => self.events.labels.domain(own)?,
-                    None => domain,
+                    None => domain.context("a device's span has no domain")?,
                 };
                 let found = Found {
                     label: self.label(event, domain, self.arguments.role_of_range(false))?,
@@ -314,7 +315,8 @@ impl ProcessReader {
             }
             (TrackKind::Slices, ..) => {
                 ensure!(track.parent == self.uuid, "a track has no process");
-                Track::StartEnd(labels.domain(track.name)?)
+                let domain = (track.description != DEVICE_LANE).then(|| labels.domain(track.name));
+                Track::StartEnd(domain.transpose()?)
             }
         };
         self.tracks.insert(track.uuid, added);

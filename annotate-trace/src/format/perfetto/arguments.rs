@@ -5,7 +5,7 @@ use crate::details::DOMAIN;
 use crate::drawing::Drawing;
 use crate::format::FIRST_NEGATIVE;
 use crate::format::protobuf::Message;
-use crate::model::{FieldValue, LabelInfo, Number, RangeEnd, TraceEvent};
+use crate::model::{FieldValue, Number, RangeEnd, TraceEvent};
 
 /// Adds those of a beginning or a mark to its `TrackEvent`.
 pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
@@ -16,17 +16,17 @@ pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
         for (name, value) in details.at_beginning() {
             write_argument(fields, name, value);
         }
+        if details.track_owner().is_some() || details.device_track().is_some() {
+            write_argument(fields, DOMAIN, FieldValue::Text(&event.label.domain_name));
+        }
         if let Some(drawing) = &details.drawing {
-            write_drawing(fields, drawing, event.label);
+            write_flows(fields, drawing);
         }
     }
 }
 
 #[cold]
-fn write_drawing(fields: &mut Message, drawing: &Drawing, label: &LabelInfo) {
-    if drawing.inside.is_some() {
-        write_argument(fields, DOMAIN, FieldValue::Text(&label.domain_name));
-    }
+fn write_flows(fields: &mut Message, drawing: &Drawing) {
     for id in drawing.flows_out.clone() {
         fields.fixed(event::FLOW_ID, id);
     }

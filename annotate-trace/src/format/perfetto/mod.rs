@@ -7,10 +7,9 @@
 mod arguments;
 mod interning;
 pub mod schema;
-mod track_pool;
 mod tracks;
 
-pub use self::tracks::ENDS_WITH_EMPTY_PACKET;
+pub use self::tracks::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET};
 
 use self::arguments::{write_arguments, write_end, write_plain_end};
 use self::interning::{Defined, Ids};

@@ -1,10 +1,13 @@
 //! The tracks of one file: the process, its threads, and theirs.
 
 use std::collections::{HashMap, TryReserveError};
+use std::fmt::Display;
 
 use super::schema::{PACKET, packet, process, thread, track, tree};
-use super::track_pool::{PooledTrack, TrackPool};
+use crate::device::lane_title;
+use crate::format::device_lanes::DeviceLanes;
 use crate::format::protobuf::Message;
+use crate::format::track_pool::{PooledTrack, TrackPool};
 use crate::list::grown_to;
 use crate::model::{Details, EventId, LabelInfo, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 use crate::text::stable_hash;
@@ -14,6 +17,9 @@ pub(super) const SHARED_SEQUENCE: u64 = 1;
 
 /// The words by which a process's track says that a cut can be told. The first release lacks them.
 pub const ENDS_WITH_EMPTY_PACKET: &str = "A complete trace ends with an empty packet.";
+
+/// The description of a device's lane, by which a reader knows it.
+pub const DEVICE_LANE: &str = "Work on a device. Lengths are exact, and starts are estimates.";
 
 pub(super) struct Tracks {
     /// Added to a monotonic time, it gives the wall clock's. It is fixed, so that setting the clock
@@ -35,6 +41,7 @@ pub(super) struct Tracks {
     busy: HashMap<EventId, PooledTrack>,
     /// By domain.
     pools: Vec<TrackPool>,
+    devices: DeviceLanes,
 }
 
 impl Tracks {
@@ -60,6 +67,7 @@ impl Tracks {
             counters: Vec::new(),
             busy: HashMap::new(),
             pools: Vec::new(),
+            devices: DeviceLanes::default(),
         };
         out.nested(PACKET, |first| {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
@@ -172,7 +180,7 @@ impl Tracks {
         Some(self.busy.get(&owner)?.uuid)
     }
 
-    /// Its owner's track, or else one of the range's domain that is free from its start on.
+    /// Its owner's track or its device's, or else one of the range's domain that is free from its start on.
     pub(super) fn occupy(
         &mut self,
         out: &mut Message,
@@ -180,6 +188,9 @@ impl Tracks {
     ) -> Result<u64, TryReserveError> {
         if let Some(track) = self.owners_track(range.details) {
             return Ok(track);
+        }
+        if let Some(track) = range.device_track() {
+            return self.occupy_device(out, track, range);
         }
         self.busy.try_reserve(1)?;
         let track = match grown_to(&mut self.pools, range.label.domain.index()).take(range.time) {
@@ -198,24 +209,46 @@ impl Tracks {
         let uuid = self.new_uuid();
         let added = self.pools[label.domain.index()].add(uuid)?;
         self.describe(out, uuid, |fields| {
-            fields
-                .uint(track::PARENT_UUID, self.process)
-                .string(track::NAME, &label.domain_name);
-            // The first group is merged by its name, which is the default.
-            if added.group > 0 {
-                let key = format!("{}.{}", label.domain.0, added.group);
-                fields
-                    .uint(track::SIBLING_MERGING, track::MERGED_BY_KEY)
-                    .string(track::MERGE_KEY, &key);
-            }
+            self.name_pooled(fields, &label.domain_name, label.domain.0, added.group);
         });
         Ok(added)
+    }
+
+    #[inline(never)]
+    fn occupy_device(
+        &mut self,
+        out: &mut Message,
+        track: &str,
+        span: &TraceEvent<'_>,
+    ) -> Result<u64, TryReserveError> {
+        let (uuid, added_to) = self.devices.occupy(track, span, self.last_uuid + 1)?;
+        if let Some(group) = added_to {
+            let (uuid, title) = (self.new_uuid(), lane_title(track));
+            self.describe(out, uuid, |fields| {
+                fields.string(track::DESCRIPTION, DEVICE_LANE);
+                self.name_pooled(fields, &title, &title, group);
+            });
+        }
+        Ok(uuid)
+    }
+
+    /// Describes a track in one group of a pool. No other pool has `key`.
+    fn name_pooled(&self, fields: &mut Message, name: &str, key: impl Display, group: usize) {
+        fields
+            .uint(track::PARENT_UUID, self.process)
+            .string(track::NAME, name);
+        // The first group is merged by its name, which is the default.
+        if group > 0 {
+            fields
+                .uint(track::SIBLING_MERGING, track::MERGED_BY_KEY)
+                .string(track::MERGE_KEY, &format!("{key}.{group}"));
+        }
     }
 
     /// The track that the range was on.
     pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, end: &RangeEnd<'_>) -> Option<u64> {
         let Some(track) = self.busy.remove(&start.id) else {
-            return self.owners_track(end.details);
+            return (self.devices.vacate(end)).or_else(|| self.owners_track(end.details));
         };
         self.pools[start.label.domain.index()].give_back(track, end.time);
         Some(track.uuid)

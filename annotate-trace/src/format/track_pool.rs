@@ -1,4 +1,5 @@
-//! The tracks for one domain's start/end ranges, each of which holds one range at a time.
+//! The tracks for one domain's start/end ranges, or for the spans that overlap on one queue of a
+//! device. Each holds one range at a time.
 //!
 //! Perfetto draws a group of tracks as one row, and searches the group for every event. So the
 //! groups are kept small, and a range goes in the first one that has room.

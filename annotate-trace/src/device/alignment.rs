@@ -1,0 +1,147 @@
+//! Puts a device's timestamps on the host's clock, with no calibration.
+//!
+//! Work cannot start before it is submitted, so each span gives a lower bound on the offset between
+//! the clocks. The highest bound counts, and sinks faster than any clock drifts, so that later
+//! bounds replace it. Both ends of a span get one offset, which keeps its length.
+
+use std::ops::Range;
+
+use super::{MAX_EXCESS_NANOS, SpanReport};
+
+/// The offset sinks by a nanosecond in this many, which is 100 ppm.
+const SINKING_PERIOD: u64 = 10_000;
+
+/// The sinking would make work that ran back to back overlap. Up to this many nanoseconds of that
+/// are undone.
+const MAX_NUDGE: u64 = 20_000;
+
+/// No span starts later or lasts longer, so that a sink can add two times.
+const MAX_NANOS: u64 = u64::MAX / 4;
+
+/// What the spans of one track have shown of its clock.
+#[derive(Debug, Default)]
+pub(crate) struct Alignment(Option<Latest>);
+
+#[derive(Clone, Copy, Debug)]
+struct Latest {
+    /// The host's clock less the device's.
+    offset: i128,
+    submitted: u64,
+    device_end: u64,
+    host_end: u64,
+}
+
+impl Alignment {
+    /// The span's times on the host's clock, which showed `reported` when the work was known done.
+    pub(crate) fn place(&mut self, span: &SpanReport<'_>, reported: u64) -> Range<u64> {
+        let (submitted, device) = (span.submitted, &span.device);
+        let least = i128::from(submitted) - i128::from(device.start);
+        // An offset that would end the work after its report is from before the clock jumped.
+        let most = match i128::from(reported) - i128::from(device.end) {
+            most if most >= least => most,
+            _ => least + i128::from(MAX_EXCESS_NANOS),
+        };
+        let sunk = self.0.map(|latest| {
+            let [now, then] = [submitted, latest.submitted].map(|time| time / SINKING_PERIOD);
+            latest.offset - i128::from(now.saturating_sub(then))
+        });
+        let offset = sunk.filter(|it| (least..=most).contains(it));
+        let offset = offset.unwrap_or(least);
+        let mut start = (i128::from(device.start) + offset).min(MAX_NANOS.into()) as u64;
+        if let Some(latest) = self.0
+            && latest.device_end <= device.start
+            && (start..start + MAX_NUDGE).contains(&latest.host_end)
+        {
+            start = latest.host_end.min(MAX_NANOS);
+        }
+        let end = start + (device.end - device.start).min(MAX_NANOS);
+        self.0 = Some(Latest {
+            offset,
+            submitted,
+            device_end: device.end,
+            host_end: end,
+        });
+        start..end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::{Alignment, SpanReport};
+
+    const MICROSECOND: u64 = 1000;
+    const MILLISECOND: u64 = 1_000_000;
+    const HOUR: u64 = 3_600_000 * MILLISECOND;
+
+    fn place(on: &mut Alignment, submitted: u64, device: Range<u64>, reported: u64) -> Range<u64> {
+        let span = SpanReport {
+            track: "",
+            submitted,
+            device,
+        };
+        on.place(&span, reported)
+    }
+
+    /// Bursts of up to 40 kernels, which start 5 to 100 µs after their submission or else queue up.
+    #[test]
+    fn an_hour_of_drift_stays_within_a_fifth_of_a_millisecond() {
+        for (seed, ppm, epoch) in [(1, 30, 1 << 62), (2, -30, 0), (3, 80, 7), (4, -50, 1 << 40)] {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let on_device = |time: u64| epoch + time * (1_000_000 + ppm) as u64 / 1_000_000;
+            let (mut alignment, mut now, mut worst) = (Alignment::default(), MILLISECOND, 0);
+            while now < HOUR {
+                let mut free_from = now;
+                for _ in 0..random.u32(1..=40) {
+                    now += random.u64(5..50) * MICROSECOND;
+                    let start = free_from.max(now + random.u64(5..100) * MICROSECOND);
+                    free_from = start + random.u64(..20 * MILLISECOND);
+                    let device = on_device(start)..on_device(free_from);
+                    let reported = free_from + random.u64(10..900) * MICROSECOND;
+                    let drawn = place(&mut alignment, now, device.clone(), reported);
+                    assert_eq!(drawn.end - drawn.start, device.end - device.start);
+                    assert!(drawn.start >= now);
+                    worst = worst.max(drawn.start.abs_diff(start));
+                }
+                now = free_from + random.u64(..500 * MILLISECOND);
+            }
+            println!("{ppm} ppm: at worst {worst} ns off");
+            assert!(worst < 200 * MICROSECOND, "{worst} ns at {ppm} ppm");
+        }
+    }
+
+    #[test]
+    fn queued_work_follows_on_with_no_overlap() {
+        let mut alignment = Alignment::default();
+        for nth in 0..50 {
+            let start = nth * MILLISECOND;
+            let submitted = HOUR + nth * 100 * MICROSECOND;
+            let device = start..start + MILLISECOND;
+            let drawn = place(&mut alignment, submitted, device, 2 * HOUR);
+            assert_eq!(drawn.start, HOUR + start);
+        }
+    }
+
+    #[test]
+    fn a_clock_that_jumps_is_aligned_afresh() {
+        let mut alignment = Alignment::default();
+        for (nth, start) in (1..).zip([HOUR, 2 * HOUR, 0, u64::MAX - 5, 9]) {
+            let submitted = nth * MILLISECOND;
+            for reported in [submitted + 100, submitted] {
+                let drawn = place(&mut alignment, submitted, start..start + 5, reported);
+                assert_eq!(drawn, submitted..submitted + 5);
+            }
+        }
+    }
+
+    #[test]
+    fn any_numbers_give_times_that_can_be_added() {
+        let (mut random, mut alignment) = (fastrand::Rng::with_seed(1), Alignment::default());
+        for _ in 0..10_000 {
+            let [submitted, a, b, now] = [(); 4].map(|()| random.u64(..) >> (random.u32(..3) * 30));
+            let drawn = place(&mut alignment, submitted, a.min(b)..a.max(b), now);
+            assert!(drawn.start <= drawn.end && drawn.end <= u64::MAX / 2);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Device time: *spans* of work on a *track*, which is one queue of a device.
+//!
+//! A thread reports a span once its work is done, as a mark whose first fields are a [`SpanReport`].
+//! [`Replay`](crate::replay::Replay) puts it on the host's clock. From there on it is a start/end
+//! range whose first field, [`TRACK`], names its track.
+
+mod alignment;
+
+use std::ops::Range;
+
+use crate::fields::{FieldBytes, FieldValue, Fields, FieldsIn, Number};
+
+pub(crate) use alignment::Alignment;
+
+/// The argument that gives the track of a span.
+pub const TRACK: &str = "annotate_track";
+
+/// A span is taken to be misreported if it is longer, by this many nanoseconds, than the time from
+/// its submission to its report.
+pub const MAX_EXCESS_NANOS: u64 = 10_000_000_000;
+
+/// What viewers call the lanes of a track.
+pub fn lane_title(track: &str) -> String {
+    format!("{track} [device]")
+}
+
+/// What a thread knows of a span.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SpanReport<'a> {
+    /// The name of its track.
+    pub track: &'a str,
+    /// When the host submitted the work, in nanoseconds on the monotonic clock.
+    pub submitted: u64,
+    /// When the work ran, in nanoseconds on the device's clock.
+    pub device: Range<u64>,
+}
+
+impl<'a> SpanReport<'a> {
+    /// Begins a list of fields. The span's own follow.
+    pub fn write_to(&self, fields: &mut FieldsIn<impl FieldBytes>) {
+        fields.push(TRACK, FieldValue::Text(self.track));
+        for time in [self.submitted, self.device.start, self.device.end] {
+            fields.push("", FieldValue::Number(Number::Unsigned(time)));
+        }
+    }
+
+    /// The report, and the span's own fields. `None` if they are damaged.
+    pub(crate) fn read(
+        fields: &'a Fields,
+    ) -> Option<(Self, impl Iterator<Item = (&'a str, FieldValue<'a>)>)> {
+        let mut rest = fields.iter().skip(1);
+        let mut time = || match rest.next()? {
+            ("", FieldValue::Number(Number::Unsigned(time))) => Some(time),
+            _ => None,
+        };
+        let report = Self {
+            track: fields.first_text(TRACK)?,
+            submitted: time()?,
+            device: time()?..time()?,
+        };
+        (report.device.start <= report.device.end).then_some((report, rest))
+    }
+}

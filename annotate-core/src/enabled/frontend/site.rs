@@ -89,7 +89,7 @@ impl Site {
         if self.gate.state().is_unheard() {
             return StartEndRange::UNHEARD;
         }
-        self.start_slowly(None)
+        self.start_without_keys()
     }
 
     #[inline]
@@ -127,15 +127,8 @@ impl Site {
     #[inline(never)]
     extern "C" fn enter(&'static self, state: GateState) -> GuardToken {
         if state.is_unheard() {
-            shortcut::enter_unheard(state)
-        } else {
-            self.enter_heard(state)
-        }
-    }
-
-    #[inline(never)]
-    extern "C" fn enter_heard(&'static self, state: GateState) -> GuardToken {
-        if state.is_only_recorded() {
+            enter_unheard_out_of_line(state)
+        } else if state.is_only_recorded() {
             self.enter_recorded(state)
         } else if state.is_only_pooled() {
             self.enter_pooled(state)
@@ -179,7 +172,23 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn enter_with(&'static self, keys: impl FnOnce(&mut Keys)) -> GuardToken {
-        self.enter_slowly(Some(&mut once(keys)))
+        self.enter_with_keys(&mut once(keys))
+    }
+
+    #[inline(never)]
+    fn enter_with_keys(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> GuardToken {
+        if self.gate.state().is_only_pooled() {
+            self.enter_pooled_with_keys(keys)
+        } else {
+            self.enter_slowly(Some(keys))
+        }
+    }
+
+    #[inline(never)]
+    fn enter_pooled_with_keys(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> GuardToken {
+        let label = self.label.get();
+        let token = label.and_then(|label| shortcut::try_enter_pooled_with_keys(label, keys));
+        token.unwrap_or_else(|| self.enter_slowly(Some(keys)))
     }
 
     #[inline(never)]
@@ -218,6 +227,16 @@ impl Site {
     #[inline(never)]
     fn save_keys_slowly(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> Option<OwnBox<Keys>> {
         runtime::save_keys(self.call(false)?, keys)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_without_keys(&'static self) -> StartEndRange {
+        let label = self.label.get();
+        let pooled = label.filter(|_| self.gate.state().is_only_pooled());
+        pooled
+            .and_then(shortcut::try_start_pooled)
+            .unwrap_or_else(|| self.start_slowly(None))
     }
 
     #[cold]

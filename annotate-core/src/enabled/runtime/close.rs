@@ -7,6 +7,7 @@ use annotate_trace::model::RangeId;
 use super::layout::{GuardToken, StackEntry};
 use super::range_id;
 use super::thread::{self, end_range};
+use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::DomainInfo;
@@ -59,31 +60,26 @@ pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
 #[inline(never)]
 extern "C" fn exit(token: GuardToken) {
     let stack = &thread::current().stack;
-    if !stack.pop_unheard_guard(token) {
-        match stack.pop_guard(token) {
-            Some(entry) => exit_heard(entry),
-            None => exit_out_of_order(token),
+    let Some(last) = stack.last() else {
+        return exit_out_of_order(token);
+    };
+    if last.is_of(token, BackendSet::EMPTY) {
+        stack.pop();
+    } else if last.is_of(token, BackendSet::RECORDER) {
+        stack.pop();
+        if !Recorder::try_pop(token.domain()) {
+            exit_slowly(last);
         }
-    }
-}
-
-#[inline(never)]
-extern "C" fn exit_heard(entry: StackEntry) {
-    if entry.is_only_recorded() {
-        if !Recorder::try_pop(entry.domain()) {
-            exit_slowly(entry);
+    } else if last.is_of(token, BackendSet::POOLS) {
+        stack.pop();
+        if !Pools::try_pop_newest(token.domain()) {
+            exit_slowly(last);
         }
-    } else if entry.is_only_pooled() {
-        exit_pooled(entry);
+    } else if last.token() == token {
+        stack.pop();
+        exit_slowly(last);
     } else {
-        exit_slowly(entry);
-    }
-}
-
-#[inline(never)]
-extern "C" fn exit_pooled(entry: StackEntry) {
-    if !Pools::try_pop_newest(entry.domain()) {
-        exit_slowly(entry);
+        exit_out_of_order(token);
     }
 }
 

@@ -5,7 +5,7 @@
 //! | Bits | Stale gate | Settled gate | Guard's entry | Push's entry |
 //! |---|---|---|---|---|
 //! | 0..7 | 0 | who hears the site | who accepted the range | the same |
-//! | 7 | 1 | 0 | whether it ends the capture window | 0 |
+//! | 7 | 1 | 0 | whether it ends the capture window | the same |
 //! | 8 | from here up, the number of the reset | 1 | 1 | 0 |
 //! | 9..20 | | the domain | the domain | the domain |
 //! | 20..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
@@ -31,12 +31,6 @@ const DOMAIN: u64 = (1 << SERIAL_SHIFT) - (1 << DOMAIN_SHIFT);
 const NOT_ZERO: u64 = 1 << 63;
 
 const _: () = assert!(BACKENDS < STALE && (MAX_DOMAINS as u64) + 1 < DOMAIN >> DOMAIN_SHIFT);
-
-/// Were this a comparison, the compiler would put it before the recorder's, which pays for that.
-#[inline]
-fn has_only_pools(low_byte: u8) -> bool {
-    low_byte & !BackendSet::POOLS.bits() == 0
-}
 
 /// What a site's gate says: that the library is idle, who hears the site, or that it must ask.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,10 +82,10 @@ impl GateState {
         self.0 as u8 == BackendSet::RECORDER.bits()
     }
 
-    /// It is settled that no other backend than the pools hears the site.
+    /// It is settled that the pools alone hear the site.
     #[inline]
     pub(crate) fn is_only_pooled(self) -> bool {
-        has_only_pools(self.0 as u8)
+        self.0 as u8 == BackendSet::POOLS.bits()
     }
 
     /// Who hears the site. `None` while the gate is stale.
@@ -133,8 +127,10 @@ impl StackEntry {
         heard_by: BackendSet,
         serial: Serial,
         depth: u16,
+        ends_window: bool,
     ) -> Self {
-        let low_bits = GateState::settled(domain, heard_by).0 as u64 & !GUARD;
+        let state = GateState::settled(domain, heard_by);
+        let low_bits = Self::of_guard(state, Serial(0), ends_window).0 & !GUARD;
         Self(NOT_ZERO | serial.0 << u16::BITS | u64::from(depth) << SERIAL_SHIFT | low_bits)
     }
 
@@ -158,16 +154,10 @@ impl StackEntry {
         self.0 & ENDS_WINDOW != 0
     }
 
-    /// The recorder alone heard the range, and it ends no window.
-    #[inline]
-    pub(super) fn is_only_recorded(self) -> bool {
-        self.0 as u8 == BackendSet::RECORDER.bits()
-    }
-
-    /// No other backend than the pools heard the range, and it ends no window.
-    #[inline]
-    pub(super) fn is_only_pooled(self) -> bool {
-        has_only_pools(self.0 as u8)
+    /// Whether this is the guard's entry, heard by exactly these backends, and ends no window.
+    #[inline(always)]
+    pub(super) fn is_of(self, token: GuardToken, heard_by: BackendSet) -> bool {
+        self.0 ^ token.0 == u64::from(heard_by.bits())
     }
 
     pub(super) fn is_guard(self) -> bool {

@@ -19,23 +19,26 @@ pub(super) fn write_text(target: &mut OwnText, text: fmt::Arguments<'_>) {
     impl Write for Limited<'_> {
         // Never an error: the user's `Display` might unwrap it.
         fn write_str(&mut self, piece: &str) -> fmt::Result {
-            if piece.len() <= self.room {
+            if piece.len() <= self.room && self.target.try_push_short(piece) {
                 self.room -= piece.len();
-                self.target.push_str(piece);
-            } else {
-                self.cut(piece);
+                return Ok(());
             }
-            Ok(())
+            self.write_slowly(piece)
         }
     }
 
     impl Limited<'_> {
-        #[cold]
         #[inline(never)]
-        fn cut(&mut self, piece: &str) {
-            self.target.push_str(text::cut(piece, self.room));
-            self.room = 0;
-            catalog::warn_of_long_text();
+        fn write_slowly(&mut self, piece: &str) -> fmt::Result {
+            if piece.len() <= self.room {
+                self.room -= piece.len();
+                self.target.push_str(piece);
+            } else {
+                self.target.push_str(text::cut(piece, self.room));
+                self.room = 0;
+                catalog::warn_of_long_text();
+            }
+            Ok(())
         }
     }
 

@@ -17,11 +17,7 @@ pub(crate) fn enter(mut call: Call, keys: KeyFn<'_>) -> GuardToken {
     let Some(heard_by) = tell_backends(&thread, &call, keys) else {
         return GuardToken::NOTHING;
     };
-    let ends_window = call
-        .window_end
-        .take()
-        .map(WindowEnd::move_to_stack)
-        .is_some();
+    let ends_window = move_window_end_to_stack(&mut call);
     let state = GateState::settled(call.label.domain.id, heard_by);
     thread.stack.push_guard(state, ends_window)
 }
@@ -48,13 +44,21 @@ pub(crate) fn enter_poll(mut call: Call, saved: Option<&Keys>, future: RangeId) 
 }
 
 /// Opens a range for `pop` to close, and returns its depth if it is heard.
-pub(crate) fn push(call: Call, keys: KeyFn<'_>) -> Option<usize> {
+pub(crate) fn push(mut call: Call, keys: KeyFn<'_>) -> Option<usize> {
     let (thread, domain) = (thread::current(), call.label.domain.id);
     let Some(heard_by) = tell_backends(&thread, &call, keys) else {
         thread.stack.count_overflow(domain);
         return None;
     };
-    thread.stack.push_by_hand(domain, heard_by)
+    let ends_window = move_window_end_to_stack(&mut call);
+    thread.stack.push_by_hand(domain, heard_by, ends_window)
+}
+
+/// Returns whether the range's entry is to end the capture window.
+#[inline(always)]
+fn move_window_end_to_stack(call: &mut Call) -> bool {
+    let end = call.window_end.take();
+    end.map(WindowEnd::move_to_stack).is_some()
 }
 
 /// Returns the backends that accepted the range. `None` if the stack is full.

@@ -1,7 +1,13 @@
 //! Quicker ways to do what `enter` would, for the commonest states of a site's gate.
 
+use super::call::Call;
+use super::keys::{Keys, to_number};
 use super::layout::{GateState, GuardToken};
+use super::lent_keys::with_keys;
+use super::range_id;
+use super::start_end::StartEndRange;
 use super::thread::{self, ThreadState};
+use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::Label;
@@ -45,6 +51,50 @@ pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Optio
         return None;
     }
     Some(thread.stack.push_guard(state, false))
+}
+
+/// For a range with keys that only the pools hear. The keys are evaluated unless it returns `None`.
+#[inline(always)]
+pub(crate) fn try_enter_pooled_with_keys(
+    label: &'static Label,
+    fill: &mut dyn FnMut(&mut Keys),
+) -> Option<GuardToken> {
+    #[inline(never)]
+    fn push_slowly(label: &'static Label, keys: &Keys) -> BackendSet {
+        let call = Call::to(BackendSet::POOLS, ReentryGuard::enter(), label);
+        call.backends.push(&call.event(keys))
+    }
+
+    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
+    if !is_ready(&thread) || !thread.is_registered_with(BackendSet::POOLS) {
+        return None;
+    }
+    let heard_by = with_keys(
+        &thread,
+        fill,
+        #[inline(always)]
+        |keys| {
+            let is_simple = keys.details.get().is_none() && keys.stream.is_none();
+            if is_simple && Pools::try_push_named(label, &keys.name, keys.payload.map(to_number)) {
+                BackendSet::POOLS
+            } else {
+                push_slowly(label, keys)
+            }
+        },
+    )?;
+    let state = GateState::settled(label.domain.id, heard_by);
+    Some(thread.stack.push_guard(state, false))
+}
+
+/// For a start/end range with no keys that only the pools hear, as most `async fn`s are.
+#[inline(always)]
+pub(crate) fn try_start_pooled(label: &'static Label) -> Option<StartEndRange> {
+    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
+    if thread.is_paused() || !thread.is_registered_with(BackendSet::POOLS) {
+        return None;
+    }
+    let (id, parent) = (range_id::new_id(&thread), range_id::newest_heard(&thread));
+    Pools::try_start(label, id, parent).then(|| StartEndRange::pooled(label, id))
 }
 
 /// For a static name that any one backend hears.

@@ -96,14 +96,21 @@ impl Stack {
     }
 
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
-    pub(super) fn push_by_hand(&self, domain: DomainId, heard_by: BackendSet) -> Option<usize> {
+    pub(super) fn push_by_hand(
+        &self,
+        domain: DomainId,
+        heard_by: BackendSet,
+        ends_window: bool,
+    ) -> Option<usize> {
         let depth = if heard_by.is_empty() {
             0
         } else {
             self.heard_in(domain)
         };
-        self.push(|serial| StackEntry::of_push(domain, heard_by, serial, depth as u16))?
-            .depth()
+        self.push(|serial| {
+            StackEntry::of_push(domain, heard_by, serial, depth as u16, ends_window)
+        })?
+        .depth()
     }
 
     /// How many of the domain's open ranges were heard.
@@ -159,21 +166,9 @@ impl Stack {
         self.remove_newest(domain)
     }
 
-    /// Removes the guard's entry if it is the last, and needs nothing done at its end.
     #[inline(always)]
-    pub(super) fn pop_unheard_guard(&self, token: GuardToken) -> bool {
-        self.entries
-            .last()
-            .is_some_and(|last| last.token_of_unheard() == token)
-            && self.pop().is_some()
-    }
-
-    /// Removes the guard's entry if it is the last.
-    #[inline(always)]
-    pub(super) fn pop_guard(&self, token: GuardToken) -> Option<StackEntry> {
-        let last = self.entries.last().filter(|last| last.token() == token)?;
-        self.pop();
-        Some(last)
+    pub(super) fn last(&self) -> Option<StackEntry> {
+        self.entries.last()
     }
 
     #[inline(always)]
@@ -244,9 +239,8 @@ mod tests {
             let stack = Stack::new();
             stack.grow();
             stack.serial.set(Serial::new((1 << 28) - 1));
-            stack.push_by_hand(DomainId(0), backends);
-            assert!(!stack.pop_unheard_guard(GuardToken::NOTHING));
-            assert!(stack.pop_guard(GuardToken::NOTHING).is_none());
+            stack.push_by_hand(DomainId(0), backends, false);
+            assert_ne!(stack.last().unwrap().token(), GuardToken::NOTHING);
             assert!(stack.pop_by_hand(DomainId(0)).is_some());
             stack.free();
         }

@@ -11,6 +11,7 @@ use super::lent_keys::with_keys;
 use super::range_id;
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
+use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
@@ -31,7 +32,7 @@ struct Started {
     /// The ids that the others gave it, by backend.
     other_ids: Option<OwnBox<[u64; BackendSet::CAPACITY]>>,
     fork_generation: u32,
-    _window_end: Option<WindowEnd>,
+    window_end: Option<WindowEnd>,
 }
 
 pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
@@ -65,7 +66,7 @@ pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
         first_id,
         other_ids,
         fork_generation: fork::generation(),
-        _window_end: call.window_end.take(),
+        window_end: call.window_end.take(),
     })))
 }
 
@@ -135,6 +136,16 @@ impl Heard {
 }
 
 impl Started {
+    /// Ends a range that only the pools have heard, if that needs no call and leaves nothing to drop.
+    #[inline(always)]
+    fn try_end_pooled(&self) -> bool {
+        self.heard_by == BackendSet::POOLS
+            && self.other_ids.is_none()
+            && self.window_end.is_none()
+            && self.fork_generation == fork::generation()
+            && Pools::try_end(self.range_id)
+    }
+
     #[inline(never)]
     fn end_in_each(&self) {
         for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {
@@ -150,6 +161,20 @@ impl Started {
 impl StartEndRange {
     pub(crate) const UNHEARD: Self = Self(None);
 
+    /// A range that only the pools have heard.
+    #[inline(always)]
+    pub(super) fn pooled(label: &'static Label, range_id: RangeId) -> Self {
+        Self(Some(ManuallyDrop::new(Started {
+            label,
+            heard_by: BackendSet::POOLS,
+            range_id,
+            first_id: range_id.0,
+            other_ids: None,
+            fork_generation: fork::generation(),
+            window_end: None,
+        })))
+    }
+
     #[inline]
     pub(crate) fn id(&self) -> RangeId {
         self.0
@@ -161,6 +186,13 @@ impl StartEndRange {
     #[cold]
     #[inline(never)]
     extern "C" fn end(&mut self) {
+        if !self.0.as_deref().is_some_and(Started::try_end_pooled) {
+            self.end_slowly();
+        }
+    }
+
+    #[inline(never)]
+    extern "C" fn end_slowly(&mut self) {
         let _reentry = ReentryGuard::enter();
         let Some(range) = self.0.take().map(ManuallyDrop::into_inner) else {
             return;

@@ -3,6 +3,7 @@
 //! Neither aborts. What there is no memory for is not added, and the call returns `false`.
 
 use std::fmt::{self, Debug};
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 
@@ -97,6 +98,14 @@ impl<T: Copy> OwnVec<T> {
         // SAFETY: there is room, and `items` cannot borrow from `self`.
         unsafe { end.copy_from_nonoverlapping(items.as_ptr(), items.len()) };
         self.length += items.len();
+    }
+
+    /// The room after the last item.
+    #[inline(always)]
+    fn spare(&mut self) -> &mut [MaybeUninit<T>] {
+        let end = self.start.as_ptr().wrapping_add(self.length);
+        // SAFETY: it is within the capacity, and only `self` reaches it.
+        unsafe { std::slice::from_raw_parts_mut(end.cast(), self.capacity - self.length) }
     }
 
     #[inline(always)]
@@ -216,6 +225,33 @@ impl OwnText {
         self.0.extend(text.as_bytes())
     }
 
+    /// Adds a text of 1 to 16 bytes, if there is room, without the call that a copy of any length takes.
+    #[inline(always)]
+    pub(crate) fn try_push_short(&mut self, text: &str) -> bool {
+        /// Copies the first `N` bytes and the last, which between them are all.
+        #[inline(always)]
+        fn copy_ends<const N: usize>(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+            for at in [0, from.len() - N] {
+                let end: [u8; N] = std::array::from_fn(|nth| from[at + nth]);
+                to[at..at + N].copy_from_slice(&end.map(MaybeUninit::new));
+            }
+        }
+
+        let from = text.as_bytes();
+        let Some(to) = self.0.spare().get_mut(..from.len()) else {
+            return false;
+        };
+        match from.len() {
+            8..=16 => copy_ends::<8>(from, to),
+            4..8 => copy_ends::<4>(from, to),
+            2..4 => copy_ends::<2>(from, to),
+            1 => copy_ends::<1>(from, to),
+            _ => return false,
+        }
+        self.0.length += from.len();
+        true
+    }
+
     #[inline(always)]
     pub(crate) fn clear(&mut self) {
         self.0.truncate(0);
@@ -258,7 +294,21 @@ pub(crate) fn keep_text(pieces: &[&str]) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use super::OwnVec;
+    use super::{OwnText, OwnVec};
+
+    #[test]
+    fn a_short_text_is_copied_whole_or_not_at_all() {
+        const LETTERS: &str = "abcdefghijklmnopq";
+        let (mut ours, mut theirs) = (OwnText::new(), String::new());
+        for length in (0..=LETTERS.len()).cycle().take(100) {
+            let (piece, room) = (&LETTERS[..length], ours.0.spare().len());
+            let is_taken = ours.try_push_short(piece);
+            assert_eq!(is_taken, (1..=room.min(16)).contains(&length));
+            assert!(is_taken || ours.push_str(piece));
+            theirs.push_str(piece);
+            assert_eq!(*ours, *theirs);
+        }
+    }
 
     #[test]
     fn behaves_as_a_vec() {

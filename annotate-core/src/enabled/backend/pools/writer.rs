@@ -14,7 +14,7 @@ use super::open_ranges::{MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{clock, registry, startup};
 use crate::enabled::backend::recorder::clock::counter;
-use crate::enabled::backend::{Backend, BackendEvent, Details, Fields, Record};
+use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::here;
 use crate::enabled::sys::os;
@@ -22,13 +22,15 @@ use crate::enabled::sys::own_vec::{OwnText, OwnVec};
 
 /// No version of the registry is this.
 const NO_VERSION: u64 = u64::MAX;
+/// Stands for the registry's version in a thread that has not looked at it.
+static UNSEEN_VERSION: AtomicU64 = AtomicU64::new(0);
 
 /// One thread's part in every pool.
 struct Writer {
     /// Those that there are come first.
     cursors: [Option<Cursor>; Role::ALL.len()],
     /// The registry's, once the thread has looked at that.
-    version: Option<&'static AtomicU64>,
+    version: &'static AtomicU64,
     /// The version that the cursors are for.
     known_version: u64,
     /// The same, if there is one cursor and the clock is the processor's counter.
@@ -61,11 +63,16 @@ fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
     Some(result)
 }
 
+#[inline(always)]
+fn try_with_writer(work: impl FnOnce(&mut Writer) -> Option<()>) -> bool {
+    with_writer(work).flatten().is_some()
+}
+
 impl Writer {
     const fn new() -> Self {
         Self {
             cursors: [const { None }; Role::ALL.len()],
-            version: None,
+            version: &UNSEEN_VERSION,
             known_version: NO_VERSION,
             quick_version: NO_VERSION,
             thread: ThreadNotes {
@@ -80,7 +87,7 @@ impl Writer {
     /// What it takes to append so many words, if there is one pool and that needs no call at all.
     #[inline(always)]
     fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
-        if self.version?.load(Ordering::Relaxed) != self.quick_version {
+        if self.version.load(Ordering::Relaxed) != self.quick_version {
             return None;
         }
         // SAFETY: `quick_version` is a version only while there is a cursor.
@@ -96,7 +103,7 @@ impl Writer {
 
     /// Whatever does not go [`quickly`](Self::quickly) begins with this.
     fn catch_up(&mut self) {
-        let version = self.version.map_or(0, |it| it.load(Ordering::Relaxed));
+        let version = self.version.load(Ordering::Relaxed);
         match version {
             0 => self.thread.open.forget_uncopied(),
             _ => self.thread.open.copy_from_block(),
@@ -115,7 +122,7 @@ impl Writer {
         let Some(version) = registry::version() else {
             return;
         };
-        self.version = Some(version);
+        self.version = version;
         if version.load(Ordering::Relaxed) == 0 {
             // A child of a bare `clone` has no mapping of the pools.
             mem::forget(mem::take(&mut self.cursors));
@@ -220,23 +227,8 @@ impl Writer {
         self.write(label, record, &mut |_, _| {});
     }
 
-    /// The first arm is compiled knowing that there are no details.
     #[inline(always)]
-    fn try_push(&mut self, range: &BackendEvent<'_>) -> Option<()> {
-        let record = record_of(RecordKind::Push, range);
-        match record.details {
-            None => self.try_push_with(range.label, record),
-            Some(_) => self.try_push_with_details(range),
-        }
-    }
-
-    #[inline(never)]
-    fn try_push_with_details(&mut self, range: &BackendEvent<'_>) -> Option<()> {
-        self.try_push_with(range.label, record_of(RecordKind::Push, range))
-    }
-
-    #[inline(always)]
-    fn try_push_with(&mut self, label: &'static Label, mut record: Record<'_>) -> Option<()> {
+    fn try_push(&mut self, label: &'static Label, mut record: Record<'_>) -> Option<()> {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
         let quick = self.quickly(words)?;
         record.subject = quick.cursor.key.offset_of(label)?;
@@ -279,39 +271,8 @@ impl Writer {
         });
     }
 
-    /// The first arm is compiled knowing the record's length. It is that of most `async fn`s.
     #[inline(always)]
-    fn try_start(&mut self, range: &BackendEvent<'_>) -> Option<()> {
-        let (label, details) = (range.label, range.details);
-        if label.name.is_some() && range.payload.is_none() && details.fields.is_empty() {
-            let ties = Details {
-                fields: Fields::new(),
-                drawing: None,
-                ..*details
-            };
-            self.try_start_with(label, &ties, Record::new(RecordKind::Start, 0))
-        } else {
-            self.try_start_with_keys(range)
-        }
-    }
-
-    #[inline(never)]
-    fn try_start_with_keys(&mut self, range: &BackendEvent<'_>) -> Option<()> {
-        let record = record_of(RecordKind::Start, range);
-        self.try_start_with(range.label, range.details, record)
-    }
-
-    #[inline(always)]
-    fn try_start_with(
-        &mut self,
-        label: &Label,
-        details: &Details,
-        record: Record<'_>,
-    ) -> Option<()> {
-        let mut record = Record {
-            details: Some(details),
-            ..record
-        };
+    fn try_start(&mut self, label: &Label, id: RangeId, mut record: Record<'_>) -> Option<()> {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_SLOT_RECORD)?;
         let Quick {
             cursor,
@@ -321,7 +282,7 @@ impl Writer {
         } = self.quickly(words)?;
         record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
-        cursor.add_slot(thread, details.range_id.0, room.words);
+        cursor.add_slot(thread, id.0, room.words);
         cursor.commit_event(room);
         Some(())
     }
@@ -384,27 +345,67 @@ fn record_of<'a>(kind: RecordKind, event: &BackendEvent<'a>) -> Record<'a> {
 
 pub(crate) struct Pools;
 
-/// `push` for a static name, and `pop`, when they need no call at all. Each returns whether it could.
+/// The commonest events, when they need no call at all. Each returns whether it could.
 ///
 /// The runtime calls these directly, as it does the recorder's.
 impl Pools {
     #[inline(always)]
     pub(crate) fn try_push(label: &'static Label) -> bool {
-        let pushed = with_writer(
+        Self::try_push_named(label, "", None)
+    }
+
+    /// `name` is empty unless the label has none.
+    #[inline(always)]
+    pub(crate) fn try_push_named(
+        label: &'static Label,
+        name: &str,
+        payload: Option<Number>,
+    ) -> bool {
+        let record = Record {
+            payload,
+            text: name,
+            ..Record::new(RecordKind::Push, 0)
+        };
+        try_with_writer(
             #[inline(always)]
-            |writer| writer.try_push_with(label, Record::new(RecordKind::Push, 0)),
-        );
-        pushed.flatten().is_some()
+            |writer| writer.try_push(label, record),
+        )
     }
 
     /// The range must be the newest that the pools have heard on this thread.
     #[inline(always)]
     pub(crate) fn try_pop_newest(domain: DomainId) -> bool {
-        let popped = with_writer(
+        try_with_writer(
             #[inline(always)]
             |writer| writer.try_pop_newest(domain),
-        );
-        popped.flatten().is_some()
+        )
+    }
+
+    /// For a static name.
+    #[inline(always)]
+    pub(crate) fn try_start(label: &Label, range_id: RangeId, parent: RangeId) -> bool {
+        // It owns no memory, and a drop would keep it out of registers.
+        let ties = ManuallyDrop::new(Details {
+            range_id,
+            parent: parent.get(),
+            ..Details::new()
+        });
+        let record = Record {
+            details: Some(&ties),
+            ..Record::new(RecordKind::Start, 0)
+        };
+        try_with_writer(
+            #[inline(always)]
+            |writer| writer.try_start(label, range_id, record),
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_end(range_id: RangeId) -> bool {
+        try_with_writer(
+            #[inline(always)]
+            |writer| writer.try_end(range_id.0),
+        )
     }
 }
 
@@ -447,7 +448,9 @@ impl Backend for Pools {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        with_writer(|writer| writer.try_push(range).is_some() || writer.push(range)) == Some(true)
+        let record = record_of(RecordKind::Push, range);
+        with_writer(|writer| writer.try_push(range.label, record).is_some() || writer.push(range))
+            == Some(true)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
@@ -489,10 +492,11 @@ impl Backend for Pools {
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
         with_writer(|writer| {
-            if writer.try_start(range).is_none() {
+            let (id, record) = (range.details.range_id, record_of(RecordKind::Start, range));
+            if writer.try_start(range.label, id, record).is_none() {
                 writer.start(range);
             }
-            range.details.range_id.0
+            id.0
         })
     }
 

@@ -135,7 +135,7 @@ impl<Bytes: Deref<Target = [u8]>> RecordIn<'_, Bytes> {
     }
 
     /// How many words [`encode`](Self::encode) gives.
-    #[inline]
+    #[inline(always)]
     pub fn word_count(&self) -> u64 {
         let numbers = usize::from(self.id.is_some()) + usize::from(self.payload.is_some());
         let details = self
@@ -328,11 +328,13 @@ fn put_bytes(bytes: &[u8], put: &mut impl FnMut(u64)) {
     for &bytes in whole {
         put(u64::from_le_bytes(bytes));
     }
-    if !last.is_empty() {
-        put(last
-            .iter()
-            .rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+    if last.is_empty() {
+        return;
     }
+    put(match bytes.last_chunk() {
+        Some(&eight) => u64::from_le_bytes(eight) >> (64 - 8 * last.len()),
+        None => (last.iter()).rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    });
 }
 
 /// Moves `length` bytes off `words`, in place of what `into` holds.

@@ -189,7 +189,8 @@ impl Ranges {
         }
         let Some(at) = at else { return };
         let token = self.on_stack[at].token;
-        if let Some(entry) = thread.stack.pop_guard(token) {
+        if let Some(entry) = thread.stack.last().filter(|last| last.token() == token) {
+            thread.stack.pop();
             end_range(entry);
             self.on_stack.remove(at);
         } else {

@@ -189,10 +189,17 @@ pub(crate) use with_std::*;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 mod with_std {
     use std::io;
+    use std::ops::Range;
     use std::path::{Path, PathBuf};
-    use std::time::Duration;
+    use std::time::{Duration, Instant};
 
+    use super::RangeId;
+    use crate::types::event::Event;
     use crate::types::lanes::Lanes;
+
+    impl RangeId {
+        pub(crate) const NONE: Self = Self;
+    }
 
     pub(crate) struct Recording;
 
@@ -209,6 +216,8 @@ mod with_std {
     nothing! {
         pub(crate) fn backends() -> Vec<&'static str> = Vec::new();
         pub(crate) fn warn_of_too_many_domains();
+        pub(crate) fn may_hear_spans() -> bool = false;
+        pub(crate) fn record_span(_: &str, _: RangeId, _: &str, _: &Event<'_>, _: Instant, _: Range<u64>);
         pub(crate) fn flush() -> io::Result<()> = Ok(());
         pub(crate) fn start_flight(_: Option<u64>, _: Option<&Path>) -> io::Result<Option<PathBuf>> = Ok(None);
         pub(crate) fn dump(_: &Path) -> io::Result<()> = Ok(());

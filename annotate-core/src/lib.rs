@@ -31,6 +31,7 @@
 //! | Time part of a function, or record an instant or a number | [`scope!`], [`start!`], [`mark!`], [`counter!`] |
 //! | Time a future, an iterator or a stream | [`wrap!`] |
 //! | Say which call it was, and what caused it | The keys `fields` and `parent`, [`current`], [`record!`] |
+//! | See when a GPU ran the work | [`Track`], [`Stream::cuda`] |
 //! | Open and close ranges by hand | [`Domain`] |
 //! | Choose what is heard | [`pause`], [`capture`], [`Domain::set_enabled`] |
 //! | Record from code | [`Recording`] |
@@ -100,6 +101,7 @@ pub use api::{
     flight::{Flight, FlightBuilder, dump},
     recording::{Recording, RecordingBuilder, flush},
     summary::{Summary, SummaryRow},
+    track::Track,
 };
 pub use types::event::{Event, Payload, Stream};
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use annotate_trace::device::TRACK;
 use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::format::{Lanes, LeftOut, MAX_DEPTH};
 use annotate_trace::model::{
@@ -129,6 +130,9 @@ fn costly_details(random: &mut fastrand::Rng) -> (String, Details) {
         split_id: Some(u64::MAX),
         ..Details::default()
     };
+    if random.bool() {
+        details.fields.push(TRACK, FieldValue::Text(&text));
+    }
     for _ in 0..random.u8(..3) {
         details.fields.push("a", FieldValue::Text(&text));
     }

@@ -93,6 +93,12 @@ pub fn sum(samples: &[u32], stream: Stream) -> Option<u32> {
     Some(wrap!("items" => samples.iter()).sum())
 }
 
+/// The default stream of CUDA.
+pub fn default_stream() -> Stream {
+    // SAFETY: null is a default stream.
+    unsafe { Stream::cuda(core::ptr::null_mut()) }
+}
+
 /// The calls on a domain.
 pub fn by_hand(payload: impl Payload + Copy, stream: Stream) -> bool {
     static DOMAIN: Domain = Domain::new(DSP);

@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use annotate::{
     Capture, Domain, Event, Flight, FlightBuilder, Lanes, Range, RangeId, Recording,
-    RecordingBuilder, Scope, Stream, Summary, SummaryRow, Wrapped,
+    RecordingBuilder, Scope, Stream, Summary, SummaryRow, Track, Wrapped,
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -28,7 +28,9 @@ assert_portable!(
     RecordingBuilder,
     Stream,
     Summary,
-    SummaryRow
+    SummaryRow,
+    Track,
+    Track<String>
 );
 assert_impl_all!(RangeId: Copy, Default, Eq, std::hash::Hash);
 assert_not_impl_any!(Wrapped<std::marker::PhantomPinned>: Unpin);

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use annotate_trace::device::lane_title;
+use annotate_trace::device::{DEVICE_SUFFIX, lane_title};
 use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
     ThreadInfo, TraceEvent,
 };
-use annotate_trace::summary::{DEVICE_SUFFIX, POLL_SUFFIX};
+use annotate_trace::summary::POLL_SUFFIX;
 use foldhash::HashMap;
 
 use crate::source::{Extent, Process, TraceSink, thread_label};

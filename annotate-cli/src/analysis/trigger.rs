@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::quantity::parse_duration;
-use annotate_trace::summary::DEVICE_SUFFIX;
 use foldhash::HashMap;
 
 use super::names;

@@ -18,6 +18,8 @@ mod return_type;
 pub(crate) mod summary;
 #[cfg(feature = "tracing")]
 pub mod tracing;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub(crate) mod track;
 pub(crate) mod wrapped;
 
 /// A `Debug` that shows the type's name alone.

@@ -11,6 +11,9 @@ use crate::implementation;
 pub struct RangeId(pub(super) implementation::RangeId);
 
 impl RangeId {
+    #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+    pub(super) const EMPTY: Self = Self(implementation::RangeId::NONE);
+
     /// Whether it stands for no range. Use it to skip work that only a `record!` needs.
     #[inline]
     #[must_use]

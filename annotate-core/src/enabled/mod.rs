@@ -33,8 +33,8 @@ pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 pub(crate) use frontend::TracingLayer;
 pub use frontend::{CaptureGuard, LazyPolls, Polls, Site, capture, foreign};
 pub(crate) use frontend::{
-    DomainCalls, Recording, backends, current, device, dump, flush, name_thread, record,
-    set_paused, start_flight,
+    DomainCalls, Recording, backends, current, dump, flush, may_hear_spans, name_thread, record,
+    record_span, set_paused, start_flight,
 };
 pub(crate) use runtime::set_thread_paused;
 pub use runtime::{Guard, Keys, StartEndRange};

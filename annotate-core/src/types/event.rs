@@ -111,8 +111,13 @@ pub(crate) enum EventName<'a> {
 ///
 /// Profilers of other vendors ignore it.
 #[derive(Clone, Copy, Debug)]
-pub struct Stream {
-    pub(crate) ascend: usize,
+pub struct Stream(pub(crate) RawStream);
+
+/// A stream's address, by vendor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RawStream {
+    Ascend(usize),
+    Cuda(usize),
 }
 
 impl Stream {
@@ -125,9 +130,23 @@ impl Stream {
     #[inline]
     #[must_use]
     pub unsafe fn ascend(raw: *mut c_void) -> Self {
-        Self {
-            ascend: raw.expose_provenance(),
-        }
+        Self(RawStream::Ascend(raw.expose_provenance()))
+    }
+
+    /// A CUDA stream, from its `CUstream` or `cudaStream_t`. Null is the legacy default stream.
+    ///
+    /// A push/pop range that is recorded also gets a span on the stream's lane, and a summary row
+    /// `NAME (device)`. That never synchronises, and ranges in a graph's capture are left alone.
+    /// It has been tested only against a stand-in for the driver.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a default stream, or a stream that stays valid until every range that is given
+    /// this value has ended. The driver dereferences it.
+    #[inline]
+    #[must_use]
+    pub unsafe fn cuda(raw: *mut c_void) -> Self {
+        Self(RawStream::Cuda(raw.expose_provenance()))
     }
 }
 

@@ -15,6 +15,9 @@ const SINKING_PERIOD: u64 = 10_000;
 /// are undone.
 const MAX_NUDGE: u64 = 20_000;
 
+/// An offset that is too high by this many nanoseconds is from before the device's clock jumped.
+const LEAST_JUMP: i128 = 100_000_000;
+
 /// No span starts later or lasts longer, so that a sink can add two times.
 const MAX_NANOS: u64 = u64::MAX / 4;
 
@@ -36,7 +39,7 @@ impl Alignment {
     pub(crate) fn place(&mut self, span: &SpanReport<'_>, reported: u64) -> Range<u64> {
         let (submitted, device) = (span.submitted, &span.device);
         let least = i128::from(submitted) - i128::from(device.start);
-        // An offset that would end the work after its report is from before the clock jumped.
+        // Nor can work end after its report, unless the numbers are such that it must.
         let most = match i128::from(reported) - i128::from(device.end) {
             most if most >= least => most,
             _ => least + i128::from(MAX_EXCESS_NANOS),
@@ -45,8 +48,8 @@ impl Alignment {
             let [now, then] = [submitted, latest.submitted].map(|time| time / SINKING_PERIOD);
             latest.offset - i128::from(now.saturating_sub(then))
         });
-        let offset = sunk.filter(|it| (least..=most).contains(it));
-        let offset = offset.unwrap_or(least);
+        let offset = sunk.filter(|it| it - most < LEAST_JUMP);
+        let offset = offset.map_or(least, |it| it.clamp(least, most));
         let mut start = (i128::from(device.start) + offset).min(MAX_NANOS.into()) as u64;
         if let Some(latest) = self.0
             && latest.device_end <= device.start

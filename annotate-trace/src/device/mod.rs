@@ -15,13 +15,16 @@ pub(crate) use alignment::Alignment;
 /// The argument that gives the track of a span.
 pub const TRACK: &str = "annotate_track";
 
+/// What follows the name of a track on its lanes, and the name of a span in the summary.
+pub const DEVICE_SUFFIX: &str = " (device)";
+
 /// A span is taken to be misreported if it is longer, by this many nanoseconds, than the time from
 /// its submission to its report.
 pub const MAX_EXCESS_NANOS: u64 = 10_000_000_000;
 
 /// What viewers call the lanes of a track.
 pub fn lane_title(track: &str) -> String {
-    format!("{track} [device]")
+    [track, DEVICE_SUFFIX].concat()
 }
 
 /// What a thread knows of a span.

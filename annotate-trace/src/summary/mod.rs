@@ -16,7 +16,7 @@ use crate::text::for_terminal;
 pub use csv::{csv, csv_cell, is_formula};
 pub use histogram::DurationHistogram;
 pub use json::json;
-pub use summarizer::{DEVICE_SUFFIX, MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
+pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
 pub use table::{readable, shortened, table, table_within};
 pub use totals::Totals;
 

@@ -6,6 +6,7 @@ use std::mem;
 
 use super::histogram::DurationHistogram;
 use super::{SummaryRow, Totals};
+use crate::device::DEVICE_SUFFIX;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
     DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, SourceLocation, ThreadInfo,
@@ -20,9 +21,6 @@ pub const OTHER_NAMES: &str = "(other)";
 
 /// What follows the name of a future in the row of its single polls.
 pub const POLL_SUFFIX: &str = " (poll)";
-
-/// What follows a name in the row of its spans on devices.
-pub const DEVICE_SUFFIX: &str = " (device)";
 
 /// Takes in events, and gives the summary's rows. Its memory does not grow with their number.
 #[derive(Clone, Debug, Default)]

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::lanes::{LaneId, Lanes};
-use super::{ALL_DOMAINS, Arguments, Ending, Kind, Number, Sample, Slice, Trace};
+use super::{ALL_DOMAINS, Arguments, DEVICE_SUFFIX, Ending, Kind, Number, Sample, Slice, Trace};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -80,6 +80,8 @@ struct Reader {
     trace: Trace,
     /// The label of each lane, by pid and invented tid.
     labels: HashMap<(u32, u32), Label>,
+    /// The name of each lane of a device, likewise.
+    devices: HashMap<(u32, u32), String>,
 }
 
 impl Reader {
@@ -122,6 +124,9 @@ impl Reader {
                 self.trace.processes.insert(event.pid, name);
                 self.trace.left_out.extend(event.text("left_out"));
             }
+            Some("thread_name") if name.ends_with(DEVICE_SUFFIX) => {
+                self.devices.insert((event.pid, event.tid.unwrap()), name);
+            }
             Some("thread_name") => {
                 let label = Label::parse(&name);
                 let thread = (event.pid, label.tid);
@@ -134,6 +139,12 @@ impl Reader {
 
     fn slice(&self, kind: Kind, event: &Event<'_>) -> Slice {
         let domain = event.cat.clone().expect("a slice has a domain");
+        let device = event
+            .tid
+            .and_then(|tid| self.devices.get(&(event.pid, tid)));
+        let kind = device
+            .filter(|_| event.ph == 'B')
+            .map_or(kind, |_| Kind::StartEnd);
         let tid = (kind != Kind::StartEnd).then(|| {
             let label = event.tid.and_then(|tid| self.labels.get(&(event.pid, tid)));
             let label = label.unwrap_or_else(|| panic!("the lane of {event:?} has no name"));
@@ -153,6 +164,7 @@ impl Reader {
             ..Slice::default()
         };
         slice.add_arguments(event.arguments());
+        slice.check_device_lane(device.map_or("", String::as_str));
         slice
     }
 }

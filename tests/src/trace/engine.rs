@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::chrome::Label;
 use super::protobuf::{THREAD_LANES, domain_of_lane, is_note};
-use super::{Arguments, Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
+use super::{Arguments, DEVICE_SUFFIX, Ending, Kind, Number, Sample, Slice, Trace, is_protobuf};
 use crate::{Program, repository};
 
 /// One row of a query's result, by column name.
@@ -102,6 +102,8 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         }
         let set = row["arguments"].as_i64().and_then(|set| sets.get(&set));
         slice.add_arguments(set.cloned().unwrap_or_default());
+        let lane = text(row, if protobuf { "track" } else { "thread" });
+        slice.check_device_lane(&lane.unwrap_or_default());
         slice
     };
     let process = |row: &Row| (integer(row, "pid"), text(row, "name").unwrap());
@@ -127,7 +129,10 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
         slices,
         samples: samples.iter().map(sample).collect(),
         processes: processes.iter().map(process).collect(),
-        threads: threads.iter().map(thread).collect(),
+        threads: (threads.iter())
+            .filter(|row| protobuf || !is_device(row, "name"))
+            .map(thread)
+            .collect(),
         left_out: labels
             .iter()
             .filter_map(|row| text(row, "label"))
@@ -139,7 +144,8 @@ pub(super) fn load(path: &Path, ending: Ending) -> Trace {
 /// Perfetto keeps no difference between a mark and a range of no length.
 fn slice(row: &Row, protobuf: bool) -> Slice {
     let (start, duration): (i64, i64) = (integer(row, "ts"), integer(row, "dur"));
-    let tid = text(row, "thread").map(|name| match protobuf {
+    let thread = text(row, "thread").filter(|_| protobuf || !is_device(row, "thread"));
+    let tid = thread.map(|name| match protobuf {
         true => integer(row, "tid"),
         false => Label::parse(&name).tid,
     });
@@ -165,6 +171,11 @@ fn slice(row: &Row, protobuf: bool) -> Slice {
         source: text(row, "source"),
         ..Slice::default()
     }
+}
+
+/// In JSON, a device's lane is a thread to Perfetto.
+fn is_device(row: &Row, column: &str) -> bool {
+    text(row, column).is_some_and(|name| name.ends_with(DEVICE_SUFFIX))
 }
 
 /// Perfetto leaves the escapes in a JSON string that holds no quote.

@@ -17,6 +17,9 @@ pub use engine::{Row, query};
 /// What a lane of a whole thread has in its name, in place of a domain.
 const ALL_DOMAINS: &str = "all domains";
 
+/// How the name of a device's lane ends.
+const DEVICE_SUFFIX: &str = " (device)";
+
 /// A whole trace.
 #[derive(Debug, Default)]
 pub struct Trace {
@@ -45,6 +48,8 @@ pub struct Slice {
     pub pid: u32,
     /// The system's id of its thread. A start/end range has none.
     pub tid: Option<u32>,
+    /// For a device's span, its track.
+    pub track: Option<String>,
     /// How many ranges were open around it, on its lane.
     pub depth: usize,
     /// When it began, in nanoseconds.
@@ -171,12 +176,22 @@ impl Slice {
                 ("source", Value::Text(text)) => self.source = Some(text),
                 ("unfinished", Value::Number(Number::Bool(true))) => self.unfinished = true,
                 ("annotate_poll", Value::Number(Number::Bool(true))) => self.is_poll = true,
+                ("annotate_track", Value::Text(text)) => self.track = Some(text),
                 ("annotate_id", Value::Number(Number::Integer(id))) => self.id = Some(id as u64),
                 ("annotate_parent", Value::Number(Number::Integer(id))) => {
                     self.parent = Some(id as u64)
                 }
                 (_, value) => drop(self.fields.insert(name, value)),
             }
+        }
+    }
+
+    /// To be called once it has its arguments. A device's span must be on a lane of its track.
+    fn check_device_lane(&mut self, lane: &str) {
+        let Some(track) = &self.track else { return };
+        assert_eq!(lane, format!("{track}{DEVICE_SUFFIX}"), "{self:?}");
+        if let Some(Value::Text(domain)) = self.fields.remove("annotate_domain") {
+            self.domain = domain;
         }
     }
 

@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 use std::iter;
 use std::sync::Arc;
 
-use annotate_trace::summary::{DEVICE_SUFFIX, DurationHistogram, OTHER_NAMES, Totals};
+use annotate_trace::device::DEVICE_SUFFIX;
+use annotate_trace::summary::{DurationHistogram, OTHER_NAMES, Totals};
 use foldhash::HashMap;
 
 use super::ranges::Site;

@@ -6,9 +6,9 @@ mod trace;
 
 use std::path::{Path, PathBuf};
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::file_kind::{FileKind, is_gzip};
 use annotate_trace::format::Lanes;
-use annotate_trace::summary::DEVICE_SUFFIX;
 use anyhow::{Result, bail, ensure};
 
 use self::output_file::{OutputFile, Piece};

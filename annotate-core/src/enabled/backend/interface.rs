@@ -79,6 +79,7 @@ pub(crate) trait Backend: Sync {
     }
 
     /// Gives an id to one of this thread's accepted pushes, after which `newer` others are open.
+    /// It takes the place of any earlier one.
     fn identify(&self, _newer: usize, _range_id: RangeId) {}
 
     /// Gives more fields to the range that `details` names, which may have ended.

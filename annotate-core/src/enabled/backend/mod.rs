@@ -1,5 +1,6 @@
 //! Where events go: the recorder, the pools, and each vendor's profiler.
 
+pub(super) mod cuda;
 mod interface;
 #[cfg(all(target_os = "linux", feature = "itt"))]
 mod itt;

@@ -14,10 +14,13 @@ pub(crate) struct BackendId(u8);
 
 impl BackendId {
     pub(crate) const RECORDER: Self = Self(0);
-    pub(crate) const POOLS: Self = Self(BackendSet::CAPACITY as u8 - 1);
+    pub(crate) const POOLS: Self = Self(Self::STREAM_TIMER.0 - 1);
+    /// It comes last, so that a range has ended before its timer calls the driver. A process with
+    /// every vendor attached has no timer.
+    pub(crate) const STREAM_TIMER: Self = Self(BackendSet::CAPACITY as u8 - 1);
 
     pub(super) fn for_vendors() -> impl Iterator<Item = Self> {
-        (1..Self::POOLS.0).map(Self)
+        (1..Self::POOLS.0).map(Self).chain([Self::STREAM_TIMER])
     }
 
     #[inline]
@@ -49,6 +52,8 @@ impl BackendSet {
     pub(crate) const EMPTY: Self = Self(0);
     pub(crate) const RECORDER: Self = Self::EMPTY.with(BackendId::RECORDER);
     pub(crate) const POOLS: Self = Self::EMPTY.with(BackendId::POOLS);
+    /// Those that make our own traces.
+    pub(crate) const OURS: Self = Self::RECORDER.with(BackendId::POOLS);
     pub(crate) const ALL: Self = Self((1 << Self::CAPACITY) - 1);
 
     #[inline]
@@ -124,7 +129,7 @@ impl BackendSet {
         self.iter().for_each(|(_, backend)| backend.pop(domain));
     }
 
-    /// The recorder first, then the vendors, then the pools.
+    /// In the order of their ids.
     #[inline]
     pub(crate) fn iter(self) -> impl Iterator<Item = (BackendId, &'static dyn Backend)> {
         self.ids().filter_map(|id| Some((id, id.installed()?.1)))

@@ -1,7 +1,7 @@
 //! The ways in. Each turns what the program does into calls of the runtime's interface.
 
 mod control;
-pub(crate) mod device;
+mod device;
 mod domain;
 mod flight;
 pub mod foreign;
@@ -17,6 +17,7 @@ mod type_path;
 pub(crate) use self::tracing::TracingLayer;
 pub use control::{CaptureGuard, capture};
 pub(crate) use control::{backends, name_thread, set_paused};
+pub(crate) use device::{may_hear_spans, record_span};
 pub(crate) use domain::DomainCalls;
 pub(crate) use flight::{dump, start_flight};
 pub use polls::{LazyPolls, Polls};

@@ -11,13 +11,15 @@ use annotate_trace::summary::SummaryRow;
 use crate::enabled::backend::recorder::{self, SessionId};
 use crate::enabled::config;
 use crate::enabled::lifecycle;
+use crate::enabled::runtime;
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
 use crate::types::lanes::Lanes;
 
 pub(crate) fn flush() -> io::Result<()> {
-    let _reentry = ReentryGuard::enter();
+    let reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
+    runtime::drain_streams(&reentry);
     recorder::flush()
 }
 
@@ -65,10 +67,11 @@ impl Recording {
     }
 
     pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> {
-        let _reentry = ReentryGuard::enter();
+        let reentry = ReentryGuard::enter();
         let Some(session) = self.0.take() else {
             return Ok(Vec::new());
         };
+        runtime::drain_streams(&reentry);
         lifecycle::detach_recorder();
         recorder::finish(session)
     }

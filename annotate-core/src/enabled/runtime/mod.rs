@@ -27,6 +27,7 @@ pub(super) mod shortcut;
 mod stack;
 mod start_end;
 mod status;
+mod streams;
 mod thread;
 mod thread_name;
 #[cfg(feature = "tracing")]
@@ -48,6 +49,7 @@ pub(super) use open::{enter, enter_poll, push};
 pub(super) use range_id::{add_fields, current};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
+pub(super) use streams::drain_streams;
 #[cfg(feature = "tracing")]
 pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered, id_of_unordered};
 

@@ -5,6 +5,7 @@ use annotate_trace::model::RangeId;
 use super::call::Call;
 use super::keys::{KeyFn, Keys};
 use super::layout::{GateState, GuardToken};
+use super::streams;
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
 use crate::enabled::backend::BackendSet;
@@ -67,6 +68,8 @@ fn tell_backends(thread: &ThreadState, call: &Call, keys: KeyFn<'_>) -> Option<B
     if !thread.make_room() {
         return None;
     }
-    let accepted = call.if_heard(thread, keys, |range| call.backends.push(range));
+    let accepted = call.if_heard(thread, keys, |range| {
+        streams::with_timer(range, call.backends.push(range))
+    });
     Some(accepted.unwrap_or(BackendSet::EMPTY))
 }

@@ -146,6 +146,7 @@ impl Reader {
                 slice.domain = slice.category.take().expect("a category");
             }
             slice.add_arguments(sequence.arguments(event));
+            slice.check_device_lane(&track.name);
             slice
         };
         match event.kind {

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::types::event::Stream;
+use crate::types::event::{RawStream, Stream};
 
 pub(super) const ENTRY_POINT: &CStr = c"InitInjectionMstx";
 
@@ -74,7 +74,10 @@ impl DomainHandle {
 }
 
 fn raw_stream(stream: Option<Stream>) -> *mut c_void {
-    ptr::with_exposed_provenance_mut(stream.map_or(0, |stream| stream.ascend))
+    match stream {
+        Some(Stream(RawStream::Ascend(address))) => ptr::with_exposed_provenance_mut(address),
+        Some(Stream(RawStream::Cuda(_))) | None => ptr::null_mut(),
+    }
 }
 
 type SendEvent<R> = Option<unsafe extern "C" fn(*const c_char, *mut c_void) -> R>;

@@ -64,6 +64,8 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
         .unwrap();
     step();
     step();
+    let submitted = std::time::Instant::now();
+    Track::named("gpu 0").record(Domain::named("api"), "blur", submitted, 5..5);
     assert_eq!(recording.path(), None);
     let so_far = recording.summary().unwrap();
     let summary = recording.finish().unwrap();
@@ -75,7 +77,7 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
     if cfg!(feature = "disable") {
         assert_eq!(rows, []);
     } else {
-        assert_eq!(rows, [("api", "step", 2)]);
+        assert_eq!(rows, [("api", "step", 2), ("api", "blur (device)", 1)]);
     }
 }
 

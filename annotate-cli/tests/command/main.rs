@@ -4,6 +4,7 @@
 
 mod convert;
 mod damage;
+mod device;
 mod diff;
 mod examples;
 mod folder;

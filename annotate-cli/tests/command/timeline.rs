@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
+use annotate_trace::device::TRACK;
 use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, FieldValue, LabelId, LabelInfo, Number, ProcessInfo,
@@ -92,6 +93,12 @@ impl Timeline {
 
     pub(crate) fn future(&mut self, id: u64, name: &str, start: u64, end: u64) -> &mut Range {
         self.add(None, name, false, start, end).id(id)
+    }
+
+    /// Work on a device.
+    pub(crate) fn span(&mut self, track: &str, name: &str, start: u64, end: u64) -> &mut Range {
+        self.add(None, name, false, start, end)
+            .field(TRACK, FieldValue::Text(track))
     }
 
     pub(crate) fn poll(&mut self, thread: usize, future: u64, name: &str, start: u64, end: u64) {

@@ -8,10 +8,12 @@
 mod interpreter;
 mod oracle;
 mod plan;
+mod traced;
 
 use std::collections::BTreeMap;
 
 pub use plan::Plan;
+pub use traced::assert_traced;
 
 /// The domains of every plan.
 pub const DOMAINS: [&str; 3] = ["default", "a", "b"];

@@ -1,9 +1,7 @@
 //! `Flight`, `dump` and the variables, judged by the traces.
 
-use std::collections::BTreeMap;
-
-use annotate_tests::model::{Call, Notice, Plan};
-use annotate_tests::trace::{Kind, Number, Trace};
+use annotate_tests::model::{Plan, assert_traced};
+use annotate_tests::trace::Trace;
 use annotate_tests::{Program, Scratch, command_line};
 
 use crate::files::Folder;
@@ -25,33 +23,7 @@ fn random_programs_match_the_model() {
         }
         let printed = program.run().quiet().stdout;
         let tids = Vec::from_iter(printed.lines().map(|line| line.parse::<u32>().unwrap()));
-        let trace = Trace::read(scratch.join(file));
-        let by_step = trace.slices.iter().map(|slice| match slice.payload {
-            Some(Number::Integer(step)) => (step as usize, slice),
-            _ => panic!("{slice:?} has no step"),
-        });
-        let mut slices = BTreeMap::from_iter(by_step);
-        assert!(
-            !slices.is_empty() && slices.len() == trace.slices.len(),
-            "seed {seed}"
-        );
-        for Call { thread, notice } in plan.expected() {
-            let (kind, tid, heard) = match &notice {
-                Notice::Push(heard) => (Kind::PushPop, Some(tids[thread]), heard),
-                Notice::Start(heard) => (Kind::StartEnd, None, heard),
-                Notice::Mark(heard) => (Kind::Mark, Some(tids[thread]), heard),
-                _ => continue,
-            };
-            let slice = slices.remove(&heard.step);
-            let slice = slice.unwrap_or_else(|| panic!("seed {seed}: {notice:?} is missing"));
-            assert_eq!(
-                (slice.kind, slice.tid, &slice.name, &*slice.domain),
-                (kind, tid, &heard.name, heard.domain),
-                "seed {seed}"
-            );
-            assert_eq!((slice.depth, slice.unfinished), (heard.depth, false));
-        }
-        assert!(slices.is_empty(), "seed {seed}: {slices:#?} were heard");
+        assert_traced(&plan, &Trace::read(scratch.join(file)), &tids, seed);
     }
 }
 

@@ -4,7 +4,7 @@ use annotate_tests::Program;
 use annotate_trace::pool::Losses;
 
 use crate::events::{Events, Kind, consecutive};
-use crate::tool::Host;
+use crate::tool::{Host, eventually};
 use crate::{scenario, start};
 
 fn snapshot_of(program: Program) -> (Events, Losses) {
@@ -15,6 +15,15 @@ fn snapshot_of(program: Program) -> (Events, Losses) {
 
 fn snapshot(words: &str, size: &str) -> (Events, Losses) {
     snapshot_of(scenario(words).env("ANNOTATE_FLIGHT", size))
+}
+
+#[test]
+fn no_form_of_call_needs_the_allocator() {
+    let running = start(scenario("every-form-unallocated").env("ANNOTATE_FLIGHT", "1"));
+    let pool = Host::new(running.id()).flight_pool();
+    eventually("the last call", || {
+        Events::snapshot(&pool).0.named("depth").next().map(drop)
+    });
 }
 
 #[test]

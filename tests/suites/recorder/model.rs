@@ -1,9 +1,7 @@
 //! Seeded random programs against the model.
 
-use std::collections::{BTreeMap, HashMap};
-
 use annotate_tests::Program;
-use annotate_tests::model::{Call, Details, Notice, Plan};
+use annotate_tests::model::{Details, Plan, assert_traced};
 use annotate_tests::trace::{Kind, Slice, Trace};
 
 use crate::case::{Case, numbers, payload};
@@ -55,7 +53,7 @@ fn check(case: &Case, seed: u64, seen: &mut Seen) {
     let program = program.args([&seed.to_string(), case.extension, &MIN_DURATION.to_string()]);
     let tids: Vec<u32> = numbers(&program.run().quiet().stdout);
     let trace = case.trace();
-    check_calls(&plan, &trace, &tids, seed);
+    assert_traced(&plan, &trace, &tids, seed);
     check_details(&plan, &trace, seed, seen);
 
     let all = Vec::from_iter(&trace.slices);
@@ -149,44 +147,4 @@ fn check_details(plan: &Plan, trace: &Trace, seed: u64, seen: &mut Seen) {
         seen.parents += usize::from(found.parent.flatten().is_some());
         seen.late_fields += usize::from(found.fields.contains_key("late"));
     }
-}
-
-fn check_calls(plan: &Plan, trace: &Trace, tids: &[u32], seed: u64) {
-    let mut slices: BTreeMap<_, _> = trace.slices.iter().map(|s| (payload(s), s)).collect();
-    assert_eq!(slices.len(), trace.slices.len(), "seed {seed}");
-
-    let mut open = HashMap::new();
-    // Beginnings are in one order. Ends are too, but for those of an ending thread.
-    let (mut last_start, mut last_end) = (0, 0);
-    for Call { thread, notice } in plan.expected() {
-        let (kind, tid, heard) = match &notice {
-            Notice::Push(heard) => (Kind::PushPop, Some(tids[thread]), heard),
-            Notice::Start(heard) => (Kind::StartEnd, None, heard),
-            Notice::Mark(heard) => (Kind::Mark, Some(tids[thread]), heard),
-            Notice::Pop(heard) | Notice::End(heard) => {
-                let end: i64 = open[&heard.step];
-                assert!(end >= last_start, "seed {seed}: {notice:?} came early");
-                last_end = last_end.max(end);
-                continue;
-            }
-            Notice::Pause | Notice::Resume => continue,
-        };
-        let slice = slices.remove(&heard.step);
-        let slice = slice.unwrap_or_else(|| panic!("seed {seed}: {notice:?} is missing"));
-        assert_eq!(
-            (slice.kind, slice.tid, &slice.name, &*slice.domain),
-            (kind, tid, &heard.name, heard.domain),
-            "seed {seed}"
-        );
-        assert_eq!((slice.depth, slice.unfinished), (heard.depth, false));
-        let earliest = last_start.max(last_end);
-        assert!(
-            slice.start >= earliest,
-            "seed {seed}: {notice:?} came early"
-        );
-        last_start = slice.start;
-        open.insert(heard.step, slice.end.unwrap());
-    }
-    assert!(!open.is_empty(), "seed {seed} makes nothing heard");
-    assert!(slices.is_empty(), "seed {seed}: {slices:#?} were heard");
 }

@@ -11,7 +11,7 @@ use super::limited_text::write_text;
 use super::stack::Stack;
 use super::thread_name::ThreadName;
 use super::window::WindowEnd;
-use crate::enabled::backend::{BackendSet, pools};
+use crate::enabled::backend::BackendSet;
 use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
 use crate::enabled::sys::os;
@@ -122,10 +122,10 @@ impl ThreadState {
     }
 }
 
-/// Asking Rust for a name calls the allocator, which is not safe where a tool has just attached.
+/// Asking Rust for a name calls the allocator, which a range on its way to a pool never does.
 fn default_name(backends: BackendSet) -> OwnText {
     let mut name = OwnText::new();
-    if backends == BackendSet::POOLS && pools::is_only_for_tool() {
+    if backends == BackendSet::POOLS {
         os::system_thread_name(&mut name);
     } else {
         name.push_str(&os::thread_name());

@@ -162,11 +162,6 @@ pub(crate) fn is_any_wanted() -> bool {
     ENTRIES.iter().any(Entry::is_wanted)
 }
 
-/// Whether neither the program nor whoever started it has asked for a pool.
-pub(crate) fn is_only_for_tool() -> bool {
-    !Entry::of(Role::Flight).is_wanted() && !Entry::of(Role::Launcher).is_wanted()
-}
-
 pub(super) fn is_due(role: Role) -> bool {
     Entry::of(role).is_due.load(Ordering::Acquire)
 }

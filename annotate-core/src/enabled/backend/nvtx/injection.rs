@@ -59,12 +59,23 @@ macro_rules! functions {
 
 pub(super) use functions;
 
+type Initialize = extern "system" fn(extern "system" fn(u32) -> *const c_void) -> c_int;
+
+fn entry_point(tool: &Library) -> Result<Initialize, &'static str> {
+    // SAFETY: this is the entry point's type.
+    unsafe { tool.function(c"InitializeInjectionNvtx2") }
+        .map_err(|_| "it is not an NVTX 3 tool: it has no InitializeInjectionNvtx2")
+}
+
+/// Whether this copy of the library is part of the tool, which would get its own ranges back.
+#[cfg(target_os = "linux")]
+pub(super) fn is_inside(tool: &Library) -> bool {
+    entry_point(tool).is_ok_and(|entry| os::is_in_own_module(entry as *const c_void))
+}
+
 /// Lets the tool fill [`CORE`] and [`DOMAINS`], or returns why it did not.
 pub(super) fn handshake(tool: &Library) -> Result<(), &'static str> {
-    type Initialize = extern "system" fn(extern "system" fn(u32) -> *const c_void) -> c_int;
-    // SAFETY: this is the entry point's type.
-    let initialize = unsafe { tool.function::<Initialize>(c"InitializeInjectionNvtx2") }
-        .map_err(|_| "it is not an NVTX 3 tool: it has no InitializeInjectionNvtx2")?;
+    let initialize = entry_point(tool)?;
     // Even a tool that refuses may keep the addresses that it was shown.
     os::pin_module();
     match initialize(export_table) {

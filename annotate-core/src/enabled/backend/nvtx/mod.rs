@@ -48,13 +48,21 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
         ));
         return None;
     }
+    let library = Library::open(&path);
+    #[cfg(target_os = "linux")]
+    if library.as_ref().is_ok_and(injection::is_inside) {
+        report::log(format_args!(
+            "nvtx: this copy of the library is the tool that {VARIABLE} names"
+        ));
+        return None;
+    }
     // Before the handshake, so that a tool which cannot be served is never started.
     let nvtx = Nvtx {
         domains: CacheKey::claim()?,
         named_categories: CacheKey::claim()?,
         labels: CacheKey::claim()?,
     };
-    let library = Library::open(&path).and_then(|library| {
+    let library = library.and_then(|library| {
         injection::handshake(&library).map_err(|cause| format!("{}: {cause}", path.display()))?;
         Ok(library)
     });

@@ -21,7 +21,7 @@ pub(crate) use descriptor::{
 };
 pub(crate) use memory::{KeptErrno, MappedWords, has_spare_memory, map_memory, unmap_memory};
 #[cfg(target_os = "linux")]
-pub(crate) use module::can_be_unloaded;
+pub(crate) use module::{can_be_unloaded, is_in_own_module};
 pub(crate) use module::{Module, pin_module};
 pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]

@@ -73,6 +73,14 @@ pub(crate) fn pin_module() {
     unsafe { libc::dlopen(module.dli_fname, flags) };
 }
 
+/// Whether the address is in the module that holds this copy of the library. It takes the loader's
+/// lock.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_in_own_module(address: *const c_void) -> bool {
+    let base = |address| module_at(address).map(|module| module.dli_fbase);
+    base(address).is_some_and(|it| Some(it) == base(pin_module as *const c_void))
+}
+
 fn module_at(address: *const c_void) -> Option<libc::Dl_info> {
     // SAFETY: all zeroes is a `Dl_info`.
     let mut module = unsafe { mem::zeroed() };

@@ -30,6 +30,15 @@ impl Call {
         Self::to(control::backends_for(label.domain), reentry, label)
     }
 
+    /// A range that has no gate, and yet counts towards the capture window, by `name`.
+    #[inline]
+    pub(crate) fn counted(reentry: ReentryGuard, label: &'static Label, name: &str) -> Self {
+        let window_end = window::awaiting(name).and_then(window::count_call);
+        let mut call = Self::new(reentry, label);
+        call.window_end = window_end;
+        call
+    }
+
     /// Works out who hears the site that owns `gate`, and stores that in the gate. `None` until a
     /// backend is attached. Only a range counts towards the capture window.
     pub(crate) fn updating(
@@ -48,7 +57,7 @@ impl Call {
             }
         }
         let label = label();
-        let window = window::awaiting(label);
+        let window = label.name.and_then(window::awaiting);
         let window_end = window.filter(|_| is_range).and_then(window::count_call);
         let mut call = Self::new(reentry, label);
         call.window_end = window_end;
@@ -114,7 +123,7 @@ impl Call {
 /// Evaluates the keys of a range that begins later, if it is heard now or may open the capture window.
 pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<OwnBox<Keys>> {
     let thread = thread::current();
-    if !call.is_heard(&thread) && window::awaiting(call.label).is_none() {
+    if !call.is_heard(&thread) && call.label.name.and_then(window::awaiting).is_none() {
         return None;
     }
     let mut keys = lent_keys::new_keys()?;

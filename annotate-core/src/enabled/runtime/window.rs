@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::control::{CaptureToken, ControlLock};
 use crate::enabled::backend::recorder;
-use crate::enabled::catalog::Label;
 use crate::enabled::config::{self, Window};
 use crate::enabled::sys::reentry::ReentryGuard;
 
@@ -19,12 +18,12 @@ pub(crate) fn calls_of_window_range() -> u64 {
     CALLS.load(Ordering::Acquire)
 }
 
-/// The window, if it still depends on calls of ranges with this label.
-pub(super) fn awaiting(label: &Label) -> Option<&'static Window> {
+/// The window, if it still depends on calls of ranges with this name.
+#[inline]
+pub(super) fn awaiting(name: &str) -> Option<&'static Window> {
     let window = config::get().window.as_ref()?;
     let last_that_matters = window.last.unwrap_or(window.first);
-    (label.name == Some(&window.name) && calls_of_window_range() <= last_that_matters)
-        .then_some(window)
+    (name == window.name && calls_of_window_range() <= last_that_matters).then_some(window)
 }
 
 /// Counts a call, before its range begins. The window's last call gets its end.

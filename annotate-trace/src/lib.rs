@@ -25,6 +25,7 @@ pub mod format;
 pub mod list;
 pub mod model;
 pub mod path_pattern;
+pub mod nvtx_tool;
 pub mod pool;
 pub mod quantity;
 pub mod record;

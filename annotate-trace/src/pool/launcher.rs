@@ -9,3 +9,7 @@ pub const LOCK_FILE: &str = "launcher";
 
 /// The extension of a pool in that folder. A file gets it only once it is locked and has its header.
 pub const POOL_EXTENSION: &str = "pool";
+
+/// The extension of a symbolic link that a process leaves there if it cannot make its pool. Its
+/// target is a text that says who and why. A link needs no descriptor, and a short one no space.
+pub const FAILURE_EXTENSION: &str = "failed";

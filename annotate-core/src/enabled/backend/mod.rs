@@ -1,5 +1,6 @@
 //! Where events go: the recorder, the pools, and each vendor's profiler.
 
+pub(super) mod copies;
 mod interface;
 #[cfg(all(target_os = "linux", feature = "itt"))]
 mod itt;
@@ -17,4 +18,6 @@ mod vendors;
 
 pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
+#[cfg(target_os = "linux")]
+pub(crate) use vendors::attach_forwarder;
 pub(crate) use vendors::attach_vendors;

@@ -85,3 +85,18 @@ pub(crate) fn attach_vendors() -> BackendSet {
     }
     found
 }
+
+/// Attaches the backend that takes events to another copy's recorder. It has the place of NVTX,
+/// which is free while the variable names our own tool.
+#[cfg(target_os = "linux")]
+pub(crate) fn attach_forwarder(
+    recorder: &'static super::copies::interface::SharedRecorder,
+    follower_number: u64,
+) -> Option<BackendSet> {
+    let id = BackendId::for_vendors().next()?;
+    id.install(
+        "recorder",
+        super::copies::forwarder::attach(recorder, follower_number)?,
+    );
+    Some(BackendSet::EMPTY.with(id))
+}

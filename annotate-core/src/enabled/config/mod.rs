@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use annotate_trace::encoder::TraceOptions;
 use annotate_trace::format::Lanes;
+use annotate_trace::nvtx_tool;
 use annotate_trace::quantity::{parse_duration, parse_size};
 
 use annotate_trace::domain_filter::DomainFilter;
@@ -45,6 +46,8 @@ pub(crate) struct Config {
     pub(crate) declines_tools: bool,
     /// The folder of the launcher that started the process, or an ancestor of it.
     pub(crate) launcher: Option<std::path::PathBuf>,
+    /// Whether the NVTX tool that the environment names is `annotate-nvtx`.
+    pub(crate) names_own_nvtx_tool: bool,
 }
 
 /// Which vendors to look for.
@@ -70,6 +73,7 @@ static UNSET: Config = Config {
     flight: None,
     declines_tools: false,
     launcher: None,
+    names_own_nvtx_tool: false,
 };
 
 pub(crate) fn get() -> &'static Config {
@@ -137,7 +141,12 @@ impl Config {
             ),
             declines_tools: reader.text("ANNOTATE_ATTACH", parse_switch) == Some(false),
             launcher: reader.path(annotate_trace::pool::launcher::VARIABLE, parse_launcher),
+            names_own_nvtx_tool: lookup(nvtx_tool::VARIABLE).is_some_and(nvtx_tool::is_ours),
         }
+    }
+
+    pub(crate) fn starts_paused(&self) -> bool {
+        self.paused || self.window.is_some()
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 
+use crate::enabled::backend::copies::interface::CaptureToken;
 use crate::enabled::lifecycle;
-use crate::enabled::runtime::{self, CaptureToken, ControlLock};
+use crate::enabled::runtime;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 pub(crate) fn set_paused(paused: bool) {
     lifecycle::ensure_started();
-    ControlLock::lock().set_paused(paused);
+    runtime::set_paused(paused);
 }
 
 /// An open capture. Like a range, one that is reached from inside the library does nothing.
@@ -20,13 +21,13 @@ pub fn capture() -> CaptureGuard {
         return CaptureGuard(None);
     }
     lifecycle::ensure_started();
-    CaptureGuard(Some(ControlLock::lock().open_capture()))
+    CaptureGuard(Some(runtime::open_capture()))
 }
 
 impl Drop for CaptureGuard {
     fn drop(&mut self) {
         if let Some(capture) = self.0 {
-            ControlLock::lock().close_capture(capture);
+            runtime::close_capture(capture);
         }
     }
 }

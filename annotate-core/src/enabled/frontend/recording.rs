@@ -8,6 +8,7 @@ use annotate_trace::encoder::TraceOptions;
 use annotate_trace::format;
 use annotate_trace::summary::SummaryRow;
 
+use crate::enabled::backend::copies::forwarder;
 use crate::enabled::backend::recorder::{self, SessionId};
 use crate::enabled::config;
 use crate::enabled::lifecycle;
@@ -18,7 +19,7 @@ use crate::types::lanes::Lanes;
 pub(crate) fn flush() -> io::Result<()> {
     let _reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
-    recorder::flush()
+    recorder::flush().and(forwarder::flush())
 }
 
 /// `None` once it is finished.

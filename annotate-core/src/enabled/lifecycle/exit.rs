@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use crate::enabled::backend::{BackendId, BackendSet, recorder};
+use crate::enabled::backend::{BackendId, BackendSet, copies, recorder};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config;
 use crate::enabled::runtime::{self, Gate};
@@ -56,7 +56,8 @@ extern "C" fn finish() {
     let was_recording = runtime::attached().contains(BackendId::RECORDER) && !runtime::is_paused();
     runtime::detach(BackendSet::RECORDER);
     recorder::finish_all();
-    if !fork::is_forked_child() {
+    // A leader speaks for all copies.
+    if !fork::is_forked_child() && copies::leader().is_none() {
         report_what_never_matched(config::get());
     }
     if was_recording {
@@ -78,7 +79,14 @@ pub(crate) fn warn_if_too_late() {
 }
 
 fn report_what_never_matched(config: &config::Config) {
-    let used: Vec<_> = DomainInfo::all().map(|domain| domain.name).collect();
+    let mut used: Vec<_> = DomainInfo::all().map(|domain| domain.name).collect();
+    for follower in copies::followers() {
+        for name in (0..).map_while(|number| (follower.domain_name)(number).get()) {
+            if !used.contains(&name) {
+                used.push(name);
+            }
+        }
+    }
     for line in config.domains.complaints("ANNOTATE_DOMAINS", &used) {
         report::warn(format_args!("{line}"));
     }
@@ -93,7 +101,7 @@ fn report_what_never_matched(config: &config::Config) {
             _ => {}
         }
     }
-    if !Gate::any_is_listed() && DomainInfo::all().next().is_none() {
+    if !Gate::any_is_listed() && used.is_empty() {
         report::log(format_args!("no annotated code ran"));
     }
     for domain in DomainInfo::all().filter(|domain| !domain.is_enabled()) {

@@ -47,12 +47,20 @@ fn look_for_backends() {
     if config.log {
         report::start_logging();
     }
-    if config.paused || config.window.is_some() {
+    if config.starts_paused() {
         runtime::start_paused();
     }
+    #[cfg(target_os = "linux")]
+    let forwarder = super::copies::meet(config);
+    #[cfg(not(target_os = "linux"))]
+    let forwarder = None;
     let mut found = backend::attach_vendors();
-    if recorder::start_from_environment(config) {
+    if let Some(forwarder) = forwarder {
+        found = found.union(forwarder);
+    } else if recorder::start_from_environment(config) {
         found = found.union(count_session());
+        #[cfg(target_os = "linux")]
+        super::copies::share_recorder();
     }
     if backend::pools::start_from_environment(config) {
         found = found.union(pools::install());

@@ -1,6 +1,8 @@
 //! The life of the library in a process: load, attach and detach, `fork`, and exit.
 
 mod attach;
+#[cfg(target_os = "linux")]
+mod copies;
 mod exit;
 mod load;
 mod pools;

@@ -1,6 +1,9 @@
 //! Who hears what: the attached backends, pause, capture and the domains' switches.
 //!
 //! Each change is followed by `Gate::reset_all`, whose fence orders it for the sites.
+//!
+//! A copy of the library that follows another hands each change to its leader, which then calls the
+//! `switch` functions of every copy.
 
 use std::cell::Cell;
 use std::ptr;
@@ -10,12 +13,15 @@ use std::sync::{Mutex, MutexGuard};
 use super::gate::Gate;
 use super::status::Status;
 use crate::enabled::backend::BackendSet;
+use crate::enabled::backend::copies::interface::{CaptureToken, Follower, Text};
+use crate::enabled::backend::copies::{self, followers};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::reentry::ReentryGuard;
 
 static ATTACHED: AtomicU8 = AtomicU8::new(0);
 static PAUSED: AtomicBool = AtomicBool::new(false);
+static HAS_STARTED_PAUSED: AtomicBool = AtomicBool::new(false);
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
 /// In a forked child, the thread that called `fork`. Only its captures stay open.
 static FORKED_BY: AtomicUsize = AtomicUsize::new(0);
@@ -64,10 +70,83 @@ pub(crate) fn detach(backends: BackendSet) {
 
 /// Pauses our ranges before any backend is attached, so that no vendor is told.
 pub(crate) fn start_paused() {
+    HAS_STARTED_PAUSED.store(true, Ordering::Relaxed);
     PAUSED.store(true, Ordering::Relaxed);
 }
 
+pub(crate) extern "C" fn set_paused(paused: bool) {
+    let _reentry = ReentryGuard::enter();
+    match copies::leader() {
+        Some(leader) => (leader.set_paused)(paused),
+        None => ControlLock::lock().set_paused(paused),
+    }
+}
+
+pub(crate) extern "C" fn open_capture() -> CaptureToken {
+    let _reentry = ReentryGuard::enter();
+    match copies::leader() {
+        Some(leader) => (leader.open_capture)(),
+        None => ControlLock::lock().open_capture(),
+    }
+}
+
+pub(crate) extern "C" fn close_capture(capture: CaptureToken) {
+    let _reentry = ReentryGuard::enter();
+    match copies::leader() {
+        Some(leader) => (leader.close_capture)(capture),
+        None => ControlLock::lock().close_capture(capture),
+    }
+}
+
 pub(crate) fn set_domain_enabled(domain: &DomainInfo, enabled: bool) {
+    let name = Text::new(domain.name);
+    if let Some(leader) = copies::leader() {
+        return (leader.set_domain_enabled)(name, enabled);
+    }
+    let _lock = copies::is_leader().then(ControlLock::lock_unprepared);
+    switch_domain(domain, enabled);
+    followers().for_each(|follower| (follower.switch_domain)(name, enabled));
+}
+
+/// Takes on a copy that has just loaded, and brings it to the state of the others.
+pub(crate) extern "C" fn admit(follower: &'static Follower, starts_paused: bool) -> u64 {
+    let lock = ControlLock::lock_unprepared();
+    // The program may have set the variables only before it loaded this copy.
+    if starts_paused
+        && !HAS_STARTED_PAUSED.swap(true, Ordering::Relaxed)
+        && OPEN_CAPTURES.load(Ordering::Relaxed) == 0
+    {
+        lock.switch_all_ranges(true);
+    }
+    (follower.switch_ranges)(is_paused());
+    for domain in DomainInfo::all().filter(|domain| !domain.is_enabled()) {
+        (follower.switch_domain)(Text::new(domain.name), false);
+    }
+    copies::add_follower(follower);
+    followers().count() as u64
+}
+
+pub(crate) extern "C" fn prepare_to_pause() {
+    let _reentry = ReentryGuard::enter();
+    for (_, backend) in attached().iter() {
+        backend.prepare_to_pause();
+    }
+}
+
+pub(crate) extern "C" fn switch_backends(paused: bool) {
+    let _reentry = ReentryGuard::enter();
+    for (_, backend) in attached().iter() {
+        backend.set_paused(paused);
+    }
+}
+
+pub(crate) extern "C" fn switch_ranges(paused: bool) {
+    if PAUSED.swap(paused, Ordering::Relaxed) != paused {
+        reset_gates_unless_idle();
+    }
+}
+
+pub(crate) fn switch_domain(domain: &DomainInfo, enabled: bool) {
     if domain.set_enabled(enabled) {
         reset_gates_unless_idle();
     }
@@ -86,50 +165,48 @@ fn reset_gates_unless_idle() {
 ///
 /// A library's constructor may pause or resume while it holds the loader's lock. So nothing may call
 /// the loader under this one.
-pub(crate) struct ControlLock {
+pub(super) struct ControlLock {
     _held: MutexGuard<'static, ()>,
     _reentry: ReentryGuard,
 }
 
-/// One open capture.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct CaptureToken {
-    pub(super) fork_generation: u32,
-    pub(super) opened_by: usize,
-}
-
 impl ControlLock {
-    pub(crate) fn lock() -> Self {
+    pub(super) fn lock() -> Self {
+        prepare_to_pause();
+        followers().for_each(|follower| (follower.prepare_to_pause)());
+        Self::lock_unprepared()
+    }
+
+    /// For a change of which no backend is told.
+    fn lock_unprepared() -> Self {
         static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
         let reentry = ReentryGuard::enter();
-        for (_, backend) in attached().iter() {
-            backend.prepare_to_pause();
-        }
         Self {
             _held: fork::lock(LOCK.get_or_init(|_| Mutex::new(()))),
             _reentry: reentry,
         }
     }
 
-    /// A vendor is running whenever our ranges are: it resumes first, and pauses last.
-    pub(crate) fn set_paused(&self, paused: bool) {
-        let tell_vendors = || {
-            for (_, backend) in attached().iter() {
-                backend.set_paused(paused);
-            }
-        };
-        if !paused {
-            tell_vendors();
-        }
-        if PAUSED.swap(paused, Ordering::Relaxed) != paused {
-            reset_gates_unless_idle();
-        }
+    /// A vendor is running whenever any copy's ranges are: it resumes first, and pauses last.
+    fn set_paused(&self, paused: bool) {
+        let switch_followers = || followers().for_each(|it| (it.switch_backends)(paused));
         if paused {
-            tell_vendors();
+            self.switch_all_ranges(paused);
+            switch_followers();
+            switch_backends(paused);
+        } else {
+            switch_backends(paused);
+            switch_followers();
+            self.switch_all_ranges(paused);
         }
     }
 
-    pub(crate) fn open_capture(&self) -> CaptureToken {
+    fn switch_all_ranges(&self, paused: bool) {
+        switch_ranges(paused);
+        followers().for_each(|follower| (follower.switch_ranges)(paused));
+    }
+
+    pub(super) fn open_capture(&self) -> CaptureToken {
         if OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed) == 0 {
             self.set_paused(false);
         }
@@ -140,7 +217,7 @@ impl ControlLock {
         }
     }
 
-    pub(crate) fn close_capture(&self, capture: CaptureToken) {
+    pub(super) fn close_capture(&self, capture: CaptureToken) {
         if capture.opened_by == this_thread() {
             OPENED_HERE.set(OPENED_HERE.get().saturating_sub(1));
         }

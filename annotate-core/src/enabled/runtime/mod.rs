@@ -23,6 +23,7 @@ mod lent_keys;
 mod limited_text;
 mod open;
 mod range_id;
+mod shared_recorder;
 pub(super) mod shortcut;
 mod stack;
 mod start_end;
@@ -53,10 +54,18 @@ pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered, id_of_u
 
 // Who hears them.
 pub(super) use control::{
-    CaptureToken, ControlLock, attach, attached, detach, is_paused, set_domain_enabled,
-    start_paused,
+    attach, attached, close_capture, detach, is_paused, open_capture, set_domain_enabled,
+    set_paused, start_paused,
 };
 pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;
 pub(super) use thread::{after_fork_in_child, is_heard, name_thread};
 pub(super) use window::calls_of_window_range;
+
+// What other copies of the library call.
+#[cfg(target_os = "linux")]
+pub(super) use {
+    control::{admit, prepare_to_pause, switch_backends, switch_domain, switch_ranges},
+    shared_recorder::SHARED_RECORDER,
+    window::{WINDOW_CALLS, close_window, count_window_call},
+};

@@ -12,6 +12,8 @@ mod tool;
 
 use std::ffi::c_char;
 
+use annotate_trace::nvtx_tool::{SWITCHED_OFF, VARIABLE};
+
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::c_text::with_c_text;
 use crate::enabled::backend::support::field_text::with_name_and_fields;
@@ -26,15 +28,6 @@ use attributes::{Attributes, EventText};
 use counters::Series;
 use tool::DomainHandle;
 
-const VARIABLE: &str = if cfg!(target_pointer_width = "32") {
-    "NVTX_INJECTION32_PATH"
-} else {
-    "NVTX_INJECTION64_PATH"
-};
-
-/// The value with which NVIDIA's headers say to switch NVTX off.
-const SWITCHED_OFF: &str = "./.";
-
 pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
     let Some(path) = config::variable(VARIABLE) else {
         report::log(format_args!(
@@ -48,7 +41,14 @@ pub(super) fn attach(is_listed: bool) -> Option<&'static dyn Backend> {
         ));
         return None;
     }
+    if config::get().names_own_nvtx_tool {
+        report::log(format_args!(
+            "nvtx: {VARIABLE} names annotate's own tool, which is for other languages' ranges"
+        ));
+        return None;
+    }
     let library = Library::open(&path);
+    // The tool may have been given another name.
     #[cfg(target_os = "linux")]
     if library.as_ref().is_ok_and(injection::is_inside) {
         report::log(format_args!(

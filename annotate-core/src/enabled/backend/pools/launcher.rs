@@ -1,12 +1,13 @@
 //! The process's side of `annotate run`: a pool in the launcher's folder, which loses nothing.
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{io, process, ptr, thread};
 
-use annotate_trace::pool::launcher::{LOCK_FILE, POOL_EXTENSION};
+use annotate_trace::pool::launcher::{FAILURE_EXTENSION, LOCK_FILE, POOL_EXTENSION};
 use annotate_trace::pool::layout::{DEFAULT_SIZE, Layout, MIN_SIZE, counter};
 use annotate_trace::quantity::parse_size;
 
@@ -67,9 +68,14 @@ pub(super) fn open() {
     match link.create_pool() {
         Ok(()) => report::log(format_args!("ranges go to the launcher, through {path}")),
         Err(_) if has_gone(&link.lock_file) => {}
-        Err(error) => report::warn(format_args!(
-            "the launcher gets no ranges from this process: cannot make {path}: {error}"
-        )),
+        Err(error) => {
+            report::warn(format_args!(
+                "the launcher gets no ranges from this process: cannot make {path}: {error}"
+            ));
+            let who = format!("{} {}", os::process_name(), process::id());
+            let note = format!("{who}, which could not make a pool: {}", error.kind());
+            let _ = symlink(note, link.pool_file.with_extension(FAILURE_EXTENSION));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ mod two_marks;
 
 use std::sync::OnceLock;
 
-use super::{Backend, BackendEvent};
+use super::{Backend, BackendEvent, copies};
 use crate::enabled::backend::support::late_start::LateStart;
 use crate::enabled::backend::support::plain_text::with_sample;
 use crate::enabled::backend::support::single_stack::SingleStack;
@@ -158,7 +158,8 @@ impl Backend for Roctx {
     }
 
     fn set_paused(&self, paused: bool) {
-        if self.switch.set_paused(paused) {
+        // The tool must hear each change once, so of several copies only the leader tells it.
+        if self.switch.set_paused(paused) && copies::leader().is_none() {
             self.api.set_paused(paused);
         }
     }

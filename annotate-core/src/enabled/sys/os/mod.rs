@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod mapped_file;
+#[cfg(target_os = "linux")]
+mod meeting_point;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -16,6 +18,8 @@ use std::thread;
 
 #[cfg(target_os = "linux")]
 pub(crate) use mapped_file::*;
+#[cfg(target_os = "linux")]
+pub(crate) use meeting_point::first_offered;
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;

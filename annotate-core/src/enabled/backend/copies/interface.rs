@@ -1,0 +1,207 @@
+//! What the copies of the library in a process call in one another.
+//!
+//! They may be of different releases and compilers, so all of it is in C's terms. A later release
+//! may add to the end of [`Leader`] and [`Follower`], whose `size` tells. Any other change needs a
+//! new [`MEETING_POINT`], and copies that differ in that do not meet.
+
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU64;
+use std::{slice, str};
+
+use annotate_trace::model::{FieldValue, Number};
+
+use crate::types::intern::AtomicRef;
+
+/// The name under which the leader's table is found.
+pub(crate) const MEETING_POINT: &str = "annotate-leader-v1";
+
+/// What the first copy does for the later ones.
+#[repr(C)]
+pub(crate) struct Leader {
+    pub(crate) size: usize,
+    /// Takes a follower on for good, and returns its number, from 1.
+    pub(crate) admit: extern "C" fn(&'static Follower, starts_paused: bool) -> u64,
+    pub(crate) set_paused: extern "C" fn(bool),
+    pub(crate) open_capture: extern "C" fn() -> CaptureToken,
+    pub(crate) close_capture: extern "C" fn(CaptureToken),
+    pub(crate) set_domain_enabled: extern "C" fn(Text<'_>, bool),
+    /// The calls of the capture window's range so far.
+    pub(crate) window_calls: &'static AtomicU64,
+    /// Returns the call's number, and opens the window if that is `first`.
+    pub(crate) count_window_call: extern "C" fn(first: u64) -> u64,
+    pub(crate) close_window: extern "C" fn(),
+    /// `None` unless it records to the outputs that the environment names.
+    pub(crate) recorder: extern "C" fn() -> Option<&'static SharedRecorder>,
+}
+
+/// What the leader has each later copy do. The `switch` calls come under the leader's lock.
+#[repr(C)]
+pub(crate) struct Follower {
+    pub(crate) size: usize,
+    /// The follower that came before. The leader writes it.
+    pub(crate) next: AtomicRef<Follower>,
+    pub(crate) prepare_to_pause: extern "C" fn(),
+    pub(crate) switch_backends: extern "C" fn(paused: bool),
+    pub(crate) switch_ranges: extern "C" fn(paused: bool),
+    pub(crate) switch_domain: extern "C" fn(Text<'_>, enabled: bool),
+    pub(crate) save_summary: extern "C" fn(),
+    /// The name of each domain that it has used, by number from 0, and then [`Text::NONE`].
+    pub(crate) domain_name: extern "C" fn(usize) -> Text<'static>,
+}
+
+/// One open capture.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct CaptureToken {
+    pub(crate) fork_generation: u32,
+    pub(crate) opened_by: usize,
+}
+
+/// The leader's recorder. Each call but the first is made on the event's own thread.
+#[repr(C)]
+pub(crate) struct SharedRecorder {
+    pub(crate) register: extern "C" fn(&LabelParts) -> LabelHandle,
+    pub(crate) name_thread: extern "C" fn(Text<'_>),
+    /// This and `start` return whether the range was accepted.
+    pub(crate) push: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
+    /// Closes the newest range in the label's domain.
+    pub(crate) pop: unsafe extern "C" fn(LabelHandle),
+    pub(crate) start: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
+    pub(crate) end: unsafe extern "C" fn(LabelHandle, range_id: u64),
+    pub(crate) mark: unsafe extern "C" fn(LabelHandle, &Event<'_>),
+    pub(crate) counter: unsafe extern "C" fn(LabelHandle, Value<'_>),
+    pub(crate) identify: extern "C" fn(newer: usize, range_id: u64),
+    pub(crate) add_fields: extern "C" fn(&Event<'_>),
+    /// Returns whether it succeeded. If not, it has said why.
+    pub(crate) flush: extern "C" fn() -> bool,
+}
+
+/// Only one that `register` gave may be passed to the recorder.
+pub(crate) type LabelHandle = usize;
+
+/// Its texts last for good, since a follower is never unloaded.
+#[repr(C)]
+pub(crate) struct LabelParts {
+    pub(crate) domain: Text<'static>,
+    pub(crate) name: Text<'static>,
+    pub(crate) category: Text<'static>,
+    pub(crate) module: Text<'static>,
+    pub(crate) file: Text<'static>,
+    pub(crate) line: u32,
+    pub(crate) is_poll: bool,
+}
+
+#[repr(C)]
+pub(crate) struct Event<'a> {
+    pub(crate) name: Text<'a>,
+    pub(crate) payload: Value<'a>,
+    pub(crate) range_id: u64,
+    pub(crate) has_parent: bool,
+    pub(crate) parent: u64,
+    pub(crate) fields: Slice<'a, Field<'a>>,
+}
+
+#[repr(C)]
+pub(crate) struct Field<'a> {
+    pub(crate) name: Text<'a>,
+    pub(crate) value: Value<'a>,
+}
+
+/// An `Option<FieldValue>`.
+#[derive(Clone, Copy)]
+#[repr(C, u8)]
+pub(crate) enum Value<'a> {
+    None,
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    Bool(bool),
+    Text(Text<'a>),
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn new(value: Option<FieldValue<'a>>) -> Self {
+        match value {
+            None => Self::None,
+            Some(FieldValue::Number(Number::Unsigned(value))) => Self::Unsigned(value),
+            Some(FieldValue::Number(Number::Signed(value))) => Self::Signed(value),
+            Some(FieldValue::Number(Number::Float(value))) => Self::Float(value),
+            Some(FieldValue::Bool(value)) => Self::Bool(value),
+            Some(FieldValue::Text(text)) => Self::Text(Text::new(text)),
+        }
+    }
+
+    pub(crate) fn get(self) -> Option<FieldValue<'a>> {
+        match self {
+            Self::Bool(value) => Some(FieldValue::Bool(value)),
+            Self::Text(text) => text.get().map(FieldValue::Text),
+            _ => self.number().map(FieldValue::Number),
+        }
+    }
+
+    pub(crate) fn number(self) -> Option<Number> {
+        match self {
+            Self::Unsigned(value) => Some(Number::Unsigned(value)),
+            Self::Signed(value) => Some(Number::Signed(value)),
+            Self::Float(value) => Some(Number::Float(value)),
+            Self::None | Self::Bool(_) | Self::Text(_) => None,
+        }
+    }
+}
+
+/// An `Option<&str>`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Text<'a> {
+    start: *const u8,
+    length: usize,
+    borrows: PhantomData<&'a str>,
+}
+
+impl<'a> Text<'a> {
+    pub(crate) const NONE: Self = Self {
+        start: std::ptr::null(),
+        length: 0,
+        borrows: PhantomData,
+    };
+
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self {
+            start: text.as_ptr(),
+            length: text.len(),
+            borrows: PhantomData,
+        }
+    }
+
+    pub(crate) fn get(self) -> Option<&'a str> {
+        // SAFETY: `new` took the two parts from a `&'a str`.
+        let bytes = || unsafe { slice::from_raw_parts(self.start, self.length) };
+        // SAFETY: as above.
+        (!self.start.is_null())
+            .then(bytes)
+            .map(|it| unsafe { str::from_utf8_unchecked(it) })
+    }
+}
+
+/// A `&[T]`.
+#[repr(C)]
+pub(crate) struct Slice<'a, T> {
+    start: *const T,
+    length: usize,
+    borrows: PhantomData<&'a [T]>,
+}
+
+impl<'a, T> Slice<'a, T> {
+    pub(crate) fn new(items: &'a [T]) -> Self {
+        Self {
+            start: items.as_ptr(),
+            length: items.len(),
+            borrows: PhantomData,
+        }
+    }
+
+    pub(crate) fn get(&self) -> &'a [T] {
+        // SAFETY: `new` took the two parts from a `&'a [T]`.
+        unsafe { slice::from_raw_parts(self.start, self.length) }
+    }
+}

@@ -1,0 +1,88 @@
+//! Meeting the other copies of the library in the process, as this one loads. Linux only.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::enabled::backend::copies::interface::{Follower, Leader, SharedRecorder, Text};
+use crate::enabled::backend::{self, BackendSet, copies, recorder};
+use crate::enabled::catalog::DomainInfo;
+use crate::enabled::config::Config;
+use crate::enabled::runtime;
+use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::sys::{os, report};
+use crate::types::intern::AtomicRef;
+
+static AS_LEADER: Leader = Leader {
+    size: size_of::<Leader>(),
+    admit: runtime::admit,
+    set_paused: runtime::set_paused,
+    open_capture: runtime::open_capture,
+    close_capture: runtime::close_capture,
+    set_domain_enabled,
+    window_calls: &runtime::WINDOW_CALLS,
+    count_window_call: runtime::count_window_call,
+    close_window: runtime::close_window,
+    recorder: shared_recorder,
+};
+
+static AS_FOLLOWER: Follower = Follower {
+    size: size_of::<Follower>(),
+    next: AtomicRef::new(),
+    prepare_to_pause: runtime::prepare_to_pause,
+    switch_backends: runtime::switch_backends,
+    switch_ranges: runtime::switch_ranges,
+    switch_domain,
+    save_summary,
+    domain_name,
+};
+
+static SHARES_RECORDER: AtomicBool = AtomicBool::new(false);
+
+/// Becomes the leader or a follower, if the environment asks for one timeline. Returns the backend
+/// that stands in for a recorder of this copy's own, if the leader's serves it.
+pub(super) fn meet(config: &Config) -> Option<BackendSet> {
+    if config.launcher.is_none() && !config.names_own_nvtx_tool {
+        return None;
+    }
+    os::pin_module();
+    if let Err(error) = copies::find_leader(&AS_LEADER) {
+        report::log(format_args!(
+            "this copy of the library acts alone, since it cannot look for others: {error}"
+        ));
+    }
+    let leader = copies::leader()?;
+    let number = (leader.admit)(&AS_FOLLOWER, config.starts_paused());
+    report::log(format_args!(
+        "this copy of the library follows one that was loaded earlier"
+    ));
+    let recorder = (leader.recorder)().filter(|_| config.names_own_nvtx_tool)?;
+    backend::attach_forwarder(recorder, number)
+}
+
+/// To be called once the recorder has the outputs that the environment names.
+pub(super) fn share_recorder() {
+    SHARES_RECORDER.store(true, Ordering::Relaxed);
+}
+
+extern "C" fn shared_recorder() -> Option<&'static SharedRecorder> {
+    (SHARES_RECORDER.load(Ordering::Relaxed)).then_some(&runtime::SHARED_RECORDER)
+}
+
+extern "C" fn set_domain_enabled(name: Text<'_>, enabled: bool) {
+    let _reentry = ReentryGuard::enter();
+    runtime::set_domain_enabled(DomainInfo::named(name.get().unwrap_or_default()), enabled);
+}
+
+extern "C" fn switch_domain(name: Text<'_>, enabled: bool) {
+    let _reentry = ReentryGuard::enter();
+    runtime::switch_domain(DomainInfo::named(name.get().unwrap_or_default()), enabled);
+}
+
+extern "C" fn save_summary() {
+    let _reentry = ReentryGuard::enter();
+    recorder::save_summary();
+}
+
+extern "C" fn domain_name(number: usize) -> Text<'static> {
+    let domain = DomainInfo::all().nth(number);
+    domain.map_or(Text::NONE, |domain| Text::new(domain.name))
+}

@@ -1,0 +1,64 @@
+//! One address that all modules of a process can find, though they share no symbol. Linux only.
+//!
+//! It is kept in the name of an empty mapping, which a forked child inherits and `exec` removes.
+//! That needs neither the loader nor anything in a module's file, which tools such as `patchelf`
+//! rearrange.
+
+use std::ffi::{CString, c_int};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::ptr;
+
+/// The address that was first offered under `name` in this process, which may be `offer`.
+pub(crate) fn first_offered(name: &str, offer: usize) -> io::Result<usize> {
+    // Each process has this file to itself, so a lock on it is a lock for the process.
+    let maps = File::open("/proc/self/maps")?;
+    flock(&maps, libc::LOCK_EX)?;
+    let first = find(&maps, name).and_then(|found| match found {
+        Some(address) => Ok(address),
+        None => publish(name, offer).map(|()| offer),
+    });
+    // Closing would not unlock it, if another thread has forked meanwhile.
+    flock(&maps, libc::LOCK_UN)?;
+    first
+}
+
+fn find(mut maps: &File, name: &str) -> io::Result<Option<usize>> {
+    let mut bytes = Vec::new();
+    maps.read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let prefix = format!("/memfd:{name}-");
+    Ok(text.lines().find_map(|line| {
+        let path = line.split_whitespace().nth(5)?;
+        usize::from_str_radix(path.strip_prefix(&prefix)?, 16).ok()
+    }))
+}
+
+fn publish(name: &str, address: usize) -> io::Result<()> {
+    let name = CString::new(format!("{name}-{address:x}"))?;
+    // SAFETY: the name is a C string.
+    let number = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+    if number < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nobody else closes it.
+    let _file = unsafe { OwnedFd::from_raw_fd(number) };
+    let (access, flags) = (libc::PROT_NONE, libc::MAP_PRIVATE);
+    // SAFETY: the system chooses the address, so no other mapping is replaced.
+    match unsafe { libc::mmap(ptr::null_mut(), 1, access, flags, number, 0) } {
+        libc::MAP_FAILED => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+fn flock(file: &File, operation: c_int) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    while unsafe { libc::flock(file.as_raw_fd(), operation) } != 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    Ok(())
+}

@@ -18,7 +18,7 @@ use super::signals::{self, Signals};
 use super::watching::{POLL_INTERVAL, parse_pool_size};
 use crate::analysis::summaries::{Unit, add_up, sorted_rows, summarize};
 use crate::present::{self, count, some_of};
-use crate::source::live::{Launcher, Recorded};
+use crate::source::live::{Launcher, Recorded, name_nvtx_tool};
 use crate::source::{Selection, Sources};
 
 /// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
@@ -33,6 +33,7 @@ const EXAMPLES: &str = "\
 Examples:
   annotate run -- ./app                                the summary, on stderr
   annotate run -o tests.pftrace -- cargo test          one trace of all processes
+  annotate run -- python train.py                      with the NVTX ranges of Python and C++
   mpirun -n 4 annotate run -o 'rank%q{OMPI_COMM_WORLD_RANK}.pftrace' -- ./solver
 
 It exits as the command did.";
@@ -71,6 +72,7 @@ impl Run {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         launcher.prepare(&mut command);
+        let nvtx_tool = name_nvtx_tool(&mut command);
         signals.prepare(&mut command);
         let mut children = match Children::start(&mut command) {
             Ok(children) => children,
@@ -84,6 +86,9 @@ impl Run {
                 return Ok(ExitCode::from(if is_missing { 127 } else { 126 }));
             }
         };
+        if let Err(cause) = nvtx_tool {
+            present::message(format_args!("only Rust's ranges are recorded: {cause:#}"));
+        }
         raise_descriptor_limit();
 
         let status = children.supervise(&mut launcher, &signals);
@@ -109,11 +114,12 @@ impl Run {
         recorded.problems.iter().for_each(present::message);
         if recorded.logs.is_empty() {
             present::message(match recorded.has_met_library {
+                _ if !recorded.problems.is_empty() => "nothing was recorded",
                 true => {
                     "nothing was recorded: no annotated call was made, or none in a domain that is on"
                 }
                 false => {
-                    "nothing was recorded: no process had annotate in it. It may be built with the feature \
+                    "nothing was recorded: no process had annotate in it or called NVTX. It may be built with the feature \
                      `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
                 }
             });

@@ -1,5 +1,7 @@
 //! The launcher's half of `annotate run`: a folder in which processes leave pools, and their draining.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use annotate_trace::format::LeftOut;
-use annotate_trace::pool::launcher::{LOCK_FILE, POOL_EXTENSION, VARIABLE};
+use annotate_trace::pool::launcher::{FAILURE_EXTENSION, LOCK_FILE, POOL_EXTENSION, VARIABLE};
 use annotate_trace::pool::layout::counter;
 use annotate_trace::pool::{PoolBytes, PoolError, PoolReader};
 use anyhow::{Context, Result};
@@ -136,6 +138,11 @@ impl Launcher {
         }
         let has_met_library = !logs.is_empty();
         logs.retain(|log| !log.is_empty());
+        let failure = note_on_failures(self.folder.path());
+        match logs.first_mut() {
+            Some(log) => log.left_out.extend(failure),
+            None => self.problems.extend(failure),
+        }
         Recorded {
             logs,
             has_met_library,
@@ -224,6 +231,22 @@ impl OpenPool {
     }
 }
 
+/// Tells of the processes that could not make their pools.
+fn note_on_failures(folder: &Path) -> Option<String> {
+    let paths = fs::read_dir(folder).ok()?.flatten().map(|it| it.path());
+    let links = paths.filter(|it| it.extension().is_some_and(|it| it == FAILURE_EXTENSION));
+    let texts = BTreeSet::from_iter(links.filter_map(|it| fs::read_link(it).ok()));
+    let more = match texts.len().checked_sub(1)? {
+        0 => String::new(),
+        more => format!(" and of {more} more"),
+    };
+    let first = texts.first()?.display();
+    Some(format!(
+        "the events of {first}{more}{}",
+        LeftOut::LAST_WORDS
+    ))
+}
+
 fn make_folder(parent: &Path) -> io::Result<TempDir> {
     remove_abandoned_folders(parent);
     let mut builder = tempfile::Builder::new();
@@ -272,7 +295,9 @@ fn remove_if_only_ours(folder: &Path) {
             .map(|it| it.path()),
     );
     let is_ours = |path: &PathBuf| match path.extension() {
-        Some(extension) => extension == POOL_EXTENSION || extension == "new",
+        Some(extension) => [POOL_EXTENSION, FAILURE_EXTENSION, "new"]
+            .map(OsStr::new)
+            .contains(&extension),
         None => path.ends_with(LOCK_FILE) && fs::metadata(path).is_ok_and(|it| it.len() < 32),
     };
     if paths.iter().all(is_ours) {

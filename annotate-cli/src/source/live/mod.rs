@@ -6,6 +6,7 @@ mod attachment;
 mod elf_notes;
 mod host;
 mod launcher;
+mod nvtx_tool;
 mod rights;
 mod watch;
 
@@ -17,6 +18,7 @@ use self::host::{Access, Host};
 use super::pools::{PoolLog, ProcessLog, Spool};
 
 pub(crate) use launcher::{Launcher, Recorded};
+pub(crate) use nvtx_tool::name_nvtx_tool;
 pub(crate) use watch::{Progress, Watch};
 
 /// All that the process's flight recorders hold. The process is only read.

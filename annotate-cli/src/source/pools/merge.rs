@@ -1,7 +1,8 @@
 //! Plays the logs of all copies of the library in a process as the events of one.
 //!
 //! Each copy has its own labels, ids and idea of the time. Domains are matched by name, and threads
-//! by the system's id.
+//! by the system's id. A start/end range with no parent in its own copy gets the range that another
+//! had open on its thread.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use annotate_trace::format::LeftOut;
 use annotate_trace::list::grown_to;
 use annotate_trace::model::{Details, DomainId, LabelId, LabelInfo, RangeId};
 use anyhow::{Context, Result};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::entry::{Entry, Kind};
@@ -25,6 +26,9 @@ const CLOCK_ERROR_NANOS: u64 = 100_000;
 const ID_BITS: u32 = 40;
 /// The ids of the splits that are made here lie above the copies', and below those of thread lanes.
 const FIRST_SPLIT_ID: u64 = 1 << 51;
+
+/// The same for the ids that are given here, to parents that have none.
+const FIRST_PARENT_ID: u64 = 1 << 51;
 
 /// The part of a log that is read, by its process's monotonic clock.
 #[derive(Clone, Copy)]
@@ -87,6 +91,8 @@ pub(super) fn play(
         window,
         wall_offset,
         split_count: 0,
+        parent_count: 0,
+        parents: HashMap::default(),
         events,
         to,
     };
@@ -103,6 +109,9 @@ struct Player<'a, 'b> {
     /// By copy, and then by its own label: the process's label, if the name is static.
     static_labels: Vec<Vec<Option<LabelId>>>,
     split_count: u64,
+    parent_count: u64,
+    /// By track: the parents that start/end ranges have in other copies.
+    parents: HashMap<u64, RangeId>,
     events: &'a mut ProcessEvents,
     to: &'a mut Destination<'b>,
 }
@@ -127,6 +136,8 @@ struct Pushed {
     dynamic_name: String,
     /// Its unfinished end, which waits for those of the newer ranges of its domain.
     waiting_end: Option<Box<Arguments>>,
+    /// The tracks of other copies' start/end ranges that began directly inside it.
+    children: Vec<u64>,
 }
 
 impl<'a> Player<'a, '_> {
@@ -171,15 +182,19 @@ impl<'a> Player<'a, '_> {
     }
 
     fn play_on_thread(&mut self, lane: &mut Lane, copy: usize, entry: &mut Entry) -> Result<()> {
+        let key = (copy, entry.stamp.event);
         if entry.kind == Kind::Orphan {
+            if let Some(around) = lane.open.last_mut().filter(|open| open.key.0 != copy) {
+                around.children.push(unique(copy, entry.stamp.event));
+            }
             return Ok(());
         }
-        let key = (copy, entry.stamp.event);
         if entry.kind == Kind::Pop {
             if !lane.too_deep.remove(&key)
                 && let Some(at) = lane.open.iter().rposition(|open| open.key == key)
             {
                 lane.now = lane.now.max(self.time_of_end(entry));
+                self.adopt_children(&mut lane.open[at], &mut entry.arguments);
                 self.pop(lane, at, &entry.arguments)?;
             }
             return Ok(());
@@ -210,6 +225,7 @@ impl<'a> Player<'a, '_> {
                     _ => found.name.to_owned(),
                 },
                 waiting_end: None,
+                children: Vec::new(),
             }),
             (Kind::Mark, _) => self.events.mark(lane.thread, found, self.to)?,
             (_, Some(value)) => self
@@ -218,6 +234,21 @@ impl<'a> Player<'a, '_> {
             (_, None) => {}
         }
         Ok(())
+    }
+
+    /// Makes the range its children's parent, by the id that its end has or now gets.
+    #[inline]
+    fn adopt_children(&mut self, range: &mut Pushed, end: &mut Arguments) {
+        if range.children.is_empty() {
+            return;
+        }
+        let id = &mut end.details.range_id;
+        if *id == RangeId::NONE {
+            *id = RangeId(FIRST_PARENT_ID + self.parent_count);
+            self.parent_count += 1;
+        }
+        self.parents
+            .extend(range.children.drain(..).map(|track| (track, *id)));
     }
 
     /// Ends the open range at `at`. Newer ranges of its domain are another copy's, and are split.
@@ -270,6 +301,9 @@ impl<'a> Player<'a, '_> {
             let entry = &mut cursor.entry;
             let track = unique(copy, entry.stamp.event);
             let is_early = entry.stamp.time < self.window.from;
+            if let Some(parent) = self.parents.remove(&track) {
+                entry.arguments.details.parent = Some(parent);
+            }
             match entry.kind {
                 Kind::Start if !self.window.keeps(entry.stamp.time) => {}
                 Kind::Start if is_early => drop(older.insert(track, entry.clone())),

@@ -73,7 +73,7 @@ pub(super) fn open() {
                 "the launcher gets no ranges from this process: cannot make {path}: {error}"
             ));
             let who = format!("{} {}", os::process_name(), process::id());
-            let note = format!("{who}, which could not make a pool: {}", error.kind());
+            let note = format!("{who} (no pool: {})", error.kind());
             let _ = symlink(note, link.pool_file.with_extension(FAILURE_EXTENSION));
         }
     }

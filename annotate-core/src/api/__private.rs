@@ -12,6 +12,14 @@ use super::range_id::RangeId;
 pub use super::return_type::ReturnType;
 use super::wrapped::Wrapped;
 use crate::implementation;
+/// For `annotate-nvtx`, which is never built without the runtime.
+#[cfg(all(
+    feature = "enable",
+    not(feature = "disable"),
+    not(miri),
+    any(target_os = "linux", target_os = "macos", windows)
+))]
+pub use crate::implementation::foreign;
 pub use crate::implementation::{
     CaptureGuard, Guard, Keys, LazyPolls, Polls, Site, StartEndRange, call, capture, inherited,
 };

@@ -1,1 +1,143 @@
-//! The ranges of code in other languages.
+//! The ranges of code in other languages: all that `annotate-nvtx` needs of the runtime.
+//!
+//! Such code has no sites, so it asks for its labels itself. Any name may open the capture window.
+
+#![expect(
+    missing_debug_implementations,
+    clippy::new_without_default,
+    reason = "one crate of ours uses it, through `__private`"
+)]
+
+mod state;
+
+pub use state::{ProcessLocal, Warning};
+
+use annotate_trace::model::DomainId;
+
+use super::domain::guard_if_attached;
+use crate::enabled::catalog::{self, Category, DomainInfo, within_limit};
+use crate::enabled::lifecycle;
+use crate::enabled::runtime::{self, Call, KeyFn, Keys, StartEndRange, Status};
+use crate::types::event::{Event, EventName, Payload};
+use crate::types::intern::leak;
+use crate::types::{name, text};
+
+/// The most bytes that are kept of a text.
+pub const MAX_TEXT_BYTES: usize = text::MAX_BYTES;
+
+/// Stands for every name beyond a limit on their number.
+pub const OTHER: &str = name::OTHER;
+
+/// Whether events are of no use, so that their caller need not read them.
+#[inline]
+pub fn is_idle() -> bool {
+    Status::is_idle()
+}
+
+#[derive(Clone, Copy)]
+pub struct Domain(&'static DomainInfo);
+
+impl Domain {
+    /// An empty name is the default domain.
+    pub fn named(name: &str) -> Self {
+        Self(DomainInfo::named(match name {
+            "" => name::DEFAULT_DOMAIN,
+            name => name,
+        }))
+    }
+
+    #[inline]
+    pub fn with_id(id: u16) -> Option<Self> {
+        DomainInfo::with_id(DomainId(id)).map(Self)
+    }
+
+    #[inline]
+    pub fn id(self) -> u16 {
+        self.0.id.0
+    }
+
+    /// Makes a label that is never freed, so the caller must limit their number.
+    pub fn new_label(self, name: &'static str, category: Option<&str>) -> Label {
+        let mut label = catalog::Label::new(self.0, Some(within_limit(name)));
+        label.category = category.and_then(|name| Category::named(self.0, name));
+        Label(leak(label))
+    }
+
+    /// The label of events that bring their own name.
+    #[inline]
+    pub fn unnamed_label(self, category: Option<&'static str>) -> Label {
+        Label(catalog::Label::unnamed(self.0, category))
+    }
+
+    /// `None` beyond the limit on counters.
+    pub fn counter_label(self, name: &str) -> Option<Label> {
+        catalog::Label::of_counter(self.0, name).map(Label)
+    }
+
+    /// Closes the newest push, and returns its depth if it was heard.
+    #[inline]
+    pub fn pop(self) -> Option<usize> {
+        runtime::pop(&guard_if_attached()?, self.0)
+    }
+}
+
+/// A domain, with a category and a static name if it has them.
+#[derive(Clone, Copy)]
+pub struct Label(&'static catalog::Label);
+
+impl Label {
+    pub fn sample(self, value: impl Payload) {
+        if let Some(reentry) = guard_if_attached() {
+            lifecycle::warn_if_too_late();
+            let call = Call::new(reentry, self.0);
+            runtime::sample(call, Some(&mut |keys| keys.payload(&value)));
+        }
+    }
+}
+
+/// One range or mark.
+pub struct Annotation<'a> {
+    pub label: Label,
+    /// Its name is text, and is the label's if that has one.
+    pub event: Event<'a>,
+    /// A name and a text.
+    pub field: Option<(&'a str, &'a str)>,
+}
+
+impl Annotation<'_> {
+    /// Returns the range's depth if it is heard.
+    #[inline]
+    pub fn push(&self) -> Option<usize> {
+        self.send(true, runtime::push)?
+    }
+
+    pub fn start(&self) -> Option<StartEndRange> {
+        self.send(true, runtime::start)
+    }
+
+    pub fn mark(&self) {
+        self.send(false, runtime::mark);
+    }
+
+    /// Only a range counts towards the capture window.
+    #[inline(always)]
+    fn send<R>(&self, is_range: bool, send: impl FnOnce(Call, KeyFn<'_>) -> R) -> Option<R> {
+        let (reentry, Label(label), event) = (guard_if_attached()?, self.label, &self.event);
+        lifecycle::warn_if_too_late();
+        let call = match event.name {
+            EventName::Text(_name) if is_range => Call::new(reentry, label),
+            _ => Call::new(reentry, label),
+        };
+        let mut fill = |keys: &mut Keys| {
+            keys.copy_from(event);
+            if let Some((name, text)) = self.field {
+                keys.field(name, text);
+            }
+        };
+        let has_keys = label.name.is_none()
+            || event.color.is_some()
+            || event.payload.is_some()
+            || self.field.is_some();
+        Some(send(call, has_keys.then_some(&mut fill)))
+    }
+}

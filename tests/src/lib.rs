@@ -8,6 +8,7 @@ mod calls;
 mod lab;
 pub mod model;
 mod nsys;
+mod nvtx_clients;
 mod program;
 mod scratch;
 mod summary;
@@ -16,6 +17,7 @@ pub mod trace;
 
 pub use build::Build;
 pub use nsys::{Nsys, NsysReport, NvtxExtras};
+pub use nvtx_clients::{compile_nvtx_client, installed, nvtx_tool};
 pub use program::{Outcome, Program, Running, command_line};
 pub use scratch::Scratch;
 pub use summary::{Summary, SummaryRow};

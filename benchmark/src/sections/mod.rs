@@ -6,6 +6,7 @@ mod command;
 mod example;
 mod fields;
 mod flight;
+mod hosting;
 mod instructions;
 mod live;
 mod memory;
@@ -82,6 +83,11 @@ pub const SECTIONS: &[Section] = &[
         "live",
         live::run,
         "what record -p and run keep, at each rate",
+    ),
+    Section::new(
+        "hosting",
+        hosting::run,
+        "a C++ range under annotate run, and under nsys",
     ),
     Section::new("memory", memory::run, "peak memory in long runs"),
     Section::new("tasks", tasks::run, "a million tasks with children"),

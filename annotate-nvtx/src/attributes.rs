@@ -62,7 +62,9 @@ impl AttributesPointer {
         if self.0.is_null() {
             return None;
         }
-        let size = self.0.wrapping_byte_add(std::mem::offset_of!(Attributes, size));
+        let size = self
+            .0
+            .wrapping_byte_add(std::mem::offset_of!(Attributes, size));
         // SAFETY: attributes of any size begin with their version and their size.
         let size = usize::from(unsafe { size.cast::<u16>().read_unaligned() });
         // SAFETY: they are long enough, and any bits are valid.

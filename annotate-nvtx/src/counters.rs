@@ -1,6 +1,6 @@
 //! The functions of NVTX's counters extension.
 
-use annotate::__private::foreign::{Label, Warning};
+use annotate::__private::foreign::{self, Label, Warning};
 
 use crate::domains::DomainHandle;
 use crate::strings::StringHandle;
@@ -55,7 +55,9 @@ pub(crate) unsafe extern "C" fn register(
     let name = if name.is_empty() { UNNAMED } else { &name };
     // Registering the same counter again gives the same id, and takes no room.
     let id = match attributes.id {
-        NO_COUNTER => FIRST_TOOL_ID + 2 * StringHandle::register(name).0 as u64 + u64::from(is_unsigned),
+        NO_COUNTER => {
+            FIRST_TOOL_ID + 2 * StringHandle::register(name).0 as u64 + u64::from(is_unsigned)
+        }
         chosen => chosen,
     };
     let make = |key| {
@@ -85,6 +87,16 @@ pub(crate) extern "C" fn sample_integer(domain: DomainHandle, id: u64, value: i6
 pub(crate) extern "C" fn sample_float(domain: DomainHandle, id: u64, value: f64) {
     if let Some(counter) = for_sample(domain, id) {
         counter.label.sample(value);
+    }
+}
+
+/// For the samples that come as bytes, which only their schema could explain.
+pub(crate) extern "C" fn leave_out() {
+    static LEFT_OUT: Warning = Warning::new();
+    if !foreign::is_idle() {
+        LEFT_OUT.warn(format_args!(
+            "an NVTX counter's samples are not recorded unless each comes alone, as a 64-bit integer or float"
+        ));
     }
 }
 

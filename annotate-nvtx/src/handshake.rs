@@ -13,7 +13,8 @@ use crate::{calls, counters};
 /// Where a client keeps one function.
 type Slot = AtomicPtr<()>;
 
-/// Functions, each with the number of its slot.
+/// Functions, each with the number of its slot. One may leave out its slot's last arguments, as
+/// C's calling conventions allow.
 type Functions = &'static [(usize, *const ())];
 
 macro_rules! functions {
@@ -55,8 +56,6 @@ const DOMAINS: Functions = functions! {
     13 => calls::create_domain::<Wide>,
 };
 
-/// Clients pass these further arguments, which C's calling conventions let a function ignore.
-///
 /// NCCL closes ordinary ranges through slot 4. Slot 7 asks whether a domain is enabled, and means
 /// yes while it is empty: Python keeps the answer, so one no would silence a domain for good.
 const PAYLOADS: Functions = functions! {
@@ -71,6 +70,8 @@ const COUNTERS: Functions = functions! {
     0 => counters::register,
     1 => counters::sample_integer,
     2 => counters::sample_float,
+    3 => counters::leave_out,
+    5 => counters::leave_out,
 };
 
 /// `NvtxExportTableCallbacks`.

@@ -21,7 +21,8 @@ pub(crate) fn find(domain: Domain, name: StringHandle, category: StringHandle) -
     const HANDLE_BITS: u32 = 24;
     static LABELS: Table<Entry, { 2 * MAX_LABELS }> = Table::new();
 
-    let key = (u64::from(domain.id()) << HANDLE_BITS | category.0 as u64) << HANDLE_BITS | name.0 as u64;
+    let key =
+        (u64::from(domain.id()) << HANDLE_BITS | category.0 as u64) << HANDLE_BITS | name.0 as u64;
     let make = || {
         let name = name.text().filter(|name| name.len() <= MAX_NAME_BYTES)?;
         let label = domain.new_label(name, category.text());

@@ -26,7 +26,8 @@ impl StringHandle {
         static FULL: Warning = Warning::new();
 
         let keep = || {
-            let with_text = |bytes| Some(bytes + text.len()).filter(|&it| it <= MAX_MEBIBYTES << 20);
+            let with_text =
+                |bytes| Some(bytes + text.len()).filter(|&it| it <= MAX_MEBIBYTES << 20);
             let counted = BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_text);
             counted.is_ok().then(|| text.into())
         };

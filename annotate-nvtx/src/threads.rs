@@ -51,7 +51,10 @@ fn look_for_name() {
     // NVTX asks for the first, and many programs pass the second.
     let own_ids = [system_id as u32, posix_id as u32];
     let newest = WAITING.with(|waiting| {
-        let newest = waiting.iter().rfind(|(id, _)| own_ids.contains(id)).cloned();
+        let newest = waiting
+            .iter()
+            .rfind(|(id, _)| own_ids.contains(id))
+            .cloned();
         waiting.retain(|(id, _)| !own_ids.contains(id));
         newest
     });

@@ -41,6 +41,11 @@ fn the_command_has_no_cycle() {
 }
 
 #[test]
+fn the_nvtx_tool_has_no_cycle() {
+    assert_none(&rules::cycles(&read("annotate-nvtx")));
+}
+
+#[test]
 fn trace_has_no_cycle() {
     assert_none(&rules::cycles(&read("annotate-trace")));
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use annotate_tests::{Program, repository};
 
-pub(crate) const CRATES: [&str; 4] = [
+pub(crate) const CRATES: [&str; 5] = [
     "annotate-macros",
     "annotate-trace",
     "annotate-core",
+    "annotate-nvtx",
     "annotate-cli",
 ];
 

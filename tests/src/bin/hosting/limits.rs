@@ -1,0 +1,49 @@
+//! More of each thing than the tool keeps.
+
+use crate::client::*;
+use crate::system::{peak_memory, thread_id};
+use crate::{Scenario, argument};
+
+pub(crate) const SCENARIOS: &[Scenario] = &[("too-many", too_many)];
+
+/// Prints by how many KiB the peak of memory grew: in all, and over the second half of the calls.
+fn too_many() {
+    let (count, call): (u32, fn(u32)) = match &*argument() {
+        "strings" => (1_000_000, |number| registered(&format!("name {number}"))),
+        "long-strings" => (10_000, |number| registered(&format!("{number:04000}"))),
+        "equal-strings" => (300_000, |_| registered("same")),
+        "open-ranges" => (600_000, |_| _ = start_a(c"open".as_ptr())),
+        "categories" => (10_000, |number| {
+            mark_ex(&Attributes::registered(0, "mark").category(number + 1));
+        }),
+        "counters" => (10_000, |number| {
+            let name = narrow(&number.to_string());
+            sample_integer(
+                0,
+                register_counter(0, &Counter::new(&name, Counter::SIGNED)),
+                1,
+            );
+        }),
+        "thread-names" => (10_000, |number| {
+            // Linux has no such ids.
+            name_thread_a(1 << 30 | number, narrow(&"x".repeat(2000)).as_ptr());
+            if number == 9_999 {
+                name_thread_a(thread_id(), c"still named".as_ptr());
+            }
+        }),
+        other => panic!("{other} is not limited"),
+    };
+    registered("before");
+    let before = peak_memory();
+    (0..count / 2).for_each(call);
+    let halfway = peak_memory();
+    (count / 2..count).for_each(call);
+    println!("{} {}", peak_memory() - before, peak_memory() - halfway);
+    registered("before");
+    range(c"after");
+}
+
+fn registered(name: &str) {
+    push_ex(&Attributes::registered(0, name));
+    pop();
+}

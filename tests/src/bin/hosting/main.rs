@@ -1,0 +1,33 @@
+//! Usage: `hosting SCENARIO [ARGUMENT]`. The NVTX client that the suite `hosting` runs.
+//!
+//! It names neither `annotate` nor the harness, so the tool's copy of the library is the only one.
+
+mod bad_input;
+mod client;
+mod limits;
+mod processes;
+#[expect(dead_code, reason = "the client needs only some of it")]
+#[path = "../../system.rs"]
+mod system;
+mod tour;
+
+/// A scenario's name, and its `main`.
+type Scenario = (&'static str, fn());
+
+fn main() {
+    let scenarios = [
+        bad_input::SCENARIOS,
+        limits::SCENARIOS,
+        processes::SCENARIOS,
+        tour::SCENARIOS,
+    ];
+    let wanted = std::env::args().nth(1).expect("a scenario");
+    let mut scenarios = scenarios.into_iter().flatten();
+    let scenario = scenarios.find(|(name, _)| *name == wanted);
+    client::attach();
+    scenario.expect("a known scenario").1();
+}
+
+fn argument() -> String {
+    std::env::args().nth(2).expect("an argument")
+}

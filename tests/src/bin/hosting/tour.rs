@@ -1,0 +1,194 @@
+//! Every call, used as NVTX means it to be.
+
+use std::sync::{Barrier, mpsc};
+use std::thread;
+
+use crate::client::*;
+use crate::system::{on_thread, thread_id};
+use crate::{Scenario, argument};
+
+pub(crate) const SCENARIOS: &[Scenario] = &[
+    ("every-call", every_call),
+    ("payloads", payloads),
+    ("categories", categories),
+    ("counters", counters),
+    ("counter-groups", counter_groups),
+    ("thread-names", thread_names),
+    ("pytorch", pytorch),
+    ("small", small),
+    ("steps", steps),
+];
+
+fn every_call() {
+    assert_eq!(push_a(c"push a".as_ptr()), 0);
+    assert_eq!(push_w(wide("push w 前🦀").as_ptr()), 1);
+    assert_eq!(push_ex(&Attributes::text(c"push ex")), 2);
+    mark_a(c"mark a".as_ptr());
+    mark_w(wide("mark w").as_ptr());
+    mark_ex(&Attributes::new(
+        2,
+        wide("mark ex").as_ptr().expose_provenance(),
+    ));
+    assert_eq!([pop(), pop_in(0), pop()], [2, 1, 0]);
+
+    let (io, net) = (
+        create_domain_a(c"io".as_ptr()),
+        create_domain_w(wide("net").as_ptr()),
+    );
+    assert_eq!(create_domain_a(c"io".as_ptr()), io);
+    assert_eq!(push_in(io, &Attributes::registered(io, "read")), 0);
+    assert_eq!(
+        push_in(
+            net,
+            &Attributes::new(3, register_w(net, wide("send").as_ptr()))
+        ),
+        0
+    );
+    mark_in(io, &Attributes::registered(io, "inside"));
+    // The address is no payload's, so the tool must not read it.
+    assert_eq!(pop_payload(io, 8, 1), 0);
+    mark_in(io, &Attributes::registered(io, "outside"));
+    assert_eq!(push_payload(net, 8, 1), 1);
+    mark_payload(net, 8, 1);
+    assert_eq!([pop_in(net), pop_in(net)], [1, 0]);
+
+    let ids = [
+        start_a(c"start a".as_ptr()),
+        start_w(wide("start w").as_ptr()),
+        start_ex(&Attributes::text(c"start ex")),
+        start_in(io, &Attributes::registered(io, "start in")),
+        start_payload(net, 8, 1),
+    ];
+    on_thread("ender", || ids[..3].iter().for_each(|&id| end(id)));
+    end_in(io, ids[3]);
+    end_payload(net, ids[4], 8, 1);
+}
+
+fn payloads() {
+    // A payload of 32 bits leaves the rest of its word unset.
+    let short = |bits: u32| 0xdead_beef << 32 | u64::from(bits);
+    for (payload_type, bits) in [
+        (1, u64::MAX),
+        (2, (-2_i64).cast_unsigned()),
+        (3, 0.25_f64.to_bits()),
+        (4, short(u32::MAX)),
+        (5, short((-5_i32).cast_unsigned())),
+        (6, short(1.5_f32.to_bits())),
+        (7, 8),
+        (0xDFBD_0009, 8),
+    ] {
+        let mut range = Attributes::registered(0, "range").payload(payload_type, bits);
+        (range.color_type, range.color) = (1, 0xFF76_B900);
+        push_ex(&range);
+        pop();
+    }
+}
+
+fn categories() {
+    let io = create_domain_a(c"io".as_ptr());
+    name_category_a(1, c"first".as_ptr());
+    name_category_w(2, wide("second").as_ptr());
+    name_category_in_a(io, 1, c"disk".as_ptr());
+    for (domain, number) in [(0, 0), (0, 1), (0, 2), (io, 1), (io, 2)] {
+        mark_in(
+            domain,
+            &Attributes::registered(domain, "kept").category(number),
+        );
+    }
+    name_category_in_w(io, 2, wide("late").as_ptr());
+    mark_in(io, &Attributes::registered(io, "kept").category(2));
+    mark_in(io, &Attributes::text(c"text").category(2));
+}
+
+fn counters() {
+    const CHOSEN: u64 = 1 << 24;
+
+    let io = create_domain_a(c"io".as_ptr());
+    let depth = register_counter(0, &Counter::new(c"depth", Counter::SIGNED));
+    let loss = register_counter(0, &Counter::new(c"loss", Counter::FLOAT));
+    let bytes = register_counter(io, &Counter::new(c"bytes", Counter::UNSIGNED));
+    for (domain, name) in [(0, c"here"), (io, c"there")] {
+        let counter = Counter {
+            id: CHOSEN,
+            ..Counter::new(name, Counter::SIGNED)
+        };
+        assert_eq!(register_counter(domain, &counter), CHOSEN);
+    }
+    sample_integer(0, depth, -3);
+    sample_float(0, loss, 0.5);
+    sample_integer(io, bytes, i64::MIN);
+    sample_integer(0, CHOSEN, 1);
+    sample_integer(io, CHOSEN, 2);
+}
+
+fn counter_groups() {
+    let id = register_counter(0, &Counter::new(c"memory", 1 << 24));
+    sample_group(0, id, 8, 16);
+    sample_batch(0, 8);
+}
+
+fn thread_names() {
+    name_thread_a(thread_id(), c"first".as_ptr());
+    name_thread_w(thread_id(), wide("trainer 前").as_ptr());
+    range(c"by its own call");
+    on_thread("unnamed", || {
+        // SAFETY: it takes no argument and cannot fail.
+        name_thread_a(unsafe { libc::pthread_self() } as u32, c"posix".as_ptr());
+        range(c"by pthread_self");
+    });
+    let ((sender, receiver), named) = (mpsc::channel(), Barrier::new(2));
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            push_a(c"by another thread".as_ptr());
+            sender.send(thread_id()).unwrap();
+            named.wait();
+            pop();
+        });
+        let other = receiver.recv().unwrap();
+        name_thread_a(other, c"replaced".as_ptr());
+        name_thread_a(other, c"loader".as_ptr());
+        named.wait();
+    });
+}
+
+fn pytorch() {
+    range(c"aten::mm, op_id = 26");
+    range(c"aten::mm, seq = 3, op_id = 27, sizes = [[2, 2], [2, 2]]");
+    range(c"read a, b, op_id = 28");
+    range(c"align, seq = ACGT");
+}
+
+/// One of each kind of event.
+fn small() {
+    let io = create_domain_a(c"io".as_ptr());
+    push_a(c"step".as_ptr());
+    push_in(io, &Attributes::registered(io, "read").payload(1, 7));
+    mark_a(c"half".as_ptr());
+    pop_in(io);
+    end_in(io, start_in(io, &Attributes::registered(io, "request")));
+    if std::env::args().any(|argument| argument == "abort") {
+        std::process::abort();
+    }
+    pop();
+}
+
+/// Five ranges `step`, made in the way that the argument names. Marks say which step is running.
+fn steps() {
+    let how = argument();
+    for number in 0..5 {
+        let mark = |name| mark_ex(&Attributes::text(name).payload(1, number));
+        // A mark of the same name is no call of the range.
+        mark(c"step");
+        let id = match &*how {
+            "text" => push_a(c"step".as_ptr()) as u64,
+            "numbered" => push_a(narrow(&format!("step, op_id = {number}")).as_ptr()) as u64,
+            "registered" => push_in(0, &Attributes::registered(0, "step")) as u64,
+            _ => start_a(c"step".as_ptr()),
+        };
+        on_thread("worker", || mark(c"inside"));
+        match &*how {
+            "start" => end(id),
+            _ => _ = pop(),
+        }
+    }
+}

@@ -125,7 +125,7 @@ impl Annotation<'_> {
         let (reentry, Label(label), event) = (guard_if_attached()?, self.label, &self.event);
         lifecycle::warn_if_too_late();
         let call = match event.name {
-            EventName::Text(_name) if is_range => Call::new(reentry, label),
+            EventName::Text(name) if is_range => Call::counted(reentry, label, name),
             _ => Call::new(reentry, label),
         };
         let mut fill = |keys: &mut Keys| {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use annotate_tests::{Build, Outcome, Program, Running};
+use annotate_tests::{Build, Outcome, Program, Running, nvtx_tool};
 
 use crate::folder::Folder;
 
@@ -15,6 +15,32 @@ pub(crate) static WATCHED: LazyLock<PathBuf> =
     LazyLock::new(|| Build::package("watched").bin("watched"));
 pub(crate) static PLUGIN: LazyLock<PathBuf> =
     LazyLock::new(|| Build::package("recorder-plugin").cdylib());
+
+pub(crate) const ANNOTATE: &str = env!("CARGO_BIN_EXE_annotate");
+pub(crate) const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// `annotate run FLAGS --`, with the NVTX tool that a debug build lacks.
+pub(crate) fn launcher(folder: &Folder, flags: &str) -> Program {
+    let launcher = folder.command(&format!("run {flags} --"));
+    launcher.env(NVTX_VARIABLE, nvtx_tool())
+}
+
+/// A folder with `a.so` and `b.so`: two copies of the library that do as they are told.
+pub(crate) fn folder_with_copies() -> Folder {
+    static BUILT: LazyLock<PathBuf> = LazyLock::new(|| Build::package("commands-plugin").cdylib());
+    let folder = Folder::new();
+    for name in ["a.so", "b.so"] {
+        fs::copy(&*BUILT, folder.join(name)).unwrap();
+    }
+    folder
+}
+
+/// Each `path|calls` of the call tree of `out.pftrace`, sorted.
+pub(crate) fn tree(folder: &Folder) -> Vec<String> {
+    let mut rows = folder.rows("report --tree out.pftrace", "path,calls");
+    rows.sort();
+    rows
+}
 
 /// `words` are a scenario and its arguments.
 pub(crate) fn watched(words: &str) -> Program {

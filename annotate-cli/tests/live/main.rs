@@ -5,11 +5,14 @@
 #![cfg(target_os = "linux")]
 
 mod attach;
+mod copies;
 mod flight;
 #[expect(dead_code, reason = "the suite `command` uses the rest")]
 #[path = "../command/folder.rs"]
 mod folder;
 mod host;
+mod languages;
+mod nvtx_tool;
 mod record;
 mod run;
 mod top;

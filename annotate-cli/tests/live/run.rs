@@ -1,7 +1,9 @@
 //! `annotate run`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
@@ -9,22 +11,19 @@ use annotate_tests::trace::{Ending, Kind, Number, Trace};
 use annotate_tests::{Program, command_line};
 
 use crate::folder::{FORMATS, Folder};
-use crate::host::{Host, PLUGIN, WATCHED, assert_has, child_of, send, sleep, text, wait_until};
-
-const ANNOTATE: &str = env!("CARGO_BIN_EXE_annotate");
+use crate::host::{
+    ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, sleep, text, wait_until,
+};
 
 fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
-    let launcher = folder.command(&format!("run {flags} --"));
-    launcher
+    launcher(folder, flags)
         .args(command_line(&*WATCHED))
         .args(scenario.split(' '))
 }
 
 /// In the script, `$0` is the program `watched`.
 fn run_script(folder: &Folder, flags: &str, script: &str) -> Program {
-    folder
-        .command(&format!("run {flags} -- sh -c"))
-        .args([script, text(&WATCHED)])
+    launcher(folder, flags).args(["sh", "-c", script, text(&WATCHED)])
 }
 
 /// Of the rows of a summary's table, the calls of that name.
@@ -175,7 +174,7 @@ fn the_streams_and_the_exit_status_are_the_commands() {
         missing.one_message(&["cannot run ./missing"]).status.code(),
         Some(127)
     );
-    let plain = folder.run("run -o out.json true");
+    let plain = launcher(&folder, "-o out.json").arg("true").run();
     plain.one_message(&["no process had annotate in it"]);
     assert!(!folder.join("out.json").exists());
     folder.write("out.json", "old");
@@ -207,6 +206,46 @@ fn a_signal_reaches_the_command_and_the_summary_still_comes() {
         let outcome = host.0.wait();
         assert_eq!(outcome.status.signal(), Some(signal), "{outcome}");
         assert_eq!(calls(&outcome.stderr, "worker"), 4);
+    }
+}
+
+#[test]
+fn ctrl_c_is_passed_on_to_a_command_that_has_its_own_process_group() {
+    let mut options = fs::File::options();
+    options.read(true).write(true).custom_flags(libc::O_NOCTTY);
+    let mut keyboard = options.open("/dev/ptmx").unwrap();
+    let mut number: libc::c_uint = 0;
+    // SAFETY: the descriptor is a new terminal's.
+    assert_eq!(unsafe { libc::unlockpt(keyboard.as_raw_fd()) }, 0);
+    // SAFETY: the request writes one `c_uint`.
+    unsafe { libc::ioctl(keyboard.as_raw_fd(), libc::TIOCGPTN, &raw mut number) };
+    // The first `setsid` gives the launcher the terminal, and the second takes the command off it.
+    let script = format!(
+        "setsid --ctty env --default-signal \"$0\" run -- setsid \"$1\" hang </dev/pts/{number}; echo $?"
+    );
+    let shell = Program::tool("sh").args(["-c", &script, ANNOTATE, text(&WATCHED)]);
+    let mut running = shell.spawn();
+    assert_eq!(running.read_line(), "ready");
+    keyboard.write_all(b"\x03").unwrap();
+    let outcome = running.wait();
+    assert_eq!(outcome.stdout, format!("{}\n", 128 + libc::SIGINT));
+    assert_eq!(calls(&outcome.stderr, "worker"), 4);
+}
+
+#[test]
+fn a_process_that_cannot_make_its_pool_is_noted() {
+    let folder = Folder::new();
+    let without_pool = "(ulimit -f 1; \"$0\" ticks 7 1 2>/dev/null)";
+    let note = ["the events of watched ", "(no pool: file too large)"];
+    let alone = run_script(&folder, "", without_pool).run();
+    assert_has(&alone.stderr, &note);
+
+    let script = format!("{without_pool}; {without_pool}; \"$0\" ticks 5 1");
+    let outcome = run_script(&folder, "-o out.pftrace", &script).run();
+    assert_eq!(calls(&outcome.stderr, "tick"), 5);
+    let in_trace = Trace::read(folder.join("out.pftrace")).left_out.concat();
+    for told in [outcome.stderr, in_trace] {
+        assert_has(&told, &[note[0], note[1], "and of 1 more are left out"]);
     }
 }
 

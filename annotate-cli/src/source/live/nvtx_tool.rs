@@ -27,7 +27,7 @@ pub(crate) fn name_nvtx_tool(command: &mut Command) -> Result<()> {
             bail!("{VARIABLE}={SWITCHED_OFF} switches NVTX off")
         }
         Some(named) if !is_ours(&named) => {
-            bail!("{VARIABLE} sends NVTX's to {}", named.display())
+            bail!("{VARIABLE} sends the others to {}", named.display())
         }
         // That of an outer launcher, or the user's own build.
         Some(named) => ensure!(

@@ -1,6 +1,9 @@
 //! Usage: `watched SCENARIO [ARGUMENT...]`. The programs of the suite `live`.
 
 #[cfg(target_os = "linux")]
+#[path = "../../../../plugins/commands/commands.rs"]
+mod commands;
+#[cfg(target_os = "linux")]
 mod scenarios;
 
 fn main() {

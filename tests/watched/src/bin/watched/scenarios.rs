@@ -1,7 +1,7 @@
 //! Those that print `ready` then run until their input is closed.
 
 use std::collections::BTreeSet;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fmt::Debug;
 use std::os::unix::process::CommandExt;
 use std::pin::pin;
@@ -10,7 +10,7 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
-use std::{env, io, mem, thread};
+use std::{env, fs, io, mem, thread};
 
 use annotate::{annotate, counter, mark, record, scope};
 
@@ -28,6 +28,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("leak", leak),
     ("plugin", plugin),
     ("plugin-until-closed", plugin_until_closed),
+    ("copies", copies),
 ];
 
 pub(crate) fn run() {
@@ -234,14 +235,20 @@ fn tour() {
     counter!("level", 2.5);
 }
 
-/// Loads the plugin that the first argument names. Its function is called inside `host`.
-fn plugin_caller() -> impl Fn(u64) + Sync {
-    let path = CString::new(argument::<String>(1)).unwrap();
-    // SAFETY: the plugin is the tests' own.
+/// Loads a library, unless that has been done, and finds one of its functions.
+fn function_of(library: &str, name: &CStr) -> *mut libc::c_void {
+    let path = CString::new(library).unwrap();
+    // SAFETY: the library is the tests' own.
     let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
     // SAFETY: the name is a C string.
-    let work = unsafe { libc::dlsym(library, c"plugin_work".as_ptr()) };
-    assert!(!work.is_null());
+    let function = unsafe { libc::dlsym(library, name.as_ptr()) };
+    assert!(!library.is_null() && !function.is_null());
+    function
+}
+
+/// Loads the plugin that the first argument names. Its function is called inside `host`.
+fn plugin_caller() -> impl Fn(u64) + Sync {
+    let work = function_of(&argument::<String>(1), c"plugin_work");
     // SAFETY: that is the function's type.
     let work = unsafe { mem::transmute::<*mut libc::c_void, extern "C" fn(u32)>(work) };
     move |number| scope!("host", domain = "plugin" => work(number as u32))
@@ -262,4 +269,35 @@ fn plugin_until_closed() {
         sleep(5);
     };
     until_closed(1, work, |_| ());
+}
+
+/// `copies WORD...`: `COPY:COMMAND` goes to the program's own copy of the library if COPY is `main`,
+/// and else to that in `./COPY.so`, which is loaded then. At `fork` a child obeys the words up to
+/// `_exit`, and then its parent the rest.
+fn copies() {
+    let mut words = env::args().skip(2);
+    while let Some(word) = words.next() {
+        match word.split_once(':') {
+            Some(("main", command)) => crate::commands::obey(command),
+            Some((copy, command)) => {
+                type Obey = extern "C" fn(*const libc::c_char);
+                let obey = function_of(&format!("./{copy}.so"), c"obey");
+                // SAFETY: that is the function's type.
+                let obey = unsafe { mem::transmute::<*mut libc::c_void, Obey>(obey) };
+                obey(CString::new(command).unwrap().as_ptr());
+            }
+            // SAFETY: it ends the process.
+            None if word == "_exit" => unsafe { libc::_exit(0) },
+            None if word == "maps" => print!("{}", fs::read_to_string("/proc/self/maps").unwrap()),
+            None => {
+                assert_eq!(word, "fork");
+                // SAFETY: the only other threads are the library's.
+                if unsafe { libc::fork() } != 0 {
+                    // SAFETY: a null pointer asks for no status.
+                    unsafe { libc::wait(std::ptr::null_mut()) };
+                    words.find(|word| word == "_exit");
+                }
+            }
+        }
+    }
 }

@@ -1,0 +1,44 @@
+//! What a test can have one copy of the library do. The program `watched` has these too.
+
+use std::pin::pin;
+use std::sync::Mutex;
+use std::task::{Context, Waker};
+
+use annotate::{Capture, Domain, Range, annotate, counter, mark, record, scope, start};
+
+static STEP: Mutex<Option<Range>> = Mutex::new(None);
+static CAPTURE: Mutex<Option<Capture>> = Mutex::new(None);
+
+/// A command is a word, or `WORD=ARGUMENT`.
+pub(crate) fn obey(command: &str) {
+    let (word, argument) = command.split_once('=').unwrap_or((command, ""));
+    match word {
+        "range" => scope!(argument, domain = "model" => ()),
+        "work" => work(argument.parse().unwrap()),
+        "request" => _ = pin!(request()).poll(&mut Context::from_waker(Waker::noop())),
+        "sample" => counter!("level", 2.5),
+        "push" => _ = annotate::push(argument),
+        "pop" => _ = annotate::pop(),
+        "begin-step" => *STEP.lock().unwrap() = Some(start!("step")),
+        "end-step" => *STEP.lock().unwrap() = None,
+        "pause" => annotate::pause(),
+        "resume" => annotate::resume(),
+        "capture" => *CAPTURE.lock().unwrap() = Some(annotate::capture()),
+        "release" => *CAPTURE.lock().unwrap() = None,
+        "on" | "off" => Domain::named(argument).set_enabled(word == "on"),
+        "name" => annotate::name_thread(argument),
+        "flush" => annotate::flush().unwrap(),
+        _ => panic!("no such command: {command}"),
+    }
+}
+
+#[annotate(domain = "model", category = "math", payload = number, bind = this, fields(kind = "dense"))]
+fn work(number: u32) {
+    scope!("kernel", domain = "model", parent = this => mark!("launched", domain = "model"));
+    record!(this, is_done = true);
+}
+
+#[annotate(domain = "serve", polls)]
+async fn request() {
+    scope!("parse", domain = "serve");
+}

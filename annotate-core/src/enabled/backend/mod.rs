@@ -18,6 +18,4 @@ mod vendors;
 
 pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
-#[cfg(target_os = "linux")]
-pub(crate) use vendors::attach_forwarder;
 pub(crate) use vendors::attach_vendors;

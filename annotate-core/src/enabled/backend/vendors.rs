@@ -51,9 +51,11 @@ struct Vendor {
 }
 
 /// Looks for each vendor that `ANNOTATE_BACKEND` allows, and returns those that are attached.
-pub(crate) fn attach_vendors() -> BackendSet {
+/// They get the first ids that are not `taken`.
+pub(crate) fn attach_vendors(taken: BackendSet) -> BackendSet {
     let mut found = BackendSet::EMPTY;
-    for (vendor, id) in VENDORS.iter().zip(BackendId::for_vendors()) {
+    let mut ids = BackendId::for_vendors().filter(|&id| !taken.contains(id));
+    for vendor in VENDORS {
         let name = vendor.name;
         let is_listed = match &config::get().vendors {
             VendorChoice::Auto => false,
@@ -63,7 +65,8 @@ pub(crate) fn attach_vendors() -> BackendSet {
                 continue;
             }
         };
-        let Some(backend) = (vendor.attach)(is_listed) else {
+        let Some((backend, id)) = (vendor.attach)(is_listed).and_then(|it| Some((it, ids.next()?)))
+        else {
             continue;
         };
         report::log(format_args!("{name}: attached"));
@@ -84,19 +87,4 @@ pub(crate) fn attach_vendors() -> BackendSet {
         ));
     }
     found
-}
-
-/// Attaches the backend that takes events to another copy's recorder. It has the place of NVTX,
-/// which is free while the variable names our own tool.
-#[cfg(target_os = "linux")]
-pub(crate) fn attach_forwarder(
-    recorder: &'static super::copies::interface::SharedRecorder,
-    follower_number: u64,
-) -> Option<BackendSet> {
-    let id = BackendId::for_vendors().next()?;
-    id.install(
-        "recorder",
-        super::copies::forwarder::attach(recorder, follower_number)?,
-    );
-    Some(BackendSet::EMPTY.with(id))
 }

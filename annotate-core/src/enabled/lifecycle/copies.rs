@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::enabled::backend::copies::interface::{Follower, Leader, SharedRecorder, Text};
-use crate::enabled::backend::{self, BackendSet, copies, recorder};
+use crate::enabled::backend::copies::{self, forwarder};
+use crate::enabled::backend::recorder;
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config::Config;
 use crate::enabled::runtime;
@@ -37,11 +38,11 @@ static AS_FOLLOWER: Follower = Follower {
 
 static SHARES_RECORDER: AtomicBool = AtomicBool::new(false);
 
-/// Becomes the leader or a follower, if the environment asks for one timeline. Returns the backend
-/// that stands in for a recorder of this copy's own, if the leader's serves it.
-pub(super) fn meet(config: &Config) -> Option<BackendSet> {
+/// Becomes the leader or a follower, if the environment asks for one timeline. A follower installs
+/// the forwarder if the leader's recorder is to serve it.
+pub(super) fn meet(config: &Config) {
     if config.launcher.is_none() && !config.names_own_nvtx_tool {
-        return None;
+        return;
     }
     os::pin_module();
     if let Err(error) = copies::find_leader(&AS_LEADER) {
@@ -49,13 +50,16 @@ pub(super) fn meet(config: &Config) -> Option<BackendSet> {
             "this copy of the library acts alone, since it cannot look for others: {error}"
         ));
     }
-    let leader = copies::leader()?;
+    let Some(leader) = copies::leader() else {
+        return;
+    };
     let number = (leader.admit)(&AS_FOLLOWER, config.starts_paused());
     report::log(format_args!(
         "this copy of the library follows one that was loaded earlier"
     ));
-    let recorder = (leader.recorder)().filter(|_| config.names_own_nvtx_tool)?;
-    backend::attach_forwarder(recorder, number)
+    if let Some(recorder) = (leader.recorder)().filter(|_| config.names_own_nvtx_tool) {
+        forwarder::install(recorder, number);
+    }
 }
 
 /// To be called once the recorder has the outputs that the environment names.

@@ -51,13 +51,10 @@ fn look_for_backends() {
         runtime::start_paused();
     }
     #[cfg(target_os = "linux")]
-    let forwarder = super::copies::meet(config);
-    #[cfg(not(target_os = "linux"))]
-    let forwarder = None;
-    let mut found = backend::attach_vendors();
-    if let Some(forwarder) = forwarder {
-        found = found.union(forwarder);
-    } else if recorder::start_from_environment(config) {
+    super::copies::meet(config);
+    let forwarder = backend::copies::forwarder::installed();
+    let mut found = forwarder.union(backend::attach_vendors(forwarder));
+    if forwarder.is_empty() && recorder::start_from_environment(config) {
         found = found.union(count_session());
         #[cfg(target_os = "linux")]
         super::copies::share_recorder();

@@ -105,7 +105,7 @@ unsafe extern "C" fn push(handle: LabelHandle, range: &Event<'_>) -> bool {
         if is_accepted {
             thread
                 .stack
-                .push_by_hand(label.domain.id, BackendSet::RECORDER);
+                .push_by_hand(label.domain.id, BackendSet::RECORDER, false);
         }
         is_accepted
     };

@@ -5,7 +5,7 @@ use std::io;
 use annotate_trace::model::{FieldValue, Number, RangeId};
 
 use super::interface::{Event, Field, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value};
-use crate::enabled::backend::{Backend, BackendEvent, Details};
+use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::os;
 use crate::types::intern::{AtomicRef, leak};
@@ -16,21 +16,29 @@ const ID_BITS: u32 = 40;
 static FORWARDER: AtomicRef<Forwarder> = AtomicRef::new();
 
 struct Forwarder {
+    id: BackendId,
     recorder: &'static SharedRecorder,
     follower_number: u64,
     handles: CacheKey<LabelHandle>,
 }
 
-pub(in crate::enabled::backend) fn attach(
-    recorder: &'static SharedRecorder,
-    follower_number: u64,
-) -> Option<&'static dyn Backend> {
+/// It takes a vendor's id. There is one to spare, since NVTX is off beside our own tool.
+pub(crate) fn install(recorder: &'static SharedRecorder, follower_number: u64) {
+    let (Some(id), Some(handles)) = (BackendId::for_vendors().next(), CacheKey::claim()) else {
+        return;
+    };
     let forwarder = Forwarder {
+        id,
         recorder,
         follower_number,
-        handles: CacheKey::claim()?,
+        handles,
     };
-    Some(FORWARDER.get_or_init(|| leak(forwarder)))
+    id.install("recorder", FORWARDER.get_or_init(|| leak(forwarder)));
+}
+
+/// The set of this backend alone, or none if it is not installed.
+pub(crate) fn installed() -> BackendSet {
+    (FORWARDER.get()).map_or(BackendSet::EMPTY, |it| BackendSet::EMPTY.with(it.id))
 }
 
 /// Flushes the leader's recorder, if this copy's events go there.

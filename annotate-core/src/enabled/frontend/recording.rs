@@ -8,6 +8,7 @@ use annotate_trace::encoder::TraceOptions;
 use annotate_trace::format;
 use annotate_trace::summary::SummaryRow;
 
+use crate::enabled::backend::copies::forwarder;
 use crate::enabled::backend::recorder::{self, SessionId};
 use crate::enabled::config;
 use crate::enabled::lifecycle;
@@ -20,7 +21,7 @@ pub(crate) fn flush() -> io::Result<()> {
     let reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
     runtime::drain_streams(&reentry);
-    recorder::flush()
+    recorder::flush().and(forwarder::flush())
 }
 
 /// `None` once it is finished.

@@ -47,12 +47,17 @@ fn look_for_backends() {
     if config.log {
         report::start_logging();
     }
-    if config.paused || config.window.is_some() {
+    if config.starts_paused() {
         runtime::start_paused();
     }
-    let mut found = backend::attach_vendors();
-    if recorder::start_from_environment(config) {
+    #[cfg(target_os = "linux")]
+    super::copies::meet(config);
+    let forwarder = backend::copies::forwarder::installed();
+    let mut found = forwarder.union(backend::attach_vendors(forwarder));
+    if forwarder.is_empty() && recorder::start_from_environment(config) {
         found = found.union(count_session());
+        #[cfg(target_os = "linux")]
+        super::copies::share_recorder();
     }
     if backend::pools::start_from_environment(config) {
         found = found.union(pools::install());

@@ -8,7 +8,7 @@ use annotate_trace::model::EventId;
 use annotate_trace::summary::{MAX_ROWS, POLL_SUFFIX};
 use anyhow::Result;
 
-use super::call_tree::{CallTree, Calls, NodeId, ROOT, read_tree};
+use super::call_tree::{CallTree, Calls, Node, NodeId, ROOT, read_tree};
 use super::names;
 use super::ranges::{Range, RangeSink, Ranges, Site};
 use crate::source::{Process, Source, Sources};
@@ -40,7 +40,8 @@ pub(crate) struct SlowCall {
 
 /// The ranges of one path inside a call.
 pub(crate) struct Part {
-    /// The names from the call's child down. Empty for the call itself.
+    /// The names from the call's child down. Empty for the call itself. A device's spans are no part
+    /// of their launch's time, so they stand by themselves, with their whole path as one name.
     pub(crate) path: Vec<String>,
     /// Whether this is only their time outside their children.
     pub(crate) is_own_time: bool,
@@ -164,18 +165,40 @@ fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
         if is_own_time {
             continue;
         }
-        let children = call[id].children.iter().map(|&child| {
+        let on_host = call[id].children.iter();
+        let on_host = Vec::from_iter(on_host.filter(|&&child| !call[child].step.site.is_device));
+        let has_rows_beside_it = !on_host.is_empty() || call[id].depth == 1;
+        let children = on_host.into_iter().map(|&child| {
             let twin = twin.and_then(|twin| usual.find(twin, &call[child].step));
             (both(&total, child, twin), (child, twin, false))
         });
-        let has_rows_beside_it = !call[id].children.is_empty() || call[id].depth == 1;
         let own =
             has_rows_beside_it.then(|| (both(&CallTree::own_time, id, twin), (id, twin, true)));
         let mut inside = Vec::from_iter(children.chain(own).filter(|&(time, _)| is_notable(time)));
         inside.sort_by_key(|([time, usual], _)| time - usual);
         waiting.extend(inside.into_iter().map(|(_, next)| next));
     }
+    let on_devices = device_parts(call, usual);
+    parts.extend(on_devices.filter(|part| excess > 0 && is_notable(part.time)));
     parts
+}
+
+/// The device time of each path inside `call`.
+fn device_parts(call: &CallTree, usual: &CallTree) -> impl Iterator<Item = Part> {
+    let is_wanted = |&id: &NodeId| call[id].step.site.is_device && call[id].depth > 1;
+    call.in_order().into_iter().filter(is_wanted).map(|id| {
+        let inwards = Vec::from_iter(call.ancestry(id)).into_iter().rev();
+        let twin = usual[ROOT].children.first().and_then(|&top| {
+            (inwards.skip(1)).try_fold(top, |twin, node| usual.find(twin, &node.step))
+        });
+        let both = |of: fn(&Node) -> u64| [of(&call[id]), twin.map_or(0, |it| of(&usual[it]))];
+        Part {
+            path: vec![call.path(id)[1..].join(" > ")],
+            is_own_time: false,
+            time: both(Node::total),
+            calls: both(Node::calls),
+        }
+    })
 }
 
 /// The calls that might be among the slowest, or be the median.

@@ -79,6 +79,24 @@ fn slowest_tells_a_span_from_its_launch() {
 }
 
 #[test]
+fn slowest_finds_a_slow_kernel_behind_a_quick_launch() {
+    let mut timeline = steps(5000);
+    timeline.call(0, "step", 9000, 18_000);
+    timeline.call(0, "gpu:matmul", 9200, 9300).id(4);
+    timeline.span("gpu 0", "gpu:matmul", 9250, 17_250).parent(4);
+    let answer = Folder::with("app", timeline.bytes("json")).json("slowest step app -n 1");
+    let parts = answer["rows"][0]["parts"].as_array().unwrap().iter();
+    let parts = parts.map(|it| format!("{} {} {}", it["path"], it["duration_ns"], it["median_ns"]));
+    assert_eq!(
+        Vec::from_iter(parts),
+        [
+            r#""(itself)" 8900 900"#,
+            r#""matmul > matmul (device)" 8000 5000"#
+        ]
+    );
+}
+
+#[test]
 fn diff_compares_device_time_by_itself() {
     let folder = Folder::with("old", steps(5000).bytes("json"));
     folder.write("new", steps(8000).bytes("pftrace"));

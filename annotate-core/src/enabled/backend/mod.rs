@@ -20,3 +20,8 @@ mod vendors;
 pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
 pub(crate) use vendors::attach_vendors;
+
+/// The backends that make our own traces, as opposed to vendors'.
+pub(crate) fn ours() -> BackendSet {
+    (BackendSet::RECORDER.union(BackendSet::POOLS)).union(copies::forwarder::installed())
+}

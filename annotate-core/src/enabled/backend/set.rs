@@ -52,8 +52,6 @@ impl BackendSet {
     pub(crate) const EMPTY: Self = Self(0);
     pub(crate) const RECORDER: Self = Self::EMPTY.with(BackendId::RECORDER);
     pub(crate) const POOLS: Self = Self::EMPTY.with(BackendId::POOLS);
-    /// Those that make our own traces.
-    pub(crate) const OURS: Self = Self::RECORDER.with(BackendId::POOLS);
     pub(crate) const ALL: Self = Self((1 << Self::CAPACITY) - 1);
 
     #[inline]

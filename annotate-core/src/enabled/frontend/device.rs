@@ -7,7 +7,7 @@ use annotate_trace::device::{MAX_EXCESS_NANOS, SpanReport};
 use annotate_trace::model::RangeId;
 
 use super::domain::guard_if_attached;
-use crate::enabled::backend::BackendSet;
+use crate::enabled::backend;
 use crate::enabled::catalog::{DomainInfo, Label, within_limit};
 use crate::enabled::lifecycle;
 use crate::enabled::runtime::{self, Call, Status};
@@ -38,7 +38,7 @@ pub(crate) fn record_span(
     };
     lifecycle::warn_if_too_late();
     let domain = DomainInfo::named(domain);
-    let backends = runtime::attached().intersection(BackendSet::OURS);
+    let backends = runtime::attached().intersection(backend::ours());
     if backends.is_empty() || !runtime::is_heard(domain) {
         return;
     }

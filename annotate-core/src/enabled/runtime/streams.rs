@@ -13,7 +13,7 @@ use annotate_trace::model::{Fields, RangeId};
 use super::thread::{self, ThreadState};
 use super::{control, range_id};
 use crate::enabled::backend::cuda::{self, Launch, OpenPair, Span};
-use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
+use crate::enabled::backend::{self, Backend, BackendEvent, BackendId, BackendSet, Details};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::os;
@@ -41,7 +41,7 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 #[cold]
 #[inline(never)]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
-    let heard_by = heard_by.intersection(BackendSet::OURS);
+    let heard_by = heard_by.intersection(backend::ours());
     if heard_by.is_empty() || control::attached().contains(BackendId::STREAM_TIMER) {
         return false;
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::device::{Alignment, SpanReport, TRACK};
-use crate::model::{Details, EventSink, FieldValue, RangeEnd, ThreadInfo, TraceEvent};
+use crate::model::{Details, FieldValue, RangeEnd, TraceEvent};
 use crate::summary::OTHER_NAMES;
 
 /// Further tracks share one, on which each span starts as it was submitted.
@@ -17,18 +17,13 @@ pub(super) struct DeviceSpans {
 }
 
 impl DeviceSpans {
-    /// `mark` names a track.
-    #[inline(never)]
-    pub(super) fn replay(
-        &mut self,
-        thread: &ThreadInfo,
-        mark: &TraceEvent<'_>,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let reported = mark.details.unwrap_or(Details::NONE);
-        let Some((span, fields)) = SpanReport::read(&reported.fields) else {
-            return;
-        };
+    /// The two ends of the span that `mark` reports. `None` if the report is damaged.
+    pub(super) fn range_of<'a>(
+        &'a mut self,
+        mark: TraceEvent<'a>,
+    ) -> Option<(TraceEvent<'a>, RangeEnd<'a>)> {
+        let reported = mark.details?;
+        let (span, fields) = SpanReport::read(&reported.fields)?;
         if self.tracks.len() < MAX_TRACKS && !self.tracks.contains_key(span.track) {
             self.tracks.insert(span.track.into(), Alignment::default());
         }
@@ -41,19 +36,17 @@ impl DeviceSpans {
         details.parent = reported.parent;
         details.fields.push(TRACK, FieldValue::Text(track));
         fields.for_each(|(name, value)| details.fields.push(name, value));
-        let mut start = TraceEvent {
+        let start = TraceEvent {
             time: times.start,
             details: Some(details),
-            ..*mark
+            ..mark
         };
-        sink.start(thread, &start);
-        (start.payload, start.details) = (None, None);
         let end = RangeEnd {
             begun_by: start.id,
             time: times.end,
             is_unfinished: false,
             details: None,
         };
-        sink.end(&start, end);
+        Some((start, end))
     }
 }

@@ -65,7 +65,7 @@ struct ProcessReplay {
     /// The open push/pop ranges that have an id.
     identified: HashSet<RangeId>,
     late_fields: LateFields,
-    device_spans: DeviceSpans,
+    device_spans: Option<Box<DeviceSpans>>,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
     /// Each end whose start has not come, perhaps because its buffer was read just too early: from
@@ -102,7 +102,7 @@ impl Replay {
                 started: HashMap::new(),
                 identified: HashSet::new(),
                 late_fields: LateFields::default(),
-                device_spans: DeviceSpans::default(),
+                device_spans: None,
                 has_left_out_ranges: false,
                 is_out_of_memory: false,
                 early_ends: Default::default(),
@@ -300,9 +300,7 @@ impl ProcessReplay {
     ) {
         match record.kind {
             RecordKind::Push => {
-                if let Some(range) =
-                    new_event(&mut self.next_event, &self.labels, record, thread.now)
-                {
+                if let Some(range) = self.new_event(record, thread.now) {
                     thread.open.push(PushedRange {
                         domain: range.label.domain,
                         begun_by: range.id,
@@ -378,24 +376,21 @@ impl ProcessReplay {
             }
             RecordKind::Identify => {
                 if let Some(range) = thread.open.iter_mut().nth_back(record.subject as usize) {
-                    self.identified
-                        .remove(&mem::replace(&mut range.range_id, range_id));
+                    self.identified.remove(&range.range_id);
+                    range.range_id = range_id;
                     self.identified.insert(range_id);
                 }
             }
+            RecordKind::Mark if record.details.and_then(Details::device_track).is_some() => {
+                self.replay_span(thread, record, sink);
+            }
             RecordKind::Mark => {
-                match new_event(&mut self.next_event, &self.labels, record, thread.now) {
-                    Some(mark) if mark.device_track().is_some() => {
-                        self.device_spans.replay(&thread.info, &mark, sink);
-                    }
-                    Some(mark) => sink.mark(&thread.info, &mark),
-                    None => {}
+                if let Some(mark) = self.new_event(record, thread.now) {
+                    sink.mark(&thread.info, &mark);
                 }
             }
             RecordKind::Counter => {
-                if let Some(sample) =
-                    new_event(&mut self.next_event, &self.labels, record, thread.now)
-                {
+                if let Some(sample) = self.new_event(record, thread.now) {
                     sink.counter(&thread.info, &sample);
                 }
             }
@@ -408,6 +403,37 @@ impl ProcessReplay {
                 sink.rename_thread(&thread.info);
             }
         }
+    }
+
+    fn replay_span(
+        &mut self,
+        thread: &ThreadReplay,
+        record: Record<'_>,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let mut spans = self.device_spans.take().unwrap_or_default();
+        let report = self.new_event(record, thread.now);
+        if let Some((mut start, end)) = report.and_then(|report| spans.range_of(report)) {
+            sink.start(&thread.info, &start);
+            (start.payload, start.details) = (None, None);
+            sink.end(&start, end);
+        }
+        self.device_spans = Some(spans);
+    }
+
+    /// `None` if the record's label is not known.
+    #[inline(always)]
+    fn new_event<'a>(&'a mut self, record: Record<'a>, time: u64) -> Option<TraceEvent<'a>> {
+        let id = self.next_event;
+        self.next_event.0 += 1;
+        Some(TraceEvent {
+            id,
+            label: self.labels.get(record.subject as usize)?,
+            dynamic_name: record.text,
+            payload: record.payload,
+            time,
+            details: record.details,
+        })
     }
 
     fn start(
@@ -424,7 +450,7 @@ impl ProcessReplay {
         let mut dynamic_name = String::new();
         dynamic_name.try_reserve_exact(record.text.len())?;
         dynamic_name.push_str(record.text);
-        let Some(start) = new_event(&mut self.next_event, &self.labels, record, thread.now) else {
+        let Some(start) = self.new_event(record, thread.now) else {
             return Ok(());
         };
         sink.start(&thread.info, &start);
@@ -458,26 +484,6 @@ impl ProcessReplay {
         range.end(&self.labels, end.time, false, &details, sink);
         true
     }
-}
-
-/// Takes the number `next`. `None` if the record's label is not known.
-#[inline(always)]
-fn new_event<'a>(
-    next: &mut EventId,
-    labels: &'a [LabelInfo],
-    record: Record<'a>,
-    time: u64,
-) -> Option<TraceEvent<'a>> {
-    let id = *next;
-    next.0 += 1;
-    Some(TraceEvent {
-        id,
-        label: labels.get(record.subject as usize)?,
-        dynamic_name: record.text,
-        payload: record.payload,
-        time,
-        details: record.details,
-    })
 }
 
 impl ThreadReplay {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use annotate_tests::trace::{Number, Trace};
-use annotate_tests::{Lab, Outcome, Profiler, Program, Scratch, Summary};
+use annotate_tests::{Lab, Outcome, Profiler, Program, Scratch, Summary, nvtx_tool};
 
 use crate::{DEVICE, MILLISECOND, span_names, spans};
 
@@ -75,6 +75,14 @@ fn spans_have_lanes_and_rows_of_their_own() {
             assert_eq!(step.self_ns, step.total_ns - launch.total_ns);
         });
     }
+}
+
+#[test]
+fn spans_reach_a_recorder_that_another_copy_of_the_library_has() {
+    let variables = [("NVTX_INJECTION64_PATH", nvtx_tool().to_str().unwrap())];
+    in_each_format("steps", &variables, |path, _| {
+        assert_steps(&Trace::read(path))
+    });
 }
 
 #[test]

@@ -56,10 +56,10 @@ fn step(began: Instant) {
     on_thread("collector", copy);
 }
 
-/// Each span's payload is its length. They overlap, nest, touch and come in any order.
+/// Each span's payload is its length. They overlap, nest, touch, come in any order, and are older than the trace.
 fn overlapping() {
-    let (mut random, submitted) = (fastrand::Rng::with_seed(1), Instant::now());
-    sleep(1);
+    let mut random = fastrand::Rng::with_seed(1);
+    let submitted = Instant::now() - Duration::from_secs(2);
     QUEUE.record(&GPU, Event::new("span").payload(0), submitted, 0..0);
     for nth in 0..300 {
         let (start, length) = ((nth + random.u64(..8)) * 1000, random.u64(..6) * 1000);

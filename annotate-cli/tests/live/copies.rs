@@ -1,6 +1,6 @@
 //! Several copies of the library in one process: under `run`, and beside the NVTX tool alone.
 
-use annotate_tests::trace::{Number, Trace, Value};
+use annotate_tests::trace::{Ending, Number, Trace, Value};
 use annotate_tests::{Lab, Outcome, Profiler, Program, Summary, command_line, nvtx_tool};
 
 use crate::folder::Folder;
@@ -91,8 +91,9 @@ fn beside_the_tool_they_make_one_table_and_flush_one_trace() {
     assert_eq!(Summary::read(folder.join("out.csv")).calls(), 3);
 
     beside_the_tool(&folder, "a:name=chosen b:range=x a:range=x b:flush _exit").run();
-    let rows = folder.rows("report out.pftrace --by thread", "name,calls,thread");
-    assert_has(&rows.concat(), &["x|2|chosen"]);
+    let trace = Trace::read_as(folder.join("out.pftrace"), Ending::Cut);
+    assert_eq!(trace.names(), ["x", "x"]);
+    assert_eq!(trace.thread_of(&trace.slices[0]), "chosen");
 }
 
 #[test]
@@ -160,10 +161,10 @@ fn amds_profiler_gets_each_range_and_each_pause_once() {
         [
             "push outer",
             "push model:x",
-            "pop",
+            "pop model:x",
             "pause",
             "resume",
-            "pop"
+            "pop outer"
         ]
     );
 }

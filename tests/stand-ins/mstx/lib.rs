@@ -18,7 +18,7 @@ use std::env;
 use std::ffi::{c_char, c_int, c_uint};
 use std::path::Path;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use annotate_stand_ins::{Kind, LOG_VARIABLE, Place, in_mode, need_loader};
 
@@ -179,8 +179,9 @@ type Getter =
 
 #[unsafe(no_mangle)]
 extern "C" fn InitInjectionMstx(getter: Getter) -> c_int {
-    static BOUND: AtomicBool = AtomicBool::new(false);
-    if BOUND.swap(true, SeqCst) && !in_mode("mstx-refuse") {
+    // Each module that is a client shakes hands by itself.
+    static LAST_CLIENT: AtomicUsize = AtomicUsize::new(0);
+    if LAST_CLIENT.swap(getter as usize, SeqCst) == getter as usize && !in_mode("mstx-refuse") {
         TOOL.fault("a second handshake");
     }
     need_loader(Place::Start);

@@ -1,4 +1,6 @@
-Batch = list[tuple[list[float], float]]
+from typing import TypeAlias
+
+Batch: TypeAlias = list[tuple[list[float], float]]
 
 def make_batch(seed: int, rows: int) -> Batch: ...
 

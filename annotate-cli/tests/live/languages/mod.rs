@@ -177,9 +177,9 @@ fn the_installed_command_runs_the_example_with_no_set_up() {
         [
             "load > make_batch|40",
             "load|40",
-            "step > fit > Model::backward|40",
-            "step > fit > Model::forward|40",
-            "step > fit|40",
+            "step > Model::fit > Model::backward|40",
+            "step > Model::fit > Model::forward|40",
+            "step > Model::fit|40",
             "step > wait for batch|40",
             "step|40",
         ]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use annotate_tests::trace::Trace;
-use annotate_tests::{Build, Program, Running};
+use annotate_tests::{Build, Lab, Program, Running};
 
 use crate::folder::{FORMATS, Folder, select};
 use crate::timeline::Timeline;
@@ -177,6 +177,26 @@ fn run_records_spans() {
         .arg("steps")
         .run();
     assert_eq!(device_rows(&folder, "app.pftrace"), STEPS);
+}
+
+#[test]
+fn run_records_the_device_time_of_cuda_streams() {
+    let (folder, lab) = (
+        Folder::new(),
+        Lab::new().install("cuda", "lib/libcuda.so.1"),
+    );
+    let run = lab
+        .program(env!("CARGO_BIN_EXE_annotate"))
+        .args(["run", "-o", "app.json", "--"]);
+    run.arg(&*DEVICE)
+        .arg("long-queue")
+        .current_dir(folder.path())
+        .run();
+    assert_eq!(
+        device_rows(&folder, "app.json"),
+        ["long > long (device)|30|9000000000|0"]
+    );
+    lab.calls();
 }
 
 fn start(program: Program) -> Running {

@@ -6,6 +6,7 @@ use super::layout::{GateState, GuardToken};
 use super::lent_keys::with_keys;
 use super::range_id;
 use super::start_end::StartEndRange;
+use super::streams;
 use super::thread::{self, ThreadState};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::pools::Pools;
@@ -62,7 +63,8 @@ pub(crate) fn try_enter_pooled_with_keys(
     #[inline(never)]
     fn push_slowly(label: &'static Label, keys: &Keys) -> BackendSet {
         let call = Call::to(BackendSet::POOLS, ReentryGuard::enter(), label);
-        call.backends.push(&call.event(keys))
+        let range = call.event(keys);
+        streams::with_timer(&range, call.backends.push(&range))
     }
 
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());

@@ -29,8 +29,8 @@ static UNSEEN_VERSION: AtomicU64 = AtomicU64::new(0);
 struct Writer {
     /// Those that there are come first.
     cursors: [Option<Cursor>; Role::ALL.len()],
-    /// The registry's, once the thread has looked at that.
-    version: &'static AtomicU64,
+    /// The registry's, once the thread has looked at that. Rust 1.88 allows no such reference in a constant.
+    version: *const AtomicU64,
     /// The version that the cursors are for.
     known_version: u64,
     /// The same, if there is one cursor and the clock is the processor's counter.
@@ -72,7 +72,7 @@ impl Writer {
     const fn new() -> Self {
         Self {
             cursors: [const { None }; Role::ALL.len()],
-            version: &UNSEEN_VERSION,
+            version: &raw const UNSEEN_VERSION,
             known_version: NO_VERSION,
             quick_version: NO_VERSION,
             thread: ThreadNotes {
@@ -84,10 +84,16 @@ impl Writer {
         }
     }
 
+    #[inline(always)]
+    fn version(&self) -> u64 {
+        // SAFETY: it is only ever made from a static reference.
+        unsafe { &*self.version }.load(Ordering::Relaxed)
+    }
+
     /// What it takes to append so many words, if there is one pool and that needs no call at all.
     #[inline(always)]
     fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
-        if self.version.load(Ordering::Relaxed) != self.quick_version {
+        if self.version() != self.quick_version {
             return None;
         }
         // SAFETY: `quick_version` is a version only while there is a cursor.
@@ -103,7 +109,7 @@ impl Writer {
 
     /// Whatever does not go [`quickly`](Self::quickly) begins with this.
     fn catch_up(&mut self) {
-        let version = self.version.load(Ordering::Relaxed);
+        let version = self.version();
         match version {
             0 => self.thread.open.forget_uncopied(),
             _ => self.thread.open.copy_from_block(),

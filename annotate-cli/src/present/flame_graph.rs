@@ -17,6 +17,7 @@ const ZERO_WIDTH_SPACE: char = '\u{200b}';
 pub(crate) struct FlameGraph {
     /// The frames of a stack with `;` between them, a space, and its nanoseconds.
     folded_stacks: Vec<String>,
+    total_nanos: u128,
 }
 
 impl FlameGraph {
@@ -24,12 +25,18 @@ impl FlameGraph {
     pub(crate) fn add<'a>(&mut self, names: impl IntoIterator<Item = &'a str>, nanos: u64) {
         let frames = Vec::from_iter(names.into_iter().map(frame)).join(";");
         self.folded_stacks.push(format!("{frames} {nanos}"));
+        self.total_nanos += u128::from(nanos);
     }
 
     pub(crate) fn write(&self, title: &str, out: impl Write) -> Result<()> {
         ensure!(
             !self.folded_stacks.is_empty(),
             "there are no ranges to draw"
+        );
+        // `inferno` adds the stacks up in 64 bits.
+        ensure!(
+            u64::try_from(self.total_nanos).is_ok(),
+            "the ranges add up to over 584 years, which is more than a flame graph holds"
         );
         let mut options = Options::default();
         options.title = text(title);

@@ -120,3 +120,12 @@ fn a_damaged_length_near_the_end_is_not_taken_for_a_cut() {
     bytes.extend(b"\x0a\x7f\x50\x01\x0a\x02\x50\x01");
     Folder::with("trace", bytes).refuses("report trace", &["a packet's length is wrong"]);
 }
+
+#[test]
+fn a_flame_graph_of_absurd_lengths_is_refused() {
+    let event = |tid| {
+        format!(r#"{{"ph":"X","name":"n{tid}","pid":1,"tid":{tid},"ts":0,"dur":8000000000000000}}"#)
+    };
+    let trace = format!("[{}]", [1, 2, 3].map(event).join(","));
+    Folder::with("trace", trace).refuses("convert trace -o out.svg", &["over 584 years"]);
+}

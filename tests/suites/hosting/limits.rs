@@ -36,7 +36,7 @@ fn a_million_distinct_strings_are_all_counted() {
         "{outcome}"
     );
     assert_eq!(summary.calls(), 1_000_003);
-    // The first has a label, and the second is beyond the limit on those.
+    // The first has a label, and the second is beyond the limit on labels.
     assert_eq!(summary.only("name 4000").calls, 1);
     assert_eq!(summary.only("name 5000").calls, 1);
 }
@@ -44,9 +44,10 @@ fn a_million_distinct_strings_are_all_counted() {
 #[test]
 fn long_strings_are_limited_by_their_bytes() {
     let (summary, outcome) = summarize("long-strings");
-    assert_bounded(&outcome, 80);
+    assert_bounded(&outcome, 32);
     outcome.one_message(&["16 MiB", "\"(other)\""]);
-    assert_eq!(summary.only("(other)").calls, 10_000 - (16 << 20) / 4000);
+    // One in a thousand is used, and 4,194 fit.
+    assert_eq!(summary.only("(other)").calls, 5);
     assert_eq!(summary.only("after").calls, 1);
 }
 

@@ -117,8 +117,8 @@ fn ranges_reach_roctx() {
             "push io:read",
             "mark half",
             "pop io:read",
-            "start io:request",
-            "end io:request",
+            "mark io:request (start)",
+            "mark io:request (end)",
             "pop step",
         ]
     );

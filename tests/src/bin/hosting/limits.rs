@@ -10,7 +10,12 @@ pub(crate) const SCENARIOS: &[Scenario] = &[("too-many", too_many)];
 fn too_many() {
     let (count, call): (u32, fn(u32)) = match &*argument() {
         "strings" => (1_000_000, |number| registered(&format!("name {number}"))),
-        "long-strings" => (10_000, |number| registered(&format!("{number:04000}"))),
+        "long-strings" => (10_000, |number| {
+            let range = Attributes::registered(0, &format!("{number:04000}"));
+            if number % 1000 == 0 {
+                end(start_ex(&range));
+            }
+        }),
         "equal-strings" => (300_000, |_| registered("same")),
         "open-ranges" => (600_000, |_| _ = start_a(c"open".as_ptr())),
         "categories" => (10_000, |number| {

@@ -6,7 +6,7 @@ mod bad_input;
 mod client;
 mod limits;
 mod processes;
-#[expect(dead_code, reason = "the client needs only some of it")]
+#[expect(dead_code, unreachable_pub, reason = "it is the harness's file")]
 #[path = "../../system.rs"]
 mod system;
 mod tour;

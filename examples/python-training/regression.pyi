@@ -1,0 +1,9 @@
+from typing import TypeAlias
+
+Batch: TypeAlias = list[tuple[list[float], float]]
+
+def make_batch(seed: int, rows: int) -> Batch: ...
+
+class Model:
+    def __init__(self) -> None: ...
+    def fit(self, batch: Batch, rate: float) -> float: ...

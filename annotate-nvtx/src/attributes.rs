@@ -1,7 +1,8 @@
 //! What a client says about one range or mark, in each of the forms that NVTX has for it.
 
-use annotate::__private::foreign::{Annotation, Domain};
-use annotate::Event;
+use std::mem;
+
+use annotate::__private::foreign::{Annotation, Domain, Label, Number};
 
 use crate::strings::StringHandle;
 use crate::text::{Narrow, Text, UNNAMED, Wide};
@@ -9,12 +10,13 @@ use crate::{categories, labels};
 
 /// The argument that describes an event.
 pub(crate) trait Description {
-    fn lend<R>(self, domain: Domain, send: impl FnOnce(&Annotation<'_>) -> R) -> R;
+    fn lend<R>(self, domain: Domain, send: impl FnOnce(Annotation<'_>) -> R) -> R;
 }
 
 impl<T: Text> Description for T {
-    fn lend<R>(self, domain: Domain, send: impl FnOnce(&Annotation<'_>) -> R) -> R {
-        send(&from_text(domain, StringHandle::NONE, &self.read()))
+    #[inline(always)]
+    fn lend<R>(self, domain: Domain, send: impl FnOnce(Annotation<'_>) -> R) -> R {
+        send(from_text(domain, StringHandle::NONE, &self.read()))
     }
 }
 
@@ -23,8 +25,8 @@ impl<T: Text> Description for T {
 pub(crate) struct Payloads(*const ());
 
 impl Description for Payloads {
-    fn lend<R>(self, domain: Domain, send: impl FnOnce(&Annotation<'_>) -> R) -> R {
-        send(&from_text(domain, StringHandle::NONE, ""))
+    fn lend<R>(self, domain: Domain, send: impl FnOnce(Annotation<'_>) -> R) -> R {
+        send(from_text(domain, StringHandle::NONE, ""))
     }
 }
 
@@ -62,9 +64,7 @@ impl AttributesPointer {
         if self.0.is_null() {
             return None;
         }
-        let size = self
-            .0
-            .wrapping_byte_add(std::mem::offset_of!(Attributes, size));
+        let size = self.0.wrapping_byte_add(mem::offset_of!(Attributes, size));
         // SAFETY: attributes of any size begin with their version and their size.
         let size = usize::from(unsafe { size.cast::<u16>().read_unaligned() });
         // SAFETY: they are long enough, and any bits are valid.
@@ -74,13 +74,11 @@ impl AttributesPointer {
 
 impl Description for AttributesPointer {
     #[inline(always)]
-    fn lend<R>(self, domain: Domain, send: impl FnOnce(&Annotation<'_>) -> R) -> R {
-        let Some(attributes) = self.read() else {
-            return send(&from_text(domain, StringHandle::NONE, ""));
-        };
+    fn lend<R>(self, domain: Domain, send: impl FnOnce(Annotation<'_>) -> R) -> R {
+        let attributes = self.read().unwrap_or(Attributes::NONE);
         let category = categories::name(domain, attributes.category);
         let text;
-        let mut annotation = match attributes.message_type {
+        let named = match attributes.message_type {
             // SAFETY: the type says which field the client has set.
             3 => from_handle(domain, category, unsafe { attributes.message.registered }),
             other => {
@@ -94,55 +92,71 @@ impl Description for AttributesPointer {
                 from_text(domain, category, &text)
             }
         };
-        annotation.event = attributes.add_keys(annotation.event);
-        send(&annotation)
+        send(Annotation {
+            color: attributes.color(),
+            payload: attributes.payload(),
+            ..named
+        })
     }
 }
 
 impl Attributes {
-    #[inline]
-    fn add_keys<'a>(&self, event: Event<'a>) -> Event<'a> {
-        const COLOR_IS_ARGB: i32 = 1;
+    // SAFETY: any bits are valid, and zeroes say that nothing is set.
+    const NONE: Self = unsafe { mem::zeroed() };
 
-        let (long, [a, b, c, d, ..]) = (self.payload, self.payload);
+    #[inline]
+    fn color(&self) -> Option<u32> {
+        const ARGB: i32 = 1;
+        (self.color_type == ARGB).then_some(self.color & 0xFF_FFFF)
+    }
+
+    #[inline]
+    fn payload(&self) -> Option<Number> {
+        let long @ [a, b, c, d, ..] = self.payload;
         let short = [a, b, c, d];
-        let event = match self.payload_type {
-            1 => event.payload(u64::from_ne_bytes(long)),
-            2 => event.payload(i64::from_ne_bytes(long)),
-            3 => event.payload(f64::from_ne_bytes(long)),
-            4 => event.payload(u32::from_ne_bytes(short)),
-            5 => event.payload(i32::from_ne_bytes(short)),
-            6 => event.payload(f32::from_ne_bytes(short)),
-            // Any other type holds a pointer.
-            _ => event,
-        };
-        match self.color_type {
-            COLOR_IS_ARGB => event.color(self.color & 0xFF_FFFF),
-            _ => event,
+        Some(match self.payload_type {
+            1 => Number::Unsigned(u64::from_ne_bytes(long)),
+            2 => Number::Signed(i64::from_ne_bytes(long)),
+            3 => Number::Float(f64::from_ne_bytes(long)),
+            4 => Number::Unsigned(u32::from_ne_bytes(short).into()),
+            5 => Number::Signed(i32::from_ne_bytes(short).into()),
+            6 => Number::Float(f32::from_ne_bytes(short).into()),
+            // It has none, or holds a pointer.
+            _ => return None,
+        })
+    }
+}
+
+#[inline(always)]
+fn from_handle(domain: Domain, category: StringHandle, name: StringHandle) -> Annotation<'static> {
+    match labels::find(domain, name, category) {
+        Some(label) => without_keys(label, ""),
+        None => {
+            let label = domain.unnamed_label(category.text());
+            without_keys(label, name.text().unwrap_or(UNNAMED))
         }
     }
 }
 
-#[inline]
-fn from_handle(domain: Domain, category: StringHandle, name: StringHandle) -> Annotation<'static> {
-    let Some(text) = name.text() else {
-        return from_text(domain, category, "");
-    };
-    let label = labels::find(domain, name, category);
+#[inline(always)]
+fn from_text(domain: Domain, category: StringHandle, text: &str) -> Annotation<'_> {
+    let (name, numbers) = split_pytorch_name(text).unzip();
+    let name = Some(name.unwrap_or(text)).filter(|name| !name.is_empty());
+    let label = domain.unnamed_label(category.text());
     Annotation {
-        label: label.unwrap_or_else(|| domain.unnamed_label(category.text())),
-        event: Event::new(text),
-        field: None,
+        field: numbers.map(|numbers| ("torch", numbers)),
+        ..without_keys(label, name.unwrap_or(UNNAMED))
     }
 }
 
-fn from_text(domain: Domain, category: StringHandle, text: &str) -> Annotation<'_> {
-    let (name, numbers) = split_pytorch_name(text).unzip();
-    let name = name.unwrap_or(text);
+#[inline(always)]
+fn without_keys(label: Label, name: &str) -> Annotation<'_> {
     Annotation {
-        label: domain.unnamed_label(category.text()),
-        event: Event::new(if name.is_empty() { UNNAMED } else { name }),
-        field: numbers.map(|numbers| ("torch", numbers)),
+        label,
+        name,
+        color: None,
+        payload: None,
+        field: None,
     }
 }
 

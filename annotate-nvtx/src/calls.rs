@@ -13,7 +13,12 @@ use crate::text::Text;
 use crate::{categories, ranges, threads};
 
 pub(crate) extern "C" fn push<D: Description>(domain: DomainHandle, range: D) -> c_int {
-    depth(send(domain, range, |range| range.push()))
+    depth(send(
+        domain,
+        range,
+        #[inline(always)]
+        |range| range.push(),
+    ))
 }
 
 pub(crate) extern "C" fn pop(domain: DomainHandle) -> c_int {
@@ -83,7 +88,7 @@ pub(crate) extern "C" fn core_name_category<T: Text>(number: u32, name: T) {
 fn send<R>(
     domain: DomainHandle,
     description: impl Description,
-    send: impl FnOnce(&Annotation<'_>) -> Option<R>,
+    send: impl FnOnce(Annotation<'_>) -> Option<R>,
 ) -> Option<R> {
     if foreign::is_idle() {
         return None;

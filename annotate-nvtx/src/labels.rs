@@ -11,23 +11,23 @@ const MAX_LABELS: usize = 4096;
 const MAX_NAME_BYTES: usize = 200;
 
 struct Entry {
-    key: u64,
+    /// Its domain's id, its name and its category's.
+    key: (u16, StringHandle, StringHandle),
     label: Label,
 }
 
-/// `None` beyond the limits. Both handles must be `NONE` or have been given out.
-#[inline]
+/// `None` beyond the limits, and for a handle that has no text.
+#[inline(always)]
 pub(crate) fn find(domain: Domain, name: StringHandle, category: StringHandle) -> Option<Label> {
-    const HANDLE_BITS: u32 = 24;
     static LABELS: Table<Entry, { 2 * MAX_LABELS }> = Table::new();
 
-    let key =
-        (u64::from(domain.id()) << HANDLE_BITS | category.0 as u64) << HANDLE_BITS | name.0 as u64;
-    let make = || {
+    let key = (domain.id(), name, category);
+    let hash = name.0 as u64 ^ (category.0 as u64) << 24 ^ u64::from(domain.id()) << 48;
+    let make = move || {
         let name = name.text().filter(|name| name.len() <= MAX_NAME_BYTES)?;
         let label = domain.new_label(name, category.text());
         Some(Entry { key, label })
     };
-    let (_, entry) = LABELS.find_or_add(key, |entry| entry.key == key, make)?;
+    let (_, entry) = LABELS.find_or_add(hash, |entry| entry.key == key, make)?;
     Some(entry.label)
 }

@@ -13,7 +13,7 @@ const MAX_OPEN: usize = 1 << 18;
 
 static OPEN: ProcessLocal<BTreeMap<u64, StartEndRange>> = ProcessLocal::new();
 
-pub(crate) fn start(range: &Annotation<'_>) -> Option<u64> {
+pub(crate) fn start(range: Annotation<'_>) -> Option<u64> {
     /// A forked child goes on from it, so the ids of its parent's ranges end none of its own.
     static LAST_ID: AtomicU64 = AtomicU64::new(NO_RANGE);
     static FULL: Warning = Warning::new();

@@ -25,7 +25,7 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
 
     /// The value that `matches`, with its slot. If there is none and there is room, `make` is
     /// asked for it. Threads that race may each call `make`, and all get the first one's value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find_or_add(
         &self,
         hash: u64,

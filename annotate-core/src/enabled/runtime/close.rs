@@ -6,7 +6,7 @@ use annotate_trace::model::RangeId;
 
 use super::layout::{GuardToken, StackEntry};
 use super::range_id;
-use super::thread::{self, end_range};
+use super::thread::{self, ThreadState, end_range};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
@@ -45,8 +45,23 @@ impl Drop for Guard {
 }
 
 /// Closes the domain's newest push, and returns its depth if it was heard.
+#[inline(always)]
 pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
     let thread = thread::current();
+    if let Some(last) = thread.stack.last()
+        && last.is_push(domain.id, BackendSet::POOLS)
+        && !thread.stack.has_overflowed()
+        && thread.observer.get().is_none()
+        && Pools::try_pop_newest(domain.id)
+    {
+        thread.stack.pop();
+        return last.depth();
+    }
+    pop_slowly(&thread, domain)
+}
+
+#[inline(never)]
+fn pop_slowly(thread: &ThreadState, domain: &DomainInfo) -> Option<usize> {
     let entry = thread.stack.pop_by_hand(domain.id)?;
     end_range(entry);
     if let Some(observer) = thread.observer.get() {

@@ -122,6 +122,7 @@ impl StackEntry {
         Self(serial.0 | state.0 as u64 | (ENDS_WINDOW * u64::from(ends_window)))
     }
 
+    #[inline]
     pub(super) fn of_push(
         domain: DomainId,
         heard_by: BackendSet,
@@ -160,11 +161,19 @@ impl StackEntry {
         self.0 ^ token.0 == u64::from(heard_by.bits())
     }
 
+    /// Whether this is a push's entry in `domain`, heard by exactly these backends, and ends no window.
+    #[inline(always)]
+    pub(super) fn is_push(self, domain: DomainId, heard_by: BackendSet) -> bool {
+        let low_bits = self.0 & ((1 << SERIAL_SHIFT) - 1);
+        low_bits == GateState::settled(domain, heard_by).0 as u64 & !GUARD
+    }
+
     pub(super) fn is_guard(self) -> bool {
         self.0 & GUARD != 0
     }
 
     /// For a push's entry, what `push` returned.
+    #[inline]
     pub(super) fn depth(self) -> Option<usize> {
         let depth = (self.0 >> SERIAL_SHIFT) as u16;
         (!self.heard_by().is_empty()).then_some(depth.into())

@@ -1,5 +1,7 @@
 //! Quicker ways to do what `enter` would, for the commonest states of a site's gate.
 
+use annotate_trace::model::Number;
+
 use super::call::Call;
 use super::keys::{Keys, to_number};
 use super::layout::{GateState, GuardToken};
@@ -84,6 +86,18 @@ pub(crate) fn try_enter_pooled_with_keys(
     )?;
     let state = GateState::settled(label.domain.id, heard_by);
     Some(thread.stack.push_guard(state, false))
+}
+
+/// In place of `push`, if only the pools hear it. `name` is empty unless the label has none.
+#[inline(always)]
+pub(crate) fn try_push_pooled(call: &Call, name: &str, payload: Option<Number>) -> Option<usize> {
+    let (thread, label) = (thread::current(), call.label);
+    let is_plain = call.backends == BackendSet::POOLS && call.window_end.is_none();
+    if !is_plain || !is_ready(&thread) || !Pools::try_push_named(label, name, payload) {
+        return None;
+    }
+    let domain = label.domain.id;
+    thread.stack.push_by_hand(domain, BackendSet::POOLS, false)
 }
 
 /// For a start/end range with no keys that only the pools hear, as most `async fn`s are.

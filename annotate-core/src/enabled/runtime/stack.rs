@@ -19,7 +19,7 @@ const FIRST_CAPACITY: usize = 64;
 pub(super) struct Stack {
     entries: LocalVec<StackEntry>,
     serial: Cell<Serial>,
-    overflow: Local<OwnVec<Overflow>>,
+    overflow: LocalVec<Overflow>,
     /// By position: the ids that have been asked for. A pop leaves its id here, so each counts only
     /// while its token is the entry's.
     ids: Local<OwnVec<Option<(GuardToken, RangeId)>>>,
@@ -39,7 +39,7 @@ impl Stack {
         Self {
             entries: LocalVec::new(),
             serial: Cell::new(Serial::new(0)),
-            overflow: Local::new(OwnVec::new()),
+            overflow: LocalVec::new(),
             ids: Local::new(OwnVec::new()),
         }
     }
@@ -96,13 +96,14 @@ impl Stack {
     }
 
     /// Adds an entry for `pop` to close, and returns its depth if it was heard.
+    #[inline(always)]
     pub(super) fn push_by_hand(
         &self,
         domain: DomainId,
         heard_by: BackendSet,
         ends_window: bool,
     ) -> Option<usize> {
-        let depth = if heard_by.is_empty() {
+        let depth = if heard_by.is_empty() || self.is_empty() {
             0
         } else {
             self.heard_in(domain)
@@ -166,6 +167,12 @@ impl Stack {
         self.remove_newest(domain)
     }
 
+    /// Whether any push has been only counted.
+    #[inline(always)]
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.overflow.last().is_some()
+    }
+
     #[inline(always)]
     pub(super) fn last(&self) -> Option<StackEntry> {
         self.entries.last()
@@ -223,7 +230,7 @@ impl Stack {
 
     pub(super) fn free(&self) {
         self.entries.free();
-        self.overflow.take();
+        self.overflow.free();
         self.ids.take();
     }
 }

@@ -10,6 +10,7 @@
 
 mod state;
 
+pub use annotate_trace::model::Number;
 pub use state::{ProcessLocal, Warning};
 
 use annotate_trace::model::DomainId;
@@ -17,8 +18,8 @@ use annotate_trace::model::DomainId;
 use super::domain::guard_if_attached;
 use crate::enabled::catalog::{self, Category, DomainInfo, within_limit};
 use crate::enabled::lifecycle;
-use crate::enabled::runtime::{self, Call, KeyFn, Keys, StartEndRange, Status};
-use crate::types::event::{Event, EventName, Payload};
+use crate::enabled::runtime::{self, Call, KeyFn, Keys, StartEndRange, Status, shortcut};
+use crate::types::event::{Event, Payload};
 use crate::types::intern::leak;
 use crate::types::{name, text};
 
@@ -75,7 +76,7 @@ impl Domain {
     }
 
     /// Closes the newest push, and returns its depth if it was heard.
-    #[inline]
+    #[inline(always)]
     pub fn pop(self) -> Option<usize> {
         runtime::pop(&guard_if_attached()?, self.0)
     }
@@ -96,48 +97,66 @@ impl Label {
 }
 
 /// One range or mark.
+#[derive(Clone, Copy)]
 pub struct Annotation<'a> {
     pub label: Label,
-    /// Its name is text, and is the label's if that has one.
-    pub event: Event<'a>,
+    /// Empty unless the label has none.
+    pub name: &'a str,
+    /// `0xRRGGBB`.
+    pub color: Option<u32>,
+    pub payload: Option<Number>,
     /// A name and a text.
     pub field: Option<(&'a str, &'a str)>,
 }
 
 impl Annotation<'_> {
     /// Returns the range's depth if it is heard.
-    #[inline]
-    pub fn push(&self) -> Option<usize> {
-        self.send(true, runtime::push)?
-    }
-
-    pub fn start(&self) -> Option<StartEndRange> {
-        self.send(true, runtime::start)
-    }
-
-    pub fn mark(&self) {
-        self.send(false, runtime::mark);
-    }
-
-    /// Only a range counts towards the capture window.
     #[inline(always)]
-    fn send<R>(&self, is_range: bool, send: impl FnOnce(Call, KeyFn<'_>) -> R) -> Option<R> {
-        let (reentry, Label(label), event) = (guard_if_attached()?, self.label, &self.event);
+    pub fn push(self) -> Option<usize> {
+        let call = self.call_of_range()?;
+        if self.field.is_none()
+            && let Some(depth) = shortcut::try_push_pooled(&call, self.name, self.payload)
+        {
+            return Some(depth);
+        }
+        self.send(call, runtime::push)
+    }
+
+    pub fn start(self) -> Option<StartEndRange> {
+        Some(self.send(self.call_of_range()?, runtime::start))
+    }
+
+    pub fn mark(self) {
+        if let Some(reentry) = guard_if_attached() {
+            self.send(Call::new(reentry, self.label.0), runtime::mark);
+        }
+    }
+
+    #[inline(always)]
+    fn call_of_range(self) -> Option<Call> {
+        let (reentry, Label(label)) = (guard_if_attached()?, self.label);
+        let name = label.name.unwrap_or(self.name);
+        Some(Call::counted(reentry, label, name))
+    }
+
+    #[inline(never)]
+    fn send<R>(self, call: Call, send: fn(Call, KeyFn<'_>) -> R) -> R {
         lifecycle::warn_if_too_late();
-        let call = match event.name {
-            EventName::Text(name) if is_range => Call::counted(reentry, label, name),
-            _ => Call::new(reentry, label),
-        };
         let mut fill = |keys: &mut Keys| {
-            keys.copy_from(event);
+            keys.copy_from(&Event {
+                color: self.color,
+                ..Event::new(self.name)
+            });
+            match self.payload {
+                Some(Number::Unsigned(value)) => keys.payload(value),
+                Some(Number::Signed(value)) => keys.payload(value),
+                Some(Number::Float(value)) => keys.payload(value),
+                None => {}
+            }
             if let Some((name, text)) = self.field {
                 keys.field(name, text);
             }
         };
-        let has_keys = label.name.is_none()
-            || event.color.is_some()
-            || event.payload.is_some()
-            || self.field.is_some();
-        Some(send(call, has_keys.then_some(&mut fill)))
+        send(call, Some(&mut fill))
     }
 }

@@ -10,8 +10,10 @@ use crate::callgrind::{CALLS, Extent, Profile, per_call};
 use crate::report::Report;
 use crate::size::Size;
 
-/// Four times what a pool holds, so that the time includes waiting for the launcher.
-const RANGES: u64 = 2_000_000;
+/// A pool holds these, so the program never waits for the launcher.
+const BURST: u64 = 300_000;
+/// Over these the launcher sets the pace.
+const SUSTAINED: u64 = 4_000_000;
 const ROUNDS: u64 = 7;
 
 const SUBJECTS: [(&str, &str); 3] = [
@@ -26,7 +28,7 @@ pub fn run(report: &mut Report, size: Size) {
     let source = repository().join("benchmark/subjects/nvtx.cpp");
     compile_nvtx_client(&source, &client, &["-O2"]);
     count_instructions(report, &client);
-    time(report, size, &client, &scratch.join("out.pftrace"));
+    time(report, size, &client);
 }
 
 fn count_instructions(report: &Report, client: &Path) {
@@ -52,31 +54,30 @@ fn count_instructions(report: &Report, client: &Path) {
     }
 }
 
-fn time(report: &mut Report, size: Size, client: &Path, trace: &Path) {
-    let (command, ranges) = (Command::build(), size.of(RANGES));
-    let medians = size.medians(ROUNDS, &SUBJECTS, |(subject, _)| {
-        let words: [OsString; 3] = [client.into(), subject.into(), ranges.to_string().into()];
-        let launcher = command.program().args(["run", "-o"]).arg(trace);
-        let ours = launcher.args(&words).run();
-        assert!(ours.stderr.contains(&format!(" {ranges} ")), "{ours}");
-        let theirs = Nsys::new(&["--export=none"]).run(&words);
-        [ours, theirs].map(|outcome| nanos(&outcome) / ranges as f64)
+fn time(report: &mut Report, size: Size, client: &Path) {
+    let command = Command::build();
+    let medians = size.medians(ROUNDS, &SUBJECTS, |&(subject, _)| {
+        let words = |ranges: u64| [client.into(), subject.into(), OsString::from(ranges.to_string())];
+        let ours = |ranges| {
+            let outcome = command.program().arg("run").args(words(ranges)).run();
+            assert!(outcome.stderr.contains(&format!(" {ranges} ")), "{outcome}");
+            nanos(&outcome) / ranges as f64
+        };
+        let burst = size.of(BURST);
+        let theirs = nanos(&Nsys::new(&[]).run(words(burst))) / burst as f64;
+        [theirs, ours(burst), ours(size.of(SUSTAINED))]
     });
-    report.heading(format_args!(
-        "{ranges} ranges, time for each: under annotate run -o, under nsys, and their ratio"
-    ));
-    for ((_, about), [ours, theirs]) in SUBJECTS.iter().zip(medians) {
-        let ratio = ours / theirs;
-        report.row(
-            about,
-            format_args!("{ours:7.1} ns {theirs:7.1} ns {ratio:7.2}x"),
-        );
+    report.heading("Time per range: under nsys, and under annotate run in a burst and sustained");
+    for ((_, about), [theirs, burst, sustained]) in SUBJECTS.iter().zip(medians) {
+        let beside = |ours: f64| format!("{ours:6.1} ns {:5.2}x", ours / theirs);
+        let (burst, sustained) = (beside(burst), beside(sustained));
+        report.row(about, format_args!("{theirs:6.1} ns  {burst}  {sustained}"));
     }
-    let [ours, theirs] = medians[0];
-    report.target(
-        "a registered name in a fifth of its time under nsys",
-        ours <= theirs / 5.0,
-    );
+    let [theirs, burst, sustained] = medians[0];
+    for (how, ours) in [("in a burst", burst), ("sustained", sustained)] {
+        let target = format!("a registered name in a fifth of its time under nsys, {how}");
+        report.target(target, ours <= theirs / 5.0);
+    }
 }
 
 /// The client's line is among those of nsys.

@@ -3,8 +3,7 @@
 use annotate::__private::foreign::{self, Label, Warning};
 
 use crate::domains::DomainHandle;
-use crate::strings::StringHandle;
-use crate::table::Table;
+use crate::table::{Table, hash_of};
 use crate::text::{Narrow, Text, UNNAMED};
 use crate::threads;
 
@@ -55,9 +54,7 @@ pub(crate) unsafe extern "C" fn register(
     let name = if name.is_empty() { UNNAMED } else { &name };
     // Registering the same counter again gives the same id, and takes no room.
     let id = match attributes.id {
-        NO_COUNTER => {
-            FIRST_TOOL_ID + 2 * StringHandle::register(name).0 as u64 + u64::from(is_unsigned)
-        }
+        NO_COUNTER => FIRST_TOOL_ID | hash_of((name, is_unsigned)),
         chosen => chosen,
     };
     let make = |key| {
@@ -113,7 +110,7 @@ fn find_or_add(
     static COUNTERS: Table<Counter, { 2 * MAX_COUNTERS }> = Table::new();
 
     let key = (domain.domain().id(), id);
-    let hash = id ^ u64::from(key.0) << 48;
+    let hash = id ^ (u64::from(key.0) << 48);
     let (_, counter) = COUNTERS.find_or_add(hash, |counter| counter.key == key, || make(key))?;
     Some(counter)
 }

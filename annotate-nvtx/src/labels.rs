@@ -22,7 +22,7 @@ pub(crate) fn find(domain: Domain, name: StringHandle, category: StringHandle) -
     static LABELS: Table<Entry, { 2 * MAX_LABELS }> = Table::new();
 
     let key = (domain.id(), name, category);
-    let hash = name.0 as u64 ^ (category.0 as u64) << 24 ^ u64::from(domain.id()) << 48;
+    let hash = name.0 as u64 ^ ((category.0 as u64) << 24) ^ (u64::from(domain.id()) << 48);
     let make = move || {
         let name = name.text().filter(|name| name.len() <= MAX_NAME_BYTES)?;
         let label = domain.new_label(name, category.text());

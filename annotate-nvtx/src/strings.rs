@@ -1,11 +1,10 @@
 //! Registered strings. Equal texts share a handle, since some clients register at every call.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use annotate::__private::foreign::{OTHER, Warning};
 
-use crate::table::Table;
+use crate::table::{Table, hash_of};
 
 const MAX_STRINGS: usize = 1 << 18;
 const MAX_MEBIBYTES: usize = 16;
@@ -31,8 +30,8 @@ impl StringHandle {
             let counted = BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_text);
             counted.is_ok().then(|| text.into())
         };
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
-        let Some((slot, _)) = STRINGS.find_or_add(hash, |kept| **kept == *text, keep) else {
+        let found = STRINGS.find_or_add(hash_of(text), |kept| **kept == *text, keep);
+        let Some((slot, _)) = found else {
             FULL.warn(format_args!(
                 "more than {MAX_STRINGS} registered NVTX strings, or {MAX_MEBIBYTES} MiB of them: further ones are called {OTHER:?}"
             ));

@@ -1,5 +1,6 @@
 //! A hash table that only grows. It never locks or waits, so a forked child can go on using it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use once_cell::race::OnceBox;
@@ -54,4 +55,9 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
         }
         self.at(slot)
     }
+}
+
+/// For a key that is not a number already.
+pub(crate) fn hash_of(key: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }

@@ -57,7 +57,13 @@ fn count_instructions(report: &Report, client: &Path) {
 fn time(report: &mut Report, size: Size, client: &Path) {
     let command = Command::build();
     let medians = size.medians(ROUNDS, &SUBJECTS, |&(subject, _)| {
-        let words = |ranges: u64| [client.into(), subject.into(), OsString::from(ranges.to_string())];
+        let words = |ranges: u64| {
+            [
+                client.into(),
+                subject.into(),
+                OsString::from(ranges.to_string()),
+            ]
+        };
         let ours = |ranges| {
             let outcome = command.program().arg("run").args(words(ranges)).run();
             assert!(outcome.stderr.contains(&format!(" {ranges} ")), "{outcome}");

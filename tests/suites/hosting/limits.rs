@@ -2,7 +2,7 @@
 
 use annotate_tests::{Outcome, Scratch, Summary};
 
-use crate::{record_with_messages, scenario};
+use crate::{record_with_messages, samples, scenario};
 
 /// The scenario's first half reaches the limit.
 #[track_caller]
@@ -90,4 +90,20 @@ fn names_for_threads_that_never_come_are_dropped() {
     let (trace, outcome) = record_with_messages(scenario("too-many thread-names"));
     assert_bounded(&outcome.quiet(), 12);
     assert_eq!(trace.thread_of(trace.only("after")), "still named");
+}
+
+#[test]
+fn counters_keep_their_names_when_strings_cannot() {
+    let (trace, outcome) = record_with_messages(scenario("late-counters"));
+    outcome.one_message(&["registered NVTX strings"]);
+    assert_eq!(
+        samples(&trace),
+        ["first default = Integer(1)", "second default = Integer(1)"]
+    );
+}
+
+#[test]
+fn pops_pair_with_pushes_beyond_the_limit_on_depth() {
+    let outcome = scenario("too-deep").env("ANNOTATE_FLIGHT", "1").run();
+    outcome.one_message(&["65536 open ranges"]);
 }

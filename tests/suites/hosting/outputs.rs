@@ -3,11 +3,11 @@
 use std::fs;
 
 use annotate_tests::trace::{Number, Trace};
-use annotate_tests::{Lab, Profiler, Scratch, Summary};
+use annotate_tests::{Lab, Profiler, Program, Scratch, Summary};
 use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::pool::PoolReader;
 
-use crate::{CLIENT, hosted, record, scenario};
+use crate::{CLIENT, hosted, record, samples, scenario};
 
 #[test]
 fn with_nothing_listening_the_tool_prints_and_writes_nothing() {
@@ -76,15 +76,13 @@ fn the_tool_never_attaches_to_itself() {
     }
 }
 
-#[test]
-fn a_flight_file_shows_what_was_open_at_a_crash() {
+/// What the flight recorder holds once the client has failed.
+fn fly(client: Program) -> Trace {
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
     let [flight, path] = ["app.flight", "app.pftrace"].map(|name| folder.path().join(name));
-    let client = scenario("small abort").current_dir(&folder);
-    let client = client
-        .env("ANNOTATE_FLIGHT", "100k")
-        .env("ANNOTATE_FLIGHT_FILE", &flight);
-    client.run_unchecked().quiet();
+    let client = client.arg("fail").env("ANNOTATE_FLIGHT", "4M");
+    let outcome = client.env("ANNOTATE_FLIGHT_FILE", &flight).run_unchecked();
+    assert_eq!(outcome.status.code(), Some(3), "{outcome}");
 
     let pool = &fs::read(flight).unwrap()[..];
     let reader = PoolReader::open(pool).unwrap();
@@ -92,14 +90,32 @@ fn a_flight_file_shows_what_was_open_at_a_crash() {
     reader.snapshot(pool, None, encoder.format()).unwrap();
     encoder.finish();
     encoder.take(|bytes| fs::write(&path, bytes).unwrap());
+    Trace::read(path)
+}
 
-    let trace = Trace::read(path);
-    assert_eq!(
-        trace.outline()["main"],
-        ["default:step", "io:read = 7", "  !default:half"]
-    );
-    let are_open = ["step", "read", "request"].map(|name| trace.only(name).unfinished);
-    assert_eq!(are_open, [true, false, false]);
+/// Pushes and pops have a way of their own to a pool.
+#[test]
+fn the_flight_recorder_holds_what_a_trace_does() {
+    for (words, capture) in [
+        ("every-call", ""),
+        ("payloads", ""),
+        ("counters", ""),
+        ("pytorch", ""),
+        ("thread-names", ""),
+        ("wrong-ends", ""),
+        ("steps text", "step:1..4"),
+        ("steps registered", "step:1..4"),
+    ] {
+        let client = || scenario(words).env("ANNOTATE_CAPTURE", capture);
+        let (flown, recorded) = (fly(client()), record(client()));
+        let rest = |trace: &Trace| {
+            let slices = trace.slices.iter();
+            let slices = slices.map(|it| (it.unfinished, it.fields.get("torch").cloned()));
+            (Vec::from_iter(slices), samples(trace))
+        };
+        assert_eq!(flown.outline(), recorded.outline(), "{words}");
+        assert_eq!(rest(&flown), rest(&recorded), "{words}");
+    }
 }
 
 fn calls_under(profiler: Profiler) -> Vec<String> {

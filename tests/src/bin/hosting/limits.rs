@@ -4,7 +4,11 @@ use crate::client::*;
 use crate::system::{peak_memory, thread_id};
 use crate::{Scenario, argument};
 
-pub(crate) const SCENARIOS: &[Scenario] = &[("too-many", too_many)];
+pub(crate) const SCENARIOS: &[Scenario] = &[
+    ("too-many", too_many),
+    ("late-counters", late_counters),
+    ("too-deep", too_deep),
+];
 
 /// Prints by how many KiB the peak of memory grew: in all, and over the second half of the calls.
 fn too_many() {
@@ -46,6 +50,27 @@ fn too_many() {
     println!("{} {}", peak_memory() - before, peak_memory() - halfway);
     registered("before");
     range(c"after");
+}
+
+/// Two counters, once there is no room for another string.
+fn late_counters() {
+    for number in 0..=1 << 18 {
+        Attributes::registered(0, &number.to_string());
+    }
+    for name in [c"first", c"second"] {
+        sample_integer(
+            0,
+            register_counter(0, &Counter::new(name, Counter::SIGNED)),
+            1,
+        );
+    }
+}
+
+/// Each pop must return what its push did, beyond the limit on depth too.
+fn too_deep() {
+    let depths = Vec::from_iter((0..70_000).map(|_| push_a(c"deep".as_ptr())));
+    assert!(depths[65_535] == 65_535 && depths[65_536] < 0);
+    assert!(depths.into_iter().rev().all(|depth| pop() == depth));
 }
 
 fn registered(name: &str) {

@@ -1,4 +1,4 @@
-//! Usage: `hosting SCENARIO [ARGUMENT]`. The NVTX client that the suite `hosting` runs.
+//! Usage: `hosting SCENARIO [ARGUMENT] [fail]`. The NVTX client that the suite `hosting` runs.
 //!
 //! It names neither `annotate` nor the harness, so the tool's copy of the library is the only one.
 
@@ -26,6 +26,10 @@ fn main() {
     let scenario = scenarios.find(|(name, _)| *name == wanted);
     client::attach();
     scenario.expect("a known scenario").1();
+    // A flight file stays only then.
+    if std::env::args().any(|argument| argument == "fail") {
+        std::process::exit(3);
+    }
 }
 
 fn argument() -> String {

@@ -166,9 +166,6 @@ fn small() {
     mark_a(c"half".as_ptr());
     pop_in(io);
     end_in(io, start_in(io, &Attributes::registered(io, "request")));
-    if std::env::args().any(|argument| argument == "abort") {
-        std::process::abort();
-    }
     pop();
 }
 

@@ -33,7 +33,7 @@ pub fn run(report: &mut Report, size: Size) {
 
 fn count_instructions(report: &Report, client: &Path) {
     let tool = Build::package("annotate-nvtx").args(["--release"]).cdylib();
-    let count = |subject, flight, calls: i64| {
+    let count = |subject: &str, flight: &str, calls: i64| {
         let profile = Profile::of(Extent::Process, |valgrind| {
             let program = Program::tool(valgrind[0]).args(&valgrind[1..]).arg(client);
             let program = program.args([subject, &calls.to_string()]);

@@ -1,5 +1,6 @@
 //! A hash table that only grows. It never locks or waits, so a forked child can go on using it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use once_cell::race::OnceBox;
@@ -25,7 +26,7 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
 
     /// The value that `matches`, with its slot. If there is none and there is room, `make` is
     /// asked for it. Threads that race may each call `make`, and all get the first one's value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find_or_add(
         &self,
         hash: u64,
@@ -54,4 +55,9 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
         }
         self.at(slot)
     }
+}
+
+/// For a key that is not a number already.
+pub(crate) fn hash_of(key: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }

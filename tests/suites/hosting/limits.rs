@@ -2,7 +2,7 @@
 
 use annotate_tests::{Outcome, Scratch, Summary};
 
-use crate::{record_with_messages, scenario};
+use crate::{record_with_messages, samples, scenario};
 
 /// The scenario's first half reaches the limit.
 #[track_caller]
@@ -36,7 +36,7 @@ fn a_million_distinct_strings_are_all_counted() {
         "{outcome}"
     );
     assert_eq!(summary.calls(), 1_000_003);
-    // The first has a label, and the second is beyond the limit on those.
+    // The first has a label, and the second is beyond the limit on labels.
     assert_eq!(summary.only("name 4000").calls, 1);
     assert_eq!(summary.only("name 5000").calls, 1);
 }
@@ -44,9 +44,10 @@ fn a_million_distinct_strings_are_all_counted() {
 #[test]
 fn long_strings_are_limited_by_their_bytes() {
     let (summary, outcome) = summarize("long-strings");
-    assert_bounded(&outcome, 80);
+    assert_bounded(&outcome, 32);
     outcome.one_message(&["16 MiB", "\"(other)\""]);
-    assert_eq!(summary.only("(other)").calls, 10_000 - (16 << 20) / 4000);
+    // One in a thousand is used, and 4,194 fit.
+    assert_eq!(summary.only("(other)").calls, 5);
     assert_eq!(summary.only("after").calls, 1);
 }
 
@@ -89,4 +90,20 @@ fn names_for_threads_that_never_come_are_dropped() {
     let (trace, outcome) = record_with_messages(scenario("too-many thread-names"));
     assert_bounded(&outcome.quiet(), 12);
     assert_eq!(trace.thread_of(trace.only("after")), "still named");
+}
+
+#[test]
+fn counters_keep_their_names_when_strings_cannot() {
+    let (trace, outcome) = record_with_messages(scenario("late-counters"));
+    outcome.one_message(&["registered NVTX strings"]);
+    assert_eq!(
+        samples(&trace),
+        ["first default = Integer(1)", "second default = Integer(1)"]
+    );
+}
+
+#[test]
+fn pops_pair_with_pushes_beyond_the_limit_on_depth() {
+    let outcome = scenario("too-deep").env("ANNOTATE_FLIGHT", "1").run();
+    outcome.one_message(&["65536 open ranges"]);
 }

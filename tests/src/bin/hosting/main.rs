@@ -1,4 +1,4 @@
-//! Usage: `hosting SCENARIO [ARGUMENT]`. The NVTX client that the suite `hosting` runs.
+//! Usage: `hosting SCENARIO [ARGUMENT] [fail]`. The NVTX client that the suite `hosting` runs.
 //!
 //! It names neither `annotate` nor the harness, so the tool's copy of the library is the only one.
 
@@ -6,7 +6,7 @@ mod bad_input;
 mod client;
 mod limits;
 mod processes;
-#[expect(dead_code, reason = "the client needs only some of it")]
+#[expect(dead_code, unreachable_pub, reason = "it is the harness's file")]
 #[path = "../../system.rs"]
 mod system;
 mod tour;
@@ -26,6 +26,10 @@ fn main() {
     let scenario = scenarios.find(|(name, _)| *name == wanted);
     client::attach();
     scenario.expect("a known scenario").1();
+    // A flight file stays only then.
+    if std::env::args().any(|argument| argument == "fail") {
+        std::process::exit(3);
+    }
 }
 
 fn argument() -> String {

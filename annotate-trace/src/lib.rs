@@ -15,6 +15,7 @@
 
 pub mod clock;
 pub mod details;
+pub mod device;
 pub mod domain_filter;
 pub mod drawing;
 pub mod encoder;
@@ -24,8 +25,8 @@ pub mod filter;
 pub mod format;
 pub mod list;
 pub mod model;
-pub mod path_pattern;
 pub mod nvtx_tool;
+pub mod path_pattern;
 pub mod pool;
 pub mod quantity;
 pub mod record;

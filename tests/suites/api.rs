@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use annotate::{
     Capture, Domain, Event, Flight, FlightBuilder, Lanes, Range, RangeId, Recording,
-    RecordingBuilder, Scope, Stream, Summary, SummaryRow, Wrapped,
+    RecordingBuilder, Scope, Stream, Summary, SummaryRow, Track, Wrapped,
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -28,7 +28,9 @@ assert_portable!(
     RecordingBuilder,
     Stream,
     Summary,
-    SummaryRow
+    SummaryRow,
+    Track,
+    Track<String>
 );
 assert_impl_all!(RangeId: Copy, Default, Eq, std::hash::Hash);
 assert_not_impl_any!(Wrapped<std::marker::PhantomPinned>: Unpin);
@@ -62,6 +64,8 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
         .unwrap();
     step();
     step();
+    let submitted = std::time::Instant::now();
+    Track::named("gpu 0").record(Domain::named("api"), "blur", submitted, 5..5);
     assert_eq!(recording.path(), None);
     let so_far = recording.summary().unwrap();
     let summary = recording.finish().unwrap();
@@ -73,7 +77,7 @@ fn a_recording_hears_a_site_that_ran_while_idle_unless_compiled_away() {
     if cfg!(feature = "disable") {
         assert_eq!(rows, []);
     } else {
-        assert_eq!(rows, [("api", "step", 2)]);
+        assert_eq!(rows, [("api", "step", 2), ("api", "blur (device)", 1)]);
     }
 }
 

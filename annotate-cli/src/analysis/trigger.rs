@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::quantity::parse_duration;
 use foldhash::HashMap;
@@ -99,10 +100,11 @@ impl Trigger {
         let Some(condition) = &self.condition else {
             return;
         };
-        if range.label.is_poll || range.time < self.since {
+        let on_device = (range.device_track()).map(|_| [range.name(), DEVICE_SUFFIX].concat());
+        if (range.label.is_poll && on_device.is_none()) || range.time < self.since {
             return;
         }
-        let name = range.name();
+        let name = on_device.as_deref().unwrap_or(range.name());
         if names::matches(&condition.pattern, name) {
             self.open.insert(range.id, (name.into(), range.time));
         } else if self.calls == 0

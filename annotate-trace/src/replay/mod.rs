@@ -1,11 +1,13 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
+mod device_spans;
 mod gaps;
 mod late_fields;
 
 use std::collections::{HashMap, HashSet, TryReserveError};
 use std::mem;
 
+use self::device_spans::DeviceSpans;
 use self::late_fields::LateFields;
 use crate::clock::{ClockReading, TickConverter};
 use crate::list::{grown_to, remove_newest};
@@ -63,6 +65,7 @@ struct ProcessReplay {
     /// The open push/pop ranges that have an id.
     identified: HashSet<RangeId>,
     late_fields: LateFields,
+    device_spans: Option<Box<DeviceSpans>>,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
     /// Each end whose start has not come, perhaps because its buffer was read just too early: from
@@ -99,6 +102,7 @@ impl Replay {
                 started: HashMap::new(),
                 identified: HashSet::new(),
                 late_fields: LateFields::default(),
+                device_spans: None,
                 has_left_out_ranges: false,
                 is_out_of_memory: false,
                 early_ends: Default::default(),
@@ -372,9 +376,13 @@ impl ProcessReplay {
             }
             RecordKind::Identify => {
                 if let Some(range) = thread.open.iter_mut().nth_back(record.subject as usize) {
+                    self.identified.remove(&range.range_id);
                     range.range_id = range_id;
                     self.identified.insert(range_id);
                 }
+            }
+            RecordKind::Mark if record.details.and_then(Details::device_track).is_some() => {
+                self.replay_span(thread, record, sink);
             }
             RecordKind::Mark => {
                 if let Some(mark) = self.new_event(record, thread.now) {
@@ -395,6 +403,22 @@ impl ProcessReplay {
                 sink.rename_thread(&thread.info);
             }
         }
+    }
+
+    fn replay_span(
+        &mut self,
+        thread: &ThreadReplay,
+        record: Record<'_>,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        let mut spans = self.device_spans.take().unwrap_or_default();
+        let report = self.new_event(record, thread.now);
+        if let Some((mut start, end)) = report.and_then(|report| spans.range_of(report)) {
+            sink.start(&thread.info, &start);
+            (start.payload, start.details) = (None, None);
+            sink.end(&start, end);
+        }
+        self.device_spans = Some(spans);
     }
 
     /// `None` if the record's label is not known.

@@ -6,6 +6,7 @@ mod trace;
 
 use std::path::{Path, PathBuf};
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::file_kind::{FileKind, is_gzip};
 use annotate_trace::format::Lanes;
 use anyhow::{Result, bail, ensure};
@@ -171,7 +172,9 @@ fn write_flame_graph(
 ) -> Result<Option<String>> {
     let (tree, mut graph) = (call_tree::read_all(sources)?, FlameGraph::default());
     for id in tree.ids().filter(|&id| tree.own_time(id) > 0) {
-        graph.add(tree.path(id), tree.own_time(id));
+        // Above the host's own frames, device time would widen them.
+        let base = tree[id].step.site.is_device.then_some(DEVICE_SUFFIX.trim());
+        graph.add(base.into_iter().chain(tree.path(id)), tree.own_time(id));
     }
     let names = paths.iter().map(|path| {
         path.file_name()

@@ -1,6 +1,7 @@
 //! Where events go: the recorder, the pools, and each vendor's profiler.
 
 pub(super) mod copies;
+pub(super) mod cuda;
 mod interface;
 #[cfg(all(target_os = "linux", feature = "itt"))]
 mod itt;
@@ -19,3 +20,8 @@ mod vendors;
 pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
 pub(crate) use vendors::attach_vendors;
+
+/// The backends that make our own traces, as opposed to vendors'.
+pub(crate) fn ours() -> BackendSet {
+    (BackendSet::RECORDER.union(BackendSet::POOLS)).union(copies::forwarder::installed())
+}

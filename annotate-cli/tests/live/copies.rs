@@ -83,6 +83,15 @@ fn they_make_one_call_tree_with_all_that_their_ranges_say() {
 }
 
 #[test]
+fn a_devices_span_lies_under_its_launch_in_any_copy() {
+    for way in BOTH_WAYS {
+        let folder = folder_with_copies();
+        way(&folder, "main:push=outer a:launch b:launch main:pop").run();
+        assert_eq!(tree(&folder)[0], "outer > launch > blur (device)|2");
+    }
+}
+
+#[test]
 fn beside_the_tool_they_make_one_table_and_flush_one_trace() {
     let folder = folder_with_copies();
     let program = beside_the_tool(&folder, "a:range=x b:range=x main:range=x");

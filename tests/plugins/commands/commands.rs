@@ -3,8 +3,9 @@
 use std::pin::pin;
 use std::sync::Mutex;
 use std::task::{Context, Waker};
+use std::time::Instant;
 
-use annotate::{Capture, Domain, Range, annotate, counter, mark, record, scope, start};
+use annotate::{Capture, Domain, Range, Track, annotate, counter, mark, record, scope, start};
 
 static STEP: Mutex<Option<Range>> = Mutex::new(None);
 static CAPTURE: Mutex<Option<Capture>> = Mutex::new(None);
@@ -17,6 +18,7 @@ pub(crate) fn obey(command: &str) {
         "work" => work(argument.parse().unwrap()),
         "request" => _ = pin!(request()).poll(&mut Context::from_waker(Waker::noop())),
         "sample" => counter!("level", 2.5),
+        "launch" => launch(),
         "push" => _ = annotate::push(argument),
         "pop" => _ = annotate::pop(),
         "begin-step" => *STEP.lock().unwrap() = Some(start!("step")),
@@ -41,4 +43,12 @@ fn work(number: u32) {
 #[annotate(domain = "serve", polls)]
 async fn request() {
     scope!("parse", domain = "serve");
+}
+
+#[annotate]
+fn launch() {
+    static DOMAIN: Domain = Domain::new("gpu");
+    static QUEUE: Track = Track::named("gpu 0");
+    let queue = QUEUE.parent(annotate::current());
+    queue.record(&DOMAIN, "blur", Instant::now(), 0..500);
 }

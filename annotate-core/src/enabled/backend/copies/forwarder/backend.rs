@@ -1,57 +1,32 @@
 //! The backend that takes a follower's events to the leader's recorder.
 
-use std::io;
-
 use annotate_trace::model::{FieldValue, Number, RangeId};
 
-use super::interface::{Event, Field, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value};
-use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
+use crate::enabled::backend::copies::interface::{
+    Event, Field, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value,
+};
+use crate::enabled::backend::{Backend, BackendEvent, Details};
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::os;
-use crate::types::intern::{AtomicRef, leak};
 
 /// A follower's number goes above this many bits of its ranges' ids.
 const ID_BITS: u32 = 40;
 
-static FORWARDER: AtomicRef<Forwarder> = AtomicRef::new();
-
-struct Forwarder {
-    id: BackendId,
+pub(super) struct Forwarder {
     recorder: &'static SharedRecorder,
     follower_number: u64,
     handles: CacheKey<LabelHandle>,
 }
 
-/// It takes a vendor's id. There is one to spare, since NVTX is off beside our own tool.
-pub(crate) fn install(recorder: &'static SharedRecorder, follower_number: u64) {
-    let (Some(id), Some(handles)) = (BackendId::for_vendors().next(), CacheKey::claim()) else {
-        return;
-    };
-    let forwarder = Forwarder {
-        id,
-        recorder,
-        follower_number,
-        handles,
-    };
-    id.install("recorder", FORWARDER.get_or_init(|| leak(forwarder)));
-}
-
-/// The set of this backend alone, or none if it is not installed.
-pub(crate) fn installed() -> BackendSet {
-    (FORWARDER.get()).map_or(BackendSet::EMPTY, |it| BackendSet::EMPTY.with(it.id))
-}
-
-/// Flushes the leader's recorder, if this copy's events go there.
-pub(crate) fn flush() -> io::Result<()> {
-    match FORWARDER.get() {
-        Some(forwarder) if !(forwarder.recorder.flush)() => Err(io::Error::other(
-            "the process's recorder could not be flushed, and has said why on stderr",
-        )),
-        _ => Ok(()),
-    }
-}
-
 impl Forwarder {
+    pub(super) fn new(recorder: &'static SharedRecorder, follower_number: u64) -> Option<Self> {
+        Some(Self {
+            recorder,
+            follower_number,
+            handles: CacheKey::claim()?,
+        })
+    }
+
     fn handle(&self, label: &Label) -> Option<LabelHandle> {
         let register = || {
             let text = |text: Option<&'static str>| text.map_or(Text::NONE, Text::new);

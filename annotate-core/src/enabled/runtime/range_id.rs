@@ -12,7 +12,7 @@ use super::keys::Keys;
 use super::layout::{GuardToken, StackEntry};
 use super::lent_keys::with_keys;
 use super::thread::{self, ThreadState};
-use crate::enabled::backend::BackendSet;
+use crate::enabled::backend;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// A thread takes this many ids at a time.
@@ -103,7 +103,7 @@ pub(crate) fn add_fields(range_id: RangeId, keys: &mut dyn FnMut(&mut Keys)) {
         return;
     };
     let thread = thread::current();
-    let ours = control::attached().intersection(BackendSet::RECORDER.union(BackendSet::POOLS));
+    let ours = control::attached().intersection(backend::ours());
     if !ours.is_empty() && thread.register_with(ours) {
         with_keys(&thread, keys, |keys| {
             keys.details.range_id = range_id;

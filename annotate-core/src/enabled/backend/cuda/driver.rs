@@ -7,7 +7,7 @@ use crate::enabled::sys::report;
 use crate::types::intern::{AtomicRef, leak};
 
 /// The driver's library. We never load it.
-const LIBRARY: &str = if cfg!(windows) {
+pub(crate) const DRIVER: &str = if cfg!(windows) {
     "nvcuda.dll"
 } else {
     "libcuda.so.1"
@@ -83,7 +83,7 @@ impl Driver {
         static TOO_OLD: report::Once = report::Once::new();
 
         if FOUND.get().is_none() {
-            let library = Library::already_loaded(LIBRARY)?;
+            let library = Library::already_loaded(DRIVER)?;
             FOUND.get_or_init(|| leak(Self::of(&library)));
         }
         let found = FOUND.get()?.as_ref().inspect_err(|cause| {

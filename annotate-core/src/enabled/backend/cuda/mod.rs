@@ -17,6 +17,8 @@ use self::driver::{Driver, Event, Result, StreamHandle};
 use self::events::Pair;
 use crate::enabled::sys::{fork, os, report};
 
+#[cfg(any(target_os = "linux", windows))]
+pub(crate) use driver::DRIVER;
 pub(crate) use events::{Launch, Span};
 
 /// How long [`drain`] waits for the device, in nanoseconds.

@@ -2,15 +2,10 @@
 
 use std::ffi::c_int;
 
+use crate::enabled::backend::cuda::DRIVER;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::sys::report;
 use crate::types::intern::{AtomicRef, leak};
-
-const DRIVER: &str = if cfg!(windows) {
-    "nvcuda.dll"
-} else {
-    "libcuda.so.1"
-};
 
 /// `cuProfilerStart` or `cuProfilerStop`, or why the driver lacks it.
 type Switch = Result<extern "system" fn() -> c_int, String>;

@@ -12,16 +12,17 @@ mod nvtx_clients;
 mod program;
 mod scratch;
 mod summary;
-mod system;
 pub mod trace;
+mod waiting;
 
 pub use build::Build;
 pub use nsys::{Nsys, NsysReport, NvtxExtras};
 pub use nvtx_clients::{compile_nvtx_client, installed, nvtx_tool};
 pub use program::{Outcome, Program, Running, command_line};
+pub use scenario::{monotonic_time, on_thread, peak_memory, sleep, thread_id, wall_time};
 pub use scratch::Scratch;
 pub use summary::{Summary, SummaryRow};
-pub use system::{monotonic_time, on_thread, peak_memory, thread_id, wall_time};
+pub use waiting::{eventually, wait_until};
 #[cfg(target_os = "linux")]
 pub use {
     calls::Calls,

@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use annotate_tests::{Build, Program, command_line};
+use annotate_tests::{Build, Program, command_line, sleep, wait_until};
 
 use crate::folder::Folder;
-use crate::host::{
-    Host, PLUGIN, WATCHED, assert_has, child_of, send, sleep, text, wait_until, watched,
-};
+use crate::host::{Host, PLUGIN, WATCHED, assert_has, child_of, send, text, watched};
 
 const SERVICE_TREE: [&str; 3] = ["handle", "handle > lookup", "handle > parse"];
 

@@ -4,13 +4,11 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
 use annotate_tests::trace::Trace;
-use annotate_tests::{Program, repository};
+use annotate_tests::{Program, repository, sleep, wait_until};
 use tempfile::TempDir;
 
 use crate::folder::{Folder, gzip};
-use crate::host::{
-    Host, PLUGIN, WATCHED, assert_has, folder_in_memory, sleep, text, wait_until, watched,
-};
+use crate::host::{Host, PLUGIN, WATCHED, assert_has, folder_in_memory, text, watched};
 
 /// The folder of the files that a program leaves as it dies.
 fn files_of(program: Program) -> TempDir {
@@ -52,7 +50,8 @@ fn every_subcommand_reads_the_file_of_a_crash_whatever_its_name() {
     folder.answer("convert core.json -o out.pftrace");
     let trace = Trace::read(folder.join("out.pftrace"));
     assert!(trace.only("culprit").unfinished);
-    assert_eq!(trace.named("step").filter(|it| !it.unfinished).count(), 30);
+    let steps = trace.named("step").filter(|it| !it.unfinished);
+    assert_eq!(steps.filter(|it| it.duration() >= 990_000).count(), 30);
 }
 
 #[test]

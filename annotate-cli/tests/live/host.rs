@@ -4,10 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use annotate_tests::{Build, Outcome, Program, Running, nvtx_tool};
+use annotate_tests::{Build, Outcome, Program, Running, nvtx_tool, wait_until};
 
 use crate::folder::Folder;
 
@@ -95,18 +94,6 @@ impl Host {
 }
 
 #[track_caller]
-pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "in vain: waited until {what}");
-        sleep(2);
-    }
-}
-
-pub(crate) fn sleep(milliseconds: u64) {
-    thread::sleep(Duration::from_millis(milliseconds));
-}
-
 /// To that process alone, which the test has started.
 pub(crate) fn send(pid: u32, signal: libc::c_int) {
     // SAFETY: no memory is involved.

@@ -1,10 +1,10 @@
 //! What `annotate record` keeps, and when it ends.
 
-use annotate_tests::Program;
 use annotate_tests::trace::Trace;
+use annotate_tests::{Program, sleep, wait_until};
 
 use crate::folder::{Folder, select};
-use crate::host::{Host, assert_has, send, sleep, wait_until, watched};
+use crate::host::{Host, assert_has, send, watched};
 
 const SECOND: i64 = 1_000_000_000;
 

@@ -8,12 +8,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 use annotate_tests::trace::{Ending, Kind, Number, Trace};
-use annotate_tests::{Program, command_line};
+use annotate_tests::{Program, command_line, sleep, wait_until};
 
 use crate::folder::{FORMATS, Folder};
-use crate::host::{
-    ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, sleep, text, wait_until,
-};
+use crate::host::{ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, text};
 
 fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
     launcher(folder, flags)

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use annotate_tests::Program;
+use annotate_tests::{Program, sleep, wait_until};
 
 use crate::folder::Folder;
-use crate::host::{Host, WATCHED, assert_has, sleep, text, wait_until, watched};
+use crate::host::{Host, WATCHED, assert_has, text, watched};
 
 /// A shell in a tmux server of the test's own.
 struct Terminal(Folder);

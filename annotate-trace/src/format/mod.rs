@@ -76,6 +76,9 @@ impl Lanes {
     /// The label of a protobuf trace's process that says that it has [`Lanes::Thread`].
     pub const THREAD_LABEL: &str = "each thread has one lane and a slice's category is its domain";
 
+    /// What the name of a [`Lanes::Thread`] lane has in brackets.
+    pub const ALL_DOMAINS: &str = "all domains";
+
     /// Reads `domain` or `thread`. Case and a plural are ignored.
     pub fn parse(text: &str) -> Result<Self, String> {
         match text.trim().to_ascii_lowercase().as_str() {
@@ -89,7 +92,7 @@ impl Lanes {
     fn title(self, label: &LabelInfo) -> &str {
         match self {
             Self::Domain => &label.domain_name,
-            Self::Thread => "all domains",
+            Self::Thread => Self::ALL_DOMAINS,
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod streams;
 mod tracks;
+mod wgpu;
 
 use annotate_tests::trace::{Slice, Trace};
 

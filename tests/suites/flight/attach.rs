@@ -5,12 +5,12 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use annotate_tests::trace::Trace;
-use annotate_tests::{Build, Program, Running, Scratch, command_line};
+use annotate_tests::{Build, Program, Running, Scratch, command_line, eventually};
 use annotate_trace::pool::attach::{Availability, LEASE, Refusal, Word};
 use annotate_trace::pool::{Losses, PoolError};
 
 use crate::events::{Events, consecutive};
-use crate::tool::{Host, eventually};
+use crate::tool::Host;
 use crate::{FLIGHT, go_on, scenario, start};
 
 #[track_caller]

@@ -1,25 +1,11 @@
 //! What a flight file says after its process has died.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use crate::events::{Event, Events, PoolAt, consecutive};
 use crate::files::Folder;
 use crate::{scenario, start};
-
-#[test]
-fn a_crash_is_blamed_on_the_function_that_crashed() {
-    let folder = Folder::new();
-    let outcome = folder.flying(scenario("crash 100")).run_unchecked();
-    assert_eq!(outcome.status.signal(), Some(libc::SIGABRT));
-    let events = Events::in_file(&folder.join("app.flight"));
-    assert_eq!(events.unfinished(), ["main", "culprit"]);
-    let steps = events
-        .named("step")
-        .filter(|it| it.end - it.start >= 990_000);
-    assert_eq!(steps.count(), 100);
-}
 
 fn kill_at_random_moments(seeds: std::ops::Range<u64>) {
     for seed in seeds {

@@ -173,9 +173,9 @@ fn a_slow_program_notices_that_its_launcher_has_died() {
     let mut launcher = launcher("");
     let running = start(launcher.launch(scenario("busy 1 1")));
     let host = Host::new(running.id());
-    crate::tool::eventually("a heard site", || (!host.is_idle()).then_some(()));
+    annotate_tests::eventually("a heard site", || (!host.is_idle()).then_some(()));
     launcher.lock = None;
-    crate::tool::eventually("idle", || {
+    annotate_tests::eventually("idle", || {
         (!launcher.folder.exists() && host.is_idle()).then_some(())
     });
     assert_eq!(running.wait().quiet().stdout, "[]\n");

@@ -1,10 +1,10 @@
 //! What the flight recorder keeps, read from outside the process.
 
-use annotate_tests::Program;
+use annotate_tests::{Program, eventually};
 use annotate_trace::pool::Losses;
 
 use crate::events::{Events, Kind, consecutive};
-use crate::tool::{Host, eventually};
+use crate::tool::Host;
 use crate::{scenario, start};
 
 fn snapshot_of(program: Program) -> (Events, Losses) {

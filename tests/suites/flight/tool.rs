@@ -4,8 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
 
+use annotate_tests::eventually;
 use annotate_trace::pool::PoolReader;
 use annotate_trace::pool::attach::{
     Descriptor, LEASE, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request, Word,
@@ -22,17 +22,6 @@ pub(crate) struct Host {
 
 /// Waits until `ready` gives a value.
 #[track_caller]
-pub(crate) fn eventually<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(value) = ready() {
-            return value;
-        }
-        assert!(began.elapsed().as_secs() < 60, "never: {what}");
-        thread::sleep(Duration::from_millis(1));
-    }
-}
-
 fn read<const N: usize>(memory: &File, address: u64) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     memory.read_exact_at(&mut bytes, address).ok()?;

@@ -69,15 +69,6 @@ pub(crate) fn numbers<T: std::str::FromStr>(text: &str) -> Vec<T> {
 
 /// Waits until `ready` gives a value.
 #[track_caller]
-pub(crate) fn eventually<T>(mut ready: impl FnMut() -> Option<T>) -> T {
-    let value = (0..3000).find_map(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        ready()
-    });
-    value.expect("it happens within 30 s")
-}
-
-#[track_caller]
 pub(crate) fn assert_counts(trace: &Trace, expected: &[(&str, usize)]) {
     let expected = expected.iter().map(|&(key, count)| (key.to_owned(), count));
     assert_eq!(trace.counts(), expected.collect::<BTreeMap<_, _>>());

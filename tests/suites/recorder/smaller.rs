@@ -3,9 +3,9 @@
 use std::fs;
 
 use annotate_tests::trace::{Ending, Trace};
-use annotate_tests::{Program, Summary};
+use annotate_tests::{Program, Summary, eventually};
 
-use crate::case::{Case, assert_counts, eventually, leading_ticks, scenario};
+use crate::case::{Case, assert_counts, leading_ticks, scenario};
 
 cases! {
     ours: an_open_range_is_written_once_it_is_old_enough, a_full_trace_is_completed_at_once,
@@ -101,7 +101,7 @@ fn an_open_range_is_written_once_it_is_old_enough(case: &Case) {
         .scenario("open-until-killed")
         .env("ANNOTATE_MIN_DURATION", "300ms");
     let has_both = || (size(case) > 0 && read().slices.len() >= 2).then_some(());
-    kill_when_ready(program, || eventually(has_both)).quiet();
+    kill_when_ready(program, || eventually("both ranges", has_both)).quiet();
     assert_counts(&read(), &[("default:request", 1), ("default:serve", 1)]);
     assert!(read().slices.iter().all(|slice| slice.end.is_none()));
 }

@@ -6,10 +6,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use annotate_tests::{Program, Running, Scratch, Summary, command_line};
+use annotate_tests::{Program, Running, Scratch, Summary, command_line, wait_until};
 use serde_json::{Value, json};
 
-use crate::case::{Case, RECORDER, eventually, scenario};
+use crate::case::{Case, RECORDER, scenario};
 
 cases! {
     ours: a_recording_tells_its_file_and_its_rows_so_far;
@@ -29,7 +29,7 @@ fn start_service(program: Program) -> Running {
 /// Every look must find a whole summary.
 fn wait_for_ticks(path: &Path, ticks: u64) {
     let is_done = |row: &annotate_tests::SummaryRow| row.name == "tick" && row.calls == ticks;
-    eventually(|| Summary::read(path).0.iter().any(is_done).then_some(()));
+    wait_until("the ticks", || Summary::read(path).0.iter().any(is_done));
 }
 
 fn read_json(scratch: &Scratch, name: &str) -> Value {
@@ -94,7 +94,9 @@ fn the_ranges_of_the_last_thread_are_saved() {
     let scratch = Scratch::new();
     let _running = summarised(&scratch, "ticks-on-a-thread-that-ends", "app.csv").spawn();
     let path = scratch.join("app.csv");
-    eventually(|| fs::metadata(&path).ok().filter(|file| file.len() > 0));
+    wait_until("a summary", || {
+        fs::metadata(&path).is_ok_and(|file| file.len() > 0)
+    });
     wait_for_ticks(&path, 10);
 }
 

@@ -1,5 +1,6 @@
 //! From the JSON events of one of our processes to its events. They are in order, so none is kept.
 
+use annotate_trace::format::Lanes;
 use annotate_trace::model::{DomainId, FieldValue, LabelId, SourceLocation};
 use annotate_trace::text::stable_hash;
 use anyhow::{Context, Result, bail, ensure};
@@ -208,7 +209,7 @@ impl ProcessReader {
             return Ok(None);
         }
         let suffix = Some(format!(" [{}]", event.cat)).filter(|own| lane.title.ends_with(own));
-        let suffix = suffix.unwrap_or_else(|| " [all domains]".to_owned());
+        let suffix = suffix.unwrap_or_else(|| format!(" [{}]", Lanes::ALL_DOMAINS));
         let (name, tid) = split_title(&lane.title, &suffix)?;
         // A thread that is renamed says so first. So another name is another thread's.
         let thread = match self.threads.get(&tid) {

@@ -189,17 +189,13 @@ fn fork() {
     kernel("parent", stream, 1);
     let child = {
         scope!("across", stream = on(stream));
-        // SAFETY: the child only annotates, and exits.
-        unsafe { libc::fork() }
+        scenario::fork()
     };
-    if child == 0 {
+    let Some(child) = child else {
         scope!("child", stream = on(stream) => ());
         return annotate::flush().unwrap();
-    }
-    let mut status = -1;
-    // SAFETY: the pointer is to a live value.
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0);
+    };
+    scenario::wait_for_child(child);
     finish();
 }
 

@@ -7,13 +7,12 @@ use std::process::{self, Command};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, ptr, thread};
 
-use annotate::{annotate, scope, start};
+use annotate::{scope, start};
 use annotate_tests::command_line;
 
-use super::{Scenario, argument, exit_at_once, in_child, ready, sleep, ticks, wait_for_child};
+use super::{Scenario, argument, exit_at_once, in_child, ready, ticks, wait_for_child};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
-    ("crash", crash),
     ("end", end),
     ("until-killed", until_killed),
     ("family", family),
@@ -21,22 +20,6 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("ticks", threads_of_ticks),
     ("ticks-in-turns", ticks_in_turns),
 ];
-
-#[annotate(name = "main")]
-fn crash() {
-    #[annotate]
-    fn step() {
-        sleep(1);
-    }
-
-    #[annotate]
-    fn culprit() {
-        process::abort()
-    }
-
-    (0..argument(1)).for_each(|_: u32| step());
-    culprit();
-}
 
 fn end() {
     extern "C" fn abort() {
@@ -101,15 +84,15 @@ fn until_killed() {
 /// A child that ends by `_exit`, one that records nothing, and one that calls `exec`.
 fn family() {
     scope!("parent");
-    wait_for_child(in_child(|| {
+    in_child(|| {
         std::mem::forget(start!("child"));
         ticks(3000);
-    }));
-    wait_for_child(in_child(|| ()));
-    wait_for_child(in_child(|| {
+    });
+    in_child(|| ());
+    in_child(|| {
         scope!("before exec");
         panic!("{}", this_program().args(["end", "_exit"]).exec());
-    }));
+    });
     ticks(10);
     ready();
 }

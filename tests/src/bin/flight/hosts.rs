@@ -6,7 +6,7 @@ use std::{io, mem, thread};
 
 use annotate::{Domain, scope, start};
 
-use super::{Scenario, argument, in_child, ready, sleep, wait_for_child};
+use super::{Scenario, argument, in_child, ready, sleep};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("busy", busy),
@@ -112,10 +112,10 @@ fn fork_when_heard() {
         scope!("waiting" => sleep(1));
     }
     scope!("parent");
-    wait_for_child(in_child(|| {
+    in_child(|| {
         scope!("child");
         assert!(annotate::backends().is_empty());
-    }));
+    });
     ready();
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 
 use crate::Scenario;
 use crate::client::*;
-use crate::system::{on_thread, thread_id};
+use scenario::{on_thread, thread_id};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("handshakes", handshakes),

@@ -1,8 +1,8 @@
 //! More of each thing than the tool keeps.
 
 use crate::client::*;
-use crate::system::{peak_memory, thread_id};
 use crate::{Scenario, argument};
+use scenario::{peak_memory, thread_id};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("too-many", too_many),
@@ -12,7 +12,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
 
 /// Prints by how many KiB the peak of memory grew: in all, and over the second half of the calls.
 fn too_many() {
-    let (count, call): (u32, fn(u32)) = match &*argument() {
+    let (count, call): (u32, fn(u32)) = match &*argument::<String>(1) {
         "strings" => (1_000_000, |number| registered(&format!("name {number}"))),
         "long-strings" => (10_000, |number| {
             let range = Attributes::registered(0, &format!("{number:04000}"));

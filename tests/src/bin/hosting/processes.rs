@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::Scenario;
 use crate::client::*;
-use crate::system::{on_thread, thread_id};
+use scenario::{on_thread, thread_id};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[("race", race), ("fork", fork), ("exit", exit)];
 
@@ -30,6 +30,8 @@ fn race() {
 
 /// Forks 20 times, while another thread is inside the calls that take a lock.
 fn fork() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+
     let io = create_domain_a(c"io".as_ptr());
     name_category_in_a(io, 1, c"disk".as_ptr());
     let early = Attributes::registered(io, "registered early").category(1);
@@ -48,33 +50,19 @@ fn fork() {
         pop_in(io);
         end(id);
     };
-    let is_done = AtomicBool::new(false);
-    thread::scope(|threads| {
-        threads.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                end(u64::MAX);
-                name_thread_a(1 << 30, c"nobody".as_ptr());
-            }
-        });
-        let statuses = [(); 20].map(|()| status_of_child(in_child));
-        is_done.store(true, Ordering::Relaxed);
-        assert_eq!(statuses, [0; 20]);
+    let other = thread::spawn(|| {
+        while !IS_DONE.load(Ordering::Relaxed) {
+            end(u64::MAX);
+            name_thread_a(1 << 30, c"nobody".as_ptr());
+        }
     });
+    for _ in 0..20 {
+        scenario::in_child(in_child);
+    }
+    IS_DONE.store(true, Ordering::Relaxed);
+    other.join().unwrap();
     end(started_early);
     pop();
-}
-
-fn status_of_child(work: impl FnOnce()) -> libc::c_int {
-    // SAFETY: the child calls only the tool and glibc's allocator, which both allow that.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        work();
-        std::process::exit(0);
-    }
-    let mut status = 0;
-    // SAFETY: the pointer is to a live value.
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    status
 }
 
 fn exit() {

@@ -4,8 +4,8 @@ use std::sync::{Barrier, mpsc};
 use std::thread;
 
 use crate::client::*;
-use crate::system::{on_thread, thread_id};
 use crate::{Scenario, argument};
+use scenario::{on_thread, thread_id};
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("every-call", every_call),
@@ -171,7 +171,7 @@ fn small() {
 
 /// Five ranges `step`, made in the way that the argument names. Marks say which step is running.
 fn steps() {
-    let how = argument();
+    let how: String = argument(1);
     for number in 0..5 {
         let mark = |name| mark_ex(&Attributes::text(name).payload(1, number));
         // A mark of the same name is no call of the range.

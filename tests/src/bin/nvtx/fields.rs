@@ -70,7 +70,7 @@ fn work(number: u32) {}
 /// The child meets its fields in another order than the parent did, so old schemas would be wrong.
 pub(crate) fn fork() {
     work(1);
-    crate::in_a_child(|| {
+    scenario::in_child(|| {
         mark!("child", domain = "io", fields(role = "worker"));
         work(2);
     });

@@ -84,24 +84,11 @@ fn work(number: u32) {
 fn fork() {
     let mut open = Some(IO.scope("across the fork"));
     work(1);
-    in_a_child(|| {
+    scenario::in_child(|| {
         scope!("new", domain = "child" => work(2));
         drop(open.take());
     });
     work(3);
-}
-
-fn in_a_child(work: impl FnOnce()) {
-    // SAFETY: the process has one thread of its own.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        work();
-        std::process::exit(0);
-    }
-    let mut status = -1;
-    // SAFETY: `status` is valid for the write.
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0);
 }
 
 fn thread_end() {

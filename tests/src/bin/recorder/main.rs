@@ -17,14 +17,10 @@ mod summaries;
 mod volume;
 mod wrapping;
 
-use std::fmt::Debug;
-use std::str::FromStr;
-
-/// A scenario's name, and its `main`.
-type Scenario = (&'static str, fn());
+use scenario::{Scenario, argument, sleep};
 
 fn main() {
-    let scenarios = [
+    scenario::run(&[
         contents::SCENARIOS,
         control::SCENARIOS,
         ending::SCENARIOS,
@@ -41,26 +37,12 @@ fn main() {
         summaries::SCENARIOS,
         volume::SCENARIOS,
         wrapping::SCENARIOS,
-    ];
-    let wanted: String = argument(0);
-    let mut scenarios = scenarios.into_iter().flatten();
-    let scenario = scenarios.find(|(name, _)| *name == wanted);
-    scenario.expect("a known scenario").1();
-}
-
-/// The scenario's arguments count from 1.
-fn argument<T: FromStr<Err: Debug>>(number: usize) -> T {
-    let text = std::env::args().nth(number + 1).expect("another argument");
-    text.parse().unwrap()
+    ]);
 }
 
 /// Waits until the test sends a line, or closes the input.
 fn wait_for_test() {
     std::io::stdin().read_line(&mut String::new()).unwrap();
-}
-
-fn sleep(milliseconds: u64) {
-    std::thread::sleep(std::time::Duration::from_millis(milliseconds));
 }
 
 fn sleep_for_ever() -> ! {

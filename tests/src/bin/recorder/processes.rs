@@ -10,6 +10,7 @@ use std::{env, process, thread};
 
 use annotate::{Recording, mark, scope, start};
 use annotate_tests::{command_line, wall_time};
+use scenario::{fork, wait_for_child};
 
 use crate::{Scenario, argument, ticks, wait_for_test};
 
@@ -30,32 +31,9 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("range-during-load", range_during_load),
 ];
 
-/// Returns the child's pid, or `None` in the child.
-fn fork() -> Option<libc::pid_t> {
-    // SAFETY: children use only the allocator and the library, which both allow it.
-    let pid = unsafe { libc::fork() };
-    assert!(pid >= 0, "cannot fork");
-    (pid > 0).then_some(pid)
-}
-
-fn wait_for(child: libc::pid_t) {
-    let mut status = 0;
-    // SAFETY: `status` is valid for the write.
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_eq!(status, 0, "the status of child {child}");
-}
-
 /// Runs `work` in a child, waits for it, and prints its pid.
 pub(crate) fn in_child(work: impl FnOnce()) {
-    let Some(child) = fork() else {
-        work();
-        // `process::exit` takes a lock of Rust's own, which a thread that was starting or ending at
-        // the fork has left held.
-        // SAFETY: it only runs the exit handlers, and ends the process.
-        unsafe { libc::exit(0) };
-    };
-    wait_for(child);
-    println!("{child}");
+    println!("{}", scenario::in_child(work));
 }
 
 /// Forks while other threads record, start and flush. Last, prints how many ticks they made.
@@ -136,7 +114,7 @@ fn fork_family() {
         drop((guard, range));
         return;
     };
-    wait_for(child);
+    wait_for_child(child);
     println!("{child}");
     assert_eq!(annotate::pop(), Some(1));
 }
@@ -150,7 +128,7 @@ fn fork_recording() {
     let rows = recording.finish().unwrap().rows().len();
     assert_eq!(rows, if child.is_some() { 2 } else { 1 });
     if let Some(child) = child {
-        wait_for(child);
+        wait_for_child(child);
         println!("{child}");
     }
 }

@@ -142,7 +142,7 @@ fn fork() {
     IO.push("parent");
     let mut request = Some(NET.start("request"));
     annotate::scope!("warm", domain = "io" => ());
-    in_a_child(|| {
+    scenario::in_child(|| {
         annotate::scope!("child", domain = "io" => ());
         IO.pop();
         drop(request.take());
@@ -155,22 +155,9 @@ fn fork() {
 fn fork_during_a_stall() {
     let staller = thread::spawn(|| annotate::mark!("stall"));
     call_if_present(c"meet_stall");
-    in_a_child(|| annotate::mark!("child"));
+    scenario::in_child(|| annotate::mark!("child"));
     call_if_present(c"meet_stall");
     staller.join().unwrap();
-}
-
-fn in_a_child(work: impl FnOnce()) {
-    // SAFETY: the child uses only the library, which must cope with a fork.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        work();
-        std::process::exit(0);
-    }
-    let mut status = -1;
-    // SAFETY: it only writes the status.
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0);
 }
 
 fn unwinding() {
@@ -206,7 +193,7 @@ fn repeated_switches() {
     annotate::resume();
     drop(annotate::capture());
     annotate::pause();
-    in_a_child(annotate::pause);
+    scenario::in_child(annotate::pause);
     annotate::resume();
 }
 

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
-use std::fmt::Debug;
 use std::os::unix::process::CommandExt;
 use std::pin::pin;
 use std::process::{self, Command};
-use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{env, fs, io, mem, thread};
 
 use annotate::{annotate, counter, mark, record, scope};
+use scenario::{Scenario, argument, sleep};
 
-const SCENARIOS: &[(&str, fn())] = &[
+const SCENARIOS: &[Scenario] = &[
     ("serve", serve),
     ("undumpable", undumpable),
     ("busy", busy),
@@ -34,19 +33,7 @@ const SCENARIOS: &[(&str, fn())] = &[
 pub(crate) fn run() {
     // SAFETY: it only lets a sibling attach under Yama.
     unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
-    let wanted: String = argument(0);
-    let scenario = SCENARIOS.iter().find(|(name, _)| *name == wanted);
-    scenario.expect("a known scenario").1();
-}
-
-/// The scenario's arguments count from 1.
-fn argument<T: FromStr<Err: Debug>>(number: usize) -> T {
-    let text = env::args().nth(number + 1).expect("another argument");
-    text.parse().unwrap()
-}
-
-fn sleep(milliseconds: u64) {
-    thread::sleep(Duration::from_millis(milliseconds));
+    scenario::run(&[SCENARIOS]);
 }
 
 /// Repeats `work` on so many threads. The line `backends` gets those as its answer, and any other

@@ -1,6 +1,6 @@
 //! What tests and their programs ask of the system.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// The system's id of this thread.
 pub fn thread_id() -> u32 {
@@ -39,4 +39,9 @@ pub fn on_thread(name: &str, work: impl FnOnce() + Send) {
         let builder = std::thread::Builder::new().name(name.to_owned());
         builder.spawn_scoped(threads, work).unwrap().join().unwrap();
     });
+}
+
+/// Sleeps for so many milliseconds.
+pub fn sleep(milliseconds: u64) {
+    std::thread::sleep(Duration::from_millis(milliseconds));
 }

@@ -67,7 +67,6 @@ pub(crate) fn numbers<T: std::str::FromStr>(text: &str) -> Vec<T> {
     words.filter_map(|word| word.parse().ok()).collect()
 }
 
-/// Waits until `ready` gives a value.
 #[track_caller]
 pub(crate) fn assert_counts(trace: &Trace, expected: &[(&str, usize)]) {
     let expected = expected.iter().map(|&(key, count)| (key.to_owned(), count));

@@ -35,9 +35,13 @@ impl Description for Payloads {
 #[repr(transparent)]
 pub(crate) struct AttributesPointer(*const Attributes);
 
+/// They are read in place, at any address. A copy would stall on the stores that have just made them.
+#[repr(C, packed)]
+struct Attributes(Layout);
+
 /// `nvtxEventAttributes_t`. Every version of NVTX has this layout, and a later one can only add to it.
 #[repr(C)]
-struct Attributes {
+struct Layout {
     _version: u16,
     size: u16,
     category: u32,
@@ -50,6 +54,7 @@ struct Attributes {
     message: Message,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 union Message {
     narrow: Narrow,
@@ -60,43 +65,41 @@ union Message {
 impl AttributesPointer {
     /// `None` for null, and if they say that they are too short. A size of 0 was merely left unset.
     #[inline]
-    fn read(&self) -> Option<Attributes> {
+    fn get(&self) -> Option<&Attributes> {
         if self.0.is_null() {
             return None;
         }
-        let size = self.0.wrapping_byte_add(mem::offset_of!(Attributes, size));
+        let size = self.0.wrapping_byte_add(mem::offset_of!(Layout, size));
         // SAFETY: attributes of any size begin with their version and their size.
         let size = usize::from(unsafe { size.cast::<u16>().read_unaligned() });
-        // SAFETY: they are long enough, and any bits are valid.
-        (size == 0 || size >= size_of::<Attributes>()).then(|| unsafe { self.0.read_unaligned() })
+        // SAFETY: they are long enough, need no alignment, and any bits are valid.
+        (size == 0 || size >= size_of::<Attributes>()).then(|| unsafe { &*self.0 })
     }
 }
 
 impl Description for AttributesPointer {
     #[inline(always)]
     fn lend<R>(self, domain: Domain, send: impl FnOnce(Annotation<'_>) -> R) -> R {
-        let attributes = self.read().unwrap_or(Attributes::NONE);
-        let category = categories::name(domain, attributes.category);
-        let text;
-        let named = match attributes.message_type {
+        let attributes = self.get().unwrap_or(&Attributes::NONE);
+        let category = categories::name(domain, attributes.0.category);
+        let message = attributes.0.message;
+        let text = match attributes.0.message_type {
             // SAFETY: the type says which field the client has set.
-            3 => from_handle(domain, category, unsafe { attributes.message.registered }),
-            other => {
-                text = match other {
-                    // SAFETY: as above.
-                    1 => unsafe { &attributes.message.narrow }.read(),
-                    // SAFETY: as above.
-                    2 => unsafe { &attributes.message.wide }.read(),
-                    _ => "".into(),
+            1 => unsafe { &message.narrow }.read(),
+            // SAFETY: as above.
+            2 => unsafe { &message.wide }.read(),
+            3 => {
+                // SAFETY: as above.
+                let name = unsafe { message.registered };
+                let Some(label) = labels::find(domain, name, category) else {
+                    return send(attributes.with_keys(from_handle(domain, category, name)));
                 };
-                from_text(domain, category, &text)
+                // In a call of its own, this commonest case leaves out the code for a name's text.
+                return send(attributes.with_keys(without_keys(label, "")));
             }
+            _ => "".into(),
         };
-        send(Annotation {
-            color: attributes.color(),
-            payload: attributes.payload(),
-            ..named
-        })
+        send(attributes.with_keys(from_text(domain, category, &text)))
     }
 }
 
@@ -104,17 +107,26 @@ impl Attributes {
     // SAFETY: any bits are valid, and zeroes say that nothing is set.
     const NONE: Self = unsafe { mem::zeroed() };
 
+    #[inline(always)]
+    fn with_keys<'a>(&self, named: Annotation<'a>) -> Annotation<'a> {
+        Annotation {
+            color: self.color(),
+            payload: self.payload(),
+            ..named
+        }
+    }
+
     #[inline]
     fn color(&self) -> Option<u32> {
         const ARGB: i32 = 1;
-        (self.color_type == ARGB).then_some(self.color & 0xFF_FFFF)
+        (self.0.color_type == ARGB).then_some(self.0.color & 0xFF_FFFF)
     }
 
     #[inline]
     fn payload(&self) -> Option<Number> {
-        let long @ [a, b, c, d, ..] = self.payload;
+        let long @ [a, b, c, d, ..] = self.0.payload;
         let short = [a, b, c, d];
-        Some(match self.payload_type {
+        Some(match self.0.payload_type {
             1 => Number::Unsigned(u64::from_ne_bytes(long)),
             2 => Number::Signed(i64::from_ne_bytes(long)),
             3 => Number::Float(f64::from_ne_bytes(long)),
@@ -127,15 +139,10 @@ impl Attributes {
     }
 }
 
-#[inline(always)]
+/// For a registered name that has no label.
 fn from_handle(domain: Domain, category: StringHandle, name: StringHandle) -> Annotation<'static> {
-    match labels::find(domain, name, category) {
-        Some(label) => without_keys(label, ""),
-        None => {
-            let label = domain.unnamed_label(category.text());
-            without_keys(label, name.text().unwrap_or(UNNAMED))
-        }
-    }
+    let label = domain.unnamed_label(category.text());
+    without_keys(label, name.text().unwrap_or(UNNAMED))
 }
 
 #[inline(always)]

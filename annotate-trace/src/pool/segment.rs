@@ -188,8 +188,13 @@ impl Splitter {
         }
         let header = self.with_label_id(pool, record[0])?;
         segment.events += u64::from(kind.has_label());
-        segment.words.push(header);
-        segment.words.extend(&record[1..]);
+        if let &[_, ticks] = record {
+            // Most records are so short that a call to copy them would cost more than all else.
+            segment.words.extend([header, ticks]);
+        } else {
+            segment.words.push(header);
+            segment.words.extend(&record[1..]);
+        }
         Some(())
     }
 

@@ -62,7 +62,7 @@ pub(super) struct NewEntry<'a> {
 }
 
 impl NewEntry<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode(&self, before: Stamp, out: &mut Vec<u8>) {
         let flag = |flag: u8, is_set: bool| flag * u8::from(is_set);
         out.push(

@@ -24,6 +24,8 @@ pub(in crate::source) struct EventLog {
     pub(super) labels: Vec<Option<Arc<LabelInfo>>>,
     /// By serial number.
     pub(super) threads: IndexMap<u64, Thread, RandomState>,
+    /// Where in `threads` the latest event's thread was. The next is usually on the same.
+    last_thread: usize,
     /// The start/end ranges, which are on no thread.
     pub(super) started: Stream,
     /// Those of the record that is being played.
@@ -80,6 +82,7 @@ impl EventLog {
             spool: spool.clone(),
             labels: Vec::new(),
             threads: IndexMap::default(),
+            last_thread: 0,
             started: Stream::default(),
             ticks: 0,
             error: None,
@@ -158,7 +161,7 @@ impl EventLog {
         Stamp { time, ticks, event }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, thread: Option<&ThreadInfo>, entry: &NewEntry<'_>) {
         if self.error.is_some() {
             return;
@@ -166,12 +169,11 @@ impl EventLog {
         let stream = match thread {
             None => &mut self.started,
             Some(info) => {
-                let new = || Thread {
-                    info: info.clone(),
-                    stream: Stream::default(),
-                    has_ended: false,
-                };
-                &mut self.threads.entry(info.serial).or_insert_with(new).stream
+                let last = self.threads.get_index(self.last_thread);
+                if last.is_none_or(|(&serial, _)| serial != info.serial) {
+                    self.last_thread = self.find_or_add_thread(info);
+                }
+                &mut self.threads[self.last_thread].stream
             }
         };
         entry.encode(
@@ -182,6 +184,17 @@ impl EventLog {
         if stream.tail.len() >= CHUNK_BYTES {
             self.error = stream.flush(&self.spool).err().map(Arc::new);
         }
+    }
+
+    fn find_or_add_thread(&mut self, info: &ThreadInfo) -> usize {
+        let entry = self.threads.entry(info.serial);
+        let index = entry.index();
+        entry.or_insert_with(|| Thread {
+            info: info.clone(),
+            stream: Stream::default(),
+            has_ended: false,
+        });
+        index
     }
 }
 

@@ -67,7 +67,7 @@ impl DomainFilter {
                 continue;
             };
             lines.push(format!(
-                "{setting} {verb} {:?}, which matched no domain{advice}; the program used {used:?}",
+                "{setting} {verb} {:?}, which matched no domain{advice}; this process used {used:?}",
                 rule.0
             ));
         }

@@ -82,6 +82,81 @@ fn they_make_one_call_tree_with_all_that_their_ranges_say() {
     }
 }
 
+/// `main` loads first, and so leads.
+#[test]
+fn a_start_end_range_begins_under_its_own_copys_range_or_else_under_anothers() {
+    for (way, (own, other)) in BOTH_WAYS.iter().flat_map(|way| {
+        [
+            (way, ("main", "a")),
+            (way, ("a", "main")),
+            (way, ("a", "b")),
+        ]
+    }) {
+        let folder = folder_with_copies();
+        let words = format!(
+            "{own}:push=outer {other}:request {other}:push=callback {own}:request {other}:pop {own}:request {own}:pop"
+        );
+        way(&folder, &words).run();
+        let trace = Trace::read(folder.join("out.pftrace"));
+        let futures = trace.named("request").filter(|it| !it.is_poll);
+        let parents = Vec::from_iter(futures.map(|it| &*trace.parent_of(it).name));
+        assert_eq!(parents, ["outer"; 3], "{words}");
+    }
+}
+
+#[test]
+fn a_pop_too_many_closes_no_range_of_another_copy() {
+    for way in BOTH_WAYS {
+        for words in [
+            "a:begin-scope=outer main:pop",
+            "main:begin-scope=outer a:pop",
+        ] {
+            let folder = folder_with_copies();
+            way(
+                &folder,
+                &format!("{words} b:range=inner a:end-scope main:end-scope"),
+            )
+            .run();
+            assert_eq!(tree(&folder), ["outer > inner|1", "outer|1"], "{words}");
+        }
+    }
+}
+
+#[test]
+fn a_threads_name_holds_in_every_copy() {
+    for way in BOTH_WAYS {
+        for words in [
+            "main:name=chosen main:range=x a:range=x",
+            "a:range=x b:range=x a:name=chosen",
+            "a:name=chosen main:range=x",
+        ] {
+            let folder = folder_with_copies();
+            way(&folder, words).run();
+            let trace = Trace::read(folder.join("out.pftrace"));
+            assert_eq!(trace.thread_of(&trace.slices[0]), "chosen", "{words}");
+        }
+    }
+}
+
+#[test]
+fn a_range_after_the_leaders_last_destructor_is_recorded_or_told_of() {
+    let words = "main:range=x a:range-when-unloaded";
+    assert_hears(&[under_run], &[], words, "x destructor");
+    let folder = folder_with_copies();
+    let outcome = beside_the_tool(&folder, words).run();
+    outcome.one_message(&["after the recorder had finished"]);
+}
+
+#[test]
+fn under_run_only_the_first_process_warns_of_a_setting() {
+    let folder = folder_with_copies();
+    let twice = r#""$@" copies main:range=x; "$@" copies main:range=x"#;
+    let program = launcher(&folder, "-o out.pftrace").args(["sh", "-c", twice, "sh"]);
+    let program = program.args(command_line(&*WATCHED));
+    let outcome = program.env("ANNOTATE_DOMAINS", "model,typo").run();
+    assert_eq!(warnings(&outcome).len(), 1, "{outcome}");
+}
+
 #[test]
 fn a_devices_span_lies_under_its_launch_in_any_copy() {
     for way in BOTH_WAYS {

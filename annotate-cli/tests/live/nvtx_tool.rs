@@ -34,6 +34,22 @@ fn an_inner_launcher_keeps_the_tool_of_the_outer() {
 }
 
 #[test]
+fn a_relative_path_is_made_to_hold_in_any_folder() {
+    let folder = Folder::new();
+    let tool = folder
+        .path()
+        .canonicalize()
+        .unwrap()
+        .join("libannotate_nvtx.so");
+    fs::write(&tool, "").unwrap();
+    let program = launcher(&folder, "").env(NVTX_VARIABLE, "./libannotate_nvtx.so");
+    assert_eq!(
+        Path::new(program.args(PRINT_TOOL).run().stdout.trim()),
+        tool
+    );
+}
+
+#[test]
 fn another_tool_keeps_its_place_and_gets_rusts_ranges_too() {
     let lab = Lab::new().under(Profiler::Nsys);
     let program = lab
@@ -52,6 +68,7 @@ fn a_variable_that_names_no_tool_is_explained() {
     for (value, cause) in [
         ("./.", "switches NVTX off"),
         ("/missing/libannotate_nvtx.so", "does not exist"),
+        ("missing/libannotate_nvtx.so", "does not exist"),
     ] {
         let program = launcher(&folder, "").env(NVTX_VARIABLE, value);
         let outcome = program.args(PRINT_TOOL).run();

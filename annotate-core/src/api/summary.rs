@@ -8,8 +8,8 @@ use crate::implementation;
 /// Where the time went, from [`Recording::finish`](crate::Recording::finish) or
 /// [`Recording::summary`](crate::Recording::summary).
 ///
-/// It displays as the table that `ANNOTATE_SUMMARY=1` prints. Times are the host's: work that a
-/// range only queued on a device is not in them.
+/// It displays as the table that `ANNOTATE_SUMMARY=1` prints. Times are the host's, but for
+/// the rows `NAME (device)`: a range that only queues work on a device does not include that work.
 #[derive(Clone, Debug)]
 pub struct Summary {
     rows: Vec<SummaryRow>,

@@ -136,7 +136,7 @@ impl Stream {
     /// A CUDA stream, from its `CUstream` or `cudaStream_t`. Null is the legacy default stream.
     ///
     /// A push/pop range that is recorded also gets a span on the stream's lane, and a summary row
-    /// `NAME (device)`. That never synchronises, and ranges in a graph's capture are left alone.
+    /// `NAME (device)`. The host never waits for it, and ranges in a graph's capture are left alone.
     /// It has been tested only against a stand-in for the driver.
     ///
     /// # Safety

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use crate::fields::{FieldBytes, FieldValue, Fields, FieldsIn, Number};
 
-pub(crate) use alignment::Alignment;
+pub(crate) use alignment::{Alignment, Queue};
 
 /// The argument that gives the track of a span.
 pub const TRACK: &str = "annotate_track";
@@ -32,6 +32,8 @@ pub fn lane_title(track: &str) -> String {
 pub struct SpanReport<'a> {
     /// The name of its track.
     pub track: &'a str,
+    /// Tracks that give the same number share a device's clock. Else [`OWN_CLOCK`](Self::OWN_CLOCK).
+    pub clock: u64,
     /// When the host submitted the work, in nanoseconds on the monotonic clock.
     pub submitted: u64,
     /// When the work ran, in nanoseconds on the device's clock.
@@ -39,11 +41,19 @@ pub struct SpanReport<'a> {
 }
 
 impl<'a> SpanReport<'a> {
+    /// The clock of a track that is not known to share one.
+    pub const OWN_CLOCK: u64 = 0;
+
     /// Begins a list of fields. The span's own follow.
     pub fn write_to(&self, fields: &mut FieldsIn<impl FieldBytes>) {
         fields.push(TRACK, FieldValue::Text(self.track));
-        for time in [self.submitted, self.device.start, self.device.end] {
-            fields.push("", FieldValue::Number(Number::Unsigned(time)));
+        for number in [
+            self.clock,
+            self.submitted,
+            self.device.start,
+            self.device.end,
+        ] {
+            fields.push("", FieldValue::Number(Number::Unsigned(number)));
         }
     }
 
@@ -52,14 +62,15 @@ impl<'a> SpanReport<'a> {
         fields: &'a Fields,
     ) -> Option<(Self, impl Iterator<Item = (&'a str, FieldValue<'a>)>)> {
         let mut rest = fields.iter().skip(1);
-        let mut time = || match rest.next()? {
-            ("", FieldValue::Number(Number::Unsigned(time))) => Some(time),
+        let mut number = || match rest.next()? {
+            ("", FieldValue::Number(Number::Unsigned(number))) => Some(number),
             _ => None,
         };
         let report = Self {
             track: fields.first_text(TRACK)?,
-            submitted: time()?,
-            device: time()?..time()?,
+            clock: number()?,
+            submitted: number()?,
+            device: number()?..number()?,
         };
         (report.device.start <= report.device.end).then_some((report, rest))
     }

@@ -7,6 +7,9 @@ pub const VARIABLE: &str = "ANNOTATE_RUN";
 /// It is empty, or holds the size of each pool, such as `4MiB`.
 pub const LOCK_FILE: &str = "launcher";
 
+/// A symbolic link in that folder, whose target is the id of the first process that had the library.
+pub const FIRST_PROCESS: &str = "first";
+
 /// The extension of a pool in that folder. A file gets it only once it is locked and has its header.
 pub const POOL_EXTENSION: &str = "pool";
 

@@ -1,14 +1,34 @@
 //! What a test can have one copy of the library do. The program `watched` has these too.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Waker};
 use std::time::Instant;
 
-use annotate::{Capture, Domain, Range, Track, annotate, counter, mark, record, scope, start};
+use annotate::{
+    Capture, Domain, Range, Scope, Track, annotate, counter, mark, record, scope, start,
+};
 
 static STEP: Mutex<Option<Range>> = Mutex::new(None);
 static CAPTURE: Mutex<Option<Capture>> = Mutex::new(None);
+static HAS_RANGE_WHEN_UNLOADED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static SCOPE: Cell<Option<Scope>> = const { Cell::new(None) };
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn when_unloaded() {
+        if HAS_RANGE_WHEN_UNLOADED.load(Ordering::Relaxed) {
+            scope!("destructor");
+        }
+    }
+    when_unloaded
+};
 
 /// A command is a word, or `WORD=ARGUMENT`.
 pub(crate) fn obey(command: &str) {
@@ -21,6 +41,9 @@ pub(crate) fn obey(command: &str) {
         "launch" => launch(),
         "push" => _ = annotate::push(argument),
         "pop" => _ = annotate::pop(),
+        "begin-scope" => SCOPE.set(Some(Domain::named("default").scope(argument))),
+        "end-scope" => SCOPE.set(None),
+        "range-when-unloaded" => HAS_RANGE_WHEN_UNLOADED.store(true, Ordering::Relaxed),
         "begin-step" => *STEP.lock().unwrap() = Some(start!("step")),
         "end-step" => *STEP.lock().unwrap() = None,
         "pause" => annotate::pause(),

@@ -59,6 +59,8 @@ struct Event {
     context: usize,
     context_id: u64,
     has_timing: bool,
+    /// That of its latest record, or 0.
+    stream_id: u64,
     /// On the device's clock. `None` until it is recorded.
     time: Option<u64>,
     is_reached: bool,
@@ -227,6 +229,23 @@ impl Device {
         self.events.values_mut().for_each(|it| it.is_reached = true);
     }
 
+    pub(crate) fn finish_stream(&mut self, thread: Thread, stream: usize) -> Result<()> {
+        let stream = self.stream(thread, stream)?;
+        stream.is_busy = false;
+        let id = stream.id;
+        let its = self.events.values_mut().filter(|it| it.stream_id == id);
+        its.for_each(|it| it.is_reached = true);
+        Ok(())
+    }
+
+    /// Later work on `stream` starts when `other` has done all that it has been given.
+    pub(crate) fn wait_for(&mut self, thread: Thread, stream: usize, other: usize) -> Result<()> {
+        let other = self.stream(thread, other)?.free_from;
+        let stream = self.stream(thread, stream)?;
+        stream.free_from = stream.enqueue(0).max(other);
+        Ok(())
+    }
+
     pub(crate) fn live_events(&self) -> u64 {
         self.events.len() as u64
     }
@@ -236,6 +255,7 @@ impl Device {
             context: thread.context,
             context_id: self.context_id(thread.context)?,
             has_timing: flags & NO_TIMING == 0,
+            stream_id: 0,
             time: None,
             is_reached: true,
             is_read: true,
@@ -279,8 +299,10 @@ impl Device {
         if !is_read {
             self.faults.push("an unread event recorded again");
         }
-        let time = self.stream(thread, stream)?.enqueue(0);
+        let stream = self.stream(thread, stream)?;
+        let (time, stream_id) = (stream.enqueue(0), stream.id);
         let event = self.event(handle)?;
+        event.stream_id = stream_id;
         (event.time, event.is_reached, event.is_read) = (Some(time), false, false);
         Ok(())
     }

@@ -163,6 +163,8 @@ exports! { program_call:
         device.finish();
         Ok(())
     };
+    standInFinishStream(stream: usize) |device, thread| device.finish_stream(thread, stream);
+    standInWait(stream: usize, other: usize) |device, thread| device.wait_for(thread, stream, other);
     // A kernel faults, and from then on its context's events give that error.
     standInFail() |device, thread| device.fail(thread.context);
     standInCount(counts: &mut [u64; 3]) |device, _| {

@@ -196,6 +196,49 @@ fn the_last_ranges_are_resolved_at_exit_though_the_program_has_released_its_cont
 }
 
 #[test]
+fn only_a_recorder_keeps_a_context_alive_and_only_until_it_has_its_spans() {
+    let lives = |variable| {
+        let lab = with_driver().env(variable, "1");
+        let outcome = lab.program(DEVICE).arg("released").run();
+        lab.calls();
+        outcome.stdout
+    };
+    assert_eq!(lives("ANNOTATE_SUMMARY"), "1 0\n");
+    assert_eq!(lives("ANNOTATE_FLIGHT"), "0 0\n");
+}
+
+#[test]
+fn a_stream_that_waits_for_another_is_drawn_after_it() {
+    let (trace, _) = record(&with_driver(), "waits-for-another");
+    let (produce, consume) = (span(&trace, "produce"), span(&trace, "consume"));
+    // The offset sinks by 0.1 ms for each second between the two launches.
+    assert!(consume.start + MILLISECOND > produce.end.unwrap());
+}
+
+#[test]
+fn a_busy_stream_holds_up_no_other() {
+    let (trace, outcome) = record(&with_driver(), "one-busy-stream");
+    outcome.quiet();
+    assert_eq!(spans(&trace).count(), 5001);
+}
+
+#[test]
+fn a_recording_gets_no_span_of_the_one_before() {
+    let outcome = with_driver().program(DEVICE).arg("two-recordings").run();
+    let rows = BTreeSet::from_iter(outcome.stdout.lines());
+    assert_eq!(rows, ["last", "new", "new (device)"].into());
+}
+
+#[test]
+fn a_dump_has_the_work_that_is_done() {
+    let lab = with_driver().env("ANNOTATE_FLIGHT", "1");
+    let path = lab.scratch.join("dump.pftrace");
+    lab.program(DEVICE).arg("dump").arg(&path).run().quiet();
+    lab.calls();
+    assert_eq!(span_names(&Trace::read(path)), ["done"]);
+}
+
+#[test]
 fn a_forked_child_makes_no_call() {
     let (trace, outcome) = record(&with_driver(), "fork");
     outcome.quiet();

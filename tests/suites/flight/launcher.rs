@@ -100,7 +100,8 @@ impl<Sink: EventSink> Launcher<Sink> {
         }
         let outcome = waiting.join().unwrap();
         assert!(outcome.status.success(), "{outcome}");
-        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 1);
+        // The lock, and the link that names the first process.
+        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 2);
         self.finished.sort_by_key(|it| it.process.began_monotonic);
         (outcome, self.finished)
     }

@@ -1,5 +1,7 @@
 //! What the flight recorder keeps, read from outside the process.
 
+use std::collections::BTreeSet;
+
 use annotate_tests::{Program, eventually};
 use annotate_trace::pool::Losses;
 
@@ -24,6 +26,29 @@ fn no_form_of_call_needs_the_allocator() {
     eventually("the last call", || {
         Events::snapshot(&pool).0.named("depth").next().map(drop)
     });
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_handler_may_interrupt_a_range_at_any_instruction() {
+    let (events, losses) = snapshot("signal-at-each-instruction", "16M");
+    assert_eq!(losses, Losses::default());
+    for (name, depth) in [("outer", 0), ("inner", 1), ("by hand", 1)] {
+        let found = events.named(name).map(|it| (it.depth, it.is_unfinished));
+        assert_eq!(Vec::from_iter(found), [(depth, false); 2], "{name}");
+    }
+    for (outer, task) in events.named("outer").zip(events.named("task")) {
+        assert_eq!(outer.fields, ["is_whole=Bool(true)"]);
+        assert!(outer.id.is_some() && task.parent == outer.id);
+    }
+    let asking = Vec::from_iter(events.named("asks for a parent"));
+    assert!(asking.len() > 50 && asking.len() == events.named("handler").count());
+    let ids = BTreeSet::from_iter(events.all.iter().map(|it| it.id.map(|id| id.0)));
+    assert!(
+        asking
+            .iter()
+            .all(|it| ids.contains(&it.parent.map(|id| id.0)))
+    );
 }
 
 #[test]
@@ -149,7 +174,7 @@ fn a_live_reader_of_a_small_pool_sees_no_torn_block() {
     while steps < 100_000 {
         let (events, outcome) = Events::snapshot(&pool);
         assert_eq!(outcome.losses.damaged_blocks, 0);
-        let tids = std::collections::BTreeSet::from_iter(events.all.iter().map(|it| it.tid));
+        let tids = BTreeSet::from_iter(events.all.iter().map(|it| it.tid));
         for tid in tids {
             steps += consecutive(events.named("step").filter(|it| it.tid == tid)).count();
         }

@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use annotate_trace::format::LeftOut;
-use annotate_trace::pool::launcher::{FAILURE_EXTENSION, LOCK_FILE, POOL_EXTENSION, VARIABLE};
+use annotate_trace::pool::launcher::{
+    FAILURE_EXTENSION, FIRST_PROCESS, LOCK_FILE, POOL_EXTENSION, VARIABLE,
+};
 use annotate_trace::pool::layout::counter;
 use annotate_trace::pool::{PoolBytes, PoolError, PoolReader};
 use anyhow::{Context, Result};
@@ -298,6 +300,7 @@ fn remove_if_only_ours(folder: &Path) {
         Some(extension) => [POOL_EXTENSION, FAILURE_EXTENSION, "new"]
             .map(OsStr::new)
             .contains(&extension),
+        None if path.ends_with(FIRST_PROCESS) => path.is_symlink(),
         None => path.ends_with(LOCK_FILE) && fs::metadata(path).is_ok_and(|it| it.len() < 32),
     };
     if paths.iter().all(is_ours) {

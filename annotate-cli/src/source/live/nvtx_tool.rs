@@ -29,12 +29,17 @@ pub(crate) fn name_nvtx_tool(command: &mut Command) -> Result<()> {
         Some(named) if !is_ours(&named) => {
             bail!("{VARIABLE} sends the others to {}", named.display())
         }
-        // That of an outer launcher, or the user's own build.
-        Some(named) => ensure!(
-            !Path::new(&named).is_absolute() || Path::new(&named).is_file(),
-            "{VARIABLE} names {}, which does not exist",
-            named.display()
-        ),
+        // The loader searches for a bare name.
+        Some(named) if !named.as_encoded_bytes().contains(&b'/') => {}
+        // That of an outer launcher, or the user's own build. The command may change its folder.
+        Some(named) => {
+            ensure!(
+                Path::new(&named).is_file(),
+                "{VARIABLE} names {}, which does not exist",
+                named.display()
+            );
+            command.env(VARIABLE, std::path::absolute(named)?);
+        }
         None if EMBEDDED.is_empty() => _ = command.env(VARIABLE, beside_executable()?),
         None => _ = command.env(VARIABLE, unpack(EMBEDDED, &cache_folders())?),
     }

@@ -82,6 +82,12 @@ pub(crate) trait Backend: Sync {
     /// It takes the place of any earlier one.
     fn identify(&self, _newer: usize, _range_id: RangeId) {}
 
+    /// For the forwarder, which names its pushes itself: the id of the one after which `newer`
+    /// others are open.
+    fn own_id(&self, _newer: usize) -> Option<RangeId> {
+        None
+    }
+
     /// Gives more fields to the range that `details` names, which may have ended.
     fn add_fields(&self, _details: &Details) {}
 

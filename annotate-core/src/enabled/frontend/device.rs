@@ -9,7 +9,6 @@ use annotate_trace::model::RangeId;
 use super::domain::guard_if_attached;
 use crate::enabled::backend;
 use crate::enabled::catalog::{DomainInfo, Label, within_limit};
-use crate::enabled::lifecycle;
 use crate::enabled::runtime::{self, Call, Status};
 use crate::enabled::sys::{os, report};
 use crate::types::event::Event;
@@ -36,7 +35,7 @@ pub(crate) fn record_span(
     let Some(reentry) = guard_if_attached() else {
         return;
     };
-    lifecycle::warn_if_too_late();
+    runtime::warn_if_too_late();
     let domain = DomainInfo::named(domain);
     let backends = runtime::attached().intersection(backend::ours());
     if backends.is_empty() || !runtime::is_heard(domain) {
@@ -76,6 +75,7 @@ fn checked_report(track: &str, submitted: Instant, device: Range<u64>) -> Option
         Some(submitted) => {
             return Some(SpanReport {
                 track,
+                clock: SpanReport::OWN_CLOCK,
                 submitted,
                 device,
             });

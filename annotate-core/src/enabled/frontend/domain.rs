@@ -99,7 +99,7 @@ impl DomainCalls {
         if let Some(reentry) = guard_if_attached()
             && let Some(label) = Label::of_counter(self.info(), name)
         {
-            lifecycle::warn_if_too_late();
+            runtime::warn_if_too_late();
             runtime::sample(
                 Call::new(reentry, label),
                 Some(&mut |keys| keys.payload = value),
@@ -111,7 +111,7 @@ impl DomainCalls {
     #[inline(never)]
     fn send<R>(self, event: &Event<'_>, send: impl FnOnce(Call, KeyFn<'_>) -> R) -> Option<R> {
         let reentry = guard_if_attached()?;
-        lifecycle::warn_if_too_late();
+        runtime::warn_if_too_late();
         let call = Call::new(reentry, Label::unnamed(self.info(), event.category));
         Some(send(
             call,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::enabled::backend::pools;
 use crate::enabled::config::{self, FlightSettings};
-use crate::enabled::lifecycle;
 use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::{lifecycle, runtime};
 
 /// Returns the file that the flight recorder really has.
 pub(crate) fn start_flight(size: Option<u64>, file: Option<&Path>) -> io::Result<Option<PathBuf>> {
@@ -17,8 +17,9 @@ pub(crate) fn start_flight(size: Option<u64>, file: Option<&Path>) -> io::Result
 }
 
 pub(crate) fn dump(path: &Path) -> io::Result<()> {
-    let _reentry = ReentryGuard::enter();
+    let reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
+    runtime::poll_streams(&reentry);
     let pattern = config::trace_path_from_code(path)
         .map_err(|problem| invalid(format!("{}: {problem}", path.display())))?;
     pools::dump(&pattern)

@@ -272,7 +272,7 @@ impl Site {
         }
 
         lifecycle::ensure_started();
-        lifecycle::warn_if_too_late();
+        runtime::warn_if_too_late();
         if self.gate.is_new() && self.holder.is_foreign() {
             self.holder.at_unload(unlist, &self.gate);
         }

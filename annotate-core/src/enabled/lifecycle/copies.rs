@@ -19,6 +19,9 @@ static AS_LEADER: Leader = Leader {
     open_capture: runtime::open_capture,
     close_capture: runtime::close_capture,
     set_domain_enabled,
+    name_thread: runtime::name_thread_in_all,
+    lend_thread_name: runtime::lend_thread_name,
+    ids_taken: &runtime::IDS_TAKEN,
     window_calls: &runtime::WINDOW_CALLS,
     count_window_call: runtime::count_window_call,
     close_window: runtime::close_window,
@@ -32,6 +35,7 @@ static AS_FOLLOWER: Follower = Follower {
     switch_backends: runtime::switch_backends,
     switch_ranges: runtime::switch_ranges,
     switch_domain,
+    name_thread: runtime::name_thread_here,
     save_summary,
     domain_name,
 };
@@ -53,12 +57,12 @@ pub(super) fn meet(config: &Config) {
     let Some(leader) = copies::leader() else {
         return;
     };
-    let number = (leader.admit)(&AS_FOLLOWER, config.starts_paused());
+    let follower = (leader.admit)(&AS_FOLLOWER, config.starts_paused());
     report::log(format_args!(
         "this copy of the library follows one that was loaded earlier"
     ));
     if let Some(recorder) = (leader.recorder)().filter(|_| config.names_own_nvtx_tool) {
-        forwarder::install(recorder, number);
+        forwarder::install(recorder, follower);
     }
 }
 

@@ -1,16 +1,13 @@
 //! Completing the outputs at exit, and saying which settings had no effect.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::enabled::backend::{BackendId, BackendSet, copies, recorder};
+use crate::enabled::backend::{BackendId, BackendSet, copies, pools, recorder};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config;
 use crate::enabled::runtime::{self, Gate};
 use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::{fork, os, report};
-
-/// The id of the thread that completed the recorder's outputs at exit, or 0.
-static FINISHED_ON: AtomicU64 = AtomicU64::new(0);
 
 /// Whether the program, or whoever started it, has attached a backend. A tool does not count.
 static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
@@ -56,25 +53,12 @@ extern "C" fn finish() {
     let was_recording = runtime::attached().contains(BackendId::RECORDER) && !runtime::is_paused();
     runtime::detach(BackendSet::RECORDER);
     recorder::finish_all();
-    // A leader speaks for all copies.
-    if !fork::is_forked_child() && copies::leader().is_none() {
+    // A leader speaks for all copies, and a launcher's first process for its workers.
+    if !fork::is_forked_child() && copies::leader().is_none() && !pools::is_later_in_launch() {
         report_what_never_matched(config::get());
     }
     if was_recording {
-        FINISHED_ON.store(os::thread_id(), Ordering::Relaxed);
-    }
-}
-
-/// Says so if an exit handler runs annotated code after the outputs are complete. Other threads
-/// that still run are merely cut off, as by any exit.
-#[inline]
-pub(crate) fn warn_if_too_late() {
-    static TOO_LATE: report::Once = report::Once::new();
-    let finished_on = FINISHED_ON.load(Ordering::Relaxed);
-    if finished_on != 0 && finished_on == os::thread_id() {
-        TOO_LATE.warn(format_args!(
-            "an exit handler ran annotated code after the recorder had finished: its events are not recorded"
-        ));
+        runtime::note_recorder_finished();
     }
 }
 
@@ -93,7 +77,7 @@ fn report_what_never_matched(config: &config::Config) {
     if let Some(config::Window { name, first, .. }) = &config.window {
         match runtime::calls_of_window_range() {
             0 => report::warn(format_args!(
-                "ANNOTATE_CAPTURE names {name:?}, but no range with that static name ran"
+                "ANNOTATE_CAPTURE names {name:?}, but no range of that name ran in this process, or the name is not static"
             )),
             calls if calls <= *first => report::warn(format_args!(
                 "ANNOTATE_CAPTURE begins at call {first} of {name:?}, counted from 0, but it ran {calls} times"

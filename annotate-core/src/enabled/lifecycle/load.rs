@@ -29,7 +29,7 @@ pub(crate) fn ensure_started() {
 #[inline(never)]
 fn start() {
     if Status::advance(Status::NotStarted, Status::Starting) {
-        let _reentry = ReentryGuard::enter();
+        let (_reentry, _errno) = (ReentryGuard::enter(), os::KeptErrno::new());
         os::at_fork_in_child(after_fork_in_child);
         os::remember_scheduling();
         look_for_backends();

@@ -8,5 +8,4 @@ mod load;
 mod pools;
 
 pub(super) use attach::{attach_flight, attach_recorder, detach_recorder};
-pub(super) use exit::warn_if_too_late;
 pub(super) use load::ensure_started;

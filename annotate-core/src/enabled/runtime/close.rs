@@ -74,6 +74,10 @@ fn pop_slowly(thread: &ThreadState, domain: &DomainInfo) -> Option<usize> {
 #[cold]
 #[inline(never)]
 extern "C" fn exit(token: GuardToken) {
+    // A signal handler that has interrupted the library has this token, and must not read the stack.
+    if token == GuardToken::NOTHING {
+        return;
+    }
     let stack = &thread::current().stack;
     let Some(last) = stack.last() else {
         return exit_out_of_order(token);
@@ -83,23 +87,39 @@ extern "C" fn exit(token: GuardToken) {
     } else if last.is_of(token, BackendSet::RECORDER) {
         stack.pop();
         if !Recorder::try_pop(token.domain()) {
-            exit_slowly(last);
+            end_slowly(last);
         }
     } else if last.is_of(token, BackendSet::POOLS) {
-        stack.pop();
-        if !Pools::try_pop_newest(token.domain()) {
-            exit_slowly(last);
-        }
+        exit_pooled(token);
     } else if last.token() == token {
-        stack.pop();
-        exit_slowly(last);
+        exit_last();
     } else {
         exit_out_of_order(token);
     }
 }
 
+/// A signal handler must not find the range on the stack and not in the pools, or the reverse.
+#[inline(always)]
+fn exit_pooled(token: GuardToken) {
+    let reentry = ReentryGuard::enter();
+    if Pools::try_pop_newest(token.domain()) {
+        thread::current().stack.pop();
+    } else {
+        drop(reentry);
+        exit_last();
+    }
+}
+
 #[inline(never)]
-extern "C" fn exit_slowly(entry: StackEntry) {
+extern "C" fn exit_last() {
+    let _reentry = ReentryGuard::enter();
+    if let Some(entry) = thread::current().stack.pop() {
+        end_range(entry);
+    }
+}
+
+#[inline(never)]
+extern "C" fn end_slowly(entry: StackEntry) {
     let _reentry = ReentryGuard::enter();
     end_range(entry);
 }
@@ -107,11 +127,9 @@ extern "C" fn exit_slowly(entry: StackEntry) {
 #[cold]
 #[inline(never)]
 extern "C" fn exit_out_of_order(token: GuardToken) {
-    if token != GuardToken::NOTHING {
-        let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
-        match thread.observer.get() {
-            Some(observer) => observer.close_guard_out_of_order(token),
-            None => thread.close_through(token, end_range),
-        }
+    let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
+    match thread.observer.get() {
+        Some(observer) => observer.close_guard_out_of_order(token),
+        None => thread.close_through(token, end_range),
     }
 }

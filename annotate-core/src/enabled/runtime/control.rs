@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard};
 use super::gate::Gate;
 use super::status::Status;
 use crate::enabled::backend::BackendSet;
-use crate::enabled::backend::copies::interface::{CaptureToken, Follower, Text};
+use crate::enabled::backend::copies::interface::{CaptureToken, Follower, FollowerId, Text};
 use crate::enabled::backend::copies::{self, followers};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::fork::{self, PerProcess};
@@ -109,7 +109,7 @@ pub(crate) fn set_domain_enabled(domain: &DomainInfo, enabled: bool) {
 }
 
 /// Takes on a copy that has just loaded, and brings it to the state of the others.
-pub(crate) extern "C" fn admit(follower: &'static Follower, starts_paused: bool) -> u64 {
+pub(crate) extern "C" fn admit(follower: &'static Follower, starts_paused: bool) -> FollowerId {
     let lock = ControlLock::lock_unprepared();
     // The program may have set the variables only before it loaded this copy.
     if starts_paused
@@ -123,7 +123,7 @@ pub(crate) extern "C" fn admit(follower: &'static Follower, starts_paused: bool)
         (follower.switch_domain)(Text::new(domain.name), false);
     }
     copies::add_follower(follower);
-    followers().count() as u64
+    followers().count() as FollowerId
 }
 
 pub(crate) extern "C" fn prepare_to_pause() {

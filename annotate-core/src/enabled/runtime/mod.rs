@@ -16,6 +16,7 @@
 mod call;
 mod close;
 mod control;
+mod forwarded;
 mod gate;
 mod keys;
 mod layout;
@@ -31,6 +32,7 @@ mod status;
 mod streams;
 mod thread;
 mod thread_name;
+mod too_late;
 #[cfg(feature = "tracing")]
 mod unordered;
 mod window;
@@ -50,7 +52,7 @@ pub(super) use open::{enter, enter_poll, push};
 pub(super) use range_id::{add_fields, current};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
-pub(super) use streams::drain_streams;
+pub(super) use streams::{drain_streams, poll_streams};
 #[cfg(feature = "tracing")]
 pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered, id_of_unordered};
 
@@ -62,12 +64,15 @@ pub(super) use control::{
 pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;
 pub(super) use thread::{after_fork_in_child, is_heard, name_thread};
+pub(super) use too_late::{note_recorder_finished, warn_if_too_late};
 pub(super) use window::calls_of_window_range;
 
 // What other copies of the library call.
 #[cfg(target_os = "linux")]
 pub(super) use {
     control::{admit, prepare_to_pause, switch_backends, switch_domain, switch_ranges},
+    range_id::IDS_TAKEN,
     shared_recorder::SHARED_RECORDER,
+    thread::{lend_thread_name, name_thread_here, name_thread_in_all},
     window::{WINDOW_CALLS, close_window, count_window_call},
 };

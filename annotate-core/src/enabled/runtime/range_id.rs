@@ -12,19 +12,22 @@ use super::keys::Keys;
 use super::layout::{GuardToken, StackEntry};
 use super::lent_keys::with_keys;
 use super::thread::{self, ThreadState};
-use crate::enabled::backend;
+use crate::enabled::backend::copies::{self, forwarder};
+use crate::enabled::backend::{self, BackendId, BackendSet};
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// A thread takes this many ids at a time.
 const IDS_PER_BLOCK: u64 = 256;
 
+/// How many ids the threads have taken: this copy's, and those of its followers.
+pub(crate) static IDS_TAKEN: AtomicU64 = AtomicU64::new(0);
+
 /// An id that the process has not given out before.
 pub(super) fn new_id(thread: &ThreadState) -> RangeId {
-    static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
-
     let mut id = thread.last_id.get() + 1;
     if id % IDS_PER_BLOCK == 1 {
-        id = NEXT_BLOCK.fetch_add(IDS_PER_BLOCK, Ordering::Relaxed) + 1;
+        let taken = copies::leader().map_or(&IDS_TAKEN, |leader| leader.ids_taken);
+        id = taken.fetch_add(IDS_PER_BLOCK, Ordering::Relaxed) + 1;
     }
     thread.last_id.set(id);
     RangeId(id)
@@ -59,12 +62,33 @@ fn for_program(find: impl FnOnce(&ThreadState) -> RangeId) -> RangeId {
     id
 }
 
+/// This copy's newest heard range, or failing that a follower's.
 #[inline]
 pub(super) fn newest_heard(thread: &ThreadState) -> RangeId {
     if thread.stack.is_empty() {
         return RangeId::NONE;
     }
-    of_newest(thread, |entry| !entry.heard_by().is_empty())
+    if !thread.forwarded.is_empty() {
+        return newest_among_forwarded(thread);
+    }
+    of_newest(thread, is_heard)
+}
+
+#[cold]
+#[inline(never)]
+fn newest_among_forwarded(thread: &ThreadState) -> RangeId {
+    let is_own = |entry: StackEntry| !thread.forwarded.has(entry.token());
+    let own = of_newest(thread, |entry| is_heard(entry) && is_own(entry));
+    own.get().unwrap_or_else(|| newest_of_any_copy(thread))
+}
+
+pub(super) fn newest_of_any_copy(thread: &ThreadState) -> RangeId {
+    of_newest(thread, is_heard)
+}
+
+#[inline]
+fn is_heard(entry: StackEntry) -> bool {
+    !entry.heard_by().is_empty()
 }
 
 pub(super) fn of_token(thread: &ThreadState, token: GuardToken) -> RangeId {
@@ -78,21 +102,34 @@ fn of_newest(thread: &ThreadState, matches: impl Fn(StackEntry) -> bool) -> Rang
         let at = all.iter().rposition(|&entry| matches(entry))?;
         Some((at, all[at]))
     });
-    let Some((at, entry)) = found.filter(|(_, entry)| !entry.heard_by().is_empty()) else {
+    let Some((at, entry)) = found.filter(|&(_, entry)| is_heard(entry)) else {
         return RangeId::NONE;
     };
+    let newer = |backend: BackendId| {
+        let is_its = |newer: &&StackEntry| newer.heard_by().contains(backend);
+        (thread.stack).read(|all| all[at + 1..].iter().filter(is_its).count())
+    };
     thread.stack.id_at(at, entry.token()).unwrap_or_else(|| {
-        let id = new_id(thread);
+        let id = identify(thread, entry.heard_by(), newer);
         thread.stack.set_id_at(at, entry.token(), id);
-        for (backend_id, backend) in entry.heard_by().iter() {
-            let is_heard = |newer: &&StackEntry| newer.heard_by().contains(backend_id);
-            let newer = thread
-                .stack
-                .read(|all| all[at + 1..].iter().filter(is_heard).count());
-            backend.identify(newer, id);
-        }
         id
     })
+}
+
+/// Gives an id to a range that `heard_by` have open. `newer` counts a backend's ranges after it.
+#[inline(always)]
+pub(super) fn identify(
+    thread: &ThreadState,
+    heard_by: BackendSet,
+    newer: impl Fn(BackendId) -> usize,
+) -> RangeId {
+    let mut forwarder = heard_by.intersection(forwarder::installed()).iter();
+    let given = forwarder.find_map(|(backend_id, backend)| backend.own_id(newer(backend_id)));
+    let id = given.unwrap_or_else(|| new_id(thread));
+    for (backend_id, backend) in heard_by.iter() {
+        backend.identify(newer(backend_id), id);
+    }
+    id
 }
 
 /// Gives an open range the fields that `keys` makes. Vendors take none after a range's beginning.

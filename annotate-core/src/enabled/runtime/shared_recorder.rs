@@ -2,16 +2,19 @@
 //!
 //! Their events go to no other backend, since each copy has its own pools and vendors. Their
 //! push/pop ranges go on this copy's stacks, which then hold all that the recorder has open.
+//! There they are guards' ranges, so that a `pop` too many in this copy closes none of them.
 
 use std::ptr;
 
 use annotate_trace::model::{RangeId, SourceLocation};
 
-use super::control;
-use super::range_id;
+use super::close::Guard;
+use super::layout::GateState;
 use super::thread::{self, ThreadState};
+use super::too_late::warn_if_too_late;
+use super::{control, range_id};
 use crate::enabled::backend::copies::interface::{
-    Event, LabelHandle, LabelParts, SharedRecorder, Text, Value,
+    Event, FollowerId, LabelHandle, LabelParts, SharedRecorder, Text, Value,
 };
 use crate::enabled::backend::recorder::{self, Recorder};
 use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
@@ -29,7 +32,7 @@ pub(crate) static SHARED_RECORDER: SharedRecorder = SharedRecorder {
     end,
     mark,
     counter,
-    identify,
+    range_id,
     add_fields,
     flush,
 };
@@ -60,6 +63,7 @@ unsafe fn label_of(handle: LabelHandle) -> &'static Label {
 /// Calls `record` once the recorder knows the thread. `None` if it does not hear the thread.
 fn if_recording<R>(record: impl FnOnce(&ThreadState) -> R) -> Option<R> {
     let _reentry = ReentryGuard::from_outside()?;
+    warn_if_too_late();
     let thread = thread::current();
     let is_recording = control::attached().contains(BackendId::RECORDER);
     (is_recording && thread.register_with(BackendSet::RECORDER)).then(|| record(&thread))
@@ -91,31 +95,36 @@ fn for_recorder<'a>(
 }
 
 extern "C" fn name_thread(name: Text<'_>) {
-    if let Some(reentry) = ReentryGuard::from_outside() {
-        thread::name_thread(&reentry, &name.get().unwrap_or_default());
+    // If the thread is inside this copy, the name has just come from here.
+    if !ReentryGuard::is_entered() {
+        thread::name_thread_here(name);
     }
 }
 
-unsafe extern "C" fn push(handle: LabelHandle, range: &Event<'_>) -> bool {
+unsafe extern "C" fn push(follower: FollowerId, handle: LabelHandle, range: &Event<'_>) -> bool {
     // SAFETY: the caller vouches for the handle.
     let label = unsafe { label_of(handle) };
     let open = |thread: &ThreadState| {
-        let is_accepted =
-            thread.make_room() && Recorder.push(&for_recorder(label, range, &details_of(range)));
+        let is_accepted = thread.make_room()
+            && thread.forwarded.reserve()
+            && Recorder.push(&for_recorder(label, range, &details_of(range)));
         if is_accepted {
-            thread
-                .stack
-                .push_by_hand(label.domain.id, BackendSet::RECORDER, false);
+            let state = GateState::settled(label.domain.id, BackendSet::RECORDER);
+            let token = thread.stack.push_guard(state, false);
+            thread.forwarded.push(follower, token);
         }
         is_accepted
     };
     if_recording(open) == Some(true)
 }
 
-unsafe extern "C" fn pop(handle: LabelHandle) {
+unsafe extern "C" fn pop(follower: FollowerId, handle: LabelHandle) {
     // SAFETY: the caller vouches for the handle.
     let label = unsafe { label_of(handle) };
-    super::close::pop(&ReentryGuard::enter(), label.domain);
+    let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
+    if let Some(token) = thread.forwarded.remove_newest(follower, label.domain.id) {
+        drop(Guard::new(token));
+    }
 }
 
 /// A range that has no parent in its own copy gets the one that is open in another.
@@ -124,7 +133,7 @@ unsafe extern "C" fn start(handle: LabelHandle, range: &Event<'_>) -> bool {
     let label = unsafe { label_of(handle) };
     let begin = |thread: &ThreadState| {
         let mut details = details_of(range);
-        details.parent = (details.parent).or_else(|| range_id::newest_heard(thread).get());
+        details.parent = (details.parent).or_else(|| range_id::newest_of_any_copy(thread).get());
         Recorder.start(&for_recorder(label, range, &details))
     };
     if_recording(begin).flatten().is_some()
@@ -152,8 +161,12 @@ unsafe extern "C" fn counter(handle: LabelHandle, value: Value<'_>) {
     });
 }
 
-extern "C" fn identify(newer: usize, range_id: u64) {
-    if_recording(|_| Recorder.identify(newer, RangeId(range_id)));
+extern "C" fn range_id(follower: FollowerId, newer: usize) -> u64 {
+    let find = |thread: &ThreadState| {
+        let token = thread.forwarded.nth_newest(follower, newer)?;
+        Some(range_id::of_token(thread, token))
+    };
+    if_recording(find).flatten().unwrap_or(RangeId::NONE).0
 }
 
 extern "C" fn add_fields(event: &Event<'_>) {

@@ -1,4 +1,8 @@
-//! Quicker ways to do what `enter` would, for the commonest states of a site's gate.
+//! Quicker ways to do what `enter`, `push` and `start` would, for the commonest states of a gate.
+//!
+//! A tool can attach to a program whose signal handlers have ranges. So all but the recorder's
+//! short cut hold a [`ReentryGuard`], which keeps a handler off a stack that is half changed.
+//! A thread that has room in a pool is registered with the pools.
 
 use annotate_trace::model::Number;
 
@@ -19,17 +23,18 @@ use crate::enabled::sys::reentry::ReentryGuard;
 /// For a site that is paused or filtered out.
 #[inline(always)]
 pub(crate) fn enter_unheard(state: GateState) -> GuardToken {
+    let Some(reentry) = ReentryGuard::from_outside() else {
+        return GuardToken::NOTHING;
+    };
     let token = thread::current().stack.push_unheard_guard(state);
+    drop(reentry);
     token.unwrap_or_else(|| grow_and_enter_unheard(state))
 }
 
 #[cold]
 #[inline(never)]
 extern "C" fn grow_and_enter_unheard(state: GateState) -> GuardToken {
-    let Some(_reentry) = ReentryGuard::from_outside() else {
-        return GuardToken::NOTHING;
-    };
-    let thread = thread::current();
+    let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
     thread.make_room();
     thread.stack.push_guard(state, false)
 }
@@ -45,8 +50,7 @@ pub(crate) fn try_enter_recorded(label: &Label, state: GateState) -> Option<Guar
     Some(thread.stack.push_guard(state, false))
 }
 
-/// The same for the pools. A tool can attach to a program whose signal handlers have ranges, and
-/// the guard keeps those off a stack that is half changed.
+/// The same for the pools.
 #[inline(always)]
 pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Option<GuardToken> {
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());

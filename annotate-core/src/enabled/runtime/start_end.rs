@@ -20,7 +20,7 @@ use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
 ///
-/// `end` drops the contents, so that no code for that lands in the user's function.
+/// `end` disposes of the contents, so that no code for that lands in the user's function.
 pub struct StartEndRange(Option<ManuallyDrop<Started>>);
 
 struct Started {
@@ -139,6 +139,7 @@ impl Started {
     /// Ends a range that only the pools have heard, if that needs no call and leaves nothing to drop.
     #[inline(always)]
     fn try_end_pooled(&self) -> bool {
+        let _reentry = ReentryGuard::enter();
         self.heard_by == BackendSet::POOLS
             && self.other_ids.is_none()
             && self.window_end.is_none()

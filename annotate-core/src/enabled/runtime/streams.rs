@@ -5,6 +5,7 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use annotate_trace::device::SpanReport;
 use annotate_trace::list::remove_newest;
@@ -15,6 +16,7 @@ use super::{control, range_id};
 use crate::enabled::backend::cuda::{self, Launch, OpenPair, Span};
 use crate::enabled::backend::{self, Backend, BackendEvent, BackendId, BackendSet, Details};
 use crate::enabled::catalog::{DomainInfo, Label};
+use crate::enabled::config;
 use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::os;
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -42,10 +44,13 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 #[inline(never)]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
     let heard_by = heard_by.intersection(backend::ours());
-    if heard_by.is_empty() || control::attached().contains(BackendId::STREAM_TIMER) {
+    let has_vendor_taken_id = control::attached().contains(BackendId::STREAM_TIMER);
+    if heard_by.is_empty() || has_vendor_taken_id {
         return false;
     }
-    let Some(pair) = cuda::begin(stream) else {
+    // Holding a context keeps a program from freeing it, which is too much to ask in production.
+    let is_profiling = heard_by != BackendSet::POOLS || config::get().launcher.is_some();
+    let Some(pair) = cuda::begin(stream, is_profiling) else {
         return false;
     };
     let thread = thread::current();
@@ -55,13 +60,10 @@ fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool 
         name: range.name.to_owned(),
         payload: range.payload,
         fields: Fields::new(),
-        range_id: range_id::new_id(&thread),
+        range_id: range_id::identify(&thread, heard_by, |_| 0),
         heard_by,
     };
     launch.fields.update(&range.details.fields);
-    for (_, backend) in heard_by.iter() {
-        backend.identify(0, launch.range_id);
-    }
     here(&OPEN).with(|open| open.push((pair, launch)));
     true
 }
@@ -87,7 +89,12 @@ fn set_up(thread: &ThreadState) {
 
 /// Records the device time of the ranges that have ended, waiting a while for their work.
 pub(crate) fn drain_streams(_: &ReentryGuard) {
-    record(cuda::drain());
+    record(cuda::drain(Duration::from_secs(2)));
+}
+
+/// The same for the work that is done, with no wait.
+pub(crate) fn poll_streams(_: &ReentryGuard) {
+    record(cuda::drain(Duration::ZERO));
 }
 
 /// Their ranges were heard, so a later pause does not count.
@@ -100,6 +107,7 @@ fn record(spans: Vec<Span>) {
         }
         let report = SpanReport {
             track: &span.track,
+            clock: span.clock,
             submitted: span.submitted,
             device: span.device,
         };

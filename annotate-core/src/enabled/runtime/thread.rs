@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 use super::control;
+use super::forwarded::Forwarded;
 use super::gate::Gate;
 use super::keys::Keys;
 use super::layout::{GuardToken, StackEntry};
@@ -12,6 +13,7 @@ use super::stack::Stack;
 use super::thread_name::ThreadName;
 use super::window::WindowEnd;
 use crate::enabled::backend::BackendSet;
+use crate::enabled::backend::copies::{self, interface::Text};
 use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
 use crate::enabled::sys::os;
@@ -21,6 +23,7 @@ use crate::enabled::sys::reentry::ReentryGuard;
 
 pub(super) struct ThreadState {
     pub(super) stack: Stack,
+    pub(super) forwarded: Forwarded,
     pub(super) observer: Cell<Option<&'static dyn StackObserver>>,
     /// Kept empty between events, so that a dynamic name or a field needs no allocation.
     pub(super) keys: Local<Option<OwnBox<Keys>>>,
@@ -49,6 +52,7 @@ thread_local! {
     static THREAD: ThreadState = const {
         ThreadState {
             stack: Stack::new(),
+            forwarded: Forwarded::new(),
             observer: Cell::new(None),
             keys: Local::new(None),
             is_evaluating_keys: Cell::new(false),
@@ -94,6 +98,10 @@ impl ThreadState {
     fn send_name(&self, backends: BackendSet) -> bool {
         if !os::at_thread_exit(at_thread_exit) {
             return false;
+        }
+        if let Some(leader) = copies::leader() {
+            // The name may have been chosen before this copy was loaded.
+            (leader.lend_thread_name)(keep_thread_name);
         }
         let name = self
             .chosen_name
@@ -157,6 +165,7 @@ fn at_thread_exit() {
         backend.thread_ended();
     }
     thread.stack.free();
+    thread.forwarded.free();
     thread.chosen_name.free();
     thread.keys.take();
 }
@@ -167,6 +176,7 @@ pub(crate) fn after_fork_in_child() {
     Gate::forget_resets();
     let thread = current();
     thread.stack.forget_backends();
+    thread.forwarded.free();
     thread.registered_with.set(BackendSet::EMPTY);
     // Also the backends that this thread never called: other threads may have been inside them.
     for (_, backend) in BackendSet::ALL.iter() {
@@ -187,16 +197,44 @@ pub(crate) fn set_thread_paused(paused: bool) {
 pub(crate) fn name_thread(_: &ReentryGuard, name: &dyn Display) {
     let mut text = OwnText::new();
     write_text(&mut text, format_args!("{name}"));
+    match copies::leader() {
+        Some(leader) => (leader.name_thread)(Text::new(&text)),
+        None => name_thread_in_all(Text::new(&text)),
+    }
+}
+
+/// In this copy of the library, and in its followers.
+pub(crate) extern "C" fn name_thread_in_all(name: Text<'_>) {
+    let _reentry = ReentryGuard::enter();
+    name_thread_here(name);
+    copies::followers().for_each(|follower| (follower.name_thread)(name));
+}
+
+pub(crate) extern "C" fn name_thread_here(name: Text<'_>) {
+    let (_reentry, thread) = (ReentryGuard::enter(), current());
+    keep_thread_name(name);
+    let backends = control::attached().union(thread.registered_with.get());
+    if !backends.is_empty() {
+        thread.send_name(backends);
+    }
+}
+
+extern "C" fn keep_thread_name(name: Text<'_>) {
+    let mut text = OwnText::new();
+    text.push_str(name.get().unwrap_or_default());
     if ThreadName::needs_freeing(&text) {
         os::pin_module();
         if !os::at_thread_exit(at_thread_exit) {
             return;
         }
     }
-    let thread = current();
-    thread.chosen_name.set(text);
-    let backends = control::attached().union(thread.registered_with.get());
-    if !backends.is_empty() {
-        thread.send_name(backends);
+    current().chosen_name.set(text);
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) extern "C" fn lend_thread_name(receive: extern "C" fn(Text<'_>)) {
+    let _reentry = ReentryGuard::enter();
+    if let Some(name) = current().chosen_name.get() {
+        receive(Text::new(&name));
     }
 }

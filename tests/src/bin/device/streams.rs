@@ -19,6 +19,11 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("stuck-device", stuck_device),
     ("recording", recording),
     ("released-before-exit", released_before_exit),
+    ("waits-for-another", waits_for_another),
+    ("one-busy-stream", one_busy_stream),
+    ("two-recordings", two_recordings),
+    ("dump", dump),
+    ("released", released),
     ("fork", fork),
     ("kernel-fault", kernel_fault),
     ("threads", threads),
@@ -182,6 +187,65 @@ fn released_before_exit() {
         finish();
         cuda!(c"cuDevicePrimaryCtxRelease_v2", 0 => i32);
     });
+}
+
+fn waits_for_another() {
+    let (producer, consumer) = (primary_stream(), driver::new_stream(NON_BLOCKING));
+    kernel("produce", producer, 500);
+    cuda!(c"standInWait", consumer => usize, producer => usize);
+    kernel("consume", consumer, 10);
+    finish();
+}
+
+fn one_busy_stream() {
+    let (busy, other) = (primary_stream(), driver::new_stream(NON_BLOCKING));
+    kernel("slow", busy, 1);
+    for _ in 0..5000 {
+        kernel("fast", other, 0);
+        cuda!(c"standInFinishStream", other => usize);
+    }
+    finish();
+}
+
+/// Prints the second one's rows. The context is not primary, so the first leaves a pair behind.
+fn two_recordings() {
+    driver::use_primary();
+    driver::new_context();
+    let record = |names: &[&str]| {
+        let recording = Recording::builder().start().unwrap();
+        for name in names {
+            kernel(name, 0, 0);
+            finish();
+        }
+        sleep(50);
+        recording.finish().unwrap()
+    };
+    record(&["old"]);
+    for row in record(&["new", "last"]).rows() {
+        println!("{}", row.name());
+    }
+}
+
+fn dump() {
+    let stream = primary_stream();
+    kernel("done", stream, 1);
+    finish();
+    annotate::dump(scenario::argument::<String>(1)).unwrap();
+}
+
+/// Prints whether the primary context lives after the program's release, and after a `flush`.
+fn released() {
+    let is_active = || {
+        let mut is_active = 0;
+        cuda!(c"cuDevicePrimaryCtxGetState", 0 => i32, &mut 0 => &mut u32, &mut is_active => &mut i32);
+        is_active
+    };
+    kernel("last", primary_stream(), 1);
+    finish();
+    cuda!(c"cuDevicePrimaryCtxRelease_v2", 0 => i32);
+    let after_release = is_active();
+    annotate::flush().unwrap();
+    println!("{after_release} {}", is_active());
 }
 
 fn fork() {

@@ -18,6 +18,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("locked-allocator", locked_allocator),
     ("every-form-unallocated", every_form_unallocated),
     ("signals", signals),
+    #[cfg(target_arch = "x86_64")]
+    ("signal-at-each-instruction", signal_at_each_instruction),
 ];
 
 static IS_ANNOTATED: AtomicBool = AtomicBool::new(false);
@@ -131,4 +133,42 @@ fn signals() {
         unsafe { libc::pthread_kill(target as libc::pthread_t, libc::SIGUSR1) };
         thread::sleep(std::time::Duration::from_micros(20));
     });
+}
+
+/// The processor's trap flag runs a handler with ranges after every instruction of other ranges.
+#[cfg(target_arch = "x86_64")]
+fn signal_at_each_instruction() {
+    static BY_HAND: Domain = Domain::new("default");
+
+    extern "C" fn handler(_: libc::c_int) {
+        scope!("off", domain = "off" => ());
+        scope!("handler" => ());
+        drop(start!("asks for a parent"));
+    }
+
+    fn flip_trap_flag() {
+        // SAFETY: it changes only that flag, whose signal has a handler.
+        unsafe { std::arch::asm!("pushfq", "xor qword ptr [rsp], 0x100", "popfq") };
+    }
+
+    fn interrupted() {
+        scope!("outer");
+        scope!("inner" => ());
+        scope!("off", domain = "off" => ());
+        drop(start!("task"));
+        assert_eq!(BY_HAND.push("by hand"), Some(1));
+        assert_eq!(BY_HAND.pop(), Some(1));
+        record!(annotate::current(), is_whole = true);
+    }
+
+    Domain::named("off").set_enabled(false);
+    // SAFETY: the handler makes only annotated calls.
+    unsafe { libc::signal(libc::SIGTRAP, handler as *const () as libc::sighandler_t) };
+    // The first calls take no short cut.
+    interrupted();
+    flip_trap_flag();
+    interrupted();
+    flip_trap_flag();
+    assert_eq!(BY_HAND.push("last"), Some(0));
+    ready();
 }

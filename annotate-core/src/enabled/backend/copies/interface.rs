@@ -19,12 +19,18 @@ pub(crate) const MEETING_POINT: &str = "annotate-leader-v1";
 #[repr(C)]
 pub(crate) struct Leader {
     pub(crate) size: usize,
-    /// Takes a follower on for good, and returns its number, from 1.
-    pub(crate) admit: extern "C" fn(&'static Follower, starts_paused: bool) -> u64,
+    /// Takes a follower on for good.
+    pub(crate) admit: extern "C" fn(&'static Follower, starts_paused: bool) -> FollowerId,
     pub(crate) set_paused: extern "C" fn(bool),
     pub(crate) open_capture: extern "C" fn() -> CaptureToken,
     pub(crate) close_capture: extern "C" fn(CaptureToken),
     pub(crate) set_domain_enabled: extern "C" fn(Text<'_>, bool),
+    /// Names the calling thread in every copy.
+    pub(crate) name_thread: extern "C" fn(Text<'_>),
+    /// Gives `receive` the name that was chosen for the calling thread, if there is one.
+    pub(crate) lend_thread_name: extern "C" fn(receive: extern "C" fn(Text<'_>)),
+    /// How many ids of ranges the threads of all copies have taken.
+    pub(crate) ids_taken: &'static AtomicU64,
     /// The calls of the capture window's range so far.
     pub(crate) window_calls: &'static AtomicU64,
     /// Returns the call's number, and opens the window if that is `first`.
@@ -44,6 +50,7 @@ pub(crate) struct Follower {
     pub(crate) switch_backends: extern "C" fn(paused: bool),
     pub(crate) switch_ranges: extern "C" fn(paused: bool),
     pub(crate) switch_domain: extern "C" fn(Text<'_>, enabled: bool),
+    pub(crate) name_thread: extern "C" fn(Text<'_>),
     pub(crate) save_summary: extern "C" fn(),
     /// The name of each domain that it has used, by number from 0, and then [`Text::NONE`].
     pub(crate) domain_name: extern "C" fn(usize) -> Text<'static>,
@@ -63,18 +70,22 @@ pub(crate) struct SharedRecorder {
     pub(crate) register: extern "C" fn(&LabelParts) -> LabelHandle,
     pub(crate) name_thread: extern "C" fn(Text<'_>),
     /// This and `start` return whether the range was accepted.
-    pub(crate) push: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
-    /// Closes the newest range in the label's domain.
-    pub(crate) pop: unsafe extern "C" fn(LabelHandle),
+    pub(crate) push: unsafe extern "C" fn(FollowerId, LabelHandle, &Event<'_>) -> bool,
+    /// Closes the follower's newest range in the label's domain.
+    pub(crate) pop: unsafe extern "C" fn(FollowerId, LabelHandle),
     pub(crate) start: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
     pub(crate) end: unsafe extern "C" fn(LabelHandle, range_id: u64),
     pub(crate) mark: unsafe extern "C" fn(LabelHandle, &Event<'_>),
     pub(crate) counter: unsafe extern "C" fn(LabelHandle, Value<'_>),
-    pub(crate) identify: extern "C" fn(newer: usize, range_id: u64),
+    /// The id of the follower's open range after which it has opened `newer` others, or 0.
+    pub(crate) range_id: extern "C" fn(FollowerId, newer: usize) -> u64,
     pub(crate) add_fields: extern "C" fn(&Event<'_>),
     /// Returns whether it succeeded. If not, it has said why.
     pub(crate) flush: extern "C" fn() -> bool,
 }
+
+/// Tells the followers apart.
+pub(crate) type FollowerId = u64;
 
 /// Only one that `register` gave may be passed to the recorder.
 pub(crate) type LabelHandle = usize;

@@ -1,11 +1,13 @@
 //! The CUDA contexts whose streams have been timed.
 
 use std::ffi::c_int;
+use std::mem;
 use std::sync::{Arc, Mutex};
 
 use super::driver::{ContextHandle, Driver, Event, Result, StreamHandle};
 use super::events::Events;
 use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::os;
 
 /// Nothing says when a context is destroyed, so beyond this many the oldest is forgotten.
 const MAX_CONTEXTS: usize = 256;
@@ -17,8 +19,11 @@ pub(super) struct Context {
     /// No other context of the process has it.
     id: u64,
     pub(super) device: c_int,
-    /// Whether it is a primary context that we hold, which only a reset can destroy.
-    is_retained: bool,
+    /// Names the clock of its spans. It is the host's time when the context was first seen.
+    pub(super) clock: u64,
+    is_primary: bool,
+    /// Whether we have retained it, so that its last ranges outlast the program's release.
+    is_held: Mutex<bool>,
     /// `None` after an error. No call that can block is made under the lock.
     events: Mutex<Option<Events>>,
 }
@@ -33,31 +38,60 @@ impl Context {
             return Ok(Arc::clone(known));
         }
         let device = driver.within(handle, || driver.device())?;
+        let primary = driver.with_primary(device, |primary| Ok(Some(primary)))?;
         let new = Arc::new(Self {
             handle,
             id,
             device,
-            is_retained: driver.retain_if_primary(handle, device)?,
+            clock: os::monotonic_nanos(),
+            is_primary: primary == Some(handle),
+            is_held: Mutex::new(false),
             events: Mutex::new(Some(Events::default())),
         });
-        all.retain(|old| old.handle != handle);
+        if let Some(dead) = all.iter().position(|old| old.handle == handle) {
+            all.remove(dead).let_go(driver);
+        }
         if all.len() == MAX_CONTEXTS {
-            let oldest = all.iter().position(|it| !it.is_retained);
-            all.remove(oldest.unwrap_or(0));
+            let oldest = all.iter().position(|it| !it.is_primary);
+            all.remove(oldest.unwrap_or(0)).let_go(driver);
         }
         all.push(Arc::clone(&new));
         Ok(new)
     }
 
     /// Those that can be reached with no stream at hand.
-    pub(super) fn all_retained() -> Vec<Arc<Self>> {
+    pub(super) fn all_primary() -> Vec<Arc<Self>> {
         let all = CONTEXTS.get().map(|all| fork::lock(all).clone());
-        Vec::from_iter(all.into_iter().flatten().filter(|it| it.is_retained))
+        Vec::from_iter(all.into_iter().flatten().filter(|it| it.is_primary))
     }
 
-    /// For a retained context: whether its device has not been reset since.
-    pub(super) fn is_alive(&self, driver: &Driver) -> Result<bool> {
-        Ok(driver.is_primary_active(self.device)? && driver.context_id(self.handle)? == self.id)
+    /// Retains a primary context until [`let_go`](Self::let_go). It is alive.
+    pub(super) fn hold(&self, driver: &Driver) -> Result<()> {
+        let mut is_held = fork::lock(&self.is_held);
+        if self.is_primary && !*is_held {
+            *is_held = driver.retain_primary(self.device)?.is_some();
+        }
+        Ok(())
+    }
+
+    pub(super) fn let_go(&self, driver: &Driver) {
+        if mem::take(&mut *fork::lock(&self.is_held)) {
+            driver.release_primary(self.device);
+        }
+    }
+
+    /// As [`enter`](Self::enter), for a primary context that may have been released or reset.
+    pub(super) fn enter_if_alive<T>(
+        &self,
+        driver: &Driver,
+        calls: impl FnOnce() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        driver.with_primary(self.device, |primary| {
+            match driver.context_id(primary)? == self.id {
+                true => self.enter(driver, calls),
+                false => Ok(None),
+            }
+        })
     }
 
     /// Runs `calls` with the context current. An error *retires* it, and from then on this gives `None`.
@@ -70,7 +104,10 @@ impl Context {
             return Ok(None);
         }
         let result = driver.within(self.handle, calls);
-        result.inspect_err(|_| *fork::lock(&self.events) = None)
+        result.inspect_err(|_| {
+            *fork::lock(&self.events) = None;
+            self.let_go(driver);
+        })
     }
 
     /// `None` once the context is retired.

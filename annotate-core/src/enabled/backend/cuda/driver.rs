@@ -167,21 +167,30 @@ impl Driver {
         output(|device| (self.context_get_device)(device))
     }
 
-    pub(super) fn is_primary_active(&self, device: c_int) -> Result<bool> {
-        Ok(output(|active| (self.primary_get_state)(device, &mut 0, active))? != 0)
+    /// Keeps the device's primary context from being destroyed by a release, until our own. `None`
+    /// if it is not active, since to retain it then would create it.
+    pub(super) fn retain_primary(&self, device: c_int) -> Result<Option<ContextHandle>> {
+        let is_active = output(|active| (self.primary_get_state)(device, &mut 0, active))? != 0;
+        let retain = || output(|primary| (self.primary_retain)(primary, device));
+        is_active.then(retain).transpose()
     }
 
-    /// Keeps `context` until exit if it is the device's primary one, and returns whether it is.
-    pub(super) fn retain_if_primary(&self, context: ContextHandle, device: c_int) -> Result<bool> {
-        // To retain one that is not active would create it.
-        if !self.is_primary_active(device)? {
-            return Ok(false);
-        }
-        let is_primary = output(|primary| (self.primary_retain)(primary, device))? == context;
-        if !is_primary {
-            check((self.primary_release)(device))?;
-        }
-        Ok(is_primary)
+    pub(super) fn release_primary(&self, device: c_int) {
+        (self.primary_release)(device);
+    }
+
+    /// Runs `calls` while the primary context is retained, if it is active.
+    pub(super) fn with_primary<T>(
+        &self,
+        device: c_int,
+        calls: impl FnOnce(ContextHandle) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let Some(primary) = self.retain_primary(device)? else {
+            return Ok(None);
+        };
+        let result = calls(primary);
+        self.release_primary(device);
+        result
     }
 
     /// It belongs to the current context.

@@ -14,6 +14,9 @@ use crate::enabled::sys::report;
 
 const MAX_PENDING: usize = 4096;
 
+/// While the oldest pair waits, the other streams are looked at once in so many pairs.
+const PAIRS_PER_SWEEP: usize = 64;
+
 /// CUDA gives times as `f32` milliseconds, which are coarse at a distance. So the anchor moves on
 /// when it is this many nanoseconds old.
 const MAX_ANCHOR_AGE: i64 = 1_000_000_000;
@@ -35,15 +38,17 @@ pub(crate) struct Launch {
 pub(crate) struct Span {
     pub(crate) launch: Launch,
     pub(crate) track: String,
+    pub(crate) clock: u64,
     /// The host's time just before the first event was recorded.
     pub(crate) submitted: u64,
-    /// On a clock of the context's own. It is empty until the pair is resolved.
+    /// On `clock`, which all streams of the context share. It is empty until the pair is resolved.
     pub(crate) device: Range<u64>,
 }
 
 pub(super) struct Pair {
     pub(super) start: Event,
     pub(super) end: Event,
+    pub(super) stream_id: u64,
     pub(super) span: Span,
 }
 
@@ -64,6 +69,9 @@ impl Events {
         static FULL: report::Once = report::Once::new();
 
         while !self.pending.is_empty() && self.try_resolve(driver, 0, done)? {}
+        if self.pending.len().is_multiple_of(PAIRS_PER_SWEEP) {
+            self.resolve_all(driver, done)?;
+        }
         if self.pending.len() < MAX_PENDING {
             self.pending.push_back(pair);
         } else {
@@ -75,18 +83,22 @@ impl Events {
         (self.discarded.drain(..)).try_for_each(|event| driver.destroy(event))
     }
 
-    /// Resolves all that can be, and returns whether none is left that was submitted before `time`.
+    /// Resolves all that can be, and returns when the oldest of the others was submitted.
     pub(super) fn resolve_all(
         &mut self,
         driver: &Driver,
-        time: u64,
         done: &mut Vec<Span>,
-    ) -> Result<bool> {
-        let mut at = 0;
-        while at < self.pending.len() {
-            at += usize::from(!self.try_resolve(driver, at, done)?);
+    ) -> Result<Option<u64>> {
+        // A stream works in order, so one query tells of all its later pairs.
+        let (mut at, mut busy_streams) = (0, Vec::new());
+        while let Some(&Pair { stream_id, .. }) = self.pending.get(at) {
+            if busy_streams.contains(&stream_id) {
+                at += 1;
+            } else if !self.try_resolve(driver, at, done)? {
+                busy_streams.push(stream_id);
+            }
         }
-        Ok(self.pending.iter().all(|pair| pair.span.submitted >= time))
+        Ok(self.pending.iter().map(|pair| pair.span.submitted).min())
     }
 
     /// Moves a pending pair to `done` if the device has reached its end, and returns whether it has.

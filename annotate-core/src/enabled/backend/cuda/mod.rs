@@ -21,8 +21,6 @@ use crate::enabled::sys::{fork, os, report};
 pub(crate) use driver::DRIVER;
 pub(crate) use events::{Launch, Span};
 
-/// How long [`drain`] waits for the device, in nanoseconds.
-const PATIENCE: u64 = 2_000_000_000;
 const POLL_INTERVAL: Duration = Duration::from_micros(500);
 
 /// The fork generation that has timed a stream, or 0. CUDA is unusable in its children.
@@ -38,12 +36,13 @@ pub(crate) struct OpenPair {
     stream: StreamHandle,
     context: Arc<Context>,
     start: Event,
-    track: String,
+    stream_id: u64,
     submitted: u64,
 }
 
-/// Records the first event of a pair, unless the stream cannot be timed now.
-pub(crate) fn begin(stream: usize) -> Option<OpenPair> {
+/// Records the first event of a pair, unless the stream cannot be timed now. `holds_context` keeps a
+/// primary context alive until [`drain`] has its pairs, even if the program releases it.
+pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
     let stream = StreamHandle(stream);
     with_driver(|driver| {
         if driver
@@ -57,18 +56,17 @@ pub(crate) fn begin(stream: usize) -> Option<OpenPair> {
         let first = fork::generation();
         let _ = USED_BY.compare_exchange(0, first, Ordering::Relaxed, Ordering::Relaxed);
         context.enter(driver, || {
-            let track = format!(
-                "cuda {} stream {}",
-                context.device,
-                driver.stream_id(stream)?
-            );
+            if holds_context {
+                context.hold(driver)?;
+            }
+            let stream_id = driver.stream_id(stream)?;
             let (start, submitted) = (context.take_event(driver)?, os::monotonic_nanos());
             driver.record(start, stream)?;
             Ok(Some(OpenPair {
                 stream,
                 context: Arc::clone(&context),
                 start,
-                track,
+                stream_id,
                 submitted,
             }))
         })
@@ -81,12 +79,13 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
         stream,
         context,
         start,
-        track,
+        stream_id,
         submitted,
     } = pair;
     let span = Span {
         launch,
-        track,
+        track: format!("cuda {} stream {stream_id}", context.device),
+        clock: context.clock,
         submitted,
         device: 0..0,
     };
@@ -103,7 +102,12 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
         context.enter(driver, || {
             let end = context.take_event(driver)?;
             driver.record(end, stream)?;
-            let pair = Pair { start, end, span };
+            let pair = Pair {
+                start,
+                end,
+                stream_id,
+                span,
+            };
             (context.with_events(|events| events.add(driver, pair, &mut done))).transpose()
         })
     });
@@ -114,19 +118,22 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
     done
 }
 
-/// Waits a while for the pairs so far, of the contexts that are known to be alive.
-pub(crate) fn drain() -> Vec<Span> {
+/// Resolves the pairs so far of the primary contexts, and waits for them for up to `patience`.
+pub(crate) fn drain(patience: Duration) -> Vec<Span> {
     let (mut done, began) = (Vec::new(), os::monotonic_nanos());
-    for context in Context::all_retained() {
+    let may_wait = || Duration::from_nanos(os::monotonic_nanos() - began) < patience;
+    for context in Context::all_primary() {
         let mut resolve = |driver: &Driver| {
-            if !context.is_alive(driver)? {
-                return Ok(None);
+            let pending_since = context.enter_if_alive(driver, || {
+                let oldest = context.with_events(|it| it.resolve_all(driver, &mut done));
+                Ok(oldest.transpose()?.flatten())
+            })?;
+            if pending_since.is_none() {
+                context.let_go(driver);
             }
-            context.enter(driver, || {
-                (context.with_events(|it| it.resolve_all(driver, began, &mut done))).transpose()
-            })
+            Ok(pending_since)
         };
-        while with_driver(&mut resolve) == Some(false) && os::monotonic_nanos() - began < PATIENCE {
+        while with_driver(&mut resolve).is_some_and(|since| since < began) && may_wait() {
             std::thread::sleep(POLL_INTERVAL);
         }
     }
@@ -140,7 +147,7 @@ pub(crate) fn close() {
     let untimed = UNTIMED.load(Ordering::Relaxed);
     if is_ours && untimed > 0 {
         report::warn(format_args!(
-            "ranges on CUDA streams that got no device time: {untimed}. Their work was unfinished, or their context was missing, failed or not a primary one"
+            "ranges on CUDA streams that got no device time: {untimed}. Their work was unfinished, or their context was missing, gone, failed or not a primary one"
         ));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{io, process, ptr, thread};
 
-use annotate_trace::pool::launcher::{FAILURE_EXTENSION, LOCK_FILE, POOL_EXTENSION};
+use annotate_trace::pool::launcher::{FAILURE_EXTENSION, FIRST_PROCESS, LOCK_FILE, POOL_EXTENSION};
 use annotate_trace::pool::layout::{DEFAULT_SIZE, Layout, MIN_SIZE, counter};
 use annotate_trace::quantity::parse_size;
 
@@ -34,6 +34,8 @@ static LINK: PerProcess<Link> = PerProcess::new();
 struct Link {
     lock_file: PathBuf,
     pool_file: PathBuf,
+    /// Whether another process had the library before this one.
+    is_later: bool,
     /// The folder that held the launcher's as the pool was made.
     place: Option<FileId>,
     /// The launcher's latest progress, and when it was first seen.
@@ -53,11 +55,16 @@ pub(super) fn open() {
         let folder = folder.display();
         return report::log(format_args!("the launcher of {folder} has gone"));
     }
+    // It fails in every process but the first.
+    let _ = symlink(process::id().to_string(), folder.join(FIRST_PROCESS));
+    let first = fs::read_link(folder.join(FIRST_PROCESS));
+    let is_later = first.is_ok_and(|first| first != Path::new(&process::id().to_string()));
     // The address tells this copy of the library from others, and the time from those before an `exec`.
     let (copy, now) = (ptr::from_ref(&LINK).addr(), os::monotonic_nanos());
     let name = format!("{}-{now}-{copy:x}.{POOL_EXTENSION}", process::id());
     let link = LINK.get_or_init(|_| Link {
         place: place_of(&lock_file),
+        is_later,
         lock_file,
         pool_file: folder.join(name),
         progress: AtomicU64::new(0),
@@ -121,6 +128,7 @@ impl Link {
         }
         registry::close(Role::Launcher);
         let _ = fs::remove_file(&self.pool_file);
+        let _ = fs::remove_file(self.lock_file.with_file_name(FIRST_PROCESS));
         let _ = fs::remove_file(&self.lock_file);
         let _ = self.lock_file.parent().map(fs::remove_dir);
         true
@@ -130,6 +138,10 @@ impl Link {
 /// To be called at exit.
 pub(crate) fn leave_if_launcher_is_gone() {
     LINK.get().map(Link::leave_if_gone);
+}
+
+pub(super) fn is_later_process() -> bool {
+    LINK.get().is_some_and(|link| link.is_later)
 }
 
 fn progress_in(pool: &Pool) -> u64 {

@@ -39,3 +39,11 @@ pub(crate) use startup::{after_fork_in_child, start_flight, start_from_environme
 #[cfg(target_os = "linux")]
 pub(crate) use tool::{answer_tool, end_attachment, refuse_further_tools};
 pub(crate) use writer::Pools;
+
+/// Whether this process is under a launcher, and is not the first there to have the library.
+pub(crate) fn is_later_in_launch() -> bool {
+    #[cfg(target_os = "linux")]
+    return launcher::is_later_process();
+    #[cfg(not(target_os = "linux"))]
+    false
+}

@@ -10,6 +10,8 @@ use crate::enabled::backend::Record;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::own_vec::OwnVec;
 
+/// The length of a record that has only its header and its ticks.
+pub(super) const BARE_WORDS: usize = 2;
 /// A copy of a longer record is shortened to this.
 pub(super) const MAX_COPY_WORDS: usize = 64;
 /// The copies take at most this much of a block: the innermost 200 ranges with static names.
@@ -62,7 +64,7 @@ impl OpenRange {
 
     fn copy_words(&self) -> usize {
         let identify = self.identify_record().map_or(0, |it| it.word_count());
-        usize::from(self.record_words).max(2) + identify as usize
+        usize::from(self.record_words).max(BARE_WORDS) + identify as usize
     }
 }
 
@@ -111,7 +113,8 @@ impl OpenRanges {
         self.uncopied_count = 0;
     }
 
-    /// To be called before the thread leaves its block or its pool, and before the methods below.
+    /// To be called before the thread leaves its block or its pool, and before `is_empty`, `push`,
+    /// `pop`, `identify` and `copy`, which see only the ranges that have been copied.
     #[inline]
     pub(super) fn copy_from_block(&mut self) {
         for at in 0..std::mem::take(&mut self.uncopied_count) {
@@ -119,7 +122,11 @@ impl OpenRanges {
                 && self.reserve()
             {
                 let word = |word: &AtomicU64| word.load(Ordering::Relaxed);
-                let kept = if record.len() > 2 { record } else { &[] };
+                let kept = if record.len() > BARE_WORDS {
+                    record
+                } else {
+                    &[]
+                };
                 kept.iter()
                     .for_each(|it| _ = self.records.push_if_room(word(it)));
                 let range = OpenRange::new(label, word(&record[1]), kept.len() as u16);
@@ -139,7 +146,7 @@ impl OpenRanges {
 
     pub(super) fn push(&mut self, label: &'static Label, record: Record<'_>, ticks: u64) {
         let before = self.records.len();
-        if record.word_count() > 2 {
+        if record.word_count() as usize > BARE_WORDS {
             record.encode_within(MAX_COPY_WORDS, ticks, |word| {
                 self.records.push_if_room(word);
             });

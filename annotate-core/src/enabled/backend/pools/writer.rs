@@ -10,7 +10,7 @@ use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
 use annotate_trace::record::RecordKind;
 
 use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadNotes};
-use super::open_ranges::{MAX_COPY_WORDS, OpenRanges};
+use super::open_ranges::{BARE_WORDS, MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{clock, registry, startup};
 use crate::enabled::backend::recorder::clock::counter;
@@ -33,7 +33,7 @@ struct Writer {
     version: *const AtomicU64,
     /// The version that the cursors are for.
     known_version: u64,
-    /// The same, if there is one cursor and the clock is the processor's counter.
+    /// The same, if there is one cursor and the clock is the processor's counter. Else [`NO_VERSION`].
     quick_version: u64,
     thread: ThreadNotes,
 }
@@ -111,6 +111,7 @@ impl Writer {
     fn catch_up(&mut self) {
         let version = self.version();
         match version {
+            // A new thread has no block yet, and a child of a bare `clone` has lost its own.
             0 => self.thread.open.forget_uncopied(),
             _ => self.thread.open.copy_from_block(),
         }
@@ -260,7 +261,7 @@ impl Writer {
 
     #[inline(always)]
     fn try_pop_newest(&mut self, domain: DomainId) -> Option<()> {
-        let quick = self.quickly(2)?;
+        let quick = self.quickly(BARE_WORDS)?;
         let record = Record::new(RecordKind::Pop, domain.0.into());
         quick.cursor.fill(quick.room, record, quick.ticks);
         quick.thread.open.pop_newest();

@@ -39,6 +39,10 @@ pub(super) struct Session {
     settings: SessionSettings,
     /// The first event that it sees.
     first: EventId,
+    /// When a `Recording` began, or 0. A device's span is reported late, and may be older.
+    began: u64,
+    /// The latest such span. Its end comes next.
+    older_span: EventId,
     trace: Option<TraceOutput>,
     summarizer: Option<Summarizer>,
     summary_output: Option<SummaryOutput>,
@@ -139,6 +143,12 @@ impl Session {
             });
         Self {
             first: EventId(0),
+            began: if is_environment {
+                0
+            } else {
+                os::monotonic_nanos()
+            },
+            older_span: EventId::NEVER,
             trace,
             summarizer: (settings.summary.is_some() || !is_environment).then(Summarizer::default),
             summary_output: (settings.summary.as_ref())
@@ -361,6 +371,10 @@ impl EventSink for Session {
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        if range.time < self.began && range.device_track().is_some() {
+            self.older_span = range.id;
+            return;
+        }
         if let Some(trace) = &mut self.trace {
             trace.start(thread, range);
         }
@@ -370,7 +384,7 @@ impl EventSink for Session {
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        if end.begun_by < self.first {
+        if end.begun_by < self.first || end.begun_by == self.older_span {
             return;
         }
         if let Some(trace) = &mut self.trace {

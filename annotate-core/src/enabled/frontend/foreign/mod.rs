@@ -17,7 +17,6 @@ use annotate_trace::model::DomainId;
 
 use super::domain::guard_if_attached;
 use crate::enabled::catalog::{self, Category, DomainInfo, within_limit};
-use crate::enabled::lifecycle;
 use crate::enabled::runtime::{self, Call, KeyFn, Keys, StartEndRange, Status, shortcut};
 use crate::types::event::{Event, Payload};
 use crate::types::intern::leak;
@@ -89,7 +88,7 @@ pub struct Label(&'static catalog::Label);
 impl Label {
     pub fn sample(self, value: impl Payload) {
         if let Some(reentry) = guard_if_attached() {
-            lifecycle::warn_if_too_late();
+            runtime::warn_if_too_late();
             let call = Call::new(reentry, self.0);
             runtime::sample(call, Some(&mut |keys| keys.payload(&value)));
         }
@@ -141,7 +140,7 @@ impl Annotation<'_> {
 
     #[inline(never)]
     fn send<R>(self, call: Call, send: fn(Call, KeyFn<'_>) -> R) -> R {
-        lifecycle::warn_if_too_late();
+        runtime::warn_if_too_late();
         let mut fill = |keys: &mut Keys| {
             keys.copy_from(&Event {
                 color: self.color,

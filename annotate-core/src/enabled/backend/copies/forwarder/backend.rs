@@ -3,26 +3,23 @@
 use annotate_trace::model::{FieldValue, Number, RangeId};
 
 use crate::enabled::backend::copies::interface::{
-    Event, Field, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value,
+    Event, Field, FollowerId, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value,
 };
 use crate::enabled::backend::{Backend, BackendEvent, Details};
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::os;
 
-/// A follower's number goes above this many bits of its ranges' ids.
-const ID_BITS: u32 = 40;
-
 pub(super) struct Forwarder {
     recorder: &'static SharedRecorder,
-    follower_number: u64,
+    follower: FollowerId,
     handles: CacheKey<LabelHandle>,
 }
 
 impl Forwarder {
-    pub(super) fn new(recorder: &'static SharedRecorder, follower_number: u64) -> Option<Self> {
+    pub(super) fn new(recorder: &'static SharedRecorder, follower: FollowerId) -> Option<Self> {
         Some(Self {
             recorder,
-            follower_number,
+            follower,
             handles: CacheKey::claim()?,
         })
     }
@@ -43,12 +40,6 @@ impl Forwarder {
         label.cache.at(self.handles).get_or_make(register)
     }
 
-    /// The id, made unlike those of all other copies.
-    fn unique(&self, id: RangeId) -> u64 {
-        id.get()
-            .map_or(0, |id| id.0 ^ self.follower_number << ID_BITS)
-    }
-
     fn with_event<R>(
         &self,
         name: &str,
@@ -63,9 +54,9 @@ impl Forwarder {
         call(&Event {
             name: Text::new(name),
             payload: Value::new(payload.map(FieldValue::Number)),
-            range_id: self.unique(details.range_id),
+            range_id: details.range_id.0,
             has_parent: details.parent.is_some(),
-            parent: self.unique(details.parent.unwrap_or_default()),
+            parent: details.parent.unwrap_or_default().0,
             fields: Slice::new(&fields),
         })
     }
@@ -93,18 +84,24 @@ impl Backend for Forwarder {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        self.send(range, self.recorder.push) == Some(true)
+        self.handle(range.label).is_some_and(|handle| {
+            // SAFETY: the recorder gave the handle.
+            let push =
+                |event: &Event<'_>| unsafe { (self.recorder.push)(self.follower, handle, event) };
+            self.with_event(range.name, range.payload, range.details, push)
+        })
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
         if let Some(handle) = self.handle(Label::unnamed(domain, None)) {
             // SAFETY: the recorder gave the handle.
-            unsafe { (self.recorder.pop)(handle) };
+            unsafe { (self.recorder.pop)(self.follower, handle) };
         }
     }
 
-    fn identify(&self, newer: usize, range_id: RangeId) {
-        (self.recorder.identify)(newer, self.unique(range_id));
+    /// The leader gives it, since it may have made the range a parent already.
+    fn own_id(&self, newer: usize) -> Option<RangeId> {
+        RangeId((self.recorder.range_id)(self.follower, newer)).get()
     }
 
     fn add_fields(&self, details: &Details) {
@@ -113,7 +110,7 @@ impl Backend for Forwarder {
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
         let is_accepted = self.send(range, self.recorder.start)?;
-        is_accepted.then(|| self.unique(range.details.range_id))
+        is_accepted.then_some(range.details.range_id.0)
     }
 
     fn end(&self, label: &'static Label, range_id: u64) {

@@ -13,11 +13,11 @@ static INSTALLED: AtomicRef<(BackendId, &SharedRecorder)> = AtomicRef::new();
 
 /// The backend takes a vendor's id. There is one to spare, since NVTX is off beside our own tool.
 #[cfg(target_os = "linux")]
-pub(crate) fn install(recorder: &'static SharedRecorder, follower_number: u64) {
+pub(crate) fn install(recorder: &'static SharedRecorder, follower: super::interface::FollowerId) {
     use crate::types::intern::leak;
 
     if let Some(id) = BackendId::for_vendors().next()
-        && let Some(backend) = backend::Forwarder::new(recorder, follower_number)
+        && let Some(backend) = backend::Forwarder::new(recorder, follower)
     {
         id.install("recorder", leak(backend));
         INSTALLED.get_or_init(|| leak((id, recorder)));

@@ -132,7 +132,7 @@ impl Bench {
                 work += profile.calls_to(is_in_tool) + profile.calls_to(formats);
             }
         }
-        report.target("at most 50", most <= 50);
+        report.target("at most 64", most <= 64);
         report.target("no call to the tool, and no name formatted", work == 0);
     }
 

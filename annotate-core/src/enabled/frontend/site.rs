@@ -10,6 +10,7 @@ use crate::enabled::lifecycle;
 use crate::enabled::runtime::{
     self, Call, Gate, GateState, Guard, GuardToken, KeyFn, Keys, StartEndRange, shortcut,
 };
+use crate::enabled::sys::cold_path;
 use crate::enabled::sys::os::Module;
 use crate::enabled::sys::own_memory::{OwnBox, keep};
 use crate::enabled::sys::own_vec::keep_text;
@@ -77,6 +78,7 @@ impl Site {
         if state.is_idle() {
             return Guard::IDLE;
         }
+        cold_path();
         Guard::new(if state.is_unheard() {
             enter_unheard_out_of_line(state)
         } else {
@@ -127,8 +129,10 @@ impl Site {
     #[inline(never)]
     extern "C" fn enter(&'static self, state: GateState) -> GuardToken {
         if state.is_unheard() {
-            enter_unheard_out_of_line(state)
-        } else if state.is_only_recorded() {
+            return enter_unheard_out_of_line(state);
+        }
+        cold_path();
+        if state.is_only_recorded() {
             self.enter_recorded(state)
         } else if state.is_only_pooled() {
             self.enter_pooled(state)
@@ -311,7 +315,6 @@ impl Site {
     }
 }
 
-#[cold]
 #[inline(never)]
 extern "C" fn enter_unheard_out_of_line(state: GateState) -> GuardToken {
     shortcut::enter_unheard(state)

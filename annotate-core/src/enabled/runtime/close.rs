@@ -11,6 +11,7 @@ use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::recorder::Recorder;
 use crate::enabled::catalog::DomainInfo;
+use crate::enabled::sys::cold_path;
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Closes a push/pop range when it is dropped.
@@ -52,9 +53,8 @@ pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
         && last.is_push(domain.id, BackendSet::POOLS)
         && !thread.stack.has_overflowed()
         && thread.observer.get().is_none()
-        && Pools::try_pop_newest(domain.id)
+        && Pools::try_pop_newest(domain.id, || _ = thread.stack.pop())
     {
-        thread.stack.pop();
         return last.depth();
     }
     pop_slowly(&thread, domain)
@@ -84,29 +84,22 @@ extern "C" fn exit(token: GuardToken) {
     };
     if last.is_of(token, BackendSet::EMPTY) {
         stack.pop();
-    } else if last.is_of(token, BackendSet::RECORDER) {
+        return;
+    }
+    cold_path();
+    if last.is_of(token, BackendSet::RECORDER) {
         stack.pop();
         if !Recorder::try_pop(token.domain()) {
             end_slowly(last);
         }
     } else if last.is_of(token, BackendSet::POOLS) {
-        exit_pooled(token);
+        if !Pools::try_pop_newest(token.domain(), || _ = stack.pop()) {
+            exit_last();
+        }
     } else if last.token() == token {
         exit_last();
     } else {
         exit_out_of_order(token);
-    }
-}
-
-/// A signal handler must not find the range on the stack and not in the pools, or the reverse.
-#[inline(always)]
-fn exit_pooled(token: GuardToken) {
-    let reentry = ReentryGuard::enter();
-    if Pools::try_pop_newest(token.domain()) {
-        thread::current().stack.pop();
-    } else {
-        drop(reentry);
-        exit_last();
     }
 }
 

@@ -13,6 +13,7 @@ use super::layout::{GuardToken, StackEntry};
 use super::lent_keys::with_keys;
 use super::thread::{self, ThreadState};
 use crate::enabled::backend::copies::{self, forwarder};
+use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::{self, BackendId, BackendSet};
 use crate::enabled::sys::reentry::ReentryGuard;
 
@@ -110,6 +111,9 @@ fn of_newest(thread: &ThreadState, matches: impl Fn(StackEntry) -> bool) -> Rang
         (thread.stack).read(|all| all[at + 1..].iter().filter(is_its).count())
     };
     thread.stack.id_at(at, entry.token()).unwrap_or_else(|| {
+        if entry.heard_by().contains(BackendId::POOLS) && Pools::is_writing() {
+            return RangeId::NONE;
+        }
         let id = identify(thread, entry.heard_by(), newer);
         thread.stack.set_id_at(at, entry.token(), id);
         id

@@ -1,12 +1,13 @@
 //! Quicker ways to do what `enter`, `push` and `start` would, for the commonest states of a gate.
 //!
-//! A tool can attach to a program whose signal handlers have ranges. So all but the recorder's
-//! short cut hold a [`ReentryGuard`], which keeps a handler off a stack that is half changed.
+//! A tool can attach to a program whose signal handlers have ranges. So unless another backend is
+//! attached too, each holds a [`ReentryGuard`], which keeps a handler off a stack that is half changed.
 //! A thread that has room in a pool is registered with the pools.
 
 use annotate_trace::model::Number;
 
 use super::call::Call;
+use super::control;
 use super::keys::{Keys, to_number};
 use super::layout::{GateState, GuardToken};
 use super::lent_keys::with_keys;
@@ -23,18 +24,19 @@ use crate::enabled::sys::reentry::ReentryGuard;
 /// For a site that is paused or filtered out.
 #[inline(always)]
 pub(crate) fn enter_unheard(state: GateState) -> GuardToken {
-    let Some(reentry) = ReentryGuard::from_outside() else {
-        return GuardToken::NOTHING;
-    };
+    if control::attached().without(BackendSet::POOLS).is_empty() {
+        return enter_unheard_slowly(state);
+    }
     let token = thread::current().stack.push_unheard_guard(state);
-    drop(reentry);
-    token.unwrap_or_else(|| grow_and_enter_unheard(state))
+    token.unwrap_or_else(|| enter_unheard_slowly(state))
 }
 
-#[cold]
 #[inline(never)]
-extern "C" fn grow_and_enter_unheard(state: GateState) -> GuardToken {
-    let (_reentry, thread) = (ReentryGuard::enter(), thread::current());
+extern "C" fn enter_unheard_slowly(state: GateState) -> GuardToken {
+    let Some(_reentry) = ReentryGuard::from_outside() else {
+        return GuardToken::NOTHING;
+    };
+    let thread = thread::current();
     thread.make_room();
     thread.stack.push_guard(state, false)
 }

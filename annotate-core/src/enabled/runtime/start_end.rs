@@ -139,7 +139,6 @@ impl Started {
     /// Ends a range that only the pools have heard, if that needs no call and leaves nothing to drop.
     #[inline(always)]
     fn try_end_pooled(&self) -> bool {
-        let _reentry = ReentryGuard::enter();
         self.heard_by == BackendSet::POOLS
             && self.other_ids.is_none()
             && self.window_end.is_none()

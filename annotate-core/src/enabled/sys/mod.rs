@@ -8,3 +8,8 @@ pub(super) mod own_memory;
 pub(super) mod own_vec;
 pub(super) mod reentry;
 pub(super) mod report;
+
+/// `std::hint::cold_path`, which Rust 1.88 lacks. In a chain of tests, it keeps those before it first.
+#[cold]
+#[inline(always)]
+pub(super) fn cold_path() {}

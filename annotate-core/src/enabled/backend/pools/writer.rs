@@ -379,13 +379,19 @@ impl Pools {
         )
     }
 
-    /// The range must be the newest that the pools have heard on this thread.
+    /// The range must be the newest that the pools have heard on this thread. `popped` runs while
+    /// the thread [is writing](Self::is_writing), so that no signal handler comes between the two.
     #[inline(always)]
-    pub(crate) fn try_pop_newest(domain: DomainId) -> bool {
+    pub(crate) fn try_pop_newest(domain: DomainId, popped: impl FnOnce()) -> bool {
         try_with_writer(
             #[inline(always)]
-            |writer| writer.try_pop_newest(domain),
+            |writer| writer.try_pop_newest(domain).map(|()| popped()),
         )
+    }
+
+    /// Whether the caller is a signal handler that has interrupted a record, and so goes unheard.
+    pub(crate) fn is_writing() -> bool {
+        with_writer(|_| ()).is_none()
     }
 
     /// For a static name.

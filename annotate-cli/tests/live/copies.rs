@@ -123,6 +123,21 @@ fn a_pop_too_many_closes_no_range_of_another_copy() {
 }
 
 #[test]
+fn ranges_of_two_copies_that_do_not_nest_are_all_closed() {
+    for way in BOTH_WAYS {
+        for (first, second) in [("main", "a"), ("a", "main")] {
+            let folder = folder_with_copies();
+            let words =
+                format!("{first}:push=1 {second}:push=2 {first}:pop {second}:pop b:range=after");
+            way(&folder, &words).run();
+            let trace = Trace::read(folder.join("out.pftrace"));
+            assert!(trace.slices.iter().all(|it| !it.unfinished), "{words}");
+            assert!(tree(&folder).contains(&"after|1".to_owned()), "{words}");
+        }
+    }
+}
+
+#[test]
 fn a_threads_name_holds_in_every_copy() {
     for way in BOTH_WAYS {
         for words in [

@@ -26,7 +26,7 @@ const CLOCK_ERROR_NANOS: u64 = 100_000;
 const ID_BITS: u32 = 40;
 /// The ids of the splits that are made here lie above the copies', and below those of thread lanes.
 const FIRST_SPLIT_ID: u64 = 1 << 51;
-/// The same for the ids of ranges that are given here, to parents. They are never taken for a split's.
+/// Where the ids begin that parents get here if they have none. Ranges' ids are apart from splits'.
 const FIRST_PARENT_ID: u64 = 1 << 51;
 
 /// The part of a log that is read, by its process's monotonic clock.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use annotate_trace::model::RangeId;
+use annotate_trace::model::{DomainId, RangeId};
 
 use super::layout::{GuardToken, StackEntry};
 use super::range_id;
@@ -62,12 +62,30 @@ pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
 
 #[inline(never)]
 fn pop_slowly(thread: &ThreadState, domain: &DomainInfo) -> Option<usize> {
+    if !thread.forwarded.is_empty() {
+        close_forwarded_above_push(thread, domain.id);
+    }
     let entry = thread.stack.pop_by_hand(domain.id)?;
     end_range(entry);
     if let Some(observer) = thread.observer.get() {
         observer.after_pop();
     }
     entry.depth()
+}
+
+/// Other copies' ranges must not keep a `pop` from this copy's push, which would then never close.
+#[cold]
+fn close_forwarded_above_push(thread: &ThreadState, domain: DomainId) {
+    let is_own =
+        |entry: &&StackEntry| entry.domain() == domain && !thread.forwarded.has(entry.token());
+    let own = thread.stack.read(|all| all.iter().rfind(is_own).copied());
+    if own.is_some_and(|entry| !entry.is_guard()) {
+        while thread.stack.newest(domain) != own
+            && let Some(forwarded) = thread.stack.remove_newest(domain)
+        {
+            end_range(forwarded);
+        }
+    }
 }
 
 /// A chain of cases, cheapest first, for the reasons that `Site::enter` gives.

@@ -1,8 +1,8 @@
 //! Quicker ways to do what `enter`, `push` and `start` would, for the commonest states of a gate.
 //!
-//! A tool can attach to a program whose signal handlers have ranges. So unless another backend is
-//! attached too, each holds a [`ReentryGuard`], which keeps a handler off a stack that is half changed.
-//! A thread that has room in a pool is registered with the pools.
+//! A tool can attach to a program whose signal handlers have ranges. So while only the pools are
+//! attached, every short cut holds a [`ReentryGuard`], which keeps a handler off a stack that is half
+//! changed.
 
 use annotate_trace::model::Number;
 
@@ -52,7 +52,7 @@ pub(crate) fn try_enter_recorded(label: &Label, state: GateState) -> Option<Guar
     Some(thread.stack.push_guard(state, false))
 }
 
-/// The same for the pools.
+/// The same for the pools. A thread that has room in one is registered with them.
 #[inline(always)]
 pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Option<GuardToken> {
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());

@@ -207,7 +207,7 @@ impl Stack {
         self.read(|all| all.iter().rev().any(|entry| entry.token() == token))
     }
 
-    fn newest(&self, domain: DomainId) -> Option<StackEntry> {
+    pub(super) fn newest(&self, domain: DomainId) -> Option<StackEntry> {
         self.read(|all| all.iter().rfind(|entry| entry.domain() == domain).copied())
     }
 

@@ -240,7 +240,8 @@ fn released() {
         cuda!(c"cuDevicePrimaryCtxGetState", 0 => i32, &mut 0 => &mut u32, &mut is_active => &mut i32);
         is_active
     };
-    kernel("last", primary_stream(), 1);
+    let stream = primary_stream();
+    scope!("last", stream = on(stream) => annotate::flush().unwrap());
     finish();
     cuda!(c"cuDevicePrimaryCtxRelease_v2", 0 => i32);
     let after_release = is_active();

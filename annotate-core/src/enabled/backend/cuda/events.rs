@@ -59,6 +59,7 @@ pub(super) struct Events {
     pub(super) discarded: Vec<Event>,
     /// In the order of their ends.
     pending: VecDeque<Pair>,
+    added_since_sweep: usize,
     /// An event that has been reached, and its time.
     anchor: Option<(Event, u64)>,
 }
@@ -69,7 +70,8 @@ impl Events {
         static FULL: report::Once = report::Once::new();
 
         while !self.pending.is_empty() && self.try_resolve(driver, 0, done)? {}
-        if self.pending.len().is_multiple_of(PAIRS_PER_SWEEP) {
+        self.added_since_sweep = (self.added_since_sweep + 1) % PAIRS_PER_SWEEP;
+        if self.added_since_sweep == 0 {
             self.resolve_all(driver, done)?;
         }
         if self.pending.len() < MAX_PENDING {

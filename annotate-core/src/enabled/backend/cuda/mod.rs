@@ -38,6 +38,7 @@ pub(crate) struct OpenPair {
     start: Event,
     stream_id: u64,
     submitted: u64,
+    holds_context: bool,
 }
 
 /// Records the first event of a pair, unless the stream cannot be timed now. `holds_context` keeps a
@@ -56,9 +57,6 @@ pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
         let first = fork::generation();
         let _ = USED_BY.compare_exchange(0, first, Ordering::Relaxed, Ordering::Relaxed);
         context.enter(driver, || {
-            if holds_context {
-                context.hold(driver)?;
-            }
             let stream_id = driver.stream_id(stream)?;
             let (start, submitted) = (context.take_event(driver)?, os::monotonic_nanos());
             driver.record(start, stream)?;
@@ -68,6 +66,7 @@ pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
                 start,
                 stream_id,
                 submitted,
+                holds_context,
             }))
         })
     })
@@ -81,6 +80,7 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
         start,
         stream_id,
         submitted,
+        holds_context,
     } = pair;
     let span = Span {
         launch,
@@ -108,7 +108,11 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
                 stream_id,
                 span,
             };
-            (context.with_events(|events| events.add(driver, pair, &mut done))).transpose()
+            let added = context.with_events(|events| events.add(driver, pair, &mut done));
+            if holds_context {
+                context.hold(driver)?;
+            }
+            added.transpose()
         })
     });
     if added.is_none() {
@@ -127,11 +131,11 @@ pub(crate) fn drain(patience: Duration) -> Vec<Span> {
             let pending_since = context.enter_if_alive(driver, || {
                 let oldest = context.with_events(|it| it.resolve_all(driver, &mut done));
                 Ok(oldest.transpose()?.flatten())
-            })?;
-            if pending_since.is_none() {
+            });
+            if !matches!(pending_since, Ok(Some(_))) {
                 context.let_go(driver);
             }
-            Ok(pending_since)
+            pending_since
         };
         while with_driver(&mut resolve).is_some_and(|since| since < began) && may_wait() {
             std::thread::sleep(POLL_INTERVAL);

@@ -33,15 +33,15 @@ pub(super) struct SessionSettings {
     summary: Option<SummaryTarget>,
     /// A forked child cannot work the title out: another thread may have held Rust's lock on the environment.
     process_title: String,
+    /// When a `Recording` began, or 0. A device's span is reported late, and may be older.
+    began: u64,
 }
 
 pub(super) struct Session {
     settings: SessionSettings,
     /// The first event that it sees.
     first: EventId,
-    /// When a `Recording` began, or 0. A device's span is reported late, and may be older.
-    began: u64,
-    /// The latest such span. Its end comes next.
+    /// The latest span of a device that is older than the session. Its end comes next.
     older_span: EventId,
     trace: Option<TraceOutput>,
     summarizer: Option<Summarizer>,
@@ -77,6 +77,7 @@ impl Session {
             trace_options: config.trace_options,
             summary,
             process_title: process_info::title(),
+            began: 0,
         };
         (settings.trace.is_some() || settings.summary.is_some()).then(|| {
             report::log(format_args!("recorder: attached"));
@@ -102,6 +103,7 @@ impl Session {
             trace_options,
             summary: None,
             process_title: process_info::title(),
+            began: os::monotonic_nanos(),
         };
         Ok(Self::new(settings, file.transpose()?, None))
     }
@@ -143,11 +145,6 @@ impl Session {
             });
         Self {
             first: EventId(0),
-            began: if is_environment {
-                0
-            } else {
-                os::monotonic_nanos()
-            },
             older_span: EventId::NEVER,
             trace,
             summarizer: (settings.summary.is_some() || !is_environment).then(Summarizer::default),
@@ -371,7 +368,7 @@ impl EventSink for Session {
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        if range.time < self.began && range.device_track().is_some() {
+        if range.time < self.settings.began && range.device_track().is_some() {
             self.older_span = range.id;
             return;
         }

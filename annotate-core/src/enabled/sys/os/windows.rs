@@ -126,7 +126,7 @@ pub(crate) unsafe fn unmap_memory(start: ptr::NonNull<u8>, bytes: usize) {
     }
 }
 
-/// Only attaching needs it, which Windows lacks.
+/// Attaching and meeting other copies need it, and Windows has neither.
 pub(crate) struct KeptErrno;
 
 impl KeptErrno {

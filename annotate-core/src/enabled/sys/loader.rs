@@ -44,15 +44,17 @@ pub(crate) fn wait_for_tool(has_returned: &dyn Fn() -> bool) -> bool {
 fn is_inside_loader() -> bool {
     use std::ffi::{c_int, c_void};
 
-    type Visit = extern "C" fn(*mut c_void, &mut Vec<*const c_void>) -> c_int;
+    type Visit = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
     // The unwinder that `std` links. glibc's own `backtrace` would load it under a lock.
     unsafe extern "C" {
         fn _Unwind_Backtrace(visit: Visit, callers: *mut c_void) -> c_int;
         fn _Unwind_GetIP(frame: *mut c_void) -> *const c_void;
     }
 
-    extern "C" fn note_caller(frame: *mut c_void, callers: &mut Vec<*const c_void>) -> c_int {
+    extern "C" fn note_caller(frame: *mut c_void, callers: *mut c_void) -> c_int {
         const GO_ON: c_int = 0;
+        // SAFETY: it is the list that `_Unwind_Backtrace` was given below.
+        let callers = unsafe { &mut *callers.cast::<Vec<*const c_void>>() };
         // SAFETY: the unwinder has lent the frame for this call.
         callers.push(unsafe { _Unwind_GetIP(frame) });
         GO_ON

@@ -10,17 +10,20 @@ use tempfile::TempDir;
 use crate::folder::{Folder, gzip};
 use crate::host::{Host, PLUGIN, WATCHED, assert_has, folder_in_memory, text, watched};
 
-/// The folder of the files that a program leaves as it dies.
-fn files_of(program: Program) -> TempDir {
+/// The folder of the files that a program leaves as it dies by `signal`.
+fn files_of(program: Program, signal: libc::c_int) -> TempDir {
     let files = folder_in_memory();
     let program = program.env("ANNOTATE_FLIGHT_FILE", files.path().join("app.flight"));
     let outcome = program.current_dir(files.path()).run_unchecked().quiet();
-    assert!(outcome.status.signal().is_some(), "{outcome}");
+    assert_eq!(outcome.status.signal(), Some(signal), "{outcome}");
     files
 }
 
 fn crash_file(size: &str, steps: u32) -> Vec<u8> {
-    let files = files_of(watched(&format!("crash {steps}")).env("ANNOTATE_FLIGHT", size));
+    let files = files_of(
+        watched(&format!("crash {steps}")).env("ANNOTATE_FLIGHT", size),
+        libc::SIGABRT,
+    );
     fs::read(files.path().join("app.flight")).unwrap()
 }
 
@@ -101,7 +104,10 @@ fn a_damaged_file_gives_an_answer_or_an_error() {
 
 #[test]
 fn the_files_of_two_copies_are_one_process() {
-    let files = files_of(watched("plugin").args([text(&PLUGIN), "200"]));
+    let files = files_of(
+        watched("plugin").args([text(&PLUGIN), "200"]),
+        libc::SIGKILL,
+    );
     let (folder, files) = (Folder::new(), text(files.path()));
     assert_eq!(
         folder.rows(&format!("report --tree {files}"), "path,calls"),

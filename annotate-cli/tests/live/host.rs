@@ -93,7 +93,6 @@ impl Host {
     }
 }
 
-#[track_caller]
 /// To that process alone, which the test has started.
 pub(crate) fn send(pid: u32, signal: libc::c_int) {
     // SAFETY: no memory is involved.

@@ -1,6 +1,7 @@
 //! The example `wgpu-kernel` on lavapipe, Mesa's Vulkan driver that runs on the processor.
 
 use std::env::consts::ARCH;
+use std::fs;
 
 use annotate_tests::trace::Trace;
 use annotate_tests::{Build, Program, Scratch, Summary, repository};
@@ -22,6 +23,12 @@ fn each_kernel_lies_between_its_launch_and_the_end_of_the_wait() {
     assert_eq!(outcome.stdout, "106239 takes 353 steps\n".repeat(10));
     let summary = Summary::read(scratch.join("kernel.csv"));
     assert_eq!(summary.only("collatz (device)").calls, 10);
+
+    let bytes = fs::read(scratch.join("kernel.pftrace")).unwrap();
+    let lanes = String::from_utf8_lossy(&bytes)
+        .matches("gpu 0 (device)")
+        .count();
+    assert_eq!(lanes, 1);
 
     let trace = Trace::read(scratch.join("kernel.pftrace"));
     assert_eq!(span_names(&trace), ["collatz"; 10]);

@@ -20,8 +20,6 @@ pub(crate) struct Host {
     descriptor: u64,
 }
 
-/// Waits until `ready` gives a value.
-#[track_caller]
 fn read<const N: usize>(memory: &File, address: u64) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     memory.read_exact_at(&mut bytes, address).ok()?;

@@ -4,18 +4,12 @@ use annotate_tests::{Outcome, Scratch, Summary};
 
 use crate::{record_with_messages, samples, scenario};
 
-/// By how many MiB memory grew: in all, and over the second half of the calls.
-fn growth(outcome: &Outcome) -> (u64, u64) {
-    let (in_all, second_half) = outcome.stdout.trim().split_once(' ').unwrap();
-    let mib = |kib: &str| kib.parse::<u64>().unwrap() >> 10;
-    (mib(in_all), mib(second_half))
-}
-
 /// The scenario's first half reaches the limit.
 #[track_caller]
 fn assert_bounded(outcome: &Outcome, most_mib: u64) {
-    let (in_all, second_half) = growth(outcome);
-    assert!(in_all < most_mib && second_half < 2, "{outcome}");
+    let (in_all, second_half) = outcome.stdout.trim().split_once(' ').unwrap();
+    let mib = |kib: &str| kib.parse::<u64>().unwrap() >> 10;
+    assert!(mib(in_all) < most_mib && mib(second_half) < 2, "{outcome}");
 }
 
 #[track_caller]
@@ -33,11 +27,10 @@ fn summarize(what: &str) -> (Summary, Outcome) {
 
 #[test]
 fn a_million_distinct_strings_are_all_counted() {
+    // A summary in a file is rewritten on a timer, which takes memory. One on stderr waits for exit.
+    let untimed = scenario("too-many strings").env("ANNOTATE_SUMMARY", "1");
+    assert_bounded(&untimed.run(), 48);
     let (summary, outcome) = summarize("strings");
-    // Rewriting the summary's 10,000 rows takes 5 MiB, at a time that the clock decides. Keeping
-    // the second half's strings would take over 30.
-    let (in_all, second_half) = growth(&outcome);
-    assert!(in_all < 48 && second_half < 8, "{outcome}");
     let is_ours = |line: &&str| line.contains("more than 262144 registered NVTX strings");
     assert_eq!(
         outcome.stderr.lines().filter(is_ours).count(),

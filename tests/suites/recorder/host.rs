@@ -114,14 +114,14 @@ fn the_sites_and_names_of_an_unloaded_plugin_are_not_touched() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("dylib");
     let sources = repository().join("tests/suites/recorder/dylib");
     let core = repository().join("annotate-core");
-    let (on_core, on_shared) = (
+    let (on_core, on_common) = (
         format!("annotate-core.path = {core:?}"),
-        "shared.path = '../shared'",
+        "common.path = '../common'",
     );
     for (name, target, dependency) in [
-        ("shared", "[lib]\ncrate-type = ['dylib']", &*on_core),
-        ("plugin", "[lib]\ncrate-type = ['dylib']", on_shared),
-        ("host", "[[bin]]\nname = 'host'", on_shared),
+        ("common", "[lib]\ncrate-type = ['dylib']", &*on_core),
+        ("plugin", "[lib]\ncrate-type = ['dylib']", on_common),
+        ("host", "[[bin]]\nname = 'host'", on_common),
     ] {
         let source = sources.join(format!("{name}.rs"));
         let manifest = format!(
@@ -130,7 +130,7 @@ fn the_sites_and_names_of_an_unloaded_plugin_are_not_touched() {
         fs::create_dir_all(folder.join(name)).unwrap();
         fs::write(folder.join(name).join("Cargo.toml"), manifest).unwrap();
     }
-    let workspace = "[workspace]\nresolver = '3'\nmembers = ['shared', 'plugin', 'host']";
+    let workspace = "[workspace]\nresolver = '3'\nmembers = ['common', 'plugin', 'host']";
     fs::write(folder.join("Cargo.toml"), workspace).unwrap();
     fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
     let cargo = |command| {

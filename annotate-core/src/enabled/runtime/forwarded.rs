@@ -34,11 +34,10 @@ impl Forwarded {
 
     /// The follower's range after which it has opened `newer` others.
     pub(super) fn nth_newest(&self, follower: FollowerId, newer: usize) -> Option<GuardToken> {
-        let its = self.0.with(|all| {
+        self.0.with(|all| {
             let mut its = all.iter().filter(|it| it.0 == follower);
-            its.nth_back(newer).copied()
-        });
-        Some(its?.1)
+            Some(its.nth_back(newer)?.1)
+        })
     }
 
     pub(super) fn remove_newest(

@@ -72,7 +72,7 @@ pub(super) fn newest_heard(thread: &ThreadState) -> RangeId {
     if !thread.forwarded.is_empty() {
         return newest_among_forwarded(thread);
     }
-    of_newest(thread, is_heard)
+    newest_of_any_copy(thread)
 }
 
 #[cold]
@@ -83,6 +83,7 @@ fn newest_among_forwarded(thread: &ThreadState) -> RangeId {
     own.get().unwrap_or_else(|| newest_of_any_copy(thread))
 }
 
+#[inline]
 pub(super) fn newest_of_any_copy(thread: &ThreadState) -> RangeId {
     of_newest(thread, is_heard)
 }

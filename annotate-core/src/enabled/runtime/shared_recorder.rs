@@ -101,7 +101,7 @@ extern "C" fn name_thread(name: Text<'_>) {
     }
 }
 
-unsafe extern "C" fn push(follower: FollowerId, handle: LabelHandle, range: &Event<'_>) -> bool {
+unsafe extern "C" fn push(handle: LabelHandle, range: &Event<'_>) -> bool {
     // SAFETY: the caller vouches for the handle.
     let label = unsafe { label_of(handle) };
     let open = |thread: &ThreadState| {
@@ -111,7 +111,7 @@ unsafe extern "C" fn push(follower: FollowerId, handle: LabelHandle, range: &Eve
         if is_accepted {
             let state = GateState::settled(label.domain.id, BackendSet::RECORDER);
             let token = thread.stack.push_guard(state, false);
-            thread.forwarded.push(follower, token);
+            thread.forwarded.push(range.follower, token);
         }
         is_accepted
     };

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
 
-use shared::annotate;
+use common::annotate;
 
 const NOW: c_int = 2;
 const NO_LOAD: c_int = 4;

@@ -1,6 +1,6 @@
 //! A plugin that has sites and names, but no copy of the library.
 
-use shared::annotate;
+use common::annotate;
 
 static PLUGIN: annotate::Domain = annotate::Domain::new("plugin");
 

@@ -70,7 +70,7 @@ pub(crate) struct SharedRecorder {
     pub(crate) register: extern "C" fn(&LabelParts) -> LabelHandle,
     pub(crate) name_thread: extern "C" fn(Text<'_>),
     /// This and `start` return whether the range was accepted.
-    pub(crate) push: unsafe extern "C" fn(FollowerId, LabelHandle, &Event<'_>) -> bool,
+    pub(crate) push: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
     /// Closes the follower's newest range in the label's domain.
     pub(crate) pop: unsafe extern "C" fn(FollowerId, LabelHandle),
     pub(crate) start: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
@@ -104,6 +104,7 @@ pub(crate) struct LabelParts {
 
 #[repr(C)]
 pub(crate) struct Event<'a> {
+    pub(crate) follower: FollowerId,
     pub(crate) name: Text<'a>,
     pub(crate) payload: Value<'a>,
     pub(crate) range_id: u64,

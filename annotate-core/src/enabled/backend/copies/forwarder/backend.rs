@@ -52,6 +52,7 @@ impl Forwarder {
             value: Value::new(Some(value)),
         }));
         call(&Event {
+            follower: self.follower,
             name: Text::new(name),
             payload: Value::new(payload.map(FieldValue::Number)),
             range_id: details.range_id.0,
@@ -84,12 +85,7 @@ impl Backend for Forwarder {
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {
-        self.handle(range.label).is_some_and(|handle| {
-            // SAFETY: the recorder gave the handle.
-            let push =
-                |event: &Event<'_>| unsafe { (self.recorder.push)(self.follower, handle, event) };
-            self.with_event(range.name, range.payload, range.details, push)
-        })
+        self.send(range, self.recorder.push) == Some(true)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {

@@ -1,4 +1,7 @@
 //! Every version of every format opens whole, and gives the summary that its run gave.
+//!
+//! `samples/` has a folder for each release that changed or added a format. `NAME.csv` is the
+//! summary of `NAME`, as that release gave it.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -10,6 +13,15 @@ use crate::folder::{FORMATS, Folder, sample, select};
 
 const COLUMNS_BUT_MODULE: &str =
     "domain,name,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns";
+
+/// Runs of one program, which has fields, parents, polls and a device's span. `run.pftrace` is from
+/// `annotate run`. The flight file's run was killed in one more range, `culprit`.
+const VERSION_2_RECORDINGS: [&str; 4] = [
+    "v2/trace.json",
+    "v2/trace.pftrace.gz",
+    "v2/run.pftrace",
+    "v2/killed.flight",
+];
 
 fn sample_text(name: &str) -> String {
     String::from_utf8(sample(name)).unwrap()
@@ -67,12 +79,65 @@ fn version_1_joined() {
 }
 
 #[test]
-fn version_1_survives_a_conversion() {
-    for name in [
+fn version_2_of_each_format() {
+    for name in VERSION_2_RECORDINGS.into_iter().chain(["v2/summary.json"]) {
+        assert_eq!(
+            Folder::with("stored", sample(name)).answer("report stored --format csv"),
+            sample_text(&format!("{name}.csv")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn version_2_keeps_its_fields_and_parents() {
+    for name in VERSION_2_RECORDINGS {
+        let folder = Folder::with("stored", sample(name));
+        let mut paths = folder.rows("report stored --tree", "path,calls");
+        paths.retain(|path| !path.contains("culprit"));
+        let expected = [
+            "main|1",
+            "main > blur (device)|1",
+            "main > handle|3",
+            "main > handle > tile|3",
+            "main > handle > tile > Vector::norm|3",
+            "main > handle > tokens|3",
+        ];
+        assert_eq!(paths, expected, "{name}");
+
+        folder.answer("convert stored -o ranges.csv");
+        let mut handled = select(&folder.read("ranges.csv"), "name,fields");
+        handled.retain(|row| row.starts_with("handle|"));
+        // `tokens` is a late field.
+        let expected = [0, 1, 2].map(|id| {
+            format!(
+                r#"handle|{{"cpu":1.5,"id":{id},"outcome":"kept","shape":"[2, 3]","tokens":{id},"user":"ann"}}"#
+            )
+        });
+        assert_eq!(handled, expected, "{name}");
+    }
+}
+
+#[test]
+fn version_2_of_the_flight_file_shows_where_its_process_died() {
+    let folder = Folder::with("stored", sample("v2/killed.flight"));
+    assert_eq!(
+        folder.rows("stacks stored", "process,thread,name,depth"),
+        [
+            "sample 20933|main 20933|main|0",
+            "sample 20933|main 20933|culprit|1"
+        ]
+    );
+}
+
+#[test]
+fn every_version_survives_a_conversion() {
+    let version_1 = [
         "v1/word-index.pftrace",
         "v1/tokio-checksum.json",
         "v1/ranks-joined.pftrace",
-    ] {
+    ];
+    for name in version_1.into_iter().chain(VERSION_2_RECORDINGS) {
         let folder = Folder::with("trace", sample(name));
         for suffix in FORMATS {
             folder.answer(&format!("convert trace -o out.{suffix}"));

@@ -1,17 +1,18 @@
 //! Drains one process's pool into a trace, as `annotate run` does.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use annotate_tests::{Outcome, Program};
+use annotate_tests::{Inbox, Outcome, Program};
 use annotate_trace::encoder::{Encoder, TraceOptions};
-use annotate_trace::pool::launcher::{LOCK_FILE, POOL_EXTENSION, VARIABLE};
+use annotate_trace::pool::launcher::{LOCK_FILE, SOCKET, VARIABLE, encode_settings};
 use annotate_trace::pool::{PoolBytes, PoolReader};
+use annotate_trace::quantity::parse_size;
 
 const NAP: Duration = Duration::from_micros(200);
 
@@ -31,12 +32,18 @@ fn try_lock(file: &File) -> bool {
 /// Runs `program` with a pool of `size`, and writes all that it records to `trace`.
 pub fn run(program: Program, size: &str, trace: &Path) -> Outcome {
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-    fs::write(folder.path().join(LOCK_FILE), size).unwrap();
+    let settings = encode_settings(parse_size(size).unwrap());
+    fs::write(folder.path().join(LOCK_FILE), settings).unwrap();
     let lock = File::open(folder.path().join(LOCK_FILE)).unwrap();
     assert!(try_lock(&lock));
+    let inbox = Inbox::at(&folder.path().join(SOCKET));
     let running = program.env(VARIABLE, folder.path()).spawn();
 
-    let pool = wait_for_pool(folder.path());
+    let take = |_| {
+        thread::sleep(NAP);
+        inbox.take()
+    };
+    let pool = Pool((0..100_000).find_map(take).expect("a pool"));
     let mut reader = PoolReader::open(&pool).unwrap();
     let mut encoder = Encoder::new(trace, reader.process(), TraceOptions::default());
     let mut file = File::create(trace).unwrap();
@@ -56,17 +63,4 @@ pub fn run(program: Program, size: &str, trace: &Path) -> Outcome {
     encoder.finish();
     encoder.take(write);
     running.wait()
-}
-
-fn wait_for_pool(folder: &Path) -> Pool {
-    for _ in 0..100_000 {
-        let mut paths = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
-        if let Some(path) = paths.find(|it| it.extension() == Some(POOL_EXTENSION.as_ref())) {
-            fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
-            let file = OpenOptions::new().read(true).write(true).open(path);
-            return Pool(file.unwrap());
-        }
-        thread::sleep(NAP);
-    }
-    panic!("the program made no pool")
 }

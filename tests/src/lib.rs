@@ -5,6 +5,8 @@ mod build;
 #[cfg(target_os = "linux")]
 mod calls;
 #[cfg(target_os = "linux")]
+mod inbox;
+#[cfg(target_os = "linux")]
 mod lab;
 pub mod model;
 mod nsys;
@@ -26,6 +28,7 @@ pub use waiting::{eventually, wait_until};
 #[cfg(target_os = "linux")]
 pub use {
     calls::Calls,
+    inbox::Inbox,
     lab::{Lab, Profiler, stand_in, static_program},
 };
 

@@ -1,18 +1,52 @@
 //! What a launcher, such as `annotate run`, and the processes under it agree on.
 
+use std::path::Path;
+use std::time::Duration;
+
 /// The variable that holds the absolute path of the launcher's folder.
 pub const VARIABLE: &str = "ANNOTATE_RUN";
 
 /// The file in that folder on which the launcher holds an exclusive `flock` for as long as it reads.
-/// It is empty, or holds the size of each pool, such as `4MiB`.
+///
+/// It holds [`encode_settings`]. The launcher renews its time of modification whenever it has taken
+/// a pool, and a process that has waited for that in vain sets the time to 0.
 pub const LOCK_FILE: &str = "launcher";
 
-/// A symbolic link in that folder, whose target is the id of the first process that had the library.
+/// The Unix stream socket in that folder. Each connection brings one byte, with a pool's descriptor.
+pub const SOCKET: &str = "socket";
+
+/// A symbolic link in that folder, whose target tells which process was the first to have the library.
 pub const FIRST_PROCESS: &str = "first";
 
-/// The extension of a pool in that folder. A file gets it only once it is locked and has its header.
-pub const POOL_EXTENSION: &str = "pool";
-
-/// The extension of a symbolic link that a process leaves there if it cannot make its pool. Its
-/// target is a text that says who and why. A link needs no descriptor, and a short one no space.
+/// The extension of a symbolic link that a process leaves there if the launcher gets no pool from it.
+/// Its target is a text that says who and why. A link needs no descriptor, and a short one no space.
 pub const FAILURE_EXTENSION: &str = "failed";
+
+/// How long a process waits for a launcher that makes no progress.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// No UTF-8 text has this byte. So a library from before the socket, which reads the lock file as
+/// text, makes no pool, and leaves a link that ends with [`FAILURE_OF_OLDER_LIBRARY`].
+const SETTINGS_TAG: u8 = 0xff;
+
+/// The reason that such a library gives.
+pub const FAILURE_OF_OLDER_LIBRARY: &str = " (no pool: invalid data)";
+
+/// What the lock file holds, if each pool may have `pool_size` bytes of blocks unread.
+pub fn encode_settings(pool_size: u64) -> Vec<u8> {
+    [&[SETTINGS_TAG][..], &pool_size.to_le_bytes()].concat()
+}
+
+/// The size of the pools. `None` if the launcher has another protocol.
+pub fn decode_settings(bytes: &[u8]) -> Option<u64> {
+    let size = bytes.strip_prefix(&[SETTINGS_TAG])?;
+    size.try_into().ok().map(u64::from_le_bytes)
+}
+
+/// Whether a launcher, or a process under it, would give this name to something in the folder.
+pub fn is_name_in_folder(name: &Path) -> bool {
+    name.extension() == Some(FAILURE_EXTENSION.as_ref())
+        || [LOCK_FILE, SOCKET, FIRST_PROCESS]
+            .map(Path::new)
+            .contains(&name)
+}

@@ -1,15 +1,17 @@
 //! The least that a launcher must do, as `docs/flight-format.md` gives it.
 
-use std::fs::{self, File, OpenOptions, Permissions};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use annotate_tests::{Outcome, Program, Running, Scratch};
+use annotate_tests::{Inbox, Outcome, Program, Running, Scratch};
 use annotate_trace::model::{EventSink, ProcessInfo};
-use annotate_trace::pool::launcher::{LOCK_FILE, POOL_EXTENSION, VARIABLE};
+use annotate_trace::pool::launcher::{LOCK_FILE, SOCKET, VARIABLE, encode_settings};
+use annotate_trace::pool::layout::DEFAULT_SIZE;
 use annotate_trace::pool::{Losses, PoolReader};
+use annotate_trace::quantity::parse_size;
 
 use crate::events::{PoolAt, try_lock};
 
@@ -17,6 +19,7 @@ pub(crate) struct Launcher<Sink> {
     pub(crate) folder: PathBuf,
     /// Dropping it is all that a process sees of its launcher's death.
     pub(crate) lock: Option<File>,
+    inbox: Inbox,
     new_sink: fn(&ProcessInfo) -> Sink,
     pools: Vec<(PoolAt, PoolReader, Sink)>,
     finished: Vec<Finished<Sink>>,
@@ -34,10 +37,12 @@ impl<Sink: EventSink> Launcher<Sink> {
         let scratch = Scratch::new();
         let folder = scratch.join("run");
         fs::create_dir(&folder).unwrap();
-        fs::write(folder.join(LOCK_FILE), size).unwrap();
+        let size = parse_size(size).unwrap_or(DEFAULT_SIZE);
+        fs::write(folder.join(LOCK_FILE), encode_settings(size)).unwrap();
         let lock = File::open(folder.join(LOCK_FILE)).unwrap();
         assert!(try_lock(&lock, libc::LOCK_EX));
         Self {
+            inbox: Inbox::at(&folder.join(SOCKET)),
             folder,
             lock: Some(lock),
             new_sink,
@@ -53,17 +58,7 @@ impl<Sink: EventSink> Launcher<Sink> {
 
     /// Returns whether there was anything new.
     pub(crate) fn poll(&mut self) -> bool {
-        let paths = fs::read_dir(&self.folder)
-            .unwrap()
-            .map(|it| it.unwrap().path());
-        for path in paths.filter(|path| path.extension() == Some(POOL_EXTENSION.as_ref())) {
-            fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
-            let file = OpenOptions::new()
-                .read(true)
-                .write(true)
-                .open(&path)
-                .unwrap();
-            fs::remove_file(path).unwrap();
+        while let Some(file) = self.inbox.take() {
             let pool = PoolAt { file, start: 0 };
             let reader = PoolReader::open(&pool).unwrap();
             let sink = (self.new_sink)(reader.process());
@@ -100,8 +95,8 @@ impl<Sink: EventSink> Launcher<Sink> {
         }
         let outcome = waiting.join().unwrap();
         assert!(outcome.status.success(), "{outcome}");
-        // The lock, and the link that names the first process.
-        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 2);
+        // The lock, the socket, and the link that names the first process.
+        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 3);
         self.finished.sort_by_key(|it| it.process.began_monotonic);
         (outcome, self.finished)
     }

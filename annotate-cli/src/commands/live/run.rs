@@ -15,7 +15,7 @@ use rustix::process::{
 
 use super::destination::{Destination, OutputArguments};
 use super::signals::{self, Signals};
-use super::watching::{POLL_INTERVAL, parse_pool_size};
+use super::watching::parse_pool_size;
 use crate::analysis::summaries::{Unit, add_up, sorted_rows, summarize};
 use crate::present::{self, count, some_of};
 use crate::source::live::{Launcher, Recorded, name_nvtx_tool};
@@ -167,18 +167,13 @@ impl Children {
         let mut ended_at = None;
         loop {
             self.reap();
-            let is_busy = launcher.drain();
+            let pause = launcher.drain();
             if let Some(status) = self.status {
                 let is_over = !launcher.has_open_pools() && !self.has_survivors();
                 if is_over || ended_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
                     return status;
                 }
             }
-            let pause = if is_busy {
-                Duration::ZERO
-            } else {
-                POLL_INTERVAL
-            };
             if let Some(signal) = signals.wait(pause)
                 && self.status.is_none()
                 && !OUR_OWN.contains(&signal.number)

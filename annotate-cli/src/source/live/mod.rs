@@ -5,6 +5,7 @@
 mod attachment;
 mod elf_notes;
 mod host;
+mod inbox;
 mod launcher;
 mod nvtx_tool;
 mod rights;

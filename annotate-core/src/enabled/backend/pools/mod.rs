@@ -14,6 +14,8 @@ mod flight;
 mod flight_file;
 #[cfg(target_os = "linux")]
 mod launcher;
+#[cfg(target_os = "linux")]
+mod launcher_folder;
 mod open_ranges;
 mod pool;
 mod registry;

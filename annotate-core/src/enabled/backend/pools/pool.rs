@@ -66,6 +66,19 @@ impl Memory {
         })
     }
 
+    /// Also gives the file in memory that is mapped, for a launcher. It stays locked while it is mapped.
+    #[cfg(target_os = "linux")]
+    pub(super) fn shared(layout: Layout, is_inherited: bool) -> io::Result<(Self, std::fs::File)> {
+        let bytes = layout.words().checked_mul(8);
+        let (start, file) = os::map_new_memory_file(bytes.ok_or(io::ErrorKind::OutOfMemory)?)?;
+        let memory = Self {
+            start,
+            layout,
+            is_inherited: is_inherited || !os::keep_from_children(start, layout.words() * 8),
+        };
+        Ok((memory, file))
+    }
+
     fn bytes(&self) -> usize {
         self.layout.words() * 8
     }

@@ -10,6 +10,8 @@ mod meeting_point;
 mod native;
 #[cfg(not(target_os = "linux"))]
 mod portable;
+#[cfg(target_os = "linux")]
+mod socket;
 #[cfg(unix)]
 mod unix;
 
@@ -23,6 +25,8 @@ pub(crate) use meeting_point::first_offered;
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;
+#[cfg(target_os = "linux")]
+pub(crate) use socket::send_file;
 #[cfg(unix)]
 pub(crate) use unix::*;
 

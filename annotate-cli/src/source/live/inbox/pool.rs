@@ -1,0 +1,108 @@
+//! A pool that a process has sent: whether the process still has it, and whether it is due to be read.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use annotate_trace::pool::layout::{BLOCK_WORDS, counter};
+use annotate_trace::pool::{PoolBytes, PoolError, PoolReader};
+
+use crate::source::pools::{PoolFile, wall_clock};
+
+/// A pool is read this often, even if it has gained little.
+const SLOWEST_READS: Duration = Duration::from_millis(250);
+/// A pool is read as soon as it has used this share of its blocks: one in so many.
+const SHARE_TO_READ: u64 = 32;
+
+pub(in crate::source) struct ReceivedPool {
+    file: PoolFile,
+    max_unread_blocks: u64,
+    /// When the pool began: by the wall clock, and by its process's monotonic clock.
+    began: (u64, u64),
+    /// Its count of claimed blocks when it was last due, and that moment.
+    last_due: (u64, Instant),
+    seen_in_use: u64,
+}
+
+/// What to do with a pool.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::source) enum Status {
+    /// Nothing. A read costs much more than this look, and there may be hundreds of quiet processes.
+    Quiet,
+    /// Follow it, and free its blocks.
+    Due {
+        /// Whether to look again with no pause.
+        is_filling: bool,
+    },
+    /// Follow it once more, and drop it: its process has ended, or called `exec`.
+    Ended {
+        /// A time by which that had happened, on the process's monotonic clock.
+        gone_by: u64,
+    },
+}
+
+impl ReceivedPool {
+    pub(super) fn open(sent: OwnedFd, pool_size: u64) -> Result<(Self, PoolReader), PoolError> {
+        // The descriptor that was sent shares the sender's lock, and would keep it held.
+        let path = format!("/proc/self/fd/{}", sent.as_raw_fd());
+        let file = PoolFile(File::options().read(true).write(true).open(path)?);
+        let reader = PoolReader::open(&file)?;
+        let process = reader.process();
+        let pool = Self {
+            file,
+            max_unread_blocks: pool_size / (BLOCK_WORDS as u64 * 8),
+            began: (process.began_wall, process.began_monotonic),
+            last_due: (0, Instant::now()),
+            seen_in_use: 0,
+        };
+        Ok((pool, reader))
+    }
+
+    pub(in crate::source) fn status(&mut self) -> Status {
+        let now = self.now();
+        if !self.file.is_in_use() {
+            let gone_by = self.now();
+            return Status::Ended { gone_by };
+        }
+        self.seen_in_use = now;
+        let (claimed, (claimed_before, due_at)) = (self.counter(counter::SEQUENCE), self.last_due);
+        let is_filling =
+            claimed.wrapping_sub(claimed_before) > self.max_unread_blocks / SHARE_TO_READ;
+        if !is_filling && due_at.elapsed() < SLOWEST_READS {
+            return Status::Quiet;
+        }
+        self.last_due = (claimed, Instant::now());
+        Status::Due { is_filling }
+    }
+
+    /// When its process was last seen to have it, on that process's monotonic clock. 0 if never.
+    pub(in crate::source) fn seen_in_use(&self) -> u64 {
+        self.seen_in_use
+    }
+
+    /// Lets the process use again the blocks that `reader` has followed.
+    pub(in crate::source) fn free_blocks(&self, reader: &PoolReader) -> io::Result<()> {
+        reader.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))
+    }
+
+    /// Its process's monotonic clock, in whatever time namespace that is.
+    fn now(&self) -> u64 {
+        let (wall, monotonic) = self.began;
+        monotonic.saturating_add(wall_clock().saturating_sub(wall))
+    }
+
+    /// A read that fails gives 0 here, and its error to whoever follows the pool next.
+    fn counter(&self, at: usize) -> u64 {
+        let mut word = [0; 8];
+        let _ = self.read_at(at as u64 * 8, &mut word);
+        u64::from_le_bytes(word)
+    }
+}
+
+impl PoolBytes for ReceivedPool {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.file.read_at(offset, into)
+    }
+}

@@ -166,7 +166,7 @@ fn a_slot_is_read_whole_or_not_at_all() {
     fn add(pool: &Pool, id: u64) {
         let fill =
             |slot: &[AtomicU64; SLOT_WORDS]| slot[..2].iter().for_each(|it| it.store(id, Relaxed));
-        slots(pool).add(id, fill);
+        slots(pool).claim(id).unwrap().fill(id, fill);
     }
 
     check(|| {

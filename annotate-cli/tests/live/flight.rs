@@ -144,6 +144,34 @@ fn a_hang_is_shown_from_memory_and_from_a_file_that_is_in_use() {
 }
 
 #[test]
+fn open_start_end_ranges_are_all_shown_up_to_the_limit_and_counted_past_it() {
+    let folder = Folder::new();
+    for (words, shown, left_out) in [
+        ("4096 4096 0", 4096, 0),
+        ("10000 10000 0", 4096, 5904),
+        // The slots of ranges that end are used again, and the count falls as its own ranges end.
+        ("10000 1000 3000", 3000, 1000),
+        ("10000 0 4096", 4096, 0),
+    ] {
+        let host = watched(&format!("connections {words}")).env("ANNOTATE_FLIGHT", "1");
+        let host = Host::start(host);
+        let stacks = folder.run(&format!("stacks -p {} --format csv", host.pid()));
+        assert_eq!(stacks.stdout.lines().count() - 1, shown, "{words}");
+        assert_eq!(stacks.stderr.contains("open start/end"), left_out > 0);
+        if left_out == 5904 {
+            let note = "5904 open start/end ranges that found no slot are left out";
+            folder.run(&format!("convert -p {} -o out.pftrace", host.pid()));
+            assert_has(&folder.run("stacks out.pftrace").stderr, &[note]);
+            let top = folder.run(&format!("top -d 100ms -p {}", host.pid()));
+            assert_has(&(top.stdout + &top.stderr), &[note]);
+        }
+        let count = format!(" {left_out} open start/end ranges");
+        assert!(left_out == 0 || stacks.stderr.contains(&count), "{stacks}");
+        host.end();
+    }
+}
+
+#[test]
 fn a_reader_changes_no_byte_of_the_process() {
     use std::os::unix::fs::FileExt;
     let (folder, host) = (

@@ -22,6 +22,8 @@ pub enum LeftOut {
     WithoutRoom(u64),
     /// This many open ranges, the outermost of stacks that were too deep for a pool to keep whole.
     OuterRanges(u64),
+    /// This many open start/end ranges, whose beginnings were lost and for which a pool had no slot.
+    WithoutSlot(u64),
     /// What was in this many damaged blocks of a pool.
     DamagedBlocks(u64),
     /// The last events of a process whose trace was cut short.
@@ -43,6 +45,9 @@ impl fmt::Display for LeftOut {
             Self::Overwritten(count) => write!(f, "{count} overwritten events"),
             Self::WithoutRoom(count) => write!(f, "{count} events that found no room"),
             Self::OuterRanges(count) => write!(f, "{count} outer ranges of deep stacks"),
+            Self::WithoutSlot(count) => {
+                write!(f, "{count} open start/end ranges that found no slot")
+            }
             Self::DamagedBlocks(count) => write!(f, "the events of {count} damaged blocks"),
             Self::AfterCut => f.write_str("events after the trace was cut short"),
         }?;

@@ -34,6 +34,10 @@ pub mod counter {
     pub const DROPPED_EVENTS: usize = 18;
     /// The monotonic clock in some thread's latest reading.
     pub const LATEST_READING: usize = 19;
+    /// How many open start/end ranges have no slot.
+    pub const RANGES_WITHOUT_SLOT: usize = 20;
+    /// For the process alone: whether a search for a free slot has failed since one was last freed.
+    pub const SLOTS_ARE_FULL: usize = 21;
     /// Written by a launcher, which changes it each time it has read the pool.
     pub const PROGRESS: usize = 24;
 }

@@ -38,6 +38,8 @@ pub struct PoolReader {
     /// How many events were overwritten, those known from a copy among them.
     missed: u64,
     dropped: u64,
+    /// The most open ranges that had no slot when events were lost.
+    without_slot: u64,
     calls: u64,
 }
 
@@ -51,6 +53,8 @@ pub struct Losses {
     pub dropped: u64,
     /// Among the overwritten, ranges that were still open, beneath a stack too deep to copy whole.
     pub hidden_ranges: u64,
+    /// Start/end ranges that were still open when events were lost, and had no slot to be known from.
+    pub without_slot: u64,
     /// Blocks that could not be understood.
     pub damaged_blocks: u64,
 }
@@ -63,6 +67,7 @@ impl Losses {
             note(self.overwritten, LeftOut::Overwritten),
             note(self.dropped, LeftOut::WithoutRoom),
             note(self.hidden_ranges, LeftOut::OuterRanges),
+            note(self.without_slot, LeftOut::WithoutSlot),
             note(self.damaged_blocks, LeftOut::DamagedBlocks),
         ];
         notes.into_iter().flatten()
@@ -96,6 +101,7 @@ impl PoolReader {
             ended_unseen: Vec::new(),
             missed: 0,
             dropped: 0,
+            without_slot: 0,
             calls: 0,
         })
     }
@@ -130,6 +136,7 @@ impl PoolReader {
             overwritten: self.missed.saturating_sub(self.player.revived),
             dropped: self.dropped,
             hidden_ranges: self.player.hidden,
+            without_slot: self.without_slot,
             damaged_blocks: self.splitter.damaged_blocks,
         }
     }
@@ -150,6 +157,7 @@ impl PoolReader {
         }
         let slots = self.read_slots(pool)?;
         if self.has_gaps() {
+            self.without_slot = read_word(pool, counter::RANGES_WITHOUT_SLOT)?;
             self.keep_since_last_gaps();
             self.leave_out_starts_without_ends(&slots);
         }
@@ -177,6 +185,8 @@ impl PoolReader {
         self.play(ready, &slots, sink);
         self.abandon_ended_unseen(sink);
         if (self.missed, self.dropped) != lost_before {
+            let without_slot = read_word(pool, counter::RANGES_WITHOUT_SLOT)?;
+            self.without_slot = self.without_slot.max(without_slot);
             let open = slots::open_ids(pool, &self.header.layout)?;
             let started = self.player.replay.started_ids();
             self.ended_unseen = started.filter(|id| !open.contains(id)).collect();

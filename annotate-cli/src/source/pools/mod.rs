@@ -177,6 +177,7 @@ impl ProcessLog {
         losses.overwritten = sum(|it| it.overwritten);
         losses.dropped = sum(|it| it.dropped);
         losses.hidden_ranges = sum(|it| it.hidden_ranges);
+        losses.without_slot = sum(|it| it.without_slot);
         losses.damaged_blocks = sum(|it| it.damaged_blocks);
         losses
     }

@@ -182,11 +182,11 @@ impl Cursor {
         }
     }
 
-    /// Keeps a copy of a `Start` record of at most [`MAX_SLOT_RECORD`] words in the table of open
-    /// ranges. Commit the record after this: a reader takes a start with no slot for one that has ended.
+    /// Keeps a copy of a `Start` record of at most [`MAX_SLOT_RECORD`] words in the slot that was
+    /// claimed for it. Commit the record after this: a reader takes a start with no slot for one that has ended.
     #[inline(always)]
-    pub(super) fn add_slot(&self, thread: &ThreadNotes, id: u64, start: &[AtomicU64]) {
-        self.pool.slots.add(
+    pub(super) fn fill_slot(slot: Slot<'_>, thread: &ThreadNotes, id: u64, start: &[AtomicU64]) {
+        slot.fill(
             id,
             #[inline(always)]
             |[header, serial, tid, record @ ..]| {
@@ -204,8 +204,8 @@ impl Cursor {
     }
 
     /// The same for a record of any length.
-    pub(super) fn add_shortened_slot(
-        &self,
+    pub(super) fn fill_slot_shortened(
+        slot: Slot<'_>,
         thread: &ThreadNotes,
         id: u64,
         start: Record<'_>,
@@ -214,7 +214,12 @@ impl Cursor {
         let words: [AtomicU64; MAX_SLOT_RECORD] = Default::default();
         let mut filler = Filler::new(&words);
         start.encode_within(MAX_SLOT_RECORD, ticks, |word| filler.put(word));
-        self.add_slot(thread, id, &words[..MAX_SLOT_RECORD - filler.rest.len()]);
+        Self::fill_slot(
+            slot,
+            thread,
+            id,
+            &words[..MAX_SLOT_RECORD - filler.rest.len()],
+        );
     }
 
     /// Whether the range in `slot` began in this block.
@@ -243,6 +248,7 @@ impl Cursor {
         self.append(end, ticks);
         if let Some(slot) = slot {
             slot.free();
+            self.pool.slots.note_room();
         }
     }
 

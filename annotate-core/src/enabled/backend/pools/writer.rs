@@ -289,19 +289,32 @@ impl Writer {
         } = self.quickly(words)?;
         record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
-        cursor.add_slot(thread, id.0, room.words);
+        Cursor::fill_slot(
+            cursor.pool.slots.claim_near(id.0)?,
+            thread,
+            id.0,
+            room.words,
+        );
         cursor.commit_event(room);
         Some(())
     }
 
+    /// Returns the range's id, with the bit [`no_slot_in`] of each pool that had no slot for it.
     #[inline(never)]
-    fn start(&mut self, range: &BackendEvent<'_>) {
-        let mut record = record_of(RecordKind::Start, range);
+    fn start(&mut self, range: &BackendEvent<'_>) -> u64 {
+        let (id, mut record) = (
+            range.details.range_id.0,
+            record_of(RecordKind::Start, range),
+        );
+        let mut without_slot = 0;
         let words = record.word_count() as usize;
         let ticks = self.make_room(RecordKind::Start, words.min(MAX_ROOM));
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
             record.subject = cursor.pool.offset_of(range.label);
-            cursor.add_shortened_slot(&self.thread, range.details.range_id.0, record, ticks);
+            match cursor.pool.slots.claim(id) {
+                Some(slot) => Cursor::fill_slot_shortened(slot, &self.thread, id, record, ticks),
+                None => without_slot |= no_slot_in(cursor.pool.role),
+            }
             if words <= MAX_ROOM {
                 cursor.append(record, ticks);
             }
@@ -309,27 +322,40 @@ impl Writer {
         if words > MAX_ROOM {
             self.write_in_parts(Some(range.label), record, ticks, &mut |_, _| {});
         }
+        id | without_slot
     }
 
     #[inline(always)]
     fn try_end(&mut self, id: u64) -> Option<()> {
         let record = end_record(id);
         let quick = self.quickly(record.word_count() as usize)?;
-        let slot = quick.cursor.pool.slots.find(id)?;
+        let slot = quick.cursor.pool.slots.find_near(id)?;
         quick.cursor.has_start(quick.thread, slot).then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
         slot.free();
         Some(())
     }
 
+    /// `started` is what [`start`](Self::start) returned.
     #[inline(never)]
-    fn end(&mut self, id: u64) {
+    fn end(&mut self, started: u64) {
+        let id = started % no_slot_in(Role::ALL[0]);
         let record = end_record(id);
         let ticks = self.make_room(RecordKind::End, SLOT_WORDS + record.word_count() as usize);
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
-            cursor.append_end(&self.thread, id, record, ticks);
+            if started & no_slot_in(cursor.pool.role) == 0 {
+                cursor.append_end(&self.thread, id, record, ticks);
+            } else {
+                cursor.append(record, ticks);
+                cursor.pool.slots.end_without_slot();
+            }
         }
     }
+}
+
+/// A bit above those of any range's id. It spares the range's end a search of the whole table.
+fn no_slot_in(role: Role) -> u64 {
+    1 << (60 + role as u32)
 }
 
 #[inline(always)]
@@ -506,10 +532,10 @@ impl Backend for Pools {
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
         with_writer(|writer| {
             let (id, record) = (range.details.range_id, record_of(RecordKind::Start, range));
-            if writer.try_start(range.label, id, record).is_none() {
-                writer.start(range);
+            match writer.try_start(range.label, id, record) {
+                Some(()) => id.0,
+                None => writer.start(range),
             }
-            id.0
         })
     }
 

@@ -18,6 +18,7 @@ const SCENARIOS: &[Scenario] = &[
     ("undumpable", undumpable),
     ("busy", busy),
     ("hang", hang),
+    ("connections", connections),
     ("crash", crash),
     ("ticks", threads_of_ticks),
     ("paced", paced),
@@ -114,6 +115,17 @@ fn hang() {
         });
     }
     blocked.iter().take(4).count();
+    until_closed(0, |_| (), |_| ());
+}
+
+/// `connections OPENED KEPT ADDED`: start/end ranges, of which the first that were opened end before
+/// others are added. Then their blocks are overwritten.
+fn connections() {
+    let open = |count| Vec::from_iter((0..count).map(|_| annotate::start!("connection")));
+    let mut opened = open(argument::<usize>(1));
+    opened.drain(..opened.len() - argument::<usize>(2));
+    let _added = open(argument(3));
+    (0..600_000).for_each(|_| scope!("tick" => ()));
     until_closed(0, |_| (), |_| ());
 }
 

@@ -2,23 +2,31 @@
 //!
 //! | Mode | Behaves as |
 //! |---|---|
-//! | none | msprof, in the older releases that drop long messages |
-//! | `mspti` | MSPTI, which takes a domain for any known one that its name starts with |
+//! | none | msprof before CANN 9.1, which drops long messages |
+//! | `cann-9.1` | a later msprof, which splits a long message, and decodes each piece by itself |
+//! | `mspti` | MSPTI, which takes a domain for any known one that its name starts with. It keeps every distinct message |
 //! | `msprof-op` | `msprof op`: core ranges only, counted per thread, with ids from 0 |
 //! | `msmemscope` | msMemScope, which wants all three modules |
 //! | `mstx-late` | a tool that gives null domains and id 0 until `aclInit` |
+//! | `mstx-slow` | a tool that takes 5 ms over each event |
+//! | `mstx-words` | a tool that holds a domain's name to MSTX's manual: letters, digits and `_` |
 //! | `mstx-refuse` | a tool that fills the slots and then refuses |
 //!
 //! With `PROFILING_MODE=dynamic` it is like `mstx-late` until the file `collecting` lies beside the
 //! log. That file stands for the start command of `msprof --dynamic=on --pid`.
+//!
+//! Like the real tools, it makes its table of ranges at the first event that it collects, and
+//! destroys it at exit.
 
 #![cfg(target_os = "linux")]
 
-use std::env;
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int, c_uint};
 use std::path::Path;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::{LazyLock, Mutex, Once};
+use std::time::Duration;
+use std::{env, thread};
 
 use annotate_stand_ins::{Kind, LOG_VARIABLE, Place, in_mode, need_loader};
 
@@ -52,6 +60,39 @@ fn is_collecting() -> bool {
     READY.load(SeqCst)
 }
 
+/// Stands for a use of the table, which C++ destroys in an exit handler.
+fn use_table() {
+    static MADE: Once = Once::new();
+    static IS_DESTROYED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn destroy() {
+        IS_DESTROYED.store(true, SeqCst);
+    }
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+
+    MADE.call_once(|| assert_eq!(atexit(destroy), 0));
+    if in_mode("mstx-slow") {
+        thread::sleep(Duration::from_millis(5));
+    }
+    if IS_DESTROYED.load(SeqCst) {
+        TOOL.fault("a call while the exit destroys the table of ranges");
+    }
+}
+
+/// MSPTI never frees a message. More than the manual allows for one kind of event is a leak.
+fn keep_for_good(text: &str) {
+    static KEPT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut kept = KEPT.lock().unwrap();
+    if kept.insert(text.to_owned()) && kept.len() == 30_100 {
+        TOOL.fault("the messages that MSPTI keeps grow without a bound");
+    }
+}
+
+fn is_formula_or_empty(text: &str) -> bool {
+    text.is_empty() || text.starts_with(['=', '+', '-', '@'])
+}
+
 fn is_word(text: &str) -> bool {
     !text.is_empty()
         && text
@@ -72,9 +113,11 @@ unsafe fn event(
     // SAFETY: MSTX takes C strings.
     let text = unsafe { TOOL.text(message) };
     let kept = match *PROFILER {
-        Profiler::Msprof => {
-            (1..156).contains(&text.len()) && !text.starts_with(['=', '+', '-', '@'])
+        Profiler::Msprof if in_mode("cann-9.1") => {
+            let mut pieces = text.as_bytes().chunks(155);
+            pieces.all(|piece| str::from_utf8(piece).is_ok()) && !is_formula_or_empty(&text)
         }
+        Profiler::Msprof => text.len() < 156 && !is_formula_or_empty(&text),
         Profiler::Mspti => text.len() < 255,
         Profiler::MsprofOp => text.len() < 1024 && is_word(&text),
     };
@@ -82,6 +125,10 @@ unsafe fn event(
         TOOL.fault(&format!("a message that the tool drops: {text:?}"));
     }
     if is_collecting() {
+        use_table();
+        if *PROFILER == Profiler::Mspti {
+            keep_for_good(&text);
+        }
         log(
             domain,
             &text,
@@ -116,9 +163,12 @@ unsafe fn start_in(domain: &str, message: *const c_char, stream: usize) -> u64 {
 }
 
 fn end_in(domain: &str, id: u64) {
+    if id == 0 && *PROFILER != Profiler::MsprofOp {
+        return;
+    }
+    use_table();
     match *PROFILER {
         Profiler::MsprofOp => TOOL.end_on_its_thread(id, domain),
-        _ if id == 0 => {}
         _ => TOOL.end(id, domain),
     }
 }
@@ -144,10 +194,14 @@ extern "C" fn operator_tool_id(id: &mut u64) {
 unsafe extern "C" fn create_domain(name: *const c_char) -> usize {
     // SAFETY: MSTX takes C strings.
     let name = unsafe { TOOL.text(name) };
-    if name == "default" || name.len() >= 255 || !is_word(&name) {
+    let is_refused = match *PROFILER {
+        Profiler::Mspti => name.len() >= 255,
+        _ => name.len() >= 1024 || is_formula_or_empty(&name),
+    };
+    if name == "default" || is_refused {
         TOOL.fault(&format!("a domain that the tool refuses: {name:?}"));
     }
-    if !is_collecting() {
+    if !is_collecting() || in_mode("mstx-words") && !is_word(&name) {
         return 0;
     }
     TOOL.handle("default", |known| known == "default");

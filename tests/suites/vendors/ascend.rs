@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use annotate_stand_ins::Kind::{Mark, Start};
 use annotate_tests::{Lab, Profiler, stand_in};
 
 use crate::{PROGRAM, lines, opened, run};
@@ -180,13 +181,13 @@ fn msprof_op_is_known_by_its_id_too() {
 fn no_two_domains_become_one() {
     let long = "d".repeat(300);
     let program = [
-        "domains", "net", "net_io", "a-b", "a.b", "default", "defaults", &long,
+        "domains", "net", "net_io", "-a", "_-a", "default", "defaults", &long,
     ];
     for (profiler, [net_io, defaults]) in [
         (Profiler::Msprof, ["net_io", "defaults"]),
         (Profiler::Mspti, ["2_net_io", "2_defaults"]),
     ] {
-        let domains = ["net", net_io, "a_b", "2_a_b", "", defaults, &long[..155]];
+        let domains = ["net", net_io, "_-a", "2__-a", "", defaults, &long[..254]];
         let ranges =
             domains.map(|domain| format!("{domain}/work").trim_start_matches('/').to_owned());
         let twice = [ranges.clone(), ranges].concat();
@@ -210,4 +211,117 @@ fn a_field_that_does_not_fit_is_left_out_whole() {
         assert_eq!(fitted("a", &"x".repeat(limit)), "a id=12345 …");
         assert_eq!(fitted(&"a".repeat(300), ""), "a".repeat(limit));
     }
+}
+
+#[test]
+fn a_domain_keeps_its_name_unless_the_tool_refuses_it() {
+    let program = ["domains", "gpu.0", "gpu-0"];
+    for profiler in [Profiler::Msprof, Profiler::Mspti] {
+        let opened = opened(&Lab::new().under(profiler), &program);
+        assert_eq!(opened[..2], ["gpu.0/work", "gpu-0/work"]);
+    }
+    let opened = opened(&injected().mode("mstx-words"), &program);
+    assert_eq!(opened[..2], ["gpu_0/work", "2_gpu_0/work"]);
+}
+
+/// msprof, in an installation that says it is of this release.
+fn cann(release: &str) -> Lab {
+    let lab = Lab::new().under(Profiler::Msprof);
+    let file = lab.place("share/info/runtime/version.info");
+    fs::write(file, format!("Version={release}\nversion_dir=cann\n")).unwrap();
+    lab
+}
+
+#[test]
+fn msprof_gets_long_names_from_cann_9_1_on() {
+    let long = "x".repeat(2000);
+    let length = |lab: Lab| opened(&lab, &["names", &long]).concat().len();
+    for release in ["8.5.0", "9.0.1", "9.1.0-beta.3", "8.3.RC1", "unknown"] {
+        assert_eq!(length(cann(release)), 155, "{release}");
+    }
+    for release in ["9.1.0", "9.1.1", "9.2.0-beta.1", "10.0.0"] {
+        assert_eq!(length(cann(release).mode("cann-9.1")), 1023, "{release}");
+    }
+
+    // MSPTI may be the one that collects.
+    let beside_mspti = cann("9.1.0").preload("cuda", "lib/libmspti.so");
+    assert_eq!(length(beside_mspti.mode("mspti")), 254);
+    let from_inside = cann("9.1.0").env("PROFILER_SAMPLECONFIG", "");
+    assert_eq!(
+        length(from_inside.env("ANNOTATE_BACKEND", "mstx").mode("mspti")),
+        254
+    );
+}
+
+#[test]
+fn no_character_lies_across_two_of_msprofs_pieces() {
+    let sent = |program: &[&str]| opened(&cann("9.1.0").mode("cann-9.1"), program).concat();
+    let wide = "前".repeat(100);
+    assert_eq!(sent(&["names", &wide]), wide[..153]);
+    assert_eq!(sent(&["names", &format!("xx{wide}")]), format!("xx{wide}"));
+
+    assert_eq!(
+        sent(&["long-field", "a", &wide]),
+        format!("a text=\"{wide}\" id=12345")
+    );
+    assert_eq!(sent(&["long-field", "ab", &wide]), "ab id=12345 …");
+    let name = "a".repeat(144);
+    assert_eq!(
+        sent(&["long-field", &name, &wide]),
+        format!("{name} id=12345")
+    );
+}
+
+#[test]
+fn no_thread_is_in_the_tool_once_the_exit_destroys_its_table() {
+    for (events, modes) in [
+        ("ranges", "mstx-slow"),
+        ("marks", "mstx-slow"),
+        ("ranges", "mstx-slow,mstx-late"),
+        ("marks", "mstx-slow,mstx-late"),
+    ] {
+        let lab = Lab::new().under(Profiler::Mspti).mode(modes);
+        assert!(lines(&lab, &["exit-while-busy", events]).len() >= 4);
+    }
+}
+
+/// The texts on either side of the quota, and the program's last two. It must say what it leaves out.
+#[track_caller]
+fn texts_round_the_quota(lab: &Lab, part: &str) -> Vec<String> {
+    run(lab, &["distinct-texts", part]).one_message(&["MSPTI", "30000"]);
+    let events = lab.calls().only(|call| matches!(call.kind, Start | Mark));
+    assert_eq!(events.0.len(), 31_002);
+    let at = [29_999, 30_000, 31_000, 31_001];
+    at.map(|at| events.0[at].text.clone()).into()
+}
+
+#[test]
+fn mspti_is_given_a_bounded_number_of_distinct_texts() {
+    for (part, expected) in [
+        (
+            "fields",
+            ["handle id=29999", "handle …", "handle id=0", "last"],
+        ),
+        ("names", ["job 29999", "(other)", "job 0", "last"]),
+        ("values", ["queue = 29999", "queue …", "queue = 0", "last"]),
+    ] {
+        let lab = Lab::new().under(Profiler::Mspti);
+        assert_eq!(texts_round_the_quota(&lab, part), expected);
+    }
+}
+
+#[test]
+fn ranges_that_mspti_did_not_collect_spend_none_of_the_quota() {
+    let lab = Lab::new().under(Profiler::Mspti).mode("mstx-late");
+    let texts = texts_round_the_quota(&lab.env("WARM_UP", "1"), "fields");
+    assert_eq!(texts[0], "handle id=29999");
+}
+
+#[test]
+fn msprof_is_given_every_text() {
+    let opened = opened(
+        &Lab::new().under(Profiler::Msprof),
+        &["distinct-texts", "fields"],
+    );
+    assert_eq!(opened[30_999], "handle id=30999");
 }

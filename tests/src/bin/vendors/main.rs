@@ -48,6 +48,8 @@ fn main() {
         "late-start" => late_start(),
         "late-load" => late_load(&arguments[1]),
         "late-exit" => late_exit(),
+        "exit-while-busy" => exit_while_busy(&arguments[1]),
+        "distinct-texts" => distinct_texts(&arguments[1]),
         "steady" => steady(),
         "survey" => survey(),
         "nothing" => {}
@@ -352,6 +354,48 @@ fn late_exit() {
     // SAFETY: the function lives as long as the process.
     unsafe { libc::atexit(work) };
     work();
+}
+
+/// `main` returns while two threads make `events`, ranges or marks, and the exit takes its time.
+fn exit_while_busy(events: &str) {
+    static ROUNDS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn linger() {
+        scenario::sleep(100);
+    }
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::atexit(linger) };
+    let event: fn() = match events {
+        "ranges" => || annotate::scope!("work" => ()),
+        _ => || annotate::mark!("work", domain = "io"),
+    };
+    event();
+    call_if_present(c"aclInit");
+    for _ in 0..2 {
+        thread::spawn(move || {
+            loop {
+                event();
+                ROUNDS.fetch_add(1, Ordering::Relaxed);
+            }
+        });
+    }
+    while ROUNDS.load(Ordering::Relaxed) < 4 {
+        scenario::sleep(1);
+    }
+}
+
+/// Events whose `part` differs 31,000 times, then the first again, and then another site's range.
+fn distinct_texts(part: &str) {
+    let event = |id: u32| match part {
+        "fields" => annotate::scope!("handle", fields(id) => ()),
+        "names" => annotate::scope!(format_args!("job {id}") => ()),
+        _ => annotate::counter!("queue", id),
+    };
+    if env::var_os("WARM_UP").is_some() {
+        (100_000..131_000).for_each(event);
+        call_if_present(c"aclInit");
+    }
+    (0..31_000).chain([0]).for_each(event);
+    annotate::scope!("last");
 }
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);

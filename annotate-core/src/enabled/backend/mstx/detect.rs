@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::protocol::{Api, ENTRY_POINT, EntryPoint};
+use super::quota::Quotas;
+use super::release::splits_long_texts;
 use super::text::Limits;
 use crate::enabled::backend::support::library::{
     Library, SymbolScope, is_global, require_loader, toolkit_folders,
@@ -19,6 +21,7 @@ use crate::types::intern::{AtomicRef, leak};
 
 /// The part of CANN that forwards to msprof and MSPTI.
 const FORWARDER: &str = "libprofapi.so";
+pub(super) const MSPTI: &str = "libmspti.so";
 const CANN_ROOTS: [&str; 2] = [
     "/usr/local/Ascend/cann",
     "/usr/local/Ascend/ascend-toolkit/latest",
@@ -30,6 +33,9 @@ const RETRY_MILLISECONDS: u64 = 20;
 pub(super) struct Tool {
     pub(super) api: Api,
     pub(super) limits: Limits,
+    pub(super) range_quotas: Quotas,
+    /// Apart from the ranges', since the tool does not say whether it has kept a mark.
+    pub(super) mark_quotas: Quotas,
     /// `msprof op` would profile every later kernel of a thread whose range ended on another.
     pub(super) counts_per_thread: bool,
 }
@@ -57,6 +63,24 @@ struct Signs {
     msprof_op: bool,
 }
 
+/// What the loader says of the libraries that may collect.
+#[derive(Clone, Copy)]
+struct Loaded {
+    mspti: bool,
+    splitting_msprof: bool,
+}
+
+impl Loaded {
+    fn ask(is_injected: bool) -> Self {
+        let forwarder = || Library::already_loaded(FORWARDER)?.file_of(ENTRY_POINT);
+        Self {
+            mspti: Library::already_loaded(MSPTI).is_some(),
+            splitting_msprof: !is_injected
+                && forwarder().is_some_and(|file| splits_long_texts(&file)),
+        }
+    }
+}
+
 impl Signs {
     fn read() -> Self {
         let settings = variable("PROFILER_SAMPLECONFIG");
@@ -75,7 +99,7 @@ impl Signs {
         Self {
             msprof: settings.is_some(),
             msprof_later: variable("PROFILING_MODE").is_some_and(|mode| mode == "dynamic"),
-            mspti: preload.contains("libmspti.so"),
+            mspti: preload.contains(MSPTI),
             msprof_op: preload.contains("libmsopprof_injection.so"),
         }
     }
@@ -131,9 +155,10 @@ impl Finder {
     fn bind(&self) -> Option<&'static Option<Tool>> {
         // The search needs the loader's lock, so no other thread is made to wait for it.
         let entry_point = self.injected.or_else(|| self.search())?;
+        let loaded = Loaded::ask(self.injected.is_some());
         self.handshake_done.get_or_ask_tool(|| {
             self.outcome
-                .get_or_init(|| leak(self.handshake(entry_point)));
+                .get_or_init(|| leak(self.handshake(entry_point, loaded)));
             Some(())
         })?;
         self.outcome.get()
@@ -168,7 +193,7 @@ impl Finder {
         found.ok()
     }
 
-    fn handshake(&self, entry_point: EntryPoint) -> Option<Tool> {
+    fn handshake(&self, entry_point: EntryPoint, loaded: Loaded) -> Option<Tool> {
         let Some(api) = Api::handshake(entry_point) else {
             report::warn(format_args!(
                 "mstx is off: the tool's InitInjectionMstx refused"
@@ -182,16 +207,24 @@ impl Finder {
             msprof_op,
         } = self.signs;
         let is_msprof_op = msprof_op || api.tool_id() == MSPROF_OP_ID;
-        // msprof's limits also suit a tool that is not known.
-        let (name, limits) = match (is_msprof_op, mspti && !msprof && !msprof_later) {
-            (true, _) => ("msprof op", Limits::MSPROF_OP),
-            (false, true) => ("MSPTI", Limits::MSPTI),
-            (false, false) => ("msprof", Limits::MSPROF),
+        let (under_msprof, has_mspti) = (msprof || msprof_later, mspti || loaded.mspti);
+        let (name, limits) = if is_msprof_op {
+            ("msprof op", Limits::MSPROF_OP)
+        } else if mspti && !under_msprof {
+            ("MSPTI", Limits::MSPTI)
+        } else if !loaded.splitting_msprof {
+            ("msprof before CANN 9.1", Limits::OLD_MSPROF)
+        } else if under_msprof && !has_mspti {
+            ("msprof", Limits::MSPROF)
+        } else {
+            ("msprof and MSPTI", Limits::MSPROF_OR_MSPTI)
         };
         report::log(format_args!("mstx: bound, with names fitted to {name}"));
         Some(Tool {
             api,
             limits,
+            range_quotas: Quotas::new(has_mspti),
+            mark_quotas: Quotas::new(has_mspti),
             counts_per_thread: is_msprof_op,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use super::detect::MSPTI;
 use super::protocol::{Api, DomainHandle};
 use super::text::Limits;
 use crate::enabled::backend::support::library::Library;
@@ -23,8 +24,8 @@ pub(super) fn handle(
     let cached = domain.cache.at(key);
     cached.get().or_else(|| {
         // The loader is asked first, since other threads wait while the handle is made.
-        let taken_for_default = domain.name.starts_with(DEFAULT_DOMAIN)
-            && Library::already_loaded("libmspti.so").is_some();
+        let taken_for_default =
+            domain.name.starts_with(DEFAULT_DOMAIN) && Library::already_loaded(MSPTI).is_some();
         cached.get_or_ask_tool(|| create_handle(api, domain, taken_for_default))
     })
 }
@@ -33,8 +34,11 @@ pub(super) fn handle(
 /// for `net`. The later one then tries `2_net_io`, `3_net_io` and so on.
 #[cold]
 fn create_handle(api: &Api, domain: &DomainInfo, taken_for_default: bool) -> Option<DomainHandle> {
-    let create =
-        |prefix: &str| Limits::DOMAIN.fit(&[prefix, domain.name], |name| api.create_domain(name));
+    let create = |prefix: &str| {
+        let within =
+            |limits: Limits| limits.fit(&[prefix, domain.name], |name| api.create_domain(name));
+        within(Limits::DOMAIN).or_else(|| within(Limits::STRICT_DOMAIN))
+    };
     let mut handle = None;
     for attempt in 1 + usize::from(taken_for_default)..=TAKEN.len() {
         handle = match attempt {

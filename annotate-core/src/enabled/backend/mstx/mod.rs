@@ -2,8 +2,13 @@
 
 mod detect;
 mod domain;
+mod exit;
 mod protocol;
+mod quota;
+mod release;
 mod text;
+
+use std::ffi::CStr;
 
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::plain_text::{qualified, with_sample};
@@ -11,9 +16,12 @@ use crate::enabled::backend::support::text_buffer;
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::local::Local;
 use crate::types::intern::leak;
+use crate::types::name::OTHER;
 use annotate_trace::model::{DomainId, Number};
 use detect::{Finder, Tool};
 use protocol::DomainHandle;
+use quota::Quotas;
+use text::LEFT_OUT;
 
 thread_local! {
     /// The domain and the tool's id of each open push, oldest first.
@@ -48,26 +56,60 @@ impl Route {
             .map_or_else(|| qualified(self.domain, name), |_| ["", "", name])
     }
 
+    /// Calls `send` once, with as much of the event's text as `quotas` allow. It returns whether
+    /// the tool kept the text.
+    fn send(&self, event: &BackendEvent<'_>, quotas: &Quotas, mut send: impl FnMut(&CStr) -> bool) {
+        let (limits, fields) = (self.tool.limits, &event.details.fields);
+        let [domain, colon, name] = self.parts(event.name);
+        let mut shortened = [domain, colon, name, ""];
+        if !fields.is_empty() {
+            if limits.fit_with_fields(&shortened, fields, |text| {
+                quotas.details.offer(text, &mut send)
+            }) {
+                return;
+            }
+            shortened[3] = LEFT_OUT;
+        }
+        if event.label.name.is_some() {
+            limits.fit(&shortened, send);
+        } else if !limits.fit(&shortened, |text| quotas.names.offer(text, &mut send)) {
+            limits.fit(&self.parts(OTHER), send);
+        }
+    }
+
     fn start(&self, range: &BackendEvent<'_>) -> u64 {
-        let Tool { api, limits, .. } = self.tool;
-        limits.fit_with_fields(&self.parts(range.name), &range.details.fields, |text| {
-            api.start(self.handle, text, range.stream)
-        })
+        let mut id = 0;
+        self.send(range, &self.tool.range_quotas, |text| {
+            id = self.tool.api.start(self.handle, text, range.stream);
+            id != 0
+        });
+        id
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
-        let Tool { api, limits, .. } = self.tool;
-        limits.fit_with_fields(&self.parts(mark.name), &mark.details.fields, |text| {
-            api.mark(self.handle, text, mark.stream)
+        self.send(mark, &self.tool.mark_quotas, |text| {
+            self.tool.api.mark(self.handle, text, mark.stream);
+            true
         });
     }
 
     fn sample(&self, name: &str, value: &str) {
-        let Tool { api, limits, .. } = self.tool;
+        let Tool {
+            api,
+            limits,
+            mark_quotas,
+            ..
+        } = self.tool;
         let [domain, colon, name] = self.parts(name);
-        limits.fit(&[domain, colon, name, value], |text| {
-            api.mark(self.handle, text, None)
-        });
+        let send = |text: &CStr| {
+            api.mark(self.handle, text, None);
+            true
+        };
+        if !limits.fit(&[domain, colon, name, value], |text| {
+            mark_quotas.details.offer(text, send)
+        }) {
+            limits.fit(&[domain, colon, name, LEFT_OUT], send);
+        }
     }
 }
 
@@ -102,6 +144,7 @@ impl Backend for Mstx {
 
     fn forked(&self) {
         PUSHED.with(|pushed| pushed.with(Vec::clear));
+        exit::forked();
     }
 
     fn push(&self, range: &BackendEvent<'_>) -> bool {

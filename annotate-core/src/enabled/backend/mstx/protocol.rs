@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use super::exit::{self, CallKind, unless_exiting};
 use crate::types::event::{RawStream, Stream};
 
 pub(super) const ENTRY_POINT: &CStr = c"InitInjectionMstx";
@@ -83,7 +84,7 @@ fn raw_stream(stream: Option<Stream>) -> *mut c_void {
 type SendEvent<R> = Option<unsafe extern "C" fn(*const c_char, *mut c_void) -> R>;
 type SendInDomain<R> = Option<unsafe extern "C" fn(*mut c_void, *const c_char, *mut c_void) -> R>;
 
-/// A tool's functions. Any may be missing, and then does nothing.
+/// A tool's functions. One that is missing does nothing, and nor does any once the exit has begun.
 pub(super) struct Api {
     mark: SendEvent<()>,
     start: SendEvent<u64>,
@@ -124,30 +125,50 @@ impl Api {
     }
 
     pub(super) fn create_domain(&self, name: &CStr) -> Option<DomainHandle> {
+        let create = self.create_domain?;
         // SAFETY: the name is a C string, which the tool copies.
-        let handle = unsafe { self.create_domain?(name.as_ptr()) };
+        let call = || Some(unsafe { create(name.as_ptr()) });
+        let handle = unless_exiting(CallKind::CreateDomain, call)?;
         NonZeroU64::new(handle.expose_provenance() as u64).map(DomainHandle)
     }
 
     pub(super) fn mark(&self, domain: Option<DomainHandle>, text: &CStr, stream: Option<Stream>) {
-        send(self.mark, self.domain_mark, domain, text, stream);
+        let stream = raw_stream(stream);
+        let kind = match stream.is_null() {
+            true => CallKind::Mark,
+            false => CallKind::MarkOnStream,
+        };
+        unless_exiting(kind, || {
+            send(self.mark, self.domain_mark, domain, text, stream)
+        });
     }
 
+    /// 0 if the tool left the range out, or for the first range of `msprof op`.
     pub(super) fn start(
         &self,
         domain: Option<DomainHandle>,
         text: &CStr,
         stream: Option<Stream>,
     ) -> u64 {
-        send(self.start, self.domain_start, domain, text, stream).unwrap_or(0)
+        let stream = raw_stream(stream);
+        let kind = match stream.is_null() {
+            true => CallKind::Start,
+            false => CallKind::StartOnStream,
+        };
+        let call = || {
+            let id = send(self.start, self.domain_start, domain, text, stream);
+            id.filter(|&id| id != 0)
+                .inspect(|_| exit::note_collecting())
+        };
+        unless_exiting(kind, call).unwrap_or(0)
     }
 
     pub(super) fn end(&self, domain: Option<DomainHandle>, id: u64) {
-        match domain {
+        unless_exiting(CallKind::End, || match domain {
             None => self.end.map(|end| end(id)),
             // SAFETY: the handle is one of the tool's, and is never destroyed.
             Some(domain) => self.domain_end.map(|end| unsafe { end(domain.raw(), id) }),
-        };
+        });
     }
 }
 
@@ -156,9 +177,9 @@ fn send<R>(
     in_domain: SendInDomain<R>,
     domain: Option<DomainHandle>,
     text: &CStr,
-    stream: Option<Stream>,
+    stream: *mut c_void,
 ) -> Option<R> {
-    let (text, stream) = (text.as_ptr(), raw_stream(stream));
+    let text = text.as_ptr();
     Some(match domain {
         // SAFETY: the tool copies the text, and the caller of `Stream::ascend` vouched for the stream.
         None => unsafe { core?(text, stream) },

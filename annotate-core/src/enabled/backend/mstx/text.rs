@@ -9,12 +9,18 @@ use annotate_trace::text::printable;
 
 const LONGEST: usize = 1023;
 
-/// Ends a text from which fields are missing.
-const LEFT_OUT: &str = " …";
+/// What one of msprof's records holds.
+const MSPROF_PIECE: usize = 155;
+
+/// Ends a text from which fields or a value are missing.
+pub(super) const LEFT_OUT: &str = " …";
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     bytes: usize,
+    /// The tool cuts a text into pieces of this size. A character that lies across two is no UTF-8
+    /// in either, and ends the parsing of the whole profile.
+    piece: usize,
     /// Only letters, digits and `_`. Any other character becomes `_`.
     words_only: bool,
     /// Text that is empty, or that a spreadsheet would take for a formula, gets a leading `_`.
@@ -22,24 +28,43 @@ pub(super) struct Limits {
 }
 
 impl Limits {
+    /// From CANN 9.1 on.
     pub(super) const MSPROF: Self = Self {
-        bytes: 155,
+        bytes: LONGEST,
+        piece: MSPROF_PIECE,
         words_only: false,
         guards_start: true,
+    };
+    /// These also suit MSPTI, and a tool that is not known.
+    pub(super) const OLD_MSPROF: Self = Self {
+        bytes: MSPROF_PIECE,
+        ..Self::MSPROF
     };
     pub(super) const MSPTI: Self = Self {
         bytes: 254,
+        piece: LONGEST,
         words_only: false,
         guards_start: false,
     };
+    pub(super) const MSPROF_OR_MSPTI: Self = Self {
+        bytes: Self::MSPTI.bytes,
+        ..Self::MSPROF
+    };
     pub(super) const MSPROF_OP: Self = Self {
         bytes: LONGEST,
+        piece: LONGEST,
         words_only: true,
         guards_start: true,
     };
+    /// CANN makes each domain in both msprof and MSPTI.
     pub(super) const DOMAIN: Self = Self {
+        guards_start: true,
+        ..Self::MSPTI
+    };
+    /// What MSTX's manual allows, which neither tool insists on.
+    pub(super) const STRICT_DOMAIN: Self = Self {
         words_only: true,
-        ..Self::MSPROF
+        ..Self::OLD_MSPROF
     };
 
     /// Lends `parts`, joined and fitted, as a C string.
@@ -57,7 +82,8 @@ impl Limits {
         let mut buffer = [0; LONGEST + 1];
         let mut length = 0;
         for character in guard.into_iter().chain(characters) {
-            if length + character.len_utf8() > self.bytes {
+            let end = length + character.len_utf8();
+            if end > self.bytes || end > (length + 1).next_multiple_of(self.piece) {
                 break;
             }
             length += character.encode_utf8(&mut buffer[length..]).len();
@@ -80,29 +106,37 @@ impl Limits {
         with_buffer(|text| {
             self.fit(name, |name| text.push_str(&name.to_string_lossy()));
             let name_bytes = text.len();
-            if !push_those_that_fit(text, fields, self.bytes) {
-                let room = self.bytes - LEFT_OUT.len();
+            if !self.push_those_that_fit(text, fields, self.bytes) {
                 text.truncate(name_bytes);
-                push_those_that_fit(text, fields, room);
-                if text.len() <= room {
-                    text.push_str(LEFT_OUT);
-                }
+                self.push_those_that_fit(text, fields, self.bytes - LEFT_OUT.len());
+                self.push_if_it_fits(text, self.bytes, |text| text.push_str(LEFT_OUT));
             }
             call(as_c_text(text))
         })
     }
-}
 
-/// Appends each field that keeps `text` within `bytes`, and returns whether all did.
-fn push_those_that_fit(text: &mut String, fields: &Fields, bytes: usize) -> bool {
-    let mut all_fit = true;
-    for (name, value) in fields.iter() {
-        let before = text.len();
-        push_field(text, name, value);
-        if text.len() > bytes {
-            text.truncate(before);
-            all_fit = false;
+    /// Appends each field that keeps `text` within `bytes`, and returns whether all did.
+    fn push_those_that_fit(self, text: &mut String, fields: &Fields, bytes: usize) -> bool {
+        let mut all_fit = true;
+        for (name, value) in fields.iter() {
+            all_fit &= self.push_if_it_fits(text, bytes, |text| push_field(text, name, value));
         }
+        all_fit
     }
-    all_fit
+
+    fn push_if_it_fits(
+        self,
+        text: &mut String,
+        bytes: usize,
+        push: impl FnOnce(&mut String),
+    ) -> bool {
+        let before = text.len();
+        push(text);
+        let mut cuts = (0..text.len()).step_by(self.piece);
+        let fits = text.len() <= bytes && cuts.all(|cut| text.is_char_boundary(cut));
+        if !fits {
+            text.truncate(before);
+        }
+        fits
+    }
 }

@@ -7,7 +7,7 @@ use annotate_trace::model::{self, Number, RangeId};
 use super::limited_text::write_text;
 use crate::enabled::backend::Details;
 use crate::enabled::catalog;
-use crate::enabled::sys::own_memory::OwnBox;
+use crate::enabled::sys::own_memory::{OwnBox, try_box};
 use crate::enabled::sys::own_vec::OwnText;
 use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
 use crate::types::field::{FieldValue, Value, ValueKind};
@@ -111,7 +111,7 @@ impl Keys {
     /// A copy, for a range's later polls. `None` if there is no memory.
     #[inline(never)]
     pub(crate) fn saved(&self) -> Option<OwnBox<Self>> {
-        let mut saved = OwnBox::new(Self::default()).ok()?;
+        let mut saved = try_box(Self::default()).ok()?;
         saved.repeat(self);
         Some(saved)
     }

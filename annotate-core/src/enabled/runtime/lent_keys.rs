@@ -2,7 +2,7 @@
 
 use super::keys::Keys;
 use super::thread::ThreadState;
-use crate::enabled::sys::own_memory::OwnBox;
+use crate::enabled::sys::own_memory::{OwnBox, try_box};
 
 /// Lends the keys that `fill`, the user's code, has evaluated. `None` if there is no memory for them.
 #[inline(always)]
@@ -22,7 +22,7 @@ pub(super) fn with_keys<R>(
 #[cold]
 #[inline(never)]
 pub(super) fn new_keys() -> Option<OwnBox<Keys>> {
-    OwnBox::new(Keys::default()).ok()
+    try_box(Keys::default()).ok()
 }
 
 #[inline(always)]

@@ -15,7 +15,7 @@ use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
-use crate::enabled::sys::own_memory::OwnBox;
+use crate::enabled::sys::own_memory::{OwnBox, try_box};
 use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
@@ -116,7 +116,7 @@ impl Heard {
         let mut heard = Self::BY_NOBODY;
         for (backend_id, backend) in backends.iter() {
             if !heard.by.is_empty() && heard.other_ids.is_none() {
-                let Ok(ids) = OwnBox::new(Default::default()) else {
+                let Ok(ids) = try_box(Default::default()) else {
                     break;
                 };
                 heard.other_ids = Some(ids);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering}
 
 use super::pool::{Pool, Role};
 use crate::enabled::sys::os;
-use crate::enabled::sys::own_memory::{OwnBox, keep};
+use crate::enabled::sys::own_memory::{OwnBox, OwnMemory, keep, try_box};
 use crate::types::intern::AtomicRef;
 
 /// By role.
@@ -71,7 +71,7 @@ impl Drop for HeldPool {
     fn drop(&mut self) {
         if self.shared().holders.fetch_sub(1, Ordering::AcqRel) == 1 {
             // SAFETY: `open` made it from a box, and nobody else holds it.
-            drop(unsafe { OwnBox::from_raw(self.0) });
+            drop(unsafe { OwnBox::from_raw_in(self.0.as_ptr(), OwnMemory) });
         }
     }
 }
@@ -122,10 +122,8 @@ pub(super) fn hide_from_children() -> bool {
 pub(super) fn open(pool: Pool) -> Option<()> {
     version()?;
     let (entry, holders) = (Entry::of(pool.role), AtomicUsize::new(1));
-    let shared = OwnBox::new(Shared { pool, holders }).ok()?;
-    entry
-        .pool
-        .store(shared.into_raw().as_ptr(), Ordering::SeqCst);
+    let shared = try_box(Shared { pool, holders }).ok()?;
+    entry.pool.store(OwnBox::into_raw(shared), Ordering::SeqCst);
     note_change();
     Some(())
 }

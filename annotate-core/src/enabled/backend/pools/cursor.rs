@@ -1,5 +1,6 @@
 //! Where one thread writes in one pool, and how it moves on to its next block.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use annotate_trace::clock::ClockReading;
@@ -8,6 +9,7 @@ use annotate_trace::pool::note::{self, NoteKind};
 use annotate_trace::record::put_text;
 
 use super::blocks::{self, Claim};
+use super::held_block::HeldBlock;
 use super::open_ranges::OpenRanges;
 use super::pool::{PoolKey, SpareBlock};
 use super::registry::HeldPool;
@@ -45,16 +47,14 @@ pub(super) struct ThreadNotes {
 }
 
 pub(super) struct Cursor {
-    /// The thread's block, which lasts as long as `pool` is held. Empty while it may not be written.
-    block: &'static [AtomicU64],
-    /// Where the next word goes.
-    end: usize,
+    /// Where in the block the next word goes. The cells change while a [`Room`] borrows the block.
+    end: Cell<usize>,
     /// How many ranges, marks and samples have begun in the block.
-    events: u64,
+    events: Cell<u64>,
     reading: ClockReading,
     /// For how long after it the reading serves.
     reading_ticks: u64,
-    pub(super) pool: HeldPool,
+    pub(super) pool: HeldBlock,
     pub(super) key: PoolKey,
     claim: Option<Claim>,
     /// Each of the thread's records from these ticks on is in the block.
@@ -65,13 +65,14 @@ pub(super) struct Cursor {
 
 /// The place for a block's next words.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
-    block: &'static [AtomicU64],
-    pub(super) words: &'static [AtomicU64],
-    end: usize,
+pub(super) struct Room<'a> {
+    block: &'a [AtomicU64],
+    pub(super) words: &'a [AtomicU64],
+    /// Where in the block those words end.
+    pub(super) end: usize,
 }
 
-impl Room {
+impl Room<'_> {
     #[inline(always)]
     pub(super) fn write(self, record: Record<'_>, ticks: u64) {
         let mut filler = Filler::new(self.words);
@@ -86,13 +87,12 @@ impl Room {
 impl Cursor {
     pub(super) fn new(pool: HeldPool) -> Self {
         Self {
-            block: &[],
-            end: 1,
-            events: 0,
+            end: Cell::new(1),
+            events: Cell::new(0),
             reading: pool.began,
             reading_ticks: 0,
             key: pool.key(),
-            pool,
+            pool: HeldBlock::none_in(pool),
             claim: None,
             block_began: 0,
             thread_notes: 0,
@@ -101,19 +101,19 @@ impl Cursor {
 
     /// The place for so many words of a record at `ticks`, if it can be appended as things are.
     #[inline(always)]
-    pub(super) fn room(&self, words: usize, ticks: u64) -> Option<Room> {
+    pub(super) fn room(&self, words: usize, ticks: u64) -> Option<Room<'_>> {
         self.is_reading_fresh(ticks)
             .then(|| self.place_for(words))?
     }
 
     #[inline(always)]
-    fn place_for(&self, words: usize) -> Option<Room> {
+    fn place_for(&self, words: usize) -> Option<Room<'_>> {
         // The casts lose nothing, and tell the compiler that the sum cannot overflow.
-        let start = self.end as u32 as usize;
+        let start = self.end.get() as u32 as usize;
         let end = start + words as u32 as usize;
         Some(Room {
-            block: self.block,
-            words: self.block.get(start..end)?,
+            block: self.pool.block(),
+            words: self.pool.block().get(start..end)?,
             end,
         })
     }
@@ -125,22 +125,22 @@ impl Cursor {
 
     /// Hands readers what has been written to `room`.
     #[inline(always)]
-    fn commit(&mut self, room: Room) {
-        self.end = room.end;
+    fn commit(&self, room: Room<'_>) {
+        self.end.set(room.end);
         blocks::commit(room.block, room.end);
     }
 
     /// The same for words that begin an event.
     #[inline(always)]
-    pub(super) fn commit_event(&mut self, room: Room) {
+    pub(super) fn commit_event(&self, room: Room<'_>) {
         self.commit(room);
-        self.events += 1;
+        self.events.set(self.events.get() + 1);
         prefetch(room.words.as_ptr().wrapping_add(PREFETCH_WORDS));
     }
 
     /// Appends the record that `room` was found for.
     #[inline(always)]
-    pub(super) fn fill(&mut self, room: Room, record: Record<'_>, ticks: u64) {
+    pub(super) fn fill(&self, room: Room<'_>, record: Record<'_>, ticks: u64) {
         room.write(record, ticks);
         if record.kind.has_label() {
             self.commit_event(room);
@@ -150,7 +150,7 @@ impl Cursor {
     }
 
     /// Appends a record of at most [`MAX_ROOM`] words. If no room could be made, it is dropped.
-    pub(super) fn append(&mut self, record: Record<'_>, ticks: u64) {
+    pub(super) fn append(&self, record: Record<'_>, ticks: u64) {
         match self.place_for(record.word_count() as usize) {
             Some(room) => self.fill(room, record, ticks),
             None if record.kind.has_label() => self.count_event(false),
@@ -158,7 +158,7 @@ impl Cursor {
         }
     }
 
-    fn append_words(&mut self, count: usize, words: impl Iterator<Item = u64>) -> bool {
+    fn append_words(&self, count: usize, words: impl Iterator<Item = u64>) -> bool {
         let Some(room) = self.place_for(count) else {
             return false;
         };
@@ -168,14 +168,14 @@ impl Cursor {
         true
     }
 
-    pub(super) fn append_note(&mut self, kind: NoteKind, argument: u32, body: &[u64]) -> bool {
+    pub(super) fn append_note(&self, kind: NoteKind, argument: u32, body: &[u64]) -> bool {
         let header = [kind.header(body.len(), argument)];
         self.append_words(1 + body.len(), header.iter().chain(body).copied())
     }
 
-    pub(super) fn count_event(&mut self, is_taken: bool) {
+    pub(super) fn count_event(&self, is_taken: bool) {
         if is_taken {
-            self.events += 1;
+            self.events.set(self.events.get() + 1);
         } else if !self.pool.is_closed() {
             let dropped = self.pool.counter(counter::DROPPED_EVENTS);
             dropped.fetch_add(1, Ordering::Relaxed);
@@ -232,14 +232,8 @@ impl Cursor {
 
     /// Appends an `End` record, after a copy of its start if that is in another block. There must be
     /// room for a slot's words too.
-    pub(super) fn append_end(
-        &mut self,
-        thread: &ThreadNotes,
-        id: u64,
-        end: Record<'_>,
-        ticks: u64,
-    ) {
-        let slot = self.pool.slots.find(id);
+    pub(super) fn append_end(&self, thread: &ThreadNotes, id: u64, end: Record<'_>, ticks: u64) {
+        let slot = self.pool.slots().find(id);
         if let Some(slot) = slot.filter(|&slot| !self.has_start(thread, slot)) {
             let words = slot.words.iter().map(|word| word.load(Ordering::Relaxed));
             let length = note::length_after(slot.words[0].load(Ordering::Relaxed));
@@ -248,7 +242,7 @@ impl Cursor {
         self.append(end, ticks);
         if let Some(slot) = slot {
             slot.free();
-            self.pool.slots.note_room();
+            self.pool.slots().note_room();
         }
     }
 
@@ -259,8 +253,8 @@ impl Cursor {
         let _errno = os::KeptErrno::new();
         let has_new_reading = self.renew_reading();
         if self.pool.is_closed() {
-            self.block = &[];
-        } else if self.end + CLOCK_NOTE_WORDS + words > self.block.len() {
+            self.pool.set_block(None);
+        } else if self.end.get() + CLOCK_NOTE_WORDS + words > self.pool.block().len() {
             self.move_to_next_block(thread);
         } else if has_new_reading {
             let ClockReading { ticks, nanos } = self.reading;
@@ -287,16 +281,18 @@ impl Cursor {
     fn move_to_next_block(&mut self, thread: &ThreadNotes) {
         let Some((claim, end, events)) = self.next_block(thread) else {
             // The count then shows the reader a gap.
-            self.thread_notes += u64::from(!self.block.is_empty() || self.thread_notes == 0);
-            self.block = &[];
+            self.thread_notes += u64::from(!self.pool.block().is_empty() || self.thread_notes == 0);
+            self.pool.set_block(None);
             return;
         };
         // The thread may have waited.
         self.renew_reading();
-        let (blocks, old_events) = (self.pool.blocks, self.events);
-        (self.block, self.end, self.events) = (blocks.words_of(claim), end, events);
+        let old_events = self.events.replace(events);
+        self.pool.set_block(Some(claim));
+        self.end.set(end);
         self.write_first_notes(thread);
         self.block_began = clock::ticks();
+        let blocks = self.pool.blocks();
         blocks.publish(claim);
         if let Some(old) = self.claim.replace(claim) {
             blocks.release(old, old_events);
@@ -323,7 +319,7 @@ impl Cursor {
 
     /// They are committed as one, so that no reader has the thread without its open ranges.
     fn write_first_notes(&mut self, thread: &ThreadNotes) {
-        let (block, mut end) = (self.block, self.end);
+        let (block, mut end) = (self.pool.block(), self.end.get());
         let mut write = |kind: NoteKind, body: &mut dyn FnMut(&mut Filler<'_>) -> usize| {
             let mut filler = Filler::new(&block[end + 1..]);
             let argument = body(&mut filler) as u32;
@@ -347,7 +343,8 @@ impl Cursor {
         write(NoteKind::Open, &mut |filler| {
             thread.open.copy(&self.pool, |word| filler.put(word))
         });
-        (self.end, self.thread_notes) = (end, self.thread_notes + 1);
+        self.end.set(end);
+        self.thread_notes += 1;
         blocks::commit(block, end);
     }
 
@@ -356,18 +353,18 @@ impl Cursor {
         if self.pool.is_closed() || self.claim.is_none() {
             return;
         }
-        if self.end >= self.block.len() {
+        if self.end.get() >= self.pool.block().len() {
             self.make_room(thread, 1);
         }
         let has_ended = self.append_note(NoteKind::ThreadEnded, 0, &[]);
         let Some(claim) = self.claim else { return };
         let spare = SpareBlock {
             block: claim.block as u32,
-            end: self.end as u16,
-            events: self.events as u16,
+            end: self.end.get() as u16,
+            events: self.events.get() as u16,
         };
-        if !(has_ended && self.end <= MAX_SPARE_END && self.pool.keep_spare(spare)) {
-            self.pool.blocks.release(claim, self.events);
+        if !(has_ended && self.end.get() <= MAX_SPARE_END && self.pool.keep_spare(spare)) {
+            self.pool.blocks().release(claim, self.events.get());
             self.pool.dismiss_thread();
         }
     }

@@ -8,7 +8,8 @@ use annotate_trace::pool::layout::Layout;
 
 #[cfg(target_os = "linux")]
 use super::flight_file;
-use super::pool::{Memory, Pool, Role};
+use super::memory::Memory;
+use super::pool::{Pool, Role};
 use super::{descriptor, registry};
 use crate::enabled::config::{FlightSettings, PathPattern};
 use crate::enabled::sys::report;

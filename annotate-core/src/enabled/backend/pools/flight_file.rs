@@ -13,7 +13,7 @@ use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::layout::Layout;
 
-use super::pool::Memory;
+use super::memory::Memory;
 use super::registry;
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::fork::PerProcess;

@@ -9,7 +9,8 @@ use annotate_trace::pool::layout::{Layout, MIN_SIZE, counter};
 
 use super::blocks::Claim;
 use super::launcher_folder::{CHECK_INTERVAL, LauncherFolder};
-use super::pool::{Memory, Pool, Role};
+use super::memory::Memory;
+use super::pool::{Pool, Role};
 use super::registry;
 use crate::enabled::config;
 use crate::enabled::sys::fork::{self, PerProcess};
@@ -130,7 +131,7 @@ pub(super) fn wait_for_block(pool: &Pool) -> Option<Claim> {
         if pool.is_closed() || link.stuck_at.load(Ordering::Relaxed) == progress {
             return None;
         }
-        if let Some(claim) = pool.blocks.claim() {
+        if let Some(claim) = pool.blocks().claim() {
             return Some(claim);
         }
         let (mut waited, mut checked) = (Duration::ZERO, Duration::ZERO);

@@ -12,10 +12,12 @@ mod dump;
 mod flight;
 #[cfg(target_os = "linux")]
 mod flight_file;
+mod held_block;
 #[cfg(target_os = "linux")]
 mod launcher;
 #[cfg(target_os = "linux")]
 mod launcher_folder;
+mod memory;
 mod open_ranges;
 mod pool;
 mod registry;

@@ -33,7 +33,9 @@ pub(super) struct OpenRanges {
 #[derive(Clone, Copy)]
 struct Uncopied {
     label: &'static Label,
-    record: &'static [AtomicU64],
+    /// Where in the block its record ends, and how long that is.
+    end: usize,
+    words: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -78,14 +80,14 @@ impl OpenRanges {
         }
     }
 
-    /// Adds a range whose record is about to be written to a block, in at most [`MAX_COPY_WORDS`].
-    /// Returns whether it could.
+    /// Adds a range whose record is about to be written to the block, in at most [`MAX_COPY_WORDS`]
+    /// that stop at `end`. Returns whether it could.
     #[inline(always)]
-    pub(super) fn try_push(&mut self, label: &'static Label, record: &'static [AtomicU64]) -> bool {
+    pub(super) fn try_push(&mut self, label: &'static Label, end: usize, words: usize) -> bool {
         let Some(place) = self.uncopied.get_mut(self.uncopied_count) else {
             return false;
         };
-        *place = Some(Uncopied { label, record });
+        *place = Some(Uncopied { label, end, words });
         self.uncopied_count += 1;
         true
     }
@@ -116,9 +118,10 @@ impl OpenRanges {
     /// To be called before the thread leaves its block or its pool, and before `is_empty`, `push`,
     /// `pop`, `identify` and `copy`, which see only the ranges that have been copied.
     #[inline]
-    pub(super) fn copy_from_block(&mut self) {
+    pub(super) fn copy_from_block(&mut self, block: &[AtomicU64]) {
         for at in 0..std::mem::take(&mut self.uncopied_count) {
-            if let Some(Uncopied { label, record }) = self.uncopied[at]
+            if let Some(Uncopied { label, end, words }) = self.uncopied[at]
+                && let Some(record) = block.get(end - words..end)
                 && self.reserve()
             {
                 let word = |word: &AtomicU64| word.load(Ordering::Relaxed);

@@ -1,7 +1,6 @@
 //! One pool: its memory, and what the threads that write it share outside that memory.
 
 use std::io;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use annotate_trace::clock::ClockReading;
@@ -9,14 +8,14 @@ use annotate_trace::model::ProcessInfo;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::label::{LabelEntry, UNLISTED};
-use annotate_trace::pool::layout::Layout;
 
 use super::blocks::{Blocks, Claim};
 use super::clock;
+use super::memory::Memory;
 use super::slots::Slots;
 use crate::enabled::backend::recorder::process_info;
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::{os, report};
+use crate::enabled::sys::report;
 
 /// So many blocks that ended threads have left part-used wait for new threads.
 const SPARE_BLOCKS: usize = 16;
@@ -33,68 +32,7 @@ impl Role {
     pub(super) const ALL: [Self; 3] = [Self::Flight, Self::Launcher, Self::Tool];
 }
 
-/// A mapping of zeroes that is large enough for its layout.
-pub(super) struct Memory {
-    start: NonNull<u8>,
-    layout: Layout,
-    /// Whether a forked child has it too.
-    is_inherited: bool,
-}
-
-impl Memory {
-    pub(super) fn private(layout: Layout) -> Option<Self> {
-        Some(Self {
-            start: os::map_memory(layout.words().checked_mul(8)?)?,
-            layout,
-            is_inherited: true,
-        })
-    }
-
-    /// Creates a file at `path`, which stays locked for as long as it is mapped.
-    #[cfg(target_os = "linux")]
-    pub(super) fn in_file(
-        path: &std::path::Path,
-        layout: Layout,
-        is_inherited: bool,
-    ) -> io::Result<Self> {
-        let bytes = layout.words().checked_mul(8);
-        let start = os::map_new_file(path, bytes.ok_or(io::ErrorKind::OutOfMemory)?)?;
-        Ok(Self {
-            start,
-            layout,
-            is_inherited: is_inherited || !os::keep_from_children(start, layout.words() * 8),
-        })
-    }
-
-    /// Also gives the file in memory that is mapped, for a launcher. It stays locked while it is mapped.
-    #[cfg(target_os = "linux")]
-    pub(super) fn shared(layout: Layout, is_inherited: bool) -> io::Result<(Self, std::fs::File)> {
-        let bytes = layout.words().checked_mul(8);
-        let (start, file) = os::map_new_memory_file(bytes.ok_or(io::ErrorKind::OutOfMemory)?)?;
-        let memory = Self {
-            start,
-            layout,
-            is_inherited: is_inherited || !os::keep_from_children(start, layout.words() * 8),
-        };
-        Ok((memory, file))
-    }
-
-    fn bytes(&self) -> usize {
-        self.layout.words() * 8
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and whoever borrows from it holds its pool.
-        unsafe { os::unmap_memory(self.start, self.bytes()) };
-    }
-}
-
 pub(super) struct Pool {
-    /// These two borrow from `memory`, and so last only as long as the pool does.
-    pub(super) blocks: Blocks<'static>,
-    pub(super) slots: Slots<'static>,
     pub(super) role: Role,
     /// Tells it from the other pools of this process and its ancestors. Never 0.
     pub(super) serial: u32,
@@ -140,7 +78,7 @@ impl Pool {
     pub(super) fn new(role: Role, memory: Memory, id: u64, mut process: ProcessInfo) -> Self {
         static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
 
-        let (layout, began) = (memory.layout, clock::reading());
+        let (layout, began) = (memory.layout(), clock::reading());
         let since = began.nanos.saturating_sub(process.began_monotonic);
         (process.began_monotonic, process.began_wall) = (began.nanos, process.began_wall + since);
         let header = Header {
@@ -149,17 +87,9 @@ impl Pool {
             process,
             began_ticks: began.ticks,
         };
-        let all = NonNull::slice_from_raw_parts(memory.start.cast::<AtomicU64>(), layout.words());
-        // SAFETY: the mapping is aligned and this long, and any bits are an `AtomicU64`.
-        let words = unsafe { all.as_ref() };
+        let words = memory.words();
         header.encode(|at, word| words[at].store(word, Ordering::Release));
         Self {
-            blocks: Blocks {
-                words,
-                layout,
-                keeps_unread: role == Role::Launcher,
-            },
-            slots: Slots::in_pool(words, &layout),
             role,
             serial: LAST_SERIAL.fetch_add(1, Ordering::Relaxed) + 1,
             began,
@@ -178,13 +108,26 @@ impl Pool {
         Self::new(role, memory, process.began_wall, process)
     }
 
+    pub(super) fn blocks(&self) -> Blocks<'_> {
+        Blocks {
+            words: self.memory.words(),
+            layout: self.memory.layout(),
+            keeps_unread: self.role == Role::Launcher,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn slots(&self) -> Slots<'_> {
+        self.memory.slots()
+    }
+
     pub(super) fn address(&self) -> u64 {
-        self.memory.start.addr().get() as u64
+        self.memory.words().as_ptr().addr() as u64
     }
 
     /// One of the header's counters.
     pub(super) fn counter(&self, at: usize) -> &AtomicU64 {
-        &self.blocks.words[at]
+        &self.memory.words()[at]
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -195,23 +138,20 @@ impl Pool {
     #[cfg(target_os = "linux")]
     pub(super) fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
-        // SAFETY: the mapping is ours, and is reached only through atomics.
-        unsafe { os::replace_with_zeroes(self.memory.start, self.memory.bytes()) };
+        self.memory.discard();
     }
 
     /// # Safety
     ///
     /// This is a forked child, in which the pool is never used or dropped.
     pub(super) unsafe fn unmap_in_child(&self) {
-        if self.memory.is_inherited {
-            // SAFETY: the caller vouches for it.
-            unsafe { os::unmap_memory(self.memory.start, self.memory.bytes()) };
-        }
+        // SAFETY: the caller vouches for it.
+        unsafe { self.memory.unmap_in_child() };
     }
 
     /// Counts one more thread that owns a block, unless too few blocks would be left to take turns.
     pub(super) fn admit_thread(&self) -> bool {
-        let limit = self.blocks.layout.blocks * 3 / 4;
+        let limit = self.blocks().layout.blocks * 3 / 4;
         let one_more = |owned| (owned < limit).then_some(owned + 1);
         self.owned
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more)
@@ -247,7 +187,7 @@ impl Pool {
             end: (word >> 16) as u16,
             events: word as u16,
         };
-        Some((self.blocks.claim_on(spare.block as usize), spare))
+        Some((self.blocks().claim_on(spare.block as usize), spare))
     }
 
     pub(super) fn key(&self) -> PoolKey {
@@ -294,7 +234,7 @@ impl Pool {
             source: label.source,
             is_poll: label.is_poll,
         };
-        let Blocks { words, layout, .. } = self.blocks;
+        let Blocks { words, layout, .. } = self.blocks();
         let with_entry =
             |taken| Some(taken + entry.word_count()).filter(|&end| end <= layout.label_words);
         let offset = self
@@ -313,7 +253,7 @@ impl Pool {
 impl PoolBytes for Pool {
     fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         let (into, _) = into.as_chunks_mut();
-        let rest = self.blocks.words.get((offset / 8) as usize..);
+        let rest = self.memory.words().get((offset / 8) as usize..);
         let words = rest.and_then(|rest| rest.get(..into.len()));
         for (bytes, word) in into
             .iter_mut()

@@ -9,7 +9,8 @@ use annotate_trace::pool::attach::{Availability, LEASE, Refusal, Request, Word};
 use annotate_trace::pool::layout::Layout;
 
 use super::descriptor::{get, set};
-use super::pool::{Memory, Pool, Role};
+use super::memory::Memory;
+use super::pool::{Pool, Role};
 use super::{clock, registry};
 use crate::enabled::backend::recorder::process_info;
 use crate::enabled::sys::os;

@@ -40,9 +40,9 @@ struct Writer {
 
 /// A record's place and time in the only pool.
 struct Quick<'a> {
-    cursor: &'a mut Cursor,
+    cursor: &'a Cursor,
     thread: &'a mut ThreadNotes,
-    room: Room,
+    room: Room<'a>,
     ticks: u64,
 }
 
@@ -97,7 +97,7 @@ impl Writer {
             return None;
         }
         // SAFETY: `quick_version` is a version only while there is a cursor.
-        let cursor = unsafe { self.cursors[0].as_mut().unwrap_unchecked() };
+        let cursor = unsafe { self.cursors[0].as_ref().unwrap_unchecked() };
         let ticks = counter::read();
         Some(Quick {
             room: cursor.room(words, ticks)?,
@@ -110,10 +110,10 @@ impl Writer {
     /// Whatever does not go [`quickly`](Self::quickly) begins with this.
     fn catch_up(&mut self) {
         let version = self.version();
-        match version {
+        match &self.cursors[0] {
+            Some(cursor) if version != 0 => self.thread.open.copy_from_block(cursor.pool.block()),
             // A new thread has no block yet, and a child of a bare `clone` has lost its own.
-            0 => self.thread.open.forget_uncopied(),
-            _ => self.thread.open.copy_from_block(),
+            _ => self.thread.open.forget_uncopied(),
         }
         if version != self.known_version {
             self.renew_cursors();
@@ -239,7 +239,7 @@ impl Writer {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
         let quick = self.quickly(words)?;
         record.subject = quick.cursor.key.offset_of(label)?;
-        let is_kept = quick.thread.open.try_push(label, quick.room.words);
+        let is_kept = quick.thread.open.try_push(label, quick.room.end, words);
         is_kept.then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
         Some(())
@@ -290,7 +290,7 @@ impl Writer {
         record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
         Cursor::fill_slot(
-            cursor.pool.slots.claim_near(id.0)?,
+            cursor.pool.slots().claim_near(id.0)?,
             thread,
             id.0,
             room.words,
@@ -311,7 +311,7 @@ impl Writer {
         let ticks = self.make_room(RecordKind::Start, words.min(MAX_ROOM));
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
             record.subject = cursor.pool.offset_of(range.label);
-            match cursor.pool.slots.claim(id) {
+            match cursor.pool.slots().claim(id) {
                 Some(slot) => Cursor::fill_slot_shortened(slot, &self.thread, id, record, ticks),
                 None => without_slot |= no_slot_in(cursor.pool.role),
             }
@@ -329,7 +329,7 @@ impl Writer {
     fn try_end(&mut self, id: u64) -> Option<()> {
         let record = end_record(id);
         let quick = self.quickly(record.word_count() as usize)?;
-        let slot = quick.cursor.pool.slots.find_near(id)?;
+        let slot = quick.cursor.pool.slots().find_near(id)?;
         quick.cursor.has_start(quick.thread, slot).then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
         slot.free();
@@ -347,7 +347,7 @@ impl Writer {
                 cursor.append_end(&self.thread, id, record, ticks);
             } else {
                 cursor.append(record, ticks);
-                cursor.pool.slots.end_without_slot();
+                cursor.pool.slots().end_without_slot();
             }
         }
     }

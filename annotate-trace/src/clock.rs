@@ -11,7 +11,7 @@ const MIN_NANOS_APART: u64 = 1_000_000;
 const FRACTION_BITS: u32 = 48;
 
 /// Both clocks at one moment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ClockReading {
     /// The clock that records are stamped with.
     pub ticks: u64,
@@ -47,7 +47,7 @@ impl Segment {
 }
 
 /// Turns ticks into nanoseconds on the system's monotonic clock.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct TickConverter {
     /// In order of their ticks: the very first, and the latest.
     readings: VecDeque<ClockReading>,

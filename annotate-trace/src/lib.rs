@@ -1,8 +1,8 @@
 //! Traces as plain data and pure functions: no globals, system calls or `unsafe`.
 //!
 //! ```text
-//! records ── Replay ──────▶ events ──▶ EventSink: an Encoder, or the Summarizer
-//! a pool ─── PoolReader ──▶
+//! records ── Replay ───────────────▶ events ──▶ EventSink: an Encoder, or the Summarizer
+//! a pool ─── Collector ── Player ──▶
 //! ```
 //!
 //! Whatever a trace says of a process, its clocks and its labels is passed in, so a trace can be

@@ -136,6 +136,9 @@ pub struct RangeEnd<'a> {
     pub time: u64,
     /// Whether the recording ended before the range did.
     pub is_unfinished: bool,
+    /// Whether it has ended, or may have, at a time that was lost. It is then unfinished at the last
+    /// time at which it is known to have been open, and has no length.
+    pub is_lost: bool,
     /// What became known of the range after it began.
     pub details: Option<&'a Details>,
 }
@@ -145,10 +148,6 @@ pub struct RangeEnd<'a> {
 /// A thread's pushes, pops and marks come in order of time, and no end comes before its beginning.
 /// Start/end ranges lie on no thread's lane, so they may come in any order of time.
 pub trait EventSink {
-    /// From the reader of a pool: the clock's ticks in the record whose event comes next. Unlike
-    /// times, they give the exact order of one thread's events in several pools.
-    fn next_record_at(&mut self, _ticks: u64) {}
-
     /// A push/pop range begins.
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>);
 

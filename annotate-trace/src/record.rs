@@ -111,7 +111,7 @@ impl<Bytes> Clone for RecordIn<'_, Bytes> {
 impl<Bytes> Copy for RecordIn<'_, Bytes> {}
 
 /// Holds what a decoded record borrows.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Scratch {
     details: Details,
     text: Vec<u8>,

@@ -83,6 +83,7 @@ impl Program {
             begun_by: id,
             time: self.time,
             is_unfinished: false,
+            is_lost: false,
             details,
         };
         let Some(dynamic_name) = name else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use annotate_trace::device::{DEVICE_SUFFIX, lane_title};
-use annotate_trace::list::{grown_to, remove_newest};
+use annotate_trace::list::{grown_to, remove_newest, reset};
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
     ThreadInfo, TraceEvent,
@@ -285,5 +285,9 @@ impl<S: RangeSink> EventSink for Ranges<S> {
             open.range.thread = Some(Arc::clone(&info));
         }
         thread.info = Some(info);
+    }
+
+    fn forget_thread(&mut self, info: &ThreadInfo) {
+        reset(&mut self.threads, info.index);
     }
 }

@@ -63,33 +63,75 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
             "a saved summary keeps its self times, which leave out the other domains".to_owned(),
         );
     }
-    let is_other = |sum: &Sum| sum.identity().1.starts_with(OTHER_NAMES);
-    if summaries
-        .iter()
-        .any(|it| it.rows.len() > MAX_ROWS && it.rows.iter().any(is_other))
-    {
-        notes.push(format!(
-            "past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain"
-        ));
-    }
+    notes.extend(summaries.iter().find_map(Summary::note_on_shared_rows));
     Ok((summaries, notes))
+}
+
+impl Summary {
+    fn note_on_shared_rows(&self) -> Option<String> {
+        let is_other = |sum: &Sum| sum.identity().1.starts_with(OTHER_NAMES);
+        (self.rows.len() > MAX_ROWS && self.rows.iter().any(is_other)).then(|| {
+            format!(
+                "past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain"
+            )
+        })
+    }
+}
+
+/// The rows of summaries that come one after another. Those that have one name and place are added up.
+#[derive(Default)]
+pub(crate) struct Total {
+    sums: IndexMap<(String, String, String, u32, usize), Sum>,
+    pub(crate) note: Option<String>,
+}
+
+impl Total {
+    /// That of all processes in traces. It holds the summaries of only a few at a time.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn of(sources: &Sources) -> Result<Self> {
+        let mut total = Self::default();
+        sources.for_each(
+            |source| Ok(source.read(|| Summarizers::new(Unit::Process))?.done),
+            |summaries| {
+                total.add_all(&summaries);
+                Ok(())
+            },
+        )?;
+        Ok(total)
+    }
+
+    pub(crate) fn add_all(&mut self, summaries: &[Summary]) {
+        summaries.iter().for_each(|summary| self.add(summary));
+    }
+
+    fn add(&mut self, summary: &Summary) {
+        // Two sites of one process may be on one line, and then keep a row each.
+        let mut repeats = HashMap::new();
+        for sum in &summary.rows {
+            let identity @ (domain, name, module, line) = sum.identity();
+            let repeat = repeats.entry(identity).and_modify(|count| *count += 1);
+            let key = (
+                domain.into(),
+                name.into(),
+                module.into(),
+                line,
+                *repeat.or_insert(0),
+            );
+            self.sums.entry(key).or_default().add(sum);
+        }
+        self.note = self.note.take().or_else(|| summary.note_on_shared_rows());
+    }
+
+    pub(crate) fn into_sums(self) -> Vec<Sum> {
+        self.sums.into_values().collect()
+    }
 }
 
 /// Adds up the rows that have one name and place.
 pub(crate) fn add_up(summaries: &[Summary]) -> Vec<Sum> {
-    let mut sums: IndexMap<_, Sum> = IndexMap::new();
-    for summary in summaries {
-        // Two sites of one process may be on one line, and then keep a row each.
-        let mut repeats = HashMap::new();
-        for sum in &summary.rows {
-            let repeat = repeats
-                .entry(sum.identity())
-                .and_modify(|count| *count += 1)
-                .or_insert(0);
-            sums.entry((sum.identity(), *repeat)).or_default().add(sum);
-        }
-    }
-    sums.into_values().collect()
+    let mut total = Total::default();
+    total.add_all(summaries);
+    total.into_sums()
 }
 
 /// With the largest total first.
@@ -174,17 +216,17 @@ impl Sum {
 }
 
 /// The recorder's own summarizer, once for each process or thread.
-struct Summarizers {
+pub(crate) struct Summarizers {
     unit: Unit,
     /// It takes all that no thread's does.
     of_process: Summarizer,
-    /// By index, with the thread's label.
-    of_threads: BTreeMap<usize, (String, Summarizer)>,
-    done: Vec<Summary>,
+    /// By serial number, with the thread's label.
+    of_threads: BTreeMap<u64, (String, Summarizer)>,
+    pub(crate) done: Vec<Summary>,
 }
 
 impl Summarizers {
-    fn new(unit: Unit) -> Self {
+    pub(crate) fn new(unit: Unit) -> Self {
         Self {
             unit,
             of_process: Summarizer::default(),
@@ -195,7 +237,7 @@ impl Summarizers {
 
     /// A summarizer's table of threads is as long as the highest index, so each thread's gets 0.
     fn of_thread(&mut self, thread: &ThreadInfo) -> (&mut Summarizer, ThreadInfo) {
-        let entry = self.of_threads.entry(thread.index);
+        let entry = self.of_threads.entry(thread.serial);
         let (_, summarizer) =
             entry.or_insert_with(|| (thread_label(thread), Summarizer::default()));
         (summarizer, ThreadInfo::default())
@@ -249,7 +291,7 @@ impl EventSink for Summarizers {
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {
-        if let Some((label, _)) = self.of_threads.get_mut(&thread.index) {
+        if let Some((label, _)) = self.of_threads.get_mut(&thread.serial) {
             *label = thread_label(thread);
         }
     }

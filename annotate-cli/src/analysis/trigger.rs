@@ -1,9 +1,11 @@
-//! Watches events, as they come, for the first call of a name that takes too long.
+//! Watches events, as they come, for the first call of a name that takes too long, be it still open.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::pool::{Player, Round};
 use annotate_trace::quantity::parse_duration;
 use foldhash::HashMap;
 
@@ -36,78 +38,133 @@ impl Condition {
             }),
         }
     }
+}
 
-    /// What the triggers saw instead.
-    pub(crate) fn why_unmet(&self, triggers: &[Trigger]) -> String {
-        let Some(longest) = triggers.iter().filter_map(|it| it.longest).max() else {
-            let seen = triggers.iter().flat_map(|it| &it.other_names);
-            let no_match = names::no_match(&self.pattern, seen.map(String::as_str));
-            return format!("nothing is written, since {no_match}");
+pub(crate) struct Call {
+    /// Its copy of the library, and its number there.
+    key: (usize, EventId),
+    name: Box<str>,
+    pub(crate) start: u64,
+    /// While it is open, the time at which it was found to be too long.
+    pub(crate) end: u64,
+    pub(crate) is_open: bool,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.is_open {
+            "has been open for"
+        } else {
+            "took"
         };
-        format!(
-            "nothing is written, since no call of {} took over {}: the longest of {} took {}",
-            self.pattern,
-            time(self.longer_than),
-            count(triggers.iter().map(|it| it.calls).sum(), "call"),
-            time(longest),
-        )
+        write!(f, "{} {verb} {}", self.name, time(self.end - self.start))
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub(crate) name: String,
-    pub(crate) start: u64,
-    pub(crate) end: u64,
+pub(crate) struct Trigger {
+    /// One for each copy of the library.
+    players: Vec<Player>,
+    calls: Calls,
 }
 
-/// With no condition it does nothing.
-#[derive(Clone, Default)]
-pub(crate) struct Trigger {
-    condition: Option<Condition>,
+/// The calls of the condition's name.
+struct Calls {
+    condition: Condition,
     /// Calls that began earlier do not count.
     since: u64,
-    /// The open calls of the name.
-    open: HashMap<EventId, (Box<str>, u64)>,
-    call: Option<Call>,
-    calls: usize,
+    /// The copy whose events are coming.
+    copy: usize,
+    open: HashMap<(usize, EventId), (Box<str>, u64)>,
+    /// The first that has met the condition.
+    found: Option<Call>,
+    count: usize,
     longest: Option<u64>,
     /// Kept only until the name has been seen.
     other_names: BTreeSet<String>,
 }
 
 impl Trigger {
-    pub(crate) fn new(condition: Option<Condition>, since: u64) -> Self {
-        Self {
+    pub(crate) fn new(condition: Condition, since: u64) -> Self {
+        let calls = Calls {
             condition,
             since,
-            ..Self::default()
+            copy: 0,
+            open: HashMap::default(),
+            found: None,
+            count: 0,
+            longest: None,
+            other_names: BTreeSet::new(),
+        };
+        Self {
+            players: Vec::new(),
+            calls,
+        }
+    }
+
+    /// `rounds` has one for each copy, and brings all events before `now`.
+    pub(crate) fn play(&mut self, rounds: Vec<Round>, now: u64) {
+        let (players, calls) = (&mut self.players, &mut self.calls);
+        players.extend(rounds.iter().skip(players.len()).map(Player::new));
+        for (copy, round) in rounds.into_iter().enumerate() {
+            calls.copy = copy;
+            players[copy].play(round, calls);
+        }
+        let open = calls.open.iter();
+        let sure = open.filter(|&(&(copy, begun_by), _)| !players[copy].doubts(begun_by));
+        if let Some((&key, (name, start))) = sure.min_by_key(|(_, (_, start))| start) {
+            calls.judge(Call {
+                key,
+                name: name.clone(),
+                start: *start,
+                end: now.max(*start),
+                is_open: true,
+            });
         }
     }
 
     /// The first that has met the condition.
     pub(crate) fn call(&self) -> Option<&Call> {
-        self.call.as_ref()
+        self.calls.found.as_ref()
     }
 
-    /// When the oldest call began that may yet meet the condition.
-    pub(crate) fn oldest_open(&self) -> Option<u64> {
-        self.open.values().map(|&(_, start)| start).min()
+    /// No call that began earlier will meet the condition. An older one is open only because its end was lost.
+    pub(crate) fn earliest_start(&self, now: u64) -> u64 {
+        let starts = self.calls.open.values().map(|&(_, start)| start);
+        let limit = now.saturating_sub(self.calls.condition.longer_than);
+        starts.fold(now, u64::min).max(limit)
     }
 
+    /// What it saw instead.
+    pub(crate) fn why_unmet(&self) -> String {
+        let (calls, pattern) = (&self.calls, &self.calls.condition.pattern);
+        let Some(longest) = calls.longest else {
+            let seen = calls.other_names.iter().map(String::as_str);
+            return format!(
+                "nothing is written, since {}",
+                names::no_match(pattern, seen)
+            );
+        };
+        format!(
+            "nothing is written, since no call of {pattern} took over {}: the longest of {} took {}",
+            time(calls.condition.longer_than),
+            count(calls.count, "call"),
+            time(longest),
+        )
+    }
+}
+
+impl Calls {
     #[inline]
     fn begin(&mut self, range: &TraceEvent<'_>) {
-        let Some(condition) = &self.condition else {
-            return;
-        };
         let on_device = (range.device_track()).map(|_| [range.name(), DEVICE_SUFFIX].concat());
         if (range.label.is_poll && on_device.is_none()) || range.time < self.since {
             return;
         }
         let name = on_device.as_deref().unwrap_or(range.name());
-        if names::matches(&condition.pattern, name) {
-            self.open.insert(range.id, (name.into(), range.time));
-        } else if self.calls == 0
+        if names::matches(&self.condition.pattern, name) {
+            self.count += 1;
+            (self.open).insert((self.copy, range.id), (name.into(), range.time));
+        } else if self.count == 0
             && self.other_names.len() < MOST_NAMES
             && !self.other_names.contains(name)
         {
@@ -115,27 +172,33 @@ impl Trigger {
         }
     }
 
-    /// A call that is unfinished has taken at least that long.
     #[inline]
     fn finish(&mut self, end: RangeEnd<'_>) {
-        if let Some(condition) = &self.condition
-            && let Some((name, start)) = self.open.remove(&end.begun_by)
-        {
-            let length = end.time.saturating_sub(start);
-            self.calls += 1;
-            self.longest = self.longest.max(Some(length));
-            if length > condition.longer_than && self.call.is_none() {
-                self.call = Some(Call {
-                    name: name.into(),
-                    start,
-                    end: end.time,
-                });
-            }
+        let key = (self.copy, end.begun_by);
+        if let Some((name, start)) = self.open.remove(&key).filter(|_| !end.is_lost) {
+            self.judge(Call {
+                key,
+                name,
+                start,
+                end: end.time.max(start),
+                is_open: false,
+            });
+        }
+    }
+
+    fn judge(&mut self, call: Call) {
+        self.longest = self.longest.max(Some(call.end - call.start));
+        let is_wanted = match &self.found {
+            Some(found) => found.key == call.key && !call.is_open,
+            None => call.end - call.start > self.condition.longer_than,
+        };
+        if is_wanted {
+            self.found = Some(call);
         }
     }
 }
 
-impl EventSink for Trigger {
+impl EventSink for Calls {
     fn push(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
         self.begin(range);
     }

@@ -204,7 +204,7 @@ impl RangeSink for OpenRanges {
     }
 
     fn end_process(&mut self) {
-        let thread_of = |range: &Range| range.thread.as_ref().map(|thread| thread.index);
+        let thread_of = |range: &Range| range.thread.as_ref().map(|thread| thread.serial);
         let mut ranges = mem::take(&mut self.ranges);
         ranges.sort_by_key(|range| (thread_of(range), range.begun_by));
         for ranges in ranges.chunk_by(|a, b| a.thread.is_some() && thread_of(a) == thread_of(b)) {

@@ -254,6 +254,7 @@ impl ProcessEvents {
             begun_by,
             time: self.latest,
             is_unfinished: true,
+            is_lost: false,
             details: None,
         };
         let mut open_count = self.started_count;
@@ -341,6 +342,7 @@ fn end(begun_by: EventId, time: u64, arguments: &Arguments) -> RangeEnd<'_> {
         begun_by,
         time,
         is_unfinished: arguments.is_unfinished,
+        is_lost: false,
         details: arguments.details.get(),
     }
 }

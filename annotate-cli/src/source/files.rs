@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use tempfile::TempPath;
@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 
 #[cfg(target_os = "linux")]
 use super::live::snapshot;
-use super::pools::{PoolFile, PoolLog, ProcessLog, Spool};
+use super::pools::{PoolFile, ProcessLog, Spool};
+use super::process::key_of;
 use crate::present::some_of;
 
 pub(super) struct SourceFile {
@@ -42,7 +43,12 @@ impl SourceFile {
     }
 
     pub(super) fn open(&self) -> io::Result<impl Read> {
-        Ok(File::open(self.copy.as_deref().unwrap_or(&self.path))?.take(self.size))
+        Ok(File::open(self.place())?.take(self.size))
+    }
+
+    /// Where its bytes are.
+    fn place(&self) -> &Path {
+        self.copy.as_deref().unwrap_or(&self.path)
     }
 
     /// Whether it is a flame graph or a CSV of ranges that lies in a folder of traces.
@@ -91,31 +97,35 @@ fn snapshot(_: u32, _: &Spool) -> Result<ProcessLog> {
 
 /// Each copy of the library has a file of its own. The first file of a process stands for them all.
 fn read_flight_files(files: &mut [SourceFile], spool: &Spool) -> Result<()> {
-    let read = |file: &SourceFile| {
-        let pool = PoolFile::snapshot(file.copy.as_deref().unwrap_or(&file.path), spool);
-        pool.with_context(|| file.path.display().to_string())
-    };
-    let pools: Vec<_> = files.par_iter().map(read).collect::<Result<_>>()?;
-    let mut processes: IndexMap<_, (usize, Vec<PoolLog>)> = IndexMap::new();
-    for (index, pool) in pools.into_iter().enumerate() {
-        let Some(pool) = pool else { continue };
-        let (first, others) = processes
-            .entry(pool.process_key())
-            .or_insert((index, Vec::new()));
-        let began = pool.process.began_monotonic;
-        ensure!(
-            others
-                .iter()
-                .all(|other| other.process.began_monotonic != began),
-            "{} repeats the flight recording in {}, which would count twice",
-            files[index].path.display(),
-            files[*first].path.display(),
-        );
-        others.push(pool);
-        (files[index].logs, files[index].size) = (Some(Vec::new()), 0);
+    let name = |index: usize| files[index].path.display().to_string();
+    let read_header =
+        |index: usize| PoolFile::header(files[index].place()).with_context(|| name(index));
+    let headers: Vec<_> =
+        ((0..files.len()).into_par_iter().map(read_header)).collect::<Result<_>>()?;
+    let mut processes: IndexMap<_, IndexMap<u64, usize>> = IndexMap::new();
+    for (index, header) in headers.iter().enumerate() {
+        let Some(header) = header else { continue };
+        let pools = processes.entry(key_of(&header.process)).or_default();
+        if let Some(other) = pools.insert(header.process.began_monotonic, index) {
+            let (name, other) = (name(index), name(other));
+            bail!("{name} repeats the flight recording in {other}, which would count twice");
+        }
     }
-    for (first, pools) in processes.into_values() {
-        files[first].logs = Some(Vec::from_iter(ProcessLog::new(pools)));
+    let processes = Vec::from_iter(processes.into_values());
+    let read_pool =
+        |&index: &usize| PoolFile::snapshot(files[index].place()).with_context(|| name(index));
+    let read_process = |pools: &IndexMap<u64, usize>| {
+        let snapshots = pools.values().map(read_pool).collect::<Result<_>>()?;
+        Ok(ProcessLog::of_snapshots(snapshots, spool))
+    };
+    let logs: Vec<_> = processes
+        .par_iter()
+        .map(read_process)
+        .collect::<Result<_>>()?;
+    for (pools, mut log) in processes.into_iter().zip(logs) {
+        for index in pools.into_values() {
+            (files[index].logs, files[index].size) = (Some(Vec::from_iter(log.take())), 0);
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! file ──▶ padding ──▶ parts ──▶ (gzip ──▶ parts) ──▶ protobuf or json ──▶ events ──▶ selection ──▶ sink
-//! flight file or process ──▶ pools ──▶ events
+//! flight file or process ──▶ pools ──────────────────────────────────────────────▶ selection ──▶ sink
 //! ```
 
 mod arguments;
@@ -15,6 +15,7 @@ mod labels;
 mod limits;
 #[cfg(target_os = "linux")]
 pub(crate) mod live;
+mod notes;
 mod padding;
 mod parts;
 #[cfg_attr(
@@ -27,26 +28,27 @@ mod protobuf;
 mod refusal;
 mod saved_summary;
 mod selection;
+mod window;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use annotate_trace::file_kind::FileKind;
 use anyhow::{Context, Result, bail};
-use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
 use self::files::SourceFile;
 use self::labels::OldFutures;
+use self::notes::Notes;
 use self::refusal::NoTrace;
-use self::selection::Selected;
+use self::selection::Selector;
 use crate::present::{Progress, some_of};
 
 pub(crate) use files::parse_pid;
 #[cfg(target_os = "linux")]
-pub(crate) use pools::ProcessLog;
+pub(crate) use pools::{ProcessLog, Spool};
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
 pub(crate) use selection::Selection;
 
@@ -232,46 +234,40 @@ impl Sources {
 
     /// What an answer from these files lacks.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let mut subjects: IndexMap<&str, Vec<String>> = IndexMap::new();
-        let mut note = |text, subject| subjects.entry(text).or_default().push(subject);
+        let mut notes = Notes::default();
         let counts_summaries = self.counts_summaries();
         for (index, known) in self.files.iter().enumerate() {
             let (name, Some(contents)) = (self.name(index), known.contents.get()) else {
                 continue;
             };
             let Some(contents) = contents else {
-                note("passed over, as no trace or summary", name);
+                notes.add("passed over, as no trace or summary", name);
                 continue;
             };
             if !contents.summaries.is_empty() && !counts_summaries {
-                note("passed over, as a summary among traces", name.clone());
+                notes.add("passed over, as a summary among traces", name.clone());
             } else if contents.summaries.iter().any(|summary| !summary.is_final) {
-                note("the summary was saved before its run ended", name.clone());
+                notes.add("the summary was saved before its run ended", name.clone());
             }
             if contents.has_nameless_trace {
-                note("a trace was cut short before its first event", name.clone());
+                notes.add("a trace was cut short before its first event", name.clone());
             }
             for (process, extent) in &contents.processes {
                 let subject = match contents.processes.len() {
                     1 => name.clone(),
                     _ => format!("{} in {name}", process.label()),
                 };
-                if extent.is_cut_short {
-                    let text = "the trace was cut short, and ranges that are open when it ends count up to there";
-                    note(text, subject.clone());
-                }
-                extent
-                    .left_out
-                    .iter()
-                    .for_each(|text| note(text, subject.clone()));
+                notes.add_those_of(extent, &subject);
             }
         }
-        let notes = subjects
-            .into_iter()
-            .map(|(text, subjects)| format!("{}: {text}", some_of(&subjects)));
+        let traced = self.contents().flat_map(|(_, contents)| &contents.domains);
+        let saved = self
+            .summaries()
+            .flat_map(|(_, it)| it.rows.iter().map(|row| &row.domain));
         notes
+            .into_lines()
             .chain(self.note_on_overlap())
-            .chain(self.notes_on_domains())
+            .chain(self.selection.complaints(traced.chain(saved)))
             .collect()
     }
 
@@ -289,18 +285,6 @@ impl Sources {
             let (_, other) = latest_ends.insert(key, (last, index)).filter(|&(end, _)| first < end)?;
             let (name, other, process) = (self.name(index), self.name(other), process.label());
             Some(format!("{other} and {name} both have {process} at one time: ranges that are in both count twice"))
-        })
-    }
-
-    fn notes_on_domains(&self) -> Vec<String> {
-        let traced = self.contents().flat_map(|(_, contents)| &contents.domains);
-        let saved = self
-            .summaries()
-            .flat_map(|(_, it)| it.rows.iter().map(|row| &row.domain));
-        let used = BTreeSet::from_iter(traced.chain(saved).map(String::as_str));
-        let filter = self.selection.domains.as_ref();
-        filter.map_or(Vec::new(), |it| {
-            it.complaints("--domains", &Vec::from_iter(used))
         })
     }
 
@@ -383,25 +367,19 @@ impl Source<'_> {
         if std::mem::replace(&mut self.has_been_read, true) {
             self.progress.lengthen(file.size);
         }
-        let mut selected;
-        let mut to = Destination {
-            sink: match selection.keeps_all() {
-                true => sink,
-                false => {
-                    selected = Selected::new(selection, *window_start, sink);
-                    &mut selected
-                }
-            },
-            contents: Contents {
+        let (result, contents) = Selector::new(selection, *window_start).before(sink, |sink| {
+            let contents = Contents {
                 old_futures,
                 ..Contents::default()
-            },
-        };
-        let result = match &file.logs {
-            Some(logs) => logs.iter().try_for_each(|log| log.read(&mut to)),
-            None => content::read(&mut self.progress.watch(file.open()?), &mut to),
-        };
-        let contents = to.contents;
+            };
+            let mut to = Destination { sink, contents };
+            let result = match &file.logs {
+                Some(logs) => logs.iter().try_for_each(|log| Ok(log.read(&mut to)?)),
+                None => (file.open().map_err(Into::into))
+                    .and_then(|file| content::read(&mut self.progress.watch(file), &mut to)),
+            };
+            (result, to.contents)
+        });
         let must_be_trace = !file.is_from_folder
             || !contents.processes.is_empty()
             || (file.size > 0 && FileKind::of(&file.path) == Some(FileKind::Protobuf));

@@ -26,6 +26,18 @@ impl Process {
         }
     }
 
+    /// From a pool's header.
+    pub(super) fn of_pool(info: &ProcessInfo) -> Self {
+        Self {
+            wall_offset: info.began_wall.checked_sub(info.began_monotonic),
+            info: ProcessInfo {
+                began_wall: 0,
+                began_monotonic: 0,
+                ..info.clone()
+            },
+        }
+    }
+
     /// From a title such as `app (rank 3 on node07)`.
     pub(crate) fn rank(&self) -> Option<u64> {
         let (_, rest) = self.info.title.rsplit_once(" (rank ")?;
@@ -39,6 +51,13 @@ impl Process {
             pid => format!("{} {pid}", self.info.title),
         }
     }
+}
+
+/// What the pools of one process have in common, even across `exec`.
+pub(super) type ProcessKey = (String, u32, String);
+
+pub(super) fn key_of(process: &ProcessInfo) -> ProcessKey {
+    (process.host.clone(), process.pid, process.identity.clone())
 }
 
 /// Its name and its id.

@@ -1,26 +1,26 @@
 //! The flags that choose which events are read, and the sink that applies them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use annotate_trace::domain_filter::DomainFilter;
 use annotate_trace::filter::MinDuration;
 use annotate_trace::format::LeftOut;
-use annotate_trace::list::{grown_to, remove_newest};
-use annotate_trace::model::{
-    Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
-};
+use annotate_trace::list::grown_to;
+use annotate_trace::model::{DomainId, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::readable;
 use anyhow::{Result, ensure};
 
 use super::process::{Extent, Process, TraceSink};
+use super::window::{Window, WindowFilter};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "What is read")]
 pub(crate) struct Selection {
     /// Only these domains: NAME, PREFIX*, -NAME or -PREFIX*, with commas
     #[arg(long, value_name = "LIST", allow_hyphen_values = true, value_parser = DomainFilter::parse)]
-    pub(super) domains: Option<DomainFilter>,
+    domains: Option<DomainFilter>,
     /// Only ranges that begin this long after the first event, or later
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub(super) from: Option<Duration>,
@@ -47,6 +47,13 @@ impl Selection {
             .is_none_or(|filter| filter.decide(name) != Some(false))
     }
 
+    /// The notes on the parts of `--domains` that match none of those `used`.
+    pub(super) fn complaints<'a>(&self, used: impl Iterator<Item = &'a String>) -> Vec<String> {
+        let used = Vec::from_iter(BTreeSet::from_iter(used.map(String::as_str)));
+        let filter = self.domains.as_ref();
+        filter.map_or(Vec::new(), |it| it.complaints("--domains", &used))
+    }
+
     pub(crate) fn has_domains(&self) -> bool {
         self.domains.is_some()
     }
@@ -64,7 +71,7 @@ impl Selection {
         self.has_window() || self.min_duration.is_some()
     }
 
-    pub(super) fn keeps_all(&self) -> bool {
+    fn keeps_all(&self) -> bool {
         self.domains.is_none() && !self.needs_ranges()
     }
 
@@ -109,128 +116,123 @@ fn nanos(duration: Duration) -> u64 {
 }
 
 /// Passes on what a recording would have held that had those domains, ran for that window, and had
-/// that minimum duration.
-pub(super) struct Selected<'a> {
+/// that minimum duration. [`before`](Self::before) joins it to a sink.
+pub(super) struct Selector<'a> {
     selection: &'a Selection,
-    from: u64,
-    to: u64,
     /// By domain: whether it is kept.
     domains: Vec<Option<bool>>,
-    /// By thread: its open ranges that are kept.
-    kept: Vec<Vec<EventId>>,
+    window: WindowFilter,
     min_duration: Option<MinDuration>,
-    sink: &'a mut dyn TraceSink,
 }
 
-impl<'a> Selected<'a> {
+impl<'a> Selector<'a> {
     /// `start` is the time of the first event of all sources.
-    pub(super) fn new(selection: &'a Selection, start: u64, sink: &'a mut dyn TraceSink) -> Self {
+    pub(super) fn new(selection: &'a Selection, start: u64) -> Self {
         let (from, to) = selection.window(start);
-        Self {
-            selection,
+        let window = Window {
             from,
             to,
+            keeps_open: false,
+        };
+        Self {
+            selection,
             domains: Vec::new(),
-            kept: Vec::new(),
+            window: WindowFilter::new(window),
             min_duration: None,
-            sink,
         }
     }
 
-    fn keeps(&mut self, event: &TraceEvent<'_>) -> bool {
-        let is_kept = grown_to(&mut self.domains, event.label.domain.index())
-            .get_or_insert_with(|| self.selection.keeps_domain(&event.label.domain_name));
-        *is_kept && (self.from..=self.to).contains(&event.time)
+    /// Has `read` give events for `sink`.
+    pub(super) fn before<T>(
+        &mut self,
+        sink: &mut dyn TraceSink,
+        read: impl FnOnce(&mut dyn TraceSink) -> T,
+    ) -> T {
+        match self.selection.keeps_all() {
+            true => read(sink),
+            false => read(&mut Selected { by: self, sink }),
+        }
+    }
+}
+
+struct Selected<'a, 'b> {
+    by: &'b mut Selector<'a>,
+    sink: &'b mut dyn TraceSink,
+}
+
+impl Selected<'_, '_> {
+    fn keeps(&mut self, label: &LabelInfo) -> bool {
+        *grown_to(&mut self.by.domains, label.domain.index())
+            .get_or_insert_with(|| self.by.selection.keeps_domain(&label.domain_name))
     }
 
     fn send(&mut self, event: impl FnOnce(&mut dyn EventSink)) {
-        match &mut self.min_duration {
-            Some(filter) => event(&mut filter.before(self.sink)),
-            None => event(self.sink),
+        let window = &mut self.by.window;
+        match &mut self.by.min_duration {
+            Some(filter) => event(&mut window.before(&mut filter.before(self.sink))),
+            None => event(&mut window.before(self.sink)),
         }
-    }
-
-    /// A range that outlasts the window is unfinished at its end.
-    fn send_end(
-        &mut self,
-        end: RangeEnd<'_>,
-        event: impl FnOnce(&mut dyn EventSink, RangeEnd<'_>),
-    ) {
-        if end.time <= self.to {
-            return self.send(|sink| event(sink, end));
-        }
-        // Its late fields may have come after the window.
-        let details = end.details.map(|details| Details {
-            range_id: details.range_id,
-            ..Details::default()
-        });
-        let end = RangeEnd {
-            begun_by: end.begun_by,
-            time: self.to,
-            is_unfinished: true,
-            details: details.as_ref().and_then(Details::get),
-        };
-        self.send(|sink| event(sink, end));
     }
 }
 
-impl TraceSink for Selected<'_> {
+impl TraceSink for Selected<'_, '_> {
     fn begin_process(&mut self, process: &Process) {
-        (self.domains, self.kept) = (Vec::new(), Vec::new());
-        self.min_duration = self.selection.min_duration.map(nanos).map(MinDuration::new);
+        let by = &mut *self.by;
+        (by.domains, by.window) = (Vec::new(), WindowFilter::new(by.window.window));
+        by.min_duration = by.selection.min_duration.map(nanos).map(MinDuration::new);
         self.sink.begin_process(process);
     }
 
     fn end_process(&mut self, process: &Process, extent: &Extent) {
-        if let Some(filter) = &mut self.min_duration {
+        if let Some(filter) = &mut self.by.min_duration {
             while !filter.release_old_ranges(u64::MAX, self.sink) {}
         }
         self.sink.end_process(process, extent);
     }
 }
 
-impl EventSink for Selected<'_> {
+impl EventSink for Selected<'_, '_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        if self.keeps(range) {
-            grown_to(&mut self.kept, thread.index).push(range.id);
+        if self.keeps(range.label) {
             self.send(|sink| sink.push(thread, range));
         }
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        let kept = grown_to(&mut self.kept, thread.index);
-        if kept.last() >= Some(&end.begun_by)
-            && remove_newest(kept, |&id| id == end.begun_by).is_some()
-        {
-            self.send_end(end, |sink, end| sink.pop(thread, domain, end));
+        if self.by.domains.get(domain.index()) == Some(&Some(true)) {
+            self.send(|sink| sink.pop(thread, domain, end));
         }
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        if self.keeps(range) {
+        if self.keeps(range.label) {
             self.send(|sink| sink.start(thread, range));
         }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        if self.keeps(start) {
-            self.send_end(end, |sink, end| sink.end(start, end));
+        if self.keeps(start.label) {
+            self.send(|sink| sink.end(start, end));
         }
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if self.keeps(mark) {
+        if self.keeps(mark.label) {
             self.send(|sink| sink.mark(thread, mark));
         }
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        if self.keeps(sample) {
+        if self.keeps(sample.label) {
             self.send(|sink| sink.counter(thread, sample));
         }
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {
         self.send(|sink| sink.rename_thread(thread));
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        self.send(|sink| sink.forget_thread(thread));
     }
 }

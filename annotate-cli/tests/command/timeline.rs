@@ -224,6 +224,7 @@ impl Timeline {
             begun_by,
             time: range.end,
             is_unfinished: false,
+            is_lost: false,
             details: range.thread.and(id.get()),
         };
         match range.thread {

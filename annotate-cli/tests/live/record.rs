@@ -1,6 +1,6 @@
 //! What `annotate record` keeps, and when it ends.
 
-use annotate_tests::trace::Trace;
+use annotate_tests::trace::{Ending, Trace};
 use annotate_tests::{Program, sleep, wait_until};
 
 use crate::folder::{Folder, select};
@@ -144,15 +144,57 @@ fn a_when_that_does_not_trip_writes_nothing_and_says_what_it_saw() {
 }
 
 #[test]
-fn a_call_that_never_returns_trips_when_at_the_end() {
+fn a_call_that_never_returns_trips_when_and_only_its_window_is_kept() {
     let (folder, mut host) = (Folder::new(), Host::start(watched("serve")));
     let tool = host.attach(&folder, "record --when lookup>500ms -o out.json");
     host.say("600000");
-    sleep(1500);
-    tool.signal(libc::SIGINT);
-    assert!(tool.wait().status.success());
+    let outcome = tool.wait();
+    assert!(outcome.status.success(), "{outcome}");
+    assert_has(&outcome.stderr, &["lookup has been open for"]);
     assert_eq!(
         folder.rows("stacks out.json", "name").last().unwrap(),
         "lookup"
+    );
+}
+
+#[test]
+fn a_recording_is_as_long_as_was_asked_however_far_the_tool_is_behind() {
+    let (folder, host) = (Folder::new(), Host::start(watched("requests")));
+    folder.run(&format!("record -d 300ms -p {} -o out.pftrace", host.pid()));
+    let (mut first, mut last) = (i64::MAX, 0);
+    Trace::stream(folder.join("out.pftrace"), Ending::Complete, |_, slice| {
+        (first, last) = (first.min(slice.start), last.max(slice.end.unwrap()));
+    });
+    assert!(
+        (1..=3 * SECOND / 10).contains(&(last - first)),
+        "{}",
+        last - first
+    );
+}
+
+#[test]
+fn ranges_whose_ends_are_lost_get_no_length() {
+    let (folder, mut host) = (Folder::new(), Host::start(watched("requests")));
+    let tool = host.attach(&folder, "record --pool-size 100k --format csv");
+    for _ in 0..5 {
+        sleep(100);
+        send(tool.id(), libc::SIGSTOP);
+        sleep(200);
+        send(tool.id(), libc::SIGCONT);
+    }
+    host.say("exit");
+    let longest: u64 = host.0.read_line().parse().unwrap();
+    let outcome = tool.wait();
+    assert_has(&outcome.stderr, &["ranges whose ends were lost"]);
+    let rows = select(&outcome.stdout, "name,p50_ns,max_ns");
+    let row = rows
+        .iter()
+        .find_map(|it| it.strip_prefix("request|"))
+        .unwrap();
+    let [median, max] = [0, 1].map(|at| row.split('|').nth(at).unwrap().parse::<u64>().unwrap());
+    // The program's own clock and the recording's may differ by a little.
+    assert!(
+        median >= 1_900_000 && max <= longest + longest / 100,
+        "{longest}: {outcome}"
     );
 }

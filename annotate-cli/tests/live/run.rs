@@ -1,5 +1,6 @@
 //! `annotate run`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::os::fd::AsRawFd;
@@ -11,7 +12,9 @@ use annotate_tests::trace::{Ending, Kind, Number, Trace};
 use annotate_tests::{Program, command_line, sleep, wait_until};
 
 use crate::folder::{FORMATS, Folder};
-use crate::host::{ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, text};
+use crate::host::{
+    ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, text, tree,
+};
 
 fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
     launcher(folder, flags)
@@ -342,25 +345,112 @@ fn launchers_with_one_path_replace_an_old_trace_but_not_each_others() {
 }
 
 #[test]
-fn without_room_for_temporary_files_the_command_runs_on_and_the_loss_is_told() {
+fn a_summary_needs_no_temporary_file() {
     let folder = Folder::new();
     let program = run(&folder, "--pool-size 100k", "ticks 50000 1");
     let outcome = program.env("TMPDIR", folder.join("missing")).run();
+    assert_eq!(calls(&outcome.stderr, "tick"), 50_000);
+    assert!(!outcome.stderr.contains("annotate: "), "{outcome}");
+}
+
+/// The calls of `tick` in the summary, and the events that a note counts as past the spool's end.
+#[track_caller]
+fn kept_and_refused(stderr: &str) -> (u64, u64) {
+    let (before, _) = stderr
+        .split_once(" events after the temporary file")
+        .expect("a note");
+    let refused = before.rsplit(' ').next().unwrap().parse().unwrap();
+    (calls(stderr, "tick"), refused)
+}
+
+#[test]
+fn without_room_for_temporary_files_the_command_runs_on_and_the_loss_is_counted() {
+    let folder = Folder::new();
+    let program = run(&folder, "--pool-size 100k -o out.pftrace", "ticks 50000 1");
+    let outcome = program.env("TMPDIR", folder.join("missing")).run();
     assert_has(
         &outcome.stderr,
-        &["temporary file in", "missing", "cut short"],
+        &["missing could take no more", "cut short"],
     );
-    assert!((1..50_000).contains(&calls(&outcome.stderr, "tick")));
+    let (kept, refused) = kept_and_refused(&outcome.stderr);
+    assert!(kept > 0 && kept + refused == 50_000, "{outcome}");
+    assert_eq!(
+        folder.rows("report out.pftrace", "calls"),
+        [kept.to_string()]
+    );
+}
+
+#[test]
+#[ignore = "needs unshare: run scripts/real-tools"]
+fn a_recording_ends_while_its_disk_has_room_for_the_trace_and_for_the_command() {
+    for (variables, out) in [
+        ("-u TMPDIR", "small/out.json"),
+        ("TMPDIR=small", "out.json"),
+    ] {
+        let folder = Folder::new();
+        let script = format!(
+            r#"mkdir small && mount -t tmpfs -o size=8m tmpfs small &&
+            env {variables} "$0" run --pool-size 100k -o {out} -- sh -c \
+                '"$0" ticks 400000 1 && sleep 0.3 && head -c 3500000 /dev/zero >small/own && rm small/own' "$1" &&
+            "$0" report {out} 2>/dev/null"#
+        );
+        let unshare = Program::tool("unshare").args(["-rm", "sh", "-c", &script, ANNOTATE]);
+        let outcome = unshare.arg(text(&WATCHED)).current_dir(folder.path()).run();
+        assert_has(&outcome.stderr, &["too little is free in", "small"]);
+        let (kept, refused) = kept_and_refused(&outcome.stderr);
+        assert_eq!(
+            (calls(&outcome.stdout, "tick"), kept + refused),
+            (kept, 400_000)
+        );
+    }
 }
 
 #[test]
 fn a_limit_on_the_size_of_files_does_not_kill_the_launcher() {
-    let script =
-        format!("ulimit -f 2000; exec {ANNOTATE} run --pool-size 100k -- \"$0\" ticks 200000 1");
-    let outcome = Program::tool("sh")
-        .args(["-c", &script, text(&WATCHED)])
-        .run();
+    let script = format!(
+        "ulimit -f 4000; exec {ANNOTATE} run --pool-size 100k -o out.pftrace.gz -- \"$0\" ticks 200000 1"
+    );
+    let (folder, shell) = (Folder::new(), Program::tool("sh").args(["-c", &script]));
+    let outcome = shell.arg(text(&WATCHED)).current_dir(folder.path()).run();
     assert_has(&outcome.stderr, &["File too large", "Summary of watched"]);
+}
+
+#[test]
+fn a_program_that_runs_itself_again_has_one_row() {
+    for flags in ["", "-o out.pftrace"] {
+        let folder = Folder::new();
+        let outcome = run(&folder, flags, "stages 40").run();
+        assert_has(&outcome.stderr, &["Summary of watched, pid"]);
+        assert_eq!(calls(&outcome.stderr, "stage"), 40);
+        if !flags.is_empty() {
+            assert_eq!(tree(&folder), ["stage|40"]);
+        }
+    }
+}
+
+#[test]
+fn the_summary_is_the_same_with_a_trace_and_without() {
+    let script = format!(
+        "\"$0\" tour; sleep 2; \"$0\" workers 100; \"$0\" plugin {} 5; true",
+        text(&PLUGIN)
+    );
+    for (flags, has_tour, has_ticks) in [
+        ("", true, true),
+        ("--from 1900ms", false, true),
+        ("--to 1900ms", true, false),
+        ("--domains db,plugin,typo", false, false),
+    ] {
+        let answer = |flags: &str| {
+            let stderr = run_script(&Folder::new(), flags, &script).run().stderr;
+            let lines = stderr.lines().filter(|line| !line.contains("wrote out"));
+            let start = |line: &str| Vec::from_iter(line.split_whitespace().take(3)).join(" ");
+            BTreeSet::from_iter(lines.map(start))
+        };
+        let (alone, with_trace) = (answer(flags), answer(&format!("{flags} -o out.pftrace")));
+        assert_eq!(alone, with_trace);
+        let has = ["default tour 1", "default tick 300"].map(|row| alone.contains(row));
+        assert_eq!(has, [has_tour, has_ticks], "{flags}: {alone:?}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ const LEAST_JUMP: i128 = 100_000_000;
 const MAX_NANOS: u64 = u64::MAX / 4;
 
 /// What the spans so far have shown of one device's clock.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Alignment(Option<Latest>);
 
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,7 @@ struct Latest {
 }
 
 /// Where the span before on one track ended: on the device's clock, and on the host's.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Queue(Option<(u64, u64)>);
 
 impl Alignment {

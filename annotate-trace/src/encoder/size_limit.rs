@@ -120,6 +120,7 @@ impl Joined<'_> {
             begun_by: end.begun_by,
             time: end.time.min(self.limit.latest),
             is_unfinished: end.is_unfinished || is_after_cut,
+            is_lost: end.is_lost,
             details: details.as_ref().and_then(Details::get),
         };
         write(&mut *self.file.format, end);

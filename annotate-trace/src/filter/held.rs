@@ -4,7 +4,7 @@ use crate::list::grown_to;
 use crate::model::{Details, EventId, LabelId, LabelInfo, Number, TraceEvent};
 
 /// A [`TraceEvent`] that borrows nothing.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HeldEvent {
     pub(super) id: EventId,
     label: LabelId,
@@ -23,7 +23,7 @@ impl HeldEvent {
 }
 
 /// A copy of each label that held events refer to.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Labels(Vec<Option<Box<LabelInfo>>>);
 
 impl Labels {

@@ -198,6 +198,7 @@ impl EventSink for Joined<'_> {
                     begun_by: end.begun_by,
                     time: end.time,
                     is_unfinished: end.is_unfinished,
+                    is_lost: end.is_lost,
                     details: None,
                 },
                 details: end.details.cloned().map(Box::new),

@@ -55,6 +55,7 @@ impl EventSink for Joined<'_> {
             begun_by: range.id,
             time: range.time,
             is_unfinished: false,
+            is_lost: false,
             details: None,
         };
         self.sink.pop(thread, LANE, end);
@@ -76,6 +77,7 @@ impl EventSink for Joined<'_> {
                 begun_by: newer.id,
                 time: end.time,
                 is_unfinished: false,
+                is_lost: false,
                 details: Some(&split),
             };
             self.sink.pop(thread, LANE, end_of_part);

@@ -24,6 +24,8 @@ pub enum LeftOut {
     OuterRanges(u64),
     /// This many open start/end ranges, whose beginnings were lost and for which a pool had no slot.
     WithoutSlot(u64),
+    /// This many ranges, whose beginnings are known and whose ends are lost.
+    WithoutEnd(u64),
     /// What was in this many damaged blocks of a pool.
     DamagedBlocks(u64),
     /// The last events of a process whose trace was cut short.
@@ -48,6 +50,7 @@ impl fmt::Display for LeftOut {
             Self::WithoutSlot(count) => {
                 write!(f, "{count} open start/end ranges that found no slot")
             }
+            Self::WithoutEnd(count) => write!(f, "{count} ranges whose ends were lost"),
             Self::DamagedBlocks(count) => write!(f, "the events of {count} damaged blocks"),
             Self::AfterCut => f.write_str("events after the trace was cut short"),
         }?;

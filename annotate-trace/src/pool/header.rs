@@ -27,6 +27,8 @@ pub struct Header {
     pub process: ProcessInfo,
     /// The records' clock at `process.began_monotonic`.
     pub began_ticks: u64,
+    /// The same for the copies of the library in a process, and another after `exec`. May be 0.
+    pub program: u64,
 }
 
 impl Header {
@@ -46,6 +48,7 @@ impl Header {
             self.began_ticks,
             process.began_monotonic,
             process.began_wall,
+            self.program,
         ];
         (1..).zip(numbers).for_each(|(at, word)| put(at, word));
         let mut at = TEXTS;
@@ -86,6 +89,13 @@ impl Header {
         Ok(self.process.began_wall.saturating_add(age))
     }
 
+    /// The process's monotonic clock at `wall` nanoseconds since 1970, in whatever time namespace
+    /// it is. It is off by as much as the wall clock has been set since the pool began.
+    pub fn monotonic_at(&self, wall: u64) -> u64 {
+        let age = wall.saturating_sub(self.process.began_wall);
+        self.process.began_monotonic.saturating_add(age)
+    }
+
     fn decode(words: &[u64]) -> Option<Self> {
         let length = |at: usize| usize::try_from(words[at]).ok();
         let time = |at: usize| Some(words[at]).filter(|&time| time <= MAX_TIME);
@@ -107,6 +117,7 @@ impl Header {
                 began_wall: time(10)?,
             },
             began_ticks: words[8],
+            program: words[11],
         };
         (words[1] == VERSION && header.layout.is_possible()).then_some(header)
     }

@@ -29,7 +29,22 @@ pub struct LabelEntry<'a> {
     pub is_poll: bool,
 }
 
-impl LabelEntry<'_> {
+impl<'a> LabelEntry<'a> {
+    pub(super) fn of(label: &'a LabelInfo) -> Self {
+        Self {
+            domain: label.domain,
+            domain_name: &label.domain_name,
+            name: label.name.as_deref(),
+            category: label.category.as_deref(),
+            source: label.source.as_ref().map(|source| SourceLocation {
+                module: &*source.module,
+                file: &*source.file,
+                line: source.line,
+            }),
+            is_poll: label.is_poll,
+        }
+    }
+
     fn texts(&self) -> [Option<&str>; 5] {
         [
             Some(self.domain_name),
@@ -139,21 +154,25 @@ impl Labels {
             return None;
         }
         self.words_read += length;
-        let words = read_words(pool, layout.label(offset), length).ok()?;
-        let (numbers, mut texts) = (words[1], &words[2..]);
-        let mut next = || take_text(&mut texts);
-        Some(LabelInfo {
-            id,
-            domain: DomainId(numbers as u16),
-            domain_name: next()??,
-            name: next()?,
-            category: next()?,
-            source: (next()?.zip(next()?)).map(|(module, file)| SourceLocation {
-                module,
-                file,
-                line: (numbers >> LINE_SHIFT) as u32,
-            }),
-            is_poll: numbers & IS_POLL != 0,
-        })
+        decode(id.0, &read_words(pool, layout.label(offset), length).ok()?)
     }
+}
+
+/// Reads what [`LabelEntry::encode`] gave. `None` if that is damaged.
+pub(super) fn decode(id: u32, words: &[u64]) -> Option<LabelInfo> {
+    let (&[_, numbers], mut texts) = words.split_first_chunk()?;
+    let mut next = || take_text(&mut texts);
+    Some(LabelInfo {
+        id: LabelId(id),
+        domain: DomainId(numbers as u16),
+        domain_name: next()??,
+        name: next()?,
+        category: next()?,
+        source: (next()?.zip(next()?)).map(|(module, file)| SourceLocation {
+            module,
+            file,
+            line: (numbers >> LINE_SHIFT) as u32,
+        }),
+        is_poll: numbers & IS_POLL != 0,
+    })
 }

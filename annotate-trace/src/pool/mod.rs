@@ -4,22 +4,29 @@
 //! describes the format and the protocols.
 //!
 //! ```text
-//! PoolBytes ── Fetcher ──▶ chunks ── Splitter ──▶ segments ── Player ──▶ EventSink
+//! PoolBytes ── Collector (Fetcher, Splitter) ──▶ rounds of segments ── Player ──▶ EventSink
 //! ```
 
 pub mod attach;
 mod bytes;
+mod collector;
 pub mod fetch;
 pub mod header;
 pub mod label;
 pub mod launcher;
 pub mod layout;
+mod losses;
 pub mod note;
 mod player;
-mod reader;
+mod round;
 mod segment;
 mod slots;
+mod threads;
 mod timeline;
 
 pub use bytes::{PoolBytes, PoolError};
-pub use reader::{Losses, Outcome, PoolReader};
+pub use collector::Collector;
+pub use losses::Losses;
+pub use player::{Outcome, Player};
+pub use round::Round;
+pub use threads::Moment;

@@ -6,7 +6,8 @@
 //! | 16..32 | how many words follow |
 //! | 32..64 | an argument |
 
-use crate::record::Record;
+use crate::model::RangeId;
+use crate::record::{Record, RecordKind};
 
 const FIRST_KIND: u8 = 0x80;
 const LENGTH_SHIFT: u32 = 16;
@@ -94,6 +95,12 @@ impl<'a> Item<'a> {
     #[inline]
     pub(super) fn body(self) -> &'a [u64] {
         &self.words[1..]
+    }
+
+    /// Its range, if it is a record of this kind: `Start` or `End`.
+    pub(super) fn range_id(self, kind: RecordKind) -> Option<RangeId> {
+        let is_of_kind = self.note.is_none() && RecordKind::of(self.words[0]) == Some(kind);
+        is_of_kind.then(|| Record::range_id_in(self.words))?
     }
 
     pub(super) fn argument(self) -> u32 {

@@ -1,341 +1,170 @@
-//! Replays segments, and mends each gap from the copies of the ranges that were open across it.
+//! Plays the rounds of one pool as events: whole, or a few records at a time beside other pools'.
 
-use std::collections::{BTreeMap, HashSet};
-use std::mem;
+use std::collections::HashSet;
 
-use super::note::{Item, NoteKind};
-use super::segment::Segment;
-use super::timeline::Timeline;
-use crate::clock::ClockReading;
-use crate::list::remove_newest;
-use crate::model::{Details, DomainId, EventSink, LabelInfo, RangeId};
-use crate::record::{Record, RecordKind, Scratch, take_text};
-use crate::replay::Replay;
+use super::losses::Losses;
+use super::round::{Round, Segment};
+use super::threads::{Moment, Progress, Threads};
+use super::timeline::MAX_TIME;
+use crate::model::{EventId, EventSink, RangeId};
+use crate::record::RecordKind;
 
-#[derive(Debug)]
-pub(super) struct Player {
-    pub(super) replay: Replay,
-    pub(super) timeline: Timeline,
-    /// By label.
-    domains: Vec<DomainId>,
-    /// By serial number.
-    threads: BTreeMap<u64, Thread>,
-    /// The buffers of `replay` that no thread has.
-    free_buffers: Vec<usize>,
-    buffer_count: usize,
-    /// The start/end ranges whose `Start` records are to be passed over.
-    pub(super) unwanted_starts: HashSet<RangeId>,
-    /// Once there are gaps: the ranges whose `Start` records have been fetched, and so need no copy.
-    pub(super) fetched_starts: Option<HashSet<RangeId>>,
-    /// The time of the latest record.
-    pub(super) now: u64,
-    /// How many ranges are known only from a copy.
-    pub(super) revived: u64,
-    /// How many open ranges were too many for an `Open` note.
-    pub(super) hidden: u64,
-    scratch: Scratch,
+/// Whatever its rounds hold, it gives events that keep the rules of [`EventSink`].
+#[derive(Clone, Debug)]
+pub struct Player {
+    threads: Threads,
+    /// Those of this round, after those of the round before that were not due then.
+    held: Vec<(Segment, Progress)>,
+    /// How many of them are due.
+    due: usize,
+    still_open: Option<Vec<RangeId>>,
+    /// As the collector has counted them.
+    collected: Losses,
+    /// What was lost before the recording began.
+    earlier: Losses,
+    has_gaps: bool,
+    is_history: bool,
+    is_closed: bool,
 }
 
-#[derive(Debug)]
-struct Thread {
-    buffer: usize,
-    name: String,
-    reading: ClockReading,
-    /// As in `replay`.
-    open: Vec<Pushed>,
-    /// Whether it has gone on in a block that has not been read.
-    awaits_block: bool,
-}
-
-/// What tells an open push/pop range from the others of its thread.
+/// How a reading ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Pushed {
-    label: u32,
-    ticks: u64,
+#[non_exhaustive]
+pub struct Outcome {
+    /// The time of the unfinished ends of the ranges that are still open.
+    pub ended_at: u64,
+    /// What is missing.
+    pub losses: Losses,
 }
 
 impl Player {
-    pub(super) fn new(first: ClockReading) -> Self {
+    /// `first` is the pool's first round, which is yet to be played.
+    pub fn new(first: &Round) -> Self {
         Self {
-            replay: Replay::new(first),
-            timeline: Timeline::new(first),
-            domains: Vec::new(),
-            threads: BTreeMap::new(),
-            free_buffers: Vec::new(),
-            buffer_count: 0,
-            unwanted_starts: HashSet::new(),
-            fetched_starts: None,
-            now: first.nanos,
-            revived: 0,
-            hidden: 0,
-            scratch: Scratch::default(),
+            threads: Threads::new(first.began),
+            held: Vec::new(),
+            due: 0,
+            still_open: None,
+            collected: Losses::default(),
+            earlier: Losses::default(),
+            has_gaps: false,
+            is_history: false,
+            is_closed: false,
         }
     }
 
-    pub(super) fn add_label(&mut self, label: LabelInfo) {
-        self.domains.push(label.domain);
-        self.replay.add_label(label);
+    /// Gives `sink` the events that are due.
+    pub fn play(&mut self, round: Round, sink: &mut (impl EventSink + ?Sized)) {
+        self.begin_round(round, sink);
+        for segment in 0..self.due {
+            self.play_segment(segment, None, sink);
+        }
+        self.end_round(sink);
     }
 
-    /// Plays `segments`, after starting the ranges in `slots` that they do not start.
-    pub(super) fn play(
+    /// Until [`end_round`](Self::end_round), each thread's segments can be played in their order.
+    pub fn begin_round(&mut self, round: Round, sink: &mut (impl EventSink + ?Sized)) {
+        self.due = self.held.len() + round.due;
+        let unplayed = |segment| (segment, Progress::Unplayed);
+        self.held.extend(round.segments.into_iter().map(unplayed));
+        self.collected = self.collected.combine(round.losses, u64::max);
+        self.has_gaps |= round.has_gaps;
+        (self.still_open, self.is_history) = (round.still_open, round.is_history);
+        self.is_closed = round.is_closed;
+        let threads = &mut self.threads;
+        (round.labels.into_iter()).for_each(|label| threads.add_label(label));
+        (round.readings.into_iter()).for_each(|reading| threads.timeline.add(reading));
+        threads.replay.read_late_fields(&round.late_fields);
+        if self.has_gaps {
+            let fetched = self.held_ids(RecordKind::Start);
+            let due = self.held[..self.due].iter().map(|(segment, _)| segment);
+            (self.threads).start_from_copies(due, &round.slots, &fetched, sink);
+        }
+    }
+
+    /// For each segment that can be played, the system's id of its thread.
+    pub fn segments(&self) -> impl Iterator<Item = u64> {
+        self.held.iter().map(|(segment, _)| segment.writer.tid)
+    }
+
+    /// How many of those must be played in this round. They come first.
+    pub fn due(&self) -> usize {
+        self.due
+    }
+
+    /// Plays what is left of a segment, or only its records up to `until`. Returns when the next
+    /// of them was made, if one is left.
+    pub fn play_segment(
         &mut self,
-        segments: &[Segment],
-        slots: &[Vec<u64>],
+        segment: usize,
+        until: Option<Moment>,
         sink: &mut (impl EventSink + ?Sized),
-    ) {
-        if self.fetched_starts.is_some() {
-            self.start_from_copies(segments, slots, sink);
-        }
-        for segment in segments {
-            if let Some(thread) = self.thread_of(segment, sink) {
-                self.play_segment(thread, segment, sink);
-            }
-        }
-        self.replay.end_round(sink);
+    ) -> Option<Moment> {
+        let (segment, progress) = &mut self.held[segment];
+        self.threads.play(segment, progress, until, sink)
     }
 
-    /// Takes the segment's thread out of the table, with its latest name.
-    fn thread_of(
-        &mut self,
-        segment: &Segment,
-        sink: &mut (impl EventSink + ?Sized),
-    ) -> Option<Thread> {
-        let known = self.threads.remove(&segment.thread);
-        let Some((tid, name)) = introduction(segment) else {
-            return known;
+    /// To be called when the segments that are due have been played.
+    pub fn end_round(&mut self, sink: &mut (impl EventSink + ?Sized)) {
+        self.held.drain(..std::mem::take(&mut self.due));
+        self.threads.replay.end_round(sink);
+        if self.is_closed {
+            self.threads.lose_all(sink);
+        } else if let Some(still_open) = self.still_open.take() {
+            // An end is written before its slot is freed. So one that has not been fetched is lost.
+            let mut may_end = self.held_ids(RecordKind::End);
+            may_end.extend(still_open);
+            self.threads.lose_starts(&may_end, sink);
+        }
+        if self.is_history {
+            // The other counts are of ranges that are still open, or of what is wrong with the pool.
+            let Losses {
+                overwritten,
+                dropped,
+                ..
+            } = self.losses();
+            (self.earlier.overwritten, self.earlier.dropped) = (overwritten, dropped);
+        }
+    }
+
+    /// Whether a range that has got no end may have one in a block that could not be read.
+    pub fn doubts(&self, begun_by: EventId) -> bool {
+        let has_next_block = |serial| self.held.iter().any(|(it, _)| it.writer.serial == serial);
+        let thread = self.threads.awaiting_block_with(begun_by);
+        thread.is_some_and(|serial| !has_next_block(serial))
+    }
+
+    /// The time of the latest event that a sink has been given.
+    pub fn latest_time(&self) -> u64 {
+        self.threads.now
+    }
+
+    /// The losses so far.
+    pub fn losses(&self) -> Losses {
+        let all = Losses {
+            overwritten: (self.collected.overwritten).saturating_sub(self.threads.revived),
+            hidden_ranges: self.threads.hidden,
+            ..self.collected
         };
-        let Some(mut thread) = known else {
-            return Some(self.begin_thread(tid, name, sink));
-        };
-        if thread.name != name {
-            let renamed = Record {
-                text: &name,
-                ..Record::new(RecordKind::ThreadRenamed, 0)
-            };
-            self.replay.replay_at(thread.buffer, renamed, 0, 0, sink);
-            thread.name = name;
-        }
-        Some(thread)
+        all.combine(self.earlier, u64::saturating_sub)
     }
 
-    fn begin_thread(
-        &mut self,
-        tid: u64,
-        name: String,
-        sink: &mut (impl EventSink + ?Sized),
-    ) -> Thread {
-        let buffer = self.free_buffers.pop().unwrap_or(self.buffer_count);
-        self.buffer_count = self.buffer_count.max(buffer + 1);
-        let began = Record {
-            id: Some(tid),
-            text: &name,
-            ..Record::new(RecordKind::ThreadBegan, 0)
-        };
-        self.replay.replay_at(buffer, began, 0, 0, sink);
-        Thread {
-            buffer,
-            name,
-            reading: self.timeline.newest(),
-            open: Vec::new(),
-            awaits_block: false,
+    /// Gives `sink` the events that were waiting, and an unfinished end for each open range.
+    ///
+    /// Those ends are at `now` on the process's monotonic clock, or without that at the latest event.
+    pub fn finish(mut self, now: Option<u64>, sink: &mut (impl EventSink + ?Sized)) -> Outcome {
+        self.play(Round::default(), sink);
+        let ended_at = now.unwrap_or(0).clamp(self.threads.now, MAX_TIME);
+        self.threads.lose_pushes(sink);
+        self.threads.replay.end_open_ranges(ended_at, sink);
+        Outcome {
+            ended_at,
+            losses: self.losses(),
         }
     }
 
-    fn end_thread(&mut self, mut thread: Thread, sink: &mut (impl EventSink + ?Sized)) {
-        self.abandon_pushes(&mut thread, |_| true, sink);
-        self.replay.end_buffer(thread.buffer, sink);
-        self.free_buffers.push(thread.buffer);
+    fn held_ids(&self, kind: RecordKind) -> HashSet<RangeId> {
+        let segments = self.held.iter();
+        segments.flat_map(|(it, _)| it.range_ids(kind)).collect()
     }
-
-    fn play_segment(
-        &mut self,
-        mut thread: Thread,
-        segment: &Segment,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        for item in Item::all(&segment.words) {
-            match (item.note, item.body()) {
-                (None, _) => self.play_record(&mut thread, item.words, sink),
-                (Some(NoteKind::Clock), &[ticks, nanos, ..]) => {
-                    thread.reading = ClockReading { ticks, nanos };
-                }
-                (Some(NoteKind::Open), _) => self.mend_stack(&mut thread, item, sink),
-                (Some(NoteKind::ThreadEnded), _) => return self.end_thread(thread, sink),
-                _ => {}
-            }
-        }
-        thread.awaits_block = segment.has_successor;
-        self.threads.insert(segment.thread, thread);
-    }
-
-    #[inline(always)]
-    fn play_record(
-        &mut self,
-        thread: &mut Thread,
-        mut words: &[u64],
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let bare = Record::decode_bare(&mut words);
-        let Some((record, ticks)) = bare.or_else(|| Record::decode(&mut words, &mut self.scratch))
-        else {
-            return;
-        };
-        match record.kind {
-            RecordKind::Push => thread.open.push(Pushed {
-                label: record.subject,
-                ticks,
-            }),
-            RecordKind::Pop => {
-                let domain = DomainId(record.subject as u16);
-                remove_newest(&mut thread.open, |open| {
-                    self.domains[open.label as usize] == domain
-                });
-            }
-            RecordKind::Start => {
-                let id = record.details.unwrap_or(Details::NONE).range_id;
-                if self.unwanted_starts.contains(&id) || self.replay.is_started(id) {
-                    return;
-                }
-            }
-            RecordKind::ThreadRenamed => record.text.clone_into(&mut thread.name),
-            RecordKind::ThreadBegan => return,
-            _ => {}
-        }
-        let time = self.timeline.nanos(thread.reading, ticks);
-        self.now = self.now.max(time);
-        self.replay
-            .replay_at(thread.buffer, record, ticks, time, sink);
-    }
-
-    /// After a gap: ends the ranges that the `Open` note lacks, and opens those that are new.
-    fn mend_stack(
-        &mut self,
-        thread: &mut Thread,
-        note: Item<'_>,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let is_push = |copy: &Item<'_>| RecordKind::of(copy.words[0]) == Some(RecordKind::Push);
-        let pushed = |copy: Item<'_>| Pushed {
-            label: Record::subject_in(copy.words[0]),
-            ticks: copy.words[1],
-        };
-        let copies = || Item::all(note.body()).filter(|copy| copy.note.is_none());
-        let listed: Vec<_> = copies().filter(is_push).map(pushed).collect();
-        // Those beneath the oldest in the note are the ones that it had no room for.
-        let oldest = thread.open.iter().position(|it| Some(it) == listed.first());
-        let beneath = oldest.filter(|_| note.argument() > 0).unwrap_or(0);
-        self.hidden += u64::from(note.argument()).saturating_sub(beneath as u64);
-        let has_ended = |(at, open): (usize, &Pushed)| at >= beneath && !listed.contains(open);
-        self.abandon_pushes(thread, has_ended, sink);
-
-        let (known, mut is_new) = (thread.open[beneath..].to_vec(), false);
-        for copy in copies() {
-            if is_push(&copy) {
-                is_new = !known.contains(&pushed(copy));
-                self.revived += u64::from(is_new);
-            }
-            if is_new {
-                self.play_record(thread, copy.words, sink);
-            }
-        }
-    }
-
-    /// Gives an unfinished end to the thread's ranges whose own ends are lost.
-    fn abandon_pushes(
-        &mut self,
-        thread: &mut Thread,
-        has_ended: impl Fn((usize, &Pushed)) -> bool,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let mut domains_kept = HashSet::new();
-        for at in (0..thread.open.len()).rev() {
-            // Only in a damaged pool has a range ended beneath one of its domain that has not.
-            let domain = self.domains[thread.open[at].label as usize];
-            if !has_ended((at, &thread.open[at])) {
-                domains_kept.insert(domain);
-            } else if !domains_kept.contains(&domain) {
-                thread.open.remove(at);
-                self.replay.abandon_push(thread.buffer, at, sink);
-            }
-        }
-    }
-
-    /// Starts the start/end ranges whose own `Start` records are lost.
-    fn start_from_copies(
-        &mut self,
-        segments: &[Segment],
-        slots: &[Vec<u64>],
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        // A range's thread should have its name by then.
-        for segment in segments.iter().filter(|segment| segment.follows_gap) {
-            if !self.threads.contains_key(&segment.thread)
-                && let Some((tid, name)) = introduction(segment)
-            {
-                let thread = self.begin_thread(tid, name, sink);
-                self.threads.insert(segment.thread, thread);
-            }
-        }
-        for note in slots.iter().flat_map(|slot| Item::all(slot)) {
-            // Its thread may be just about to write the `Start` record.
-            let started = self.start_from_copy(note, self.timeline.newest(), sink);
-            self.unwanted_starts.extend(started);
-        }
-        for segment in segments {
-            let known = self.threads.get(&segment.thread);
-            let mut reading = known.map_or(self.timeline.newest(), |thread| thread.reading);
-            for item in Item::all(&segment.words) {
-                if let (Some(NoteKind::Clock), &[ticks, nanos, ..]) = (item.note, item.body()) {
-                    reading = ClockReading { ticks, nanos };
-                } else if item.note == Some(NoteKind::Started) {
-                    self.start_from_copy(item, reading, sink);
-                }
-            }
-        }
-    }
-
-    fn start_from_copy(
-        &mut self,
-        note: Item<'_>,
-        near: ClockReading,
-        sink: &mut (impl EventSink + ?Sized),
-    ) -> Option<RangeId> {
-        let (&[serial, tid], mut words) = note.body().split_first_chunk()?;
-        let id = Record::range_id_in(words)?;
-        if self.fetched_starts.as_ref()?.contains(&id) || self.replay.is_started(id) {
-            return None;
-        }
-        if !self.threads.contains_key(&serial) {
-            let thread = self.begin_thread(tid, String::new(), sink);
-            self.threads.insert(serial, thread);
-        }
-        let (record, ticks) = Record::decode(&mut words, &mut self.scratch)?;
-        let time = self.timeline.nanos(near, ticks);
-        (record.kind == RecordKind::Start).then_some(())?;
-        self.replay
-            .start_earlier(self.threads[&serial].buffer, record, time, sink);
-        self.now = self.now.max(time);
-        self.revived += 1;
-        Some(id)
-    }
-
-    /// Gives each open range an unfinished end: at `time`, unless its thread's latest block is lost.
-    pub(super) fn finish(&mut self, time: u64, sink: &mut (impl EventSink + ?Sized)) {
-        for mut thread in mem::take(&mut self.threads).into_values() {
-            if thread.awaits_block {
-                self.abandon_pushes(&mut thread, |_| true, sink);
-            }
-        }
-        self.replay.end_round(sink);
-        self.replay.end_open_ranges(time, sink);
-    }
-}
-
-/// The thread's system id and name, if the segment begins with them.
-fn introduction(segment: &Segment) -> Option<(u64, String)> {
-    let first = Item::all(&segment.words).next();
-    let note = first.filter(|item| item.note == Some(NoteKind::Thread))?;
-    let (&[_, tid, _], mut name) = note.body().split_first_chunk()?;
-    Some((tid, take_text(&mut name).flatten().unwrap_or_default()))
 }

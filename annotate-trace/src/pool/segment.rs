@@ -9,35 +9,14 @@ use super::bytes::PoolBytes;
 use super::fetch::{Chunk, Rest};
 use super::label::Labels;
 use super::layout::Layout;
+use super::losses::Losses;
 use super::note::{FIRST_PART, Item, LAST_PART, NoteKind};
+use super::round::{Round, Segment, Writer};
 use crate::clock::ClockReading;
-use crate::model::RangeId;
 use crate::record::{Record, RecordKind};
 
 /// No true record is longer.
 const MAX_RECORD_WORDS: usize = 1 << 20;
-
-#[derive(Debug, Default)]
-pub(super) struct Segment {
-    /// The thread's serial number.
-    pub(super) thread: u64,
-    /// Whether the thread's items before these are unknown. If so, they include its open ranges.
-    pub(super) follows_gap: bool,
-    /// Whether the thread has gone on in a later block.
-    pub(super) has_successor: bool,
-    /// How many ranges, marks and samples begin in it.
-    pub(super) events: u64,
-    pub(super) words: Vec<u64>,
-}
-
-/// What one or more fetches brought.
-#[derive(Debug, Default)]
-pub(super) struct Batch {
-    pub(super) segments: Vec<Segment>,
-    pub(super) readings: Vec<ClockReading>,
-    /// Records of the kind `LateFields`.
-    pub(super) late_fields: Vec<u64>,
-}
 
 #[derive(Debug)]
 pub(super) struct Splitter {
@@ -51,13 +30,13 @@ pub(super) struct Splitter {
     pub(super) released_events: u64,
     /// How often a block, or the rest of one, could not be understood.
     pub(super) damaged_blocks: u64,
-    /// Whether any thread's items are known to be missing.
-    pub(super) has_gaps: bool,
+    /// How often a thread's items were found to be missing.
+    gaps: u64,
 }
 
 #[derive(Debug, Default)]
 struct PendingBlock {
-    writer: Option<u64>,
+    writer: Option<Writer>,
     events: u64,
 }
 
@@ -78,39 +57,50 @@ impl Splitter {
             threads: HashMap::new(),
             released_events: 0,
             damaged_blocks: 0,
-            has_gaps: false,
+            gaps: 0,
         }
+    }
+
+    /// Counts of which one at least rises with each loss.
+    pub(super) fn signs_of_loss(&self, losses: Losses) -> [u64; 3] {
+        [self.gaps, losses.overwritten, losses.dropped]
     }
 
     pub(super) fn split(
         &mut self,
         pool: &(impl PoolBytes + ?Sized),
         chunk: &Chunk,
-        batch: &mut Batch,
+        round: &mut Round,
     ) {
         let mut block = self.pending.remove(&chunk.sequence).unwrap_or_default();
-        let first_new = batch.segments.len();
-        batch.segments.extend(block.writer.map(|thread| Segment {
-            thread,
+        let first_new = round.segments.len();
+        round.segments.extend(block.writer.map(|writer| Segment {
+            writer,
             ..Segment::default()
         }));
         let mut words = &chunk.words[..];
         let mut is_whole = chunk.rest != Rest::Lost;
         while is_whole && !words.is_empty() {
             is_whole = Item::take(&mut words)
-                .and_then(|item| self.add(pool, item, &mut block.writer, batch))
+                .and_then(|item| self.add(pool, item, &mut block.writer, round))
                 .is_some();
             self.damaged_blocks += u64::from(!is_whole);
         }
-        let new = &mut batch.segments[first_new..];
+        let new = &mut round.segments[first_new..];
         block.events += new.iter().map(|segment| segment.events).sum::<u64>();
         if let Some(last) = new.last_mut().filter(|_| block.writer.is_some()) {
             last.has_successor = chunk.rest != Rest::Pending;
         }
+        if let [only] = new
+            && only.words.is_empty()
+            && !only.has_successor
+        {
+            round.segments.pop();
+        }
         if !is_whole {
-            self.has_gaps = true;
-            if let Some(thread) = block.writer.take() {
-                self.threads.remove(&thread);
+            self.gaps += 1;
+            if let Some(writer) = block.writer.take() {
+                self.threads.remove(&writer.serial);
             }
         }
         if chunk.rest == Rest::Pending {
@@ -126,18 +116,18 @@ impl Splitter {
         &mut self,
         pool: &(impl PoolBytes + ?Sized),
         item: Item<'_>,
-        writer: &mut Option<u64>,
-        batch: &mut Batch,
+        writer: &mut Option<Writer>,
+        round: &mut Round,
     ) -> Option<()> {
         if item.note == Some(NoteKind::Thread) {
-            let &[thread, _, count] = item.body().first_chunk()?;
-            batch.segments.push(self.begin_segment(thread, count));
-            *writer = Some(thread);
+            let &[serial, tid, count] = item.body().first_chunk()?;
+            let writer = *writer.insert(Writer { serial, tid });
+            round.segments.push(self.begin_segment(writer, count));
         }
-        let (thread, segment) = ((*writer)?, batch.segments.last_mut()?);
+        let (thread, segment) = ((*writer)?.serial, round.segments.last_mut()?);
         match item.note {
-            None => return self.add_record(pool, item.words, batch),
-            Some(NoteKind::Part) => return self.add_part(pool, item, thread, batch),
+            None => return self.add_record(pool, item.words, round),
+            Some(NoteKind::Part) => return self.add_part(pool, item, thread, round),
             Some(NoteKind::Open) if !segment.follows_gap => return Some(()),
             Some(NoteKind::Open | NoteKind::Started) => {
                 segment.words.extend(self.with_label_ids(pool, item)?);
@@ -145,7 +135,7 @@ impl Splitter {
             }
             Some(NoteKind::Clock) => {
                 let &[ticks, nanos] = item.body().first_chunk()?;
-                batch.readings.push(ClockReading { ticks, nanos });
+                round.readings.push(ClockReading { ticks, nanos });
             }
             Some(NoteKind::ThreadEnded) => {
                 self.threads.remove(&thread);
@@ -157,18 +147,18 @@ impl Splitter {
         Some(())
     }
 
-    fn begin_segment(&mut self, thread: u64, count: u64) -> Segment {
-        let known = self.threads.remove(&thread);
+    fn begin_segment(&mut self, writer: Writer, count: u64) -> Segment {
+        let known = self.threads.remove(&writer.serial);
         let known = known.filter(|known| known.next_count == count);
         let follows_gap = known.is_none();
-        self.has_gaps |= follows_gap && count > 0;
+        self.gaps += u64::from(follows_gap && count > 0);
         let next = Thread {
             next_count: count.wrapping_add(1),
             ..known.unwrap_or_default()
         };
-        self.threads.insert(thread, next);
+        self.threads.insert(writer.serial, next);
         Segment {
-            thread,
+            writer,
             follows_gap,
             ..Segment::default()
         }
@@ -179,11 +169,11 @@ impl Splitter {
         &mut self,
         pool: &(impl PoolBytes + ?Sized),
         record: &[u64],
-        batch: &mut Batch,
+        round: &mut Round,
     ) -> Option<()> {
-        let (kind, segment) = (RecordKind::of(record[0])?, batch.segments.last_mut()?);
+        let (kind, segment) = (RecordKind::of(record[0])?, round.segments.last_mut()?);
         if kind == RecordKind::LateFields {
-            batch.late_fields.extend(record);
+            round.late_fields.extend(record);
             return Some(());
         }
         let header = self.with_label_id(pool, record[0])?;
@@ -192,6 +182,7 @@ impl Splitter {
             // Most records are so short that a call to copy them would cost more than all else.
             segment.words.extend([header, ticks]);
         } else {
+            round.has_starts |= kind == RecordKind::Start;
             segment.words.push(header);
             segment.words.extend(&record[1..]);
         }
@@ -203,7 +194,7 @@ impl Splitter {
         pool: &(impl PoolBytes + ?Sized),
         part: Item<'_>,
         thread: u64,
-        batch: &mut Batch,
+        round: &mut Round,
     ) -> Option<()> {
         let parts = &mut self.threads.get_mut(&thread)?.parts;
         if part.argument() & FIRST_PART != 0 {
@@ -218,7 +209,7 @@ impl Splitter {
         }
         let record = mem::take(parts);
         (Record::length_of(&record)? == record.len()).then_some(())?;
-        self.add_record(pool, &record, batch)
+        self.add_record(pool, &record, round)
     }
 
     /// A record's header, with the label's id in place of its offset.
@@ -250,14 +241,5 @@ impl Splitter {
             at += Record::length_of(&words[at..])?;
         }
         Some(words)
-    }
-}
-
-impl Segment {
-    /// The ids in its records of one kind: `Start` or `End`.
-    pub(super) fn range_ids(&self, kind: RecordKind) -> impl Iterator<Item = RangeId> {
-        Item::all(&self.words)
-            .filter(move |item| item.note.is_none() && RecordKind::of(item.words[0]) == Some(kind))
-            .filter_map(|item| Record::range_id_in(item.words))
     }
 }

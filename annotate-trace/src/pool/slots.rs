@@ -1,6 +1,5 @@
 //! The table of open start/end ranges, which outlasts the blocks in which they began.
 
-use std::collections::HashSet;
 use std::io;
 
 use super::bytes::{PoolBytes, read_word, read_words};
@@ -20,7 +19,7 @@ fn occupied(
 pub(super) fn open_ids(
     pool: &(impl PoolBytes + ?Sized),
     layout: &Layout,
-) -> io::Result<HashSet<RangeId>> {
+) -> io::Result<Vec<RangeId>> {
     Ok(occupied(pool, layout)?.map(|(_, id)| RangeId(id)).collect())
 }
 

@@ -11,7 +11,7 @@ pub(super) const MAX_TIME: u64 = u64::MAX / 2;
 const RATE_NANOS: u64 = 1_000_000_000;
 const FRACTION_BITS: u32 = 40;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Timeline {
     first: ClockReading,
     /// The rate is measured from the first of these, which the second replaces when it is old enough.

@@ -10,7 +10,7 @@ use crate::summary::OTHER_NAMES;
 /// Further tracks share one, on which each span starts as it was submitted.
 const MAX_TRACKS: usize = 1024;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct DeviceSpans {
     /// With each track's own clock.
     tracks: HashMap<Box<str>, (Queue, Alignment)>,
@@ -43,6 +43,7 @@ impl DeviceSpans {
             begun_by: start.id,
             time: times.end,
             is_unfinished: false,
+            is_lost: false,
             details: None,
         };
         Some((start, end))

@@ -2,7 +2,7 @@
 
 use super::{Replay, ThreadReplay};
 use crate::list::grown_to;
-use crate::model::{Details, EventSink, RangeEnd, RangeId};
+use crate::model::{Details, EventId, EventSink, RangeEnd, RangeId};
 use crate::record::Record;
 
 impl Replay {
@@ -18,7 +18,6 @@ impl Replay {
     ) {
         let thread = grown_to(&mut self.threads, buffer);
         (thread.info.index, thread.now) = (buffer, thread.now.max(time));
-        sink.next_record_at(ticks);
         self.process.replay_now(thread, record, ticks, sink);
     }
 
@@ -42,6 +41,10 @@ impl Replay {
         self.process.started.contains_key(&range)
     }
 
+    pub(crate) fn is_pushed(&self, buffer: usize, range: EventId) -> bool {
+        (self.threads[buffer].open.iter()).any(|open| open.begun_by == range)
+    }
+
     pub(crate) fn started_ids(&self) -> impl Iterator<Item = RangeId> {
         self.process.started.keys().copied()
     }
@@ -52,6 +55,7 @@ impl Replay {
         &mut self,
         buffer: usize,
         at: usize,
+        is_lost: bool,
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let thread = &mut self.threads[buffer];
@@ -66,19 +70,25 @@ impl Replay {
             begun_by: range.begun_by,
             time: thread.now,
             is_unfinished: true,
+            is_lost,
             details: details.get(),
         };
         sink.pop(&thread.info, range.domain, end);
     }
 
-    /// Ends a start/end range as unfinished, at its beginning, if it is open.
+    /// Ends a start/end range as lost, if it is open.
     pub(crate) fn abandon_start(&mut self, id: RangeId, sink: &mut (impl EventSink + ?Sized)) {
         if let Some(range) = self.process.started.remove(&id) {
             let details = Details {
                 fields: self.process.late_fields.take(id, u64::MAX),
                 ..Details::default()
             };
-            range.end(&self.process.labels, range.time, true, &details, sink);
+            let end = RangeEnd {
+                is_unfinished: true,
+                is_lost: true,
+                ..range.end_at(range.time, &details)
+            };
+            sink.end(&range.start(&self.process.labels), end);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::mem;
 use crate::details::RangeId;
 use crate::fields::Fields;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct LateFields {
     /// Those of open ranges that are known to have come in time.
     settled: HashMap<RangeId, Fields>,

@@ -27,7 +27,7 @@ const BATCH: usize = 256;
 ///
 /// They come in *buffers*, each written by one thread at a time, and in *rounds*, in which every
 /// buffer is read once.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Replay {
     /// By buffer.
     threads: Vec<ThreadReplay>,
@@ -36,7 +36,7 @@ pub struct Replay {
 }
 
 /// The thread that is writing one buffer.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct ThreadReplay {
     info: ThreadInfo,
     /// Its open push/pop ranges, oldest first.
@@ -53,7 +53,7 @@ struct PushedRange {
 }
 
 /// What the buffers share.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct ProcessReplay {
     clock: TickConverter,
     /// By id.
@@ -81,7 +81,7 @@ struct EndRecord {
     time: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct StartedRange {
     id: EventId,
     label: LabelId,
@@ -244,19 +244,19 @@ impl Replay {
                     begun_by: range.begun_by,
                     time: time.max(thread.now),
                     is_unfinished: true,
+                    is_lost: false,
                     details: details.get(),
                 };
                 sink.pop(&thread.info, range.domain, end);
             }
         }
         for (&range_id, range) in &self.process.started {
-            range.end(
-                &self.process.labels,
-                time,
-                true,
-                &details_of(range_id),
-                sink,
-            );
+            let details = details_of(range_id);
+            let end = RangeEnd {
+                is_unfinished: true,
+                ..range.end_at(time, &details)
+            };
+            sink.end(&range.start(&self.process.labels), end);
         }
     }
 }
@@ -481,7 +481,7 @@ impl ProcessReplay {
             fields: self.late_fields.take(end.range_id, end.ticks),
             ..Details::default()
         };
-        range.end(&self.labels, end.time, false, &details, sink);
+        sink.end(&range.start(&self.labels), range.end_at(end.time, &details));
         true
     }
 }
@@ -503,6 +503,7 @@ impl ThreadReplay {
             begun_by: range.begun_by,
             time: self.now,
             is_unfinished: false,
+            is_lost: false,
             details,
         };
         sink.pop(&self.info, range.domain, end);
@@ -510,29 +511,25 @@ impl ThreadReplay {
 }
 
 impl StartedRange {
-    fn end(
-        &self,
-        labels: &[LabelInfo],
-        time: u64,
-        is_unfinished: bool,
-        details: &Details,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let start = TraceEvent {
+    fn start<'a>(&'a self, labels: &'a [LabelInfo]) -> TraceEvent<'a> {
+        TraceEvent {
             id: self.id,
             label: &labels[self.label.index()],
             dynamic_name: &self.dynamic_name,
             payload: None,
             time: self.time,
             details: None,
-        };
-        let end = RangeEnd {
+        }
+    }
+
+    fn end_at<'a>(&self, time: u64, details: &'a Details) -> RangeEnd<'a> {
+        RangeEnd {
             begun_by: self.id,
             // Two threads' clocks may disagree by a little.
             time: time.max(self.time),
-            is_unfinished,
+            is_unfinished: false,
+            is_lost: false,
             details: details.get(),
-        };
-        sink.end(&start, end);
+        }
     }
 }

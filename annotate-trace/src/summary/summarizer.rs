@@ -130,6 +130,7 @@ impl EventSink for Summarizer {
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         // The commonest end of all is that of the newest range, which was not split.
         if end.details.is_none()
+            && !end.is_lost
             && self.split.is_empty()
             && let Some(open) = self.stacks.get_mut(thread.index)
             && let Some(newest) = open.ranges.last()
@@ -160,6 +161,9 @@ impl EventSink for Summarizer {
             true => None,
             false => self.on_device.remove(&start.id),
         };
+        if end.is_lost {
+            return;
+        }
         let row = row.unwrap_or_else(|| self.row(start));
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.totals.total = tally.totals.total.saturating_add(length);
@@ -224,6 +228,9 @@ impl Summarizer {
         let length = end.time.saturating_sub(range.began);
         let tally = &mut self.tallies[range.row];
         tally.switch_to(thread.index, range.row, &mut self.displaced_depths);
+        if end.is_lost {
+            return tally.leave(0);
+        }
         tally.leave(length);
         self.add_length(range.row, length, *end);
     }
@@ -281,11 +288,20 @@ impl Summarizer {
 
     #[inline(never)]
     fn find_or_add_row(&mut self, range: &TraceEvent<'_>, side: Side) -> usize {
+        let label = range.label;
+        let (Some(name), Side::Host) = (&label.name, side) else {
+            return self.row_by_name(range, side);
+        };
+        // With no site, a registered text and the same text in a call are one name.
+        let row = match label.source {
+            Some(_) => self.add_row(empty_totals(label, name, side)),
+            None => self.row_by_name(range, side),
+        };
+        *grown_to(&mut self.static_rows, label.id.index()).insert(row)
+    }
+
+    fn row_by_name(&mut self, range: &TraceEvent<'_>, side: Side) -> usize {
         let (label, next) = (range.label, self.tallies.len());
-        if let (Some(name), Side::Host) = (&label.name, side) {
-            *grown_to(&mut self.static_rows, label.id.index()) = Some(next);
-            return self.add_row(empty_totals(label, name, side));
-        }
         let origin = match label.source {
             Some(_) => Origin::Site(label.id),
             None => Origin::Domain(label.domain),

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use annotate_tests::repository;
+use annotate_tests::{PoolReader, repository};
 use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::model::EventSink;
+use annotate_trace::pool::PoolError;
 use annotate_trace::pool::layout::HEADER_WORDS;
-use annotate_trace::pool::{PoolError, PoolReader};
 
 use crate::events::{Events, Kind, consecutive};
 

@@ -6,10 +6,11 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use annotate_tests::PoolReader;
 use annotate_trace::model::{
     DomainId, EventId, EventSink, FieldValue, Number, RangeEnd, RangeId, ThreadInfo, TraceEvent,
 };
-use annotate_trace::pool::{Outcome, PoolBytes, PoolReader};
+use annotate_trace::pool::{Outcome, PoolBytes};
 
 /// A pool in a file, or in a process's memory.
 pub(crate) struct PoolAt {

@@ -4,8 +4,7 @@ use std::fs::{self, OpenOptions, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use annotate_tests::{Program, command_line};
-use annotate_trace::pool::PoolReader;
+use annotate_tests::{PoolReader, Program, command_line};
 
 use crate::events::{Events, PoolAt};
 use crate::tool::Host;

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use annotate_tests::{Inbox, Outcome, Program, Running, Scratch};
+use annotate_tests::{Inbox, Outcome, PoolReader, Program, Running, Scratch};
 use annotate_trace::model::{EventSink, ProcessInfo};
+use annotate_trace::pool::Losses;
 use annotate_trace::pool::launcher::{LOCK_FILE, SOCKET, VARIABLE, encode_settings};
 use annotate_trace::pool::layout::DEFAULT_SIZE;
-use annotate_trace::pool::{Losses, PoolReader};
 use annotate_trace::quantity::parse_size;
 
 use crate::events::{PoolAt, try_lock};
@@ -64,13 +64,13 @@ impl<Sink: EventSink> Launcher<Sink> {
             let sink = (self.new_sink)(reader.process());
             self.pools.push((pool, reader, sink));
         }
-        let mut bytes = 0;
+        let mut has_news = false;
         for (pool, mut reader, mut sink) in std::mem::take(&mut self.pools) {
             let is_alive = pool.is_alive();
-            bytes += reader.follow(&pool, &mut sink).unwrap();
+            has_news |= reader.follow(&pool, &mut sink).unwrap();
             if is_alive {
                 let write = |offset, bytes: &[u8]| pool.file.write_all_at(bytes, offset);
-                reader.free_blocks(write).unwrap();
+                reader.collector.free_blocks(write).unwrap();
                 self.pools.push((pool, reader, sink));
             } else {
                 self.finished.push(Finished {
@@ -80,7 +80,7 @@ impl<Sink: EventSink> Launcher<Sink> {
                 });
             }
         }
-        bytes > 0
+        has_news
     }
 
     /// Drains the pools until the program has ended, and returns them in the order of their births.

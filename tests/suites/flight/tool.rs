@@ -5,8 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 
-use annotate_tests::eventually;
-use annotate_trace::pool::PoolReader;
+use annotate_tests::{PoolReader, eventually};
 use annotate_trace::pool::attach::{
     Descriptor, LEASE, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request, Word,
     gate_byte,
@@ -155,7 +154,7 @@ impl Host {
         let heartbeat = Some(self.start_heartbeat(request));
         let pool = self.pool_at(address);
         let reader = PoolReader::open(&pool).unwrap();
-        assert_eq!(reader.header().id, request.0);
+        assert_eq!(reader.collector.header().id, request.0);
         Ok(Attachment {
             host: self,
             request,

@@ -3,9 +3,8 @@
 use std::fs;
 
 use annotate_tests::trace::{Number, Trace};
-use annotate_tests::{Lab, Profiler, Program, Scratch, Summary};
+use annotate_tests::{Lab, PoolReader, Profiler, Program, Scratch, Summary};
 use annotate_trace::encoder::{Encoder, TraceOptions};
-use annotate_trace::pool::PoolReader;
 
 use crate::{CLIENT, hosted, record, samples, scenario};
 

@@ -100,6 +100,7 @@ impl<'a> Drawn<'a> {
                     begun_by: start.id,
                     time: member.end_time,
                     is_unfinished: member.is_unfinished,
+                    is_lost: false,
                     details: details.get(),
                 };
                 sink.end(&start, end);

@@ -115,6 +115,17 @@ impl Output {
         })
     }
 
+    /// About the most disk that writing it takes, with its pieces, for each byte of a pool's records.
+    #[cfg(target_os = "linux")]
+    pub(super) fn bytes_per_recorded_byte(&self) -> u64 {
+        let is_text = FileKind::of(&self.file.path) != Some(FileKind::Protobuf);
+        match self.kind {
+            Kind::FlameGraph => 0,
+            _ if is_text && !is_gzip(&self.file.path) => 12,
+            _ => 2,
+        }
+    }
+
     /// Returns what the file cannot show. `names` go in a flame graph's title.
     pub(super) fn write(&mut self, sources: &Sources, names: &[PathBuf]) -> Result<Option<String>> {
         match self.kind {

@@ -51,6 +51,10 @@ impl OutputFile {
         })
     }
 
+    pub(in crate::commands) fn folder(&self) -> &Path {
+        folder_of(&self.target)
+    }
+
     pub(super) fn write_text(&mut self, text: &str) -> Result<()> {
         let mut piece = Piece::new(&self.draft, is_gzip(&self.path));
         piece.write(text.as_bytes());
@@ -65,7 +69,7 @@ impl OutputFile {
     ) -> Result<()> {
         let write_piece = |source: &mut Source<'_>| {
             // The first has nothing to wait for.
-            let own = (source.index > 0).then(|| tempfile::tempfile_in(folder_of(&self.target)));
+            let own = (source.index > 0).then(|| tempfile::tempfile_in(self.folder()));
             let own = self.named(own.transpose())?;
             let mut piece = Piece::new(own.as_ref().unwrap_or(&self.draft), is_gzip(&self.path));
             write(source, &mut piece)?;
@@ -90,7 +94,7 @@ impl OutputFile {
         let create = |path: &Path| File::create_new(path);
         let named = tempfile::Builder::new()
             .prefix(".annotate-")
-            .make_in(folder_of(&self.target), create);
+            .make_in(self.folder(), create);
         let named: NamedTempFile = self.named(named)?;
         if let Ok(older) = fs::metadata(&self.target) {
             self.named(named.as_file().set_permissions(older.permissions()))?;

@@ -3,7 +3,9 @@
 mod destination;
 mod record;
 mod run;
+mod run_outcome;
 mod signals;
+mod spooling;
 mod top;
 mod watching;
 

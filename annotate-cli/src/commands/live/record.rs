@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::destination::OutputArguments;
 use super::signals::Signals;
+use super::spooling::spool_for;
 use super::watching::{ProcessArguments, SECOND, follow, parse_length};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::{FormatArgument, report};
 use crate::present::{self, time};
 use crate::source::live::{Progress, Watch};
-use crate::source::{Selection, Sources};
+use crate::source::{ProcessLog, Selection, Sources};
 
 /// How much `--when` keeps before its call, and after it.
 const MARGIN: u64 = 2 * SECOND;
@@ -48,30 +49,24 @@ impl Record {
         self.selection.check()?;
         let destination = self.output.open(self.process.pid())?;
         let signals = Signals::block_ending();
-        let mut watch = self
-            .process
-            .watch(|now| Trigger::new(self.when.clone(), now))?;
-        self.record(&mut watch, &signals)?;
-        if self.when.is_some() && !watch.has_answer() {
-            present::message(watch.why_silent());
-            return Ok(ExitCode::from(1));
-        }
-        let (mut log, triggers) = watch.finish()?;
-        signals.allow_interruption();
-
-        if let Some(condition) = &self.when {
-            let Some(call) = first_call(&triggers) else {
-                present::message(condition.why_unmet(&triggers));
+        let mut watch = self.process.watch(spool_for(destination.as_ref()), false)?;
+        let mut trigger = (self.when.clone()).map(|it| Trigger::new(it, watch.began()));
+        self.record(&mut watch, trigger.as_mut(), &signals)?;
+        let log = match trigger.as_ref().map(|it| (it, it.call())) {
+            None => {
+                let deadline = self.deadline(&watch);
+                watch.finish(0, deadline)?
+            }
+            Some((_, Some(call))) => around(call, watch)?,
+            Some((trigger, None)) => {
+                present::message(match watch.has_answer() {
+                    true => trigger.why_unmet(),
+                    false => watch.why_silent().to_string(),
+                });
                 return Ok(ExitCode::from(1));
-            };
-            log.window.from = call.start.saturating_sub(MARGIN);
-            log.window.to = call.end.saturating_add(MARGIN);
-            let what = format!(
-                "events more than 2 s away from a call of {}",
-                time(call.end - call.start)
-            );
-            log.left_out.push(what + LeftOut::LAST_WORDS);
-        }
+            }
+        };
+        signals.allow_interruption();
         let sources = Sources::of_logs(vec![log], &self.selection)?;
         let written = destination.map(|it| it.write(&sources)).transpose();
         report::print_summary(&sources, &self.format)?;
@@ -79,11 +74,19 @@ impl Record {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn record(&self, watch: &mut Watch<Trigger>, signals: &Signals) -> Result<()> {
+    fn deadline(&self, watch: &Watch) -> u64 {
+        (watch.began()).saturating_add(self.duration.unwrap_or(u64::MAX))
+    }
+
+    fn record(
+        &self,
+        watch: &mut Watch,
+        mut trigger: Option<&mut Trigger>,
+        signals: &Signals,
+    ) -> Result<()> {
         let (pid, began) = (self.process.pid(), watch.began());
-        let deadline = began.saturating_add(self.duration.unwrap_or(u64::MAX));
-        let (mut announced, mut has_call, mut forgot_at) = (None, false, began);
-        follow(watch, signals, |watch, progress| {
+        let (mut announced, mut has_call) = (None, false);
+        follow(watch, signals, |watch, progress, rounds| {
             let now = watch.complete_until();
             if announced != Some(progress)
                 && (progress == Progress::Recording || now > began + SECOND)
@@ -96,28 +99,33 @@ impl Record {
                     _ => format!("recording process {pid}; Ctrl-C stops"),
                 });
             }
-            if let Some(call) = first_call(watch.observers()) {
-                if !std::mem::replace(&mut has_call, true) {
-                    let length = time(call.end - call.start);
-                    present::message(format_args!(
-                        "{} took {length}; recording 2 s more",
-                        call.name
-                    ));
+            if let Some(trigger) = &mut trigger {
+                trigger.play(rounds, now);
+                if let Some(call) = trigger.call() {
+                    if !std::mem::replace(&mut has_call, true) {
+                        present::message(format_args!("{call}; recording 2 s more"));
+                    }
+                    return Ok(now < call.end.saturating_add(MARGIN));
                 }
-                return Ok(now < call.end.saturating_add(MARGIN));
+                // The wait may last for days.
+                watch.forget_before(trigger.earliest_start(now).saturating_sub(MARGIN))?;
             }
-            // The wait may last for days.
-            if self.when.is_some() && now > forgot_at + SECOND {
-                let open = watch.observers().filter_map(Trigger::oldest_open);
-                watch.forget_before(open.fold(now, u64::min).saturating_sub(MARGIN), false)?;
-                forgot_at = now;
-            }
-            Ok(now < deadline)
+            Ok(now < self.deadline(watch))
         })
     }
 }
 
-fn first_call<'a>(triggers: impl IntoIterator<Item = &'a Trigger>) -> Option<&'a Call> {
-    let calls = triggers.into_iter().filter_map(Trigger::call);
-    calls.min_by_key(|call| call.end)
+/// Detaches, and returns the call with its margins.
+fn around(call: &Call, watch: Watch) -> Result<ProcessLog> {
+    let (from, to) = (
+        call.start.saturating_sub(MARGIN),
+        call.end.saturating_add(MARGIN),
+    );
+    let (mut log, length) = (watch.finish(from, to)?, time(call.end - call.start));
+    let what = match call.is_open {
+        true => format!("events more than 2 s away from the first {length} of a call"),
+        false => format!("events more than 2 s away from a call of {length}"),
+    };
+    log.left_out.push(what + LeftOut::LAST_WORDS);
+    Ok(log)
 }

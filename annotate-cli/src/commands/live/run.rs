@@ -1,25 +1,23 @@
 //! `annotate run`: records a command and all its descendants.
 
 use std::ffi::{OsString, c_int};
-use std::io::{self, Write};
+use std::io;
 use std::process::{self, Command, ExitCode};
 use std::time::{Duration, Instant};
 
-use annotate_trace::summary::table;
-use annotate_trace::text::for_terminal;
 use anyhow::Result;
 use rustix::process::{
     Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpgrp,
     getpid, getrlimit, kill_process, set_child_subreaper, setrlimit, wait, waitid,
 };
 
-use super::destination::{Destination, OutputArguments};
+use super::destination::OutputArguments;
+use super::run_outcome::Outcome;
 use super::signals::{self, Signals};
 use super::watching::parse_pool_size;
-use crate::analysis::summaries::{Unit, add_up, sorted_rows, summarize};
-use crate::present::{self, count, some_of};
-use crate::source::live::{Launcher, Recorded, name_nvtx_tool};
-use crate::source::{Selection, Sources};
+use crate::present::{self, some_of};
+use crate::source::Selection;
+use crate::source::live::{Launcher, name_nvtx_tool};
 
 /// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
 const GRACE: Duration = Duration::from_secs(1);
@@ -91,11 +89,12 @@ impl Run {
         }
         raise_descriptor_limit();
 
-        let status = children.supervise(&mut launcher, &signals);
+        let mut outcome = Outcome::new(destination, &self.selection);
+        let status = children.supervise(&mut launcher, &signals, &mut outcome);
         let recorded = launcher.finish();
         signals.allow_interruption();
         let note = note_on_survivors(&recorded.still_running, children.has_survivors());
-        let answered = self.answer(recorded, destination);
+        let answered = outcome.answer(recorded);
         note.into_iter().for_each(present::message);
         match answered {
             Err(error) if status.exit_status() == Some(0) => return Err(error),
@@ -107,44 +106,6 @@ impl Run {
             return Ok(ExitCode::from(128 + signal as u8));
         }
         Ok(ExitCode::from(status.exit_status().unwrap_or(2) as u8))
-    }
-
-    /// The summary goes to stderr, since stdout is the command's.
-    fn answer(&self, recorded: Recorded, destination: Option<Destination>) -> Result<()> {
-        recorded.problems.iter().for_each(present::message);
-        if recorded.logs.is_empty() {
-            present::message(match recorded.has_met_library {
-                _ if !recorded.problems.is_empty() => "nothing was recorded",
-                true => {
-                    "nothing was recorded: no annotated call was made, or none in a domain that is on"
-                }
-                false => {
-                    "nothing was recorded: no process had annotate in it or called NVTX. It may be built with the feature \
-                     `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
-                }
-            });
-            destination.iter().for_each(Destination::warn_of_older_file);
-            return Ok(());
-        }
-        let subject = match &recorded.logs[..] {
-            [only] => format!(
-                "{}, pid {}",
-                only.process().info.title,
-                only.process().info.pid
-            ),
-            all => count(all.len(), "process"),
-        };
-        let sources = Sources::of_logs(recorded.logs, &self.selection)?;
-        // The trace comes first: whoever ends a job does not wait long.
-        let written = destination.map(|it| it.write(&sources)).transpose();
-        let (summaries, notes) = summarize(&sources, Unit::Process)?;
-        let table = table(&sorted_rows(&add_up(&summaries)));
-        // In one piece, so that the summaries of several ranks do not mix.
-        let text = format!("Summary of {}\n{table}\n", for_terminal(&subject));
-        let _ = io::stderr().write_all(text.as_bytes());
-        notes.iter().for_each(present::message);
-        written?.flatten().into_iter().for_each(present::message);
-        Ok(())
     }
 }
 
@@ -163,11 +124,17 @@ impl Children {
     }
 
     /// Drains the pools and passes signals on, until the command has ended and the grace is over.
-    fn supervise(&mut self, launcher: &mut Launcher, signals: &Signals) -> WaitStatus {
+    fn supervise(
+        &mut self,
+        launcher: &mut Launcher,
+        signals: &Signals,
+        outcome: &mut Outcome<'_>,
+    ) -> WaitStatus {
         let mut ended_at = None;
         loop {
             self.reap();
-            let pause = launcher.drain();
+            let (news, pause) = launcher.drain();
+            outcome.add(news);
             if let Some(status) = self.status {
                 let is_over = !launcher.has_open_pools() && !self.has_survivors();
                 if is_over || ended_at.get_or_insert_with(Instant::now).elapsed() > GRACE {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use annotate_trace::model::EventSink;
+use annotate_trace::pool::Round;
 use annotate_trace::pool::layout::{MAX_SIZE, MIN_SIZE};
 use annotate_trace::quantity::{parse_duration, parse_size};
 use anyhow::Result;
@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::signals::Signals;
 use crate::present;
 use crate::source::live::{Progress, Watch};
-use crate::source::parse_pid;
+use crate::source::{Spool, parse_pid};
 
 /// Between two reads of a pool.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -32,11 +32,8 @@ impl ProcessArguments {
     }
 
     /// See [`Watch::begin`].
-    pub(super) fn watch<O: EventSink + Clone>(
-        &self,
-        observer: impl FnOnce(u64) -> O,
-    ) -> Result<Watch<O>> {
-        Watch::begin(self.pid, self.pool_size, observer)
+    pub(super) fn watch(&self, spool: Spool, keeps_open: bool) -> Result<Watch> {
+        Watch::begin(self.pid, self.pool_size, spool, keeps_open)
     }
 }
 
@@ -60,19 +57,21 @@ pub(super) fn parse_length(text: &str) -> Result<u64, String> {
 }
 
 /// Reads until `goes_on` says no, a signal comes, or the process ends the recording.
-pub(super) fn follow<O: EventSink + Clone>(
-    watch: &mut Watch<O>,
+pub(super) fn follow(
+    watch: &mut Watch,
     signals: &Signals,
-    mut goes_on: impl FnMut(&mut Watch<O>, Progress) -> Result<bool>,
+    mut goes_on: impl FnMut(&mut Watch, Progress, Vec<Round>) -> Result<bool>,
 ) -> Result<()> {
+    let mut is_last = false;
     loop {
-        let progress = watch.poll()?;
+        let (progress, rounds) = watch.poll()?;
         if progress == Progress::Over {
             present::message(watch.why_over());
             return Ok(());
         }
-        if !goes_on(watch, progress)? || signals.wait(POLL_INTERVAL).is_some() {
+        if !goes_on(watch, progress, rounds)? || is_last {
             return Ok(());
         }
+        is_last = signals.wait(POLL_INTERVAL).is_some();
     }
 }

@@ -7,8 +7,10 @@ mod elf_notes;
 mod host;
 mod inbox;
 mod launcher;
+mod logs;
 mod nvtx_tool;
 mod rights;
+mod streams;
 mod watch;
 
 use annotate_trace::format::LeftOut;
@@ -16,10 +18,12 @@ use annotate_trace::pool::attach::Word;
 use anyhow::{Result, bail};
 
 use self::host::{Access, Host};
-use super::pools::{PoolLog, ProcessLog, Spool};
+use super::pools::{ProcessLog, Snapshot, Spool};
 
-pub(crate) use launcher::{Launcher, Recorded};
+pub(crate) use launcher::{Launcher, News, Recorded};
+pub(crate) use logs::Logs;
 pub(crate) use nvtx_tool::name_nvtx_tool;
+pub(crate) use streams::Streams;
 pub(crate) use watch::{Progress, Watch};
 
 /// All that the process's flight recorders hold. The process is only read.
@@ -29,11 +33,11 @@ pub(super) fn snapshot(pid: u32, spool: &Spool) -> Result<ProcessLog> {
     for (_, descriptor) in &copies {
         if let address @ 1.. = descriptor.get(Word::FlightPool) {
             let now = |_: &_| Some(host.now());
-            pools.push(PoolLog::snapshot(&host.pool_at(address), now, spool)?);
+            pools.push(Snapshot::of(&host.pool_at(address), now)?);
         }
     }
     let has_all = pools.len() == copies.len();
-    let Some(mut log) = ProcessLog::new(pools) else {
+    let Some(mut log) = ProcessLog::of_snapshots(pools, spool) else {
         bail!(
             "it has no flight recorder, so its past is not known; start it with ANNOTATE_FLIGHT=1, \
              or see what it does from now on with `annotate record -p {pid}`"

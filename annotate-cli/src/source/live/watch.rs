@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use annotate_trace::format::LeftOut;
-use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::pool::attach::Word;
-use annotate_trace::pool::{Losses, PoolReader};
+use annotate_trace::pool::{Collector, Round};
 use anyhow::{Context, Result, anyhow};
 
 use super::attachment::{Answer, Attachment};
 use super::host::{Access, Host};
-use crate::source::pools::{EventLog, PoolLog, ProcessLog, Spool, Window};
+use crate::source::pools::{ProcessLog, ProgramLog, Spool};
 
 /// How far a [`Watch`] has come.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,53 +21,47 @@ pub(crate) enum Progress {
     Over,
 }
 
-/// Each copy's events also go to an `Observer` of its own, as they come. Dropping it detaches.
-pub(crate) struct Watch<Observer> {
+/// Dropping it detaches.
+pub(crate) struct Watch {
     host: Arc<Host>,
     pid: u32,
     spool: Spool,
-    /// It is cloned for each copy.
-    observer: Observer,
+    keeps_open: bool,
     /// The requests that have no answer yet.
     asking: Vec<Attachment>,
-    followed: Vec<Followed<Observer>>,
+    followed: Vec<Followed>,
+    /// From the first answer on.
+    log: Option<ProcessLog>,
     began: u64,
-    /// When the last two polls began, the earlier first.
-    polls: [u64; 2],
+    complete_until: u64,
 }
 
-struct Followed<Observer> {
+struct Followed {
     address: u64,
-    reader: PoolReader,
-    sink: Both<Observer>,
-    /// What a flight recorder had overwritten before we came.
-    earlier_losses: Losses,
-    /// When it was last read.
-    read_at: u64,
-    is_closed: bool,
+    /// `None` once the pool has closed.
+    collector: Option<Collector>,
+    /// Whether it is a flight recorder that has yet to give its first round.
+    has_history: bool,
     /// `None` for a flight recorder.
-    attachment: Option<Attachment>,
+    _attachment: Option<Attachment>,
 }
 
-impl<Observer: EventSink + Clone> Watch<Observer> {
-    /// `observer` is given the process's clock.
-    pub(crate) fn begin(
-        pid: u32,
-        pool_size: u64,
-        observer: impl FnOnce(u64) -> Observer,
-    ) -> Result<Self> {
+impl Watch {
+    /// For `keeps_open`, see [`Window`](crate::source::window::Window).
+    pub(crate) fn begin(pid: u32, pool_size: u64, spool: Spool, keeps_open: bool) -> Result<Self> {
         let begin = || -> Result<Self> {
             let host = Arc::new(Host::open(pid, Access::ReadAndWrite)?);
             let (copies, began) = (host.copies()?, host.now());
             let mut watch = Self {
                 host,
                 pid,
-                spool: Spool::default(),
-                observer: observer(began),
+                spool,
+                keeps_open,
                 asking: Vec::new(),
                 followed: Vec::new(),
+                log: None,
                 began,
-                polls: [began; 2],
+                complete_until: began,
             };
             for (address, descriptor) in copies {
                 match descriptor.get(Word::FlightPool) {
@@ -96,36 +89,49 @@ impl<Observer: EventSink + Clone> Watch<Observer> {
 
     /// All events before this time have been read.
     pub(crate) fn complete_until(&self) -> u64 {
-        self.polls[0]
+        self.complete_until
     }
 
     /// Whether any copy of the library has given us a pool.
     pub(crate) fn has_answer(&self) -> bool {
-        !self.followed.is_empty()
+        self.log.is_some()
     }
 
-    pub(crate) fn observers(&self) -> impl Iterator<Item = &Observer> {
-        self.followed.iter().map(|it| &it.sink.observer)
-    }
-
-    /// Reads what is new. To be called every few milliseconds.
-    pub(crate) fn poll(&mut self) -> Result<Progress> {
+    /// Reads what is new, and also returns that: a round of each pool. To be called every few milliseconds.
+    pub(crate) fn poll(&mut self) -> Result<(Progress, Vec<Round>)> {
+        let (now, was_open) = (
+            self.now(),
+            Vec::from_iter(self.followed.iter().map(Followed::is_open)),
+        );
+        for followed in &mut self.followed {
+            let pool = self.host.pool_at(followed.address);
+            followed.collector.take_if(|it| it.look(&pool).is_err());
+        }
+        // A copy that has answered by now may have records from before those that we have just seen.
         self.ask()
             .with_context(|| format!("process {}", self.pid))?;
-        let now = self.now();
-        self.polls = [self.polls[1], now];
-        for followed in self.followed.iter_mut().filter(|it| !it.is_closed) {
-            let pool = self.host.pool_at(followed.address);
-            match followed.reader.follow(&pool, &mut followed.sink) {
-                Ok(_) => followed.read_at = now,
-                Err(_) => followed.is_closed = true,
-            }
+        let mut rounds = Vec::new();
+        for (at, followed) in self.followed.iter_mut().enumerate() {
+            let mut round = followed.look_again(&self.host);
+            round.is_closed = !followed.is_open() && was_open.get(at) == Some(&true);
+            rounds.push(round);
         }
-        Ok(match (&self.followed[..], &self.asking[..]) {
-            ([], [_, ..]) => Progress::Waiting,
-            (followed, _) if followed.iter().all(|it| it.is_closed) => Progress::Over,
-            _ => Progress::Recording,
-        })
+        let is_over = match self.log {
+            None => self.asking.is_empty(),
+            Some(_) => self.host.has_ended() || !self.followed.iter().any(Followed::is_open),
+        };
+        if is_over {
+            // Which ranges were open is known only as of the latest whole round.
+            self.followed.iter_mut().for_each(|it| it.collector = None);
+            return Ok((Progress::Over, Vec::new()));
+        }
+        let Some(log) = &mut self.log else {
+            self.complete_until = now;
+            return Ok((Progress::Waiting, rounds));
+        };
+        log.programs[0].add(&rounds, self.host.now());
+        (log.programs[0].ended_at, self.complete_until) = (now, now);
+        Ok((Progress::Recording, rounds))
     }
 
     fn ask(&mut self) -> Result<()> {
@@ -143,54 +149,40 @@ impl<Observer: EventSink + Clone> Watch<Observer> {
     }
 
     fn follow(&mut self, address: u64, attachment: Option<Attachment>) -> Result<()> {
-        let pool = self.host.pool_at(address);
-        let mut reader = PoolReader::open(&pool)?;
-        let mut sink = Both {
-            log: EventLog::new(&self.spool),
-            observer: self.observer.clone(),
-        };
-        if attachment.is_none() {
-            reader.follow(&pool, &mut sink)?;
-        }
+        let collector = Collector::open(&self.host.pool_at(address))?;
+        self.log.get_or_insert_with(|| {
+            let mut process = collector.header().process.clone();
+            self.host.describe(&mut process);
+            let mut log = ProcessLog::new(&process);
+            log.programs.push(ProgramLog::new(&self.spool));
+            log.window.keeps_open = self.keeps_open;
+            log
+        });
         self.followed.push(Followed {
             address,
-            earlier_losses: reader.losses(),
-            reader,
-            sink,
-            read_at: self.host.now(),
-            is_closed: false,
-            attachment,
+            collector: Some(collector),
+            has_history: attachment.is_none(),
+            _attachment: attachment,
         });
         Ok(())
     }
 
-    /// Frees about all that is older than `time`. See [`Window::keeps_open`].
-    pub(crate) fn forget_before(&mut self, time: u64, keeps_open: bool) -> Result<()> {
-        for followed in &mut self.followed {
-            followed.sink.log.forget_before(time, keeps_open)?;
+    /// Frees about all that is older than `time`.
+    pub(crate) fn forget_before(&mut self, time: u64) -> Result<()> {
+        let forgotten = self.log.as_mut().map(|log| log.forget_before(time));
+        Ok(forgotten.unwrap_or(Ok(()))?)
+    }
+
+    /// What has been read of the time from `from` to `to`. `None` if no copy has answered.
+    pub(crate) fn between(&self, from: u64, to: u64) -> Option<ProcessLog> {
+        let mut log = self.log.clone()?;
+        log.window.from = from.max(self.began);
+        log.window.to = to.min(self.complete_until);
+        log.left_out.extend(self.spool.note());
+        if !self.followed.iter().all(Followed::is_open) {
+            let what = "its events between the last read and its own end of the recording";
+            log.left_out.push([what, LeftOut::LAST_WORDS].concat());
         }
-        Ok(())
-    }
-
-    /// The last `nanos` of what has been read. `None` if no copy has answered.
-    pub(crate) fn latest(&self, nanos: u64) -> Option<ProcessLog> {
-        let pools = self.followed.iter().map(|followed| {
-            let mut process = followed.reader.process().clone();
-            self.host.describe(&mut process);
-            PoolLog {
-                process,
-                events: followed.sink.log.clone(),
-                losses: since(followed.earlier_losses, followed.reader.losses()),
-                ended_at: u64::MAX,
-                gone_by: None,
-            }
-        });
-        let mut log = ProcessLog::new(pools.collect())?;
-        log.window = Window {
-            from: self.complete_until().saturating_sub(nanos).max(self.began),
-            to: self.complete_until(),
-            keeps_open: true,
-        };
         Some(log)
     }
 
@@ -215,94 +207,24 @@ impl<Observer: EventSink + Clone> Watch<Observer> {
         format!("process {} {reason}", self.pid)
     }
 
-    /// Detaches, and returns all that was read since the watch began.
-    pub(crate) fn finish(mut self) -> Result<(ProcessLog, Vec<Observer>)> {
-        if self.has_answer() {
-            self.asking.clear();
-            self.poll()?;
-        }
-        let silence = self.why_silent();
-        let was_closed = self.followed.iter().any(|it| it.is_closed);
-        let (mut pools, mut observers) = (Vec::new(), Vec::new());
-        for mut followed in self.followed {
-            drop(followed.attachment);
-            let mut process = followed.reader.process().clone();
-            self.host.describe(&mut process);
-            let outcome = followed
-                .reader
-                .finish(Some(followed.read_at), &mut followed.sink);
-            pools.push(PoolLog {
-                process,
-                events: followed.sink.log,
-                losses: since(followed.earlier_losses, outcome.losses),
-                ended_at: outcome.ended_at,
-                gone_by: None,
-            });
-            observers.push(followed.sink.observer);
-        }
-        let mut log = ProcessLog::new(pools).ok_or(silence)?;
-        log.window.from = self.began;
-        if was_closed {
-            let what = "its events between the last read and its own end of the recording";
-            log.left_out.push([what, LeftOut::LAST_WORDS].concat());
-        }
-        Ok((log, observers))
+    /// Detaches, and returns what [`between`](Self::between) does.
+    pub(crate) fn finish(self, from: u64, to: u64) -> Result<ProcessLog> {
+        self.between(from, to).ok_or_else(|| self.why_silent())
     }
 }
 
-fn since(earlier: Losses, mut losses: Losses) -> Losses {
-    losses.overwritten = losses.overwritten.saturating_sub(earlier.overwritten);
-    losses.dropped = losses.dropped.saturating_sub(earlier.dropped);
-    losses
-}
-
-/// The log gets every event, and the observer those of ranges.
-struct Both<Observer> {
-    log: EventLog,
-    observer: Observer,
-}
-
-impl<Observer: EventSink> EventSink for Both<Observer> {
-    #[inline]
-    fn next_record_at(&mut self, ticks: u64) {
-        self.log.next_record_at(ticks);
+impl Followed {
+    fn is_open(&self) -> bool {
+        self.collector.is_some()
     }
 
-    #[inline]
-    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.log.push(thread, range);
-        self.observer.push(thread, range);
-    }
-
-    #[inline]
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.log.pop(thread, domain, end);
-        self.observer.pop(thread, domain, end);
-    }
-
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.log.start(thread, range);
-        self.observer.start(thread, range);
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.log.end(start, end);
-        self.observer.end(start, end);
-    }
-
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.log.mark(thread, mark);
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.log.counter(thread, sample);
-    }
-
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.log.rename_thread(thread);
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.log.forget_thread(thread);
+    fn look_again(&mut self, host: &Host) -> Round {
+        let pool = host.pool_at(self.address);
+        let Some(Ok(mut round)) = self.collector.as_mut().map(|it| it.look_again(&pool)) else {
+            self.collector = None;
+            return Round::default();
+        };
+        round.is_history = std::mem::take(&mut self.has_history);
+        round
     }
 }

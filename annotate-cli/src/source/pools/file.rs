@@ -5,25 +5,27 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use annotate_trace::pool::layout::MAGIC;
-use annotate_trace::pool::{PoolBytes, PoolError, PoolReader};
+use annotate_trace::pool::header::Header;
+use annotate_trace::pool::{PoolBytes, PoolError};
 
-use super::{PoolLog, Spool};
+use super::process_log::Snapshot;
 
 pub(in crate::source) struct PoolFile(pub(in crate::source) File);
 
 impl PoolFile {
-    /// All that a flight file holds. `None` if the file is something else.
-    pub(in crate::source) fn snapshot(
-        path: &Path,
-        spool: &Spool,
-    ) -> Result<Option<PoolLog>, PoolError> {
-        let (file, mut start) = (Self(File::open(path)?), [0; MAGIC.len()]);
-        if file.read_at(0, &mut start).is_err() || start != MAGIC {
-            return Ok(None);
+    /// `None` if the file is no flight file.
+    pub(in crate::source) fn header(path: &Path) -> Result<Option<Header>, PoolError> {
+        match Header::read(&Self(File::open(path)?)) {
+            Err(PoolError::NotAPool) => Ok(None),
+            header => header.map(Some),
         }
-        let now = |reader: &PoolReader| file.is_in_use().then(|| reader.monotonic_at(wall_clock()));
-        PoolLog::snapshot(&file, now, spool).map(Some)
+    }
+
+    /// All that a flight file holds.
+    pub(in crate::source) fn snapshot(path: &Path) -> Result<Snapshot, PoolError> {
+        let file = Self(File::open(path)?);
+        let now = |header: &Header| file.is_in_use().then(|| header.monotonic_at(wall_clock()));
+        Snapshot::of(&file, now)
     }
 
     /// Whether a process still has the pool, and so the file's lock.

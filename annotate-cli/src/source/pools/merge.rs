@@ -1,452 +1,465 @@
-//! Plays the logs of all copies of the library in a process as the events of one.
+//! Turns the events of all copies of the library in a process into those of one, as they come.
 //!
-//! Each copy has its own labels, ids and idea of the time. Domains are matched by name, and threads
-//! by the system's id. A start/end range with no parent in its own copy gets the range that another
-//! had open on its thread.
+//! Each copy has its own labels, ids and idea of the time. Threads are matched by the system's id.
+//! A start/end range with no parent in its own copy gets the range that another has open on its thread.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
-use annotate_trace::format::LeftOut;
 use annotate_trace::list::grown_to;
-use annotate_trace::model::{Details, DomainId, LabelId, LabelInfo, RangeId};
-use anyhow::{Context, Result};
+use annotate_trace::model::{
+    Details, DomainId, EventId, EventSink, LabelId, RangeEnd, RangeId, ThreadInfo, TraceEvent,
+};
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
 
-use super::entry::{Entry, Kind};
-use super::log::{Cursor, EventLog, Stream, Thread};
-use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
-use crate::source::labels::{Origin, Role};
+use super::catalog::Catalog;
 use crate::source::limits::DEPTH;
 
-/// Each copy turns ticks into times by itself, and their results differ by less than this.
-const CLOCK_ERROR_NANOS: u64 = 100_000;
 /// A copy's number goes above this many bits of its ids.
 const ID_BITS: u32 = 40;
-/// The ids of the splits that are made here lie above the copies', and below those of thread lanes.
-const FIRST_SPLIT_ID: u64 = 1 << 51;
-/// Where the ids begin that parents get here if they have none. Ranges' ids are apart from splits'.
-const FIRST_PARENT_ID: u64 = 1 << 51;
+/// The ids of the splits and parents that are made here lie above the copies', and below those of thread lanes.
+const FIRST_OWN_ID: u64 = 1 << 51;
 
-/// The part of a log that is read, by its process's monotonic clock.
-#[derive(Clone, Copy)]
-pub(crate) struct Window {
-    pub(crate) from: u64,
-    /// A range that is open then is unfinished.
-    pub(crate) to: u64,
-    /// Whether a range that is open at `from` begins there. If not, it is left out.
-    pub(crate) keeps_open: bool,
-}
-
-impl Window {
-    pub(crate) const ALL: Self = Self {
-        from: 0,
-        to: u64::MAX,
-        keeps_open: false,
-    };
-
-    fn read<'a>(&self, stream: &'a Stream) -> Result<Cursor<'a>> {
-        Ok(match self.keeps_open {
-            true => stream.read_from(self.from)?,
-            false => stream.read(),
-        })
-    }
-
-    /// Whether an event that begins then is read.
-    fn keeps(&self, time: u64) -> bool {
-        time <= self.to && (self.keeps_open || time >= self.from)
-    }
-}
-
-pub(super) struct LibraryCopy<'a> {
-    pub(super) log: &'a EventLog,
-    /// The time of the ends that its open ranges got.
-    pub(super) ended_at: u64,
-    /// Other copies show that those were still open then.
-    pub(super) process_ended_at: u64,
-}
-
-/// `wall_offset` is added to all times.
-pub(super) fn play(
-    copies: Vec<LibraryCopy<'_>>,
-    window: Window,
+#[derive(Clone)]
+pub(super) struct Merge {
+    /// It is added to all times.
     wall_offset: u64,
-    events: &mut ProcessEvents,
-    to: &mut Destination<'_>,
-) -> Result<()> {
-    let mut threads: IndexMap<_, Vec<(usize, &Thread)>> = IndexMap::new();
-    for (number, copy) in copies.iter().enumerate() {
-        for thread in copy.log.threads.values() {
-            // Within one copy, threads that had the same id can be told apart.
-            let serial = (copies.len() == 1).then_some(thread.info.serial);
-            let parts = threads.entry((thread.info.tid, serial)).or_default();
-            parts.push((number, thread));
-        }
-    }
-    let mut player = Player {
-        static_labels: vec![Vec::new(); copies.len()],
-        copies: &copies,
-        window,
-        wall_offset,
-        split_count: 0,
-        parent_count: 0,
-        parents: HashMap::default(),
-        events,
-        to,
-    };
-    for parts in threads.values() {
-        player.play_thread(parts)?;
-    }
-    (0..copies.len()).try_for_each(|copy| player.play_started(copy))
+    pub(super) catalog: Catalog,
+    /// By index. The first stands for no thread, as in a file, which does not say which began a start/end range.
+    lanes: Vec<Lane>,
+    free_lanes: Vec<usize>,
+    /// By the system's id: the latest lane that has it.
+    by_tid: HashMap<u64, usize>,
+    /// By copy, and then by its own index of a thread.
+    lanes_of_copies: Vec<Vec<Option<usize>>>,
+    /// By copy and its own number: the number of each open start/end range.
+    started: HashMap<(usize, EventId), EventId>,
+    next_event: EventId,
+    last_serial: u64,
+    next_id: u64,
+    /// The ids that ranges got here as parents, with those that their own copies then gave them.
+    pub(super) own_ids: HashMap<RangeId, RangeId>,
+    /// Whether ranges were left out for [`DEPTH`]. A file so deep is refused, but a recording cannot be made again.
+    pub(super) is_too_deep: bool,
 }
 
-struct Player<'a, 'b> {
-    copies: &'a [LibraryCopy<'a>],
-    window: Window,
-    wall_offset: u64,
-    /// By copy, and then by its own label: the process's label, if the name is static.
-    static_labels: Vec<Vec<Option<LabelId>>>,
-    split_count: u64,
-    parent_count: u64,
-    /// By track: the parents that start/end ranges have in other copies.
-    parents: HashMap<u64, RangeId>,
-    events: &'a mut ProcessEvents,
-    to: &'a mut Destination<'b>,
-}
-
-/// The thread that is being played.
+/// One thread.
+#[derive(Clone, Default)]
 struct Lane {
-    thread: ThreadId,
+    info: ThreadInfo,
+    /// Those that have seen it, and not yet its end.
+    copies: Vec<usize>,
     /// Oldest first.
     open: Vec<Pushed>,
-    /// The keys of the open ranges that are left out, for the limit on depth.
-    too_deep: HashSet<(usize, u64)>,
-    /// The time of its latest event, by the wall clock.
+    /// The keys of the open ranges that are left out for their depth.
+    too_deep: HashSet<(usize, EventId)>,
+    /// How many of the open ranges have [`Extras::waiting_end`].
+    waiting_ends: usize,
+    /// The time of its latest event.
     now: u64,
 }
 
+#[derive(Clone)]
 struct Pushed {
     /// Its copy, and its number there.
-    key: (usize, u64),
+    key: (usize, EventId),
+    begun_by: EventId,
     domain: DomainId,
     label: LabelId,
-    /// Kept only where another copy may split the range.
-    dynamic_name: String,
-    /// Its unfinished end, which waits for those of the newer ranges of its domain.
-    waiting_end: Option<Box<Arguments>>,
-    /// The tracks of other copies' start/end ranges that began directly inside it.
-    children: Vec<u64>,
+    extras: Option<Box<Extras>>,
 }
 
-impl<'a> Player<'a, '_> {
-    /// `parts` are what each copy has of the thread.
-    fn play_thread(&mut self, parts: &[(usize, &Thread)]) -> Result<()> {
-        let mut cursors = Vec::new();
-        for &(copy, thread) in parts {
-            let mut cursor = self.window.read(&thread.stream)?;
-            if self.advance(copy, &mut cursor)? {
-                cursors.push((copy, cursor));
-            }
+/// What a range needs only on a thread that has several copies.
+#[derive(Clone, Default)]
+struct Extras {
+    /// For its later parts, should it be split.
+    dynamic_name: String,
+    /// The id by which other copies' start/end ranges name it as their parent.
+    id: RangeId,
+    /// Its unfinished end, which waits for those of the newer ranges of its domain, and whether that is lost.
+    waiting_end: Option<(Details, bool)>,
+}
+
+impl Merge {
+    pub(super) fn new(wall_offset: u64) -> Self {
+        let mut no_thread = Lane::default();
+        no_thread.info.serial = 1;
+        Self {
+            wall_offset,
+            catalog: Catalog::default(),
+            lanes: vec![no_thread],
+            free_lanes: Vec::new(),
+            by_tid: HashMap::default(),
+            lanes_of_copies: Vec::new(),
+            started: HashMap::default(),
+            next_event: EventId(0),
+            last_serial: 1,
+            next_id: FIRST_OWN_ID,
+            own_ids: HashMap::default(),
+            is_too_deep: false,
         }
-        let mut names = parts.iter().map(|(_, thread)| &*thread.info.name);
-        let name = names.rfind(|name| !name.is_empty()).unwrap_or_default();
-        let mut lane = Lane {
-            thread: self.events.add_thread(parts[0].1.info.tid, name)?,
-            open: Vec::new(),
-            too_deep: HashSet::default(),
-            now: 0,
-        };
-        while !cursors.is_empty() {
-            let earlier =
-                |a: usize, b: usize| match is_before(&cursors[b].1.entry, &cursors[a].1.entry) {
-                    true => b,
-                    false => a,
-                };
-            let next = (1..cursors.len()).fold(0, earlier);
-            let (copy, cursor) = &mut cursors[next];
-            self.play_on_thread(&mut lane, *copy, &mut cursor.entry)?;
-            if !self.advance(*copy, cursor)? {
-                cursors.remove(next);
-            }
-        }
-        while let Some((time, end)) = self.end_of_window()
-            && let Some(range) = lane.open.pop()
-        {
-            let (thread, time) = (lane.thread, time.max(lane.now));
-            self.events
-                .pop(thread, Some(range.domain), time, &end, self.to)?;
-        }
-        Ok(())
     }
 
-    fn play_on_thread(&mut self, lane: &mut Lane, copy: usize, entry: &mut Entry) -> Result<()> {
-        let key = (copy, entry.stamp.event);
-        if entry.kind == Kind::Orphan {
-            if let Some(around) = lane.open.last_mut().filter(|open| open.key.0 != copy) {
-                around.children.push(unique(copy, entry.stamp.event));
-            }
-            return Ok(());
+    /// Takes one copy's events for `sink`. Those of a thread must come in their order over all copies.
+    pub(super) fn of_copy<'a>(
+        &'a mut self,
+        copy: usize,
+        sink: &'a mut dyn EventSink,
+    ) -> impl EventSink + 'a {
+        Joined {
+            merge: self,
+            copy,
+            sink,
         }
-        if entry.kind == Kind::Pop {
-            if !lane.too_deep.remove(&key)
-                && let Some(at) = lane.open.iter().rposition(|open| open.key == key)
-            {
-                lane.now = lane.now.max(self.time_of_end(entry));
-                self.adopt_children(&mut lane.open[at], &mut entry.arguments);
-                self.pop(lane, at, &entry.arguments)?;
-            }
-            return Ok(());
-        }
-        if !self.window.keeps(entry.stamp.time) {
-            return Ok(());
-        }
-        lane.now = lane.now.max(self.on_wall_clock(entry.stamp.time));
-        let found = self.found(copy, entry, lane.now)?;
-        match (entry.kind, entry.arguments.payload) {
-            // A file that is so deep is refused. A recording cannot be made again.
-            (Kind::Push, _) if lane.open.len() == DEPTH.most => {
-                if lane.too_deep.is_empty() {
-                    self.events.note(&format!(
-                        "ranges deeper than {}{}",
-                        DEPTH.most,
-                        LeftOut::LAST_WORDS
-                    ))?;
-                }
-                lane.too_deep.insert(key);
-            }
-            (Kind::Push, _) => lane.open.push(Pushed {
-                key,
-                domain: self.events.push(lane.thread, found, self.to)?,
-                label: found.label,
-                dynamic_name: match self.copies.len() {
-                    1 => String::new(),
-                    _ => found.name.to_owned(),
-                },
-                waiting_end: None,
-                children: Vec::new(),
-            }),
-            (Kind::Mark, _) => self.events.mark(lane.thread, found, self.to)?,
-            (_, Some(value)) => self
-                .events
-                .counter(found.label, found.time, value, self.to)?,
-            (_, None) => {}
-        }
-        Ok(())
     }
 
-    /// Makes the range its children's parent, by the id that its end has or now gets.
+    /// After an `exec`, the thread that called it goes on in the next program's copies.
+    pub(super) fn end_program(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.copies.clear());
+    }
+
     #[inline]
-    fn adopt_children(&mut self, range: &mut Pushed, end: &mut Arguments) {
-        if range.children.is_empty() {
-            return;
-        }
-        let id = &mut end.details.range_id;
-        if *id == RangeId::NONE {
-            *id = RangeId(FIRST_PARENT_ID + self.parent_count);
-            self.parent_count += 1;
-        }
-        self.parents
-            .extend(range.children.drain(..).map(|track| (track, *id)));
-    }
-
-    /// Ends the open range at `at`. Newer ranges of its domain are another copy's, and are split.
-    fn pop(&mut self, lane: &mut Lane, at: usize, end: &Arguments) -> Result<()> {
-        let (thread, domain, now) = (lane.thread, lane.open[at].domain, lane.now);
-        let is_of_domain = |open: &&Pushed| open.domain == domain;
-        let newer = lane.open[at + 1..].iter().filter(is_of_domain).count() as u64;
-        if newer > 0 && end.is_unfinished {
-            lane.open[at].waiting_end = Some(Box::new(end.clone()));
-            return Ok(());
-        }
-        let split = |nth: u64| {
-            let mut arguments = Arguments::default();
-            arguments.details.split_id = Some(FIRST_SPLIT_ID + self.split_count + nth);
-            arguments
-        };
-        for nth in (0..newer).rev() {
-            self.events
-                .pop(thread, Some(domain), now, &split(nth), self.to)?;
-        }
-        self.events.pop(thread, Some(domain), now, end, self.to)?;
-        lane.open.remove(at);
-        for (nth, range) in (0..).zip(lane.open[at..].iter().filter(is_of_domain)) {
-            let part = Found {
-                label: range.label,
-                name: &range.dynamic_name,
-                time: now,
-                arguments: &split(nth),
-            };
-            self.events.push(thread, part, self.to)?;
-        }
-        self.split_count += newer;
-
-        while self.copies.len() > 1
-            && let Some(at) = lane.open.iter().rposition(|open| open.domain == domain)
-            && let Some(end) = lane.open[at].waiting_end.take()
-        {
-            self.events.pop(thread, Some(domain), now, &end, self.to)?;
-            lane.open.remove(at);
-        }
-        Ok(())
-    }
-
-    /// These come in no order of time. So one that began before the window is held back until it is
-    /// known to reach into it.
-    fn play_started(&mut self, copy: usize) -> Result<()> {
-        let mut cursor = self.copies[copy].log.started.read();
-        let (mut open, mut older) = (HashSet::default(), BTreeMap::new());
-        while self.advance(copy, &mut cursor)? {
-            let entry = &mut cursor.entry;
-            let track = unique(copy, entry.stamp.event);
-            let is_early = entry.stamp.time < self.window.from;
-            if let Some(parent) = self.parents.remove(&track) {
-                entry.arguments.details.parent = Some(parent);
-            }
-            match entry.kind {
-                Kind::Start if !self.window.keeps(entry.stamp.time) => {}
-                Kind::Start if is_early => drop(older.insert(track, entry.clone())),
-                Kind::Start => _ = open.insert(self.start(copy, entry)?),
-                _ => {
-                    if let Some(start) = older.remove(&track).filter(|_| !is_early) {
-                        open.insert(self.start(copy, &start)?);
-                    }
-                    if open.remove(&track) {
-                        let time = self.time_of_end(entry);
-                        self.events.end(track, time, &entry.arguments, self.to)?;
-                    }
-                }
-            }
-        }
-        for start in older.values() {
-            open.insert(self.start(copy, start)?);
-        }
-        if let Some((time, end)) = self.end_of_window() {
-            let mut open = Vec::from_iter(open);
-            open.sort_unstable();
-            for track in open {
-                self.events.end(track, time, &end, self.to)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns the range's track.
-    fn start(&mut self, copy: usize, entry: &Entry) -> Result<u64> {
-        let track = unique(copy, entry.stamp.event);
-        let found = self.found(copy, entry, self.on_wall_clock(entry.stamp.time))?;
-        self.events.start(track, found, self.to)?;
-        Ok(track)
-    }
-
-    /// Reads the next entry, and puts its ids and its time in the process's terms.
-    #[inline]
-    fn advance(&self, copy: usize, cursor: &mut Cursor<'_>) -> Result<bool> {
-        let has_entry = cursor.advance()?;
-        let Entry {
-            stamp, arguments, ..
-        } = &mut cursor.entry;
-        if arguments.is_unfinished && stamp.time >= self.copies[copy].ended_at {
-            stamp.time = stamp.time.max(self.copies[copy].process_ended_at);
-        }
-        if copy > 0 {
-            let in_process = |id: RangeId| id.get().map_or(id, |id| RangeId(unique(copy, id.0)));
-            let details = &mut arguments.details;
-            details.range_id = in_process(details.range_id);
-            details.parent = details.parent.map(in_process);
-            details.split_id = details.split_id.map(|id| unique(copy, id));
-        }
-        Ok(has_entry)
+    fn new_event(&mut self) -> EventId {
+        self.next_event.0 += 1;
+        EventId(self.next_event.0 - 1)
     }
 
     #[inline]
     fn on_wall_clock(&self, time: u64) -> u64 {
-        let time = time.max(self.window.from).min(self.window.to);
-        time.saturating_add(self.wall_offset)
+        time.saturating_add(self.wall_offset).min(i64::MAX as u64)
     }
 
-    /// An end after the window becomes an unfinished one.
+    /// Two copies' clocks may disagree by a little, and a thread's time must not go back.
     #[inline]
-    fn time_of_end(&self, end: &mut Entry) -> u64 {
-        if end.stamp.time > self.window.to {
-            end.arguments.is_unfinished = true;
-            end.arguments.details = Details {
-                range_id: end.arguments.details.range_id,
-                ..Details::default()
+    fn advance(&mut self, lane: usize, time: u64) -> u64 {
+        let (time, now) = (self.on_wall_clock(time), &mut self.lanes[lane].now);
+        *now = time.max(*now);
+        *now
+    }
+
+    fn add_lane(&mut self, thread: &ThreadInfo) -> usize {
+        let index = self.free_lanes.pop().unwrap_or(self.lanes.len());
+        self.last_serial += 1;
+        grown_to(&mut self.lanes, index).info = ThreadInfo {
+            index,
+            serial: self.last_serial,
+            ..thread.clone()
+        };
+        self.by_tid.insert(thread.tid, index);
+        index
+    }
+}
+
+struct Joined<'a> {
+    merge: &'a mut Merge,
+    copy: usize,
+    sink: &'a mut dyn EventSink,
+}
+
+impl Joined<'_> {
+    #[inline]
+    fn lane_of(&mut self, thread: &ThreadInfo) -> usize {
+        let lanes = self.merge.lanes_of_copies.get(self.copy);
+        let known = lanes.and_then(|lanes| *lanes.get(thread.index)?);
+        known.unwrap_or_else(|| self.meet_thread(thread))
+    }
+
+    #[cold]
+    fn meet_thread(&mut self, thread: &ThreadInfo) -> usize {
+        let merge = &mut *self.merge;
+        // Within one copy, threads that had the same id can be told apart.
+        let shared = merge.by_tid.get(&thread.tid).copied();
+        let shared = shared.filter(|&lane| !merge.lanes[lane].copies.contains(&self.copy));
+        let index = shared.unwrap_or_else(|| merge.add_lane(thread));
+        *grown_to(
+            grown_to(&mut merge.lanes_of_copies, self.copy),
+            thread.index,
+        ) = Some(index);
+        let lane = &mut merge.lanes[index];
+        lane.copies.push(self.copy);
+        if lane.copies.len() == 1 || lane.info.name.is_empty() {
+            self.rename(index, &thread.name);
+        }
+        index
+    }
+
+    fn rename(&mut self, lane: usize, name: &str) {
+        let info = &mut self.merge.lanes[lane].info;
+        if !name.is_empty() && info.name != name {
+            name.clone_into(&mut info.name);
+            self.sink.rename_thread(info);
+        }
+    }
+
+    /// The details with the process's ids.
+    #[inline]
+    fn translate<'d>(&self, details: Option<&'d Details>) -> Option<Cow<'d, Details>> {
+        let mut details = Cow::Borrowed(details?);
+        if self.copy > 0 {
+            let unique = |id: u64| id ^ (self.copy as u64) << ID_BITS;
+            let of_range = |id: RangeId| id.get().map_or(id, |id| RangeId(unique(id.0)));
+            let details = details.to_mut();
+            details.range_id = of_range(details.range_id);
+            details.parent = details.parent.map(of_range);
+            details.split_id = details.split_id.map(unique);
+        }
+        Some(details)
+    }
+
+    /// The id of the thread's newest range, if that is another copy's.
+    fn foreign_parent(&mut self, thread: &ThreadInfo) -> Option<RangeId> {
+        let (lane, merge) = (self.lane_of(thread), &mut *self.merge);
+        let newest = merge.lanes[lane].open.last_mut();
+        let newest = newest.filter(|it| it.key.0 != self.copy)?;
+        let id = &mut newest.extras.get_or_insert_default().id;
+        if *id == RangeId::NONE {
+            *id = RangeId(merge.next_id);
+            merge.next_id += 1;
+        }
+        Some(*id)
+    }
+
+    /// For a range that may not be its thread's newest, or may have [`Extras`].
+    #[inline(never)]
+    fn pop_any(&mut self, lane: usize, key: (usize, EventId), end: RangeEnd<'_>) {
+        let Lane { open, too_deep, .. } = &mut self.merge.lanes[lane];
+        let at = (!too_deep.remove(&key)).then(|| open.iter().rposition(|it| it.key == key));
+        let Some(at) = at.flatten() else { return };
+        let domain = open[at].domain;
+        let newer = open[at + 1..]
+            .iter()
+            .filter(|it| it.domain == domain)
+            .count() as u64;
+        if newer > 0 && end.is_unfinished {
+            let details = end.details.cloned().unwrap_or_default();
+            open[at].extras.get_or_insert_default().waiting_end = Some((details, end.is_lost));
+            self.merge.lanes[lane].waiting_ends += 1;
+            return;
+        }
+        // The newer ranges of its domain are another copy's, and go on in new parts.
+        let first_split = self.merge.next_id;
+        self.merge.next_id += newer;
+        self.end_parts(lane, at, first_split + newer, end.time);
+        self.close(lane, at, end);
+        self.begin_parts(lane, at, domain, first_split, end.time);
+
+        while let open = &mut self.merge.lanes[lane].open
+            && let Some(at) = open.iter().rposition(|it| it.domain == domain)
+            && let Some((details, is_lost)) =
+                (open[at].extras.as_mut()).and_then(|it| it.waiting_end.take())
+        {
+            let waiting = RangeEnd {
+                is_unfinished: true,
+                is_lost,
+                details: details.get(),
+                ..end
             };
+            self.merge.lanes[lane].waiting_ends -= 1;
+            self.close(lane, at, waiting);
         }
-        self.on_wall_clock(end.stamp.time)
     }
 
-    /// For the ranges that have no end yet, in a log that is still being written.
-    fn end_of_window(&self) -> Option<(u64, Arguments)> {
-        let mut end = Arguments::default();
-        end.is_unfinished = true;
-        (self.window.to < u64::MAX).then(|| (self.on_wall_clock(self.window.to), end))
+    /// Splits the ranges that are above `at` and of its domain, with ids down from `splits_end`.
+    fn end_parts(&mut self, lane: usize, at: usize, splits_end: u64, time: u64) {
+        let Lane { info, open, .. } = &self.merge.lanes[lane];
+        let newer = open[at + 1..]
+            .iter()
+            .filter(|it| it.domain == open[at].domain);
+        for (split_id, range) in (0..splits_end).rev().zip(newer.rev()) {
+            let end = RangeEnd {
+                begun_by: range.begun_by,
+                time,
+                is_unfinished: false,
+                is_lost: false,
+                details: Some(&split(split_id)),
+            };
+            self.sink.pop(info, range.domain, end);
+        }
+    }
+
+    /// Begins the next parts of the domain's ranges from `at` on.
+    fn begin_parts(&mut self, lane: usize, at: usize, domain: DomainId, first: u64, time: u64) {
+        let merge = &mut *self.merge;
+        let Lane { info, open, .. } = &mut merge.lanes[lane];
+        let newer = open[at..].iter_mut().filter(|it| it.domain == domain);
+        for (split_id, range) in (first..).zip(newer) {
+            range.begun_by = merge.next_event;
+            merge.next_event.0 += 1;
+            let part = TraceEvent {
+                id: range.begun_by,
+                label: merge.catalog.get(range.label),
+                dynamic_name: range.extras.as_ref().map_or("", |it| &it.dynamic_name),
+                payload: None,
+                time,
+                details: Some(&split(split_id)),
+            };
+            self.sink.push(info, &part);
+        }
+    }
+
+    /// Passes on the end of the open range at `at`, with an id if it has become a parent.
+    fn close(&mut self, lane: usize, at: usize, end: RangeEnd<'_>) {
+        let lane = &mut self.merge.lanes[lane];
+        let range = lane.open.remove(at);
+        let mut details = Cow::Borrowed(end.details.unwrap_or(Details::NONE));
+        if let Some(given) = range.extras.and_then(|it| it.id.get()) {
+            match details.range_id.get() {
+                Some(own) => _ = self.merge.own_ids.insert(given, own),
+                None => details.to_mut().range_id = given,
+            }
+        }
+        let end = RangeEnd {
+            begun_by: range.begun_by,
+            details: details.get(),
+            ..end
+        };
+        self.sink.pop(&lane.info, range.domain, end);
+    }
+}
+
+fn split(split_id: u64) -> Details {
+    Details {
+        split_id: Some(split_id),
+        ..Details::default()
+    }
+}
+
+impl EventSink for Joined<'_> {
+    #[inline]
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let (lane, details) = (self.lane_of(thread), self.translate(range.details));
+        let (merge, key) = (&mut *self.merge, (self.copy, range.id));
+        let (time, id) = (merge.advance(lane, range.time), merge.new_event());
+        let lane = &mut merge.lanes[lane];
+        if lane.open.len() == DEPTH.most {
+            merge.is_too_deep = true;
+            lane.too_deep.insert(key);
+            return;
+        }
+        let label = merge.catalog.translate(self.copy, range.label);
+        let extras = (label.name.is_none() && lane.copies.len() > 1).then(|| Extras {
+            dynamic_name: range.dynamic_name.to_owned(),
+            ..Extras::default()
+        });
+        lane.open.push(Pushed {
+            key,
+            begun_by: id,
+            domain: label.domain,
+            label: label.id,
+            extras: extras.map(Box::new),
+        });
+        let range = TraceEvent {
+            id,
+            label,
+            time,
+            details: details.as_deref(),
+            ..*range
+        };
+        self.sink.push(&lane.info, &range);
     }
 
     #[inline]
-    fn found<'e>(&mut self, copy: usize, entry: &'e Entry, time: u64) -> Result<Found<'e>>
-    where
-        'a: 'e,
-    {
-        let own = self.copies[copy].log.labels.get(entry.label as usize);
-        let own = own
-            .and_then(Option::as_deref)
-            .context("an event has no label")?;
-        let name = own.name.as_deref().unwrap_or(&entry.dynamic_name);
-        let label = match self.static_labels[copy].get(entry.label as usize) {
-            Some(&Some(label)) => label,
-            _ => self.look_up_label(copy, own, name, entry.kind)?,
+    fn pop(&mut self, thread: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
+        let (index, details) = (self.lane_of(thread), self.translate(end.details));
+        let key = (self.copy, end.begun_by);
+        let end = RangeEnd {
+            time: self.merge.advance(index, end.time),
+            details: details.as_deref(),
+            ..end
         };
-        Ok(Found {
-            label,
-            name,
-            time,
-            arguments: &entry.arguments,
-        })
+        let lane = &mut self.merge.lanes[index];
+        let is_plain = |it: &mut Pushed| it.key == key && it.extras.is_none();
+        match (lane.waiting_ends == 0).then(|| lane.open.pop_if(is_plain)) {
+            Some(Some(Pushed {
+                begun_by, domain, ..
+            })) => (self.sink).pop(&lane.info, domain, RangeEnd { begun_by, ..end }),
+            _ => self.pop_any(index, key, end),
+        }
     }
 
-    fn look_up_label(
-        &mut self,
-        copy: usize,
-        own: &LabelInfo,
-        name: &str,
-        kind: Kind,
-    ) -> Result<LabelId> {
-        let labels = &mut self.events.labels;
-        if kind == Kind::Counter {
-            return labels.of_counter(&own.domain_name, name);
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let mut details = self.translate(range.details);
+        if range.details.is_none_or(|it| it.parent.is_none())
+            && range.device_track().is_none()
+            && let Some(parent) = self.foreign_parent(thread)
+        {
+            details.get_or_insert_default().to_mut().parent = Some(parent);
         }
-        let origin = Origin {
-            domain: labels.domain(&own.domain_name)?,
-            name,
-            category: own.category.as_deref(),
-            site: (own.source.as_ref()).map(|source| (unique(copy, own.id.0.into()), source)),
-            role: if own.is_poll { Role::Poll } else { Role::Other },
+        let merge = &mut *self.merge;
+        let id = merge.new_event();
+        merge.started.insert((self.copy, range.id), id);
+        let range = TraceEvent {
+            id,
+            time: merge.on_wall_clock(range.time),
+            label: merge.catalog.translate(self.copy, range.label),
+            details: details.as_deref(),
+            ..*range
         };
-        let label = labels.of_event(origin)?;
-        if own.name.is_some() {
-            *grown_to(&mut self.static_labels[copy], own.id.index()) = Some(label);
-        }
-        Ok(label)
+        self.sink.start(&merge.lanes[0].info, &range);
     }
-}
 
-/// For entries of one thread, from two copies. Ticks are exact, but a suspend can restart them, and
-/// an unfinished end has none of its own.
-fn is_before(a: &Entry, b: &Entry) -> bool {
-    let have_ticks = !a.arguments.is_unfinished && !b.arguments.is_unfinished;
-    let (a_stamp, b_stamp) = (a.stamp, b.stamp);
-    match have_ticks && a_stamp.time.abs_diff(b_stamp.time) < CLOCK_ERROR_NANOS {
-        true => a_stamp.ticks < b_stamp.ticks,
-        false => {
-            (a_stamp.time, a.arguments.is_unfinished) < (b_stamp.time, b.arguments.is_unfinished)
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        let (details, merge) = (self.translate(end.details), &mut *self.merge);
+        let Some(id) = merge.started.remove(&(self.copy, start.id)) else {
+            return;
+        };
+        let end = RangeEnd {
+            begun_by: id,
+            time: merge.on_wall_clock(end.time),
+            details: details.as_deref(),
+            ..end
+        };
+        let start = TraceEvent {
+            id,
+            time: merge.on_wall_clock(start.time),
+            label: merge.catalog.translate(self.copy, start.label),
+            ..*start
+        };
+        self.sink.end(&start, end);
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        let (lane, details) = (self.lane_of(thread), self.translate(mark.details));
+        let merge = &mut *self.merge;
+        let mark = TraceEvent {
+            id: merge.new_event(),
+            time: merge.advance(lane, mark.time),
+            label: merge.catalog.translate(self.copy, mark.label),
+            details: details.as_deref(),
+            ..*mark
+        };
+        self.sink.mark(&merge.lanes[lane].info, &mark);
+    }
+
+    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
+        let (lane, merge) = (self.lane_of(thread), &mut *self.merge);
+        let sample = TraceEvent {
+            id: merge.new_event(),
+            time: merge.advance(lane, sample.time),
+            label: merge.catalog.translate(self.copy, sample.label),
+            ..*sample
+        };
+        self.sink.counter(&merge.lanes[lane].info, &sample);
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        let lane = self.lane_of(thread);
+        self.rename(lane, &thread.name);
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        let merge = &mut *self.merge;
+        let lanes = grown_to(&mut merge.lanes_of_copies, self.copy);
+        let Some(index) = grown_to(lanes, thread.index).take() else {
+            return;
+        };
+        merge.lanes[index].copies.retain(|&copy| copy != self.copy);
+        if merge.lanes[index].copies.is_empty() {
+            let info = std::mem::take(&mut merge.lanes[index]).info;
+            if merge.by_tid.get(&info.tid) == Some(&index) {
+                merge.by_tid.remove(&info.tid);
+            }
+            merge.free_lanes.push(index);
+            self.sink.forget_thread(&info);
         }
     }
-}
-
-/// A number of one copy, made unlike those of all others.
-fn unique(copy: usize, number: u64) -> u64 {
-    number ^ (copy as u64) << ID_BITS
 }

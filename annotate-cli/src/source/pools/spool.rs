@@ -1,48 +1,89 @@
 //! Temporary storage for logs, so that a long recording takes little memory.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use annotate_trace::format::LeftOut;
 
 /// It has no name, so that nothing is left of it however the command ends.
 type SpoolFile = Mutex<File>;
 
-/// A clone stores in the same files.
-#[derive(Clone, Default)]
-pub(in crate::source) struct Spool(Arc<Mutex<Files>>);
+/// A clone stores in the same files. Once a store has failed, it takes no more.
+#[derive(Clone)]
+pub(crate) struct Spool(Arc<Mutex<Files>>);
 
-#[derive(Default)]
 struct Files {
+    folder: PathBuf,
+    may_grow: Box<dyn Fn(u64, u64) -> io::Result<()> + Send>,
     current: Option<Arc<SpoolFile>>,
     /// The length of `current`.
     length: u64,
     previous: Weak<SpoolFile>,
+    failure: Option<io::Error>,
+    /// How many events have come since the failure.
+    refused_events: u64,
 }
 
-/// Bytes in a spool. A file's space is freed once none of its bytes are wanted.
+/// Words in a spool. A file's space is freed once none of its words are wanted.
 #[derive(Clone)]
 pub(super) struct Stored {
     file: Arc<SpoolFile>,
     offset: u64,
-    length: usize,
+    words: usize,
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        Self::new(env::temp_dir(), |_, _| Ok(()))
+    }
 }
 
 impl Spool {
-    pub(super) fn store(&self, bytes: &[u8]) -> io::Result<Stored> {
+    /// `may_grow` is given the bytes that a file has, and those that are to be added.
+    pub(crate) fn new(
+        folder: PathBuf,
+        may_grow: impl Fn(u64, u64) -> io::Result<()> + Send + 'static,
+    ) -> Self {
+        Self(Arc::new(Mutex::new(Files {
+            folder,
+            may_grow: Box::new(may_grow),
+            current: None,
+            length: 0,
+            previous: Weak::new(),
+            failure: None,
+            refused_events: 0,
+        })))
+    }
+
+    /// `None` if it has failed, now or before.
+    pub(super) fn store(&self, words: &[u64]) -> Option<Stored> {
         let files = &mut *lock(&self.0);
-        let file = match &files.current {
-            Some(file) => file,
-            None => files.current.insert(Arc::new(tempfile::tempfile()?.into())),
-        };
-        let (offset, mut locked) = (files.length, lock(file));
-        locked.seek(SeekFrom::Start(offset))?;
-        locked.write_all(bytes)?;
-        files.length += bytes.len() as u64;
-        Ok(Stored {
-            file: Arc::clone(file),
-            offset,
-            length: bytes.len(),
-        })
+        files.failure.is_none().then_some(())?;
+        let stored = files.append(words);
+        stored.map_err(|error| files.failure = Some(error)).ok()
+    }
+
+    /// Whether it has failed. If so, it counts these events as left out.
+    pub(super) fn refuses(&self, events: u64) -> bool {
+        let files = &mut *lock(&self.0);
+        let has_failed = files.failure.is_some();
+        files.refused_events += events * u64::from(has_failed);
+        has_failed
+    }
+
+    /// Says what it has refused, if anything.
+    pub(in crate::source) fn note(&self) -> Option<String> {
+        let files = lock(&self.0);
+        let error = (files.failure.as_ref()).filter(|_| files.refused_events > 0)?;
+        Some(format!(
+            "{} events after the temporary file in {} could take no more ({error}){}",
+            files.refused_events,
+            files.folder.display(),
+            LeftOut::LAST_WORDS
+        ))
     }
 
     /// Goes on in a new file, so that this one can be freed, unless the one before is still wanted.
@@ -56,12 +97,34 @@ impl Spool {
     }
 }
 
+impl Files {
+    fn append(&mut self, words: &[u64]) -> io::Result<Stored> {
+        let bytes: &[u8] = bytemuck::cast_slice(words);
+        let file = match &self.current {
+            Some(file) => file,
+            None => (self.current).insert(Arc::new(tempfile::tempfile_in(&self.folder)?.into())),
+        };
+        (self.may_grow)(self.length, bytes.len() as u64)?;
+        let (offset, mut locked) = (self.length, lock(file));
+        locked.seek(SeekFrom::Start(offset))?;
+        // A part that was written is of no use, and may have filled the disk.
+        (locked.write_all(bytes)).inspect_err(|_| drop(locked.set_len(offset)))?;
+        self.length += bytes.len() as u64;
+        Ok(Stored {
+            file: Arc::clone(file),
+            offset,
+            words: words.len(),
+        })
+    }
+}
+
 impl Stored {
-    pub(super) fn load(&self) -> io::Result<Vec<u8>> {
-        let (mut bytes, mut file) = (vec![0; self.length], lock(&self.file));
+    /// In place of what `words` holds.
+    pub(super) fn load(&self, words: &mut Vec<u64>) -> io::Result<()> {
+        words.resize(self.words, 0);
+        let mut file = lock(&self.file);
         file.seek(SeekFrom::Start(self.offset))?;
-        file.read_exact(&mut bytes)?;
-        Ok(bytes)
+        file.read_exact(bytemuck::cast_slice_mut(words))
     }
 }
 

@@ -1,108 +1,25 @@
-//! Logs that are made by hand, for what no running program gives for certain.
+//! From pools that are made by hand to the events of a process.
 
-use annotate_trace::model::{
-    DomainId, EventId, EventSink, LabelId, LabelInfo, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
-};
-use annotate_trace::pool::Losses;
+use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::pool::Round;
 
-use super::{EventLog, PoolLog, ProcessLog, Spool, Window};
+use super::fake_pool::FakePool;
+use super::process_log::ProcessLog;
+use super::program_log::ProgramLog;
+use super::spool::Spool;
 use crate::source::events::{Contents, Destination};
-use crate::source::process::TraceSink;
+use crate::source::process::{Extent, Process, TraceSink};
+use crate::source::window::Window;
 
-fn label() -> LabelInfo {
-    LabelInfo {
-        id: LabelId(0),
-        domain: DomainId(0),
-        domain_name: "shared".to_owned(),
-        name: None,
-        category: None,
-        source: None,
-        is_poll: false,
-    }
-}
-
-/// One thread's pushes and pops in one domain, as one copy of the library has them.
-struct Steps {
-    log: EventLog,
-    open: Vec<EventId>,
-    count: u64,
-}
-
-impl Steps {
-    fn new() -> Self {
-        Self {
-            log: EventLog::new(&Spool::default()),
-            open: Vec::new(),
-            count: 0,
-        }
-    }
-
-    fn push(&mut self, name: &str, time: u64, ticks: u64) -> &mut Self {
-        self.count += 1;
-        self.open.push(EventId(self.count));
-        let range = TraceEvent {
-            id: EventId(self.count),
-            label: &label(),
-            dynamic_name: name,
-            payload: None,
-            time,
-            details: None,
-        };
-        self.log.next_record_at(ticks);
-        self.log.push(&ThreadInfo::default(), &range);
-        self
-    }
-
-    fn pop(&mut self, time: u64, ticks: u64, is_unfinished: bool) -> &mut Self {
-        let end = RangeEnd {
-            begun_by: self.open.pop().unwrap(),
-            time,
-            is_unfinished,
-            details: None,
-        };
-        self.log.next_record_at(ticks);
-        self.log.pop(&ThreadInfo::default(), DomainId(0), end);
-        self
-    }
-
-    /// A start/end range.
-    fn span(&mut self, name: &str, from: u64, to: u64) -> &mut Self {
-        self.count += 1;
-        let start = TraceEvent {
-            id: EventId(self.count),
-            label: &label(),
-            dynamic_name: name,
-            payload: None,
-            time: from,
-            details: None,
-        };
-        let end = RangeEnd {
-            begun_by: start.id,
-            time: to,
-            is_unfinished: false,
-            details: None,
-        };
-        self.log.start(&ThreadInfo::default(), &start);
-        self.log.end(&start, end);
-        self
-    }
-
-    fn ended_at(&self, ended_at: u64) -> PoolLog {
-        PoolLog {
-            process: ProcessInfo::default(),
-            events: self.log.clone(),
-            losses: Losses::default(),
-            ended_at,
-            gone_by: None,
-        }
-    }
-}
-
-/// A push is `+NAME TIME` and a pop `-TIME`. `~` marks a split, and `?` an unfinished end.
+/// A push is `+NAME TIME` and a pop `-TIME`. `~` marks a split, `?` an unfinished end, `#` an id and `^` a parent.
 #[derive(Default)]
 struct Outline(Vec<String>);
 
-impl TraceSink for Outline {}
+impl TraceSink for Outline {
+    fn end_process(&mut self, _: &Process, extent: &Extent) {
+        self.0.extend_from_slice(&extent.left_out);
+    }
+}
 
 impl EventSink for Outline {
     fn push(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
@@ -112,23 +29,32 @@ impl EventSink for Outline {
     }
 
     fn pop(&mut self, _: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
-        let mark = match (end.details, end.is_unfinished) {
-            (Some(_), _) => "~",
-            (None, true) => "?",
-            (None, false) => "",
+        let mark = match end.details {
+            Some(details) if details.split_id.is_some() => "~".to_owned(),
+            Some(details) => format!("#{}", details.range_id.0),
+            None => "?".repeat(end.is_unfinished.into()),
         };
         self.0.push(format!("-{}{mark}", end.time));
     }
 
+    fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
+        let parent = range.details.and_then(|details| details.parent);
+        self.0.extend(parent.map(|parent| format!("^{}", parent.0)));
+    }
+
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.0
-            .push(format!("{} {}..{}", start.name(), start.time, end.time));
+        let mark = "?".repeat(end.is_unfinished.into());
+        self.0.push(format!(
+            "{} {}..{}{mark}",
+            start.name(),
+            start.time,
+            end.time
+        ));
     }
 }
 
-fn outline(pools: Vec<PoolLog>, window: Window) -> String {
-    let (mut log, mut outline) = (ProcessLog::new(pools).unwrap(), Outline::default());
-    log.window = window;
+fn outline(log: &ProcessLog) -> String {
+    let mut outline = Outline::default();
     let mut to = Destination {
         sink: &mut outline,
         contents: Contents::default(),
@@ -137,101 +63,187 @@ fn outline(pools: Vec<PoolLog>, window: Window) -> String {
     outline.0.join(", ")
 }
 
+fn of_snapshots<const COUNT: usize>(pools: [&FakePool; COUNT]) -> ProcessLog {
+    let snapshots = pools.map(FakePool::snapshot);
+    ProcessLog::of_snapshots(snapshots.into(), &Spool::default()).unwrap()
+}
+
+/// The rounds of one pool, each with the time at which it was read.
+fn of_rounds(rounds: impl IntoIterator<Item = (Round, u64)>) -> ProcessLog {
+    let mut program = ProgramLog::new(&Spool::default());
+    for (round, now) in rounds {
+        program.add(&[round], now);
+        program.ended_at = now;
+    }
+    let mut log = ProcessLog::new(&ProcessInfo::default());
+    log.programs.push(program);
+    log
+}
+
 #[test]
 fn ticks_order_the_copies_where_their_times_disagree() {
-    let outer = Steps::new()
-        .push("outer", 100, 1)
-        .pop(200, 4, false)
-        .ended_at(200);
-    let inner = Steps::new()
-        .push("inner", 90, 2)
-        .pop(210, 3, false)
-        .ended_at(210);
+    let (mut outer, mut inner) = (FakePool::new(), FakePool::new());
+    outer.push("outer", 1100).pop(1204);
+    inner.set_clock(-10).push("inner", 1102);
+    inner.set_clock(10).pop(1200);
     assert_eq!(
-        outline(vec![inner, outer], Window::ALL),
-        "+outer 100, +inner 100, -210, -210"
+        outline(&of_snapshots([&inner, &outer])),
+        "+outer 1100, +inner 1100, -1210, -1210"
     );
 }
 
 #[test]
+fn copies_that_call_each_other_nest_however_their_rounds_fall() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut pools = [(); 3].map(|()| FakePool::new());
+    let (mut program, mut open) = (ProgramLog::new(&Spool::default()), Vec::new());
+    let mut expected = Vec::new();
+    for time in 1..6000 {
+        if let Some(copy) = open.pop_if(|_| random.bool()) {
+            FakePool::pop(&mut pools[copy], time);
+            expected.push(format!("-{time}"));
+        } else {
+            let copy = random.usize(..3);
+            pools[copy].push(&copy.to_string(), time);
+            open.push(copy);
+            expected.push(format!("+{copy} {time}"));
+        }
+        if random.u32(..400) == 0 || time == 5999 {
+            program.add(&pools.each_mut().map(FakePool::round), time);
+        }
+    }
+    expected.extend(open.iter().map(|_| "-5999?".to_owned()));
+    let mut log = ProcessLog::new(&ProcessInfo::default());
+    log.programs.push(program);
+    assert_eq!(outline(&log), expected.join(", "));
+}
+
+#[test]
 fn a_range_that_outlives_another_copys_is_split() {
-    let first = Steps::new()
-        .push("first", 10, 1)
-        .pop(30, 3, false)
-        .ended_at(30);
-    let second = Steps::new()
-        .push("second", 20, 2)
-        .pop(40, 4, false)
-        .ended_at(40);
+    let (mut first, mut second) = (FakePool::new(), FakePool::new());
+    first.push("first", 10).pop(30);
+    second.push("second", 20).pop(40);
     assert_eq!(
-        outline(vec![first, second], Window::ALL),
+        outline(&of_snapshots([&first, &second])),
         "+first 10, +second 20, -30~, -30, +~second 30, -40"
     );
 }
 
 #[test]
 fn what_is_open_at_a_crash_ends_with_the_last_event_of_any_copy() {
-    let main = Steps::new()
-        .push("main", 10, 1)
-        .pop(10, 1, true)
-        .ended_at(10);
-    let plugin = Steps::new()
-        .push("plugin", 50, 2)
-        .pop(50, 2, true)
-        .ended_at(50);
+    let (mut main, mut plugin) = (FakePool::new(), FakePool::new());
+    main.push("main", 10);
+    plugin.push("plugin", 50);
     assert_eq!(
-        outline(vec![main, plugin], Window::ALL),
+        outline(&of_snapshots([&main, &plugin])),
         "+main 10, +plugin 50, -50?, -50?"
     );
 }
 
 #[test]
+fn what_is_open_at_an_exec_holds_nothing_of_the_next_program() {
+    let (mut before, mut after) = (FakePool::of_program(1), FakePool::of_program(2));
+    before.push("before", 10);
+    after.push("after", 50).pop(60);
+    assert_eq!(
+        outline(&of_snapshots([&before, &after])),
+        "+before 10, -10?, +after 50, -60"
+    );
+}
+
+#[test]
+fn ranges_that_are_known_only_from_copies_nest_across_copies() {
+    let (mut python, mut rust) = (FakePool::new(), FakePool::new());
+    python.lose(|it| it.push("step", 10).push("callback", 30));
+    rust.lose(|it| it.push("work", 20));
+    assert_eq!(
+        outline(&of_snapshots([&python, &rust])),
+        "+step 10, +work 20, +callback 30, -30?, -30?, -30?"
+    );
+}
+
+#[test]
+fn a_child_from_another_copy_has_the_id_that_its_parent_gets_later() {
+    let (mut outer, mut inner) = (FakePool::new(), FakePool::new());
+    outer.push("outer", 10).identify(77, 40).pop(50);
+    inner.start("child", 1, 20).end(1, 30);
+    assert_eq!(
+        outline(&of_snapshots([&outer, &inner])),
+        "+outer 10, ^77, child 20..30, -50#77"
+    );
+}
+
+#[test]
+fn a_range_whose_end_is_lost_is_left_out_and_counted() {
+    let mut pool = FakePool::new();
+    pool.push("main", 1).push("short", 10);
+    pool.start("brief", 1, 11).start("long", 2, 12);
+    let first = pool.round();
+    pool.lose(|it| it.end(1, 20).pop(21));
+    pool.push("later", 400).pop(410);
+    assert_eq!(
+        outline(&of_rounds([(first, 15), (pool.round(), 500)])),
+        "+main 1, +later 400, -410, -500?, long 12..500?, 2 ranges whose ends were lost are left out"
+    );
+}
+
+#[test]
+fn so_is_one_that_begins_and_loses_its_end_within_a_round() {
+    let mut pool = FakePool::new();
+    pool.start("brief", 1, 11).lose(|it| it.end(1, 20));
+    assert_eq!(
+        outline(&of_rounds([(pool.round(), 500)])),
+        "1 ranges whose ends were lost are left out"
+    );
+}
+
+#[test]
 fn a_window_is_the_same_after_what_came_before_it_is_forgotten() {
-    let mut steps = Steps::new();
-    steps.push("old", 0, 0);
-    for time in (10..300_000).step_by(10) {
-        steps
-            .push("step", time, time)
-            .pop(time + 5, time + 5, false);
-    }
     for (keeps_open, expected) in [
         (
             true,
-            "+old 250002, +step 250002, -250005, +step 250010, -250012?, -250012?",
+            "+old 250002, +step 250002, -250005, +step 250010, -250012?, -250012?, task 250002..250012?",
         ),
         (false, "+step 250010, -250012?"),
     ] {
-        let window = Window {
+        let mut pool = FakePool::new();
+        pool.push("old", 0).start("task", 1, 0);
+        let mut log = of_rounds((0..30).map(|round| {
+            for time in (10..=10_000).step_by(10).map(|it| it + round * 10_000) {
+                pool.push("step", time).pop(time + 5);
+            }
+            (pool.round(), (round + 1) * 10_000 + 5)
+        }));
+        log.window = Window {
             from: 250_002,
             to: 250_012,
             keeps_open,
         };
-        let mut pool = steps.ended_at(u64::MAX);
-        assert_eq!(outline(vec![pool.clone()], window), expected);
-        pool.events.forget_before(window.from, keeps_open).unwrap();
-        assert_eq!(outline(vec![pool.clone()], window), expected);
-        assert!(outline(vec![pool], Window::ALL).matches('+').count() < 8000);
+        assert_eq!(outline(&log), expected);
+        log.forget_before(250_002).unwrap();
+        assert_eq!(outline(&log), expected);
+        (log.window.from, log.window.to) = (0, 300_000);
+        assert!(outline(&log).matches('+').count() < 12_000);
     }
 }
 
 #[test]
-fn start_end_ranges_before_a_window_stay_out_of_it_in_any_order() {
-    let mut steps = Steps::new();
-    steps
-        .span("inside", 110, 120)
-        .span("before", 10, 20)
-        .span("across", 30, 130);
-    let window = |keeps_open| Window {
-        from: 100,
-        to: 200,
-        keeps_open,
-    };
-    assert_eq!(
-        outline(vec![steps.ended_at(200)], window(true)),
-        "inside 110..120, across 100..130"
-    );
-    assert_eq!(
-        outline(vec![steps.ended_at(200)], window(false)),
-        "inside 110..120"
-    );
+fn start_end_ranges_before_a_window_stay_out_of_it() {
+    let mut pool = FakePool::new();
+    pool.start("before", 1, 10)
+        .end(1, 20)
+        .start("across", 2, 30);
+    pool.start("inside", 3, 110).end(3, 120).end(2, 130);
+    for (keeps_open, expected) in [
+        (true, "inside 110..120, across 100..130"),
+        (false, "inside 110..120"),
+    ] {
+        let mut log = of_snapshots([&pool]);
+        log.window = Window {
+            from: 100,
+            to: 200,
+            keeps_open,
+        };
+        assert_eq!(outline(&log), expected);
+    }
 }

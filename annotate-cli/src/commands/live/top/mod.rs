@@ -15,11 +15,12 @@ use ratatui::crossterm::event::{self, Event};
 use self::rows::Rows;
 use self::screen::{Reaction, Screen};
 use super::signals::Signals;
+use super::spooling::spool_for;
 use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow, parse_length};
 use crate::commands::{FormatArgument, report};
 use crate::present::{self, Format};
 use crate::source::live::{Progress, Watch};
-use crate::source::{Discard, Selection, Sources};
+use crate::source::{Selection, Sources};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,7 +54,7 @@ impl Top {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
         let signals = Signals::block_ending();
-        let mut watch = self.process.watch(|_| Discard)?;
+        let mut watch = self.process.watch(spool_for(None), true)?;
         if self.once || self.format.format != Format::Table || !io::stdout().is_terminal() {
             self.print_once(watch, &signals)?;
             return Ok(ExitCode::SUCCESS);
@@ -68,14 +69,14 @@ impl Top {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn print_once(&self, mut watch: Watch<Discard>, signals: &Signals) -> Result<()> {
-        let deadline = watch.began().saturating_add(self.duration);
-        follow(&mut watch, signals, |watch, _| {
-            Ok(watch.complete_until() < deadline)
+    fn print_once(&self, mut watch: Watch, signals: &Signals) -> Result<()> {
+        let deadline = |watch: &Watch| watch.began().saturating_add(self.duration);
+        follow(&mut watch, signals, |watch, _, _| {
+            Ok(watch.complete_until() < deadline(watch))
         })?;
-        let (mut log, _) = watch.finish()?;
+        let to = deadline(&watch);
+        let log = watch.finish(0, to)?;
         signals.allow_interruption();
-        log.window.keeps_open = true;
         let sources = Sources::of_logs(vec![log], &self.selection)?;
         match self.tree {
             true => report::print_tree(&sources, None, &self.format),
@@ -87,7 +88,7 @@ impl Top {
     fn show(
         &self,
         terminal: &mut DefaultTerminal,
-        watch: &mut Watch<Discard>,
+        watch: &mut Watch,
         signals: &Signals,
     ) -> Result<Progress> {
         let mut screen = Screen::new(self.process.pid(), self.tree);
@@ -95,7 +96,7 @@ impl Top {
         let mut adding: Option<JoinHandle<Result<Rows>>> = None;
         let (mut next_update, mut is_stale) = (watch.began() + SECOND / 4, true);
         loop {
-            let progress = watch.poll()?;
+            let (progress, _) = watch.poll()?;
             if progress == Progress::Over || signals.wait(Duration::ZERO).is_some() {
                 return Ok(progress);
             }
@@ -103,10 +104,11 @@ impl Top {
                 screen.update(added.join().expect("adding up rows does not panic")?);
                 is_stale = true;
             }
+            let from = watch.complete_until().saturating_sub(self.duration);
+            watch.forget_before(from)?;
             if adding.is_none() && watch.now() >= next_update {
                 next_update = watch.now() + SECOND;
-                watch.forget_before(watch.complete_until().saturating_sub(self.duration), true)?;
-                if let Some(log) = watch.latest(self.duration).filter(|_| !screen.is_paused) {
+                if let Some(log) = watch.between(from, u64::MAX).filter(|_| !screen.is_paused) {
                     let selection = self.selection.clone();
                     adding = Some(thread::spawn(move || Rows::of(log, &selection)));
                 }

@@ -8,7 +8,7 @@ mod socket;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use annotate_trace::pool::PoolReader;
+use annotate_trace::pool::Collector;
 use annotate_trace::pool::launcher::VARIABLE;
 use annotate_trace::pool::layout::DEFAULT_SIZE;
 use anyhow::Result;
@@ -61,7 +61,7 @@ impl Inbox {
     /// [lacks descriptors](Self::lacks_descriptors). A pool is sent before its first event is written.
     ///
     /// Only a few can wait. Further processes are held up until the next call.
-    pub(super) fn accept(&mut self) -> Vec<(ReceivedPool, PoolReader)> {
+    pub(super) fn accept(&mut self) -> Vec<(ReceivedPool, Collector)> {
         let (mut pools, mut arrivals) = (Vec::new(), 0);
         self.socket.receive(|sent| {
             arrivals += 1;

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use annotate_trace::pool::layout::{BLOCK_WORDS, counter};
-use annotate_trace::pool::{PoolBytes, PoolError, PoolReader};
+use annotate_trace::pool::{Collector, PoolBytes, PoolError};
 
 use crate::source::pools::{PoolFile, wall_clock};
 
@@ -37,19 +37,16 @@ pub(in crate::source) enum Status {
         is_filling: bool,
     },
     /// Follow it once more, and drop it: its process has ended, or called `exec`.
-    Ended {
-        /// A time by which that had happened, on the process's monotonic clock.
-        gone_by: u64,
-    },
+    Ended,
 }
 
 impl ReceivedPool {
-    pub(super) fn open(sent: OwnedFd, pool_size: u64) -> Result<(Self, PoolReader), PoolError> {
+    pub(super) fn open(sent: OwnedFd, pool_size: u64) -> Result<(Self, Collector), PoolError> {
         // The descriptor that was sent shares the sender's lock, and would keep it held.
         let path = format!("/proc/self/fd/{}", sent.as_raw_fd());
         let file = PoolFile(File::options().read(true).write(true).open(path)?);
-        let reader = PoolReader::open(&file)?;
-        let process = reader.process();
+        let collector = Collector::open(&file)?;
+        let process = &collector.header().process;
         let pool = Self {
             file,
             max_unread_blocks: pool_size / (BLOCK_WORDS as u64 * 8),
@@ -57,14 +54,13 @@ impl ReceivedPool {
             last_due: (0, Instant::now()),
             seen_in_use: 0,
         };
-        Ok((pool, reader))
+        Ok((pool, collector))
     }
 
     pub(in crate::source) fn status(&mut self) -> Status {
         let now = self.now();
         if !self.file.is_in_use() {
-            let gone_by = self.now();
-            return Status::Ended { gone_by };
+            return Status::Ended;
         }
         self.seen_in_use = now;
         let (claimed, (claimed_before, due_at)) = (self.counter(counter::SEQUENCE), self.last_due);
@@ -82,9 +78,9 @@ impl ReceivedPool {
         self.seen_in_use
     }
 
-    /// Lets the process use again the blocks that `reader` has followed.
-    pub(in crate::source) fn free_blocks(&self, reader: &PoolReader) -> io::Result<()> {
-        reader.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))
+    /// Lets the process use again the blocks that `collector` has read.
+    pub(in crate::source) fn free_blocks(&self, collector: &Collector) -> io::Result<()> {
+        collector.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))
     }
 
     /// Its process's monotonic clock, in whatever time namespace that is.

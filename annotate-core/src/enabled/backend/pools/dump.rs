@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use annotate_trace::encoder::{Encoder, TraceOptions};
-use annotate_trace::pool::PoolReader;
+use annotate_trace::pool::{Collector, Player};
 
 use super::pool::Role;
 use super::{registry, startup};
@@ -21,12 +21,14 @@ pub(crate) fn dump(pattern: &PathPattern) -> io::Result<()> {
         let message = "no flight recorder is running: set ANNOTATE_FLIGHT=1, or start a `Flight`";
         io::Error::new(io::ErrorKind::NotFound, message)
     })?;
-    let reader = PoolReader::open(&*pool).map_err(io::Error::other)?;
+    let collector = Collector::open(&*pool).map_err(io::Error::other)?;
     let (path, options) = (pattern.path_for_format(), TraceOptions::default());
-    let mut encoder = Encoder::new(&path, reader.process(), options);
-    let outcome = reader
-        .snapshot(&*pool, Some(os::monotonic_nanos()), encoder.format())
-        .map_err(io::Error::other)?;
+    let mut encoder = Encoder::new(&path, &collector.header().process, options);
+    let now = os::monotonic_nanos();
+    let round = collector.snapshot(&*pool).map_err(io::Error::other)?;
+    let mut player = Player::new(&round);
+    player.play(round, encoder.format());
+    let outcome = player.finish(Some(now), encoder.format());
     outcome.losses.notes().for_each(|note| encoder.note(note));
     encoder.finish();
     if encoder.is_out_of_memory() {

@@ -15,7 +15,7 @@ use super::memory::Memory;
 use super::slots::Slots;
 use crate::enabled::backend::recorder::process_info;
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::report;
+use crate::enabled::sys::{os, report};
 
 /// So many blocks that ended threads have left part-used wait for new threads.
 const SPARE_BLOCKS: usize = 16;
@@ -86,6 +86,7 @@ impl Pool {
             id,
             process,
             began_ticks: began.ticks,
+            program: os::program_id(),
         };
         let words = memory.words();
         header.encode(|at, word| words[at].store(word, Ordering::Release));

@@ -182,6 +182,19 @@ pub(crate) fn process_identity() -> Option<String> {
     Some(format!("pid {} from tick {started}.", process::id()))
 }
 
+/// A number that `exec` changes, and that is the same in every module. It makes no system call.
+pub(crate) fn program_id() -> u64 {
+    // SAFETY: it takes a number, and gives 0 for one that it does not know.
+    let random = unsafe { libc::getauxval(libc::AT_RANDOM) } as *const [u64; 2];
+    if random.is_null() {
+        return 0;
+    }
+    // SAFETY: the kernel keeps sixteen bytes there for the life of the program.
+    let [first, second] = unsafe { random.read_unaligned() };
+    // Each half is one of libc's secrets, and this tells nothing of either.
+    (first ^ second) & u64::from(u32::MAX)
+}
+
 /// Whether the kernel keeps its own time with this clock source.
 pub(crate) fn kernel_clock_is(source: &str) -> bool {
     fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource")

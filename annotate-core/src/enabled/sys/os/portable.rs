@@ -51,6 +51,11 @@ pub(crate) fn process_identity() -> Option<String> {
     None
 }
 
+/// Only Linux has pools that outlast an `exec`.
+pub(crate) fn program_id() -> u64 {
+    0
+}
+
 /// Whether the kernel keeps its own time with the CPU's counter.
 pub(crate) fn kernel_clock_is(_source: &str) -> bool {
     false

@@ -24,6 +24,8 @@ const SCENARIOS: &[Scenario] = &[
     ("paced", paced),
     ("workers", workers),
     ("exec", exec),
+    ("stages", stages),
+    ("requests", requests),
     ("tour", tour),
     ("leak", leak),
     ("plugin", plugin),
@@ -206,6 +208,34 @@ fn exec() {
     scope!("before exec");
     let mut next = Command::new(env::current_exe().unwrap());
     panic!("{}", next.arg0("second").arg("tour").exec());
+}
+
+/// `stages COUNT`: so many programs in turn, each of which calls `exec` inside a range.
+fn stages() {
+    scope!("stage");
+    if let left @ 1.. = argument::<u32>(1) - 1 {
+        let mut next = Command::new(env::current_exe().unwrap());
+        panic!("{}", next.args(["stages", &left.to_string()]).exec());
+    }
+}
+
+/// Short start/end ranges on one thread, beside a flood of ranges on another. At a line it prints
+/// how long the longest can have been, and exits in their midst.
+fn requests() {
+    let (longest, is_over) = (AtomicU64::new(0), AtomicBool::new(false));
+    let serve = |_| {
+        let began = Instant::now();
+        let open = [(); 50].map(|()| annotate::start!("request"));
+        sleep(2);
+        drop(open);
+        longest.fetch_max(began.elapsed().as_nanos() as u64, Relaxed);
+        if is_over.load(Relaxed) {
+            println!("{}", longest.load(Relaxed));
+            process::exit(0);
+        }
+    };
+    thread::spawn(|| ticks(u64::MAX));
+    until_closed(1, serve, |_| is_over.store(true, Relaxed));
 }
 
 /// `leak COUNT`: pushes so many ranges, and pops none.

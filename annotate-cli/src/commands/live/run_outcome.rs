@@ -1,0 +1,105 @@
+//! What `annotate run` makes of the events: the summary, and with `-o` the trace.
+
+use std::io::{self, Write};
+
+use annotate_trace::summary::table;
+use annotate_trace::text::for_terminal;
+use anyhow::Result;
+
+use super::destination::Destination;
+use super::spooling::spool_for;
+use crate::analysis::summaries::{Summarizers, Total, Unit, sorted_rows};
+use crate::present::{self, count};
+use crate::source::live::{Logs, News, Recorded, Streams};
+use crate::source::{Process, ProcessLog, Selection, Sources};
+
+pub(super) struct Outcome<'a> {
+    selection: &'a Selection,
+    kind: Kind<'a>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
+enum Kind<'a> {
+    /// It is added up as events come, and nothing is kept.
+    Summary(Streams<'a, Summarizers>, Total),
+    Trace(Logs, Destination),
+}
+
+impl<'a> Outcome<'a> {
+    pub(super) fn new(destination: Option<Destination>, selection: &'a Selection) -> Self {
+        let kind = match destination {
+            Some(destination) => Kind::Trace(Logs::new(spool_for(Some(&destination))), destination),
+            None => {
+                let streams = Streams::new(selection, || Summarizers::new(Unit::Process));
+                Kind::Summary(streams, Total::default())
+            }
+        };
+        Self { selection, kind }
+    }
+
+    pub(super) fn add(&mut self, news: Vec<News>) {
+        match &mut self.kind {
+            Kind::Summary(streams, total) => streams.add(news, |sink| total.add_all(&sink.done)),
+            Kind::Trace(logs, _) => news.into_iter().for_each(|news| logs.add(news)),
+        }
+    }
+
+    pub(super) fn answer(mut self, recorded: Recorded) -> Result<()> {
+        self.add(recorded.last_news);
+        let mut notes = recorded.missing;
+        match self.kind {
+            Kind::Summary(streams, total) => match streams.processes() {
+                Some((processes, last)) => {
+                    print_summary(processes, last, total);
+                    streams.into_notes().chain(notes).for_each(present::message);
+                }
+                None => tell_of_nothing(notes, recorded.has_met_library),
+            },
+            Kind::Trace(logs, destination) => {
+                let logs = logs.finish(&mut notes);
+                if !logs.is_empty() {
+                    return write(logs, destination, self.selection);
+                }
+                tell_of_nothing(notes, recorded.has_met_library);
+                destination.warn_of_older_file();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write(logs: Vec<ProcessLog>, destination: Destination, selection: &Selection) -> Result<()> {
+    let (processes, first) = (logs.len(), logs[0].process().clone());
+    let sources = Sources::of_logs(logs, selection)?;
+    // The trace does not wait for the summary: whoever ends a job does not wait long.
+    let (written, total) = rayon::join(|| destination.write(&sources), || Total::of(&sources));
+    print_summary(processes, &first, total?);
+    sources.notes().into_iter().for_each(present::message);
+    written?.into_iter().for_each(present::message);
+    Ok(())
+}
+
+/// It goes to stderr, since stdout is the command's. `one` is any of the processes.
+fn print_summary(processes: usize, one: &Process, mut total: Total) {
+    let subject = match processes {
+        1 => format!("{}, pid {}", one.info.title, one.info.pid),
+        _ => count(processes, "process"),
+    };
+    let (note, table) = (total.note.take(), table(&sorted_rows(&total.into_sums())));
+    // In one piece, so that the summaries of several ranks do not mix.
+    let text = format!("Summary of {}\n{table}\n", for_terminal(&subject));
+    let _ = io::stderr().write_all(text.as_bytes());
+    note.into_iter().for_each(present::message);
+}
+
+fn tell_of_nothing(notes: Vec<String>, has_met_library: bool) {
+    notes.iter().for_each(present::message);
+    present::message(match has_met_library {
+        _ if !notes.is_empty() => "nothing was recorded",
+        true => "nothing was recorded: no annotated call was made, or none in a domain that is on",
+        false => {
+            "nothing was recorded: no process had annotate in it or called NVTX. It may be built with the feature \
+             `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
+        }
+    });
+}

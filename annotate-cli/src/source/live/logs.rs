@@ -1,0 +1,59 @@
+//! Keeps what a launcher reads, for a trace that is written at the end.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::launcher::News;
+use crate::source::pools::{ProcessLog, ProgramLog, Spool};
+use crate::source::process::{ProcessKey, key_of};
+
+pub(crate) struct Logs {
+    spool: Spool,
+    /// Each with the time at which it began.
+    processes: IndexMap<ProcessKey, (u64, ProcessLog)>,
+    /// By number, the programs that have had news and still run.
+    running: HashMap<u64, ProgramLog>,
+}
+
+impl Logs {
+    pub(crate) fn new(spool: Spool) -> Self {
+        Self {
+            spool,
+            processes: IndexMap::new(),
+            running: HashMap::default(),
+        }
+    }
+
+    pub(crate) fn add(&mut self, news: News) {
+        if !news.is_empty() {
+            let log = self.running.entry(news.program);
+            (log.or_insert_with(|| ProgramLog::new(&self.spool))).add(&news.rounds, u64::MAX);
+        }
+        let Some(end) = news.end else { return };
+        let Some(mut program) = self.running.remove(&news.program) else {
+            return;
+        };
+        program.close(end.time);
+        let new = || (news.process.began_wall, ProcessLog::new(&news.process));
+        let (_, log) = self
+            .processes
+            .entry(key_of(&news.process))
+            .or_insert_with(new);
+        log.process.info.title = news.process.title;
+        log.programs.push(program);
+        log.left_out.extend(end.left_out);
+    }
+
+    /// The processes that have events, in the order in which they began. The first gets `notes`, and
+    /// the spool's. If there is none, they stay.
+    pub(crate) fn finish(mut self, notes: &mut Vec<String>) -> Vec<ProcessLog> {
+        self.processes.sort_by_cached_key(|_, (began, _)| *began);
+        let logs = self.processes.into_values().map(|(_, log)| log);
+        let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
+        notes.extend(self.spool.note());
+        if let Some(first) = logs.first_mut() {
+            first.left_out.append(notes);
+        }
+        logs
+    }
+}

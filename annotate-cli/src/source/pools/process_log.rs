@@ -1,0 +1,149 @@
+//! What was read from the pools of one process, as a source that gives the same events each time.
+
+use std::io;
+use std::sync::OnceLock;
+
+use annotate_trace::model::{EventSink, ProcessInfo};
+use annotate_trace::pool::header::Header;
+use annotate_trace::pool::{Collector, PoolBytes, PoolError, Round};
+use indexmap::IndexMap;
+
+use super::census::{Census, Hindsight};
+use super::playback::Playback;
+use super::program_log::ProgramLog;
+use super::spool::Spool;
+use crate::source::events::Destination;
+use crate::source::process::{Discard, Process};
+use crate::source::window::{Window, WindowFilter};
+
+#[derive(Clone)]
+pub(crate) struct ProcessLog {
+    pub(in crate::source) process: Process,
+    /// In the order in which it ran them.
+    pub(in crate::source) programs: Vec<ProgramLog>,
+    /// What playing the forgotten rounds has left.
+    past: Option<Box<(Playback, WindowFilter)>>,
+    /// The part that is read, by the process's monotonic clock.
+    pub(crate) window: Window,
+    /// What it lacks, besides the losses of its pools.
+    pub(crate) left_out: Vec<String>,
+    /// From its first read on.
+    hindsight: OnceLock<Hindsight>,
+}
+
+/// All that one pool held.
+pub(in crate::source) struct Snapshot {
+    header: Header,
+    round: Round,
+    /// Its process's monotonic clock at that moment, or 0 if the process had ended.
+    taken_at: u64,
+}
+
+impl Snapshot {
+    /// `now` gives the process's clock, if the process still runs.
+    pub(in crate::source) fn of(
+        pool: &(impl PoolBytes + ?Sized),
+        now: impl FnOnce(&Header) -> Option<u64>,
+    ) -> Result<Self, PoolError> {
+        let collector = Collector::open(pool)?;
+        let header = collector.header().clone();
+        Ok(Self {
+            taken_at: now(&header).unwrap_or(0),
+            round: collector.snapshot(pool)?,
+            header,
+        })
+    }
+}
+
+impl ProcessLog {
+    pub(in crate::source) fn new(info: &ProcessInfo) -> Self {
+        Self {
+            process: Process::of_pool(info),
+            programs: Vec::new(),
+            past: None,
+            window: Window::ALL,
+            left_out: Vec::new(),
+            hindsight: OnceLock::new(),
+        }
+    }
+
+    /// From pools of one process. `None` if there are none.
+    pub(in crate::source) fn of_snapshots(mut pools: Vec<Snapshot>, spool: &Spool) -> Option<Self> {
+        pools.sort_by_key(|pool| pool.header.process.began_monotonic);
+        let mut log = Self::new(&pools.last()?.header.process);
+        let mut programs: IndexMap<_, (Vec<Round>, u64)> = IndexMap::new();
+        for pool in pools {
+            let key = (pool.header.program, pool.header.process.title);
+            let (rounds, ended_at) = programs.entry(key).or_default();
+            rounds.push(pool.round);
+            *ended_at = pool.taken_at.max(*ended_at);
+        }
+        for (rounds, ended_at) in programs.into_values() {
+            let mut program = ProgramLog::new(spool);
+            program.keep(&rounds);
+            program.close(ended_at);
+            log.programs.push(program);
+        }
+        Some(log)
+    }
+
+    /// After an `exec`, it has the new program's title.
+    pub(crate) fn process(&self) -> &Process {
+        &self.process
+    }
+
+    /// Whether it has events, or has lost some.
+    pub(in crate::source) fn has_events(&self) -> bool {
+        self.programs.iter().any(|program| program.has_events)
+    }
+
+    /// Frees about all that is older than `time`, before which no window may begin from here on.
+    pub(in crate::source) fn forget_before(&mut self, time: u64) -> io::Result<()> {
+        let future = Window {
+            from: u64::MAX,
+            to: u64::MAX,
+            ..self.window
+        };
+        let playback = || Playback::new(self.process.wall_offset.unwrap_or(0));
+        let fresh = || Box::new((playback(), WindowFilter::new(future)));
+        let (playback, filter) = &mut **self.past.get_or_insert_with(fresh);
+        match self.programs.first_mut() {
+            Some(first) => first.forget_before(time, playback, &mut filter.before(&mut Discard)),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives its events to `to`.
+    pub(in crate::source) fn read(&self, to: &mut Destination<'_>) -> io::Result<()> {
+        if self.hindsight.get().is_none() && self.programs.iter().any(ProgramLog::needs_hindsight) {
+            let mut census = Census::new(Hindsight::default());
+            let playback = self.play(&mut census.before(&mut Discard))?;
+            let _ = self.hindsight.set(census.into_hindsight(playback));
+        }
+        let mut census = Census::new(self.hindsight.get().cloned().unwrap_or_default());
+        to.sink.begin_process(&self.process);
+        let playback = self.play(&mut census.before(to.sink))?;
+        let mut extent = census.extent(&playback);
+        extent.left_out.extend_from_slice(&self.left_out);
+        extent.is_cut_short = self.programs.iter().any(|program| program.is_cut_short);
+        to.sink.end_process(&self.process, &extent);
+        to.contents.processes.push((self.process.clone(), extent));
+        to.contents.domains.extend(playback.merge.catalog.domains);
+        Ok(())
+    }
+
+    fn play(&self, sink: &mut dyn EventSink) -> io::Result<Playback> {
+        let wall_offset = self.process.wall_offset.unwrap_or(0);
+        let fresh = || (Playback::new(wall_offset), WindowFilter::new(self.window));
+        let (mut playback, mut filter) = self.past.as_deref().cloned().unwrap_or_else(fresh);
+        filter.window.from = self.window.from.saturating_add(wall_offset);
+        filter.window.to = self.window.to.saturating_add(wall_offset);
+        for program in &self.programs {
+            match self.window == Window::ALL {
+                true => program.play(&mut playback, sink)?,
+                false => program.play(&mut playback, &mut filter.before(sink))?,
+            }
+        }
+        Ok(playback)
+    }
+}

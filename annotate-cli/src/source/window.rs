@@ -1,0 +1,183 @@
+//! The filter that keeps one stretch of a process's time.
+
+use annotate_trace::filter::{HeldEvent, Labels};
+use annotate_trace::list::{grown_to, remove_newest};
+use annotate_trace::model::{
+    Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
+};
+use foldhash::HashMap;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Window {
+    pub(crate) from: u64,
+    /// A range that is open then is unfinished.
+    pub(crate) to: u64,
+    /// Whether a range that is open at `from` begins there. If not, it is left out.
+    pub(crate) keeps_open: bool,
+}
+
+impl Window {
+    pub(super) const ALL: Self = Self {
+        from: 0,
+        to: u64::MAX,
+        keeps_open: false,
+    };
+
+    fn contains(self, time: u64) -> bool {
+        (self.from..=self.to).contains(&time)
+    }
+
+    /// Whether a range that begins then is kept if it reaches into the window.
+    fn awaits(self, time: u64) -> bool {
+        self.keeps_open && time < self.from
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct WindowFilter {
+    /// It may be changed for as long as nothing has been passed on.
+    pub(super) window: Window,
+    threads: Vec<Thread>,
+    /// The start/end ranges that began before the window, and are still open.
+    earlier_starts: HashMap<EventId, HeldEvent>,
+    labels: Labels,
+}
+
+/// One thread's open ranges, oldest first.
+#[derive(Clone, Default)]
+struct Thread {
+    /// Those from before the window, until the thread has reached it.
+    earlier: Vec<(EventId, HeldEvent)>,
+    kept: Vec<EventId>,
+}
+
+impl WindowFilter {
+    pub(super) fn new(window: Window) -> Self {
+        Self {
+            window,
+            threads: Vec::new(),
+            earlier_starts: HashMap::default(),
+            labels: Labels::default(),
+        }
+    }
+
+    /// Takes events for `sink`.
+    pub(super) fn before<'a>(&'a mut self, sink: &'a mut dyn EventSink) -> impl EventSink + 'a {
+        Joined { filter: self, sink }
+    }
+
+    fn at_start<'a>(&'a self, range: &'a HeldEvent) -> TraceEvent<'a> {
+        TraceEvent {
+            time: self.window.from,
+            ..self.labels.event(range)
+        }
+    }
+}
+
+struct Joined<'a> {
+    filter: &'a mut WindowFilter,
+    sink: &'a mut dyn EventSink,
+}
+
+impl Joined<'_> {
+    /// For a thread that has reached the window. Returns its open ranges that are kept.
+    fn enter(&mut self, info: &ThreadInfo) -> &mut Vec<EventId> {
+        let filter = &mut *self.filter;
+        for (id, range) in std::mem::take(&mut grown_to(&mut filter.threads, info.index).earlier) {
+            self.sink.push(info, &filter.at_start(&range));
+            filter.threads[info.index].kept.push(id);
+        }
+        &mut filter.threads[info.index].kept
+    }
+
+    /// A range that outlasts the window is unfinished at its end.
+    fn send_end(&mut self, end: RangeEnd<'_>, send: impl FnOnce(&mut dyn EventSink, RangeEnd<'_>)) {
+        if end.time <= self.filter.window.to {
+            return send(self.sink, end);
+        }
+        // Its late fields may have come after the window.
+        let details = end.details.map(|details| Details {
+            range_id: details.range_id,
+            ..Details::default()
+        });
+        let end = RangeEnd {
+            begun_by: end.begun_by,
+            time: self.filter.window.to,
+            is_unfinished: true,
+            is_lost: false,
+            details: details.as_ref().and_then(Details::get),
+        };
+        send(self.sink, end);
+    }
+}
+
+impl EventSink for Joined<'_> {
+    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let filter = &mut *self.filter;
+        if filter.window.awaits(range.time) {
+            let earlier = &mut grown_to(&mut filter.threads, thread.index).earlier;
+            earlier.push((range.id, filter.labels.hold(range)));
+        } else if filter.window.contains(range.time) {
+            self.enter(thread).push(range.id);
+            self.sink.push(thread, range);
+        }
+    }
+
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        if end.time < self.filter.window.from {
+            let earlier = &mut grown_to(&mut self.filter.threads, thread.index).earlier;
+            remove_newest(earlier, |&(id, _)| id == end.begun_by);
+            return;
+        }
+        let kept = self.enter(thread);
+        if kept.last() >= Some(&end.begun_by)
+            && remove_newest(kept, |&id| id == end.begun_by).is_some()
+        {
+            self.send_end(end, |sink, end| sink.pop(thread, domain, end));
+        }
+    }
+
+    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        let filter = &mut *self.filter;
+        if filter.window.awaits(range.time) {
+            (filter.earlier_starts).insert(range.id, filter.labels.hold(range));
+        } else if filter.window.contains(range.time) {
+            self.sink.start(thread, range);
+        }
+    }
+
+    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+        let (filter, mut start) = (&mut *self.filter, *start);
+        if let Some(earlier) = filter.earlier_starts.remove(&start.id)
+            && end.time >= filter.window.from
+        {
+            self.sink
+                .start(&ThreadInfo::default(), &filter.at_start(&earlier));
+            start.time = filter.window.from;
+        }
+        if filter.window.contains(start.time) {
+            self.send_end(end, |sink, end| sink.end(&start, end));
+        }
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        if self.filter.window.contains(mark.time) {
+            self.enter(thread);
+            self.sink.mark(thread, mark);
+        }
+    }
+
+    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
+        if self.filter.window.contains(sample.time) {
+            self.sink.counter(thread, sample);
+        }
+    }
+
+    fn rename_thread(&mut self, thread: &ThreadInfo) {
+        self.sink.rename_thread(thread);
+    }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        self.sink.forget_thread(thread);
+    }
+}

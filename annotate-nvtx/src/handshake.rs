@@ -8,7 +8,7 @@ use std::{ptr, slice};
 
 use crate::attributes::{AttributesPointer, Payloads};
 use crate::text::{Narrow, Wide};
-use crate::{calls, counters};
+use crate::{calls, counters, scopes};
 
 /// Where a client keeps one function.
 type Slot = AtomicPtr<()>;
@@ -64,6 +64,7 @@ const PAYLOADS: Functions = functions! {
     4 => calls::pop,
     5 => calls::start::<Payloads>,
     6 => calls::end,
+    12 => scopes::register,
 };
 
 const COUNTERS: Functions = functions! {
@@ -71,6 +72,7 @@ const COUNTERS: Functions = functions! {
     1 => counters::sample_integer,
     2 => counters::sample_float,
     3 => counters::leave_out,
+    4 => counters::sample_without_value,
     5 => counters::leave_out,
 };
 

@@ -15,7 +15,9 @@ mod counters;
 
 mod attributes;
 mod labels;
+mod level;
 mod ranges;
+mod scopes;
 mod threads;
 
 mod categories;

@@ -87,6 +87,51 @@ fn counters_keep_their_domains_and_types() {
 }
 
 #[test]
+fn a_sample_without_a_value_is_zero_or_the_one_before() {
+    assert_eq!(
+        samples(&record(scenario("samples-without-values"))),
+        [
+            "queue default = Integer(5)",
+            "queue default = Integer(5)",
+            "queue default = Integer(0)",
+            "queue default = Integer(0)",
+            "loss default = Float(0.5)",
+            "loss default = Float(0.5)",
+        ]
+    );
+}
+
+#[test]
+fn deltas_are_added_up() {
+    let sent = [10, 20, 15, 15, 15].map(|level| format!("sent default = Integer({level})"));
+    let heat = [0.5, 0.75].map(|level| format!("heat default = Float({level})"));
+    let levels = ["since start", "short", "circle"]
+        .map(|name| vec![format!("{name} default = Integer(10)"); 2]);
+    assert_eq!(
+        samples(&record(scenario("deltas"))),
+        [&sent[..], &heat, &levels.concat()].concat()
+    );
+}
+
+#[test]
+fn each_scope_has_its_own_curve() {
+    let (trace, outcome) = record_with_messages(scenario("counter-scopes"));
+    let mut expected = Vec::from(
+        [
+            "memory (GPU[0]) default = Integer(1)",
+            "memory (GPU[1]) default = Integer(2)",
+            "memory (GPU[0]/cache) default = Integer(3)",
+            "memory default = Integer(4)",
+            "memory default = Integer(5)",
+        ]
+        .map(str::to_owned),
+    );
+    let of_thread = |id| format!("memory (thread {id}) default = Integer(6)");
+    expected.extend(outcome.quiet().stdout.lines().map(of_thread));
+    assert_eq!(samples(&trace), expected);
+}
+
+#[test]
 fn samples_that_need_a_schema_are_left_out_with_one_message() {
     let (trace, outcome) = record_with_messages(scenario("counter-groups"));
     outcome.one_message(&["NVTX counter", "not recorded"]);

@@ -34,7 +34,15 @@ fn python_is_recorded() {
     assert_eq!(outline["async"], ["default:request"]);
     assert_eq!(
         samples(&trace),
-        ["loss model = Float(0.25)", "tokens model = Integer(7)"]
+        [
+            "loss model = Float(0.25)",
+            "tokens model = Integer(7)",
+            "sent model = Integer(10)",
+            "sent model = Integer(20)",
+            "queue (GPU[CUDAID:0]) model = Integer(5)",
+            "queue (GPU[CUDAID:1]) model = Integer(5)",
+            "queue (GPU[CUDAID:1]) model = Integer(0)"
+        ]
     );
 }
 

@@ -71,6 +71,7 @@ functions! { PAYLOADS:
     4 pop_payload(domain: usize, payloads: usize, count: usize) -> c_int;
     5 start_payload(domain: usize, payloads: usize, count: usize) -> u64;
     6 end_payload(domain: usize, id: u64, payloads: usize, count: usize);
+    12 register_scope(domain: usize, scope: *const Scope) -> u64;
 }
 
 functions! { COUNTERS:
@@ -78,6 +79,7 @@ functions! { COUNTERS:
     1 sample_integer(domain: usize, id: u64, value: i64);
     2 sample_float(domain: usize, id: u64, value: f64);
     3 sample_group(domain: usize, id: u64, values: usize, size: usize);
+    4 sample_no_value(domain: usize, id: u64, reason: u8);
     5 sample_batch(domain: usize, batch: usize);
 }
 
@@ -144,7 +146,9 @@ pub(crate) struct Counter {
     pub(crate) size: usize,
     pub(crate) schema: u64,
     pub(crate) name: *const c_char,
-    pub(crate) unread: [usize; 3],
+    pub(crate) description: *const c_char,
+    pub(crate) scope: u64,
+    pub(crate) semantics: *const Semantics,
     pub(crate) id: u64,
 }
 
@@ -158,7 +162,51 @@ impl Counter {
             size: size_of::<Self>(),
             schema,
             name: name.as_ptr(),
-            unread: [0; 3],
+            description: ptr::null(),
+            scope: 0,
+            semantics: ptr::null(),
+            id: 0,
+        }
+    }
+}
+
+/// `nvtxSemanticsHeader_t`, and the word after it: in a counter's semantics, the flags.
+#[repr(C)]
+pub(crate) struct Semantics {
+    pub(crate) size: u32,
+    id: u16,
+    version: u16,
+    pub(crate) next: *const Self,
+    flags: u64,
+}
+
+impl Semantics {
+    pub(crate) fn new(id: u16, flags: u64) -> Self {
+        Self {
+            size: size_of::<Self>() as u32,
+            id,
+            version: 2,
+            next: ptr::null(),
+            flags,
+        }
+    }
+}
+
+/// `nvtxScopeAttr_t`.
+#[repr(C)]
+pub(crate) struct Scope {
+    pub(crate) size: usize,
+    pub(crate) path: *const c_char,
+    pub(crate) parent: u64,
+    pub(crate) id: u64,
+}
+
+impl Scope {
+    pub(crate) fn new(path: &CStr, parent: u64) -> Self {
+        Self {
+            size: size_of::<Self>(),
+            path: path.as_ptr(),
+            parent,
             id: 0,
         }
     }

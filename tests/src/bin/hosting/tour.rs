@@ -12,6 +12,9 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("payloads", payloads),
     ("categories", categories),
     ("counters", counters),
+    ("samples-without-values", samples_without_values),
+    ("deltas", deltas),
+    ("counter-scopes", counter_scopes),
     ("counter-groups", counter_groups),
     ("thread-names", thread_names),
     ("pytorch", pytorch),
@@ -119,6 +122,107 @@ fn counters() {
     sample_integer(io, bytes, i64::MIN);
     sample_integer(0, CHOSEN, 1);
     sample_integer(io, CHOSEN, 2);
+}
+
+/// The reasons for a sample without a value.
+const ZERO: u8 = 0;
+const UNCHANGED: u8 = 1;
+const UNAVAILABLE: u8 = 2;
+
+fn samples_without_values() {
+    let queue = register_counter(0, &Counter::new(c"queue", Counter::SIGNED));
+    sample_no_value(0, queue, UNCHANGED);
+    sample_integer(0, queue, 5);
+    for reason in [UNCHANGED, UNAVAILABLE, 77, ZERO, UNCHANGED] {
+        sample_no_value(0, queue, reason);
+    }
+    let loss = register_counter(0, &Counter::new(c"loss", Counter::FLOAT));
+    sample_float(0, loss, 0.5);
+    sample_no_value(0, loss, UNCHANGED);
+}
+
+fn deltas() {
+    const OF_TIME: u16 = 2;
+    const OF_COUNTER: u16 = 5;
+    const DELTA: u64 = 2 << 4;
+    const SINCE_START: u64 = 3 << 4;
+    const LINEAR: u64 = 4 << 8;
+
+    let register = |name, semantics: &Semantics| {
+        let counter = Counter {
+            semantics,
+            ..Counter::new(name, Counter::SIGNED)
+        };
+        register_counter(0, &counter)
+    };
+    // Python puts the semantics of time first.
+    let (mut time, delta) = (
+        Semantics::new(OF_TIME, 0),
+        Semantics::new(OF_COUNTER, DELTA | LINEAR),
+    );
+    time.next = &delta;
+    let sent = register(c"sent", &time);
+    [10, 10, -5]
+        .into_iter()
+        .for_each(|it| sample_integer(0, sent, it));
+    sample_no_value(0, sent, ZERO);
+    sample_no_value(0, sent, UNCHANGED);
+    let heat = register(c"heat", &delta);
+    [0.5, 0.25]
+        .into_iter()
+        .for_each(|it| sample_float(0, heat, it));
+
+    let (mut short, mut circle) = (
+        Semantics::new(OF_COUNTER, DELTA),
+        Semantics::new(OF_TIME, DELTA),
+    );
+    (short.size, circle.next) = (16, &raw const circle);
+    let since_start = Semantics::new(OF_COUNTER, SINCE_START);
+    for (name, semantics) in [
+        (c"since start", &since_start),
+        (c"short", &short),
+        (c"circle", &circle),
+    ] {
+        let id = register(name, semantics);
+        [10, 10]
+            .into_iter()
+            .for_each(|it| sample_integer(0, id, it));
+    }
+}
+
+/// It prints the ids of the two threads that sample the last counter.
+fn counter_scopes() {
+    const CHOSEN: u64 = 1 << 24;
+    const CURRENT_PROCESS: u64 = 21;
+    const CURRENT_THREAD: u64 = 22;
+
+    let register = |scope| {
+        let counter = Counter {
+            scope,
+            ..Counter::new(c"memory", Counter::SIGNED)
+        };
+        register_counter(0, &counter)
+    };
+    let first = register_scope(0, &Scope::new(c"GPU[0]", 0));
+    let second = Scope {
+        id: CHOSEN,
+        ..Scope::new(c"/GPU[1]", 0)
+    };
+    assert_eq!(register_scope(0, &second), CHOSEN);
+    assert_eq!(register_scope(0, std::ptr::null()), 0);
+    let inner = register_scope(0, &Scope::new(c"cache", first));
+    let ids = [first, CHOSEN, inner, CURRENT_PROCESS, CHOSEN + 1].map(register);
+    (1..)
+        .zip(ids)
+        .for_each(|(value, id)| sample_integer(0, id, value));
+
+    let of_thread = register(CURRENT_THREAD);
+    let sample = || {
+        sample_integer(0, of_thread, 6);
+        println!("{}", thread_id());
+    };
+    sample();
+    on_thread("other", sample);
 }
 
 fn counter_groups() {

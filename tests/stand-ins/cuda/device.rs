@@ -14,6 +14,7 @@ const INVALID_HANDLE: c_int = 400;
 const NOT_READY: c_int = 600;
 const ILLEGAL_ADDRESS: c_int = 700;
 const CONTEXT_DESTROYED: c_int = 709;
+pub(crate) const NOT_SUPPORTED: c_int = 801;
 const BARRED_IN_CAPTURE: c_int = 900;
 const LEGACY_STREAM_IN_CAPTURE: c_int = 906;
 
@@ -48,6 +49,7 @@ pub(crate) struct Stream {
     pub(crate) context: usize,
     /// The mode of its capture.
     pub(crate) capture: Option<c_int>,
+    pub(crate) is_green: bool,
     is_blocking: bool,
     /// The device's time at the end of all that it has been given.
     free_from: u64,

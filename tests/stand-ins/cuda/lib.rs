@@ -1,7 +1,8 @@
 //! `libcuda.so.1`: a profiler's switch, and one device with contexts, streams and timed events.
 //!
 //! The device finishes work only when the program says so, through the `standIn…` calls at the end.
-//! In the mode `eager` it finishes everything at once.
+//! In the mode `eager` it finishes everything at once. Only in the mode `cuda-13` does
+//! `cuStreamGetCtx` take a green context's stream.
 
 #![cfg(target_os = "linux")]
 
@@ -95,8 +96,25 @@ exports! { call:
     cuEventDestroy_v2(event: usize) |device, _| device.destroy_event(event);
     cuStreamIsCapturing(stream: usize, status: &mut c_int)
         |device, thread| device.is_capturing(thread, stream).map(|it| *status = it.into());
-    cuStreamGetCtx(stream: usize, context: &mut usize)
-        |device, thread| device.stream(thread, stream).map(|it| *context = it.context);
+    cuStreamGetCtx(stream: usize, context: &mut usize) |device, thread| {
+        let stream = device.stream(thread, stream)?;
+        if stream.is_green && !in_mode("cuda-13") {
+            return Err(device::NOT_SUPPORTED);
+        }
+        *context = stream.context;
+        Ok(())
+    };
+    cuStreamGetCtx_v2(stream: usize, context: &mut usize, green: &mut usize) |device, thread| {
+        let stream = device.stream(thread, stream)?;
+        (*context, *green) = match stream.is_green {
+            true => (PRIMARY, !stream.context),
+            false => (stream.context, 0),
+        };
+        Ok(())
+    };
+    // A green context's handle is the complement of the one that it converts to.
+    cuCtxFromGreenCtx(context: &mut usize, green: usize)
+        |device, _| device.context_id(!green).map(|_| *context = !green);
     cuStreamGetId(stream: usize, id: &mut u64)
         |device, thread| device.stream(thread, stream).map(|it| *id = it.id);
     cuCtxGetId(context: usize, id: &mut u64) |device, _| device.context_id(context).map(|it| *id = it);
@@ -147,6 +165,14 @@ exports! { program_call:
     cuCtxSetCurrent(context: usize) |_, _| set_context(context);
     cuStreamCreate(stream: &mut usize, flags: c_uint)
         |device, thread| device.create_stream(thread, flags).map(|it| *stream = it);
+    cuGreenCtxCreate(green: &mut usize, _: usize, _: c_int, _: c_uint) |device, _| {
+        *green = !device.create_context();
+        Ok(())
+    };
+    cuGreenCtxStreamCreate(stream: &mut usize, green: usize, flags: c_uint, _: c_int) |device, thread| {
+        *stream = device.create_stream(Thread { context: !green, ..thread }, flags)?;
+        device.stream(thread, *stream).map(|it| it.is_green = true)
+    };
     cuStreamDestroy_v2(stream: usize) |device, _| device.destroy_stream(stream);
     cuStreamBeginCapture_v2(stream: usize, mode: c_int)
         |device, thread| device.stream(thread, stream).map(|it| it.capture = Some(mode));

@@ -148,6 +148,16 @@ fn what_a_context_takes_with_it_is_counted() {
 }
 
 #[test]
+fn a_green_contexts_stream_is_timed_with_either_driver() {
+    for lab in [with_driver(), with_driver().mode("cuda-13")] {
+        let (trace, outcome) = record(&lab, "green-context");
+        outcome.one_message(&["no device time: 1."]);
+        assert_eq!(span_names(&trace), ["green", "ordinary"]);
+        assert_eq!(span(&trace, "green").duration(), 2 * MILLISECOND);
+    }
+}
+
+#[test]
 fn events_are_reused_and_times_are_taken_over_short_distances() {
     let (trace, outcome) = record(&with_driver(), "long-queue");
     assert_eq!(

@@ -15,6 +15,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("refused", refused),
     ("captures", captures),
     ("contexts", contexts),
+    ("green-context", green_context),
     ("long-queue", long_queue),
     ("stuck-device", stuck_device),
     ("recording", recording),
@@ -320,4 +321,16 @@ fn misuse() {
     assert_eq!(record(event, 0), 201);
     query(orphan);
     cuda!(c"cuThreadExchangeStreamCaptureMode", &mut 2 => &mut i32);
+}
+
+/// The second range on the green context's stream resolves the first.
+fn green_context() {
+    let ordinary = primary_stream();
+    let (mut green, mut stream) = (0, 0);
+    cuda!(c"cuGreenCtxCreate", &mut green => &mut usize, 0 => usize, 0 => i32, 1 => u32);
+    cuda!(c"cuGreenCtxStreamCreate", &mut stream => &mut usize, green => usize, NON_BLOCKING => u32, 0 => i32);
+    kernel("green", stream, 2);
+    kernel("ordinary", ordinary, 1);
+    finish();
+    kernel("last", stream, 1);
 }

@@ -14,6 +14,7 @@ pub(crate) const DRIVER: &str = if cfg!(windows) {
 };
 
 const NOT_READY: c_int = 600;
+const NOT_SUPPORTED: c_int = 801;
 const LEGACY_STREAM_IN_CAPTURE: c_int = 906;
 const NOT_CAPTURING: c_int = 0;
 const RELAXED_MODE: c_int = 2;
@@ -28,6 +29,11 @@ pub(super) struct StreamHandle(pub(super) usize);
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(transparent)]
 pub(super) struct ContextHandle(usize);
+
+/// A `CUgreenCtx`: a share of a device's multiprocessors.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+struct GreenContext(usize);
 
 /// A `CUevent`. It may be used only while its context is known to be alive.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +71,10 @@ pub(super) struct Driver {
     event_destroy: extern "system" fn(Event) -> c_int,
     stream_is_capturing: extern "system" fn(StreamHandle, &mut c_int) -> c_int,
     stream_get_context: extern "system" fn(StreamHandle, &mut ContextHandle) -> c_int,
+    /// Older drivers lack these two.
+    stream_get_contexts:
+        Option<extern "system" fn(StreamHandle, &mut ContextHandle, &mut GreenContext) -> c_int>,
+    context_from_green: Option<extern "system" fn(&mut ContextHandle, GreenContext) -> c_int>,
     stream_get_id: extern "system" fn(StreamHandle, &mut u64) -> c_int,
     exchange_capture_mode: extern "system" fn(&mut c_int) -> c_int,
     context_get_id: extern "system" fn(ContextHandle, &mut u64) -> c_int,
@@ -109,6 +119,8 @@ impl Driver {
             event_destroy: get(library, c"cuEventDestroy_v2")?,
             stream_is_capturing: get(library, c"cuStreamIsCapturing")?,
             stream_get_context: get(library, c"cuStreamGetCtx")?,
+            stream_get_contexts: get(library, c"cuStreamGetCtx_v2").ok(),
+            context_from_green: get(library, c"cuCtxFromGreenCtx").ok(),
             stream_get_id: get(library, c"cuStreamGetId")?,
             exchange_capture_mode: get(library, c"cuThreadExchangeStreamCaptureMode")?,
             context_get_id: get(library, c"cuCtxGetId")?,
@@ -151,7 +163,18 @@ impl Driver {
     }
 
     pub(super) fn context_of(&self, stream: StreamHandle) -> Result<ContextHandle> {
-        output(|context| (self.stream_get_context)(stream, context))
+        match output(|context| (self.stream_get_context)(stream, context)) {
+            Err(Error(NOT_SUPPORTED)) => self.green_context_of(stream),
+            context => context,
+        }
+    }
+
+    /// What `cuStreamGetCtx` gives for a green context's stream from CUDA 13 on. Earlier it refuses one.
+    fn green_context_of(&self, stream: StreamHandle) -> Result<ContextHandle> {
+        let functions = self.stream_get_contexts.zip(self.context_from_green);
+        let (get_contexts, from_green) = functions.ok_or(Error(NOT_SUPPORTED))?;
+        let green = output(|green| get_contexts(stream, &mut ContextHandle::default(), green))?;
+        output(|context| from_green(context, green))
     }
 
     pub(super) fn stream_id(&self, stream: StreamHandle) -> Result<u64> {

@@ -6,7 +6,8 @@ use std::fs;
 use annotate_tests::trace::{Number, Trace};
 use annotate_tests::{Build, Program, command_line};
 
-use crate::case::{Case, RECORDER, numbers, payload};
+use crate::case::{Case, RECORDER, numbers, payload, scenario};
+use crate::failure::run_unharmed;
 
 const RANKS: usize = 4;
 
@@ -76,6 +77,66 @@ fn joined_ranks_stay_apart_when_all_have_one_pid() {
             .args(["--map-root-user", "--pid", "--fork", "--mount-proc"])
             .args(command_line(RECORDER))
     });
+}
+
+/// What a launcher, given as `NAME PROCESSES`, sets for one of its processes.
+fn variables_of(launcher: &str, rank: usize) -> Vec<(&'static str, String)> {
+    let (name, size) = launcher.split_once(' ').unwrap();
+    let (ranks, sizes): (&[_], &[_]) = match name {
+        "export" => (&["RANK"], &[]),
+        "pod" => (&["RANK"], &["WORLD_SIZE"]),
+        "deepspeed" => (&["RANK", "LOCAL_RANK"], &["WORLD_SIZE"]),
+        "torchrun" => (&["RANK", "LOCAL_RANK"], &["WORLD_SIZE", "LOCAL_WORLD_SIZE"]),
+        "mpirun" => (
+            &["OMPI_COMM_WORLD_RANK", "PMIX_RANK"],
+            &["OMPI_COMM_WORLD_SIZE"],
+        ),
+        "mpiexec" => (&["PMI_RANK"], &["PMI_SIZE"]),
+        "prterun" => (&["PMIX_RANK"], &[]),
+        "sbatch" => (&["SLURM_PROCID"], &["SLURM_NTASKS"]),
+        "srun" => (&["SLURM_PROCID"], &["SLURM_STEP_NUM_TASKS"]),
+        "srun-pmi2" => (
+            &["SLURM_PROCID", "PMI_RANK"],
+            &["SLURM_STEP_NUM_TASKS", "PMI_SIZE"],
+        ),
+        "srun-pmix" => (&["SLURM_PROCID", "PMIX_RANK"], &["SLURM_STEP_NUM_TASKS"]),
+        other => panic!("no launcher {other}"),
+    };
+    let ranks = ranks.iter().map(|name| (*name, rank.to_string()));
+    ranks
+        .chain(sizes.iter().map(|name| (*name, size.to_owned())))
+        .collect()
+}
+
+#[test]
+fn the_rank_is_the_inner_launchers() {
+    for (outer, inner) in [
+        ("export 1", "mpiexec 3"),
+        ("export 1", "mpirun 3"),
+        ("export 1", "srun 3"),
+        ("pod 2", "mpiexec 2"),
+        ("pod 2", "mpirun 16"),
+        ("torchrun 1", "mpiexec 3"),
+        ("prterun 1", "mpiexec 3"),
+        ("mpirun 1", "mpiexec 3"),
+        ("srun-pmix 4", "mpiexec 3"),
+        ("srun-pmi2 4", "mpirun 2"),
+        ("srun 4", "mpirun 2"),
+        ("srun 4", "prterun 2"),
+        ("sbatch 8", "mpiexec 2"),
+        ("sbatch 8", "export 1"),
+        ("srun 2", "torchrun 16"),
+        ("srun-pmi2 8", "torchrun 2"),
+        ("mpiexec 2", "torchrun 16"),
+        ("mpirun 2", "deepspeed 2"),
+        ("mpirun 2", "pod 16"),
+    ] {
+        let variables = [variables_of(outer, 0), variables_of(inner, 1)].concat();
+        let program = scenario("work 1").env("ANNOTATE_SUMMARY", "stderr");
+        let program = (variables.iter()).fold(program, |it, (name, value)| it.env(name, value));
+        let table = run_unharmed(program).stderr;
+        assert!(table.contains("(rank 1 on"), "{inner} in {outer}: {table}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod flight;
 mod output;
 mod pattern;
+mod rank;
 mod value;
 mod window;
 
@@ -27,6 +28,7 @@ use crate::types::intern::{AtomicRef, leak};
 pub(crate) use flight::FlightSettings;
 pub(crate) use output::{SummaryTarget, trace_path_from_code};
 pub(crate) use pattern::PathPattern;
+pub(crate) use rank::rank;
 pub(crate) use window::Window;
 
 /// Every vendor that `ANNOTATE_BACKEND` may list, whether or not this build has it.
@@ -92,21 +94,6 @@ pub(crate) fn get() -> &'static Config {
 /// A variable's value. Empty means unset, and a set-user-id process trusts none.
 pub(crate) fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty() && !os::is_privileged())
-}
-
-/// The number of this process in a job of many, if a launcher gave it one.
-pub(crate) fn rank() -> Option<u32> {
-    // The innermost launcher comes first: `torchrun` and `mpirun` run inside Slurm's jobs.
-    const RANKS: [&str; 5] = [
-        "RANK",
-        "OMPI_COMM_WORLD_RANK",
-        "PMIX_RANK",
-        "PMI_RANK",
-        "SLURM_PROCID",
-    ];
-    RANKS
-        .into_iter()
-        .find_map(|name| variable(name)?.to_str()?.parse().ok())
 }
 
 /// Looks a variable up.

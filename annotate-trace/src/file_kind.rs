@@ -13,10 +13,6 @@ pub enum FileKind {
     Json,
     /// Comma-separated values.
     Csv,
-    /// An archive, or anything that is compressed other than once by gzip.
-    Compressed,
-    /// A well-known format that is no trace's or summary's.
-    Foreign,
 }
 
 impl FileKind {
@@ -30,15 +26,6 @@ impl FileKind {
             "pb" | "binpb" | "proto" | "protobuf" => Some(Self::Protobuf),
             "json" => Some(Self::Json),
             "csv" => Some(Self::Csv),
-            // `bz2` and `lz4` have lost their digits by now.
-            "gz" | "gzip" | "tgz" | "zst" | "zstd" | "xz" | "bz" | "lz" | "zip" | "br"
-            | "brotli" | "bzip" | "lzma" | "lzo" | "snappy" | "sz" | "7z" | "z" | "rar" | "tar" => {
-                Some(Self::Compressed)
-            }
-            "jsonl" | "ndjson" | "tsv" | "xls" | "xlsx" | "ods" | "parquet" | "sqlite" | "xml"
-            | "yaml" | "yml" | "toml" | "htm" | "html" | "svg" | "png" | "pdf" | "nsys-rep" => {
-                Some(Self::Foreign)
-            }
             _ => None,
         }
     }
@@ -77,7 +64,7 @@ fn split_extension(name: &str) -> Option<(&str, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use super::FileKind::{self, Compressed, Csv, Foreign, Json, Protobuf};
+    use super::FileKind::{self, Csv, Json, Protobuf};
     use super::is_gzip;
 
     #[test]
@@ -89,9 +76,8 @@ mod tests {
             ("a.pftrace_7", Some(Protobuf)),
             ("a.pftrace.json", Some(Json)),
             ("a.csv.3", Some(Csv)),
-            ("a.json.bz2", Some(Compressed)),
-            ("a.json.br", Some(Compressed)),
-            ("a.jsonl", Some(Foreign)),
+            ("a.json.bz2", None),
+            ("a.jsonl", None),
             ("a.csv.trace", None),
             ("a.pb/3", None),
             ("a.gz.json", Some(Json)),
@@ -107,8 +93,7 @@ mod tests {
         for (path, kind) in [
             ("a.pftrace.gz", Some(Protobuf)),
             ("a.JSON.7.GZIP.8", Some(Json)),
-            ("a.tar.gz", Some(Compressed)),
-            ("a.json.gz.gz", Some(Compressed)),
+            ("a.tar.gz", None),
             ("a.gz", None),
             ("a.pftrace.gz.node07", None),
         ] {

@@ -4,9 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::mem;
 use std::path::{self, Path, PathBuf};
 
-use crate::file_kind::{FileKind, is_gzip};
-
-const QUOTES: [char; 2] = ['"', '\''];
+use crate::file_kind::is_gzip;
 
 /// What a pattern needs to know of the system.
 #[expect(missing_debug_implementations, reason = "it holds only functions")]
@@ -15,8 +13,6 @@ pub struct System<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<OsString>,
     /// The machine's name.
     pub host_name: fn() -> String,
-    /// Whether such a folder exists.
-    pub is_folder: fn(&Path) -> bool,
     /// The reverse of [`OsStr::as_encoded_bytes`].
     pub text_of: fn(&[u8]) -> OsString,
 }
@@ -33,7 +29,13 @@ pub struct Filled {
 /// The error says what is wrong with the pattern.
 pub fn fill_in(pattern: &OsStr, system: &System<'_>) -> Result<Filled, String> {
     const EXPECTED: &str = "expected %p, %h, %q{VAR} or %% after a percent sign";
-    refuse_shell_syntax(&pattern.to_string_lossy(), system)?;
+    if pattern
+        .to_string_lossy()
+        .split(path::is_separator)
+        .any(is_shell_variable)
+    {
+        return Err("no shell has filled in its variable: write %q{VAR}".to_owned());
+    }
     let mut around_pids = Vec::new();
     let mut literal = OsString::new();
     let (mut piece, mut rest) = split_off_home(pattern.as_encoded_bytes(), system)?;
@@ -62,33 +64,20 @@ pub fn fill_in(pattern: &OsStr, system: &System<'_>) -> Result<Filled, String> {
     })
 }
 
-/// Refuses what only a shell would have understood. Most of it could also be a file's name.
-fn refuse_shell_syntax(pattern: &str, system: &System<'_>) -> Result<(), &'static str> {
-    let is_whole_path = |text: &str| FileKind::of(text.as_ref()).is_some();
-    if pattern.starts_with(QUOTES) || pattern.ends_with(QUOTES) {
-        Err("it begins or ends with a quote, but is not one quoted path")
-    } else if has_shell_variable(pattern, system) {
-        Err("no shell has filled in its variable: write %q{VAR}")
-    } else if pattern.starts_with(['&', '>', '<', '|']) || pattern.contains(">&") {
-        Err("no shell has made its redirection: write a path, such as /dev/stdout or /dev/fd/3")
-    } else if let Some((before, _)) = pattern.split_once(" #")
-        && is_whole_path(before)
-    {
-        Err("it seems to end in a comment, which needs a line of its own")
-    } else {
-        Ok(())
-    }
-}
-
-/// `$VAR`, `${VAR}`, `$(command)` or `$$`, but for one in the name of a folder that exists.
-fn has_shell_variable(pattern: &str, system: &System<'_>) -> bool {
-    let is_variable = |at: usize| {
-        let begins_name = |next: char| next.is_alphanumeric() || "_{($".contains(next);
-        let mut folders = Path::new(pattern).ancestors().skip(1);
-        pattern[at + 1..].starts_with(begins_name)
-            && !folders.any(|folder| folder.as_os_str().len() > at && (system.is_folder)(folder))
-    };
-    pattern.starts_with('$') || pattern.match_indices('$').any(|(at, _)| is_variable(at))
+/// Whether a whole part of a path is `$VAR` or `${VAR}`. A folder called `$HOME` is a trap for
+/// whoever deletes it.
+fn is_shell_variable(part: &str) -> bool {
+    let braced = part
+        .strip_prefix("${")
+        .and_then(|rest| rest.strip_suffix('}'));
+    braced
+        .or_else(|| part.strip_prefix('$'))
+        .is_some_and(|name| {
+            name.starts_with(|first: char| !first.is_ascii_digit())
+                && name
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || it == '_')
+        })
 }
 
 /// The home folder, if the pattern begins with `~` for it, and the rest of the pattern.

@@ -33,7 +33,13 @@ pub fn without_nul(text: &str) -> Cow<'_, str> {
 /// FNV-1a, which gives the same hash in every run and release.
 #[inline]
 pub fn stable_hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+    stable_hash_of_bytes(text.bytes())
+}
+
+/// The same for what need not be text.
+#[inline]
+pub fn stable_hash_of_bytes(bytes: impl IntoIterator<Item = u8>) -> u64 {
+    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     })
 }

@@ -23,6 +23,8 @@ const VERSION_2_RECORDINGS: [&str; 4] = [
     "v2/killed.flight",
 ];
 
+static MODEL: LazyLock<PathBuf> = LazyLock::new(|| Build::package("annotate-tests").bin("model"));
+
 fn sample_text(name: &str) -> String {
     String::from_utf8(sample(name)).unwrap()
 }
@@ -174,9 +176,22 @@ fn a_poll_of_version_1_may_come_before_its_future() {
 }
 
 #[test]
+fn a_trace_is_read_whatever_its_name() {
+    for name in ["42", "run$1.json", "t.jsonl", "t.csv", "t.json.zst"] {
+        let folder = Folder::new();
+        let program = Program::new(&*MODEL).arg("0").current_dir(folder.path());
+        let program = program.env("ANNOTATE_TRACE", format!("traces/{name}"));
+        program.env("ANNOTATE_SUMMARY", "own.csv.gz").run();
+        let own = folder.answer("report own.csv.gz --format csv");
+        assert!(own.lines().count() > 1);
+        for source in [&format!("traces/{name}"), "traces"] {
+            assert_eq!(folder.answer(&format!("report {source} --format csv")), own);
+        }
+    }
+}
+
+#[test]
 fn random_programs_give_their_own_summaries() {
-    static MODEL: LazyLock<PathBuf> =
-        LazyLock::new(|| Build::package("annotate-tests").bin("model"));
     let suffixes = ["pftrace", "json", "pftrace.gz", "json.gz"];
     for seed in 0..32 {
         let (folder, trace) = (Folder::new(), format!("trace.{}", suffixes[seed % 4]));

@@ -102,8 +102,8 @@ pub struct RecordingBuilder {
 impl RecordingBuilder {
     /// Writes a trace to `path`, which is read as `ANNOTATE_TRACE` is.
     ///
-    /// `.pftrace`, `.perfetto-trace` or `.pb` gives Perfetto protobuf, and `.json` or an unknown
-    /// extension Chrome JSON. A further `.gz` compresses either.
+    /// `.pftrace`, `.perfetto-trace` or `.pb` gives Perfetto protobuf, and any other
+    /// name Chrome JSON. A further `.gz` compresses either.
     ///
     /// A leading `~/` is the home folder, `%p` the process id, `%h` the host, `%q{VAR}` a variable
     /// and `%%` a percent sign. Keywords such as `off` are plain names here.
@@ -136,8 +136,8 @@ impl RecordingBuilder {
     ///
     /// # Errors
     ///
-    /// When the path is not a valid pattern or asks for a format that is not offered, such as
-    /// `.zst`, when the maximum size is under 10,000 bytes, or when the file cannot be created.
+    /// When the path is not a valid pattern, when the maximum size is under 10,000 bytes, or when
+    /// the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
         let path = self.path.as_deref();
         implementation::Recording::start(path, self.lanes, self.min_duration, self.max_size)

@@ -14,6 +14,12 @@ pub(super) fn max_member_bytes(bytes: usize) -> usize {
     compress_bound(bytes) + LONGER_WRAPPER
 }
 
+/// A whole gzip file. `None` if there is no memory for that.
+pub fn gzipped(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut file = Vec::new();
+    append_member(&mut file, bytes, FAST).map(|()| file)
+}
+
 /// Appends `bytes` to `file` as one member. `None` if there is no memory for that.
 pub(super) fn append_member(file: &mut Vec<u8>, bytes: &[u8], level: i32) -> Option<()> {
     /// The largest window, plus the 16 that asks for gzip's header.

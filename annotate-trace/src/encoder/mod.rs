@@ -20,6 +20,8 @@ use crate::filter::{MinDuration, ThreadLanes};
 use crate::format::{self, Lanes, LeftOut};
 use crate::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 
+pub use gzip::gzipped;
+
 /// What a trace keeps, and how it lays that out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TraceOptions {

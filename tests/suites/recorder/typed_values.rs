@@ -60,7 +60,6 @@ fn a_name_gets_the_format_that_it_asks_for() {
         ("decode.pb.trace", "json"),
         ("bench.zstd.trace", "json"),
         ("./stdout", "json"),
-        ("./10", "json"),
         ("US$.json", "json"),
         ("a.PFTRACE.GZ", "pftrace.gz"),
         ("a.pb.%h.gz", "pftrace.gz"),
@@ -84,12 +83,43 @@ fn a_name_gets_the_format_that_it_asks_for() {
 }
 
 #[test]
-fn a_folder_that_exists_may_have_a_dollar_in_its_name() {
-    let scratch = Scratch::new();
-    fs::create_dir(scratch.join("Outer$Inner")).unwrap();
-    let path = scratch.join("Outer$Inner/new/a.json");
-    run_unharmed(scenario("work 3").env("ANNOTATE_TRACE", &path)).quiet();
-    assert_eq!(leading_ticks(&Trace::read(path)), 3);
+fn any_other_name_is_written_as_it_is_given() {
+    for name in [
+        "42",
+        "5s",
+        "perfetto",
+        "run$1.json",
+        "a-${RANK}.json",
+        "Outer$Inner/a.json",
+        "$1/a.json",
+        "t.jsonl",
+        "t.json.zst",
+        "t.tsv",
+        "t.csv",
+        "'90s.json",
+        "a.json #2",
+    ] {
+        let (run, scratch) = three_ticks("ANNOTATE_TRACE", name);
+        run.quiet();
+        fs::rename(scratch.join(name), scratch.join("renamed.json")).unwrap();
+        assert_eq!(leading_ticks(&Trace::read(scratch.join("renamed.json"))), 3);
+    }
+    for name in ["42", "csv", "run$1.txt", "s.tsv", "s.html", "s.pftrace"] {
+        let (run, scratch) = three_ticks("ANNOTATE_SUMMARY", name);
+        run.quiet();
+        let table = fs::read_to_string(scratch.join(name)).unwrap();
+        assert!(table.starts_with("Summary of") && table.contains("tick"));
+    }
+}
+
+#[test]
+fn a_summary_is_compressed_if_its_name_says_so() {
+    let (run, scratch) = three_ticks("ANNOTATE_SUMMARY", "s.csv.gz");
+    run.quiet();
+    let packed = fs::File::open(scratch.join("s.csv.gz")).unwrap();
+    let csv = std::io::read_to_string(flate2::read::GzDecoder::new(packed)).unwrap();
+    fs::write(scratch.join("s.csv"), csv).unwrap();
+    assert_eq!(Summary::read(scratch.join("s.csv")).calls(), 3);
 }
 
 #[test]
@@ -121,43 +151,15 @@ fn none_and_empty_quotes_mean_no_output() {
 }
 
 #[test]
-fn an_output_that_is_unclear_or_not_offered_gets_one_line_and_no_file() {
+fn what_nobody_means_as_a_name_gets_one_line_and_no_file() {
     for (variable, value, cause) in [
-        ("ANNOTATE_TRACE", "a.pftrace.tar.gz", "gzip"),
-        ("ANNOTATE_TRACE", "a.json.br", "gzip"),
-        ("ANNOTATE_TRACE", "a.jsonl", "does not write that format"),
-        ("ANNOTATE_TRACE", "a.tsv", "does not write that format"),
-        ("ANNOTATE_TRACE", "10", "./10"),
-        ("ANNOTATE_TRACE", "500M", "./500M"),
-        ("ANNOTATE_TRACE", "&1", "redirection"),
-        ("ANNOTATE_TRACE", ">(gzip > a.gz)", "redirection"),
-        ("ANNOTATE_TRACE", "out/$USER/a.pftrace", "%q{VAR}"),
-        ("ANNOTATE_TRACE", "a.$$.pftrace", "%q{VAR}"),
-        ("ANNOTATE_TRACE", "a-$(date).pftrace", "%q{VAR}"),
-        ("ANNOTATE_TRACE", "a.json.zst.%p", "compress"),
-        ("ANNOTATE_TRACE", "a.csv", "ANNOTATE_SUMMARY"),
+        ("ANNOTATE_TRACE", "on", "expected a path"),
         ("ANNOTATE_TRACE", "-", "/dev/stdout"),
         ("ANNOTATE_TRACE", "stderr", "/dev/stdout"),
-        ("ANNOTATE_TRACE", "perfetto", "./perfetto"),
-        ("ANNOTATE_TRACE", "\"a.pftrace", "quote"),
-        ("ANNOTATE_TRACE", "a.pftrace # for now", "comment"),
         ("ANNOTATE_TRACE", "~bob/a.pftrace", "~/"),
         ("ANNOTATE_TRACE", "$HOME/a.pftrace", "%q{VAR}"),
-        ("ANNOTATE_TRACE", "a-${RANK}.pftrace", "%q{VAR}"),
-        ("ANNOTATE_SUMMARY", "2", "stderr"),
-        ("ANNOTATE_SUMMARY", "csv", "app.csv"),
-        ("ANNOTATE_SUMMARY", "10", "./10"),
-        ("ANNOTATE_SUMMARY", "0.5", "./0.5"),
-        ("ANNOTATE_SUMMARY", "5s", "./5s"),
-        ("ANNOTATE_SUMMARY", "&1", "/dev/stdout"),
-        ("ANNOTATE_SUMMARY", "2>&1", "redirection"),
-        ("ANNOTATE_SUMMARY", "a-$RANK.csv", "%q{VAR}"),
-        ("ANNOTATE_SUMMARY", "a.jsonl", ".csv, .json or .txt"),
-        ("ANNOTATE_SUMMARY", "a.tsv", ".csv, .json or .txt"),
-        ("ANNOTATE_SUMMARY", "a.json.br", "compress"),
-        ("ANNOTATE_SUMMARY", "a.gz", "compress"),
-        ("ANNOTATE_SUMMARY", "a.pftrace", "ANNOTATE_TRACE"),
-        ("ANNOTATE_SUMMARY", "a.csv.gz", "compress"),
+        ("ANNOTATE_TRACE", "out/${USER}/a.pftrace", "%q{VAR}"),
+        ("ANNOTATE_SUMMARY", "$OUT_2", "%q{VAR}"),
     ] {
         let (run, scratch) = three_ticks(variable, value);
         run.one_message(&[&format!("{variable}={value} is ignored"), cause]);
@@ -181,9 +183,11 @@ fn a_recording_reads_its_path_as_the_variable_is_read() {
     // In code a keyword has no meaning, and names a file.
     assert_eq!(record_to("none").1.names(), ["none"]);
 
-    let (run, scratch) = record_to("a.pftrace.xz");
+    assert_eq!(record_to("run$1.jsonl").1.names(), ["run$1.jsonl"]);
+
+    let (run, scratch) = record_to("$HOME/a.json");
     let error = run.quiet().stdout;
-    assert!(error.starts_with("InvalidInput: a.pftrace.xz: ") && error.contains("compress"));
+    assert!(error.starts_with("InvalidInput: $HOME/a.json: ") && error.contains("%q{VAR}"));
     assert!(scratch.names().is_empty());
 }
 

@@ -45,7 +45,6 @@ impl OutputArguments {
         let system = System {
             variable: &|name| env::var_os(name),
             host_name: || rustix::system::uname().nodename().to_string_lossy().into(),
-            is_folder: Path::is_dir,
             text_of: |bytes| OsStr::from_bytes(bytes).to_owned(),
         };
         let filled = path_pattern::fill_in(pattern, &system)

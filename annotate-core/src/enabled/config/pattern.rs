@@ -1,7 +1,7 @@
 //! An output's path, with `~`, `%p`, `%h`, `%q{VAR}` and `%%`.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, process};
 
 use annotate_trace::file_kind::FileKind;
@@ -28,7 +28,6 @@ impl PathPattern {
         let system = System {
             variable: &|name| lookup(name).map(|value| unwrapped(&value)),
             host_name: os::host_name,
-            is_folder: Path::is_dir,
             text_of: os::path_from_bytes,
         };
         let Filled {

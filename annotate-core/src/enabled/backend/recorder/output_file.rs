@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use annotate_trace::path_pattern::siblings;
-use annotate_trace::text::stable_hash;
+use annotate_trace::text::stable_hash_of_bytes;
 
 use super::replacement;
 use crate::enabled::config::PathPattern;
@@ -69,7 +69,7 @@ impl OutputFile {
             path: pattern.path(),
             state,
             length: 0,
-            text_hash: stable_hash(""),
+            text_hash: stable_hash_of_bytes([]),
             _trace_before_exec: None,
         }
     }
@@ -112,7 +112,7 @@ impl OutputFile {
     }
 
     /// Makes `text` the whole of a regular file, which stays locked.
-    pub(super) fn replace(&mut self, text: &str) -> io::Result<()> {
+    pub(super) fn replace(&mut self, text: &[u8]) -> io::Result<()> {
         let result = self.try_replace(text);
         match &self.state {
             // The host closed the descriptor at that very moment.
@@ -123,13 +123,13 @@ impl OutputFile {
         }
     }
 
-    fn try_replace(&mut self, text: &str) -> io::Result<()> {
+    fn try_replace(&mut self, text: &[u8]) -> io::Result<()> {
         match &self.state {
             State::Open(closed) if closed.file().is_none() => {
                 // Another process's file may have both the length and the inode number of ours.
                 let is_ours = || {
-                    fs::read_to_string(&self.path)
-                        .is_ok_and(|now| stable_hash(&now) == self.text_hash)
+                    fs::read(&self.path)
+                        .is_ok_and(|now| stable_hash_of_bytes(now) == self.text_hash)
                 };
                 self.state = match self.reopened(closed) {
                     Ok(state) if is_ours() => state,
@@ -143,8 +143,11 @@ impl OutputFile {
         let State::Open(descriptor) = &mut self.state else {
             return Err(io::Error::other("it is no longer a regular file"));
         };
-        replacement::replace(descriptor, &self.path, text.as_bytes())?;
-        (self.length, self.text_hash) = (text.len() as u64, stable_hash(text));
+        replacement::replace(descriptor, &self.path, text)?;
+        (self.length, self.text_hash) = (
+            text.len() as u64,
+            stable_hash_of_bytes(text.iter().copied()),
+        );
         Ok(())
     }
 

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem, process};
 
+use annotate_trace::encoder::gzipped;
+use annotate_trace::file_kind::is_gzip;
 use annotate_trace::summary::{Form, Heading, SummaryRow};
 
 use super::file_sink::FileSink;
@@ -24,6 +26,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) struct SummaryOutput {
     form: Form,
+    is_gzip: bool,
     process_title: String,
     place: Place,
 }
@@ -45,11 +48,13 @@ impl SummaryOutput {
         file: Option<OutputFile>,
         process_title: &str,
     ) -> Self {
+        let path = match target {
+            SummaryTarget::File(pattern) => Some(pattern.path_for_format()),
+            SummaryTarget::Stderr | SummaryTarget::Stdout => None,
+        };
         Self {
-            form: match target {
-                SummaryTarget::File(pattern) => Form::for_path(&pattern.path_for_format()),
-                SummaryTarget::Stderr | SummaryTarget::Stdout => Form::Table,
-            },
+            form: path.as_deref().map_or(Form::Table, Form::for_path),
+            is_gzip: path.as_deref().is_some_and(is_gzip),
             process_title: process_title.to_owned(),
             place: match file {
                 None => Place::Stream { is_printed: false },
@@ -63,7 +68,7 @@ impl SummaryOutput {
 
     /// Gives a file that was emptied at load a summary with no rows. It runs on the program's thread.
     pub(super) fn begin(&mut self) {
-        let text = self.text(&[], false);
+        let text = self.file_bytes(&[], false);
         if let Place::Replaced(replaced) = &self.place {
             let file = &mut lock(&replaced.save).file;
             if file.is_open() {
@@ -98,7 +103,7 @@ impl SummaryOutput {
 
     /// Begins to replace a regular file. To be called when it has taken its turn.
     pub(super) fn begin_save(&mut self, rows: &[SummaryRow]) {
-        let text = self.text(rows, false);
+        let text = self.file_bytes(rows, false);
         if let Place::Replaced(file) = &mut self.place {
             file.begin_save(text, rows);
         }
@@ -106,7 +111,7 @@ impl SummaryOutput {
 
     /// Replaces a regular file, and waits for that.
     pub(super) fn save(&mut self, rows: &[SummaryRow]) {
-        let text = self.text(rows, false);
+        let text = self.file_bytes(rows, false);
         if let Place::Replaced(file) = &mut self.place {
             file.save(text, rows);
         }
@@ -123,13 +128,13 @@ impl SummaryOutput {
     /// Writes it at exit, and again if later exit handlers add to it. A table for a standard stream
     /// goes to `table`.
     pub(super) fn write_final(&mut self, rows: &[SummaryRow], table: &mut String) {
-        let text = self.text(rows, true);
+        let text = self.file_bytes(rows, true);
         match &mut self.place {
             Place::Stream { is_printed } => {
                 if mem::replace(is_printed, true) {
                     table.push_str("Later exit handlers ran annotated code. With their ranges:\n");
                 }
-                table.push_str(&text);
+                table.push_str(&String::from_utf8_lossy(&text));
             }
             Place::Once(Some(file)) if rows.is_empty() && !file.is_open() => {}
             Place::Once(file) => write_once(file.take(), text),
@@ -137,24 +142,29 @@ impl SummaryOutput {
         }
     }
 
-    fn text(&self, rows: &[SummaryRow], is_final: bool) -> String {
+    /// With no memory to compress it, it stays plain: readers go by the content.
+    fn file_bytes(&self, rows: &[SummaryRow], is_final: bool) -> Vec<u8> {
         let heading = Heading {
             process: &self.process_title,
             pid: process::id(),
             is_final,
         };
-        self.form.text(heading, rows)
+        let text = self.form.text(heading, rows).into_bytes();
+        self.is_gzip
+            .then(|| gzipped(&text))
+            .flatten()
+            .unwrap_or(text)
     }
 }
 
-fn write_once(file: Option<OutputFile>, text: String) {
+fn write_once(file: Option<OutputFile>, mut text: Vec<u8>) {
     let Some(file) = file else {
         return report::warn(format_args!(
             "an exit handler ran annotated code after the summary was written: only a regular file would have its ranges"
         ));
     };
     let mut sink = FileSink::new(file, "summary".to_owned());
-    sink.write(&mut text.into_bytes());
+    sink.write(&mut text);
     if let Err(error) = sink.check(0) {
         report::warn(format_args!("{error}"));
     }
@@ -175,7 +185,7 @@ struct ReplacedFile {
 /// A file, and the text that is on its way into it.
 struct Save {
     file: OutputFile,
-    text: String,
+    text: Vec<u8>,
     result: io::Result<()>,
 }
 
@@ -196,13 +206,13 @@ impl ReplacedFile {
             last_warning: String::new(),
             save: Arc::new(Mutex::new(Save {
                 file,
-                text: String::new(),
+                text: Vec::new(),
                 result: Ok(()),
             })),
         }
     }
 
-    fn save(&mut self, text: String, rows: &[SummaryRow]) {
+    fn save(&mut self, text: Vec<u8>, rows: &[SummaryRow]) {
         if self.wait_until_saved() {
             self.begin_save(text, rows);
             self.wait_until_saved();
@@ -210,7 +220,7 @@ impl ReplacedFile {
     }
 
     /// No other save is under way.
-    fn begin_save(&mut self, text: String, rows: &[SummaryRow]) {
+    fn begin_save(&mut self, text: Vec<u8>, rows: &[SummaryRow]) {
         let mut save = lock(&self.save);
         // A process with no ranges leaves no file beside another's.
         if rows.is_empty() && !save.file.is_open() {

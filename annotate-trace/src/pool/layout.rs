@@ -40,6 +40,9 @@ pub mod counter {
     pub const SLOTS_ARE_FULL: usize = 21;
     /// Written by a launcher, which changes it each time it has read the pool.
     pub const PROGRESS: usize = 24;
+    /// In a flight file, 1 while the process is a forked child that has not called `exit`. Such a
+    /// child ends by `_exit` or `exec` when all is well, and neither leaves a sign.
+    pub const MAY_END_UNSEEN: usize = 31;
 }
 
 /// The length of the header.

@@ -10,6 +10,7 @@
 pub mod attach;
 mod bytes;
 mod collector;
+pub mod ending;
 pub mod fetch;
 pub mod header;
 pub mod label;

@@ -124,6 +124,32 @@ fn the_newest_four_dead_files_stay_and_no_other_file_is_touched() {
 }
 
 #[test]
+fn healthy_workers_never_push_out_the_file_of_one_that_failed() {
+    for (place, files) in [("outside", 2), ("inside", 4)] {
+        for end in ["in-culprit", "in-request", "after-culprit", "status-3"] {
+            // Nothing in such a file tells this death from a healthy worker's end.
+            if (place, end) == ("inside", "after-culprit") {
+                continue;
+            }
+            let folder = Folder::new();
+            let program = folder.flying_as("app.%p.flight", scenario("workers"));
+            let outcome = program.args([place, end]).run().quiet();
+            let failed = name_of(outcome.stdout.trim().parse().unwrap());
+            let names = folder.names();
+            assert!(names.contains(&failed), "{place} {end}");
+            assert_eq!(names.len(), files, "{place} {end}");
+        }
+    }
+}
+
+#[test]
+fn healthy_workers_that_end_together_leave_one_file() {
+    let folder = Folder::new();
+    folder.flying(scenario("workers-together")).run().quiet();
+    assert_eq!(folder.names().len(), 1);
+}
+
+#[test]
 fn a_file_or_a_link_that_is_in_the_way_is_left_alone() {
     let folder = Folder::new();
     fs::write(folder.join("notes"), "mine").unwrap();
@@ -226,4 +252,27 @@ fn a_full_tmpfs_raises_no_signal() {
         .args(["sh", "-c", script, "sh"])
         .args(command_line(FLIGHT));
     assert_uses_private_memory(folder.flying(program.args(["end", "wait"])), "No space");
+}
+
+/// Runs `script` on a tmpfs of Docker's size, which three flight files would fill. `"$@"` is the
+/// program. Returns the lines that it prints, and then the names of the files that are left.
+fn on_a_small_tmpfs(script: &str) -> Vec<String> {
+    let script = format!(r#"mount -t tmpfs -o size=64m none "$0" && cd "$0" && {script} && ls"#);
+    let folder = Folder::new();
+    let unshare = Program::tool("unshare").args(["--user", "--map-root-user", "--mount"]);
+    let program = unshare.args(["sh", "-c", &script]).arg(folder.join(""));
+    let program = program.args(command_line(FLIGHT));
+    let outcome = program.env("ANNOTATE_FLIGHT_FILE", "app.%p.flight").run();
+    outcome.quiet().stdout.lines().map(str::to_owned).collect()
+}
+
+#[test]
+#[ignore = "needs `unshare`, and the right to make namespaces"]
+fn dead_files_leave_most_of_a_small_tmpfs_to_the_program() {
+    let left = on_a_small_tmpfs(r#"for status in 1 1 1 1 1 0; do "$@" end $status; done"#);
+    assert_eq!(left.len(), 1);
+    for place in ["outside", "inside"] {
+        let lines = on_a_small_tmpfs(&format!(r#""$@" workers {place} in-culprit"#));
+        assert_eq!(lines[1..], [name_of(lines[0].parse().unwrap())], "{place}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Processes that end in every way, and their children.
 
 use std::fs::OpenOptions;
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
@@ -16,6 +17,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("end", end),
     ("until-killed", until_killed),
     ("family", family),
+    ("workers", workers),
+    ("workers-together", workers_together),
     ("bare-clone", bare_clone),
     ("ticks", threads_of_ticks),
     ("ticks-in-turns", ticks_in_turns),
@@ -95,6 +98,59 @@ fn family() {
     });
     ticks(10);
     ready();
+}
+
+/// `workers WHERE END`: of twelve workers in turn, the second fails, and the others end by `_exit(0)`.
+/// It prints that worker's pid. All end `inside` a range of their own, or `outside`.
+fn workers() {
+    let (place, end) = (argument::<String>(1), argument::<String>(2));
+    // SAFETY: it ends the process.
+    let die = || _ = unsafe { libc::raise(libc::SIGKILL) };
+    scope!("parent");
+    for worker in 0..12 {
+        let Some(child) = scenario::fork() else {
+            if place == "inside" {
+                annotate::push(format_args!("worker {worker}"));
+            }
+            scope!("handle" => ());
+            match &*end {
+                _ if worker != 1 => {}
+                "in-culprit" => scope!("culprit" => die()),
+                "in-request" => {
+                    let _request = start!("culprit");
+                    die();
+                }
+                "after-culprit" => {
+                    scope!("culprit" => ());
+                    die();
+                }
+                _ => process::exit(3),
+            }
+            exit_at_once();
+        };
+        // SAFETY: it takes null for the status.
+        assert_eq!(unsafe { libc::waitpid(child, ptr::null_mut(), 0) }, child);
+        if worker == 1 {
+            println!("{child}");
+        }
+    }
+}
+
+/// Eight healthy workers, none of which ends before all have begun.
+fn workers_together() {
+    let (mut begun, mut say_begun) = io::pipe().unwrap();
+    let (mut released, mut release) = io::pipe().unwrap();
+    let children = [(); 8].map(|()| {
+        scenario::fork().unwrap_or_else(|| {
+            scope!("handle" => ());
+            say_begun.write_all(&[0]).unwrap();
+            released.read_exact(&mut [0]).unwrap();
+            exit_at_once();
+        })
+    });
+    begun.read_exact(&mut [0; 8]).unwrap();
+    release.write_all(&[0; 8]).unwrap();
+    children.into_iter().for_each(wait_for_child);
 }
 
 /// A child that runs no fork handler.

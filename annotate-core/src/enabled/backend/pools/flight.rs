@@ -28,6 +28,10 @@ pub(super) fn open(settings: &FlightSettings) -> io::Result<()> {
     let address = pool.address();
     registry::open(pool).ok_or_else(no_memory)?;
     descriptor::set(Word::FlightPool, address);
+    #[cfg(target_os = "linux")]
+    if settings.file.is_some() {
+        flight_file::note_if_forked();
+    }
     match flight_path() {
         Some(path) => report::log(format_args!("flight recorder: in {}", path.display())),
         None => report::log(format_args!("flight recorder: in private memory")),

@@ -7,6 +7,8 @@
 mod blocks;
 mod clock;
 mod cursor;
+#[cfg(target_os = "linux")]
+mod dead_files;
 mod descriptor;
 mod dump;
 mod flight;

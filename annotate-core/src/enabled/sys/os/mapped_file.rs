@@ -92,14 +92,23 @@ fn file_size_limit() -> u64 {
 
 /// Whether the folder is on tmpfs, or would be if it were made.
 pub(crate) fn is_on_tmpfs(folder: &Path) -> bool {
-    let file_system = |folder: &Path| {
-        let name = CString::new(folder.as_os_str().as_bytes()).ok()?;
-        // SAFETY: all zeroes is a `statfs`.
-        let mut status: libc::statfs = unsafe { mem::zeroed() };
-        // SAFETY: the name is a C string, and the other pointer is to a live value.
-        (unsafe { libc::statfs(name.as_ptr(), &mut status) } == 0).then_some(status.f_type)
-    };
-    folder.ancestors().find_map(file_system) == Some(libc::TMPFS_MAGIC as _)
+    let status = folder.ancestors().find_map(file_system);
+    status.map(|status| status.f_type) == Some(libc::TMPFS_MAGIC as _)
+}
+
+/// The size of the folder's file system. `None` if it has no limit.
+pub(crate) fn file_system_bytes(folder: &Path) -> Option<u64> {
+    let status = file_system(folder)?;
+    let [blocks, block_bytes]: [u64; 2] = [status.f_blocks as _, status.f_bsize as _];
+    Some(blocks.saturating_mul(block_bytes)).filter(|&bytes| bytes > 0)
+}
+
+fn file_system(folder: &Path) -> Option<libc::statfs> {
+    let name = CString::new(folder.as_os_str().as_bytes()).ok()?;
+    // SAFETY: all zeroes is a `statfs`.
+    let mut status: libc::statfs = unsafe { mem::zeroed() };
+    // SAFETY: the name is a C string, and the other pointer is to a live value.
+    (unsafe { libc::statfs(name.as_ptr(), &mut status) } == 0).then_some(status)
 }
 
 /// Opens `path` to read, if it is a regular file that belongs to this process's user.

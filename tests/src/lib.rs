@@ -4,6 +4,7 @@ pub mod arbitrary;
 mod build;
 #[cfg(target_os = "linux")]
 mod calls;
+mod dylib;
 #[cfg(target_os = "linux")]
 mod inbox;
 #[cfg(target_os = "linux")]
@@ -19,6 +20,7 @@ pub mod trace;
 mod waiting;
 
 pub use build::Build;
+pub use dylib::DylibWorkspace;
 pub use nsys::{Nsys, NsysReport, NvtxExtras};
 pub use nvtx_clients::{compile_nvtx_client, installed, nvtx_tool};
 pub use pool_reader::PoolReader;

@@ -1,6 +1,6 @@
 //! Attaching: to which builds, with what effect on the host, and each refusal.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use annotate_tests::{Build, Program, command_line, sleep, wait_until};
@@ -45,6 +45,47 @@ fn a_static_program_at_a_fixed_address() {
     let build = Build::package("watched").args(["--target", &target]);
     let flags = "-C target-feature=+crt-static -C relocation-model=static";
     assert_attaches_to(&build.env("RUSTFLAGS", flags).bin("watched"));
+}
+
+/// A copy of `file` in `folder`, in which `patchelf` has had to move the notes and the headers.
+fn patched(folder: &Folder, file: &Path) -> PathBuf {
+    let copy = folder.join(file.file_name().unwrap().to_str().unwrap());
+    let long_path = "/opt/env/lib:".repeat(1000);
+    let patchelf = Program::tool("patchelf").args(["--set-rpath", &long_path, "--output"]);
+    patchelf.arg(&copy).arg(file).run();
+    copy
+}
+
+#[test]
+#[ignore = "needs patchelf: run scripts/real-tools"]
+fn a_program_and_a_library_that_patchelf_has_changed() {
+    let folder = Folder::new();
+    let program = Program::new(patched(&folder, &WATCHED)).arg("plugin-until-closed");
+    let host = Host::start(program.arg(patched(&folder, &PLUGIN)));
+    assert_records(host.pid(), &["host > plugin_work > item"]);
+    host.end();
+}
+
+/// Here `patchelf` moves the ELF header too.
+#[test]
+#[ignore = "needs patchelf: run scripts/real-tools"]
+fn a_program_at_a_fixed_address_that_patchelf_has_changed() {
+    let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let build = Build::package("watched").args(["--target", &target]);
+    let program = build.env("RUSTFLAGS", "-C relocation-model=static");
+    assert_attaches_to(&patched(&Folder::new(), &program.bin("watched")));
+}
+
+#[test]
+fn a_program_whose_main_thread_has_left() {
+    let host = Host::start(watched("serve-without-main"));
+    assert_records(host.pid(), &SERVICE_TREE);
+    host.end();
+
+    let host = Host::start(watched("serve-without-main").env("ANNOTATE_FLIGHT", "1"));
+    let names = Folder::new().rows(&format!("stacks -p {}", host.pid()), "name");
+    assert!(names.contains(&"without main".to_owned()), "{names:?}");
+    host.end();
 }
 
 #[test]
@@ -162,11 +203,14 @@ fn a_second_tool_is_refused_and_the_first_loses_nothing() {
 #[test]
 fn the_tool_after_a_killed_one_waits_for_its_turn() {
     let (folder, mut host) = (Folder::new(), Host::start(watched("serve")));
-    let killed = host.attach(&folder, "record");
-    killed.signal(libc::SIGKILL);
-    killed.wait();
-    let names = folder.rows(&format!("record -d 4s -p {}", host.pid()), "name");
-    assert!(names.contains(&"handle".to_owned()), "{names:?}");
+    for words in ["record", "top"] {
+        let killed = host.attach(&folder, "record");
+        killed.signal(libc::SIGKILL);
+        killed.wait();
+        let names = folder.rows(&format!("{words} -d 300ms -p {}", host.pid()), "name");
+        assert!(names.contains(&"handle".to_owned()), "{words}: {names:?}");
+        wait_until("it is idle again", || !host.is_heard());
+    }
 }
 
 #[test]
@@ -221,6 +265,20 @@ fn each_refusal_says_why_and_what_to_do() {
     );
     refuses(watched("hang"), &["no annotated call", "ANNOTATE_FLIGHT=1"]);
     assert_eq!(folder.names(), [""; 0]);
+}
+
+/// The first protocol has the same words up to the flight recorder's pool.
+#[test]
+fn a_library_of_the_first_protocol_is_read_and_never_written() {
+    let folder = Folder::new();
+    let host = Host::start(watched("serve-as-version-1"));
+    let words = format!("record -d 300ms -p {}", host.pid());
+    folder.refuses(&words, &["too old", "rebuild it"]);
+    host.end();
+
+    let host = Host::start(watched("serve-as-version-1").env("ANNOTATE_FLIGHT", "1"));
+    assert_records(host.pid(), &SERVICE_TREE);
+    host.end();
 }
 
 #[test]

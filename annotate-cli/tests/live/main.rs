@@ -15,4 +15,5 @@ mod languages;
 mod nvtx_tool;
 mod record;
 mod run;
+mod stalled_tool;
 mod top;

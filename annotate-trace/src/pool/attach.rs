@@ -7,16 +7,20 @@ use super::layout::{MAX_SIZE, MIN_SIZE};
 
 /// The name of the ELF note that each copy of the library has, with its NUL.
 pub const NOTE_NAME: &[u8] = b"annotate\0";
-/// That note's type. It holds an `i32`: the distance from those four bytes to the descriptor.
+/// That note's type. It holds two `i32`s: the distances from each, as linked, to the descriptor and
+/// to the module's ELF header. Version 1 has only the first.
 pub const NOTE_TYPE: u32 = 1;
 
 /// The first word of a descriptor, from the time that its library has started.
 pub const MAGIC: [u8; 8] = *b"ANNODESC";
 /// The version of the protocol that this crate describes.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// A process ends an attachment whose heartbeat it has not seen change for this long.
 pub const LEASE: Duration = Duration::from_secs(2);
+
+/// So many bytes before the [door](Word::Door) are flags. A tool raises one while it writes.
+pub const FLAG_BYTES: u64 = 4096;
 
 /// What a tool writes to the doorbell.
 pub const RING: u8 = 1;
@@ -55,6 +59,9 @@ pub enum Word {
     Refusal,
     /// The latest request that was refused.
     Refused,
+    /// The address of a byte that each of a tool's writes begins with, and that the process unmaps
+    /// to make those fail. It is 0 if no tool may write.
+    Door,
     /// From a tool: a [`Request`].
     Request,
     /// From the owner: [`Request::heartbeat`].
@@ -151,7 +158,8 @@ impl Descriptor {
         (words[0] == MAGIC).then(|| Self(std::array::from_fn(|at| u64::from_le_bytes(words[at]))))
     }
 
-    /// One word. With a [`Word::Version`] above [`VERSION`], the later ones mean nothing.
+    /// One word. With a [`Word::Version`] above [`VERSION`], the later ones mean nothing, and with
+    /// one below, those from [`Word::Door`] on.
     pub fn get(&self, word: Word) -> u64 {
         self.0[word as usize]
     }

@@ -165,6 +165,7 @@ fn a_host_may_decline() {
     let running = start(scenario("busy 1 1").env("ANNOTATE_ATTACH", "0"));
     let (host, request) = (Host::new(running.id()), Host::new_request(0));
     assert_eq!(host.descriptor().availability(), Availability::Declined);
+    assert_eq!(host.descriptor().get(Word::Door), 0);
     host.set(Word::Request, request.0);
     host.ring();
     wait_until_idle(&host);
@@ -280,6 +281,17 @@ fn a_plugin_can_be_unloaded_while_a_tool_is_attached() {
     host.attach().wait_for(200, "item");
     go_on(&mut running);
     assert_ends_well(running);
+}
+
+#[test]
+fn unloading_waits_for_a_write_that_has_passed_the_door_but_not_for_ever() {
+    let plugin = Build::package("recorder-plugin").cdylib();
+    let mut running = start(scenario("plugin").arg(plugin));
+    Host::in_module(running.id(), "librecorder_plugin.so").leave_a_flag_raised();
+    let began = Instant::now();
+    go_on(&mut running);
+    assert_ends_well(running);
+    assert!(began.elapsed() >= LEASE);
 }
 
 #[test]

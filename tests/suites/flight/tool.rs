@@ -1,4 +1,5 @@
-//! The least that a tool must do to attach, as `docs/flight-format.md` gives it.
+//! The least that a tool must do to attach, as `docs/flight-format.md` gives it. It writes without
+//! the door, since its test knows when a library is unloaded.
 
 use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
@@ -7,8 +8,8 @@ use std::thread;
 
 use annotate_tests::{PoolReader, eventually};
 use annotate_trace::pool::attach::{
-    Descriptor, LEASE, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request, Word,
-    gate_byte,
+    Descriptor, FLAG_BYTES, LEASE, NEXT_GATE_OFFSET, NOTE_NAME, NOTE_TYPE, RING, Refusal, Request,
+    Word, gate_byte,
 };
 
 use crate::events::{Events, PoolAt};
@@ -97,6 +98,12 @@ impl Host {
         self.memory
             .write_all_at(&value.to_le_bytes(), address)
             .unwrap();
+    }
+
+    /// As a tool does that is killed in the middle of a write.
+    pub(crate) fn leave_a_flag_raised(&self) {
+        let flag = self.descriptor().get(Word::Door) - FLAG_BYTES;
+        self.memory.write_all_at(&[1], flag).unwrap();
     }
 
     fn word_at(&self, address: u64) -> u64 {

@@ -111,40 +111,10 @@ fn a_poll_is_timed_on_the_stream_of_its_range() {
 #[test]
 #[cfg(not(emulated))]
 fn the_sites_and_names_of_an_unloaded_plugin_are_not_touched() {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("dylib");
-    let sources = repository().join("tests/suites/recorder/dylib");
-    let core = repository().join("annotate-core");
-    let (on_core, on_common) = (
-        format!("annotate-core.path = {core:?}"),
-        "common.path = '../common'",
-    );
-    for (name, target, dependency) in [
-        ("common", "[lib]\ncrate-type = ['dylib']", &*on_core),
-        ("plugin", "[lib]\ncrate-type = ['dylib']", on_common),
-        ("host", "[[bin]]\nname = 'host'", on_common),
-    ] {
-        let source = sources.join(format!("{name}.rs"));
-        let manifest = format!(
-            "[package]\nname = '{name}'\nedition = '2024'\n{target}\npath = {source:?}\n[dependencies]\n{dependency}"
-        );
-        fs::create_dir_all(folder.join(name)).unwrap();
-        fs::write(folder.join(name).join("Cargo.toml"), manifest).unwrap();
-    }
-    let workspace = "[workspace]\nresolver = '3'\nmembers = ['common', 'plugin', 'host']";
-    fs::write(folder.join("Cargo.toml"), workspace).unwrap();
-    fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
-    let cargo = |command| {
-        Program::tool(env!("CARGO"))
-            .args([command, "--quiet"])
-            .env("CARGO_TARGET_DIR", folder.join("target"))
-            .env("RUSTFLAGS", "-C prefer-dynamic")
-            .current_dir(&folder)
-            .timeout(Duration::from_secs(1800))
-    };
-    cargo("build").run();
-    let scratch = Scratch::new();
-    let run = cargo("run")
-        .arg(folder.join("target/debug/libplugin.so"))
+    let (workspace, scratch) = (annotate_tests::DylibWorkspace::build(), Scratch::new());
+    let run = workspace
+        .program("host")
+        .arg(workspace.plugin())
         .arg(scratch.join("app.json"))
         .run();
     assert_eq!(run.quiet().stdout, "gone\ngone\ngone\n");

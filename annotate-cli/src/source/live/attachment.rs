@@ -1,4 +1,4 @@
-//! The tool's half of attaching to one copy of the library. Nothing else writes to a process.
+//! The tool's half of attaching to one copy of the library.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use annotate_trace::pool::attach::{
-    Availability, Descriptor, NEXT_GATE_OFFSET, RING, Refusal, Request, Word, gate_byte,
+    Availability, Descriptor, LEASE, NEXT_GATE_OFFSET, RING, Refusal, Request, VERSION, Word,
+    gate_byte,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::host::Host;
 
@@ -18,9 +19,6 @@ use super::host::Host;
 const INTERVAL: Duration = Duration::from_millis(100);
 /// No program has more sites.
 const MOST_GATES: usize = 1 << 22;
-/// A library that is being unloaded waits only briefly for a tool. So the descriptor is checked
-/// again after this many gates.
-const GATES_PER_CHECK: usize = 64;
 
 /// What has come of a request.
 pub(super) enum Answer {
@@ -43,6 +41,8 @@ pub(super) struct Attachment {
     next_ring: Instant,
     /// Another tool's request, and the first heartbeat that was seen with it.
     rival: Option<(u64, u64)>,
+    /// When the process last said that it has another tool.
+    busy_at: Option<Instant>,
     /// The heartbeats have a thread, so that a slow round of reading does not end the lease.
     heartbeats: Option<(Sender<()>, JoinHandle<()>)>,
 }
@@ -57,6 +57,7 @@ impl Attachment {
             rings: 0,
             next_ring: Instant::now(),
             rival: None,
+            busy_at: None,
             heartbeats: None,
         }
     }
@@ -74,6 +75,11 @@ impl Attachment {
                  or with ANNOTATE_FLIGHT=1, which can be read all the same"
             ),
         }
+        ensure!(
+            descriptor.get(Word::Version) == VERSION,
+            "its annotate is too old for this command to attach to; rebuild it with this release, or \
+             start it with ANNOTATE_FLIGHT=1, which can be read all the same"
+        );
         match descriptor.answer_to(self.request) {
             Some(Ok(pool)) => {
                 self.start_heartbeats()?;
@@ -83,7 +89,10 @@ impl Attachment {
                 bail!("it has no memory for a pool; ask for a smaller one, such as --pool-size 1M")
             }
             // If that tool has died, its lease will soon be over.
-            Some(Err(Refusal::Busy)) => self.request = new_request(self.request.size()),
+            Some(Err(Refusal::Busy)) => {
+                self.request = new_request(self.request.size());
+                self.busy_at = Some(Instant::now());
+            }
             None => {}
         }
         if self.has_living_rival(&descriptor) {
@@ -94,14 +103,23 @@ impl Attachment {
         }
         if Instant::now() >= self.next_ring {
             self.has_asked = true;
-            let written = write_word(&self.host, self.address, Word::Request, self.request.0);
-            let result = written.and_then(|()| self.ring());
-            if self.ready_descriptor().is_some() {
-                result.context("cannot write to its memory")?;
+            let result = self.ring(&descriptor, Word::Request);
+            // Behind a new door, a library has been unloaded meanwhile. The next ring will do.
+            let door = |it: Descriptor| it.get(Word::Door);
+            if self.ready_descriptor().map(door) == Some(door(descriptor)) {
+                result.context(
+                    "cannot write to its memory; start it with ANNOTATE_FLIGHT=1, which only has to be read",
+                )?;
             }
             self.next_ring = Instant::now() + INTERVAL;
         }
         Ok(Answer::NotYet)
+    }
+
+    /// Whether the process has just refused for the sake of another tool. Unless [`ask`](Self::ask)
+    /// fails, that one is dead, and the answer will come when its lease is over.
+    pub(super) fn awaits_lease(&self) -> bool {
+        self.busy_at.is_some_and(|at| at.elapsed() < LEASE)
     }
 
     fn has_living_rival(&mut self, descriptor: &Descriptor) -> bool {
@@ -116,30 +134,29 @@ impl Attachment {
 
     fn ready_descriptor(&self) -> Option<Descriptor> {
         let descriptor = self.host.descriptor(self.address);
-        descriptor.filter(|it| it.availability() == Availability::Ready)
+        descriptor.filter(|it| {
+            it.availability() == Availability::Ready && it.get(Word::Version) == VERSION
+        })
     }
 
-    /// Makes the next annotated call look at the descriptor.
-    fn ring(&mut self) -> io::Result<()> {
-        let Some(descriptor) = self.ready_descriptor() else {
-            return Ok(());
-        };
+    /// Writes the request to `word`, and makes the next annotated call look at it.
+    fn ring(&mut self, descriptor: &Descriptor, word: Word) -> io::Result<()> {
         self.rings += 1;
-        self.host.write(descriptor.get(Word::Doorbell), &[RING])?;
-        let mut gate = self.host.read_word(descriptor.get(Word::Gates))?;
-        let mut seen = HashSet::new();
-        while gate != 0 && seen.len() < MOST_GATES && seen.insert(gate) {
-            if seen.len() % GATES_PER_CHECK == 0 && self.ready_descriptor().is_none() {
-                break;
-            }
-            // A gate cannot be read if its module has just been unloaded. The next ring will do.
-            let Ok(next) = self.host.read_word(gate.saturating_add(NEXT_GATE_OFFSET)) else {
-                break;
-            };
-            self.host.write(gate, &[gate_byte(self.rings)])?;
-            gate = next;
+        let (request, stale) = (self.request.0.to_le_bytes(), [gate_byte(self.rings)]);
+        let mut pieces = vec![
+            (self.address + word.offset(), &request[..]),
+            (descriptor.get(Word::Doorbell), &[RING]),
+        ];
+        let (mut link, mut seen) = (descriptor.get(Word::Gates), HashSet::new());
+        // A link cannot be read if its module has just been unloaded. The write then fails too.
+        while let Ok(gate @ 1..) = self.host.read_word(link)
+            && seen.len() < MOST_GATES
+            && seen.insert(gate)
+        {
+            pieces.push((gate, &stale));
+            link = gate.saturating_add(NEXT_GATE_OFFSET);
         }
-        Ok(())
+        self.host.write(descriptor.get(Word::Door), &pieces)
     }
 
     fn start_heartbeats(&mut self) -> io::Result<()> {
@@ -147,11 +164,15 @@ impl Attachment {
         let (stop, stopped) = mpsc::channel();
         let beat = move || {
             for nth in 1.. {
-                let owner = host.descriptor(address).map(|it| it.get(Word::Owner));
-                if owner != Some(request.0)
-                    || write_word(&host, address, Word::Heartbeat, request.heartbeat(nth)).is_err()
-                    || stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout)
-                {
+                let is_ours = |it: &Descriptor| it.get(Word::Owner) == request.0;
+                let Some(descriptor) = host.descriptor(address).filter(is_ours) else {
+                    break;
+                };
+                let heartbeat = request.heartbeat(nth).to_le_bytes();
+                let piece = (address + Word::Heartbeat.offset(), &heartbeat[..]);
+                // It fails if the door has just been renewed. The lease outlasts many heartbeats.
+                let _ = host.write(descriptor.get(Word::Door), &[piece]);
+                if stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
                     break;
                 }
             }
@@ -168,9 +189,10 @@ impl Drop for Attachment {
             let _ = thread.join();
         }
         // If this fails, the process detaches by itself, once the lease is over.
-        if self.has_asked && self.ready_descriptor().is_some() {
-            let written = write_word(&self.host, self.address, Word::Leave, self.request.0);
-            let _ = written.and_then(|()| self.ring());
+        if self.has_asked
+            && let Some(descriptor) = self.ready_descriptor()
+        {
+            let _ = self.ring(&descriptor, Word::Leave);
         }
     }
 }
@@ -179,8 +201,4 @@ fn new_request(pool_size: u64) -> Request {
     const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
     let clock_source = fs::read_to_string(CLOCK_SOURCE).unwrap_or_default();
     Request::new(fastrand::u64(..), pool_size, &clock_source)
-}
-
-fn write_word(host: &Host, descriptor: u64, word: Word, value: u64) -> io::Result<()> {
-    host.write(descriptor + word.offset(), &value.to_le_bytes())
 }

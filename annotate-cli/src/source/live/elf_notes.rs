@@ -4,16 +4,19 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::iter;
 use std::os::unix::fs::FileExt;
 
-use annotate_trace::pool::attach::{NOTE_NAME, NOTE_TYPE};
+use annotate_trace::pool::attach::{MAGIC, NOTE_NAME, NOTE_TYPE};
 use object::LittleEndian as LE;
-use object::elf::{FileHeader64, PT_LOAD, PT_NOTE};
+use object::elf::{FileHeader64, PF_X, PT_LOAD, PT_NOTE};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 
-/// A module's program headers are in its first page.
-const HEADER_BYTES: u64 = 4096;
+/// The least size of a page. A module's program headers are in its first.
+const PAGE_BYTES: u64 = 4096;
 const MOST_NOTE_BYTES: u64 = 1 << 20;
+/// A damaged header must not make the search endless.
+const MOST_ADDED_PAGES: usize = 1 << 14;
 
 /// The address of each copy's descriptor. `maps` is the text of `/proc/PID/maps`.
 pub(super) fn descriptors(maps: &[u8], memory: &File) -> Vec<u64> {
@@ -45,11 +48,14 @@ fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {
             .ok()
             .map(|()| bytes)
     };
-    let page = read(start, HEADER_BYTES)?;
+    let page = read(start, PAGE_BYTES)?;
     let header = FileHeader64::<LE>::parse(&page[..]).ok()?;
     let segments = header.program_headers(LE, &page[..]).ok()?;
     let first = segments.iter().find(|it| it.p_type(LE) == PT_LOAD)?;
     let bias = start.wrapping_sub(first.p_vaddr(LE).wrapping_sub(first.p_offset(LE)));
+    let code = segments.iter().find(|it| it.p_flags(LE) & PF_X != 0);
+    let code = code.map_or(start, |it| bias.wrapping_add(it.p_vaddr(LE)));
+    let has_magic = |&address: &u64| read(address, 8).is_some_and(|it| it == MAGIC);
 
     let mut found = Vec::new();
     for segment in segments.iter().filter(|it| it.p_type(LE) == PT_NOTE) {
@@ -60,11 +66,23 @@ fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {
         let notes = NoteIterator::<FileHeader64<LE>>::new(LE, segment.p_align(LE), &bytes);
         for note in notes.into_iter().flatten().map_while(Result::ok) {
             if (note.name_bytes(), note.n_type(LE)) == (NOTE_NAME, NOTE_TYPE)
-                && let Some(distance) = note.desc().first_chunk()
+                && let ([to_descriptor, rest @ ..], _) = note.desc().as_chunks()
             {
-                let offset = distance.as_ptr().addr() - bytes.as_ptr().addr();
-                let place = address.wrapping_add(offset as u64);
-                found.push(place.wrapping_add_signed(i32::from_le_bytes(*distance).into()));
+                let offset = to_descriptor.as_ptr().addr() - bytes.as_ptr().addr();
+                let distance = |word: &[u8; 4]| i64::from(i32::from_le_bytes(*word));
+                let unmoved = address
+                    .wrapping_add(offset as u64)
+                    .wrapping_add_signed(distance(to_descriptor));
+                // `patchelf` moves notes. At a fixed address it also puts pages, with a new header,
+                // before the one that the linker knew.
+                let moved = rest.first().into_iter().flat_map(|to_header| {
+                    let from_header = distance(to_descriptor) - (4 + distance(to_header));
+                    let headers = (start..=code).step_by(PAGE_BYTES as usize);
+                    let headers = headers.take(MOST_ADDED_PAGES);
+                    headers.map(move |header| header.wrapping_add_signed(from_header))
+                });
+                let mut places = iter::once(unmoved).chain(moved);
+                found.push(places.find(has_magic).unwrap_or(unmoved));
             }
         }
     }

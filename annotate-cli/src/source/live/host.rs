@@ -15,15 +15,10 @@ use annotate_trace::pool::attach::{DESCRIPTOR_WORDS, Descriptor, VERSION, Word};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{elf_notes, rights};
+use super::door::{self, Piece};
+use super::{elf_notes, rights, threads};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Access {
-    Read,
-    ReadAndWrite,
-}
 
 pub(super) struct Host {
     pid: u32,
@@ -35,21 +30,29 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub(super) fn open(pid: u32, access: Access) -> Result<Self> {
-        let mut options = File::options();
-        options.read(true).write(access == Access::ReadAndWrite);
-        let memory = match options.open(format!("/proc/{pid}/mem")) {
+    pub(super) fn open(pid: u32) -> Result<Self> {
+        // A thread may leave at any moment. With none left, the process's own id tells why.
+        let mut threads = threads::living(pid);
+        let host = threads.find_map(|thread| Self::open_through(pid, thread).ok());
+        host.map_or_else(
+            || Self::open_through(pid, threads::living(pid).next().unwrap_or(pid)),
+            Ok,
+        )
+    }
+
+    fn open_through(pid: u32, thread: u32) -> Result<Self> {
+        let memory = match File::open(format!("/proc/{thread}/mem")) {
             Ok(memory) => memory,
             Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
                 "there is no such process; for one in a container, give the id that `ps` shows here"
             ),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => bail!("it has ended"),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                bail!(rights::why_refused(pid))
+                bail!(rights::why_refused(thread))
             }
             Err(error) => return Err(error).context("cannot open its memory"),
         };
-        let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let arguments = fs::read(format!("/proc/{thread}/cmdline")).unwrap_or_default();
         let program = arguments
             .split(|&byte| byte == 0)
             .next()
@@ -58,7 +61,7 @@ impl Host {
         Ok(Self {
             pid,
             memory,
-            clock_offset: monotonic_offset(&pid.to_string()) - monotonic_offset("self"),
+            clock_offset: monotonic_offset(&thread.to_string()) - monotonic_offset("self"),
             title: name.unwrap_or("process".as_ref()).display().to_string(),
         })
     }
@@ -88,7 +91,9 @@ impl Host {
         const ATTEMPTS: usize = 10;
         let mut addresses = Vec::new();
         for _ in 0..ATTEMPTS {
-            let maps = fs::read(format!("/proc/{}/maps", self.pid));
+            let maps = threads::living(self.pid)
+                .filter_map(|thread| fs::read(format!("/proc/{thread}/maps")).ok())
+                .find(|maps| !maps.is_empty());
             ensure!(!self.has_ended(), "it has ended");
             addresses =
                 elf_notes::descriptors(&maps.context("cannot read its maps")?, &self.memory);
@@ -128,8 +133,9 @@ impl Host {
         Ok(u64::from_le_bytes(bytes))
     }
 
-    pub(super) fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
-        self.memory.write_all_at(bytes, address)
+    /// See [`door::write`].
+    pub(super) fn write(&self, door: u64, pieces: &[Piece<'_>]) -> io::Result<()> {
+        door::write(self.pid, door, pieces)
     }
 
     pub(super) fn pool_at(&self, address: u64) -> impl PoolBytes {

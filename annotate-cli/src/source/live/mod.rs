@@ -3,6 +3,7 @@
 //! `docs/flight-format.md` states the protocols.
 
 mod attachment;
+mod door;
 mod elf_notes;
 mod host;
 mod inbox;
@@ -11,13 +12,14 @@ mod logs;
 mod nvtx_tool;
 mod rights;
 mod streams;
+mod threads;
 mod watch;
 
 use annotate_trace::format::LeftOut;
 use annotate_trace::pool::attach::Word;
 use anyhow::{Result, bail};
 
-use self::host::{Access, Host};
+use self::host::Host;
 use super::pools::{ProcessLog, Snapshot, Spool};
 
 pub(crate) use launcher::{Launcher, News, Recorded};
@@ -28,7 +30,7 @@ pub(crate) use watch::{Progress, Watch};
 
 /// All that the process's flight recorders hold. The process is only read.
 pub(super) fn snapshot(pid: u32, spool: &Spool) -> Result<ProcessLog> {
-    let host = Host::open(pid, Access::Read)?;
+    let host = Host::open(pid)?;
     let (copies, mut pools) = (host.copies()?, Vec::new());
     for (_, descriptor) in &copies {
         if let address @ 1.. = descriptor.get(Word::FlightPool) {

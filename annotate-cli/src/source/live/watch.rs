@@ -8,7 +8,7 @@ use annotate_trace::pool::{Collector, Round};
 use anyhow::{Context, Result, anyhow};
 
 use super::attachment::{Answer, Attachment};
-use super::host::{Access, Host};
+use super::host::Host;
 use crate::source::pools::{ProcessLog, ProgramLog, Spool};
 
 /// How far a [`Watch`] has come.
@@ -50,7 +50,7 @@ impl Watch {
     /// For `keeps_open`, see [`Window`](crate::source::window::Window).
     pub(crate) fn begin(pid: u32, pool_size: u64, spool: Spool, keeps_open: bool) -> Result<Self> {
         let begin = || -> Result<Self> {
-            let host = Arc::new(Host::open(pid, Access::ReadAndWrite)?);
+            let host = Arc::new(Host::open(pid)?);
             let (copies, began) = (host.copies()?, host.now());
             let mut watch = Self {
                 host,
@@ -82,7 +82,7 @@ impl Watch {
         self.host.now()
     }
 
-    /// When the watch began.
+    /// When the watch began, not counting any wait for the lease of a tool that has died.
     pub(crate) fn began(&self) -> u64 {
         self.began
     }
@@ -126,6 +126,9 @@ impl Watch {
             return Ok((Progress::Over, Vec::new()));
         }
         let Some(log) = &mut self.log else {
+            if self.asking.iter().any(Attachment::awaits_lease) {
+                self.began = now;
+            }
             self.complete_until = now;
             return Ok((Progress::Waiting, rounds));
         };

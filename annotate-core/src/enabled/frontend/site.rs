@@ -271,14 +271,10 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn update_gate(&'static self, reentry: ReentryGuard, is_range: bool) -> Option<Call> {
-        extern "C" fn unlist(gate: &'static Gate) {
-            gate.unlist();
-        }
-
         lifecycle::ensure_started();
         runtime::warn_if_too_late();
         if self.gate.is_new() && self.holder.is_foreign() {
-            self.holder.at_unload(unlist, &self.gate);
+            self.holder.at_unload(lifecycle::withdraw_gate, &self.gate);
         }
         let label = || self.label.get_or_init(|| keep(self.make_label()));
         Call::updating(&self.gate, reentry, is_range, label)

@@ -9,3 +9,4 @@ mod pools;
 
 pub(super) use attach::{attach_flight, attach_recorder, detach_recorder};
 pub(super) use load::ensure_started;
+pub(super) use pools::withdraw_gate;

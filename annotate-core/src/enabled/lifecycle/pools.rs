@@ -31,7 +31,18 @@ pub(super) fn follow_pools() {
 
 pub(super) fn let_tools_find_us() {
     let allows_tools = !config::get().declines_tools;
+    #[cfg(target_os = "linux")]
+    if allows_tools && cfg!(target_pointer_width = "64") {
+        pools::open_door();
+    }
     pools::publish_descriptor(Status::doorbell(), Gate::list_address(), allows_tools);
+}
+
+/// To be called before the module that holds `gate` is unloaded, while ours stays.
+pub(crate) extern "C" fn withdraw_gate(gate: &'static Gate) {
+    gate.unlist();
+    #[cfg(target_os = "linux")]
+    pools::renew_door();
 }
 
 /// It may run in any annotated call, so it leaves the module unpinned: that needs the loader's lock.
@@ -48,14 +59,17 @@ pub(super) fn answer_doorbell() {
 pub(super) fn finish() {
     use crate::enabled::sys::os;
 
-    /// For a tool to finish writing to our gates, and for threads to leave our hook at their ends.
+    /// For threads that are ending to leave our hook.
     const GRACE: std::time::Duration = std::time::Duration::from_millis(100);
 
     let has_had_tool = pools::refuse_further_tools();
-    if (has_had_tool || os::has_thread_exits()) && os::can_be_unloaded() {
+    let has_hook = os::has_thread_exits();
+    if (has_had_tool || has_hook) && os::can_be_unloaded() {
         os::forget_thread_exits();
         pools::end_attachment();
-        std::thread::sleep(GRACE);
+        if has_hook {
+            std::thread::sleep(GRACE);
+        }
     }
     pools::leave_if_launcher_is_gone();
     pools::note_last_destructor();

@@ -8,8 +8,10 @@ use annotate_trace::pool::attach::{Availability, DESCRIPTOR_WORDS, MAGIC, VERSIO
 /// one keeps both. Inlined, the note could end up in another module.
 #[inline(never)]
 fn descriptor() -> &'static [AtomicU64; DESCRIPTOR_WORDS] {
-    static DESCRIPTOR: [AtomicU64; DESCRIPTOR_WORDS] =
-        [const { AtomicU64::new(0) }; DESCRIPTOR_WORDS];
+    /// In one page, so that no read has half from an unloaded library and half from its successor.
+    #[repr(C, align(128))]
+    struct Words([AtomicU64; DESCRIPTOR_WORDS]);
+    static DESCRIPTOR: Words = Words([const { AtomicU64::new(0) }; DESCRIPTOR_WORDS]);
 
     #[cfg(all(
         target_os = "linux",
@@ -23,10 +25,14 @@ fn descriptor() -> &'static [AtomicU64; DESCRIPTOR_WORDS] {
         std::arch::asm!(
             ".pushsection .note.annotate, \"a\", %note",
             ".balign 4",
-            ".long {name_bytes}, 4, {kind}",
+            ".long {name_bytes}, 8, {kind}",
             ".asciz \"annotate\"",
             ".balign 4",
             ".long {descriptor} - .",
+            // The linker defines it, unless a script leaves the header out of memory.
+            ".weak __ehdr_start",
+            ".hidden __ehdr_start",
+            ".long __ehdr_start - .",
             ".popsection",
             name_bytes = const NOTE_NAME.len(),
             kind = const NOTE_TYPE,
@@ -34,7 +40,7 @@ fn descriptor() -> &'static [AtomicU64; DESCRIPTOR_WORDS] {
             options(nomem, nostack, preserves_flags),
         );
     }
-    &DESCRIPTOR
+    &DESCRIPTOR.0
 }
 
 /// A tool may change the last three words at any time.
@@ -44,6 +50,11 @@ pub(super) fn get(word: Word) -> u64 {
 
 pub(super) fn set(word: Word, value: u64) {
     descriptor()[word as usize].store(value, Ordering::SeqCst);
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn swap(word: Word, value: u64) -> u64 {
+    descriptor()[word as usize].swap(value, Ordering::SeqCst)
 }
 
 /// To be called once the library has started, with the addresses of its doorbell and its gates.

@@ -10,6 +10,8 @@ mod cursor;
 #[cfg(target_os = "linux")]
 mod dead_files;
 mod descriptor;
+#[cfg(target_os = "linux")]
+mod door;
 mod dump;
 mod flight;
 #[cfg(target_os = "linux")]
@@ -34,6 +36,8 @@ mod writer;
 use std::sync::atomic::{AtomicU64, fence};
 
 pub(crate) use descriptor::publish_descriptor;
+#[cfg(target_os = "linux")]
+pub(crate) use door::{open_door, renew_door};
 pub(crate) use dump::dump;
 pub(crate) use flight::flight_path;
 #[cfg(target_os = "linux")]

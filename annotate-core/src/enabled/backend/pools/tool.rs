@@ -11,7 +11,7 @@ use annotate_trace::pool::layout::Layout;
 use super::descriptor::{get, set};
 use super::memory::Memory;
 use super::pool::{Pool, Role};
-use super::{clock, registry};
+use super::{clock, door, registry};
 use crate::enabled::backend::recorder::process_info;
 use crate::enabled::sys::os;
 
@@ -96,14 +96,16 @@ pub(crate) fn end_attachment() {
     set(Word::Owner, 0);
 }
 
-/// To be called at exit, and before the library is unloaded. Returns whether a tool may be writing.
+/// To be called at exit, and before the library is unloaded. Returns whether a tool has come.
 pub(crate) fn refuse_further_tools() -> bool {
     set(Word::Availability, Availability::Gone as u64);
+    door::shut_door();
     get(Word::Request) != 0
 }
 
 /// In a forked child, the tool is the parent's.
 pub(super) fn forget_tool_of_parent() {
+    door::renew_door_in_child();
     for word in [Word::ToolPool, Word::Owner, Word::Request] {
         set(word, 0);
     }

@@ -11,6 +11,8 @@ mod native;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
+mod remote_pages;
+#[cfg(target_os = "linux")]
 mod socket;
 #[cfg(unix)]
 mod unix;
@@ -25,6 +27,8 @@ pub(crate) use meeting_point::first_offered;
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;
+#[cfg(target_os = "linux")]
+pub(crate) use remote_pages::*;
 #[cfg(target_os = "linux")]
 pub(crate) use socket::send_file;
 #[cfg(unix)]

@@ -5,6 +5,8 @@
 mod commands;
 #[cfg(target_os = "linux")]
 mod scenarios;
+#[cfg(target_os = "linux")]
+mod unloading;
 
 fn main() {
     #[cfg(target_os = "linux")]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::pin::pin;
 use std::process::{self, Command};
@@ -16,6 +17,10 @@ use scenario::{Scenario, argument, sleep};
 const SCENARIOS: &[Scenario] = &[
     ("serve", serve),
     ("undumpable", undumpable),
+    ("serve-without-main", serve_without_main),
+    ("serve-as-version-1", serve_as_version_1),
+    ("unload", crate::unloading::unload),
+    ("reuse", crate::unloading::reuse),
     ("busy", busy),
     ("hang", hang),
     ("connections", connections),
@@ -77,6 +82,41 @@ fn undumpable() {
     // SAFETY: it only takes rights away from others.
     unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
     serve();
+}
+
+/// Changes the version in the library's descriptor, which it finds among the zeroed statics.
+fn serve_as_version_1() {
+    unsafe extern "C" {
+        static __bss_start: u8;
+        static _end: u8;
+    }
+    let statics = (&raw const __bss_start).addr().next_multiple_of(128)..(&raw const _end).addr();
+    let memory = fs::File::options()
+        .read(true)
+        .write(true)
+        .open("/proc/self/mem")
+        .unwrap();
+    let is_descriptor = |&address: &usize| {
+        let mut magic = [0; 8];
+        memory.read_exact_at(&mut magic, address as u64).is_ok() && magic == *b"ANNODESC"
+    };
+    let descriptor = statics.step_by(128).find(is_descriptor).unwrap();
+    memory.write_all_at(&[1], descriptor as u64 + 8).unwrap();
+    serve();
+}
+
+/// The main thread leaves, as by `pthread_exit`, which would unwind through Rust's frames.
+fn serve_without_main() {
+    thread::spawn(|| {
+        let status = format!("/proc/{}/status", process::id());
+        while !fs::read_to_string(&status).unwrap().contains("zombie") {
+            sleep(1);
+        }
+        scope!("without main" => serve());
+        process::exit(0);
+    });
+    // SAFETY: it ends this thread alone, whose stack no other borrows from.
+    unsafe { libc::syscall(libc::SYS_exit, 0) };
 }
 
 /// Three threads work out one sum again and again. At the end it prints each result that came up.

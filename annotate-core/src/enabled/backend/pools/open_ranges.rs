@@ -110,6 +110,11 @@ impl OpenRanges {
         }
     }
 
+    #[inline]
+    pub(super) fn has_uncopied(&self) -> bool {
+        self.uncopied_count > 0
+    }
+
     /// For when the block is no longer mapped.
     pub(super) fn forget_uncopied(&mut self) {
         self.uncopied_count = 0;

@@ -111,8 +111,9 @@ impl Writer {
     fn catch_up(&mut self) {
         let version = self.version();
         match &self.cursors[0] {
+            _ if !self.thread.open.has_uncopied() => {}
             Some(cursor) if version != 0 => self.thread.open.copy_from_block(cursor.pool.block()),
-            // A new thread has no block yet, and a child of a bare `clone` has lost its own.
+            // A child of a bare `clone` has lost its block.
             _ => self.thread.open.forget_uncopied(),
         }
         if version != self.known_version {

@@ -1,12 +1,11 @@
 //! The host's own loading, unloading, forking and exiting.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use annotate_tests::trace::Trace;
-use annotate_tests::{Build, Lab, Profiler, Program, Scratch, repository};
+use annotate_tests::{Build, Lab, Profiler, Scratch};
 
 use crate::case::{Case, RECORDER, assert_counts, payload, scenario};
 

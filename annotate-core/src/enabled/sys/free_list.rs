@@ -82,14 +82,15 @@ impl FreeList {
         chunk: NonNull<u8>,
         bytes: usize,
     ) -> Option<NonNull<u8>> {
-        let start = chunk.expose_provenance();
+        let start = chunk.as_ptr().expose_provenance();
         // The system gives higher addresses only to those who ask for them.
-        if (start.get() + bytes) as u64 >> ADDRESS_BITS != 0 {
+        if (start + bytes) as u64 >> ADDRESS_BITS != 0 {
             return None;
         }
         for offset in (self.slot_bytes..bytes).step_by(self.slot_bytes) {
+            let piece = chunk.map_addr(|start| start.saturating_add(offset));
             // SAFETY: it is a slot of the chunk, which nobody owns yet.
-            unsafe { self.add(chunk.with_addr(start.saturating_add(offset))) };
+            unsafe { self.add(piece) };
         }
         Some(chunk)
     }

@@ -25,7 +25,7 @@ impl Door {
     /// Returns the address, or 0 if there is no memory.
     fn map() -> u64 {
         let pages = os::map_remote_pages(2 * os::page_bytes());
-        pages.map_or(0, |it| it.expose_provenance().get() + os::page_bytes()) as u64
+        pages.map_or(0, |it| it.as_ptr().expose_provenance() + os::page_bytes()) as u64
     }
 
     /// Takes the descriptor's door, if it has one, and leaves `next` there.

@@ -1,6 +1,8 @@
 //! What Linux does in its own way.
 
 use std::ffi::{CStr, c_void};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, fs, io, mem, process, ptr};
@@ -196,7 +198,22 @@ pub(crate) fn process_identity() -> Option<String> {
     let status = String::from_utf8_lossy(&status);
     let (_, fields) = status.rsplit_once(')')?;
     let started = fields.split_whitespace().nth(START_TIME_AFTER_NAME)?;
-    Some(format!("pid {} from tick {started}.", process::id()))
+    let namespace = pid_namespace().map_or(String::new(), |id| format!(" in namespace {id}"));
+    let pid = process::id();
+    Some(format!("pid {pid} from tick {started}{namespace}."))
+}
+
+/// A number for the namespace in which the process has its id. Sandboxes give theirs the same ids.
+fn pid_namespace() -> Option<u64> {
+    const NS_GET_ID: libc::Ioctl = libc::_IOR::<u64>(0xb7, 13);
+
+    let (namespace, mut id) = (fs::File::open("/proc/self/ns/pid").ok()?, 0_u64);
+    // SAFETY: the request writes one `u64`.
+    match unsafe { libc::ioctl(namespace.as_raw_fd(), NS_GET_ID, &raw mut id) } {
+        0 => Some(id),
+        // Older kernels have only this number, which a later namespace may get again.
+        _ => Some(namespace.metadata().ok()?.ino()),
+    }
 }
 
 /// A number that `exec` changes, and that is the same in every module. It makes no system call.

@@ -1,5 +1,6 @@
 //! The subcommands that record running processes, and what they share.
 
+mod descriptors;
 mod destination;
 mod record;
 mod run;

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{
-    Pid, Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpgrp,
-    getpid, getrlimit, kill_process, set_child_subreaper, setrlimit, wait, waitid,
+    Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpgrp, getpid, kill_process,
+    set_child_subreaper, wait, waitid,
 };
 
+use super::descriptors;
 use super::destination::OutputArguments;
 use super::run_outcome::Outcome;
 use super::signals::{self, Signals};
@@ -42,7 +43,7 @@ It exits as the command did.";
 pub(crate) struct Run {
     #[command(flatten)]
     output: OutputArguments,
-    /// The shared memory that each process records in [default: 16MiB]
+    /// The most that a process may have recorded and unread, before it waits [default: 16MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_pool_size)]
     pool_size: Option<u64>,
     /// The program and its arguments
@@ -87,7 +88,8 @@ impl Run {
         if let Err(cause) = nvtx_tool {
             present::message(format_args!("only Rust's ranges are recorded: {cause:#}"));
         }
-        raise_descriptor_limit();
+        descriptors::close_inherited();
+        descriptors::raise_limit();
 
         let mut outcome = Outcome::new(destination, &self.selection);
         let status = children.supervise(&mut launcher, &signals, &mut outcome);
@@ -181,11 +183,4 @@ fn note_on_survivors(recording: &[String], has_survivors: bool) -> Option<String
     Some(format!(
         "the command was outlived by {who}, left running and no longer recorded"
     ))
-}
-
-/// Each pool takes a descriptor. The command has been started, and so keeps its own limit.
-fn raise_descriptor_limit() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let current = maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }

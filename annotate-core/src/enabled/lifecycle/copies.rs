@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::enabled::backend::copies::interface::{Follower, Leader, SharedRecorder, Text};
 use crate::enabled::backend::copies::{self, forwarder};
-use crate::enabled::backend::recorder;
+use crate::enabled::backend::{pools, recorder};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config::Config;
 use crate::enabled::runtime;
@@ -26,6 +26,7 @@ static AS_LEADER: Leader = Leader {
     count_window_call: runtime::count_window_call,
     close_window: runtime::close_window,
     recorder: shared_recorder,
+    join_launcher: join_launcher_in_all,
 };
 
 static AS_FOLLOWER: Follower = Follower {
@@ -38,6 +39,7 @@ static AS_FOLLOWER: Follower = Follower {
     name_thread: runtime::name_thread_here,
     save_summary,
     domain_name,
+    join_launcher,
 };
 
 static SHARES_RECORDER: AtomicBool = AtomicBool::new(false);
@@ -73,6 +75,18 @@ pub(super) fn share_recorder() {
 
 extern "C" fn shared_recorder() -> Option<&'static SharedRecorder> {
     (SHARES_RECORDER.load(Ordering::Relaxed)).then_some(&runtime::SHARED_RECORDER)
+}
+
+extern "C" fn join_launcher_in_all() {
+    join_launcher();
+    copies::have_others_join_launcher();
+}
+
+extern "C" fn join_launcher() {
+    // A thread that is inside this copy may hold the lock under which it makes its pools.
+    if let Some(_reentry) = ReentryGuard::from_outside() {
+        pools::open_due_launcher_pool();
+    }
 }
 
 extern "C" fn set_domain_enabled(name: Text<'_>, enabled: bool) {

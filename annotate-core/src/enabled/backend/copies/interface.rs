@@ -38,6 +38,9 @@ pub(crate) struct Leader {
     pub(crate) close_window: extern "C" fn(),
     /// `None` unless it records to the outputs that the environment names.
     pub(crate) recorder: extern "C" fn() -> Option<&'static SharedRecorder>,
+    /// In a forked child: has every copy that is yet to make its pool for the launcher do so.
+    /// An earlier release lacks it.
+    pub(crate) join_launcher: extern "C" fn(),
 }
 
 /// What the leader has each later copy do. The `switch` calls come under the leader's lock.
@@ -54,6 +57,8 @@ pub(crate) struct Follower {
     pub(crate) save_summary: extern "C" fn(),
     /// The name of each domain that it has used, by number from 0, and then [`Text::NONE`].
     pub(crate) domain_name: extern "C" fn(usize) -> Text<'static>,
+    /// The same as the leader's, for this copy alone. An earlier release lacks it.
+    pub(crate) join_launcher: extern "C" fn(),
 }
 
 /// One open capture.

@@ -33,6 +33,19 @@ pub(crate) fn followers() -> impl Iterator<Item = &'static Follower> {
     iter::successors(NEWEST_FOLLOWER.get(), |follower| follower.next.get())
 }
 
+/// Has the other copies make their pools for the launcher, if those are due.
+#[cfg(target_os = "linux")]
+pub(crate) fn have_others_join_launcher() {
+    use std::mem::offset_of;
+
+    if let Some(leader) = leader().filter(|it| it.size > offset_of!(Leader, join_launcher)) {
+        (leader.join_launcher)();
+    }
+    for follower in followers().filter(|it| it.size > offset_of!(Follower, join_launcher)) {
+        (follower.join_launcher)();
+    }
+}
+
 /// One thread at a time may call it.
 pub(crate) fn add_follower(follower: &'static Follower) {
     let before = NEWEST_FOLLOWER.get();

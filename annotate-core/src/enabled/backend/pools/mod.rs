@@ -45,6 +45,8 @@ pub(crate) use flight_file::note_last_destructor;
 #[cfg(target_os = "linux")]
 pub(crate) use launcher::leave_if_launcher_is_gone;
 pub(crate) use registry::{is_any_wanted, on_close};
+#[cfg(target_os = "linux")]
+pub(crate) use startup::open_due_launcher_pool;
 pub(crate) use startup::{after_fork_in_child, start_flight, start_from_environment};
 #[cfg(target_os = "linux")]
 pub(crate) use tool::{answer_tool, end_attachment, refuse_further_tools};

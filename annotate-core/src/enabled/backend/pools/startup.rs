@@ -9,6 +9,8 @@ use super::pool::Role;
 use super::{descriptor, flight, registry};
 #[cfg(target_os = "linux")]
 use super::{launcher, tool};
+#[cfg(target_os = "linux")]
+use crate::enabled::backend::copies;
 use crate::enabled::config::{Config, FlightSettings};
 use crate::enabled::sys::fork::{self, PerProcess};
 use crate::types::intern::{AtomicRef, leak};
@@ -47,18 +49,27 @@ pub(crate) fn start_flight(settings: FlightSettings) -> io::Result<()> {
 
 /// A child makes its pools only at its first event, since most call `exec` before any.
 pub(super) fn open_due_pools() {
-    if !registry::is_due(Role::Flight) && !registry::is_due(Role::Launcher) {
-        return;
-    }
-    let _lock = lock();
-    if registry::is_due(Role::Flight) {
-        FLIGHT.get().map(flight::open_or_warn);
-        registry::settle(Role::Flight);
-    }
+    open_if_due(Role::Flight, || _ = FLIGHT.get().map(flight::open_or_warn));
     #[cfg(target_os = "linux")]
     if registry::is_due(Role::Launcher) {
-        launcher::open();
-        registry::settle(Role::Launcher);
+        open_due_launcher_pool();
+        // Later, another copy's set-up would fall inside the range that is about to begin.
+        copies::have_others_join_launcher();
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn open_due_launcher_pool() {
+    open_if_due(Role::Launcher, launcher::open);
+}
+
+fn open_if_due(role: Role, open: fn()) {
+    if registry::is_due(role) {
+        let _lock = lock();
+        if registry::is_due(role) {
+            open();
+            registry::settle(role);
+        }
     }
 }
 

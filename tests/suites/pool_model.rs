@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::fetch::{Chunk, Fetcher, Rest};
-use annotate_trace::pool::layout::{Layout, SLOT_BEING_WRITTEN, SLOT_WORDS};
+use annotate_trace::pool::layout::{Layout, SLOT_BEING_WRITTEN, SLOT_WORDS, counter};
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicU64, fence};
 use loom::thread;
@@ -63,7 +63,10 @@ impl Pool {
 
 /// Moves on from the block `old` as a thread does, and writes `first` in the new one.
 fn begin_block(blocks: Blocks<'_>, old: Option<Claim>, first: u64) -> Option<Claim> {
-    let claim = blocks.claim()?;
+    let claim = match blocks.keeps_unread {
+        true => blocks.claim_drained(|_| true)?,
+        false => blocks.claim_oldest()?,
+    };
     append(blocks, claim, 1, first);
     blocks.publish(claim);
     if let Some(old) = old {
@@ -73,8 +76,19 @@ fn begin_block(blocks: Blocks<'_>, old: Option<Claim>, first: u64) -> Option<Cla
 }
 
 fn append(blocks: Blocks<'_>, claim: Claim, at: usize, word: u64) {
-    blocks.words_of(claim)[at].store(word, Relaxed);
-    blocks::commit(blocks.words_of(claim), at + 1);
+    let block = &blocks.words[LAYOUT.block(claim.block)..];
+    block[at].store(word, Relaxed);
+    blocks::commit(block, at + 1);
+}
+
+/// One round of a launcher's.
+fn drain(fetcher: &mut Fetcher, pool: &Pool) -> Vec<Chunk> {
+    let chunks = fetcher.fetch(pool).unwrap();
+    for (block, sequence) in fetcher.drained().enumerate() {
+        pool.0[LAYOUT.drained(block)].store(sequence, Release);
+    }
+    pool.0[counter::PROGRESS].fetch_add(1, Release);
+    chunks
 }
 
 fn check(model: impl Fn() + Send + Sync + 'static) {
@@ -119,14 +133,12 @@ fn a_launcher_gets_every_word_once_and_in_order() {
     static HAS_REUSED_BLOCK: AtomicBool = AtomicBool::new(false);
     check(|| {
         let pool = Pool::new();
+        pool.blocks(true).mark_untouched();
         let first = begin_block(pool.blocks(true), None, 1).unwrap();
         let shared = pool.clone();
         let launcher = thread::spawn(move || {
             let mut fetcher = Fetcher::new(LAYOUT);
-            let chunks = fetcher.fetch(&shared).unwrap();
-            for (block, sequence) in fetcher.drained().enumerate() {
-                shared.0[LAYOUT.drained(block)].store(sequence, Release);
-            }
+            let chunks = drain(&mut fetcher, &shared);
             (fetcher, chunks)
         });
         append(pool.blocks(true), first, 2, 2);
@@ -146,13 +158,30 @@ fn no_block_has_two_owners() {
     check(|| {
         let pool = Pool::new();
         let taken = begin_block(pool.blocks(false), None, 1).unwrap();
-        let claim = |pool: Pool| move || pool.blocks(false).claim().map(|claim| claim.block);
+        let claim = |pool: Pool| move || pool.blocks(false).claim_oldest().map(|claim| claim.block);
         let other = thread::spawn(claim(pool.clone()));
         let claims = [claim(pool)(), other.join().unwrap()];
         assert_eq!(
             Vec::from_iter(claims.into_iter().flatten()),
             [1 - taken.block]
         );
+    });
+}
+
+/// Of the two blocks, one is drained and the other untouched.
+#[test]
+fn no_block_of_a_launchers_has_two_owners_and_none_is_overlooked() {
+    check(|| {
+        let pool = Pool::new();
+        pool.blocks(true).mark_untouched();
+        let first = begin_block(pool.blocks(true), None, 1).unwrap();
+        pool.blocks(true).release(first, 0);
+        drain(&mut Fetcher::new(LAYOUT), &pool);
+        let claim = |pool: Pool| move || pool.blocks(true).claim_drained(|_| true).unwrap().block;
+        let other = thread::spawn(claim(pool.clone()));
+        let mut blocks = [claim(pool)(), other.join().unwrap()];
+        blocks.sort_unstable();
+        assert_eq!(blocks, [0, 1]);
     });
 }
 

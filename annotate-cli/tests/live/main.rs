@@ -15,5 +15,6 @@ mod languages;
 mod nvtx_tool;
 mod record;
 mod run;
+mod run_resources;
 mod stalled_tool;
 mod top;

@@ -16,20 +16,20 @@ use crate::host::{
     ANNOTATE, Host, PLUGIN, WATCHED, assert_has, child_of, launcher, send, text, tree,
 };
 
-fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
+pub(crate) fn run(folder: &Folder, flags: &str, scenario: &str) -> Program {
     launcher(folder, flags)
         .args(command_line(&*WATCHED))
         .args(scenario.split(' '))
 }
 
 /// In the script, `$0` is the program `watched`.
-fn run_script(folder: &Folder, flags: &str, script: &str) -> Program {
+pub(crate) fn run_script(folder: &Folder, flags: &str, script: &str) -> Program {
     launcher(folder, flags).args(["sh", "-c", script, text(&WATCHED)])
 }
 
 /// Of the rows of a summary's table, the calls of that name.
 #[track_caller]
-fn calls(table: &str, name: &str) -> u64 {
+pub(crate) fn calls(table: &str, name: &str) -> u64 {
     let mut rows = table
         .lines()
         .map(|line| Vec::from_iter(line.split_whitespace()));
@@ -250,7 +250,7 @@ fn a_process_that_cannot_make_its_pool_is_noted() {
     }
 }
 
-fn launchers_folder(pid: u32) -> PathBuf {
+pub(crate) fn launchers_folder(pid: u32) -> PathBuf {
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap();
     let environment = String::from_utf8_lossy(&environment);
     let mut variables = environment.split('\0');

@@ -33,7 +33,7 @@ pub enum Rest {
 #[derive(Debug)]
 pub struct Fetcher {
     layout: Layout,
-    /// By block.
+    /// By block, as far as blocks are in use.
     progress: Vec<Progress>,
 }
 
@@ -49,23 +49,23 @@ impl Fetcher {
     pub fn new(layout: Layout) -> Self {
         Self {
             layout,
-            progress: vec![Progress::default(); layout.blocks],
+            progress: Vec::new(),
         }
     }
 
     /// All that is new, in order of sequence, and so in the order in which each thread wrote it.
     pub fn fetch(&mut self, pool: &(impl PoolBytes + ?Sized)) -> io::Result<Vec<Chunk>> {
-        let directory = || read_words(pool, self.layout.directory(0), self.layout.blocks);
         // A thread publishes a block before it releases the one before. So the block after one that
         // is complete in `earlier` is within `newest`, and the block before one that is within
         // `newest` is in `later`.
-        let earlier = directory()?;
+        let earlier = self.read_directory(pool)?;
         let newest = read_word(pool, counter::SEQUENCE)?;
-        let later = directory()?;
+        let later = self.read_directory(pool)?;
 
         let (mut chunks, mut wanted) = (Vec::new(), Vec::new());
         for (block, progress) in self.progress.iter_mut().enumerate() {
-            let [earlier, entry] = [earlier[block], later[block]].map(DirectoryEntry::from_word);
+            let earlier = earlier.get(block).copied().unwrap_or_default();
+            let [earlier, entry] = [earlier, later[block]].map(DirectoryEntry::from_word);
             let is_same = entry.sequence == progress.sequence;
             if progress.is_pending && !(is_same && entry.is_readable()) {
                 chunks.push(progress.lose());
@@ -83,6 +83,17 @@ impl Fetcher {
         }
         chunks.sort_by_key(|chunk| chunk.sequence);
         Ok(chunks)
+    }
+
+    /// The entries of the blocks that are in use, each of which then has its progress.
+    fn read_directory(&mut self, pool: &(impl PoolBytes + ?Sized)) -> io::Result<Vec<u64>> {
+        let untouched = read_word(pool, counter::UNTOUCHED_BLOCKS)?;
+        let in_use = self
+            .layout
+            .blocks_in_use(untouched)
+            .max(self.progress.len());
+        self.progress.resize(in_use, Progress::default());
+        read_words(pool, self.layout.directory(0), in_use)
     }
 
     fn copy(
@@ -119,7 +130,7 @@ impl Fetcher {
         })
     }
 
-    /// For each block, its sequence number if all of it has been copied, or else 0.
+    /// For each block that is in use, its sequence number if all of it has been copied, or else 0.
     pub fn drained(&self) -> impl Iterator<Item = u64> {
         let drained = |it: &Progress| if it.is_pending { 0 } else { it.sequence };
         self.progress.iter().map(drained)

@@ -24,6 +24,13 @@ const MAX_SLOTS: usize = 1 << 16;
 const MIN_LABEL_WORDS: usize = 8 << 10;
 const MAX_LABEL_WORDS: usize = 2 << 20;
 
+/// A launcher's pool has so many blocks for threads to own, besides those that may be unread.
+const LAUNCHER_THREAD_BLOCKS: usize = 32 << 10;
+const LAUNCHER_SLOTS: usize = 4 << 10;
+const LAUNCHER_LABEL_WORDS: usize = 32 << 20;
+/// The length of the largest page that a system may have.
+pub const PAGE_WORDS: usize = 8 << 10;
+
 /// The words of the header that change.
 pub mod counter {
     /// The sequence number that the latest attempt to claim a block took. The first takes 1.
@@ -38,8 +45,14 @@ pub mod counter {
     pub const RANGES_WITHOUT_SLOT: usize = 20;
     /// For the process alone: whether a search for a free slot has failed since one was last freed.
     pub const SLOTS_ARE_FULL: usize = 21;
+    /// How many blocks at the pool's end have never been claimed. Only a launcher's pool counts them.
+    pub const UNTOUCHED_BLOCKS: usize = 22;
     /// Written by a launcher, which changes it each time it has read the pool.
     pub const PROGRESS: usize = 24;
+    /// For the process alone: the block at which the next search for a drained one begins.
+    pub const NEXT_TO_TRY: usize = 25;
+    /// For the process alone: the [`PROGRESS`] at which such a search last failed.
+    pub const NONE_DRAINED_AT: usize = 26;
     /// In a flight file, 1 while the process is a forked child that has not called `exit`. Such a
     /// child ends by `_exit` or `exec` when all is well, and neither leaves a sign.
     pub const MAY_END_UNSEEN: usize = 31;
@@ -73,12 +86,38 @@ impl Layout {
         }
     }
 
+    /// A pool for a launcher, in which about `size` bytes of blocks may be unread. Only the parts that
+    /// are used take memory, so it is as large as `max_bytes` allows. Its blocks begin a page.
+    pub fn for_launcher(size: u64, max_bytes: u64) -> Self {
+        let (unread, least) = (Self::for_size(size), Self::for_size(MIN_SIZE));
+        let halved = |times: u32| {
+            let blocks = (unread.blocks + LAUNCHER_THREAD_BLOCKS) >> times;
+            let mut layout = Self {
+                blocks: blocks.clamp(least.blocks, MAX_BLOCKS),
+                slots: (LAUNCHER_SLOTS >> times).max(least.slots),
+                ..least
+            };
+            let labels = (LAUNCHER_LABEL_WORDS >> times).max(2 * PAGE_WORDS);
+            layout.label_words = labels - layout.label(0) % PAGE_WORDS;
+            layout
+        };
+        let mut layouts = (0..MAX_BLOCKS.ilog2()).map(halved);
+        let largest = layouts.find(|layout| layout.words() as u64 * 8 <= max_bytes);
+        largest.unwrap_or_else(|| halved(MAX_BLOCKS.ilog2()))
+    }
+
+    /// How many blocks, from the first on, may have been claimed, if [`counter::UNTOUCHED_BLOCKS`] is this.
+    #[inline]
+    pub fn blocks_in_use(&self, untouched: u64) -> usize {
+        (self.blocks as u64).saturating_sub(untouched) as usize
+    }
+
     /// Whether a process could have made it.
     pub(super) fn is_possible(&self) -> bool {
         self.block_words == BLOCK_WORDS
             && (1..=MAX_BLOCKS).contains(&self.blocks)
             && (1..=MAX_SLOTS).contains(&self.slots)
-            && self.label_words <= MAX_LABEL_WORDS
+            && self.label_words <= LAUNCHER_LABEL_WORDS
     }
 
     /// A block's [`DirectoryEntry`].

@@ -1,16 +1,21 @@
 //! The host's side of `annotate run`.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use annotate_tests::trace::{Slice, Trace};
 use annotate_tests::{Build, Program, Scratch};
 use annotate_trace::encoder::{Encoder, TraceOptions};
-use annotate_trace::pool::Losses;
+use annotate_trace::pool::fetch::Fetcher;
+use annotate_trace::pool::header::Header;
+use annotate_trace::pool::launcher::LOCK_FILE;
+use annotate_trace::pool::{Losses, PoolBytes};
 
-use crate::events::{Events, consecutive};
+use crate::events::{Events, PoolAt, consecutive};
 use crate::launcher::{Finished, Launcher};
 use crate::tool::Host;
 use crate::{go_on, scenario, start};
@@ -152,6 +157,100 @@ fn the_host_has_no_thread_or_descriptor_for_it() {
         assert_eq!(count(launched.id()), count(idle.id()), "{folder}");
     }
     assert_eq!(launcher.wait(launched).1[0].sink.all.len(), 10);
+}
+
+fn kib_in(pool: &PoolAt) -> u64 {
+    pool.file.metadata().unwrap().blocks() / 2
+}
+
+/// Counts the bytes that are read.
+struct Metered<'a>(&'a PoolAt, Cell<usize>);
+
+impl PoolBytes for Metered<'_> {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.1.set(self.1.get() + into.len());
+        self.0.read_at(offset, into)
+    }
+}
+
+#[test]
+fn a_pool_costs_both_sides_only_what_is_in_it() {
+    let mut launcher = launcher("");
+    let running = start(launcher.launch(scenario("bare 10")));
+    launcher.poll();
+    let pool = launcher.pool();
+    assert!(kib_in(pool) <= 64, "{} KiB", kib_in(pool));
+    assert!(pool.file.set_len(0).is_err());
+
+    let mut fetcher = Fetcher::new(Header::read(pool).unwrap().layout);
+    let metered = Metered(pool, Cell::new(0));
+    assert_eq!(fetcher.fetch(&metered).unwrap().len(), 1);
+    assert_eq!(fetcher.drained().count(), 1);
+    assert!(metered.1.get() < 1024, "{} bytes", metered.1.get());
+
+    // Addresses count against `ulimit -v` and for `mlockall`, and would fill a core dump.
+    let maps = fs::read_to_string(format!("/proc/{}/smaps", running.id())).unwrap();
+    let mut kib = 0;
+    for mapping in maps.split("/memfd:annotate-pool").skip(1) {
+        let field = |name| {
+            mapping
+                .lines()
+                .find_map(|it| it.strip_prefix(name))
+                .unwrap()
+        };
+        assert!(field("VmFlags:").contains(" dd"), "{mapping}");
+        kib += field("Size:")
+            .replace("kB", "")
+            .trim()
+            .parse::<u64>()
+            .unwrap();
+    }
+    assert!((1..2048).contains(&kib), "{kib} KiB");
+    launcher.wait(running);
+}
+
+#[test]
+fn a_pool_stays_small_while_the_launcher_keeps_up() {
+    let mut launcher = launcher("");
+    let mut running = start(launcher.launch(scenario("rounds-of-ticks 100")));
+    for _ in 1..100 {
+        go_on(&mut running);
+        assert_eq!(running.read_line(), "ready");
+        launcher.poll();
+    }
+    assert!(
+        kib_in(launcher.pool()) <= 192,
+        "{} KiB",
+        kib_in(launcher.pool())
+    );
+    assert_eq!(launcher.wait(running).1[0].sink.all.len(), 100_000);
+}
+
+#[test]
+fn a_pool_grows_until_its_size_is_unread() {
+    let mut launcher = launcher("2MiB");
+    let mut running = start(launcher.launch(scenario("ticks-in-turns 100000")));
+    launcher.poll();
+    go_on(&mut running);
+    annotate_tests::wait_until("the pool is full", || kib_in(launcher.pool()) >= 2048);
+    annotate_tests::sleep(200);
+    assert!(kib_in(launcher.pool()) <= 2048 + 64);
+    let (_, pools) = launcher.wait(running);
+    assert_eq!(pools[0].sink.named("tick").count(), 200_000);
+}
+
+#[test]
+fn a_launcher_from_before_the_socket_is_told_why_it_gets_no_pool() {
+    let launcher = launcher("");
+    fs::write(launcher.folder.join(LOCK_FILE), "").unwrap();
+    let cause = "the annotate command is of another release";
+    let outcome = launcher.launch(scenario("ticks 5 1")).run();
+    outcome.one_message(&["gets no ranges", cause]);
+    let paths = fs::read_dir(&launcher.folder).unwrap();
+    let mut paths = paths.map(|it| it.unwrap().path());
+    let link = paths.find(|it| it.extension() == Some("failed".as_ref()));
+    let note = fs::read_link(link.unwrap()).unwrap();
+    assert!(note.to_str().unwrap().contains(cause), "{note:?}");
 }
 
 #[test]

@@ -83,6 +83,11 @@ impl<Sink: EventSink> Launcher<Sink> {
         has_news
     }
 
+    /// The first of the pools that are being read.
+    pub(crate) fn pool(&self) -> &PoolAt {
+        &self.pools[0].0
+    }
+
     /// Drains the pools until the program has ended, and returns them in the order of their births.
     pub(crate) fn wait(mut self, running: Running) -> (Outcome, Vec<Finished<Sink>>) {
         let waiting = thread::spawn(|| running.wait());

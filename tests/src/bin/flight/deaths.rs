@@ -21,6 +21,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("workers-together", workers_together),
     ("bare-clone", bare_clone),
     ("ticks", threads_of_ticks),
+    ("rounds-of-ticks", rounds_of_ticks),
     ("ticks-in-turns", ticks_in_turns),
 ];
 
@@ -174,6 +175,14 @@ fn threads_of_ticks() {
             threads.spawn(|| ticks(argument(1)));
         }
     });
+}
+
+/// Before each of so many rounds of 1,000 ranges, it waits for the test.
+fn rounds_of_ticks() {
+    for _ in 0..argument::<u32>(1) {
+        ready();
+        ticks(1000);
+    }
 }
 
 /// Twice waits for the test, and then records so many ranges.

@@ -6,19 +6,25 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use annotate_trace::pool::layout::{BLOCK_WORDS, counter};
+use annotate_trace::pool::layout::{Layout, counter};
 use annotate_trace::pool::{Collector, PoolBytes, PoolError};
+use rustix::fs::{SealFlags, fcntl_add_seals};
+use rustix::io::Errno;
 
 use crate::source::pools::{PoolFile, wall_clock};
 
 /// A pool is read this often, even if it has gained little.
 const SLOWEST_READS: Duration = Duration::from_millis(250);
-/// A pool is read as soon as it has used this share of its blocks: one in so many.
-const SHARE_TO_READ: u64 = 32;
+/// A pool is read as soon as it has claimed this share of the blocks that it has in use, or that
+/// it may have unread: one in so many. So it stays small.
+const SHARE_TO_READ: usize = 32;
 
 pub(in crate::source) struct ReceivedPool {
     file: PoolFile,
-    max_unread_blocks: u64,
+    /// Whether `file` is the very one that was sent, and so holds the lock itself.
+    shares_lock: bool,
+    layout: Layout,
+    max_unread_blocks: usize,
     /// When the pool began: by the wall clock, and by its process's monotonic clock.
     began: (u64, u64),
     /// Its count of claimed blocks when it was last due, and that moment.
@@ -44,12 +50,15 @@ impl ReceivedPool {
     pub(super) fn open(sent: OwnedFd, pool_size: u64) -> Result<(Self, Collector), PoolError> {
         // The descriptor that was sent shares the sender's lock, and would keep it held.
         let path = format!("/proc/self/fd/{}", sent.as_raw_fd());
-        let file = PoolFile(File::options().read(true).write(true).open(path)?);
+        let own = File::options().read(true).write(true).open(path);
+        let (shares_lock, file) = (own.is_err(), PoolFile(own.unwrap_or_else(|_| sent.into())));
         let collector = Collector::open(&file)?;
         let process = &collector.header().process;
         let pool = Self {
             file,
-            max_unread_blocks: pool_size / (BLOCK_WORDS as u64 * 8),
+            shares_lock,
+            layout: collector.header().layout,
+            max_unread_blocks: Layout::for_size(pool_size).blocks,
             began: (process.began_wall, process.began_monotonic),
             last_due: (0, Instant::now()),
             seen_in_use: 0,
@@ -59,13 +68,19 @@ impl ReceivedPool {
 
     pub(in crate::source) fn status(&mut self) -> Status {
         let now = self.now();
-        if !self.file.is_in_use() {
+        if !self.is_in_use() {
             return Status::Ended;
         }
         self.seen_in_use = now;
         let (claimed, (claimed_before, due_at)) = (self.counter(counter::SEQUENCE), self.last_due);
-        let is_filling =
-            claimed.wrapping_sub(claimed_before) > self.max_unread_blocks / SHARE_TO_READ;
+        let is_filling = claimed != claimed_before && {
+            let untouched = self.counter(counter::UNTOUCHED_BLOCKS);
+            let blocks = self
+                .layout
+                .blocks_in_use(untouched)
+                .min(self.max_unread_blocks);
+            claimed.wrapping_sub(claimed_before) > (blocks / SHARE_TO_READ) as u64
+        };
         if !is_filling && due_at.elapsed() < SLOWEST_READS {
             return Status::Quiet;
         }
@@ -81,6 +96,15 @@ impl ReceivedPool {
     /// Lets the process use again the blocks that `collector` has read.
     pub(in crate::source) fn free_blocks(&self, collector: &Collector) -> io::Result<()> {
         collector.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))
+    }
+
+    fn is_in_use(&self) -> bool {
+        match self.shares_lock {
+            false => self.file.is_in_use(),
+            // With no `/proc`. This seal is refused while the file is mapped, but once it is granted
+            // the kernel may interrupt every processor.
+            true => fcntl_add_seals(&self.file.0, SealFlags::WRITE) == Err(Errno::BUSY),
+        }
     }
 
     /// Its process's monotonic clock, in whatever time namespace that is.

@@ -11,7 +11,7 @@ use super::{AtomicU64, fence};
 
 #[derive(Clone, Copy)]
 pub(super) struct Blocks<'a> {
-    /// The whole pool.
+    /// The pool, at least up to its table of drained blocks.
     pub(super) words: &'a [AtomicU64],
     pub(super) layout: Layout,
     /// Whether a block may be overwritten only once a launcher has read it.
@@ -25,40 +25,102 @@ pub(super) struct Claim {
     pub(super) sequence: u64,
 }
 
-impl<'a> Blocks<'a> {
+impl Blocks<'_> {
     /// Takes the oldest block that can be overwritten. Readers ignore it until it is published.
-    pub(super) fn claim(&self) -> Option<Claim> {
+    pub(super) fn claim_oldest(&self) -> Option<Claim> {
         // In the first lap, every free block may be resting.
         (0..2 * self.layout.blocks).find_map(|_| self.try_next_block())
     }
 
     fn try_next_block(&self) -> Option<Claim> {
-        // A reader that sees this number then sees all that the thread has written so far.
-        let taken = self.words[counter::SEQUENCE].fetch_add(1, Ordering::Release);
-        let claim = Claim {
-            block: (taken % self.layout.blocks as u64) as usize,
-            sequence: taken.wrapping_add(1),
-        };
-        let word = self.entry_of(claim.block).load(Ordering::Relaxed);
+        let sequence = self.next_sequence();
+        let block = (sequence.wrapping_sub(1) % self.layout.blocks as u64) as usize;
+        let word = self.entry_of(block).load(Ordering::Relaxed);
         let found = DirectoryEntry::from_word(word);
-        let (sequence, state) = match found.state {
-            BlockState::Claimed | BlockState::Owned => return None,
-            _ if self.keeps_unread && !self.is_drained(claim.block, found) => return None,
-            BlockState::Resting => (found.sequence, BlockState::Released),
-            BlockState::Unused | BlockState::Released => (claim.sequence, BlockState::Claimed),
-        };
-        let entry = DirectoryEntry { sequence, state }.to_word();
-        // Pairs with the release of the block's last owner.
-        self.entry_of(claim.block)
-            .compare_exchange(word, entry, Ordering::Acquire, Ordering::Relaxed)
-            .ok()?;
-        // A reader that copies any of our words then finds the entry changed.
-        fence(Ordering::Release);
-        (state == BlockState::Claimed).then_some(claim)
+        match found.state {
+            BlockState::Claimed | BlockState::Owned => None,
+            BlockState::Resting => {
+                let state = BlockState::Released;
+                self.replace_entry(block, word, DirectoryEntry { state, ..found });
+                None
+            }
+            BlockState::Unused | BlockState::Released => self.take(Claim { block, sequence }, word),
+        }
     }
 
-    fn is_drained(&self, block: usize, entry: DirectoryEntry) -> bool {
-        self.words[self.layout.drained(block)].load(Ordering::Acquire) == entry.sequence
+    /// To be called before a pool that keeps what is unread is first used, or read.
+    pub(super) fn mark_untouched(&self) {
+        self.words[counter::UNTOUCHED_BLOCKS].store(self.layout.blocks as u64, Ordering::Relaxed);
+    }
+
+    /// For such a pool: takes a block that the launcher has drained, so that the pool stays small.
+    /// Failing that it takes the first untouched one, if `may_touch` allows that block.
+    pub(super) fn claim_drained(&self, may_touch: impl Fn(usize) -> bool) -> Option<Claim> {
+        self.find_drained().or_else(|| {
+            let one_less = |untouched: u64| {
+                let block = self.layout.blocks_in_use(untouched);
+                untouched.checked_sub(1).filter(|_| may_touch(block))
+            };
+            // A reader that sees the sequence number also sees this change.
+            let untouched = self.words[counter::UNTOUCHED_BLOCKS]
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less)
+                .ok()?;
+            let (block, sequence) = (self.layout.blocks_in_use(untouched), self.next_sequence());
+            self.take(Claim { block, sequence }, 0)
+        })
+    }
+
+    /// Once a search has failed, there is no other until the launcher has drained more.
+    fn find_drained(&self) -> Option<Claim> {
+        let load = |at: usize| self.words[at].load(Ordering::Relaxed);
+        // The launcher writes it after the blocks that it has freed.
+        let progress = self.words[counter::PROGRESS].load(Ordering::Acquire);
+        if load(counter::NONE_DRAINED_AT) == progress {
+            return None;
+        }
+        let in_use = self.layout.blocks_in_use(load(counter::UNTOUCHED_BLOCKS));
+        let first = load(counter::NEXT_TO_TRY).min(in_use as u64) as usize;
+        let mut blocks = (first..in_use).chain(0..first);
+        let claim = blocks.find_map(|block| self.take_if_drained(block));
+        let (at, word) = match claim {
+            Some(claim) => (counter::NEXT_TO_TRY, claim.block as u64 + 1),
+            None => (counter::NONE_DRAINED_AT, progress),
+        };
+        self.words[at].store(word, Ordering::Relaxed);
+        claim
+    }
+
+    fn take_if_drained(&self, block: usize) -> Option<Claim> {
+        let word = self.entry_of(block).load(Ordering::Relaxed);
+        let found = DirectoryEntry::from_word(word);
+        let drained = self.words[self.layout.drained(block)].load(Ordering::Acquire);
+        if !found.is_complete() || drained != found.sequence {
+            return None;
+        }
+        let sequence = self.next_sequence();
+        self.take(Claim { block, sequence }, word)
+    }
+
+    fn next_sequence(&self) -> u64 {
+        // A reader that sees this number then sees all that the thread has written so far.
+        let taken = self.words[counter::SEQUENCE].fetch_add(1, Ordering::Release);
+        taken.wrapping_add(1)
+    }
+
+    /// It fails unless the block's entry is still `found`.
+    fn take(&self, claim: Claim, found: u64) -> Option<Claim> {
+        let (sequence, state) = (claim.sequence, BlockState::Claimed);
+        let is_ours = self.replace_entry(claim.block, found, DirectoryEntry { sequence, state });
+        // A reader that copies any of our words then finds the entry changed.
+        fence(Ordering::Release);
+        is_ours.then_some(claim)
+    }
+
+    fn replace_entry(&self, block: usize, found: u64, new: DirectoryEntry) -> bool {
+        // Pairs with the release of the block's last owner.
+        self.entry_of(block)
+            .compare_exchange(found, new.to_word(), Ordering::Acquire, Ordering::Relaxed)
+            .is_ok()
     }
 
     fn entry_of(&self, block: usize) -> &AtomicU64 {
@@ -72,11 +134,6 @@ impl<'a> Blocks<'a> {
             block,
             sequence: entry.sequence,
         }
-    }
-
-    /// The block's words, for its owner to [`commit`].
-    pub(super) fn words_of(&self, claim: Claim) -> &'a [AtomicU64] {
-        &self.words[self.layout.block(claim.block)..][..self.layout.block_words]
     }
 
     /// To be called once the block's beginning is committed.

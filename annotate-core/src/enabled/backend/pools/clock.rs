@@ -19,6 +19,10 @@ pub(super) fn is_counter_trusted() -> bool {
     os::kernel_clock_is(counter::KERNEL_NAME)
 }
 
+pub(super) fn is_chosen() -> bool {
+    CLOCK.load(Ordering::Relaxed) != UNCHOSEN
+}
+
 pub(super) fn choose(is_counter_trusted: bool) {
     let choice = if is_counter_trusted { COUNTER } else { SYSTEM };
     let _ = CLOCK.compare_exchange(UNCHOSEN, choice, Ordering::Relaxed, Ordering::Relaxed);

@@ -29,7 +29,7 @@ impl HeldBlock {
     }
 
     pub(super) fn set_block(&mut self, claim: Option<Claim>) {
-        let words = claim.map(|claim| self.pool.blocks().words_of(claim));
+        let words = claim.and_then(|claim| self.pool.block(claim));
         self.words = NonNull::from(words.unwrap_or_default());
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{io, process, thread};
 
 use annotate_trace::pool::launcher::PATIENCE;
-use annotate_trace::pool::layout::{Layout, MIN_SIZE, counter};
+use annotate_trace::pool::layout::{Layout, counter};
 
 use super::blocks::Claim;
 use super::launcher_folder::{CHECK_INTERVAL, LauncherFolder};
@@ -20,6 +20,9 @@ use crate::enabled::sys::{os, report};
 const NAP: Duration = Duration::from_micros(500);
 /// Threads that have room ask whether the launcher lives after this long without progress.
 const SILENCE_NANOS: u64 = 2_000_000_000;
+/// Under `ulimit -v`, no more than this share of it is unread: one in so many. A block may take four
+/// times its size in addresses.
+const SHARE_OF_ADDRESSES: u64 = 256;
 
 static LINK: PerProcess<Link> = PerProcess::new();
 
@@ -30,6 +33,7 @@ struct Link {
     is_later: bool,
     /// The folder that held the launcher's as the pool was made.
     place: Option<FileId>,
+    max_unread_blocks: usize,
     /// The launcher's latest progress, and when it was first seen.
     progress: AtomicU64,
     progress_seen_at: AtomicU64,
@@ -58,29 +62,23 @@ pub(super) fn open() {
 }
 
 fn open_pool(folder: LauncherFolder) -> io::Result<()> {
-    let mut size = folder.pool_size()?;
+    let size = folder.pool_size()?;
+    let size = size.min(os::address_space_limit() / SHARE_OF_ADDRESSES);
     let identity = || os::process_identity().unwrap_or_else(|| process::id().to_string());
     LINK.get_or_init(|_| Link {
         folder,
         is_later: fork::is_forked_child() || !folder.is_first(&identity()),
         place: folder.place(),
+        max_unread_blocks: Layout::for_size(size).blocks,
         progress: AtomicU64::new(0),
         progress_seen_at: AtomicU64::new(os::monotonic_nanos()),
         stuck_at: AtomicU64::new(u64::MAX),
     });
     let is_inherited = !registry::hide_from_children();
-    let (memory, file) = loop {
-        use io::ErrorKind::{FileTooLarge, OutOfMemory};
-        match Memory::shared(Layout::for_size(size), is_inherited) {
-            Err(error)
-                if size > MIN_SIZE && [FileTooLarge, OutOfMemory].contains(&error.kind()) =>
-            {
-                size /= 4;
-            }
-            made => break made?,
-        }
-    };
+    let layout = Layout::for_launcher(size, os::file_size_limit());
+    let (memory, file) = Memory::growing(layout, is_inherited)?;
     let pool = Pool::for_this_process(Role::Launcher, memory);
+    pool.prepare_for_launcher();
     folder.hand_over(&file)?;
     Ok(registry::open(pool).ok_or(io::ErrorKind::OutOfMemory)?)
 }
@@ -131,7 +129,7 @@ pub(super) fn wait_for_block(pool: &Pool) -> Option<Claim> {
         if pool.is_closed() || link.stuck_at.load(Ordering::Relaxed) == progress {
             return None;
         }
-        if let Some(claim) = pool.blocks().claim() {
+        if let Some(claim) = pool.claim_drained(link.max_unread_blocks) {
             return Some(claim);
         }
         let (mut waited, mut checked) = (Duration::ZERO, Duration::ZERO);

@@ -21,6 +21,7 @@ mod held_block;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod launcher_folder;
+mod mapping;
 mod memory;
 mod open_ranges;
 mod pool;

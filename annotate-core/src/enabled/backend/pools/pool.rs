@@ -104,7 +104,9 @@ impl Pool {
 
     /// A pool that the program, or whoever started it, has asked for. It allocates, and reads files.
     pub(super) fn for_this_process(role: Role, memory: Memory) -> Self {
-        clock::choose(clock::is_counter_trusted());
+        if !clock::is_chosen() {
+            clock::choose(clock::is_counter_trusted());
+        }
         let process = process_info::now(&process_info::title());
         Self::new(role, memory, process.began_wall, process)
     }
@@ -115,6 +117,29 @@ impl Pool {
             layout: self.memory.layout(),
             keeps_unread: self.role == Role::Launcher,
         }
+    }
+
+    /// The block's words, for its owner.
+    pub(super) fn block(&self, claim: Claim) -> Option<&[AtomicU64]> {
+        self.memory.block(claim.block)
+    }
+
+    /// For a launcher's pool. Its first page faults come here, where they are in no range.
+    #[cfg(target_os = "linux")]
+    pub(super) fn prepare_for_launcher(&self) {
+        self.blocks().mark_untouched();
+        let first_words = [self.memory.label(0, 1), self.memory.block(0)];
+        first_words.into_iter().flatten().for_each(touch);
+    }
+
+    /// For the same. It grows only while fewer than `max_unread` blocks wait for the launcher.
+    #[cfg(target_os = "linux")]
+    pub(super) fn claim_drained(&self, max_unread: usize) -> Option<Claim> {
+        let limit = self.owned.load(Ordering::Relaxed) + max_unread;
+        let may_touch = |block| block < limit && self.memory.block(block).is_some();
+        let claim = self.blocks().claim_drained(may_touch)?;
+        touch(self.block(claim)?);
+        Some(claim)
     }
 
     #[inline(always)]
@@ -153,7 +178,9 @@ impl Pool {
     /// Counts one more thread that owns a block, unless too few blocks would be left to take turns.
     pub(super) fn admit_thread(&self) -> bool {
         let limit = self.blocks().layout.blocks * 3 / 4;
-        let one_more = |owned| (owned < limit).then_some(owned + 1);
+        let has_room =
+            |owned: usize| owned < limit && self.memory.block(owned * 4 / 3 + 1).is_some();
+        let one_more = |owned| has_room(owned).then_some(owned + 1);
         self.owned
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more)
             .is_ok()
@@ -211,9 +238,14 @@ impl Pool {
     fn add_label(&self, label: &Label) -> u32 {
         let offset = self.write_label(label).unwrap_or_else(|| {
             static FULL: report::Once = report::Once::new();
-            if self.role != Role::Tool {
+            let advice = match self.role {
+                Role::Flight => Some("make it larger"),
+                Role::Launcher if !self.is_closed() => Some("raise `ulimit -f` or `-v`"),
+                Role::Launcher | Role::Tool => None,
+            };
+            if let Some(advice) = advice {
                 FULL.warn(format_args!(
-                    "the pool has no room for the names of further sites, which are recorded as \"(other)\": make it larger"
+                    "the pool has no room for the names of further sites, which are recorded as \"(other)\": {advice}"
                 ));
             }
             UNLISTED | u32::from(label.domain.id.0)
@@ -235,19 +267,27 @@ impl Pool {
             source: label.source,
             is_poll: label.is_poll,
         };
-        let Blocks { words, layout, .. } = self.blocks();
-        let with_entry =
-            |taken| Some(taken + entry.word_count()).filter(|&end| end <= layout.label_words);
+        let (layout, length) = (self.memory.layout(), entry.word_count());
+        let with_entry = |taken| Some(taken + length).filter(|&end| end <= layout.label_words);
         let offset = self
             .label_words
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_entry)
             .ok()?;
-        let mut at = layout.label(offset);
+        let (words, mut at) = (self.memory.label(offset, length)?, 0);
         entry.encode(|word| {
             words[at].store(word, Ordering::Relaxed);
             at += 1;
         });
         Some(offset as u32)
+    }
+}
+
+/// Has the system fill in the pages of words that are about to be overwritten.
+#[cfg(target_os = "linux")]
+fn touch(words: &[AtomicU64]) {
+    const LEAST_PAGE_WORDS: usize = 512;
+    for word in words.iter().step_by(LEAST_PAGE_WORDS) {
+        word.store(0, Ordering::Relaxed);
     }
 }
 

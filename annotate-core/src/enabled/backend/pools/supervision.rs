@@ -21,7 +21,7 @@ pub(super) fn claim_block(pool: &Pool) -> Option<Claim> {
     match pool.role {
         #[cfg(target_os = "linux")]
         Role::Launcher => launcher::wait_for_block(pool),
-        Role::Flight | Role::Tool => pool.blocks().claim(),
+        Role::Flight | Role::Tool => pool.blocks().claim_oldest(),
         #[cfg(not(target_os = "linux"))]
         Role::Launcher => None,
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_int};
 use std::fs::{self, File, OpenOptions};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -30,35 +30,13 @@ fn map_whole(file: &File, bytes: usize) -> io::Result<NonNull<u8>> {
         return Err(io::Error::last_os_error());
     }
     allocate(file, bytes)?;
-    map_shared(file, bytes)
+    map_shared(file, 0, bytes)
 }
 
-/// The same for a file that has no name, and whose pages take memory only from their first use.
-pub(crate) fn map_new_memory_file(bytes: usize) -> io::Result<(NonNull<u8>, File)> {
-    if bytes as u64 > file_size_limit() {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-    // SAFETY: the name is a C string.
-    let number = unsafe { libc::memfd_create(c"annotate-pool".as_ptr(), flags) };
-    if number < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nobody else closes it.
-    let file = unsafe { File::from_raw_fd(number) };
-    file.set_len(bytes as u64)?;
-    // SAFETY: the descriptor is open.
-    let is_sealed = unsafe { libc::fcntl(number, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) } == 0;
-    if !is_sealed || !try_lock_exclusive(&file) {
-        return Err(io::Error::last_os_error());
-    }
-    Ok((map_shared(&file, bytes)?, file))
-}
-
-fn map_shared(file: &File, bytes: usize) -> io::Result<NonNull<u8>> {
-    let (flags, number) = (libc::MAP_SHARED, file.as_raw_fd());
+pub(super) fn map_shared(file: &File, offset: u64, bytes: usize) -> io::Result<NonNull<u8>> {
+    let (flags, number, at) = (libc::MAP_SHARED, file.as_raw_fd(), offset as _);
     // SAFETY: the system chooses the address, so no other mapping is replaced.
-    let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_AND_WRITE, flags, number, 0) };
+    let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_AND_WRITE, flags, number, at) };
     let mapped = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
     mapped.ok_or_else(io::Error::last_os_error)
 }
@@ -80,13 +58,21 @@ fn allocate(file: &File, bytes: usize) -> io::Result<()> {
     Ok(())
 }
 
-fn file_size_limit() -> u64 {
+pub(crate) fn file_size_limit() -> u64 {
+    soft_limit(libc::RLIMIT_FSIZE as _)
+}
+
+pub(crate) fn address_space_limit() -> u64 {
+    soft_limit(libc::RLIMIT_AS as _)
+}
+
+fn soft_limit(resource: u8) -> u64 {
     let mut limit = libc::rlimit {
         rlim_cur: libc::RLIM_INFINITY,
         rlim_max: libc::RLIM_INFINITY,
     };
     // SAFETY: the pointer is to a live value.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    unsafe { libc::getrlimit(resource.into(), &mut limit) };
     limit.rlim_cur as _
 }
 

@@ -4,6 +4,8 @@
 mod mapped_file;
 #[cfg(target_os = "linux")]
 mod meeting_point;
+#[cfg(target_os = "linux")]
+mod memory_file;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -24,6 +26,8 @@ use std::thread;
 pub(crate) use mapped_file::*;
 #[cfg(target_os = "linux")]
 pub(crate) use meeting_point::first_offered;
+#[cfg(target_os = "linux")]
+pub(crate) use memory_file::{map_again, map_sparsely, new_memory_file, release_pages};
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;

@@ -8,6 +8,7 @@ mod fields;
 mod flight;
 mod hosting;
 mod instructions;
+mod launching;
 mod live;
 mod memory;
 mod noise;
@@ -83,6 +84,11 @@ pub const SECTIONS: &[Section] = &[
         "live",
         live::run,
         "what record -p and run keep, at each rate",
+    ),
+    Section::new(
+        "launching",
+        launching::run,
+        "what annotate run takes from each process",
     ),
     Section::new(
         "hosting",

@@ -34,4 +34,7 @@ mod summary_output;
 mod text;
 mod typed_values;
 mod volume;
+// As for `forks`.
+#[cfg(not(emulated))]
+mod workers;
 mod wrapping;

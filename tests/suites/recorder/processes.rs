@@ -82,7 +82,7 @@ fn a_file_that_was_taken_over_is_left_alone(case: &Case) {
 }
 
 /// Three files, which the loader takes for three libraries.
-fn plugin_copies(folder: &std::path::Path) -> [PathBuf; 3] {
+pub(crate) fn plugin_copies(folder: &std::path::Path) -> [PathBuf; 3] {
     static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| Build::package("recorder-plugin").cdylib());
     [0, 1, 2].map(|number| {
         let copy = folder.join(format!("plugin{number}.so"));

@@ -15,6 +15,7 @@ mod resources;
 mod smaller;
 mod summaries;
 mod volume;
+mod workers;
 mod wrapping;
 
 use scenario::{Scenario, argument, sleep};
@@ -36,6 +37,7 @@ fn main() {
         smaller::SCENARIOS,
         summaries::SCENARIOS,
         volume::SCENARIOS,
+        workers::SCENARIOS,
         wrapping::SCENARIOS,
     ]);
 }

@@ -4,7 +4,8 @@
 //! `buffer_pool`. One thread drains them all (`writer_thread`) and replays them (`writer`) into each
 //! recording (`session`), whose trace goes through `trace_output` and `file_sink` to an
 //! `output_file`, and whose summary goes to a `summary_output`. The `file_thread` keeps a write that
-//! blocks from holding up other outputs.
+//! blocks from holding up other outputs. A worker that may never exit normally has `write_through`
+//! and `left_tables`.
 
 mod buffer;
 mod buffer_pool;
@@ -12,6 +13,7 @@ pub(super) mod clock;
 mod file_sink;
 mod file_thread;
 mod late_fields;
+mod left_tables;
 mod memory;
 pub(super) mod output_file;
 pub(super) mod process_info;
@@ -23,6 +25,7 @@ mod slow_output;
 mod summary_output;
 mod trace_output;
 mod watchdog;
+mod write_through;
 mod writer;
 mod writer_thread;
 
@@ -56,7 +59,9 @@ pub(crate) fn start_from_environment(config: &Config) -> bool {
         ));
         return false;
     }
-    let Some(session) = Session::from_environment(config) else {
+    let is_forked = os::is_forked_without_exec();
+    write_through::note_whether_worker(is_forked);
+    let Some(session) = Session::from_environment(config, is_forked) else {
         return false;
     };
     WriterThread::get().add_without_starting(session);
@@ -114,6 +119,7 @@ pub(crate) fn save_summary() {
 /// Flushes the traces and writes the summary, while exit handlers may yet add to them. Any trouble
 /// is reported by [`finish_all`].
 pub(crate) fn save_before_exit() {
+    print_table(&left_tables::take_tables());
     let Some(thread) = WriterThread::if_recording() else {
         return;
     };

@@ -37,6 +37,13 @@ pub(super) struct SessionSettings {
     began: u64,
 }
 
+impl SessionSettings {
+    /// Whether anything is written, rather than only returned to the program.
+    pub(super) fn has_outputs(&self) -> bool {
+        self.trace.is_some() || self.summary.is_some()
+    }
+}
+
 pub(super) struct Session {
     settings: SessionSettings,
     /// The first event that it sees.
@@ -54,8 +61,13 @@ pub(super) struct Session {
 
 impl Session {
     /// An output that cannot be opened gets one line and is left out. `None` if none is left.
-    pub(super) fn from_environment(config: &Config) -> Option<Self> {
+    ///
+    /// A child that loads the library after its `fork` gets the files of any other forked child.
+    pub(super) fn from_environment(config: &Config, is_forked: bool) -> Option<Self> {
         let claim = |what, pattern, keep_if_from_before_exec| {
+            if is_forked {
+                return Some(OutputFile::in_forked_child(what, pattern));
+            }
             let file = OutputFile::claim(what, pattern, keep_if_from_before_exec);
             file.inspect_err(|error| report::warn(format_args!("{error}")))
                 .ok()
@@ -79,10 +91,10 @@ impl Session {
             process_title: process_info::title(),
             began: 0,
         };
-        (settings.trace.is_some() || settings.summary.is_some()).then(|| {
+        settings.has_outputs().then(|| {
             report::log(format_args!("recorder: attached"));
             let mut session = Self::new(settings, trace_file, summary_file);
-            if let Some(output) = &mut session.summary_output {
+            if let Some(output) = session.summary_output.as_mut().filter(|_| !is_forked) {
                 output.begin();
             }
             session
@@ -242,6 +254,26 @@ impl Session {
             && let Some(output) = &mut self.summary_output
         {
             output.save(&rows);
+        }
+    }
+
+    /// Has the next writes make the outputs, even if they bring no event.
+    pub(super) fn expect_ranges(&mut self) {
+        if let Some(trace) = &mut self.trace {
+            trace.expect_events();
+        }
+        if let Some(output) = &mut self.summary_output {
+            output.expect_ranges();
+        }
+    }
+
+    /// Waits until the summary so far would outlast the process.
+    pub(super) fn save_in_worker(&mut self, replay: &Replay) {
+        if self.summary_output.is_some()
+            && let Ok(rows) = self.rows_so_far(replay)
+            && let Some(output) = &mut self.summary_output
+        {
+            output.save_in_worker(&rows);
         }
     }
 

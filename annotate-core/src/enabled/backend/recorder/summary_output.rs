@@ -1,7 +1,7 @@
 //! Where the summary of `ANNOTATE_SUMMARY` goes, and when.
 //!
 //! A regular file is replaced again and again, so that a killed program leaves one. Anything else
-//! is written at exit.
+//! is written at exit, and until then a worker leaves it to its parent.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use annotate_trace::summary::{Form, Heading, SummaryRow};
 
 use super::file_sink::FileSink;
 use super::file_thread::{self, FileCall};
+use super::left_tables::{self, LeftTable};
 use super::output_file::OutputFile;
 use super::replacement;
 use super::watchdog::{self, CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
@@ -29,6 +30,9 @@ pub(super) struct SummaryOutput {
     is_gzip: bool,
     process_title: String,
     place: Place,
+    left: LeftTable,
+    /// Whether it is written even with no rows.
+    expects_ranges: bool,
 }
 
 enum Place {
@@ -56,6 +60,8 @@ impl SummaryOutput {
             form: path.as_deref().map_or(Form::Table, Form::for_path),
             is_gzip: path.as_deref().is_some_and(is_gzip),
             process_title: process_title.to_owned(),
+            left: LeftTable::default(),
+            expects_ranges: false,
             place: match file {
                 None => Place::Stream { is_printed: false },
                 Some(file) if replacement::regular_file(file.path()).is_none() => {
@@ -66,16 +72,26 @@ impl SummaryOutput {
         }
     }
 
-    /// Gives a file that was emptied at load a summary with no rows. It runs on the program's thread.
+    /// Gives a file that was emptied at load a summary with no rows, or else prepares for the tables
+    /// of forked workers. It runs on the program's thread.
     pub(super) fn begin(&mut self) {
         let text = self.file_bytes(&[], false);
-        if let Place::Replaced(replaced) = &self.place {
-            let file = &mut lock(&replaced.save).file;
-            if file.is_open() {
-                // The next save meets the same trouble, and reports it.
-                let _ = os::without_write_signals(|| file.replace(&text));
-            }
+        let Place::Replaced(replaced) = &self.place else {
+            return left_tables::prepare();
+        };
+        let file = &mut lock(&replaced.save).file;
+        if file.is_open() {
+            // The next save meets the same trouble, and reports it.
+            let _ = os::without_write_signals(|| file.replace(&text));
         }
+    }
+
+    pub(super) fn expect_ranges(&mut self) {
+        self.expects_ranges = true;
+    }
+
+    fn has_content(&self, rows: &[SummaryRow]) -> bool {
+        self.expects_ranges || !rows.is_empty()
     }
 
     pub(super) fn is_replaced(&self) -> bool {
@@ -103,17 +119,28 @@ impl SummaryOutput {
 
     /// Begins to replace a regular file. To be called when it has taken its turn.
     pub(super) fn begin_save(&mut self, rows: &[SummaryRow]) {
-        let text = self.file_bytes(rows, false);
+        let (text, has_content) = (self.file_bytes(rows, false), self.has_content(rows));
         if let Place::Replaced(file) = &mut self.place {
-            file.begin_save(text, rows);
+            file.begin_save(text, has_content);
         }
     }
 
     /// Replaces a regular file, and waits for that.
     pub(super) fn save(&mut self, rows: &[SummaryRow]) {
-        let text = self.file_bytes(rows, false);
+        let (text, has_content) = (self.file_bytes(rows, false), self.has_content(rows));
         if let Place::Replaced(file) = &mut self.place {
-            file.save(text, rows);
+            file.save(text, has_content);
+        }
+    }
+
+    /// The same, or for a summary that is written at exit, leaves it to the parent.
+    pub(super) fn save_in_worker(&mut self, rows: &[SummaryRow]) {
+        match self.place {
+            Place::Replaced(_) => self.save(rows),
+            _ if self.is_final() || !self.has_content(rows) => {}
+            Place::Stream { .. } => self.left.leave(Some(&self.text(rows, false))),
+            // A pipe or a device takes one summary.
+            Place::Once(_) => self.left.leave(None),
         }
     }
 
@@ -128,7 +155,8 @@ impl SummaryOutput {
     /// Writes it at exit, and again if later exit handlers add to it. A table for a standard stream
     /// goes to `table`.
     pub(super) fn write_final(&mut self, rows: &[SummaryRow], table: &mut String) {
-        let text = self.file_bytes(rows, true);
+        self.left.withdraw();
+        let (text, has_content) = (self.file_bytes(rows, true), self.has_content(rows));
         match &mut self.place {
             Place::Stream { is_printed } => {
                 if mem::replace(is_printed, true) {
@@ -138,7 +166,7 @@ impl SummaryOutput {
             }
             Place::Once(Some(file)) if rows.is_empty() && !file.is_open() => {}
             Place::Once(file) => write_once(file.take(), text),
-            Place::Replaced(file) => file.save(text, rows),
+            Place::Replaced(file) => file.save(text, has_content),
         }
     }
 
@@ -212,18 +240,18 @@ impl ReplacedFile {
         }
     }
 
-    fn save(&mut self, text: Vec<u8>, rows: &[SummaryRow]) {
+    fn save(&mut self, text: Vec<u8>, has_content: bool) {
         if self.wait_until_saved() {
-            self.begin_save(text, rows);
+            self.begin_save(text, has_content);
             self.wait_until_saved();
         }
     }
 
     /// No other save is under way.
-    fn begin_save(&mut self, text: Vec<u8>, rows: &[SummaryRow]) {
+    fn begin_save(&mut self, text: Vec<u8>, has_content: bool) {
         let mut save = lock(&self.save);
         // A process with no ranges leaves no file beside another's.
-        if rows.is_empty() && !save.file.is_open() {
+        if !has_content && !save.file.is_open() {
             return;
         }
         save.text = text;

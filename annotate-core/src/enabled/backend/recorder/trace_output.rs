@@ -122,9 +122,14 @@ impl TraceOutput {
         !self.sink.has_failed() && !self.is_complete()
     }
 
+    /// Has the next write make a sibling, even with no event.
+    pub(super) fn expect_events(&mut self) {
+        self.has_events = true;
+    }
+
     /// The path of its file. A sibling is made now, to learn its name.
     pub(super) fn path(&mut self, next: EventId) -> PathBuf {
-        self.has_events = true;
+        self.expect_events();
         self.write(next);
         self.sink.path().to_owned()
     }

@@ -31,6 +31,8 @@ pub(super) struct Writer {
     judged_at: [u64; 2],
     /// How many words the exiting thread had appended, when the summary was written before exit.
     words_before_exit: Option<u64>,
+    /// Whether records have been read since a worker's summary was last saved.
+    has_unsaved_records: bool,
 }
 
 impl Writer {
@@ -43,6 +45,7 @@ impl Writer {
             late_words: Vec::new(),
             judged_at: [0; 2],
             words_before_exit: None,
+            has_unsaved_records: false,
         }
     }
 
@@ -77,6 +80,7 @@ impl Writer {
     ) {
         self.replay.add_clock_reading(clock::reading());
         self.buffer_count = self.buffer_count.max(buffer + 1);
+        self.has_unsaved_records = true;
         while !words.is_empty() && self.sessions.iter().any(Session::wants_events) {
             let label_count = lock(labels).len();
             if !memory::is_enough_to_read(label_count + self.buffer_count) {
@@ -192,6 +196,24 @@ impl Writer {
         }
     }
 
+    /// Has the next writes make the outputs, even if they bring no event.
+    pub(super) fn expect_ranges(&mut self) {
+        self.sessions.iter_mut().for_each(Session::expect_ranges);
+        self.has_unsaved_records = true;
+    }
+
+    pub(super) fn has_unsaved_records(&self) -> bool {
+        self.has_unsaved_records
+    }
+
+    pub(super) fn save_in_worker(&mut self) {
+        if std::mem::take(&mut self.has_unsaved_records) {
+            for session in &mut self.sessions {
+                session.save_in_worker(&self.replay);
+            }
+        }
+    }
+
     fn position(&self, id: SessionId) -> io::Result<usize> {
         let at = self
             .sessions
@@ -221,7 +243,7 @@ impl Writer {
     /// Returns the table that is owed to a standard stream, which may be empty. The exiting thread
     /// has appended `words`.
     pub(super) fn save_before_exit(&mut self, words: u64) -> String {
-        self.words_before_exit = Some(words);
+        (self.words_before_exit, self.has_unsaved_records) = (Some(words), false);
         let mut table = String::new();
         for session in &mut self.sessions {
             session.save_before_exit(&self.replay, &mut table);

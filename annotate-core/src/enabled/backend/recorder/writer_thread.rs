@@ -13,6 +13,7 @@ use super::buffer_pool::BufferPool;
 use super::late_fields::LateFieldQueue;
 use super::session::{Session, SessionId, SessionSettings};
 use super::watchdog::{self, NO_PROGRESS};
+use super::write_through::{self, Budget};
 use super::writer::Writer;
 use super::{clock, file_thread};
 use crate::enabled::backend::Record;
@@ -50,6 +51,12 @@ pub(super) struct WriterThread {
     /// The monotonic time of the next try to start the thread. 0 unless the last one failed.
     retry_at: AtomicU64,
     no_thread_warning: report::Once,
+    /// In a worker: whether a range has begun,
+    has_ranges: AtomicBool,
+    /// the budget of its threads' waits,
+    waits: Budget,
+    /// and that of the saves of its summary for which nobody waits.
+    saves: Budget,
 }
 
 #[derive(Default)]
@@ -100,6 +107,9 @@ impl WriterThread {
             is_out_of_memory: AtomicBool::new(false),
             retry_at: AtomicU64::new(0),
             no_thread_warning: report::Once::new(),
+            has_ranges: AtomicBool::new(false),
+            waits: Budget::default(),
+            saves: Budget::default(),
         }
     }
 
@@ -196,16 +206,56 @@ impl WriterThread {
         }
     }
 
+    /// Whether this is a worker, with outputs that its end might leave unwritten.
+    pub(super) fn writes_through(&self) -> bool {
+        write_through::is_worker()
+            && (self.settings).read(|all| all.iter().any(SessionSettings::has_outputs))
+    }
+
+    /// Before a worker's first range, makes its outputs. However it ends, they then tell of it.
+    #[inline]
+    pub(super) fn expect_ranges(&self) {
+        if !self.has_ranges.load(Ordering::Relaxed)
+            && !self.has_ranges.swap(true, Ordering::Relaxed)
+        {
+            self.write_now(Writer::expect_ranges);
+        }
+    }
+
+    /// For a worker: waits until every record so far would outlast the process, if the budget allows.
+    #[inline]
+    pub(super) fn write_through(&self) {
+        self.waits.spend(|| self.write_now(|_| {}));
+    }
+
+    /// Returns whether the writer did it. The trouble of an output is reported where it arises.
+    #[cold]
+    fn write_now(&self, prepare: fn(&mut Writer)) -> bool {
+        let (_errno, now) = (os::KeptErrno::new(), os::monotonic_nanos());
+        let write = move |writer: &mut Writer| {
+            prepare(writer);
+            let _ = writer.flush(now);
+            writer.save_in_worker();
+        };
+        self.may_start() && self.run_locked(lock(&self.state), write).is_ok()
+    }
+
     /// Runs `job` on the writer's thread, once every record so far has reached the outputs.
     pub(super) fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Writer) -> T + Send + 'static,
     ) -> io::Result<T> {
+        let state = self.lock_with_timeout();
+        self.run_locked(state.ok_or_else(|| self.timeout_error())?, job)
+    }
+
+    fn run_locked<T: Send + 'static>(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        job: impl FnOnce(&mut Writer) -> T + Send + 'static,
+    ) -> io::Result<T> {
         let reply = Arc::new((Mutex::new(None), Condvar::new()));
         let sender = Arc::clone(&reply);
-        let mut state = self
-            .lock_with_timeout()
-            .ok_or_else(|| self.timeout_error())?;
         self.start(&mut state)?;
         state.jobs.push(Box::new(move |writer| {
             let result = job(writer);
@@ -309,6 +359,11 @@ impl WriterThread {
             if !jobs.is_empty() {
                 // The second round finds the start of any range whose end the first one found.
                 self.drain(&mut writer, &mut words);
+            } else if write_through::is_worker() && writer.has_unsaved_records() {
+                self.saves.spend(|| {
+                    writer.save_in_worker();
+                    true
+                });
             }
             for job in jobs {
                 job(&mut writer);

@@ -13,7 +13,11 @@ mod native;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
+mod processes;
+#[cfg(target_os = "linux")]
 mod remote_pages;
+#[cfg(target_os = "linux")]
+mod shared_words;
 #[cfg(target_os = "linux")]
 mod socket;
 #[cfg(unix)]
@@ -32,7 +36,11 @@ pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;
 #[cfg(target_os = "linux")]
+pub(crate) use processes::*;
+#[cfg(target_os = "linux")]
 pub(crate) use remote_pages::*;
+#[cfg(target_os = "linux")]
+pub(crate) use shared_words::*;
 #[cfg(target_os = "linux")]
 pub(crate) use socket::send_file;
 #[cfg(unix)]

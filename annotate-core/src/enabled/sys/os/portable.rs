@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::sync::atomic::AtomicU64;
 
 pub(crate) fn write_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
@@ -59,4 +60,18 @@ pub(crate) fn program_id() -> u64 {
 /// Whether the kernel keeps its own time with the CPU's counter.
 pub(crate) fn kernel_clock_is(_source: &str) -> bool {
     false
+}
+
+/// Only Linux tells of a `fork` from before the library was loaded.
+pub(crate) fn is_forked_without_exec() -> bool {
+    false
+}
+
+pub(crate) fn words_shared_with_forks(_count: usize) -> Option<&'static [AtomicU64]> {
+    None
+}
+
+/// It is asked for only by those who share words.
+pub(crate) fn parent_pid() -> u32 {
+    0
 }

@@ -1,0 +1,48 @@
+//! What `/proc` says of a process. It allocates nothing, so a child may ask straight after `fork`. Linux only.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::process;
+
+/// A process that has not ended.
+#[derive(Clone, Copy)]
+pub(crate) struct LivingProcess {
+    pub(crate) pid: u32,
+    /// In ticks of the system's clock. It tells the process from a later one with its pid.
+    pub(crate) started: u64,
+    pub(crate) parent: u32,
+    /// Whether it has called no `exec` since its `fork`.
+    pub(crate) is_forked: bool,
+}
+
+impl LivingProcess {
+    pub(crate) fn with_pid(pid: u32) -> Option<Self> {
+        const FORKED_WITHOUT_EXEC: u64 = 0x40;
+
+        let (mut path, mut status) = ([0; 32], [0; 1024]);
+        write!(&mut path[..], "/proc/{pid}/stat").ok()?;
+        let path = OsStr::from_bytes(path.split(|&byte| byte == 0).next()?);
+        let length = File::open(path).ok()?.read(&mut status).ok()?;
+        let after_name = status[..length].rsplit(|&byte| byte == b')').next()?;
+        let fields = str::from_utf8(after_name).ok()?.split_whitespace();
+        let number = |at| fields.clone().nth(at)?.parse::<u64>().ok();
+        let is_zombie = fields.clone().next()? == "Z";
+        (!is_zombie).then_some(Self {
+            pid,
+            started: number(19)?,
+            parent: number(1)? as u32,
+            is_forked: number(6)? & FORKED_WITHOUT_EXEC != 0,
+        })
+    }
+}
+
+pub(crate) fn parent_pid() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+/// Whether this process has called no `exec` since its `fork`, even if the library was loaded after that.
+pub(crate) fn is_forked_without_exec() -> bool {
+    LivingProcess::with_pid(process::id()).is_some_and(|this| this.is_forked)
+}

@@ -18,3 +18,4 @@ mod run;
 mod run_resources;
 mod stalled_tool;
 mod top;
+mod window;

@@ -18,6 +18,9 @@ pub const SOCKET: &str = "socket";
 /// A symbolic link in that folder, whose target tells which process was the first to have the library.
 pub const FIRST_PROCESS: &str = "first";
 
+/// The file in that folder in which the processes keep the stages of their capture windows.
+pub const WINDOWS_FILE: &str = "windows";
+
 /// The extension of a symbolic link that a process leaves there if the launcher gets no pool from it.
 /// Its target is a text that says who and why. A link needs no descriptor, and a short one no space.
 pub const FAILURE_EXTENSION: &str = "failed";
@@ -46,7 +49,7 @@ pub fn decode_settings(bytes: &[u8]) -> Option<u64> {
 /// Whether a launcher, or a process under it, would give this name to something in the folder.
 pub fn is_name_in_folder(name: &Path) -> bool {
     name.extension() == Some(FAILURE_EXTENSION.as_ref())
-        || [LOCK_FILE, SOCKET, FIRST_PROCESS]
+        || [LOCK_FILE, SOCKET, FIRST_PROCESS, WINDOWS_FILE]
             .map(Path::new)
             .contains(&name)
 }

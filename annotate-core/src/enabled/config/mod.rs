@@ -118,7 +118,7 @@ impl Config {
                 .text("ANNOTATE_DOMAINS", DomainFilter::parse)
                 .unwrap_or(DomainFilter::NONE),
             paused: reader.text("ANNOTATE_PAUSED", parse_switch) == Some(true),
-            window: reader.text("ANNOTATE_CAPTURE", Window::parse),
+            window: reader.text(Window::VARIABLE, Window::parse),
             log: reader.text("ANNOTATE_LOG", parse_switch) == Some(true),
             flight: FlightSettings::from_variables(
                 reader.text("ANNOTATE_FLIGHT", parse_flight),

@@ -10,6 +10,8 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    pub(crate) const VARIABLE: &str = "ANNOTATE_CAPTURE";
+
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         Self::try_parse(text).ok_or_else(|| {
             "expected NAME, NAME:N, NAME:N.. or NAME:N..M with N less than M, as in step:10..20"

@@ -27,6 +27,7 @@ static AS_LEADER: Leader = Leader {
     close_window: runtime::close_window,
     recorder: shared_recorder,
     join_launcher: join_launcher_in_all,
+    follow_window: runtime::follow_window,
 };
 
 static AS_FOLLOWER: Follower = Follower {

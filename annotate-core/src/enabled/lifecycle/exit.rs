@@ -53,6 +53,7 @@ extern "C" fn finish() {
     let was_recording = runtime::attached().contains(BackendId::RECORDER) && !runtime::is_paused();
     runtime::detach(BackendSet::RECORDER);
     recorder::finish_all();
+    runtime::leave_window_board();
     // A leader speaks for all copies, and a launcher's first process for its workers.
     if !fork::is_forked_child() && copies::leader().is_none() && !pools::is_later_in_launch() {
         report_what_never_matched(config::get());
@@ -76,6 +77,7 @@ fn report_what_never_matched(config: &config::Config) {
     }
     if let Some(config::Window { name, first, .. }) = &config.window {
         match runtime::calls_of_window_range() {
+            0 if runtime::has_job_called_window_range() => {}
             0 => report::warn(format_args!(
                 "ANNOTATE_CAPTURE names {name:?}, but no range of that name ran in this process, or the name is not static"
             )),

@@ -67,6 +67,7 @@ fn look_for_backends() {
     }
     attach(found);
     if let Some(config::Window { name, first, .. }) = &config.window {
+        runtime::begin_following_window();
         report::log(format_args!(
             "ANNOTATE_CAPTURE: ranges are paused until call {first} of {name:?}"
         ));

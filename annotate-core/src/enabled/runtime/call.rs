@@ -27,7 +27,11 @@ impl Call {
     /// A call that has no gate.
     #[inline]
     pub(crate) fn new(reentry: ReentryGuard, label: &'static Label) -> Self {
-        Self::to(control::backends_for(label.domain), reentry, label)
+        Self::to(
+            control::backends_for(label.domain, window::follow),
+            reentry,
+            label,
+        )
     }
 
     /// A range that has no gate, and yet counts towards the capture window, by `name`.
@@ -61,8 +65,8 @@ impl Call {
         let window_end = window.filter(|_| is_range).and_then(window::count_call);
         let mut call = Self::new(reentry, label);
         call.window_end = window_end;
-        // While a site's calls are being counted, its gate stays stale.
-        if window.is_none() {
+        // While a site's calls are being counted, or another process's are followed, its gate stays stale.
+        if window.is_none() && !control::follows_window() {
             store(if control::attached().is_empty() {
                 GateState::IDLE
             } else {

@@ -20,7 +20,11 @@ use crate::enabled::sys::fork::{self, PerProcess};
 use crate::enabled::sys::reentry::ReentryGuard;
 
 static ATTACHED: AtomicU8 = AtomicU8::new(0);
-static PAUSED: AtomicBool = AtomicBool::new(false);
+/// [`PAUSED`] and [`FOLLOWS_WINDOW`], in one word so that an event that has no gate tests both at once.
+static SWITCHES: AtomicU8 = AtomicU8::new(0);
+const PAUSED: u8 = 1;
+/// Another process's capture window decides whether this one is paused.
+const FOLLOWS_WINDOW: u8 = 2;
 static HAS_STARTED_PAUSED: AtomicBool = AtomicBool::new(false);
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
 /// In a forked child, the thread that called `fork`. Only its captures stay open.
@@ -42,10 +46,19 @@ pub(crate) fn attached() -> BackendSet {
     BackendSet::from_bits(ATTACHED.load(Ordering::Acquire))
 }
 
-/// Who hears a range that begins now in `domain`, on a thread that is not paused.
+/// Who hears a range that begins now in `domain`, on a thread that is not paused. If the process
+/// follows a window, `follow` first brings it up to date.
 #[inline]
-pub(super) fn backends_for(domain: &DomainInfo) -> BackendSet {
-    if is_paused() || !domain.is_enabled() {
+pub(super) fn backends_for(domain: &DomainInfo, follow: impl FnOnce()) -> BackendSet {
+    let is_paused = match SWITCHES.load(Ordering::Relaxed) {
+        0 => false,
+        PAUSED => true,
+        _ => {
+            follow();
+            is_paused()
+        }
+    };
+    if is_paused || !domain.is_enabled() {
         BackendSet::EMPTY
     } else {
         attached()
@@ -54,7 +67,27 @@ pub(super) fn backends_for(domain: &DomainInfo) -> BackendSet {
 
 #[inline]
 pub(crate) fn is_paused() -> bool {
-    PAUSED.load(Ordering::Relaxed)
+    SWITCHES.load(Ordering::Relaxed) & PAUSED != 0
+}
+
+/// While it does, no gate may be settled.
+pub(super) fn follows_window() -> bool {
+    SWITCHES.load(Ordering::Relaxed) & FOLLOWS_WINDOW != 0
+}
+
+pub(super) fn set_follows_window(follows: bool) {
+    if set_switch(FOLLOWS_WINDOW, follows) && follows {
+        reset_gates_unless_idle();
+    }
+}
+
+/// Returns whether that was a change.
+fn set_switch(switch: u8, is_on: bool) -> bool {
+    let before = match is_on {
+        true => SWITCHES.fetch_or(switch, Ordering::Relaxed),
+        false => SWITCHES.fetch_and(!switch, Ordering::Relaxed),
+    };
+    (before & switch != 0) != is_on
 }
 
 pub(crate) fn attach(backends: BackendSet) {
@@ -71,7 +104,7 @@ pub(crate) fn detach(backends: BackendSet) {
 /// Pauses our ranges before any backend is attached, so that no vendor is told.
 pub(crate) fn start_paused() {
     HAS_STARTED_PAUSED.store(true, Ordering::Relaxed);
-    PAUSED.store(true, Ordering::Relaxed);
+    set_switch(PAUSED, true);
 }
 
 pub(crate) extern "C" fn set_paused(paused: bool) {
@@ -86,7 +119,7 @@ pub(crate) extern "C" fn open_capture() -> CaptureToken {
     let _reentry = ReentryGuard::enter();
     match copies::leader() {
         Some(leader) => (leader.open_capture)(),
-        None => ControlLock::lock().open_capture(),
+        None => ControlLock::lock().open_capture(Reach::RangesAndVendors),
     }
 }
 
@@ -94,7 +127,7 @@ pub(crate) extern "C" fn close_capture(capture: CaptureToken) {
     let _reentry = ReentryGuard::enter();
     match copies::leader() {
         Some(leader) => (leader.close_capture)(capture),
-        None => ControlLock::lock().close_capture(capture),
+        None => ControlLock::lock().close_capture(capture, Reach::RangesAndVendors),
     }
 }
 
@@ -141,7 +174,7 @@ pub(crate) extern "C" fn switch_backends(paused: bool) {
 }
 
 pub(crate) extern "C" fn switch_ranges(paused: bool) {
-    if PAUSED.swap(paused, Ordering::Relaxed) != paused {
+    if set_switch(PAUSED, paused) {
         reset_gates_unless_idle();
     }
 }
@@ -161,6 +194,13 @@ fn reset_gates_unless_idle() {
     }
 }
 
+/// What a capture resumes and pauses.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    Ranges,
+    RangesAndVendors,
+}
+
 /// Held while pausing or resuming, so that vendors hear of changes in their true order.
 ///
 /// A library's constructor may pause or resume while it holds the loader's lock. So nothing may call
@@ -178,7 +218,7 @@ impl ControlLock {
     }
 
     /// For a change of which no backend is told.
-    fn lock_unprepared() -> Self {
+    pub(super) fn lock_unprepared() -> Self {
         static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
         let reentry = ReentryGuard::enter();
         Self {
@@ -206,9 +246,16 @@ impl ControlLock {
         followers().for_each(|follower| (follower.switch_ranges)(paused));
     }
 
-    pub(super) fn open_capture(&self) -> CaptureToken {
+    fn switch(&self, paused: bool, reach: Reach) {
+        match reach {
+            Reach::Ranges => self.switch_all_ranges(paused),
+            Reach::RangesAndVendors => self.set_paused(paused),
+        }
+    }
+
+    pub(super) fn open_capture(&self, reach: Reach) -> CaptureToken {
         if OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed) == 0 {
-            self.set_paused(false);
+            self.switch(false, reach);
         }
         OPENED_HERE.set(OPENED_HERE.get() + 1);
         CaptureToken {
@@ -217,7 +264,7 @@ impl ControlLock {
         }
     }
 
-    pub(super) fn close_capture(&self, capture: CaptureToken) {
+    pub(super) fn close_capture(&self, capture: CaptureToken, reach: Reach) {
         if capture.opened_by == this_thread() {
             OPENED_HERE.set(OPENED_HERE.get().saturating_sub(1));
         }
@@ -229,7 +276,7 @@ impl ControlLock {
             OPEN_CAPTURES.store(others, Ordering::Relaxed);
         }
         if OPEN_CAPTURES.load(Ordering::Relaxed) == 0 {
-            self.set_paused(true);
+            self.switch(true, reach);
         }
     }
 }

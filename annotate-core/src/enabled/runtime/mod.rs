@@ -65,7 +65,9 @@ pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;
 pub(super) use thread::{after_fork_in_child, is_heard, name_thread};
 pub(super) use too_late::{note_recorder_finished, warn_if_too_late};
-pub(super) use window::calls_of_window_range;
+pub(super) use window::{
+    begin_following_window, calls_of_window_range, has_job_called_window_range, leave_window_board,
+};
 
 // What other copies of the library call.
 #[cfg(target_os = "linux")]
@@ -74,5 +76,5 @@ pub(super) use {
     range_id::IDS_TAKEN,
     shared_recorder::SHARED_RECORDER,
     thread::{lend_thread_name, name_thread_here, name_thread_in_all},
-    window::{WINDOW_CALLS, close_window, count_window_call},
+    window::{WINDOW_CALLS, close_window, count_window_call, follow_window},
 };

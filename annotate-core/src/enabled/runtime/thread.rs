@@ -11,7 +11,7 @@ use super::layout::{GuardToken, StackEntry};
 use super::limited_text::write_text;
 use super::stack::Stack;
 use super::thread_name::ThreadName;
-use super::window::WindowEnd;
+use super::window::{self, WindowEnd};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::copies::{self, interface::Text};
 use crate::enabled::catalog::{DomainInfo, within_limit};
@@ -174,6 +174,7 @@ fn at_thread_exit() {
 pub(crate) fn after_fork_in_child() {
     control::forget_captures_of_other_threads();
     Gate::forget_resets();
+    window::after_fork_in_child();
     let thread = current();
     thread.stack.forget_backends();
     thread.forwarded.free();
@@ -186,7 +187,7 @@ pub(crate) fn after_fork_in_child() {
 
 /// Whether a range that began now in `domain`, on this thread, would be heard.
 pub(crate) fn is_heard(domain: &DomainInfo) -> bool {
-    !control::backends_for(domain).is_empty() && !current().is_paused()
+    !control::backends_for(domain, window::follow).is_empty() && !current().is_paused()
 }
 
 pub(crate) fn set_thread_paused(paused: bool) {

@@ -9,13 +9,15 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 use std::time::SystemTime;
 
-use annotate_trace::pool::launcher::{LOCK_FILE, SOCKET, encode_settings, is_name_in_folder};
+use annotate_trace::pool::launcher::{
+    LOCK_FILE, SOCKET, WINDOWS_FILE, encode_settings, is_name_in_folder,
+};
 use anyhow::{Context, Result};
 use rustix::fs::{FlockOperation, flock};
 use tempfile::{NamedTempFile, TempDir};
 
 const PREFIX: &str = "annotate-run-";
-/// Nothing that a launcher keeps in its folder is longer.
+/// Nothing that a launcher itself keeps in its folder is longer.
 const MAX_FILE_BYTES: u64 = 32;
 
 /// Dropping it removes the folder, and tells the processes that their launcher has gone.
@@ -87,7 +89,9 @@ fn remove_if_only_ours(folder: &Path) {
     let entries = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten());
     let is_ours = |entry: &fs::DirEntry| {
         let is_small = |it: fs::Metadata| !it.is_file() || it.len() < MAX_FILE_BYTES;
-        is_name_in_folder(entry.file_name().as_ref()) && entry.metadata().is_ok_and(is_small)
+        let name = entry.file_name();
+        name == WINDOWS_FILE
+            || is_name_in_folder(name.as_ref()) && entry.metadata().is_ok_and(is_small)
     };
     if entries.iter().all(is_ours) {
         for entry in entries {

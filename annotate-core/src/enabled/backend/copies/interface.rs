@@ -41,6 +41,9 @@ pub(crate) struct Leader {
     /// In a forked child: has every copy that is yet to make its pool for the launcher do so.
     /// An earlier release lacks it.
     pub(crate) join_launcher: extern "C" fn(),
+    /// Brings every copy to the stage of the window that the process follows, and returns whether it
+    /// goes on following. An earlier release lacks it.
+    pub(crate) follow_window: extern "C" fn() -> bool,
 }
 
 /// What the leader has each later copy do. The `switch` calls come under the leader's lock.

@@ -42,7 +42,7 @@ pub(super) fn map_shared(file: &File, offset: u64, bytes: usize) -> io::Result<N
 }
 
 /// Takes the file's pages now. On a full file system, the first write to one would raise `SIGBUS`.
-fn allocate(file: &File, bytes: usize) -> io::Result<()> {
+pub(super) fn allocate(file: &File, bytes: usize) -> io::Result<()> {
     // A signal undoes a call, so each must be short enough to end between a profiler's ticks.
     const STEP: usize = 256 << 10;
     let mut done = 0;

@@ -4,6 +4,8 @@
 #[path = "../../../../plugins/commands/commands.rs"]
 mod commands;
 #[cfg(target_os = "linux")]
+mod job;
+#[cfg(target_os = "linux")]
 mod launched;
 #[cfg(target_os = "linux")]
 mod scenarios;

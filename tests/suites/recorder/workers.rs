@@ -9,7 +9,8 @@ use crate::case::{Case, assert_counts, leading_ticks, numbers};
 use crate::processes::{assert_traces, plugin_copies, sibling};
 
 cases! {
-    ours: any_kind_of_event_may_be_the_last, a_library_may_be_loaded_after_the_fork;
+    ours: any_kind_of_event_may_be_the_last, a_library_may_be_loaded_after_the_fork,
+        python_may_spawn_a_worker;
     perfetto: every_task_is_in_the_trace_and_the_summary;
 }
 
@@ -62,6 +63,19 @@ fn a_library_may_be_loaded_after_the_fork(case: &Case) {
     for trace in workers.map(|worker| trace_of(case, worker)) {
         assert_counts(&trace, &[("plugin:plugin_work", 1), ("plugin:item", 100)]);
     }
+}
+
+/// Python starts such a worker with this argument. Its parent may come to the path later.
+fn python_may_spawn_a_worker(case: &Case) {
+    let worker = || case.scenario("tasks --multiprocessing-fork");
+    let pid = worker().run().quiet().pid;
+    assert_eq!(case.scratch.names(), [case.file(sibling(pid))]);
+    assert_eq!(trace_of(case, pid).named("task").count(), 10);
+
+    let rank = worker().env("ANNOTATE_TRACE", case.file("%q{RANK}"));
+    rank.env("RANK", "3").run().quiet();
+    let trace = case.read(&case.path("3"), Ending::Cut);
+    assert_eq!(trace.named("task").count(), 10);
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub(crate) struct PathPattern {
     around_pids: Vec<OsString>,
     /// The pattern with `%p`, `%h` and `%q{VAR}` left out.
     literal: PathBuf,
+    is_literal: bool,
     /// What a device's path led to then: the program may close `/dev/fd/3` and use the number again.
     device: Option<FileId>,
 }
@@ -38,6 +39,7 @@ impl PathPattern {
             directory: env::current_dir().unwrap_or_default(),
             around_pids,
             literal,
+            is_literal: !["%p", "%h", "%q"].iter().any(|it| pattern.to_string_lossy().contains(it)),
             device: None,
         };
         pattern.device = pattern.device_now();
@@ -64,6 +66,11 @@ impl PathPattern {
     /// Whether each process gets a path of its own.
     pub(crate) fn has_pid(&self) -> bool {
         self.around_pids.len() > 1
+    }
+
+    /// Whether it has none of `%p`, `%h` and `%q{VAR}`, and so is the same for every process of a job.
+    pub(crate) fn is_literal(&self) -> bool {
+        self.is_literal
     }
 
     pub(super) fn has_pid_in_folder(&self) -> bool {

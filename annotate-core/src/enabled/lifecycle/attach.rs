@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::{exit, pools};
-use crate::enabled::backend::recorder::Recorder;
+use crate::enabled::backend::recorder::{self, Recorder};
 use crate::enabled::backend::{self, BackendId, BackendSet};
 use crate::enabled::config::FlightSettings;
 use crate::enabled::runtime;
@@ -24,6 +24,7 @@ pub(super) fn attach(backends: BackendSet) {
 /// Notes a new session of the recorder, and returns the set to attach for it.
 pub(super) fn count_session() -> BackendSet {
     BackendId::RECORDER.install("recorder", &Recorder);
+    recorder::ask_of_open_ranges(runtime::is_inside_recorded_range);
     SESSIONS.fetch_add(1, Ordering::Relaxed);
     BackendSet::RECORDER
 }

@@ -63,7 +63,7 @@ pub(super) use control::{
 };
 pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;
-pub(super) use thread::{after_fork_in_child, is_heard, name_thread};
+pub(super) use thread::{after_fork_in_child, is_heard, is_inside_recorded_range, name_thread};
 pub(super) use too_late::{note_recorder_finished, warn_if_too_late};
 pub(super) use window::{
     begin_following_window, calls_of_window_range, has_job_called_window_range, leave_window_board,

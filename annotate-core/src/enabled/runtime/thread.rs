@@ -12,7 +12,7 @@ use super::limited_text::write_text;
 use super::stack::Stack;
 use super::thread_name::ThreadName;
 use super::window::{self, WindowEnd};
-use crate::enabled::backend::BackendSet;
+use crate::enabled::backend::{BackendId, BackendSet};
 use crate::enabled::backend::copies::{self, interface::Text};
 use crate::enabled::catalog::{DomainInfo, within_limit};
 use crate::enabled::sys::local::{Here, Local, here};
@@ -188,6 +188,12 @@ pub(crate) fn after_fork_in_child() {
 /// Whether a range that began now in `domain`, on this thread, would be heard.
 pub(crate) fn is_heard(domain: &DomainInfo) -> bool {
     !control::backends_for(domain, window::follow).is_empty() && !current().is_paused()
+}
+
+/// A range that is ending is off the stack by the time that its backends hear of that.
+pub(crate) fn is_inside_recorded_range() -> bool {
+    let is_recorded = |entry: &StackEntry| entry.heard_by().contains(BackendId::RECORDER);
+    current().stack.read(|all| all.iter().any(is_recorded))
 }
 
 pub(crate) fn set_thread_paused(paused: bool) {

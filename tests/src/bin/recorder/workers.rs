@@ -11,6 +11,7 @@ use crate::{Scenario, argument, sleep_for_ever, ticks};
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("workers", workers),
     ("worker-of-each-ending", worker_of_each_ending),
+    ("tasks", tasks),
     ("hot-worker", hot_worker),
     ("idle-worker", idle_worker),
     ("workers-that-load", workers_that_load),
@@ -31,6 +32,11 @@ fn in_worker(work: impl FnOnce()) {
 fn task() {
     scope!("task");
     scope!("part", domain = "other" => ());
+}
+
+fn tasks() {
+    (0..10).for_each(|_| task());
+    exit_at_once();
 }
 
 /// Four workers, forked inside a range, run ten tasks each. Prints their pids.

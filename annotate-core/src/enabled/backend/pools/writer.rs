@@ -290,12 +290,8 @@ impl Writer {
         } = self.quickly(words)?;
         record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
-        Cursor::fill_slot(
-            cursor.pool.slots().claim_near(id.0)?,
-            thread,
-            id.0,
-            room.words,
-        );
+        let slot = cursor.pool.slots().claim_near(id.0)?;
+        Cursor::fill_slot(slot, thread, id.0, room.words);
         cursor.commit_event(room);
         Some(())
     }

@@ -1,13 +1,17 @@
 //! The clock that records are stamped with: the processor's counter where that can be trusted.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use annotate_trace::clock::ClockReading;
 
 use crate::enabled::sys::os;
 
+/// These bits are in one word, so that a record's quick way tests both at once.
+static MODE: AtomicU8 = AtomicU8::new(0);
 /// Set before the first buffer is lent, under the lock that lends it.
-static USES_COUNTER: AtomicBool = AtomicBool::new(false);
+const USES_COUNTER: u8 = 1;
+/// Set while a worker's records must go the slow way, on which they are written through.
+const WRITES_THROUGH: u8 = 2;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod counter {
@@ -42,27 +46,51 @@ pub(crate) mod counter {
     pub(crate) use crate::enabled::sys::os::monotonic_nanos as read;
 }
 
-#[inline(always)]
-pub(super) fn ticks() -> u64 {
-    counter_ticks().unwrap_or_else(os::monotonic_nanos)
+fn uses_counter() -> bool {
+    MODE.load(Ordering::Relaxed) & USES_COUNTER != 0
 }
 
-/// `None` where the ticks are the system clock's.
+#[inline(always)]
+pub(super) fn ticks() -> u64 {
+    match uses_counter() {
+        true => counter::read(),
+        false => os::monotonic_nanos(),
+    }
+}
+
+/// `None` while records are written through.
+#[inline(always)]
+pub(super) fn ticks_unless_writing_through() -> Option<u64> {
+    counter_ticks().or_else(|| (!writes_through()).then(ticks))
+}
+
+/// `None` then too, and where the ticks are the system clock's.
 #[inline(always)]
 pub(super) fn counter_ticks() -> Option<u64> {
-    USES_COUNTER.load(Ordering::Relaxed).then(counter::read)
+    (MODE.load(Ordering::Relaxed) == USES_COUNTER).then(counter::read)
+}
+
+pub(super) fn writes_through() -> bool {
+    MODE.load(Ordering::Relaxed) & WRITES_THROUGH != 0
+}
+
+pub(super) fn set_writes_through(is_on: bool) {
+    match is_on {
+        true => MODE.fetch_or(WRITES_THROUGH, Ordering::Relaxed),
+        false => MODE.fetch_and(!WRITES_THROUGH, Ordering::Relaxed),
+    };
 }
 
 /// Uses the processor's counter from now on, if the kernel does. The kernel gives the counter up if
 /// it is not steady, or differs between processors.
 pub(super) fn choose() {
     if os::kernel_clock_is(counter::KERNEL_NAME) {
-        USES_COUNTER.store(true, Ordering::Relaxed);
+        MODE.fetch_or(USES_COUNTER, Ordering::Relaxed);
     }
 }
 
 pub(super) fn reading() -> ClockReading {
-    reading_of(USES_COUNTER.load(Ordering::Relaxed))
+    reading_of(uses_counter())
 }
 
 pub(crate) fn reading_of(uses_counter: bool) -> ClockReading {

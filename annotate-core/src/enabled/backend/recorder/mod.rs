@@ -45,6 +45,7 @@ use crate::enabled::sys::{os, report};
 
 pub(crate) use producer::Recorder;
 pub(crate) use session::SessionId;
+pub(crate) use write_through::ask_of_open_ranges;
 
 /// Claims the files that the environment names. Returns whether there is anything to record to.
 pub(crate) fn start_from_environment(config: &Config) -> bool {
@@ -59,9 +60,7 @@ pub(crate) fn start_from_environment(config: &Config) -> bool {
         ));
         return false;
     }
-    let is_forked = os::is_forked_without_exec();
-    write_through::note_whether_worker(is_forked);
-    let Some(session) = Session::from_environment(config, is_forked) else {
+    let Some(session) = Session::from_environment(config, write_through::find_origin()) else {
         return false;
     };
     WriterThread::get().add_without_starting(session);

@@ -7,8 +7,8 @@ use annotate_trace::model::{DomainId, LabelId, Number, RangeId};
 use annotate_trace::record::RecordKind;
 
 use super::buffer::{Buffer, WORDS};
-use super::clock;
 use super::writer_thread::WriterThread;
+use super::{clock, write_through};
 use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::local::here;
@@ -24,20 +24,14 @@ struct Producer {
     /// It lives only until the thread gives it back, so no copy may outlast a call.
     buffer: Cell<Option<&'static Buffer>>,
     /// The position up to which the thread may append without looking at anything shared.
-    free_until: Cell<u64>,
-    /// The same, but 0 in a worker, so that the quick way needs no test for one.
     limit: Cell<u64>,
-    /// In a worker that writes through: how many of the thread's push/pop ranges are open.
-    depth: Cell<Option<u32>>,
 }
 
 thread_local! {
     static PRODUCER: Producer = const {
         Producer {
             buffer: Cell::new(None),
-            free_until: Cell::new(0),
             limit: Cell::new(0),
-            depth: Cell::new(None),
         }
     };
 }
@@ -50,9 +44,7 @@ impl Producer {
     fn replace_buffer(buffer: Option<&'static Buffer>) -> Option<&'static Buffer> {
         let producer = here(&PRODUCER);
         let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
-        let free_until = buffer.map_or(0, free);
-        producer.free_until.set(free_until);
-        (producer.limit).set(producer.depth.get().map_or(free_until, |_| 0));
+        producer.limit.set(buffer.map_or(0, free));
         producer.buffer.replace(buffer)
     }
 }
@@ -78,48 +70,29 @@ fn try_append(record: Record<'_>, ticks: impl FnOnce() -> Option<u64>) -> bool {
 /// Returns whether the record was taken.
 #[inline(always)]
 fn append(record: Record<'_>) -> bool {
-    try_append(record, || Some(clock::ticks()))
+    try_append(record, clock::ticks_unless_writing_through)
         || Producer::buffer().is_some_and(|buffer| append_slowly(buffer, record))
 }
 
 #[cold]
 #[inline(never)]
 fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
-    match here(&PRODUCER).depth.get() {
-        Some(depth) => append_in_worker(buffer, record, depth),
-        None => wake_and_append(buffer, record),
-    }
-}
-
-/// Any wait falls outside the thread's push/pop ranges.
-#[inline(always)]
-fn append_in_worker(buffer: &'static Buffer, record: Record<'_>, depth: u32) -> bool {
     use RecordKind::{Counter, End, Mark, Pop, Push, Start};
 
-    let producer = here(&PRODUCER);
-    if depth == 0 && matches!(record.kind, Push | Start) {
+    if !clock::writes_through() {
+        return wake_and_append(buffer, record);
+    }
+    // Each wait falls outside the thread's push/pop ranges.
+    if matches!(record.kind, Push | Start) {
         WriterThread::get().expect_ranges();
     }
-    let head = buffer.ring.head();
-    if head + record.word_count() <= producer.free_until.get() {
-        buffer.append(head, record, clock::ticks());
-    } else if !wake_and_append(buffer, record) {
-        return false;
-    }
-    let depth = match record.kind {
-        Push => depth + 1,
-        Pop => depth.saturating_sub(1),
-        _ => depth,
-    };
-    producer.depth.set(Some(depth));
-    if depth == 0 && matches!(record.kind, Pop | End | Mark | Counter) {
+    let is_taken = try_append(record, || Some(clock::ticks())) || wake_and_append(buffer, record);
+    if matches!(record.kind, Pop | End | Mark | Counter) && !write_through::is_inside_range() {
         WriterThread::get().write_through();
     }
-    true
+    is_taken
 }
 
-#[cold]
-#[inline(never)]
 fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
     let is_new = matches!(
         record.kind,
@@ -185,9 +158,7 @@ impl Backend for Recorder {
         let mut kind = RecordKind::ThreadRenamed;
         if Producer::buffer().is_none() {
             kind = RecordKind::ThreadBegan;
-            let writer = WriterThread::get();
-            (here(&PRODUCER).depth).set(writer.writes_through().then_some(0));
-            let lent = writer.lend_buffer();
+            let lent = WriterThread::get().lend_buffer();
             // SAFETY: the pool keeps the buffer alive until `thread_ended` has forgotten it.
             Producer::replace_buffer(lent.map(|buffer| unsafe { &*Arc::as_ptr(&buffer) }));
         }

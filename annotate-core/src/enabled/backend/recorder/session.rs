@@ -13,6 +13,7 @@ use super::output_file::OutputFile;
 use super::summary_output::SummaryOutput;
 use super::trace_output::TraceOutput;
 use super::watchdog::{self, NO_PROGRESS};
+use super::write_through::Origin;
 use super::{memory, process_info};
 use crate::enabled::config::{Config, PathPattern, SummaryTarget};
 use crate::enabled::sys::{os, report};
@@ -62,10 +63,12 @@ pub(super) struct Session {
 impl Session {
     /// An output that cannot be opened gets one line and is left out. `None` if none is left.
     ///
-    /// A child that loads the library after its `fork` gets the files of any other forked child.
-    pub(super) fn from_environment(config: &Config, is_forked: bool) -> Option<Self> {
-        let claim = |what, pattern, keep_if_from_before_exec| {
-            if is_forked {
+    /// A `worker` leaves the path to its parent, which may load the library later and would replace
+    /// the file. One that was spawned may be a rank, and takes a path that could be its own.
+    pub(super) fn from_environment(config: &Config, worker: Option<Origin>) -> Option<Self> {
+        let is_forked = worker == Some(Origin::Forked);
+        let claim = |what, pattern: &PathPattern, keep_if_from_before_exec| {
+            if is_forked || worker.is_some() && pattern.is_literal() {
                 return Some(OutputFile::in_forked_child(what, pattern));
             }
             let file = OutputFile::claim(what, pattern, keep_if_from_before_exec);

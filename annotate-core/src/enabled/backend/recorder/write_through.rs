@@ -5,7 +5,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use crate::enabled::sys::own_memory::keep;
 use crate::enabled::sys::{fork, os};
+use crate::types::intern::AtomicRef;
 
 /// So many waits are made whatever they cost.
 const FREE_WAITS: u64 = 64;
@@ -15,12 +17,34 @@ const SHARE: u64 = 20;
 const BURST_NANOS: u64 = 50_000_000;
 
 static WAS_LOADED_IN_WORKER: AtomicBool = AtomicBool::new(false);
+static IS_INSIDE_RANGE: AtomicRef<fn() -> bool> = AtomicRef::new();
 
-/// To be called at load. Python's `multiprocessing` ends the workers that it has spawned by `SIGTERM`,
-/// as soon as it has their results.
-pub(super) fn note_whether_worker(is_forked: bool) {
-    let is_worker = is_forked || std::env::args_os().any(|it| it == "--multiprocessing-fork");
-    WAS_LOADED_IN_WORKER.store(is_worker, Ordering::Relaxed);
+/// Gives the recorder a way to ask whether the calling thread has one of its push/pop ranges open.
+pub(crate) fn ask_of_open_ranges(is_inside_range: fn() -> bool) {
+    IS_INSIDE_RANGE.get_or_init(|| keep(is_inside_range));
+}
+
+pub(super) fn is_inside_range() -> bool {
+    IS_INSIDE_RANGE.get().is_some_and(|ask| ask())
+}
+
+/// How a worker was started that has loaded the library by itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Forked,
+    /// By Python's `multiprocessing`, which sends it `SIGTERM` as soon as it has its results.
+    Spawned,
+}
+
+/// To be called at load. `None` if this process is no worker.
+pub(super) fn find_origin() -> Option<Origin> {
+    let is_spawned = || std::env::args_os().any(|it| it == "--multiprocessing-fork");
+    let origin = match os::is_forked_without_exec() {
+        true => Some(Origin::Forked),
+        false => is_spawned().then_some(Origin::Spawned),
+    };
+    WAS_LOADED_IN_WORKER.store(origin.is_some(), Ordering::Relaxed);
+    origin
 }
 
 pub(super) fn is_worker() -> bool {
@@ -36,13 +60,13 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// Calls `wait`, unless the budget is spent. One that fails counts as the longest.
-    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.repaid_at.load(Ordering::Relaxed) > os::monotonic_nanos() + SHARE * BURST_NANOS
+    }
+
+    /// A `wait` that fails counts as the longest.
     pub(super) fn spend(&self, wait: impl FnOnce() -> bool) {
         let began = os::monotonic_nanos();
-        if self.repaid_at.load(Ordering::Relaxed) > began + SHARE * BURST_NANOS {
-            return;
-        }
         let has_succeeded = wait();
         let cost = match has_succeeded {
             true if self.waits.fetch_add(1, Ordering::Relaxed) < FREE_WAITS => 0,

@@ -160,6 +160,7 @@ impl WriterThread {
 
     pub(super) fn lend_buffer(&self) -> Option<Arc<Buffer>> {
         static NO_MEMORY: report::Once = report::Once::new();
+        self.renew_write_through();
         let mut state = lock(&self.state);
         if self.may_start() {
             self.start_or_warn(&mut state);
@@ -206,14 +207,15 @@ impl WriterThread {
         }
     }
 
-    /// Whether this is a worker, with outputs that its end might leave unwritten.
-    pub(super) fn writes_through(&self) -> bool {
-        write_through::is_worker()
-            && (self.settings).read(|all| all.iter().any(SessionSettings::has_outputs))
+    /// Has records written through, in a worker that has outputs and the budget for it.
+    fn renew_write_through(&self) {
+        if write_through::is_worker() {
+            let any_outputs = |all: &[SessionSettings]| all.iter().any(SessionSettings::has_outputs);
+            clock::set_writes_through(self.settings.read(any_outputs) && !self.waits.is_spent());
+        }
     }
 
     /// Before a worker's first range, makes its outputs. However it ends, they then tell of it.
-    #[inline]
     pub(super) fn expect_ranges(&self) {
         if !self.has_ranges.load(Ordering::Relaxed)
             && !self.has_ranges.swap(true, Ordering::Relaxed)
@@ -222,14 +224,16 @@ impl WriterThread {
         }
     }
 
-    /// For a worker: waits until every record so far would outlast the process, if the budget allows.
-    #[inline]
+    /// For a worker: waits until every record so far would outlast the process. Once the budget is
+    /// spent, records go the quick way until a later round of the writer's.
     pub(super) fn write_through(&self) {
         self.waits.spend(|| self.write_now(|_| {}));
+        if self.waits.is_spent() {
+            clock::set_writes_through(false);
+        }
     }
 
     /// Returns whether the writer did it. The trouble of an output is reported where it arises.
-    #[cold]
     fn write_now(&self, prepare: fn(&mut Writer)) -> bool {
         let (_errno, now) = (os::KeptErrno::new(), os::monotonic_nanos());
         let write = move |writer: &mut Writer| {
@@ -359,11 +363,9 @@ impl WriterThread {
             if !jobs.is_empty() {
                 // The second round finds the start of any range whose end the first one found.
                 self.drain(&mut writer, &mut words);
-            } else if write_through::is_worker() && writer.has_unsaved_records() {
-                self.saves.spend(|| {
-                    writer.save_in_worker();
-                    true
-                });
+            } else if write_through::is_worker() {
+                self.save_unasked(&mut writer);
+                self.renew_write_through();
             }
             for job in jobs {
                 job(&mut writer);
@@ -384,6 +386,16 @@ impl WriterThread {
                 file_thread::stop();
                 return;
             }
+        }
+    }
+
+    /// For a worker that may be ended inside a range, or after its budget for waits was spent.
+    fn save_unasked(&self, writer: &mut Writer) {
+        if writer.has_unsaved_records() && !self.saves.is_spent() {
+            self.saves.spend(|| {
+                writer.save_in_worker();
+                true
+            });
         }
     }
 

@@ -61,6 +61,7 @@ pub(crate) struct Event {
     pub(crate) start: u64,
     pub(crate) end: u64,
     pub(crate) is_unfinished: bool,
+    pub(crate) has_lost_end: bool,
     pub(crate) payload: Option<u64>,
     pub(crate) id: Option<RangeId>,
     pub(crate) parent: Option<RangeId>,
@@ -150,6 +151,7 @@ impl Events {
             start: event.time,
             end: event.time,
             is_unfinished: false,
+            has_lost_end: false,
             payload: event.payload.map(|number| match number {
                 Number::Unsigned(value) => value,
                 Number::Signed(value) => value.cast_unsigned(),
@@ -171,6 +173,7 @@ impl Events {
         let range = &mut self.all[self.open.remove(&end.begun_by).expect("it is open")];
         assert!(end.time >= range.start, "{range:?} ends before it begins");
         (range.end, range.is_unfinished) = (end.time, end.is_unfinished);
+        range.has_lost_end = end.is_lost;
         if let Some(details) = end.details {
             range.id = range.id.or(details.range_id.get());
             range.fields.extend(details.fields.iter().map(spelled));

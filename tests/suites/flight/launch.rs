@@ -311,6 +311,23 @@ fn threads_wait_10_s_for_a_stuck_launcher_and_then_count_what_they_drop() {
 }
 
 #[test]
+fn a_range_whose_end_was_dropped_is_not_taken_for_open() {
+    let launcher = launcher("100k");
+    let mut running = start(launcher.launch(scenario("ticks-in-turns 10000")));
+    go_on(&mut running);
+    assert_eq!(running.read_line(), r#"["pool"]"#);
+    assert_eq!(running.read_line(), "ready");
+    go_on(&mut running);
+    assert_eq!(running.read_line(), r#"["pool"]"#);
+    let status = format!("/proc/{}/status", running.id());
+    annotate_tests::wait_until("it has ended", || {
+        std::fs::read_to_string(&status).is_ok_and(|it| it.contains("(zombie)"))
+    });
+    let (_, pools) = launcher.wait(running);
+    assert!(pools[0].sink.only("whole").has_lost_end);
+}
+
+#[test]
 fn a_launcher_that_is_out_of_sight_is_not_taken_for_gone() {
     let mut launcher = launcher("100k");
     let mut running = start(launcher.launch(scenario("ticks-in-turns 10000")));

@@ -283,7 +283,8 @@ impl Cursor {
             // The count then shows the reader a gap.
             self.thread_notes += u64::from(!self.pool.block().is_empty() || self.thread_notes == 0);
             self.pool.set_block(None);
-            return;
+            // Otherwise the ranges whose ends are now dropped would seem to be open.
+            return self.give_up_block();
         };
         // The thread may have waited.
         self.renew_reading();
@@ -364,7 +365,13 @@ impl Cursor {
             events: self.events.get() as u16,
         };
         if !(has_ended && self.end.get() <= MAX_SPARE_END && self.pool.keep_spare(spare)) {
-            self.pool.blocks().release(claim, self.events.get());
+            self.give_up_block();
+        }
+    }
+
+    fn give_up_block(&mut self) {
+        if let Some(claim) = self.claim.take() {
+            self.pool.blocks().release(claim, self.events.take());
             self.pool.dismiss_thread();
         }
     }

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use annotate_tests::{PoolReader, Inbox, Outcome, Program};
+use annotate_tests::{Inbox, Outcome, PoolReader, Program};
 use annotate_trace::encoder::{Encoder, TraceOptions};
+use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::launcher::{LOCK_FILE, SOCKET, VARIABLE, encode_settings};
-use annotate_trace::pool::{PoolBytes};
 use annotate_trace::quantity::parse_size;
 
 const NAP: Duration = Duration::from_micros(200);
@@ -52,7 +52,9 @@ pub fn run(program: Program, size: &str, trace: &Path) -> Outcome {
     while !has_ended {
         has_ended = try_lock(&pool.0);
         let has_news = reader.follow(&pool, encoder.format()).unwrap();
-        let freed = reader.collector.free_blocks(|offset, bytes| pool.0.write_all_at(bytes, offset));
+        let freed = reader
+            .collector
+            .free_blocks(|offset, bytes| pool.0.write_all_at(bytes, offset));
         freed.unwrap();
         encoder.take(&mut write);
         if !has_news {

@@ -1,7 +1,7 @@
-//! What `annotate run` takes from each process: `/dev/shm`, time and memory.
+//! What `annotate run` takes: `/dev/shm`, time, memory and disk.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
 use annotate_tests::trace::Trace;
@@ -41,6 +41,8 @@ pub fn run(report: &mut Report, size: Size) {
     one_short_process(report, size, &subjects);
     many_short_processes(report, size, &subjects);
     forked_worker(report, size, &subjects);
+    long_summary(report, size, &subjects);
+    long_trace(report, size, &subjects);
 }
 
 fn side_by_side(report: &Report, case: &str, [alone, launched]: [f64; 2], unit: &str) {
@@ -81,7 +83,7 @@ fn one_short_process(report: &mut Report, size: Size, subjects: &Subjects) {
 fn many_short_processes(report: &mut Report, size: Size, subjects: &Subjects) {
     let count = size.of(10_000);
     let runs = [false, true].map(|is_launched| {
-        with_peak_memory(subjects.program(is_launched, &format!("starts {count} 8 brief 10")))
+        with_peaks(subjects.program(is_launched, &format!("starts {count} 8 brief 10")))
     });
     report.heading(format_args!("{count} short processes, 8 at once"));
     side_by_side(
@@ -90,7 +92,7 @@ fn many_short_processes(report: &mut Report, size: Size, subjects: &Subjects) {
         runs.each_ref().map(|it| seconds(&it.0)),
         "s",
     );
-    let peaks = runs.each_ref().map(|it| it.1 / MIB);
+    let peaks = runs.each_ref().map(|it| it.1.memory / MIB);
     side_by_side(report, "peak memory, with the pools", peaks, "MiB");
     let told = &runs[1].0.stderr;
     let calls = (count * 10).to_string();
@@ -119,24 +121,88 @@ fn forked_worker(report: &mut Report, size: Size, subjects: &Subjects) {
     report.target("under 0.5 ms", median < 0.5);
 }
 
+fn long_summary(report: &mut Report, size: Size, subjects: &Subjects) {
+    report.heading("run with no -o");
+    let [short, long] = [10_000_000, 100_000_000].map(|ranges| {
+        let ranges = size.of(ranges).to_string();
+        let (outcome, peaks) = with_peaks(subjects.program(true, &format!("brief {ranges}")));
+        assert!(outcome.stderr.split_whitespace().any(|word| word == ranges));
+        let (memory, files) = (peaks.memory / MIB, peaks.files / MIB);
+        let figures = format!("{memory:8.2} MiB of memory, with the pool; {files:.2} MiB of files");
+        report.row(format_args!("{ranges} ranges"), figures);
+        peaks
+    });
+    report.target("no file", short.files + long.files < 1024.0);
+    // How much is unread at the worst moment varies, up to the pool's size. Each stage holds it once.
+    report.target("the same memory", long.memory < 1.25 * short.memory);
+}
+
+fn long_trace(report: &mut Report, size: Size, subjects: &Subjects) {
+    let ranges = size.of(10_000_000);
+    let times = size.medians(ROUNDS, &[false, true], |&is_launched| {
+        let scratch = Scratch::new();
+        let trace = scratch.join("out.pftrace");
+        let launcher = subjects.command.program().args(["run", "-o"]).arg(&trace);
+        let program = match is_launched {
+            true => launcher.arg(&subjects.watched),
+            false => Program::new(&subjects.watched).env("ANNOTATE_TRACE", &trace),
+        };
+        let began = Instant::now();
+        program.args(["brief", &ranges.to_string()]).run();
+        [began.elapsed().as_secs_f64() * 1e9 / ranges as f64]
+    });
+    let [direct, launched] = times.map(|[time]| time);
+    report.heading(format_args!("From the start to a trace of {ranges} ranges"));
+    report.row("ANNOTATE_TRACE", format_args!("{direct:8.0} ns a range"));
+    let ratio = launched / direct;
+    let figures = format!("{launched:8.0} ns a range, {ratio:.1} times that");
+    report.row("run -o", figures);
+    report.target("at most 4 times", ratio <= 4.0);
+}
+
 /// What the scenario `starts` printed.
 fn seconds(outcome: &Outcome) -> f64 {
     outcome.stdout.trim().parse().unwrap()
 }
 
-/// In bytes: the peak of the process itself, and the most that the system's shared memory grew.
-fn with_peak_memory(program: Program) -> (Outcome, f64) {
+/// In bytes.
+struct Peaks {
+    /// The peak of the process itself, and the most that the system's shared memory grew.
+    memory: f64,
+    /// Of the files that it had open, other than pools.
+    files: f64,
+}
+
+fn with_peaks(program: Program) -> (Outcome, Peaks) {
     let shared = || bytes_in("/proc/meminfo", "Shmem:").unwrap();
     let (before, running) = (shared(), program.spawn());
-    let status = format!("/proc/{}/status", running.id());
+    let process = format!("/proc/{}", running.id());
     let waiting = thread::spawn(|| running.wait());
-    let (mut own, mut most_shared) = (0.0, before);
+    let (mut own, mut most_shared, mut files) = (0.0, before, 0);
     while !waiting.is_finished() {
-        own = bytes_in(&status, "VmHWM:").unwrap_or(own);
+        own = bytes_in(&format!("{process}/status"), "VmHWM:").unwrap_or(own);
         most_shared = most_shared.max(shared());
+        files = files.max(bytes_of_open_files(&process));
         thread::sleep(Duration::from_millis(5));
     }
-    (waiting.join().unwrap(), own + most_shared - before)
+    let peaks = Peaks {
+        memory: own + most_shared - before,
+        files: files as f64,
+    };
+    (waiting.join().unwrap(), peaks)
+}
+
+/// Only files that it may write count: the link's own mode tells.
+fn bytes_of_open_files(process: &str) -> u64 {
+    let links = fs::read_dir(format!("{process}/fd")).into_iter().flatten();
+    let lengths = links.flatten().filter_map(|link| {
+        let is_written = !link.metadata().ok()?.permissions().readonly();
+        let target = fs::read_link(link.path()).ok()?;
+        let file = fs::metadata(link.path()).ok()?;
+        let is_pool = target.to_string_lossy().starts_with("/memfd:");
+        (is_written && file.is_file() && !is_pool).then_some(file.len())
+    });
+    lengths.sum()
 }
 
 fn bytes_in(path: &str, name: &str) -> Option<f64> {

@@ -323,7 +323,7 @@ fn the_path_is_filled_in_and_checked_before_the_command_starts() {
     assert_eq!(folder.names(), expected);
     for (path, cause) in [
         ("%q{UNSET}.json", "UNSET is not set"),
-        ("$RANK.json", "write %q{VAR}"),
+        ("$RANK/out.json", "write %q{VAR}"),
         ("/proc/missing/out.json", "cannot write"),
         ("out.txt", "expected .pftrace"),
     ] {

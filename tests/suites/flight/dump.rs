@@ -88,7 +88,7 @@ fn a_dump_that_cannot_be_written_is_an_error_and_no_signal() {
     let scratch = Scratch::new();
     for (path, cause) in [
         ("/dev/full", "No space"),
-        ("app.csv", "a trace is .pftrace or .json"),
+        ("$HOME/app.json", "write %q{VAR}"),
     ] {
         let printed = dumping(&scratch, &format!("dump 10 {path}"))
             .run()

@@ -39,7 +39,9 @@ impl PathPattern {
             directory: env::current_dir().unwrap_or_default(),
             around_pids,
             literal,
-            is_literal: !["%p", "%h", "%q"].iter().any(|it| pattern.to_string_lossy().contains(it)),
+            is_literal: !["%p", "%h", "%q"]
+                .iter()
+                .any(|it| pattern.to_string_lossy().contains(it)),
             device: None,
         };
         pattern.device = pattern.device_now();

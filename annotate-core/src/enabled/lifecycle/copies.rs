@@ -13,7 +13,6 @@ use crate::enabled::sys::{os, report};
 use crate::types::intern::AtomicRef;
 
 static AS_LEADER: Leader = Leader {
-    size: size_of::<Leader>(),
     admit: runtime::admit,
     set_paused: runtime::set_paused,
     open_capture: runtime::open_capture,
@@ -31,7 +30,6 @@ static AS_LEADER: Leader = Leader {
 };
 
 static AS_FOLLOWER: Follower = Follower {
-    size: size_of::<Follower>(),
     next: AtomicRef::new(),
     prepare_to_pause: runtime::prepare_to_pause,
     switch_backends: runtime::switch_backends,

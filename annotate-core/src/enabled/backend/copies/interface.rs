@@ -1,8 +1,7 @@
 //! What the copies of the library in a process call in one another.
 //!
-//! They may be of different releases and compilers, so all of it is in C's terms. A later release
-//! may add to the end of [`Leader`] and [`Follower`], whose `size` tells. Any other change needs a
-//! new [`MEETING_POINT`], and copies that differ in that do not meet.
+//! They may be of different releases and compilers, so all of it is in C's terms. Any change
+//! needs a new [`MEETING_POINT`], and copies that differ in that do not meet.
 
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
@@ -13,12 +12,11 @@ use annotate_trace::model::{FieldValue, Number};
 use crate::types::intern::AtomicRef;
 
 /// The name under which the leader's table is found.
-pub(crate) const MEETING_POINT: &str = "annotate-leader-v1";
+pub(crate) const MEETING_POINT: &str = "annotate-leader-v2";
 
 /// What the first copy does for the later ones.
 #[repr(C)]
 pub(crate) struct Leader {
-    pub(crate) size: usize,
     /// Takes a follower on for good.
     pub(crate) admit: extern "C" fn(&'static Follower, starts_paused: bool) -> FollowerId,
     pub(crate) set_paused: extern "C" fn(bool),
@@ -39,17 +37,15 @@ pub(crate) struct Leader {
     /// `None` unless it records to the outputs that the environment names.
     pub(crate) recorder: extern "C" fn() -> Option<&'static SharedRecorder>,
     /// In a forked child: has every copy that is yet to make its pool for the launcher do so.
-    /// An earlier release lacks it.
     pub(crate) join_launcher: extern "C" fn(),
     /// Brings every copy to the stage of the window that the process follows, and returns whether it
-    /// goes on following. An earlier release lacks it.
+    /// goes on following.
     pub(crate) follow_window: extern "C" fn() -> bool,
 }
 
 /// What the leader has each later copy do. The `switch` calls come under the leader's lock.
 #[repr(C)]
 pub(crate) struct Follower {
-    pub(crate) size: usize,
     /// The follower that came before. The leader writes it.
     pub(crate) next: AtomicRef<Follower>,
     pub(crate) prepare_to_pause: extern "C" fn(),
@@ -60,7 +56,7 @@ pub(crate) struct Follower {
     pub(crate) save_summary: extern "C" fn(),
     /// The name of each domain that it has used, by number from 0, and then [`Text::NONE`].
     pub(crate) domain_name: extern "C" fn(usize) -> Text<'static>,
-    /// The same as the leader's, for this copy alone. An earlier release lacks it.
+    /// The same as the leader's, for this copy alone.
     pub(crate) join_launcher: extern "C" fn(),
 }
 

@@ -36,12 +36,10 @@ pub(crate) fn followers() -> impl Iterator<Item = &'static Follower> {
 /// Has the other copies make their pools for the launcher, if those are due.
 #[cfg(target_os = "linux")]
 pub(crate) fn have_others_join_launcher() {
-    use std::mem::offset_of;
-
-    if let Some(leader) = leader().filter(|it| it.size > offset_of!(Leader, join_launcher)) {
+    if let Some(leader) = leader() {
         (leader.join_launcher)();
     }
-    for follower in followers().filter(|it| it.size > offset_of!(Follower, join_launcher)) {
+    for follower in followers() {
         (follower.join_launcher)();
     }
 }

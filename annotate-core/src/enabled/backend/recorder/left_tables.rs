@@ -64,12 +64,9 @@ impl Shared {
 }
 
 impl Place {
-    fn write(self, text: &str) {
+    fn write(self, text: &[u8]) {
         let half = (self.current.load(Ordering::Relaxed) + 1) % 2;
-        for (word, bytes) in self.halves[half as usize]
-            .iter()
-            .zip(text.as_bytes().chunks(8))
-        {
+        for (word, bytes) in self.halves[half as usize].iter().zip(text.chunks(8)) {
             let mut padded = [0; 8];
             padded[..bytes.len()].copy_from_slice(bytes);
             word.store(u64::from_le_bytes(padded), Ordering::Relaxed);
@@ -107,7 +104,7 @@ pub(super) struct LeftTable {
 
 impl LeftTable {
     /// Replaces the table. Without a `text`, or room for it, the worker is counted as missing.
-    pub(super) fn leave(&mut self, text: Option<&str>) {
+    pub(super) fn leave(&mut self, text: Option<&[u8]>) {
         let Some(shared) = SHARED.get() else {
             static ALONE: report::Once = report::Once::new();
             return ALONE.warn(format_args!(

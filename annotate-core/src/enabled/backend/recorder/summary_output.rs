@@ -138,7 +138,7 @@ impl SummaryOutput {
         match self.place {
             Place::Replaced(_) => self.save(rows),
             _ if self.is_final() || !self.has_content(rows) => {}
-            Place::Stream { .. } => self.left.leave(Some(&self.text(rows, false))),
+            Place::Stream { .. } => self.left.leave(Some(&self.file_bytes(rows, false))),
             // A pipe or a device takes one summary.
             Place::Once(_) => self.left.leave(None),
         }

@@ -210,7 +210,8 @@ impl WriterThread {
     /// Has records written through, in a worker that has outputs and the budget for it.
     fn renew_write_through(&self) {
         if write_through::is_worker() {
-            let any_outputs = |all: &[SessionSettings]| all.iter().any(SessionSettings::has_outputs);
+            let any_outputs =
+                |all: &[SessionSettings]| all.iter().any(SessionSettings::has_outputs);
             clock::set_writes_through(self.settings.read(any_outputs) && !self.waits.is_spent());
         }
     }

@@ -10,16 +10,12 @@ mod board;
 mod file;
 mod stage;
 
-use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use self::board::Board;
 use self::stage::Stage;
 use super::control::{self, ControlLock, Reach};
-use crate::enabled::backend::copies::{
-    self,
-    interface::{CaptureToken, Leader},
-};
+use crate::enabled::backend::copies::{self, interface::CaptureToken};
 use crate::enabled::backend::recorder;
 use crate::enabled::config::{self, Window};
 use crate::enabled::sys::reentry::ReentryGuard;
@@ -174,7 +170,7 @@ pub(crate) fn leave_window_board() {
 #[inline(never)]
 pub(super) fn follow() {
     let goes_on = match copies::leader() {
-        Some(leader) => leader.size > offset_of!(Leader, follow_window) && (leader.follow_window)(),
+        Some(leader) => (leader.follow_window)(),
         None => follow_window(),
     };
     if !goes_on {

@@ -17,23 +17,6 @@ pub(crate) fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// Whether the process still runs the program that it was forked from.
-pub(crate) fn is_forked_without_exec() -> bool {
-    const FLAGS_AFTER_NAME: usize = 6;
-    const PF_FORKNOEXEC: u32 = 0x40;
-    let flags = || {
-        let status = fs::read("/proc/self/stat").ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let (_, fields) = status.rsplit_once(')')?;
-        fields
-            .split_whitespace()
-            .nth(FLAGS_AFTER_NAME)?
-            .parse::<u32>()
-            .ok()
-    };
-    flags().is_some_and(|flags| flags & PF_FORKNOEXEC != 0)
-}
-
 pub(crate) fn write_stderr(text: &str) {
     write_stream(libc::STDERR_FILENO, text);
 }

@@ -250,6 +250,13 @@ impl<'a> Record<'a> {
         words.get(at).copied().map(RangeId)
     }
 
+    /// Whether the first record of `words` names a parent.
+    pub(crate) fn has_parent_in(words: &[u64]) -> bool {
+        let with_details = words.first().filter(|&header| header & HAS_DETAILS != 0);
+        let parent = with_details.and_then(|&header| words.get(words_before_details(header) + 1));
+        parent.is_some_and(|&parent| parent != ABSENT)
+    }
+
     /// Takes the first record off `words`, with its ticks, if it is a push or a pop of two words.
     #[inline(always)]
     pub(crate) fn decode_bare(words: &mut &[u64]) -> Option<(Self, u64)> {
@@ -384,6 +391,8 @@ mod tests {
             words.clear();
             record.encode(ticks, |word| words.push(word));
             assert_eq!(words.len() as u64, record.word_count());
+            let parent = record.details.and_then(|it| it.parent);
+            assert_eq!(Record::has_parent_in(&words), parent.is_some());
             let mut rest = &words[..];
             let decoded = Record::decode(&mut rest, &mut scratch);
             assert_eq!((decoded, rest), (Some((record, ticks)), &[][..]));

@@ -223,6 +223,11 @@ impl Sources {
         times.map(|(earliest, _)| earliest).min().unwrap_or(0)
     }
 
+    /// The time at which `--from` lies, or 0.
+    pub(crate) fn window_from(&self) -> u64 {
+        self.selection.window(self.window_start).0
+    }
+
     /// When the ranges that are unfinished were last seen open, in words.
     pub(crate) fn last_moment(&self) -> String {
         let ends = self
@@ -294,7 +299,8 @@ impl Sources {
     }
 
     fn check(&self) -> Result<()> {
-        if self.processes().next().is_none() && self.summaries().next().is_none() {
+        let is_all_read = self.files.iter().all(|it| it.contents.get().is_some());
+        if is_all_read && self.processes().next().is_none() && self.summaries().next().is_none() {
             if let Some((index, _)) = self.contents().find(|(_, it)| !it.summaries.is_empty()) {
                 bail!(
                     "{}: it is a summary, and this takes single ranges, which only a trace has",
@@ -343,13 +349,33 @@ impl Source<'_> {
         }
     }
 
-    /// The same for a file that has been read before, and so needs only one sink.
+    /// The same for a file that needs only one sink: one that has been read before, or is
+    /// [flat](Self::flat_processes).
     pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
-        if let Some(Some(contents)) = self.sources.files[self.index].contents.get() {
-            let result = self.read_into(sink, contents.old_futures.clone());
-            result.with_context(|| self.sources.name(self.index))?;
-        }
+        let known = &self.sources.files[self.index];
+        let old_futures = match known.contents.get() {
+            Some(None) => return Ok(()),
+            Some(Some(contents)) => contents.old_futures.clone(),
+            None => OldFutures::new(),
+        };
+        let contents = self.read_into(sink, old_futures);
+        let contents = contents.with_context(|| self.sources.name(self.index))?;
+        known.contents.get_or_init(|| contents);
         Ok(())
+    }
+
+    /// Its processes, each with a time that no event comes before, if it is known without a read
+    /// that no range has a parent.
+    pub(crate) fn flat_processes(&self) -> Option<Vec<(Process, u64)>> {
+        let logs = self.sources.files[self.index].file.logs.as_ref()?.iter();
+        logs.map(|log| Some((log.process.clone(), log.start_if_flat()?)))
+            .collect()
+    }
+
+    /// Its processes, once it has been read.
+    pub(crate) fn processes(&self) -> &[(Process, Extent)] {
+        let contents = self.sources.files[self.index].contents.get();
+        (contents.and_then(Option::as_ref)).map_or(&[], |it| &it.processes)
     }
 
     /// `None` if the file is passed over.

@@ -18,6 +18,7 @@ pub mod launcher;
 pub mod layout;
 mod losses;
 pub mod note;
+mod packing;
 mod player;
 mod round;
 mod segment;

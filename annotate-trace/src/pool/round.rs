@@ -3,6 +3,7 @@
 use super::label::{self, LabelEntry};
 use super::losses::Losses;
 use super::note::Item;
+use super::packing::{pack, unpack};
 use crate::clock::ClockReading;
 use crate::model::{LabelInfo, RangeId};
 use crate::record::RecordKind;
@@ -29,7 +30,7 @@ pub struct Round {
     pub(super) still_open: Option<Vec<RangeId>>,
     pub(super) losses: Losses,
     pub(super) has_gaps: bool,
-    pub(super) has_starts: bool,
+    pub(super) has_ties: bool,
     /// Whether the losses so far are from before the recording, as a flight recorder's are at first.
     pub is_history: bool,
     /// Whether the pool has gone while its process runs on, so that no open range will be seen to end.
@@ -90,9 +91,9 @@ impl Round {
         self.has_gaps || self.is_closed
     }
 
-    /// Whether a start/end range begins in it.
-    pub fn has_starts(&self) -> bool {
-        self.has_starts
+    /// Whether a range that may have a parent begins in it.
+    pub fn has_ties(&self) -> bool {
+        self.has_ties
     }
 
     /// Appends it to `out`, for [`decode`](Self::decode) in the same process.
@@ -106,7 +107,7 @@ impl Round {
         let flags = [
             self.still_open.is_some(),
             self.has_gaps,
-            self.has_starts,
+            self.has_ties,
             self.is_history,
             self.is_closed,
         ];
@@ -126,7 +127,10 @@ impl Round {
         for segment in &self.segments {
             out.extend([segment.writer.serial, segment.writer.tid, segment.events]);
             out.extend([segment.follows_gap, segment.has_successor].map(u64::from));
-            put_list(out, &segment.words);
+            let length_at = out.len();
+            out.push(0);
+            pack(&segment.words, out);
+            out[length_at] = (out.len() - length_at - 1) as u64;
         }
     }
 
@@ -134,7 +138,7 @@ impl Round {
     pub fn decode(words: &mut &[u64]) -> Option<Self> {
         let [ticks, nanos, due] = take(words)?;
         let losses = Losses::from_counts(take(words)?);
-        let [knows_open, has_gaps, has_starts, is_history, is_closed] =
+        let [knows_open, has_gaps, has_ties, is_history, is_closed] =
             take(words)?.map(|flag| flag != 0);
         let readings = take_list(words)?.as_chunks().0.iter();
         let still_open = take_list(words)?.iter().copied().map(RangeId);
@@ -150,7 +154,7 @@ impl Round {
                 follows_gap: follows_gap != 0,
                 has_successor: has_successor != 0,
                 events,
-                words: take_list(words)?.to_vec(),
+                words: unpack(take_list(words)?)?,
             })
         })?;
         Some(Self {
@@ -164,7 +168,7 @@ impl Round {
             still_open: knows_open.then(|| still_open.collect()),
             losses,
             has_gaps,
-            has_starts,
+            has_ties,
             is_history,
             is_closed,
         })

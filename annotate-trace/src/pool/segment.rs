@@ -85,6 +85,12 @@ impl Splitter {
                 .and_then(|item| self.add(pool, item, &mut block.writer, round))
                 .is_some();
             self.damaged_blocks += u64::from(!is_whole);
+            if is_whole
+                && block.writer.is_some()
+                && let Some(segment) = round.segments.last_mut()
+            {
+                self.take_bare_records(pool, &mut words, segment);
+            }
         }
         let new = &mut round.segments[first_new..];
         block.events += new.iter().map(|segment| segment.events).sum::<u64>();
@@ -107,6 +113,24 @@ impl Splitter {
             self.pending.insert(chunk.sequence, block);
         } else {
             self.released_events += block.events;
+        }
+    }
+
+    /// Moves to `segment` the pushes and pops of two words with which `words` begin. Most records are such.
+    fn take_bare_records(
+        &mut self,
+        pool: &(impl PoolBytes + ?Sized),
+        words: &mut &[u64],
+        segment: &mut Segment,
+    ) {
+        segment.words.reserve(words.len());
+        let mut rest = *words;
+        while let Some((record, ticks)) = Record::decode_bare(&mut rest)
+            && let Some(header) = self.with_label_id(pool, words[0])
+        {
+            segment.events += u64::from(record.kind.has_label());
+            segment.words.extend([header, ticks]);
+            *words = rest;
         }
     }
 
@@ -178,14 +202,9 @@ impl Splitter {
         }
         let header = self.with_label_id(pool, record[0])?;
         segment.events += u64::from(kind.has_label());
-        if let &[_, ticks] = record {
-            // Most records are so short that a call to copy them would cost more than all else.
-            segment.words.extend([header, ticks]);
-        } else {
-            round.has_starts |= kind == RecordKind::Start;
-            segment.words.push(header);
-            segment.words.extend(&record[1..]);
-        }
+        round.has_ties |= kind == RecordKind::Start || Record::has_parent_in(record);
+        segment.words.push(header);
+        segment.words.extend(&record[1..]);
         Some(())
     }
 

@@ -67,7 +67,6 @@ pub(super) struct Threads {
     pub(super) revived: u64,
     /// How many open ranges were too many for an `Open` note.
     pub(super) hidden: u64,
-    scratch: Scratch,
 }
 
 #[derive(Clone, Debug)]
@@ -101,7 +100,6 @@ impl Threads {
             now: first.nanos,
             revived: 0,
             hidden: 0,
-            scratch: Scratch::default(),
         }
     }
 
@@ -128,6 +126,7 @@ impl Threads {
             Progress::Played => return None,
         };
         let (mut rest, mut next) = (&segment.words[played..], None);
+        let mut scratch = Scratch::default();
         while let Some(item) = Item::take(&mut rest) {
             let moment = match (item.note, item.body()) {
                 (None, &[ticks, ..]) => Moment {
@@ -149,7 +148,11 @@ impl Threads {
                 self.end_thread(&mut thread, sink);
                 return None;
             }
-            self.play_record(&mut thread, item.words, moment.time, sink);
+            // The first arm is compiled knowing that there is no payload or text.
+            match Record::decode_bare(&mut { item.words }) {
+                Some(bare) => self.play_record(&mut thread, bare, moment.time, sink),
+                None => self.play_words(&mut thread, item.words, &mut scratch, moment.time, sink),
+            }
         }
         thread.awaits_block = segment.has_successor;
         self.threads.insert(segment.writer.serial, thread);
@@ -235,19 +238,28 @@ impl Threads {
         played
     }
 
+    #[inline(never)]
+    fn play_words(
+        &mut self,
+        thread: &mut Thread,
+        mut words: &[u64],
+        scratch: &mut Scratch,
+        time: u64,
+        sink: &mut (impl EventSink + ?Sized),
+    ) {
+        if let Some(decoded) = Record::decode(&mut words, scratch) {
+            self.play_record(thread, decoded, time, sink);
+        }
+    }
+
     #[inline(always)]
     fn play_record(
         &mut self,
         thread: &mut Thread,
-        mut words: &[u64],
+        (record, ticks): (Record<'_>, u64),
         time: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        let bare = Record::decode_bare(&mut words);
-        let Some((record, ticks)) = bare.or_else(|| Record::decode(&mut words, &mut self.scratch))
-        else {
-            return;
-        };
         match record.kind {
             RecordKind::Push => thread.open.push(Pushed {
                 label: record.subject,
@@ -379,7 +391,8 @@ impl Threads {
             let thread = self.begin_thread(tid, String::new(), sink);
             self.threads.insert(serial, thread);
         }
-        let (record, ticks) = Record::decode(&mut words, &mut self.scratch)?;
+        let mut scratch = Scratch::default();
+        let (record, ticks) = Record::decode(&mut words, &mut scratch)?;
         let time = self.timeline.nanos(near, ticks);
         (record.kind == RecordKind::Start).then_some(())?;
         self.replay

@@ -1,6 +1,7 @@
 //! `annotate convert`: joins, repairs and cuts down.
 
 mod drawn;
+mod nameless;
 mod output_file;
 mod trace;
 
@@ -115,14 +116,14 @@ impl Output {
         })
     }
 
-    /// About the most disk that writing it takes, with its pieces, for each byte of a pool's records.
+    /// About the most disk that writing it takes, with its pieces, for each byte of the spool.
     #[cfg(target_os = "linux")]
     pub(super) fn bytes_per_recorded_byte(&self) -> u64 {
         let is_text = FileKind::of(&self.file.path) != Some(FileKind::Protobuf);
         match self.kind {
             Kind::FlameGraph => 0,
-            _ if is_text && !is_gzip(&self.file.path) => 12,
-            _ => 2,
+            _ if is_text && !is_gzip(&self.file.path) => 24,
+            _ => 4,
         }
     }
 

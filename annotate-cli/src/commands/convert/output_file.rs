@@ -1,7 +1,7 @@
 //! A file that appears whole or not at all, and never in place of an input.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use annotate_trace::file_kind::is_gzip;
@@ -11,6 +11,7 @@ use flate2::write::GzEncoder;
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
+use super::nameless::{self, append};
 use crate::source::{Source, Sources};
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -42,7 +43,7 @@ impl OutputFile {
             }
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let draft = tempfile::tempfile_in(folder_of(&target))
+        let draft = nameless::create(folder_of(&target))
             .with_context(|| format!("cannot write {shown}"))?;
         Ok(Self {
             path: path.to_owned(),
@@ -90,16 +91,10 @@ impl OutputFile {
 
     /// The whole file under a hidden name, and the path beside it that it is meant for.
     pub(in crate::commands) fn named_draft(&self) -> Result<(NamedTempFile, &Path)> {
-        // Unlike a temporary file, one that is created so gets the usual permissions.
-        let create = |path: &Path| File::create_new(path);
-        let named = tempfile::Builder::new()
-            .prefix(".annotate-")
-            .make_in(self.folder(), create);
-        let named: NamedTempFile = self.named(named)?;
+        let named = self.named(nameless::name(&self.draft, self.folder()))?;
         if let Ok(older) = fs::metadata(&self.target) {
             self.named(named.as_file().set_permissions(older.permissions()))?;
         }
-        self.named(append(&self.draft, named.as_file()))?;
         Ok((named, &self.target))
     }
 
@@ -110,11 +105,6 @@ impl OutputFile {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
-}
-
-fn append(mut from: &File, mut to: &File) -> io::Result<()> {
-    from.rewind()?;
-    io::copy(&mut from, &mut to).map(drop)
 }
 
 /// A run of the output's bytes. In a compressed file it is one gzip member.

@@ -13,10 +13,12 @@ use super::drawn::Drawn;
 use super::output_file::{OutputFile, Piece};
 use crate::analysis::layout::{Layout, Planner};
 use crate::analysis::ranges::Ranges;
-use crate::source::{Extent, Process, Sources, TraceSink};
+use crate::source::{Extent, Process, Source, Sources, TraceSink};
 
 /// Perfetto reads JSON's microseconds as floats, which keep nanoseconds up to about here.
 const LATEST_JSON_TIME: u64 = 100 * 24 * 3600 * 1_000_000_000;
+/// An event has so few bytes that moving them alone would cost more than making them.
+const EVENTS_PER_WRITE: u64 = 256;
 
 /// Returns what the trace cannot show.
 pub(super) fn write(
@@ -24,21 +26,16 @@ pub(super) fn write(
     lanes: Lanes,
     output: &mut OutputFile,
 ) -> Result<Option<String>> {
-    let layouts = sources.map(|source| {
-        Ok(source
-            .read(|| Ranges::new(Planner::default()))?
-            .sink
-            .layouts)
-    })?;
+    let plans = sources.map(plan)?;
     let (path, left_out) = (output.path.clone(), sources.selection.left_out());
-    let headings = headings(sources, is_protobuf_trace(&path));
+    let headings = headings(&plans, sources, is_protobuf_trace(&path));
     output.write_pieces(sources, |source, piece| {
         let first = headings.partition_point(|&(file, _)| file < source.index);
         source.read_again(&mut Writer {
             path: &path,
             lanes,
             left_out: &left_out,
-            layouts: layouts[source.index].iter(),
+            plans: plans[source.index].iter(),
             headings: &headings,
             next_process: first,
             process: None,
@@ -65,13 +62,45 @@ pub(super) fn write(
     }))
 }
 
+/// What must be known of a process before its first event is written.
+struct Plan {
+    process: Process,
+    /// No event comes before it. `None` if there are none.
+    first: Option<u64>,
+    layout: Layout,
+}
+
+/// One for each of the file's processes. Unless the file is flat, this takes a read of its own.
+fn plan(source: &mut Source<'_>) -> Result<Vec<Plan>> {
+    if let Some(processes) = source.flat_processes() {
+        let plans = processes.into_iter().map(|(process, first)| Plan {
+            process,
+            first: Some(first),
+            layout: Layout::default(),
+        });
+        return Ok(plans.collect());
+    }
+    let planner = source.read(|| Ranges::new(Planner::default()))?.sink;
+    let processes = source.processes().iter().zip(planner.layouts);
+    let plans = processes.map(|((process, extent), layout)| Plan {
+        process: process.clone(),
+        first: extent.times.map(|(first, _)| first),
+        layout,
+    });
+    Ok(plans.collect())
+}
+
 /// What the trace is to say of each process, after the index of its file.
-fn headings(sources: &Sources, is_protobuf: bool) -> Vec<(usize, ProcessInfo)> {
-    let start = sources.start();
+fn headings(
+    plans: &[Vec<Plan>],
+    sources: &Sources,
+    is_protobuf: bool,
+) -> Vec<(usize, ProcessInfo)> {
+    let all =
+        || (plans.iter().enumerate()).flat_map(|(file, own)| own.iter().map(move |it| (file, it)));
+    let start = all().filter_map(|(_, plan)| plan.first).min().unwrap_or(0);
     // JSON has one clock for all. It is the first process's own, if that will do.
-    let offsets = sources
-        .processes()
-        .filter_map(|(_, process, _)| process.wall_offset);
+    let offsets = all().filter_map(|(_, plan)| plan.process.wall_offset);
     let fits = |offset: &u64| {
         start
             .checked_sub(*offset)
@@ -79,10 +108,10 @@ fn headings(sources: &Sources, is_protobuf: bool) -> Vec<(usize, ProcessInfo)> {
     };
     let json_offset = offsets.chain([0]).find(fits).unwrap_or(start);
     let (mut pids, mut times) = (HashSet::new(), HashSet::new());
-    let headings = sources.processes().map(|(file, process, extent)| {
-        let first = extent.times.map_or(start, |(first, _)| first);
+    let headings = all().map(|(file, Plan { process, first, .. })| {
+        let first = first.unwrap_or(start);
         let mut info = ProcessInfo {
-            began_wall: first.max(sources.selection.window(start).0.min(i64::MAX as u64)),
+            began_wall: first.max(sources.window_from().min(i64::MAX as u64)),
             ..process.info.clone()
         };
         // Perfetto tells processes apart by the times at which they began, and in JSON by their ids.
@@ -110,7 +139,7 @@ struct Writer<'a, 'b> {
     lanes: Lanes,
     /// What the command line leaves out.
     left_out: &'a [String],
-    layouts: std::slice::Iter<'a, Layout>,
+    plans: std::slice::Iter<'a, Plan>,
     headings: &'a [(usize, ProcessInfo)],
     /// An index into `headings`.
     next_process: usize,
@@ -122,6 +151,7 @@ struct ProcessWriter<'a> {
     drawn: Drawn<'a>,
     thread_lanes: Option<ThreadLanes>,
     format: Box<dyn Format>,
+    events: u64,
 }
 
 impl Writer<'_, '_> {
@@ -130,6 +160,7 @@ impl Writer<'_, '_> {
             drawn,
             thread_lanes,
             format,
+            events,
         }) = &mut self.process
         else {
             return;
@@ -138,15 +169,18 @@ impl Writer<'_, '_> {
             Some(lanes) => event(&mut drawn.before(&mut lanes.before(&mut **format))),
             None => event(&mut drawn.before(&mut **format)),
         }
-        self.piece.write(format.output());
-        format.output().clear();
+        *events += 1;
+        if events.is_multiple_of(EVENTS_PER_WRITE) {
+            self.piece.write(format.output());
+            format.output().clear();
+        }
     }
 }
 
 impl TraceSink for Writer<'_, '_> {
     fn begin_process(&mut self, _: &Process) {
-        let (Some(layout), Some((_, info))) =
-            (self.layouts.next(), self.headings.get(self.next_process))
+        let (Some(plan), Some((_, info))) =
+            (self.plans.next(), self.headings.get(self.next_process))
         else {
             return;
         };
@@ -161,9 +195,13 @@ impl TraceSink for Writer<'_, '_> {
         }
         self.next_process += 1;
         self.process = Some(ProcessWriter {
-            drawn: Drawn::new(layout, info.began_wall.wrapping_sub(info.began_monotonic)),
+            drawn: Drawn::new(
+                &plan.layout,
+                info.began_wall.wrapping_sub(info.began_monotonic),
+            ),
             thread_lanes: (self.lanes == Lanes::Thread).then(ThreadLanes::default),
             format,
+            events: 0,
         });
     }
 

@@ -9,8 +9,7 @@ use crate::source::process::{ProcessKey, key_of};
 
 pub(crate) struct Logs {
     spool: Spool,
-    /// Each with the time at which it began.
-    processes: IndexMap<ProcessKey, (u64, ProcessLog)>,
+    processes: IndexMap<ProcessKey, ProcessLog>,
     /// By number, the programs that have had news and still run.
     running: HashMap<u64, ProgramLog>,
 }
@@ -34,11 +33,8 @@ impl Logs {
             return;
         };
         program.close(end.time);
-        let new = || (news.process.began_wall, ProcessLog::new(&news.process));
-        let (_, log) = self
-            .processes
-            .entry(key_of(&news.process))
-            .or_insert_with(new);
+        let log = self.processes.entry(key_of(&news.process));
+        let log = log.or_insert_with(|| ProcessLog::new(&news.process));
         log.process.info.title = news.process.title;
         log.programs.push(program);
         log.left_out.extend(end.left_out);
@@ -47,8 +43,8 @@ impl Logs {
     /// The processes that have events, in the order in which they began. The first gets `notes`, and
     /// the spool's. If there is none, they stay.
     pub(crate) fn finish(mut self, notes: &mut Vec<String>) -> Vec<ProcessLog> {
-        self.processes.sort_by_cached_key(|_, (began, _)| *began);
-        let logs = self.processes.into_values().map(|(_, log)| log);
+        self.processes.sort_by_cached_key(|_, log| log.start());
+        let logs = self.processes.into_values();
         let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
         notes.extend(self.spool.note());
         if let Some(first) = logs.first_mut() {

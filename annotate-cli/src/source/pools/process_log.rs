@@ -19,6 +19,8 @@ use crate::source::window::{Window, WindowFilter};
 #[derive(Clone)]
 pub(crate) struct ProcessLog {
     pub(in crate::source) process: Process,
+    /// When its first pool was made, on its monotonic clock.
+    began: u64,
     /// In the order in which it ran them.
     pub(in crate::source) programs: Vec<ProgramLog>,
     /// What playing the forgotten rounds has left.
@@ -59,6 +61,7 @@ impl ProcessLog {
     pub(in crate::source) fn new(info: &ProcessInfo) -> Self {
         Self {
             process: Process::of_pool(info),
+            began: info.began_monotonic,
             programs: Vec::new(),
             past: None,
             window: Window::ALL,
@@ -71,6 +74,7 @@ impl ProcessLog {
     pub(in crate::source) fn of_snapshots(mut pools: Vec<Snapshot>, spool: &Spool) -> Option<Self> {
         pools.sort_by_key(|pool| pool.header.process.began_monotonic);
         let mut log = Self::new(&pools.last()?.header.process);
+        log.began = pools[0].header.process.began_monotonic;
         let mut programs: IndexMap<_, (Vec<Round>, u64)> = IndexMap::new();
         for pool in pools {
             let key = (pool.header.program, pool.header.process.title);
@@ -95,6 +99,19 @@ impl ProcessLog {
     /// Whether it has events, or has lost some.
     pub(in crate::source) fn has_events(&self) -> bool {
         self.programs.iter().any(|program| program.has_events)
+    }
+
+    /// If it is certain that no range has a parent: a time on the wall clock that no event comes before.
+    pub(in crate::source) fn start_if_flat(&self) -> Option<u64> {
+        let is_flat = self.programs.iter().all(ProgramLog::lacks_parents);
+        (is_flat && !self.window.keeps_open).then(|| self.start())
+    }
+
+    /// On the wall clock: that of its window, or else of its first pool.
+    pub(in crate::source) fn start(&self) -> u64 {
+        let start = Some(self.window.from).filter(|&from| from > 0);
+        let wall_offset = self.process.wall_offset.unwrap_or(0);
+        start.unwrap_or(self.began).saturating_add(wall_offset)
     }
 
     /// Frees about all that is older than `time`, before which no window may begin from here on.

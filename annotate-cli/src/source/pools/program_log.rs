@@ -27,7 +27,7 @@ pub(in crate::source) struct ProgramLog {
     /// Whether it has events, or has lost some.
     pub(super) has_events: bool,
     has_gaps: bool,
-    has_starts: bool,
+    has_ties: bool,
     has_several_copies: bool,
 }
 
@@ -41,7 +41,7 @@ impl ProgramLog {
             is_cut_short: false,
             has_events: false,
             has_gaps: false,
-            has_starts: false,
+            has_ties: false,
             has_several_copies: false,
         }
     }
@@ -68,7 +68,7 @@ impl ProgramLog {
             round.encode(&mut self.tail);
             self.has_events |= round.events() > 0 || round.losses() != Losses::default();
             self.has_gaps |= round.has_gaps();
-            self.has_starts |= round.has_starts();
+            self.has_ties |= round.has_ties();
         }
     }
 
@@ -90,7 +90,12 @@ impl ProgramLog {
 
     /// Whether a range may have lost its end, or have a parent in another copy.
     pub(super) fn needs_hindsight(&self) -> bool {
-        self.has_gaps || (self.has_starts && self.has_several_copies)
+        self.has_gaps || (self.has_ties && self.has_several_copies)
+    }
+
+    /// Whether it is certain that no range has a parent. After a gap, any may come from a copy.
+    pub(super) fn lacks_parents(&self) -> bool {
+        !self.has_gaps && !self.has_ties
     }
 
     pub(super) fn play(&self, playback: &mut Playback, sink: &mut dyn EventSink) -> io::Result<()> {

@@ -32,7 +32,7 @@ impl Losses {
             LeftOut::DamagedBlocks,
         ];
         let counted = self.counts().into_iter().zip(notes);
-        counted.filter_map(|(count, note)| (count > 0).then(|| note(count)))
+        (counted.filter(|&(count, _)| count > 0)).map(|(count, note)| note(count))
     }
 
     /// Joins each count with its like in `other`, such as by adding them.

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-const HEADER: &str = "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns";
+const HEADER: &str =
+    "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns,unfinished";
 
 /// The rows of a summary, in the file's order.
 #[derive(Debug)]
@@ -26,6 +27,7 @@ pub struct SummaryRow {
     pub p50_ns: i64,
     pub p99_ns: i64,
     pub max_ns: i64,
+    pub unfinished: u64,
 }
 
 impl Summary {

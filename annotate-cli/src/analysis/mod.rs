@@ -5,6 +5,7 @@ pub(crate) mod layout;
 pub(crate) mod names;
 pub(crate) mod noise;
 pub(crate) mod ranges;
+pub(crate) mod row_identity;
 pub(crate) mod slow_calls;
 pub(crate) mod stragglers;
 pub(crate) mod summaries;

@@ -8,7 +8,7 @@ use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
     ThreadInfo, TraceEvent,
 };
-use annotate_trace::summary::POLL_SUFFIX;
+use annotate_trace::summary::{Length, POLL_SUFFIX};
 use foldhash::HashMap;
 
 use crate::source::{Extent, Process, TraceSink, thread_label};
@@ -44,15 +44,14 @@ pub(crate) struct Range {
     /// This and the rest are complete only once it has ended.
     pub(crate) id: RangeId,
     pub(crate) fields: Fields,
-    pub(crate) length: u64,
+    pub(crate) length: Length,
     pub(crate) self_time: u64,
-    pub(crate) is_unfinished: bool,
     pub(crate) is_split: bool,
 }
 
 impl Range {
     pub(crate) fn end(&self) -> u64 {
-        self.start.saturating_add(self.length)
+        self.start.saturating_add(self.length.nanos)
     }
 
     /// Its thread, or its device's lane.
@@ -202,9 +201,8 @@ impl<S: RangeSink> Ranges<S> {
             parent: details.parent,
             id: details.range_id,
             fields,
-            length: 0,
+            length: Length::default(),
             self_time: 0,
-            is_unfinished: false,
             is_split: false,
         };
         let state = self
@@ -215,10 +213,10 @@ impl<S: RangeSink> Ranges<S> {
 
     fn end_part(&mut self, mut open: OpenRange<S::State>, end: RangeEnd<'_>) {
         let range = &mut open.range;
-        range.length = range
-            .length
-            .saturating_add(end.time.saturating_sub(open.part.1));
-        range.is_unfinished = end.is_unfinished;
+        range.length = Length {
+            nanos: (range.length.nanos).saturating_add(end.time.saturating_sub(open.part.1)),
+            is_bound: end.is_unfinished,
+        };
         if let Some(details) = end.details {
             range.id = details.range_id.get().unwrap_or(range.id);
             range.fields.update(&details.fields);
@@ -242,7 +240,8 @@ impl<S: RangeSink> TraceSink for Ranges<S> {
         // Their later parts went unheard.
         let mut split = Vec::from_iter(self.between_parts.drain().map(|(_, open)| open));
         split.sort_by_key(|open| open.range.begun_by);
-        for open in split {
+        for mut open in split {
+            open.range.length.is_bound = true;
             self.sink.end(open.range, open.state);
         }
         self.sink.end_process();

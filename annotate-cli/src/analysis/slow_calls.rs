@@ -112,7 +112,7 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
             limit_note = limit_note.take().or(tree.note());
             SlowCall {
                 process: Arc::unwrap_or_clone(process),
-                parts: compare(&tree, &usual, range.length.saturating_sub(median)),
+                parts: compare(&tree, &usual, range.length.nanos.saturating_sub(median)),
                 range,
             }
         });
@@ -220,11 +220,13 @@ impl Candidates {
         how_many: usize,
     ) {
         self.count += 1;
-        keep_lowest(&mut self.sample, SAMPLE, (random, address), || range.length);
+        keep_lowest(&mut self.sample, SAMPLE, (random, address), || {
+            range.length.nanos
+        });
         keep_lowest(
             &mut self.slowest,
             how_many,
-            (Reverse(range.length), address),
+            (Reverse(range.length.nanos), address),
             || (Arc::clone(process), range),
         );
     }

@@ -183,12 +183,16 @@ impl Sum {
     pub(crate) fn row(&self) -> Option<SummaryRow> {
         let traced = self.traced.clone().and_then(Totals::into_row);
         let rows = Vec::from_iter(traced.iter().chain(&self.saved));
-        let calls: u128 = rows.iter().map(|row| u128::from(row.calls)).sum();
+        let mut timed = rows.clone();
+        if timed.iter().any(|row| row.unfinished < row.calls) {
+            timed.retain(|row| row.unfinished < row.calls);
+        }
+        let calls: u128 = timed.iter().map(|row| u128::from(row.timed_calls())).sum();
         let percentile = |percent: u128, of: fn(&SummaryRow) -> Duration| {
-            let (mut sorted, mut below) = (rows.clone(), 0);
+            let (mut sorted, mut below) = (timed.clone(), 0);
             sorted.sort_by_key(|row| of(row));
             let found = sorted.into_iter().find(|row| {
-                below += u128::from(row.calls);
+                below += u128::from(row.timed_calls());
                 below * 100 >= calls * percent
             });
             found.map(of)
@@ -198,12 +202,19 @@ impl Sum {
                 .map(|row| of(row))
                 .fold(Duration::ZERO, Duration::saturating_add)
         };
-        let lengths = rows
+        let lengths = timed
             .iter()
-            .map(|row| row.mean.as_nanos() * u128::from(row.calls));
+            .map(|row| row.mean.as_nanos() * u128::from(row.timed_calls()));
         let mean = lengths.fold(0, u128::saturating_add).checked_div(calls)?;
         Some(SummaryRow {
-            calls: calls.try_into().unwrap_or(u64::MAX),
+            calls: rows
+                .iter()
+                .map(|row| row.calls)
+                .fold(0, u64::saturating_add),
+            unfinished: rows
+                .iter()
+                .map(|row| row.unfinished)
+                .fold(0, u64::saturating_add),
             total: sum(|row| row.total),
             self_time: sum(|row| row.self_time),
             mean: Duration::from_nanos(mean as u64),

@@ -14,7 +14,7 @@ use super::FormatArgument;
 use crate::analysis::noise::{RUNS_TO_MEASURE, Side, noise};
 use crate::analysis::summaries::{Sum, Unit, summarize};
 use crate::present::{
-    Align, BAD, Cell, DIM, GOOD, PLAIN, Records, Table, count, headline, some_of, time,
+    Align, Answer, BAD, Cell, DIM, GOOD, PLAIN, Records, Table, count, headline, some_of, time,
 };
 use crate::source::{Selection, Sources, parse_pid};
 
@@ -203,8 +203,13 @@ impl Diff {
                 some_of(&failures)
             ));
         }
-        self.format
-            .print(|| table(&rows), || records(&rows), &notes)?;
+        self.format.print(Answer {
+            headline: None,
+            table: &|| table(&rows),
+            records: &|| records(&rows),
+            members: Vec::new(),
+            notes: &notes,
+        })?;
         Ok(ExitCode::from(u8::from(!failures.is_empty())))
     }
 

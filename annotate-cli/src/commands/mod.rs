@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::present::{self, Format, Records};
+use crate::present::{self, Answer, Format};
 use crate::source::{Selection, Sources, parse_pid};
 
 #[derive(clap::Subcommand)]
@@ -88,17 +88,9 @@ impl FormatArgument {
     }
 
     /// Prints an answer in the form that was asked for, and then its notes on stderr.
-    fn print(
-        &self,
-        table: impl FnOnce() -> String,
-        records: impl FnOnce() -> Records,
-        notes: &[String],
-    ) -> Result<()> {
-        present::print(&match self.format {
-            Format::Table => table(),
-            Format::Csv => records().csv(),
-            Format::Json => records().json(notes),
-        })?;
+    fn print(&self, answer: Answer<'_>) -> Result<()> {
+        let notes = answer.notes;
+        present::print(&answer.text(self.format))?;
         notes.iter().for_each(present::message);
         Ok(())
     }

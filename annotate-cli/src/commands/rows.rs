@@ -1,6 +1,6 @@
 //! The columns that several subcommands share.
 
-use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS};
+use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
 
 use crate::analysis::ranges::Range;
 use crate::present::{Cell, fields_as_json};
@@ -32,29 +32,34 @@ pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<C
         range.site.domain.as_str().into(),
         range.row_name().into(),
         range.start.saturating_sub(start).into(),
-        range.length.into(),
+        range.length.nanos.into(),
         (range.depth as u64).into(),
         range.payload.map_or(Cell::Empty, Cell::Number),
         Cell::Json(fields_as_json(&range.fields)),
         range.id.get().map(|id| id.0).into(),
         range.parent.map(|id| id.0).into(),
-        Cell::Json(range.is_unfinished.into()),
+        Cell::Json(range.length.is_bound.into()),
     ]
 }
 
-/// The summary's columns, and then `more`.
+/// The summary's columns, with `more` before the last: new columns come at the end.
 pub(super) fn summary_columns(more: &[&'static str]) -> Vec<&'static str> {
-    [&FIRST_COLUMNS[..], &TIME_COLUMNS[..], more].concat()
+    [
+        &FIRST_COLUMNS[..],
+        &TIME_COLUMNS[..],
+        more,
+        &[UNFINISHED_COLUMN],
+    ]
+    .concat()
 }
 
 pub(super) fn summary_cells(row: &SummaryRow, more: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
     let texts = [&row.domain, &row.name, &row.module].map(|text| text.as_str().into());
-    let times = row
-        .times()
-        .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
+    let times = row.lengths().map(|length| length.nanos);
     let numbers = [row.line.into(), row.calls]
         .into_iter()
         .chain(times)
         .map(Cell::Count);
-    texts.into_iter().chain(numbers).chain(more).collect()
+    let cells = texts.into_iter().chain(numbers).chain(more);
+    cells.chain([row.unfinished.into()]).collect()
 }

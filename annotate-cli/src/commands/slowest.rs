@@ -11,7 +11,8 @@ use super::rows::{RANGE_COLUMNS, range_cells};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::slow_calls::{self, Part, SlowCall, SlowCalls};
 use crate::present::{
-    Align, BOLD, Cell, DIM, PLAIN, Records, Table, branches, count, fields_as_text, headline, time,
+    Align, Answer, BOLD, Cell, DIM, PLAIN, Records, Table, branches, count, fields_as_text,
+    headline, time,
 };
 use crate::source::Sources;
 
@@ -44,8 +45,13 @@ impl Slowest {
         let sources = self.source.traces()?;
         let found = slow_calls::find(&sources, &self.name, self.count.get().into())?;
         let records = || self.records(&found, sources.start());
-        self.format
-            .print(|| self.table(&found, &sources), records, &found.notes)
+        self.format.print(Answer {
+            headline: None,
+            table: &|| self.table(&found, &sources),
+            records: &records,
+            members: Vec::new(),
+            notes: &found.notes,
+        })
     }
 
     fn records(&self, found: &SlowCalls, start: u64) -> Records {
@@ -82,7 +88,7 @@ impl Slowest {
             time(found.median)
         ));
         for (number, call) in (1..).zip(&found.calls) {
-            let length = call.range.length;
+            let length = call.range.length.nanos;
             let _ = writeln!(
                 text,
                 "\n{BOLD}{number}. {}{BOLD:#}, {:.1} times the median, {}",
@@ -124,7 +130,8 @@ impl Slowest {
                 .map(|_| format!("in {}", process.label())),
             (range.row_name() != self.name).then(|| format!("as {}", range.row_name())),
             range
-                .is_unfinished
+                .length
+                .is_bound
                 .then(|| format!("and open {}", sources.last_moment())),
         ];
         Vec::from_iter(clauses.into_iter().flatten()).join(" ")

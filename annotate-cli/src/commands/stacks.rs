@@ -11,7 +11,7 @@ use super::rows::{RANGE_COLUMNS, range_cells};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::ranges::{Range, RangeSink, Ranges, Site};
 use crate::present::{
-    Align, PLAIN, Records, Table, count, fields_as_text, headline, some_of, time,
+    Align, Answer, PLAIN, Records, Table, count, fields_as_text, headline, some_of, time,
 };
 use crate::source::{Process, Sources};
 
@@ -66,8 +66,13 @@ impl Stacks {
                 rows: stacks.iter().flat_map(cells).collect(),
             }
         };
-        self.format
-            .print(|| table(&stacks, &sources), records, &notes)
+        self.format.print(Answer {
+            headline: None,
+            table: &|| table(&stacks, &sources),
+            records: &records,
+            members: Vec::new(),
+            notes: &notes,
+        })
     }
 }
 
@@ -128,7 +133,7 @@ fn grouped(stacks: Vec<&Stack>) -> Vec<Vec<&Stack>> {
             .or_default()
             .push(stack);
     }
-    let stuck_for = |stack: &Stack| Reverse(stack.ranges.last().map(|range| range.length));
+    let stuck_for = |stack: &Stack| Reverse(stack.ranges.last().map(|range| range.length.nanos));
     let mut groups = Vec::from_iter(groups.into_values());
     for group in &mut groups {
         group.sort_by_key(|stack| stuck_for(stack));
@@ -151,7 +156,7 @@ fn range_table(first_columns: &[(&str, Align)]) -> Table {
 /// The fields are those of the group's first stack.
 fn cells(group: &[&Stack], depth: usize) -> [String; 5] {
     let range = &group[0].ranges[depth];
-    let lengths = || group.iter().map(|stack| stack.ranges[depth].length);
+    let lengths = || group.iter().map(|stack| stack.ranges[depth].length.nanos);
     let [shortest, longest] =
         [lengths().min(), lengths().max()].map(|length| time(length.unwrap_or(0)));
     let source = &range.site.source;
@@ -198,7 +203,7 @@ impl RangeSink for OpenRanges {
     }
 
     fn end(&mut self, range: Range, (): ()) {
-        if range.is_unfinished {
+        if range.length.is_bound {
             self.ranges.push(range);
         }
     }

@@ -1,5 +1,6 @@
 //! How answers and messages reach the user.
 
+mod answer;
 mod flame_graph;
 mod progress;
 mod records;
@@ -13,6 +14,7 @@ use annotate_trace::summary::readable;
 use annotate_trace::text::for_terminal;
 use anyhow::{Context, Result};
 
+pub(crate) use answer::Answer;
 pub(crate) use flame_graph::FlameGraph;
 pub(crate) use progress::Progress;
 pub(crate) use records::{Cell, Records, fields_as_json, fields_as_text, write_csv_row};

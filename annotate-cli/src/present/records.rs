@@ -58,8 +58,10 @@ impl Records {
         text
     }
 
-    /// An object with the `rows`, one to a line, and the `notes` of what they lack.
-    pub(crate) fn json(&self, notes: &[String]) -> String {
+    /// An object with `members`, and then the `rows`, one to a line.
+    pub(super) fn json(&self, members: impl Iterator<Item = (&'static str, Value)>) -> String {
+        let members =
+            String::from_iter(members.map(|(name, value)| format!("\"{name}\":{value},")));
         let rows = self.rows.iter().map(|row| {
             let members: IndexMap<_, _> = self.columns.iter().zip(row).collect();
             format!(
@@ -68,10 +70,7 @@ impl Records {
             )
         });
         let rows = Vec::from_iter(rows).join(",");
-        escaped(&format!(
-            "{{\"notes\":{},\"rows\":[{rows}\n]}}\n",
-            Value::from(notes)
-        ))
+        escaped(&format!("{{{members}\"rows\":[{rows}\n]}}\n"))
     }
 }
 

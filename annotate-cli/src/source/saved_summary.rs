@@ -3,7 +3,9 @@
 use std::io::Read;
 use std::time::Duration;
 
-use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, is_formula};
+use annotate_trace::summary::{
+    FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN, is_formula,
+};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
@@ -96,7 +98,8 @@ fn from_record(record: &csv::ByteRecord, columns: &[String]) -> Result<SummaryRo
         beyond.all(|cell| cell.trim_ascii().is_empty()),
         "it has more cells than the heading"
     );
-    row_from(|column| {
+    let has_unfinished = columns.iter().any(|name| name == UNFINISHED_COLUMN);
+    row_from(has_unfinished, |column| {
         let at = columns.iter().position(|name| name == column);
         let at = at.with_context(|| format!("the heading has no column {column}"))?;
         let cell = record
@@ -119,14 +122,15 @@ pub(super) fn from_json(row: &Value, is_first: bool) -> Result<SummaryRow> {
         COLUMNS_OF_VIEWS.iter().all(|name| row.get(name).is_none()),
         VIEW
     );
-    row_from(|column| match &row[column] {
+    let has_unfinished = row.get(UNFINISHED_COLUMN).is_some();
+    row_from(has_unfinished, |column| match &row[column] {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
         _ => bail!("a row has no {column}"),
     })
 }
 
-fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
+fn row_from(has_unfinished: bool, cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
     let number = |column: &str| {
         let text = cell(column)?;
         whole_number(&text).map_err(|cause| anyhow!("{column} is {text:?}, {cause}"))
@@ -140,6 +144,11 @@ fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
         module: cell(module)?,
         line: number(line)?.try_into().context("line is too large")?,
         calls: number(calls)?,
+        unfinished: if has_unfinished {
+            number(UNFINISHED_COLUMN)?
+        } else {
+            0
+        },
         total: total?,
         self_time: self_time?,
         mean: mean?,
@@ -149,6 +158,7 @@ fn row_from(cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
     };
     limits::NAME_BYTES.check(row.name.len().max(row.domain.len()).max(row.module.len()))?;
     ensure!(row.calls > 0, "calls is 0");
+    ensure!(row.unfinished <= row.calls, "unfinished is above calls");
     ensure!(
         row.max >= row.mean.max(row.p50),
         "max_ns is below the mean or the median; is the file cut short?"

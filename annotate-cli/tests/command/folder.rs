@@ -90,6 +90,13 @@ pub(crate) fn select(csv: &str, columns: &str) -> Vec<String> {
     rows.map(Result::unwrap).map(cells).collect()
 }
 
+/// A summary's CSV as earlier releases wrote it: without its last column, `unfinished`.
+pub(crate) fn in_released_columns(csv: String) -> String {
+    assert!(csv.lines().next().unwrap().ends_with(",unfinished"));
+    let rows = csv.lines().map(|row| row.rsplit_once(',').unwrap().0);
+    rows.map(|row| format!("{row}\n")).collect()
+}
+
 pub(crate) fn sample_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/samples")

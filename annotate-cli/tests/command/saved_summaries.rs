@@ -2,7 +2,7 @@
 
 use annotate_tests::{Build, Program};
 
-use crate::folder::{Folder, sample};
+use crate::folder::{Folder, in_released_columns, sample};
 use crate::timeline::Timeline;
 
 const HEADING: &str = "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns";
@@ -34,7 +34,9 @@ fn one_that_a_spreadsheet_saved_again_gives_the_same_answer() {
     ];
     for variant in variants {
         assert_eq!(
-            Folder::with("saved", &variant).answer("report saved --format csv"),
+            in_released_columns(
+                Folder::with("saved", &variant).answer("report saved --format csv")
+            ),
             clean,
             "{variant}"
         );
@@ -95,7 +97,7 @@ fn those_of_ranks_add_up_with_no_traces() {
             .run(&format!("report {source} --format csv"))
             .one_message(&["p50 and p99 are estimates"]);
         assert_eq!(
-            outcome.stdout,
+            in_released_columns(outcome.stdout),
             format!("{HEADING}\na,f,m,1,100,5900,4800,59,9,700,800\nb,g,m,2,1,5,5,5,5,5,5\n")
         );
     }

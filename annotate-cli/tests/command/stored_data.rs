@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use annotate_tests::model::Plan;
 use annotate_tests::{Build, Program};
 
-use crate::folder::{FORMATS, Folder, sample, select};
+use crate::folder::{FORMATS, Folder, in_released_columns, sample, select};
 
 const COLUMNS_BUT_MODULE: &str =
     "domain,name,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns";
@@ -33,7 +33,7 @@ fn sample_text(name: &str) -> String {
 fn version_1_of_protobuf() {
     let folder = Folder::with("trace", sample("v1/word-index.pftrace"));
     assert_eq!(
-        folder.answer("report trace --format csv"),
+        in_released_columns(folder.answer("report trace --format csv")),
         sample_text("v1/word-index.pftrace.csv")
     );
 }
@@ -59,7 +59,9 @@ fn version_1_of_json_which_has_no_modules() {
 fn version_1_of_the_summary() {
     for name in ["v1/word-index.pftrace.csv", "v1/tokio-checksum.json.csv"] {
         assert_eq!(
-            Folder::with("summary", sample(name)).answer("report summary --format csv"),
+            in_released_columns(
+                Folder::with("summary", sample(name)).answer("report summary --format csv")
+            ),
             sample_text(name)
         );
     }
@@ -84,7 +86,9 @@ fn version_1_joined() {
 fn version_2_of_each_format() {
     for name in VERSION_2_RECORDINGS.into_iter().chain(["v2/summary.json"]) {
         assert_eq!(
-            Folder::with("stored", sample(name)).answer("report stored --format csv"),
+            in_released_columns(
+                Folder::with("stored", sample(name)).answer("report stored --format csv")
+            ),
             sample_text(&format!("{name}.csv")),
             "{name}"
         );

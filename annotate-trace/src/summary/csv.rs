@@ -2,14 +2,18 @@
 
 use std::fmt::Write;
 
-use super::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS};
+use super::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
 use crate::text::printable;
 
 const BLANKS: [char; 3] = ['\t', '\r', '\n'];
 
 /// The heading and a line for each row.
 pub fn csv(rows: &[SummaryRow]) -> String {
-    let mut text = format!("{},{}\n", FIRST_COLUMNS.join(","), TIME_COLUMNS.join(","));
+    let mut text = format!(
+        "{},{},{UNFINISHED_COLUMN}\n",
+        FIRST_COLUMNS.join(","),
+        TIME_COLUMNS.join(",")
+    );
     for row in rows {
         let [domain, name, module] =
             [&row.domain, &row.name, &row.module].map(|text| csv_cell(text));
@@ -17,7 +21,7 @@ pub fn csv(rows: &[SummaryRow]) -> String {
         for time in row.times() {
             let _ = write!(text, ",{}", time.as_nanos());
         }
-        text.push('\n');
+        let _ = writeln!(text, ",{}", row.unfinished);
     }
     text
 }

@@ -36,7 +36,6 @@ impl Default for DurationHistogram {
 }
 
 pub(super) struct Statistics {
-    pub(super) count: u64,
     pub(super) mean: u64,
     pub(super) p50: u64,
     pub(super) p99: u64,
@@ -77,7 +76,9 @@ impl DurationHistogram {
 
     /// Makes it as small as it can be.
     pub fn shrink(&mut self) {
-        self.fold();
+        if !self.recent.is_empty() {
+            self.fold();
+        }
         self.recent = Vec::new();
     }
 
@@ -103,9 +104,8 @@ impl DurationHistogram {
 
     /// `None` if there are no lengths.
     pub(super) fn statistics(mut self) -> Option<Statistics> {
-        self.fold();
+        self.shrink();
         Some(Statistics {
-            count: self.count,
             mean: self.sum.checked_div(self.count.into())? as u64,
             p50: self.percentile(50)?,
             p99: self.percentile(99)?,
@@ -145,10 +145,11 @@ mod tests {
                 .collect();
             let mut histogram = DurationHistogram::default();
             values.iter().for_each(|&value| histogram.add(value, 128));
+            assert_eq!(histogram.count(), count as u64);
             let found = histogram.statistics().unwrap();
             values.sort_unstable();
             let sum: u128 = values.iter().copied().map(u128::from).sum();
-            assert_eq!((found.count, found.max), (count as u64, values[count - 1]));
+            assert_eq!(found.max, values[count - 1]);
             assert_eq!(u128::from(found.mean), sum / count as u128);
             for (found, percent) in [(found.p50, 50), (found.p99, 99)] {
                 let exact = values[(count * percent).div_ceil(100) - 1];

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{Heading, SummaryRow, TIME_COLUMNS};
+use super::{Heading, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
 use crate::format::json::Json;
 
 /// One object, whose `rows` have the CSV's columns as their members. Each row has a line.
@@ -20,7 +20,7 @@ pub fn json(heading: Heading<'_>, rows: &[SummaryRow]) -> String {
         for (column, time) in TIME_COLUMNS.into_iter().zip(row.times()) {
             let _ = write!(json.bytes, ",\"{column}\":{}", time.as_nanos());
         }
-        json.raw(b"}");
+        let _ = write!(json.bytes, ",\"{UNFINISHED_COLUMN}\":{}}}", row.unfinished);
     }
     json.raw(b"\n]}\n");
     String::from_utf8_lossy(&json.bytes).into_owned()

@@ -3,6 +3,7 @@
 mod csv;
 mod histogram;
 mod json;
+mod length;
 mod summarizer;
 mod table;
 mod totals;
@@ -16,8 +17,9 @@ use crate::text::for_terminal;
 pub use csv::{csv, csv_cell, is_formula};
 pub use histogram::DurationHistogram;
 pub use json::json;
+pub use length::{Length, readable};
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
-pub use table::{readable, shortened, table, table_within};
+pub use table::{shortened, table, table_within};
 pub use totals::Totals;
 
 /// The columns before [`TIME_COLUMNS`].
@@ -27,6 +29,9 @@ pub const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls
 pub const TIME_COLUMNS: [&str; 6] = [
     "total_ns", "self_ns", "mean_ns", "p50_ns", "p99_ns", "max_ns",
 ];
+
+/// The column of [`SummaryRow::unfinished`]. It is the last, and summaries of earlier releases lack it.
+pub const UNFINISHED_COLUMN: &str = "unfinished";
 
 /// How a summary is written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,6 +92,9 @@ pub struct SummaryRow {
     pub line: u32,
     /// How many there were.
     pub calls: u64,
+    /// How many of those have only a lower bound for a length. They are in the mean and the
+    /// percentiles only if all are such.
+    pub unfinished: u64,
     /// The time inside them. A recursion of push/pop ranges counts once.
     pub total: Duration,
     /// The time during which one of them was the newest push/pop range on its thread.
@@ -112,5 +120,23 @@ impl SummaryRow {
             self.p99,
             self.max,
         ]
+    }
+
+    /// The same, each with whether it is only a lower bound.
+    pub fn lengths(&self) -> [Length; 6] {
+        let (any, all) = (self.unfinished > 0, self.unfinished >= self.calls);
+        let (times, bounds) = (self.times(), [any, any, all, all, all, any]);
+        std::array::from_fn(|column| Length {
+            nanos: times[column].as_nanos().try_into().unwrap_or(u64::MAX),
+            is_bound: bounds[column],
+        })
+    }
+
+    /// How many calls the mean and the percentiles are of.
+    pub fn timed_calls(&self) -> u64 {
+        match self.calls.saturating_sub(self.unfinished) {
+            0 => self.calls,
+            finished => finished,
+        }
     }
 }

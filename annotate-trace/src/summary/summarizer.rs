@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
 use super::histogram::DurationHistogram;
-use super::{SummaryRow, Totals};
+use super::{Length, SummaryRow, Totals};
 use crate::device::DEVICE_SUFFIX;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
@@ -130,7 +130,7 @@ impl EventSink for Summarizer {
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         // The commonest end of all is that of the newest range, which was not split.
         if end.details.is_none()
-            && !end.is_lost
+            && !end.is_unfinished
             && self.split.is_empty()
             && let Some(open) = self.stacks.get_mut(thread.index)
             && let Some(newest) = open.ranges.last()
@@ -210,7 +210,7 @@ impl Summarizer {
     pub fn into_totals(mut self) -> impl Iterator<Item = Totals> {
         // These were split, and their later parts went unheard.
         for (row, length) in self.split.into_values() {
-            self.tallies[row].totals.lengths.add(length, self.batch);
+            self.tallies[row].totals.bounds.add(length, self.batch);
         }
         for (name, row) in self.dynamic_rows.into_values().flatten() {
             self.tallies[row].totals.name.insert_str(0, &name);
@@ -251,10 +251,14 @@ impl Summarizer {
     }
 
     #[inline(always)]
-    fn add_length(&mut self, row: usize, length: u64, end: RangeEnd<'_>) {
+    fn add_length(&mut self, row: usize, nanos: u64, end: RangeEnd<'_>) {
+        let length = Length {
+            nanos,
+            is_bound: end.is_unfinished,
+        };
         let split_id = end.details.and_then(|details| details.split_id);
         if split_id.is_none() && self.split.is_empty() {
-            self.tallies[row].totals.lengths.add(length, self.batch);
+            self.tallies[row].totals.add_call(length, self.batch);
         } else {
             self.end_part(row, length, end.begun_by, split_id);
         }
@@ -263,18 +267,18 @@ impl Summarizer {
     /// A range that was split is one call, as long as all its parts.
     #[cold]
     #[inline(never)]
-    fn end_part(&mut self, row: usize, length: u64, part: EventId, split_id: Option<u64>) {
+    fn end_part(&mut self, row: usize, mut length: Length, part: EventId, split_id: Option<u64>) {
         let (_, earlier) = self
             .split
             .remove(&SplitRange::InPart(part))
             .unwrap_or_default();
-        let length = length.saturating_add(earlier);
+        length.nanos = length.nanos.saturating_add(earlier);
         match split_id {
             Some(id) => drop(
                 self.split
-                    .insert(SplitRange::BetweenParts(id), (row, length)),
+                    .insert(SplitRange::BetweenParts(id), (row, length.nanos)),
             ),
-            None => self.tallies[row].totals.lengths.add(length, self.batch),
+            None => self.tallies[row].totals.add_call(length, self.batch),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::iter;
-use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -12,8 +11,18 @@ use crate::text::for_terminal;
 const MAX_WIDTH: usize = 100;
 const LEAST_ROOM_FOR_TEXT: usize = 12;
 const GAP: &str = "  ";
-const HEADINGS: [&str; 9] = [
-    "domain", "name", "calls", "total", "self", "mean", "p50", "p99", "max",
+/// The last is shown only if a row has such calls.
+const HEADINGS: [&str; 10] = [
+    "domain",
+    "name",
+    "calls",
+    "total",
+    "self",
+    "mean",
+    "p50",
+    "p99",
+    "max",
+    "unfinished",
 ];
 const TEXT_COLUMNS: usize = 2;
 
@@ -33,8 +42,8 @@ pub fn table_within<'a>(
     }
     let lines = cells(&rows);
     let widths = widths(&lines, width.unwrap_or(2 * MAX_WIDTH));
-    let aligned = |line: &[String; 9]| {
-        let cells: [String; 9] = std::array::from_fn(|column| {
+    let aligned = |line: &Vec<String>| {
+        let cells = (0..line.len()).map(|column| {
             let cell = shortened(&line[column], widths[column]);
             let padding = " ".repeat(widths[column].saturating_sub(cell.width()));
             if column < TEXT_COLUMNS {
@@ -43,12 +52,12 @@ pub fn table_within<'a>(
                 padding + &cell
             }
         });
-        cells.join(GAP)
+        Vec::from_iter(cells).join(GAP).trim_end().to_owned()
     };
     Vec::from_iter(lines.iter().map(aligned)).join("\n")
 }
 
-fn cells(rows: &[&SummaryRow]) -> Vec<[String; 9]> {
+fn cells(rows: &[&SummaryRow]) -> Vec<Vec<String>> {
     let mut uses = HashMap::new();
     for row in rows {
         *uses.entry((&row.domain, &row.name)).or_insert(0) += 1;
@@ -62,21 +71,33 @@ fn cells(rows: &[&SummaryRow]) -> Vec<[String; 9]> {
             (2.., Some(module)) if row.line > 0 => format!("{} ({module}:{})", row.name, row.line),
             _ => row.name.clone(),
         };
-        let [total, self_time, mean, p50, p99, max] = row.times().map(readable);
+        let [total, self_time, mean, p50, p99, max] = row.lengths().map(|it| it.to_string());
         let (domain, name, calls) = (
             for_terminal(&row.domain),
             for_terminal(&name),
             row.calls.to_string(),
         );
-        [domain, name, calls, total, self_time, mean, p50, p99, max]
+        let unfinished = (row.unfinished > 0).then(|| row.unfinished.to_string());
+        [
+            domain,
+            name,
+            calls,
+            total,
+            self_time,
+            mean,
+            p50,
+            p99,
+            max,
+            unfinished.unwrap_or_default(),
+        ]
     });
-    iter::once(HEADINGS.map(str::to_owned))
-        .chain(lines)
-        .collect()
+    let shown = HEADINGS.len() - usize::from(rows.iter().all(|row| row.unfinished == 0));
+    let lines = iter::once(HEADINGS.map(str::to_owned)).chain(lines);
+    lines.map(|line| line[..shown].to_vec()).collect()
 }
 
 /// Numbers get the room that they need. The name gets most of what is left.
-fn widths(lines: &[[String; 9]], width: usize) -> [usize; 9] {
+fn widths(lines: &[Vec<String>], width: usize) -> Vec<usize> {
     let widest = |column: usize| {
         lines
             .iter()
@@ -84,7 +105,7 @@ fn widths(lines: &[[String; 9]], width: usize) -> [usize; 9] {
             .max()
             .unwrap_or(0)
     };
-    let mut widths: [usize; 9] = std::array::from_fn(widest);
+    let mut widths = Vec::from_iter((0..lines[0].len()).map(widest));
     let numbers: usize = widths[TEXT_COLUMNS..].iter().sum();
     let room = width.saturating_sub(numbers + GAP.len() * (widths.len() - 1));
     let room = room.max(LEAST_ROOM_FOR_TEXT);
@@ -111,48 +132,9 @@ pub fn shortened(text: &str, width: usize) -> String {
         .unwrap_or_default()
 }
 
-/// Three significant digits and a unit.
-pub fn readable(time: Duration) -> String {
-    const UNITS: [(f64, &str); 5] = [
-        (1e3, "µs"),
-        (1e6, "ms"),
-        (1e9, "s"),
-        (6e10, "min"),
-        (3.6e12, "h"),
-    ];
-    let nanos = time.as_nanos() as f64;
-    if nanos < 1e3 {
-        return format!("{nanos} ns");
-    }
-    let fitting = UNITS.into_iter().find(|(size, _)| nanos / size < 999.5);
-    let (size, unit) = fitting.unwrap_or(UNITS[UNITS.len() - 1]);
-    let value = nanos / size;
-    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
-    format!("{value:.decimals$} {unit}")
-}
-
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
-    use super::{readable, shortened};
-
-    #[test]
-    fn times_have_three_digits() {
-        for (nanos, expected) in [
-            (0, "0 ns"),
-            (999, "999 ns"),
-            (1000, "1.00 µs"),
-            (9996, "10.0 µs"),
-            (123_456, "123 µs"),
-            (999_600, "1.00 ms"),
-            (59_000_000_000, "59.0 s"),
-            (1_200_000_000_000, "20.0 min"),
-            (3_600_000_000_000_000_000, "1000000 h"),
-        ] {
-            assert_eq!(readable(Duration::from_nanos(nanos)), expected);
-        }
-    }
+    use super::shortened;
 
     #[test]
     fn wide_text_keeps_both_ends() {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::SummaryRow;
 use super::histogram::DurationHistogram;
+use super::{Length, SummaryRow};
 
 /// What is known of the ranges of one name from one place in the source.
 #[derive(Clone, Debug, Default)]
@@ -22,8 +22,10 @@ pub struct Totals {
     pub total: u64,
     /// [`SummaryRow::self_time`], in nanoseconds.
     pub self_time: u64,
-    /// The length of each.
+    /// The length of each whose length is known.
     pub lengths: DurationHistogram,
+    /// The lower bound of each of the others.
+    pub bounds: DurationHistogram,
 }
 
 impl Totals {
@@ -32,23 +34,42 @@ impl Totals {
         self.total = self.total.saturating_add(other.total);
         self.self_time = self.self_time.saturating_add(other.self_time);
         self.lengths.add_all(&other.lengths);
+        self.bounds.add_all(&other.bounds);
     }
 
-    /// `None` if none of the ranges has ended.
+    /// Counts one call, but not towards the total. For `batch`, see [`DurationHistogram::batch_for`].
+    #[inline(always)]
+    pub fn add_call(&mut self, length: Length, batch: usize) {
+        match length.is_bound {
+            false => self.lengths.add(length.nanos, batch),
+            true => self.bounds.add(length.nanos, batch),
+        }
+    }
+
+    /// How many ranges there are.
+    pub fn calls(&self) -> u64 {
+        self.lengths.count() + self.bounds.count()
+    }
+
+    /// `None` if there are no ranges.
     pub fn into_row(self) -> Option<SummaryRow> {
-        let lengths = self.lengths.statistics()?;
+        let (calls, unfinished) = (self.calls(), self.bounds.count());
+        let bounds = self.bounds.statistics();
+        let longest_bound = bounds.as_ref().map_or(0, |it| it.max);
+        let lengths = self.lengths.statistics().or(bounds)?;
         Some(SummaryRow {
             domain: self.domain,
             name: self.name,
             module: self.module,
             line: self.line,
-            calls: lengths.count,
+            calls,
+            unfinished,
             total: Duration::from_nanos(self.total),
             self_time: Duration::from_nanos(self.self_time),
             mean: Duration::from_nanos(lengths.mean),
             p50: Duration::from_nanos(lengths.p50),
             p99: Duration::from_nanos(lengths.p99),
-            max: Duration::from_nanos(lengths.max),
+            max: Duration::from_nanos(lengths.max.max(longest_bound)),
         })
     }
 }

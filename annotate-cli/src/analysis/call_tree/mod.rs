@@ -7,7 +7,7 @@ use std::iter;
 use std::sync::Arc;
 
 use annotate_trace::device::DEVICE_SUFFIX;
-use annotate_trace::summary::{DurationHistogram, OTHER_NAMES, Totals};
+use annotate_trace::summary::{DurationHistogram, Length, OTHER_NAMES, Totals};
 use foldhash::HashMap;
 
 use super::ranges::Site;
@@ -71,7 +71,7 @@ impl Node {
     }
 
     pub(crate) fn calls(&self) -> u64 {
-        self.counted().lengths.count()
+        self.counted().calls()
     }
 
     pub(crate) fn total(&self) -> u64 {
@@ -83,7 +83,7 @@ impl Node {
     }
 
     fn counted(&self) -> &Totals {
-        match self.ranges.lengths.count() {
+        match self.ranges.calls() {
             0 => &self.polls,
             _ => &self.ranges,
         }
@@ -280,7 +280,7 @@ impl CallTree {
         id
     }
 
-    fn add_length(&mut self, id: NodeId, length: u64, is_poll: bool) {
+    fn add_length(&mut self, id: NodeId, length: Length, is_poll: bool) {
         let batch = DurationHistogram::batch_for(self.nodes.len());
         let node = &mut self.nodes[id];
         let totals = if is_poll {
@@ -288,8 +288,8 @@ impl CallTree {
         } else {
             &mut node.ranges
         };
-        totals.total = totals.total.saturating_add(length);
-        totals.lengths.add(length, batch);
+        totals.total = totals.total.saturating_add(length.nanos);
+        totals.add_call(length, batch);
     }
 
     fn add_self_time(&mut self, id: NodeId, time: u64) {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::rows::{summary_cells, summary_columns};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::summaries::{Sum, Unit, add_up, sorted_rows, summarize};
-use crate::present::{BOLD, Records, Table, terminal_width};
+use crate::present::{Answer, BOLD, Records, Table, terminal_width};
 use crate::source::Sources;
 
 pub(super) use tree::print as print_tree;
@@ -90,7 +90,13 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
         columns: summary_columns(&[]),
         rows: rows.iter().map(|row| summary_cells(row, [])).collect(),
     };
-    format.print(table, records, &notes)
+    format.print(Answer {
+        headline: None,
+        table: &table,
+        records: &records,
+        members: Vec::new(),
+        notes: &notes,
+    })
 }
 
 fn sites_too_short_to_time(sums: &[Sum]) -> Vec<String> {

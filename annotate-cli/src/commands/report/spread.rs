@@ -6,14 +6,20 @@ use crate::analysis::stragglers::{Spread, spreads, stragglers};
 use crate::analysis::summaries::{Summary, Unit, sorted_rows, summarize};
 use crate::commands::FormatArgument;
 use crate::commands::rows::{summary_cells, summary_columns};
-use crate::present::{Align, DIM, PLAIN, Records, Table, count, headline, some_of, time};
+use crate::present::{Align, Answer, DIM, PLAIN, Records, Table, count, headline, some_of, time};
 use crate::source::Sources;
 
 pub(super) fn print(sources: &Sources, unit: Unit, format: &FormatArgument) -> Result<()> {
     let (mut summaries, notes) = summarize(sources, unit)?;
     summaries.retain(|summary| !summary.rows.is_empty());
     summaries.sort_by_key(|summary| summary.process.rank());
-    format.print(|| table(&summaries, unit), || records(&summaries), &notes)
+    format.print(Answer {
+        headline: None,
+        table: &|| table(&summaries, unit),
+        records: &|| records(&summaries),
+        members: Vec::new(),
+        notes: &notes,
+    })
 }
 
 fn records(summaries: &[Summary]) -> Records {

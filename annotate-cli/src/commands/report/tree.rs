@@ -10,7 +10,7 @@ use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
 use crate::analysis::names;
 use crate::commands::FormatArgument;
 use crate::commands::rows::{summary_cells, summary_columns};
-use crate::present::{Align, PLAIN, Records, Table, branches, headline, time};
+use crate::present::{Align, Answer, PLAIN, Records, Table, branches, headline, time};
 use crate::source::Sources;
 
 pub(in crate::commands) fn print(
@@ -52,7 +52,13 @@ pub(in crate::commands) fn print(
         Some(_) => costliest_caller(&tree) + &table(&tree, &rows, "name, and its callers"),
         None => table(&tree, &rows, "name"),
     };
-    format.print(table, records, &notes)
+    format.print(Answer {
+        headline: None,
+        table: &table,
+        records: &records,
+        members: Vec::new(),
+        notes: &notes,
+    })
 }
 
 /// `callers` is a tree that is upside down.

@@ -1,0 +1,108 @@
+//! Which rows of different runs or processes are the same thing.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+/// What a row is paired by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct RowKey {
+    pub(crate) domain: String,
+    /// A [plain name](plain_name).
+    pub(crate) name: String,
+    /// Empty if the domain and the name are enough, so that a function may move.
+    pub(crate) module: String,
+}
+
+/// Knows the names that only their modules tell apart. Give it every side before asking for a key.
+#[derive(Default)]
+pub(crate) struct Pairing {
+    ambiguous: HashSet<(String, String)>,
+}
+
+impl Pairing {
+    /// The domain, name and module of each row of one side: a process, or all runs of one build.
+    pub(crate) fn add_side<'a>(
+        &mut self,
+        rows: impl IntoIterator<Item = (&'a str, &'a str, &'a str)>,
+    ) {
+        let mut modules = HashMap::new();
+        for (domain, name, module) in rows {
+            let name = plain_name(name);
+            if *modules.entry((domain, name.clone())).or_insert(module) != module {
+                self.ambiguous
+                    .insert((domain.to_owned(), name.into_owned()));
+            }
+        }
+    }
+
+    pub(crate) fn key(&self, domain: &str, name: &str, module: &str) -> RowKey {
+        let pair = (domain.to_owned(), plain_name(name).into_owned());
+        let module = if self.ambiguous.contains(&pair) {
+            module
+        } else {
+            ""
+        };
+        RowKey {
+            domain: pair.0,
+            name: pair.1,
+            module: module.to_owned(),
+        }
+    }
+}
+
+/// A name without what differs from call to call or from run to run: a step's number, as in
+/// `ProfilerStep#12`, and the address in Python's `<… at 0x7f3a10>`.
+pub(crate) fn plain_name(name: &str) -> Cow<'_, str> {
+    const ADDRESS: &str = " at 0x";
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let name = match name.rsplit_once('#') {
+        Some((step, number)) if is_number(number) && !step.trim().is_empty() => step.trim_end(),
+        _ => name,
+    };
+    let Some((before, after)) = name.split_once(ADDRESS) else {
+        return name.into();
+    };
+    let rests = after.split(ADDRESS);
+    let rests = rests.map(|rest| rest.trim_start_matches(|it: char| it.is_ascii_hexdigit()));
+    String::from_iter([before].into_iter().chain(rests)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Pairing, plain_name};
+
+    #[test]
+    fn numbers_of_steps_and_addresses_are_no_part_of_a_name() {
+        for (name, plain) in [
+            ("ProfilerStep#12", "ProfilerStep"),
+            ("step #3", "step"),
+            ("Optimizer.step#SGD.step", "Optimizer.step#SGD.step"),
+            ("#12", "#12"),
+            (
+                "<method append of list object at 0x7f3a10>",
+                "<method append of list object>",
+            ),
+        ] {
+            assert_eq!(plain_name(name), plain);
+        }
+    }
+
+    #[test]
+    fn a_module_counts_only_where_one_side_needs_it() {
+        let mut pairing = Pairing::default();
+        pairing.add_side([
+            ("d", "parse", "json"),
+            ("d", "parse", "xml"),
+            ("d", "load", "old"),
+        ]);
+        pairing.add_side([("d", "parse", "json"), ("d", "load", "new")]);
+        assert_ne!(
+            pairing.key("d", "parse", "json"),
+            pairing.key("d", "parse", "xml")
+        );
+        assert_eq!(
+            pairing.key("d", "load", "old"),
+            pairing.key("d", "load", "new")
+        );
+    }
+}

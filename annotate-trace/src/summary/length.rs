@@ -1,0 +1,62 @@
+//! A length of time that says whether it is fully known.
+
+use std::fmt;
+use std::time::Duration;
+
+/// How long something took, or at least took.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Length {
+    /// In nanoseconds.
+    pub nanos: u64,
+    /// Whether it is only a lower bound, as for a range that was not seen to end.
+    pub is_bound: bool,
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.is_bound { "≥ " } else { "" };
+        write!(out, "{sign}{}", readable(Duration::from_nanos(self.nanos)))
+    }
+}
+
+/// Three significant digits and a unit.
+pub fn readable(time: Duration) -> String {
+    const UNITS: [(f64, &str); 5] = [
+        (1e3, "µs"),
+        (1e6, "ms"),
+        (1e9, "s"),
+        (6e10, "min"),
+        (3.6e12, "h"),
+    ];
+    let nanos = time.as_nanos() as f64;
+    if nanos < 1e3 {
+        return format!("{nanos} ns");
+    }
+    let fitting = UNITS.into_iter().find(|(size, _)| nanos / size < 999.5);
+    let (size, unit) = fitting.unwrap_or(UNITS[UNITS.len() - 1]);
+    let value = nanos / size;
+    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+    format!("{value:.decimals$} {unit}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Duration, readable};
+
+    #[test]
+    fn times_have_three_digits() {
+        for (nanos, expected) in [
+            (0, "0 ns"),
+            (999, "999 ns"),
+            (1000, "1.00 µs"),
+            (9996, "10.0 µs"),
+            (123_456, "123 µs"),
+            (999_600, "1.00 ms"),
+            (59_000_000_000, "59.0 s"),
+            (1_200_000_000_000, "20.0 min"),
+            (3_600_000_000_000_000_000, "1000000 h"),
+        ] {
+            assert_eq!(readable(Duration::from_nanos(nanos)), expected);
+        }
+    }
+}

@@ -26,6 +26,7 @@ type Text = usize;
 #[derive(Default)]
 pub(super) struct Heading {
     pub(super) rank: Option<u64>,
+    pub(super) host: String,
     /// Added to a time, it gives the wall clock's.
     pub(super) wall_offset: Option<u64>,
 }
@@ -179,7 +180,7 @@ impl Foreign {
         Ok(self.texts.insert_full(text.into()).0)
     }
 
-    /// Passes the events on. All of one rank is one process, its devices too.
+    /// Passes the events on. All that PyTorch wrote of one process is one, its devices too.
     pub(super) fn finish(
         mut self,
         heading: &Heading,
@@ -187,8 +188,10 @@ impl Foreign {
         to: &mut Destination<'_>,
     ) -> Result<()> {
         let mut processes: IndexMap<Option<Text>, Vec<_>> = IndexMap::new();
+        let labels = self.process_labels.values();
+        let cpus = labels.filter(|&&it| &*self.texts[it] == "CPU").count();
         for (lane @ (pid, _), items) in mem::take(&mut self.lanes) {
-            let key = heading.rank.is_none().then_some(pid);
+            let key = (heading.rank.is_none() && cpus != 1).then_some(pid);
             processes.entry(key).or_default().push((lane, items));
         }
         for lanes in processes.into_values() {
@@ -212,13 +215,14 @@ impl Foreign {
         let name = &self.texts[*self.names.get(&(pid, None)).unwrap_or(&pid)];
         let title = match (heading.rank, self.process_labels.get(&pid)) {
             (Some(rank), _) => format!("{name} (rank {rank})"),
-            (None, Some(&label)) => format!("{name} ({})", self.texts[label]),
-            (None, None) => name.to_string(),
+            (None, Some(&label)) if &*self.texts[label] != "CPU" => {
+                format!("{name} ({})", self.texts[label])
+            }
+            (None, _) => name.to_string(),
         };
-        Process {
-            wall_offset: heading.wall_offset,
-            ..Process::new(&title, system_id(&self.texts[pid]))
-        }
+        let mut process = Process::new(&title, system_id(&self.texts[pid]));
+        (process.info.host, process.wall_offset) = (heading.host.clone(), heading.wall_offset);
+        process
     }
 
     fn send_lane(

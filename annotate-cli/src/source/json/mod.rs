@@ -62,11 +62,18 @@ impl Document {
         match (&*key, next_byte(input)?) {
             ("traceEvents", Some(b'[')) => self.read_events(input, to),
             ("rows", Some(b'[')) => self.read_rows(input),
-            ("distributedInfo" | "baseTimeNanoseconds" | "process" | "pid" | "final", _) => {
-                take_value(input, |text| {
-                    parse(text).map(|value| self.note_member(&key, &value))
-                })
-            }
+            (
+                "distributedInfo"
+                | "baseTimeNanoseconds"
+                | "viztracer_metadata"
+                | "host_name"
+                | "process"
+                | "pid"
+                | "final",
+                _,
+            ) => take_value(input, |text| {
+                parse(text).map(|value| self.note_member(&key, &value))
+            }),
             _ => take_value(input, |_| Ok(())),
         }
     }
@@ -76,6 +83,10 @@ impl Document {
         match key {
             "distributedInfo" => self.heading.rank = value["rank"].as_u64(),
             "baseTimeNanoseconds" => self.heading.wall_offset = value.as_u64(),
+            "viztracer_metadata" => {
+                self.heading.wall_offset = value["baseTimeNanoseconds"].as_u64();
+            }
+            "host_name" => self.heading.host = value.as_str().unwrap_or_default().to_owned(),
             "process" => value
                 .as_str()
                 .unwrap_or_default()

@@ -10,7 +10,7 @@ use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Tot
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use crate::source::{Extent, Process, Sources, TraceSink, thread_label};
+use crate::source::{Extent, Process, Recording, Sources, TraceSink, thread_label};
 
 /// What each summary covers.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -22,6 +22,12 @@ pub(crate) enum Unit {
 /// The rows of one process, or of one of its threads.
 pub(crate) struct Summary {
     pub(crate) process: Process,
+    /// The index of its file.
+    pub(crate) file: usize,
+    /// Those of the process's earliest and latest events. A saved summary has none.
+    pub(crate) times: Option<(u64, u64)>,
+    /// Whether it has the process's calls from its start to its end, as far as its file says.
+    pub(crate) is_whole: bool,
     /// `None` for a whole process, and for its start/end ranges, which are on no thread.
     pub(crate) thread: Option<String>,
     pub(crate) rows: Vec<Sum>,
@@ -38,7 +44,14 @@ pub(crate) struct Sum {
 /// A summary for each process or thread. It also returns what they lack.
 pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, Vec<String>)> {
     let files = sources.map(|source| Ok(source.read(|| Summarizers::new(unit))?.done))?;
-    let mut summaries = Vec::from_iter(files.into_iter().flatten());
+    let mut summaries = Vec::new();
+    for (file, own) in files.into_iter().enumerate() {
+        summaries.extend(own.into_iter().map(|summary| Summary {
+            file,
+            is_whole: summary.is_whole && !sources.selection.has_window(),
+            ..summary
+        }));
+    }
     for (file, saved) in sources.summaries() {
         let rows = saved
             .rows
@@ -53,6 +66,9 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
                 .process
                 .clone()
                 .unwrap_or_else(|| Process::new(&sources.name(file), 0)),
+            file,
+            times: None,
+            is_whole: saved.is_final,
             thread: None,
             rows: rows.collect(),
         });
@@ -256,7 +272,8 @@ impl Summarizers {
 }
 
 impl TraceSink for Summarizers {
-    fn end_process(&mut self, process: &Process, _: &Extent) {
+    fn end_process(&mut self, process: &Process, extent: &Extent) {
+        let is_whole = process.recording != Recording::Excerpt && !extent.has_lost_events();
         let threads = mem::take(&mut self.of_threads).into_values();
         let threads = threads.map(|(label, summarizer)| (Some(label), summarizer));
         for (thread, summarizer) in threads.chain([(None, mem::take(&mut self.of_process))]) {
@@ -269,6 +286,9 @@ impl TraceSink for Summarizers {
             });
             self.done.push(Summary {
                 process: process.clone(),
+                file: 0,
+                times: extent.times,
+                is_whole,
                 thread,
                 rows: rows.collect(),
             });

@@ -25,6 +25,7 @@ mod parts;
 mod pools;
 mod process;
 mod protobuf;
+mod recording;
 mod refusal;
 mod saved_summary;
 mod selection;
@@ -50,6 +51,7 @@ pub(crate) use files::parse_pid;
 #[cfg(target_os = "linux")]
 pub(crate) use pools::{ProcessLog, Spool};
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
+pub(crate) use recording::Recording;
 pub(crate) use selection::Selection;
 
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.

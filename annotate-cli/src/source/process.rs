@@ -1,7 +1,10 @@
 //! The processes of a source, and what takes in their events.
 
+use annotate_trace::format::LeftOut;
 use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::summary::SummaryRow;
+
+use super::recording::Recording;
 
 /// One process of a trace or a saved summary.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +14,7 @@ pub(crate) struct Process {
     /// How far its own clock is behind the wall clock. If that is known, its events have the wall
     /// clock's times.
     pub(crate) wall_offset: Option<u64>,
+    pub(crate) recording: Recording,
 }
 
 impl Process {
@@ -22,7 +26,7 @@ impl Process {
         };
         Self {
             info,
-            wall_offset: None,
+            ..Self::default()
         }
     }
 
@@ -30,6 +34,7 @@ impl Process {
     pub(super) fn of_pool(info: &ProcessInfo) -> Self {
         Self {
             wall_offset: info.began_wall.checked_sub(info.began_monotonic),
+            recording: Recording::Excerpt,
             info: ProcessInfo {
                 began_wall: 0,
                 began_monotonic: 0,
@@ -78,6 +83,26 @@ pub(crate) struct Extent {
     pub(crate) is_cut_short: bool,
     /// What else it lacks, in its own words.
     pub(crate) left_out: Vec<String>,
+}
+
+impl Extent {
+    /// Whether calls of any kind may be missing, and not only those that a filter keeps out.
+    pub(crate) fn has_lost_events(&self) -> bool {
+        let words = |note: &str| note.replace(|it: char| it.is_ascii_digit(), "");
+        let losses = [
+            LeftOut::BeyondSize,
+            LeftOut::DuringStall,
+            LeftOut::Overwritten,
+            LeftOut::WithoutRoom,
+            LeftOut::DamagedBlocks,
+        ];
+        let is_loss = |note: &String| {
+            losses
+                .iter()
+                .any(|it| words(&it(0).to_string()) == words(note))
+        };
+        self.is_cut_short || self.left_out.iter().any(is_loss)
+    }
 }
 
 /// A summary that a run or a report has saved.

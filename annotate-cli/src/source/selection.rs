@@ -62,7 +62,7 @@ impl Selection {
         self.from.is_some()
     }
 
-    pub(super) fn has_window(&self) -> bool {
+    pub(crate) fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
 

@@ -64,7 +64,7 @@ impl Encoder {
     /// Begins a trace of `process`, of the kind that the extensions of `path` ask for.
     pub fn new(path: &Path, process: &ProcessInfo, options: TraceOptions) -> Self {
         let min_nanos = u64::try_from(options.min_duration.as_nanos()).unwrap_or(u64::MAX);
-        let mut format = format::for_path(path, process, options.lanes);
+        let mut format = format::for_path(path, process, options.lanes, None);
         if min_nanos > 0 {
             format.note(LeftOut::ShorterThan(min_nanos));
         }

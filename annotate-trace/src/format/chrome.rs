@@ -52,15 +52,18 @@ impl Lane {
 }
 
 impl Chrome {
-    pub(super) fn new(process: &ProcessInfo, layout: Lanes) -> Self {
+    pub(super) fn new(process: &ProcessInfo, layout: Lanes, remark: Option<&str>) -> Self {
         let pid = process.pid;
         let mut json = Json::default();
         // Perfetto refuses an empty array, so the process's name is always there.
         name_process(json.raw(b"["), process);
         let wall_offset = process.began_wall.wrapping_sub(process.began_monotonic);
         json.member("host", FieldValue::Text(&process.host))
-            .member("wall_offset_ns", FieldValue::Text(&wall_offset.to_string()))
-            .raw(b"}}");
+            .member("wall_offset_ns", FieldValue::Text(&wall_offset.to_string()));
+        if let Some(remark) = remark {
+            json.member("recording", FieldValue::Text(remark));
+        }
+        json.raw(b"}}");
         Self {
             json,
             process: process.clone(),

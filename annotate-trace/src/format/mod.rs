@@ -97,11 +97,17 @@ impl Lanes {
     }
 }
 
-/// Begins a trace of `process`, in the format that the extension of `path` asks for.
-pub fn for_path(path: &Path, process: &ProcessInfo, lanes: Lanes) -> Box<dyn Format> {
+/// Begins a trace of `process`, in the format that the extension of `path` asks for. `remark` is a
+/// sentence on how the process was recorded.
+pub fn for_path(
+    path: &Path,
+    process: &ProcessInfo,
+    lanes: Lanes,
+    remark: Option<&str>,
+) -> Box<dyn Format> {
     if is_protobuf_trace(path) {
-        Box::new(perfetto::Perfetto::new(process, lanes))
+        Box::new(perfetto::Perfetto::new(process, lanes, remark))
     } else {
-        Box::new(chrome::Chrome::new(process, lanes))
+        Box::new(chrome::Chrome::new(process, lanes, remark))
     }
 }

@@ -13,7 +13,7 @@ use super::drawn::Drawn;
 use super::output_file::{OutputFile, Piece};
 use crate::analysis::layout::{Layout, Planner};
 use crate::analysis::ranges::Ranges;
-use crate::source::{Extent, Process, Source, Sources, TraceSink};
+use crate::source::{Extent, Process, Recording, Source, Sources, TraceSink};
 
 /// Perfetto reads JSON's microseconds as floats, which keep nanoseconds up to about here.
 const LATEST_JSON_TIME: u64 = 100 * 24 * 3600 * 1_000_000_000;
@@ -35,6 +35,7 @@ pub(super) fn write(
             path: &path,
             lanes,
             left_out: &left_out,
+            is_excerpt: sources.selection.has_window(),
             plans: plans[source.index].iter(),
             headings: &headings,
             next_process: first,
@@ -139,6 +140,7 @@ struct Writer<'a, 'b> {
     lanes: Lanes,
     /// What the command line leaves out.
     left_out: &'a [String],
+    is_excerpt: bool,
     plans: std::slice::Iter<'a, Plan>,
     headings: &'a [(usize, ProcessInfo)],
     /// An index into `headings`.
@@ -178,13 +180,17 @@ impl Writer<'_, '_> {
 }
 
 impl TraceSink for Writer<'_, '_> {
-    fn begin_process(&mut self, _: &Process) {
+    fn begin_process(&mut self, process: &Process) {
         let (Some(plan), Some((_, info))) =
             (self.plans.next(), self.headings.get(self.next_process))
         else {
             return;
         };
-        let mut format = format::for_path(self.path, info, self.lanes);
+        let remark = match self.is_excerpt {
+            true => Recording::Excerpt.remark(),
+            false => process.recording.remark(),
+        };
+        let mut format = format::for_path(self.path, info, self.lanes, remark.as_deref());
         // In JSON all processes share the first one's array.
         if let Some(opening @ b'[') = format
             .output()

@@ -94,7 +94,8 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
         headline: None,
         table: &table,
         records: &records,
-        members: Vec::new(),
+        // Saved, it is a summary, whose totals `diff` must not take for those of a whole run.
+        members: vec![("final", summaries.iter().all(|it| it.is_whole).into())],
         notes: &notes,
     })
 }

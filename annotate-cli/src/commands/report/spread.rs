@@ -28,6 +28,7 @@ fn records(summaries: &[Summary]) -> Records {
              process,
              thread,
              rows,
+             ..
          }| {
             let whose = move || {
                 [

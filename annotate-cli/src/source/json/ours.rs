@@ -13,6 +13,7 @@ use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
+use crate::source::recording::Recording;
 
 struct Lane {
     /// Such as `worker 2 4711 [io]`.
@@ -50,6 +51,7 @@ impl ProcessReader {
         let text = |name| first.text_argument(name).unwrap_or_default();
         let mut process = Process::new(&text("name"), first.pid().parse().context("a bad `pid`")?);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
+        process.recording = Recording::find_in(&text("recording"));
         process.wall_offset = text("wall_offset_ns")
             .parse()
             .ok()

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use super::launcher::News;
 use crate::source::pools::{ProcessLog, ProgramLog, Spool};
 use crate::source::process::{ProcessKey, key_of};
+use crate::source::recording::Recording;
 
 pub(crate) struct Logs {
     spool: Spool,
@@ -46,6 +47,9 @@ impl Logs {
         self.processes.sort_by_cached_key(|_, log| log.start());
         let logs = self.processes.into_values();
         let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
+        let recording = Recording::Launched(fastrand::u64(..));
+        logs.iter_mut()
+            .for_each(|log| log.process.recording = recording);
         notes.extend(self.spool.note());
         if let Some(first) = logs.first_mut() {
             first.left_out.append(notes);

@@ -15,6 +15,7 @@ use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
+use crate::source::recording::Recording;
 
 #[derive(Clone, Copy)]
 enum Track {
@@ -73,6 +74,7 @@ impl ProcessReader {
         track.label.clone_into(&mut process.info.host);
         if let Some((identity, rest)) = track.description.rsplit_once(" CLOCK_MONOTONIC is ") {
             identity.clone_into(&mut process.info.identity);
+            process.recording = Recording::find_in(rest);
             let offset = rest
                 .split(' ')
                 .next()

@@ -90,9 +90,9 @@ impl Lane {
 }
 
 impl Perfetto {
-    pub(super) fn new(process: &ProcessInfo, layout: Lanes) -> Self {
+    pub(super) fn new(process: &ProcessInfo, layout: Lanes, remark: Option<&str>) -> Self {
         let mut out = Message::default();
-        let mut tracks = Tracks::new(&mut out, process);
+        let mut tracks = Tracks::new(&mut out, process, remark);
         out.nested(PACKET, |packet| {
             tie_clocks(packet.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE))
         });

@@ -45,7 +45,7 @@ pub(super) struct Tracks {
 }
 
 impl Tracks {
-    pub(super) fn new(out: &mut Message, of: &ProcessInfo) -> Self {
+    pub(super) fn new(out: &mut Message, of: &ProcessInfo, remark: Option<&str>) -> Self {
         let ProcessInfo {
             pid,
             title,
@@ -75,8 +75,9 @@ impl Tracks {
         });
         tracks.claim_pid(out, title);
         let offset = tracks.wall_offset;
+        let (remark, space) = remark.map_or(("", ""), |remark| (remark, " "));
         let description = format!(
-            "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {ENDS_WITH_EMPTY_PACKET}"
+            "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {remark}{space}{ENDS_WITH_EMPTY_PACKET}"
         );
         tracks.describe(out, uuid, |fields| {
             fields.string(track::DESCRIPTION, &description);

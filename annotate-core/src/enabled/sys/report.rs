@@ -27,9 +27,13 @@ pub(crate) fn warn(message: fmt::Arguments<'_>) {
 /// One line for `ANNOTATE_LOG`.
 #[inline]
 pub(crate) fn log(message: fmt::Arguments<'_>) {
-    if LOGGING.load(Ordering::Relaxed) {
+    if is_logging() {
         warn(message);
     }
+}
+
+pub(crate) fn is_logging() -> bool {
+    LOGGING.load(Ordering::Relaxed)
 }
 
 /// A warning that is given the first time only.

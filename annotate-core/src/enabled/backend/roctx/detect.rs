@@ -27,11 +27,10 @@ const LEGACY_ROCTX: [&str; 2] = ["libroctx64.so.4", "libroctx64.so"];
 
 pub(super) fn sdk(is_listed: bool) -> Option<Result<Api, String>> {
     let registers = switch("ROCPROFILER_REGISTER_ENABLED") != Some(false);
-    let tool_now = registers && sdk_tool_is_present();
     if !(is_listed || registers && profiler_is_present()) {
         let reason = if !registers {
             "ROCPROFILER_REGISTER_ENABLED switches AMD's tools off"
-        } else if tool_now {
+        } else if report::is_logging() && sdk_tool_is_present() {
             "the process has a client of AMD's SDK, such as PyTorch, but no sign of a profiler; ANNOTATE_BACKEND=roctx attaches"
         } else {
             "no tool: no preloaded profiler, ROCP_TOOL_LIBRARIES or ROCP_TOOL_ATTACH"
@@ -46,7 +45,7 @@ pub(super) fn sdk(is_listed: bool) -> Option<Result<Api, String>> {
             "roctx: rocprofv3 shows no range without --marker-trace"
         ));
     }
-    Some(bind_sdk(tool_now))
+    Some(bind_sdk(registers && sdk_tool_is_present()))
 }
 
 pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, String>> {
@@ -89,7 +88,9 @@ fn tool_is_preloaded() -> bool {
         return is_in_preload("librocprof-sys-dl.so".as_ref());
     }
     let entry = c"rocprofiler_configure";
-    is_global(entry)
+    // A search that fails takes thousands of instructions, at every program's start.
+    variable("LD_PRELOAD").is_some()
+        && is_global(entry)
         && Library::global()
             .file_of(entry)
             .is_some_and(|file| is_in_preload(&file))

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::time::Duration;
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals};
 use anyhow::Result;
@@ -70,26 +71,37 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
 impl Summary {
     fn note_on_shared_rows(&self) -> Option<String> {
         let is_other = |sum: &Sum| sum.identity().1.starts_with(OTHER_NAMES);
-        (self.rows.len() > MAX_ROWS && self.rows.iter().any(is_other)).then(|| {
-            format!(
-                "past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain"
-            )
-        })
+        (self.rows.len() > MAX_ROWS && self.rows.iter().any(is_other)).then(shared_rows)
     }
+}
+
+fn shared_rows() -> String {
+    format!("past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain")
 }
 
 /// The rows of summaries that come one after another. Those that have one name and place are added up.
 #[derive(Default)]
 pub(crate) struct Total {
     sums: IndexMap<(String, String, String, u32, usize), Sum>,
+    /// Whether dynamic names get no row beyond [`MAX_ROWS`], as in the summary of one process.
+    is_bounded: bool,
     pub(crate) note: Option<String>,
 }
 
 impl Total {
+    /// For any number of processes, in memory that does not grow with their names.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn bounded() -> Self {
+        Self {
+            is_bounded: true,
+            ..Self::default()
+        }
+    }
+
     /// That of all processes in traces. It holds the summaries of only a few at a time.
     #[cfg(target_os = "linux")]
     pub(crate) fn of(sources: &Sources) -> Result<Self> {
-        let mut total = Self::default();
+        let mut total = Self::bounded();
         sources.for_each(
             |source| Ok(source.read(|| Summarizers::new(Unit::Process))?.done),
             |summaries| {
@@ -117,9 +129,27 @@ impl Total {
                 line,
                 *repeat.or_insert(0),
             );
-            self.sums.entry(key).or_default().add(sum);
+            let is_full = self.is_bounded && self.sums.len() >= MAX_ROWS;
+            match sum.traced.as_ref().filter(|it| it.has_dynamic_name) {
+                Some(totals) if is_full && !self.sums.contains_key(&key) => self.share_row(totals),
+                _ => self.sums.entry(key).or_default().add(sum),
+            }
         }
         self.note = self.note.take().or_else(|| summary.note_on_shared_rows());
+    }
+
+    fn share_row(&mut self, totals: &Totals) {
+        let is_device = totals.name.ends_with(DEVICE_SUFFIX);
+        let name = [OTHER_NAMES, if is_device { DEVICE_SUFFIX } else { "" }].concat();
+        let key = (totals.domain.clone(), name.clone(), String::new(), 0, 0);
+        let shared = &mut self.sums.entry(key).or_default().traced;
+        let shared = shared.get_or_insert_with(|| Totals {
+            domain: totals.domain.clone(),
+            name,
+            ..Totals::default()
+        });
+        shared.add(totals);
+        self.note = Some(shared_rows());
     }
 
     pub(crate) fn into_sums(self) -> Vec<Sum> {

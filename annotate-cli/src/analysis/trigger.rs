@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use annotate_trace::device::DEVICE_SUFFIX;
+use annotate_trace::format::LeftOut;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::pool::{Player, Round};
 use annotate_trace::quantity::parse_duration;
@@ -78,6 +79,8 @@ struct Calls {
     /// The first that has met the condition.
     found: Option<Call>,
     count: usize,
+    /// How many of those have lost their ends.
+    without_end: u64,
     longest: Option<u64>,
     /// Kept only until the name has been seen.
     other_names: BTreeSet<String>,
@@ -92,6 +95,7 @@ impl Trigger {
             open: HashMap::default(),
             found: None,
             count: 0,
+            without_end: 0,
             longest: None,
             other_names: BTreeSet::new(),
         };
@@ -132,6 +136,14 @@ impl Trigger {
         let starts = self.calls.open.values().map(|&(_, start)| start);
         let limit = now.saturating_sub(self.calls.condition.longer_than);
         starts.fold(now, u64::min).max(limit)
+    }
+
+    /// The notes on the events that it has not seen, among which such a call may be.
+    pub(crate) fn losses(&self) -> impl Iterator<Item = LeftOut> {
+        let losses = self.players.iter().map(Player::losses);
+        let all = losses.reduce(|a, b| a.combine(b, u64::saturating_add));
+        let without_end = Some(self.calls.without_end).filter(|&count| count > 0);
+        (all.unwrap_or_default().notes()).chain(without_end.map(LeftOut::WithoutEnd))
     }
 
     /// What it saw instead.
@@ -175,7 +187,9 @@ impl Calls {
     #[inline]
     fn finish(&mut self, end: RangeEnd<'_>) {
         let key = (self.copy, end.begun_by);
-        if let Some((name, start)) = self.open.remove(&key).filter(|_| !end.is_lost) {
+        let call = self.open.remove(&key);
+        self.without_end += u64::from(call.is_some() && end.is_lost);
+        if let Some((name, start)) = call.filter(|_| !end.is_lost) {
             self.judge(Call {
                 key,
                 name,

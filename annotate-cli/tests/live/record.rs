@@ -4,7 +4,7 @@ use annotate_tests::trace::{Ending, Trace};
 use annotate_tests::{Program, sleep, wait_until};
 
 use crate::folder::{Folder, select};
-use crate::host::{Host, assert_has, send, watched};
+use crate::host::{ANNOTATE, Host, assert_has, send, watched};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -197,4 +197,29 @@ fn ranges_whose_ends_are_lost_get_no_length() {
         median >= 1_900_000 && max <= longest + longest / 100,
         "{longest}: {outcome}"
     );
+}
+
+#[test]
+fn a_condition_that_is_not_met_tells_of_the_events_that_it_has_missed() {
+    let (folder, mut host) = (Folder::new(), Host::start(watched("requests")));
+    let tool = host.attach(&folder, "record --pool-size 100k --when request>1000s");
+    sleep(100);
+    send(tool.id(), libc::SIGSTOP);
+    sleep(300);
+    send(tool.id(), libc::SIGCONT);
+    sleep(100);
+    send(tool.id(), libc::SIGINT);
+    let outcome = tool.wait();
+    assert_eq!(outcome.status.code(), Some(1));
+    assert_has(&outcome.stderr, &["overwritten", "may be among them"]);
+}
+
+#[test]
+fn a_wait_for_a_call_ends_once_no_event_can_be_kept() {
+    let (folder, host) = (Folder::new(), Host::start(watched("requests")));
+    let script = r#"ulimit -f 100; exec "$0" record --when 'request>1000s' -p $1"#;
+    let shell = Program::tool("sh").args(["-c", script, ANNOTATE, &host.pid().to_string()]);
+    let outcome = shell.current_dir(folder.path()).run_unchecked();
+    assert_eq!(outcome.status.code(), Some(2), "{outcome}");
+    assert_has(&outcome.stderr, &["could take no more", "TMPDIR"]);
 }

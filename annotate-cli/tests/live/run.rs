@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 use annotate_tests::trace::{Ending, Kind, Number, Trace};
-use annotate_tests::{Program, command_line, sleep, wait_until};
+use annotate_tests::{Outcome, Program, command_line, sleep, wait_until};
 
 use crate::folder::{FORMATS, Folder};
 use crate::host::{
@@ -364,34 +364,26 @@ fn kept_and_refused(stderr: &str) -> (u64, u64) {
 }
 
 #[test]
-fn without_room_for_temporary_files_the_command_runs_on_and_the_loss_is_counted() {
+fn a_tmpdir_that_is_missing_costs_nothing() {
     let folder = Folder::new();
-    let program = run(&folder, "--pool-size 100k -o out.pftrace", "ticks 50000 1");
-    let outcome = program.env("TMPDIR", folder.join("missing")).run();
-    assert_has(
-        &outcome.stderr,
-        &["missing could take no more", "cut short"],
-    );
-    let (kept, refused) = kept_and_refused(&outcome.stderr);
-    assert!(kept > 0 && kept + refused == 50_000, "{outcome}");
-    assert_eq!(
-        folder.rows("report out.pftrace", "calls"),
-        [kept.to_string()]
-    );
+    let program = run(&folder, "-o out.pftrace", "ticks 50000 1");
+    program.env("TMPDIR", folder.join("missing")).run();
+    assert_eq!(folder.rows("report out.pftrace", "calls"), ["50000"]);
 }
 
 #[test]
 #[ignore = "needs unshare: run scripts/real-tools"]
 fn a_recording_ends_while_its_disk_has_room_for_the_trace_and_for_the_command() {
-    for (variables, out) in [
-        ("-u TMPDIR", "small/out.json"),
-        ("TMPDIR=small", "out.json"),
+    for (variables, out, pool) in [
+        ("-u TMPDIR", "small/out.json", "100k"),
+        ("TMPDIR=small", "out.json", "100k"),
+        ("-u TMPDIR", "small/out.json", "16M"),
     ] {
         let folder = Folder::new();
         let script = format!(
             r#"mkdir small && mount -t tmpfs -o size=8m tmpfs small &&
-            env {variables} "$0" run --pool-size 100k -o {out} -- sh -c \
-                '"$0" ticks 400000 1 && sleep 0.3 && head -c 3500000 /dev/zero >small/own && rm small/own' "$1" &&
+            env {variables} "$0" run --pool-size {pool} -o {out} -- sh -c \
+                '"$0" ticks 10 1 && kill -STOP $PPID && {{ (sleep 1; kill -CONT $PPID) & }} && "$0" ticks 399990 1 && wait && sleep 0.3 && head -c 3500000 /dev/zero >small/own && rm small/own' "$1" &&
             "$0" report {out} 2>/dev/null"#
         );
         let unshare = Program::tool("unshare").args(["-rm", "sh", "-c", &script, ANNOTATE]);
@@ -405,14 +397,59 @@ fn a_recording_ends_while_its_disk_has_room_for_the_trace_and_for_the_command() 
     }
 }
 
-#[test]
-fn a_limit_on_the_size_of_files_does_not_kill_the_launcher() {
+fn under_a_limit_on_files(folder: &Folder, out: &str) -> Outcome {
     let script = format!(
-        "ulimit -f 4000; exec {ANNOTATE} run --pool-size 100k -o out.pftrace.gz -- \"$0\" ticks 200000 1"
+        "ulimit -f 4000; exec {ANNOTATE} run --pool-size 100k -o {out} -- \"$0\" ticks 200000 1"
     );
-    let (folder, shell) = (Folder::new(), Program::tool("sh").args(["-c", &script]));
-    let outcome = shell.arg(text(&WATCHED)).current_dir(folder.path()).run();
-    assert_has(&outcome.stderr, &["File too large", "Summary of watched"]);
+    let shell = Program::tool("sh").args(["-c", &script, text(&WATCHED)]);
+    shell.current_dir(folder.path()).run_unchecked()
+}
+
+#[test]
+fn when_the_spool_can_take_no_more_the_command_runs_on_and_the_loss_is_counted() {
+    let folder = Folder::new();
+    let outcome = under_a_limit_on_files(&folder, "out.pftrace.gz");
+    assert_has(&outcome.stderr, &["File too large", "cut short"]);
+    let (kept, refused) = kept_and_refused(&outcome.stderr);
+    assert!(kept > 0 && kept + refused == 200_000, "{outcome}");
+    let rows = folder.rows("report out.pftrace.gz", "calls");
+    assert_eq!(rows, [kept.to_string()]);
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_whole_leaves_its_beginning() {
+    let folder = Folder::new();
+    let outcome = under_a_limit_on_files(&folder, "out.json");
+    assert_has(&outcome.stderr, &["File too large", "partial-out.json"]);
+    assert_eq!(outcome.status.code(), Some(2));
+    assert_eq!(folder.names(), ["partial-out.json"]);
+    assert!(calls(&folder.run("report partial-out.json").stdout, "tick") > 5000);
+}
+
+#[test]
+fn a_lock_that_the_launcher_has_inherited_stays_held() {
+    let folder = Folder::new();
+    let script = format!("exec \"$0\" lock-and-exec {ANNOTATE} run -- \"$0\" hang");
+    let shell = Program::tool("sh").args(["-c", &script, text(&WATCHED)]);
+    let host = Host::start(shell.current_dir(folder.path()));
+    let stdin = format!("/proc/{}/fd/0", host.pid());
+    wait_until("it has closed its pipes", || {
+        fs::read_link(&stdin).unwrap().ends_with("null")
+    });
+    sleep(100);
+    let file = fs::File::options().write(true).open(folder.join("lock"));
+    // SAFETY: the descriptor is open.
+    let result = unsafe { libc::lockf(file.as_ref().unwrap().as_raw_fd(), libc::F_TEST, 0) };
+    host.0.wait();
+    assert_eq!(result, -1);
+}
+
+#[test]
+fn the_dynamic_names_of_all_processes_share_one_limit() {
+    let script = r#"for first in 0 6000; do "$0" names $first 6000; done"#;
+    let told = run_script(&Folder::new(), "", script).run().stderr;
+    assert_has(&told, &["past 10000 rows"]);
+    assert_eq!(calls(&told, "(other)"), 2000);
 }
 
 #[test]

@@ -213,7 +213,9 @@ impl Summarizer {
             self.tallies[row].totals.lengths.add(length, self.batch);
         }
         for (name, row) in self.dynamic_rows.into_values().flatten() {
-            self.tallies[row].totals.name.insert_str(0, &name);
+            let totals = &mut self.tallies[row].totals;
+            totals.name.insert_str(0, &name);
+            totals.has_dynamic_name = true;
         }
         self.tallies.into_iter().map(|tally| tally.totals)
     }

@@ -12,6 +12,8 @@ pub struct Totals {
     pub domain: String,
     /// Their name.
     pub name: String,
+    /// Whether the source does not bound how many such names there are.
+    pub has_dynamic_name: bool,
     /// The module of their site. Empty if they have none.
     pub module: String,
     /// The file of their site. Empty if they have none.

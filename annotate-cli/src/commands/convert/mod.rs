@@ -116,6 +116,11 @@ impl Output {
         })
     }
 
+    #[cfg(target_os = "linux")]
+    pub(super) fn is_trace(&self) -> bool {
+        self.kind == Kind::Trace
+    }
+
     /// About the most disk that writing it takes, with its pieces, for each byte of the spool.
     #[cfg(target_os = "linux")]
     pub(super) fn bytes_per_recorded_byte(&self) -> u64 {

@@ -2,29 +2,32 @@
 
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Closes all that we were started with but stderr, which gets the summary. Otherwise the other end
-/// of a pipe would not see the command close it.
+/// Closes the pipes and sockets that we were started with, but for stderr, which gets the summary.
+/// Otherwise their other ends would not see the command close them. A file stays open: closing it
+/// would give up a lock that only we have inherited.
 pub(super) fn close_inherited() {
-    // The standard numbers stay taken, so that no file of ours gets one.
-    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-        for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
-            // SAFETY: the number stays open, as its users expect.
-            unsafe { libc::dup2(null.as_raw_fd(), standard) };
-        }
-    }
-    let entries = fs::read_dir("/proc/self/fd")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok());
-    for number in numbers.filter(|&number| number > libc::STDERR_FILENO) {
+    let null = File::options().read(true).write(true).open("/dev/null");
+    let entries = fs::read_dir("/proc/self/fd").into_iter().flatten();
+    let has_other_end = |link: &fs::DirEntry| {
+        fs::metadata(link.path())
+            .is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
+    };
+    let entries = entries.flatten().filter(has_other_end);
+    for number in entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok()) {
         // SAFETY: it only reads the descriptor's flags.
-        if unsafe { libc::fcntl(number, libc::F_GETFD) } == 0 {
+        let is_inherited = unsafe { libc::fcntl(number, libc::F_GETFD) } == 0;
+        match (number, &null) {
+            // SAFETY: the number stays open, so that no file of ours gets it.
+            (libc::STDIN_FILENO | libc::STDOUT_FILENO, Ok(null)) => {
+                _ = unsafe { libc::dup2(null.as_raw_fd(), number) }
+            }
             // SAFETY: all of our own have `FD_CLOEXEC`, so nothing here owns this one.
-            unsafe { libc::close(number) };
+            (3.., _) if is_inherited => _ = unsafe { libc::close(number) },
+            _ => {}
         }
     }
 }

@@ -94,7 +94,10 @@ impl Destination {
             present::message(format_args!("writing {}", self.path.display()));
         }
         let names = Vec::from_iter(sources.paths().map(Path::to_owned));
-        let note = self.output.write(sources, &names)?;
+        let note = match self.output.write(sources, &names) {
+            Ok(note) => note,
+            Err(error) => return Err(self.keep_part(error)),
+        };
         let shown = self.path.display();
         let (draft, target) = self.output.file.named_draft()?;
         let placed = place(draft, target, self.older, self.pid);
@@ -106,6 +109,22 @@ impl Destination {
             )),
         }
         Ok(note)
+    }
+
+    /// A recording cannot be made again, and a trace can be read up to any byte. So what was written
+    /// before `error` stays, under a name that says so.
+    fn keep_part(&self, error: anyhow::Error) -> anyhow::Error {
+        let keep = || {
+            let (draft, target) = self.output.file.named_draft().ok()?;
+            let has_events = self.output.is_trace() && draft.as_file().metadata().ok()?.len() > 0;
+            let mut name = OsString::from("partial-");
+            name.push(target.file_name().filter(|_| has_events)?);
+            place(draft, &target.with_file_name(name), None, self.pid).ok()
+        };
+        match keep() {
+            Some(path) => anyhow!("{error:#}; its beginning is in {}", path.display()),
+            None => error,
+        }
     }
 }
 

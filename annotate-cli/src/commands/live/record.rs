@@ -63,6 +63,9 @@ impl Record {
                     true => trigger.why_unmet(),
                     false => watch.why_silent().to_string(),
                 });
+                for loss in trigger.losses() {
+                    present::message(format_args!("{loss}, and such a call may be among them"));
+                }
                 return Ok(ExitCode::from(1));
             }
         };

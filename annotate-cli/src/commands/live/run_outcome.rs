@@ -31,7 +31,7 @@ impl<'a> Outcome<'a> {
             Some(destination) => Kind::Trace(Logs::new(spool_for(Some(&destination))), destination),
             None => {
                 let streams = Streams::new(selection, || Summarizers::new(Unit::Process));
-                Kind::Summary(streams, Total::default())
+                Kind::Summary(streams, Total::bounded())
             }
         };
         Self { selection, kind }

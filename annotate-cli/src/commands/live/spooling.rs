@@ -14,14 +14,17 @@ pub(super) fn spool_for(destination: Option<&Destination>) -> Spool {
     let output = destination.map(|it| (it.folder().to_owned(), it.bytes_per_recorded_byte()));
     // `/tmp` is often small, or in memory.
     let folder = match (env::var_os("TMPDIR"), &output) {
-        (Some(folder), _) if !folder.is_empty() => folder.into(),
+        (Some(folder), _) if !folder.is_empty() && tempfile::tempfile_in(&folder).is_ok() => {
+            folder.into()
+        }
         (_, Some((folder, _))) => folder.clone(),
         (_, None) => Path::new("/tmp").to_owned(),
     };
     Spool::new(folder.clone(), move |length, more| {
         let needs = output.iter().map(|(folder, ratio)| (folder, *ratio));
         for (folder, ratio) in needs.chain([(&folder, 1)]) {
-            if free_bytes(folder).is_some_and(|free| free < (length + more) * ratio + more) {
+            // About as much again will be in memory when the next piece is refused.
+            if free_bytes(folder).is_some_and(|free| free < (length + 2 * more) * ratio + more) {
                 let reason = format!("too little is free in {}", folder.display());
                 return Err(io::Error::new(io::ErrorKind::StorageFull, reason));
             }

@@ -170,8 +170,11 @@ impl Watch {
         Ok(())
     }
 
-    /// Frees about all that is older than `time`.
+    /// Frees about all that is older than `time`. It fails once nothing newer can be kept.
     pub(crate) fn forget_before(&mut self, time: u64) -> Result<()> {
+        if let Some(note) = self.spool.note() {
+            return Err(anyhow!("{note}; free some room there, or set TMPDIR"));
+        }
         let forgotten = self.log.as_mut().map(|log| log.forget_before(time));
         Ok(forgotten.unwrap_or(Ok(()))?)
     }

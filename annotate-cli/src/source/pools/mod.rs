@@ -25,7 +25,6 @@ pub(super) use file::PoolFile;
 #[cfg(target_os = "linux")]
 pub(super) use file::wall_clock;
 pub(crate) use process_log::ProcessLog;
-pub(super) use process_log::Snapshot;
 pub(crate) use spool::Spool;
 #[cfg(target_os = "linux")]
-pub(super) use {program_log::ProgramLog, stream::Stream};
+pub(super) use {process_log::Snapshot, program_log::ProgramLog, stream::Stream};

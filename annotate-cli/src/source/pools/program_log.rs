@@ -10,7 +10,7 @@ use super::playback::Playback;
 use super::spool::{Spool, Stored};
 
 /// Rounds go to the spool when they take this many words.
-const CHUNK_WORDS: usize = 32 << 10;
+const CHUNK_WORDS: usize = 8 << 10;
 
 /// A *program* is what a process runs from one `exec` to the next. A clone is cheap.
 #[derive(Clone)]
@@ -51,12 +51,18 @@ impl ProgramLog {
         if rounds.iter().all(Round::is_empty) {
             return;
         }
-        self.is_cut_short = self.spool.refuses(rounds.iter().map(Round::events).sum());
-        if !self.is_cut_short {
+        let earlier = self.tail.len();
+        if !self.spool.has_failed() {
             self.keep(rounds);
         }
         if self.tail.len() >= CHUNK_WORDS {
             self.flush(now);
+        }
+        self.is_cut_short = self.spool.has_failed();
+        if self.is_cut_short {
+            // They may be a whole pool's worth, for which the output has no room either.
+            self.tail.truncate(earlier);
+            (self.spool).count_refused(rounds.iter().map(Round::events).sum());
         }
     }
 

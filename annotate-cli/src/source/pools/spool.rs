@@ -66,12 +66,13 @@ impl Spool {
         stored.map_err(|error| files.failure = Some(error)).ok()
     }
 
-    /// Whether it has failed. If so, it counts these events as left out.
-    pub(super) fn refuses(&self, events: u64) -> bool {
-        let files = &mut *lock(&self.0);
-        let has_failed = files.failure.is_some();
-        files.refused_events += events * u64::from(has_failed);
-        has_failed
+    pub(super) fn has_failed(&self) -> bool {
+        lock(&self.0).failure.is_some()
+    }
+
+    /// Counts events that are left out because it has failed.
+    pub(super) fn count_refused(&self, events: u64) {
+        lock(&self.0).refused_events += events;
     }
 
     /// Says what it has refused, if anything.

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use annotate_trace::pool::Collector;
-use annotate_trace::pool::launcher::VARIABLE;
+use annotate_trace::pool::launcher::{PATIENCE, VARIABLE};
 use annotate_trace::pool::layout::DEFAULT_SIZE;
 use anyhow::Result;
 
@@ -35,6 +35,10 @@ pub(super) struct Inbox {
     swept_at: Instant,
     /// How many pools the latest call of [`accept`](Self::accept) found.
     arrivals: usize,
+    /// Since when it has lacked descriptors.
+    short_since: Option<Instant>,
+    /// Whether that has lasted long enough for a process to drop events.
+    has_been_short: bool,
 }
 
 impl Inbox {
@@ -49,6 +53,8 @@ impl Inbox {
             failures: Failures::default(),
             swept_at: Instant::now(),
             arrivals: 0,
+            short_since: None,
+            has_been_short: false,
         })
     }
 
@@ -71,6 +77,9 @@ impl Inbox {
             }
         });
         self.arrivals = arrivals;
+        let since = self.short_since.unwrap_or_else(Instant::now);
+        self.short_since = self.lacks_descriptors().then_some(since);
+        self.has_been_short |= since.elapsed() >= PATIENCE;
         if arrivals > 0 {
             self.folder.note_progress();
         }
@@ -98,6 +107,11 @@ impl Inbox {
     /// The notes on the processes whose pools did not come.
     pub(super) fn finish(mut self) -> Vec<String> {
         self.failures.sweep(self.folder.path());
-        self.failures.notes()
+        let mut notes = self.failures.notes();
+        notes.extend(self.has_been_short.then(|| {
+            "more processes were alive than `ulimit -n` lets us read, so some had to wait"
+                .to_owned()
+        }));
+        notes
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{self, Command};
 use std::sync::Barrier;
@@ -19,6 +20,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("sites", sites),
     ("starts", starts),
     ("brief", brief),
+    ("names", names),
+    ("lock-and-exec", lock_and_exec),
     ("lock-memory", lock_memory),
     ("take-addresses", take_addresses),
     ("reuse-descriptors", reuse_descriptors),
@@ -105,6 +108,25 @@ fn starts() {
 /// `brief TICKS`: so many ranges, and nothing else.
 fn brief() {
     ticks(argument(1));
+}
+
+/// `names FIRST COUNT`: ranges that are named by their numbers.
+fn names() {
+    for number in (argument::<u32>(1)..).take(argument(2)) {
+        scope!(format_args!("{number}") => ());
+    }
+}
+
+/// `lock-and-exec COMMAND...`: it takes a lock on the file `lock` that no child inherits.
+fn lock_and_exec() {
+    let file = File::create("lock").unwrap();
+    let inherited = file.as_raw_fd();
+    // SAFETY: the descriptor is open.
+    unsafe { libc::fcntl(inherited, libc::F_SETFD, 0) };
+    // SAFETY: as above.
+    assert_eq!(unsafe { libc::lockf(inherited, libc::F_LOCK, 0) }, 0);
+    let mut command = Command::new(argument::<String>(1));
+    panic!("{}", command.args(env::args().skip(3)).exec());
 }
 
 fn print_status() {

@@ -269,10 +269,21 @@ fn on_a_small_tmpfs(script: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs `unshare`, and the right to make namespaces"]
 fn dead_files_leave_most_of_a_small_tmpfs_to_the_program() {
-    let left = on_a_small_tmpfs(r#"for status in 1 1 1 1 1 0; do "$@" end $status; done"#);
-    assert_eq!(left.len(), 1);
+    let script = r#"for status in 1 1 1 1 1 1 1 1 0; do "$@" end $status; done; du -sm ."#;
+    let lines = on_a_small_tmpfs(script);
+    let (mebibytes, _) = lines[0].split_once('\t').unwrap();
+    assert!((1..=16).contains(&mebibytes.parse().unwrap()), "{lines:?}");
     for place in ["outside", "inside"] {
-        let lines = on_a_small_tmpfs(&format!(r#""$@" workers {place} in-culprit"#));
-        assert_eq!(lines[1..], [name_of(lines[0].parse().unwrap())], "{place}");
+        for end in ["in-culprit", "after-culprit"] {
+            let lines = on_a_small_tmpfs(&format!(r#""$@" workers {place} {end}"#));
+            let crashed = name_of(lines[0].parse().unwrap());
+            // Inside `worker N`, it ends as the healthy ones do.
+            let is_told_apart = (place, end) != ("inside", "after-culprit");
+            assert_eq!(
+                lines[1..].contains(&crashed),
+                is_told_apart,
+                "{place} {end}"
+            );
+        }
     }
 }

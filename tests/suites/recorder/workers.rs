@@ -89,7 +89,7 @@ fn the_parent_prints_the_table_of_each_worker_that_did_not() {
 
 #[test]
 fn a_summary_that_nobody_can_write_is_not_lost_in_silence() {
-    summarize("workers", "/dev/null").one_message(&["3 forked", "regular file"]);
+    summarize("workers", "/dev/null").one_message(&["3 have yet to", "regular file"]);
 
     let case = Case::new("json", false);
     let [plugin, ..] = plugin_copies(case.scratch.path());
@@ -97,6 +97,32 @@ fn a_summary_that_nobody_can_write_is_not_lost_in_silence() {
     let program = program.env_remove("ANNOTATE_TRACE");
     let run = program.args(["ANNOTATE_SUMMARY", "1"]).run();
     assert_eq!(run.stderr.matches("regular file").count(), 2, "{run}");
+
+    summarize("tasks --multiprocessing-fork", "1").one_message(&["this worker", "regular file"]);
+}
+
+#[test]
+fn the_room_of_a_table_that_was_printed_is_used_again() {
+    // The memory holds about 70 such tables.
+    let run = summarize("many-workers 100", "1");
+    assert!(run.stderr.contains(" last 99 "), "{run}");
+}
+
+#[test]
+fn no_wait_falls_inside_a_start_end_range() {
+    let case = Case::new("pftrace", false);
+    let run = case.scenario("serving-worker").run().quiet();
+    let [waits, worker] = numbers(&run.stdout).try_into().unwrap();
+    assert!(waits < 10, "{waits}");
+    assert_eq!(trace_of(&case, worker).named("task").count(), 50);
+}
+
+#[test]
+fn a_worker_says_that_the_file_at_the_path_is_of_an_earlier_run() {
+    let case = Case::new("json", false);
+    case.scenario("tasks").run().quiet();
+    let worker = case.scenario("tasks --multiprocessing-fork");
+    worker.run().one_message(&["app.json", "an earlier run"]);
 }
 
 #[test]

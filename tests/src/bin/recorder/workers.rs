@@ -12,6 +12,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("workers", workers),
     ("worker-of-each-ending", worker_of_each_ending),
     ("tasks", tasks),
+    ("serving-worker", serving_worker),
+    ("many-workers", many_workers),
     ("hot-worker", hot_worker),
     ("idle-worker", idle_worker),
     ("workers-that-load", workers_that_load),
@@ -65,13 +67,43 @@ fn worker_of_each_ending() {
     });
 }
 
-/// Prints its pid, and how often the thread that made the ticks has waited.
+/// How often the thread has waited.
+fn waits() -> u64 {
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+    let mut lines = status.lines();
+    let count = lines.find_map(|it| it.strip_prefix("voluntary_ctxt_switches:"));
+    count.unwrap().trim().parse().unwrap()
+}
+
+/// Prints how often the thread that made the ticks has waited, and its pid.
 fn hot_worker() {
     in_worker(|| {
         ticks(argument(1));
-        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
-        let waits = status.lines().find(|it| it.starts_with("voluntary_ctxt"));
-        println!("{}", waits.unwrap());
+        println!("{}", waits());
+    });
+}
+
+/// Prints how often it has waited in a start/end range that holds 50 tasks, and its pid.
+fn serving_worker() {
+    in_worker(|| {
+        let (request, before) = (start!("request"), waits());
+        (0..50).for_each(|_| task());
+        println!("{}", waits() - before);
+        drop(request);
+    });
+}
+
+/// So many children exit normally, each with a table of 100 rows. Then a worker does the same.
+fn many_workers() {
+    for _ in 0..argument::<u32>(1) {
+        in_child(|| {
+            scope!("rows");
+            (0..100).for_each(|row| scope!(format_args!("row {row}") => ()));
+        });
+    }
+    in_worker(|| {
+        scope!("rows");
+        (0..100).for_each(|row| scope!(format_args!("last {row}") => ()));
     });
 }
 

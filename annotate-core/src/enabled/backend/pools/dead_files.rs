@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use annotate_trace::path_pattern::siblings;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::ending::Ending;
 use annotate_trace::pool::header::Header;
+use annotate_trace::pool::layout::counter;
 
 use crate::enabled::config::PathPattern;
 use crate::enabled::sys::os;
@@ -43,7 +44,7 @@ impl Remains {
     fn of(path: PathBuf) -> Option<Self> {
         let file = DeadFile::at(&path)?;
         Some(Self {
-            bytes: file.header.layout.words() as u64 * 8,
+            bytes: file.free_unused_blocks(&path).ok()?,
             last_written: file.last_written,
             ending: Ending::read(&file.locked, &file.header.layout).ok()?,
             repeats: 0,
@@ -76,7 +77,7 @@ pub(super) fn sweep(pattern: &PathPattern, sweep: Sweep) {
             let fits = file.bytes <= room;
             // Once one has not fitted, no lesser one does.
             room = room.saturating_sub(file.bytes);
-            if fits || rank == 0 && !file.looks_healthy() {
+            if fits || rank == 0 {
                 *kept += 1;
                 continue;
             }
@@ -171,5 +172,17 @@ impl DeadFile {
             header,
             locked: file,
         })
+    }
+
+    /// Returns the bytes that it then takes. A short life leaves most blocks unused, so several such
+    /// files fit where one did.
+    fn free_unused_blocks(&self, path: &Path) -> io::Result<u64> {
+        let (layout, mut claims) = (self.header.layout, [0; 8]);
+        (self.locked).read_at(counter::SEQUENCE as u64 * 8, &mut claims)?;
+        // The first lap takes the blocks in their order.
+        let used = u64::from_le_bytes(claims).min(layout.blocks as u64) as usize;
+        let unused = layout.block(used) as u64 * 8..layout.words() as u64 * 8;
+        os::free_part_of_file(&self.locked.0, path, unused);
+        Ok(self.locked.0.metadata()?.blocks() * 512)
     }
 }

@@ -53,8 +53,9 @@ pub(super) fn set(word: Word, value: u64) {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) fn swap(word: Word, value: u64) -> u64 {
-    descriptor()[word as usize].swap(value, Ordering::SeqCst)
+pub(super) fn replace_unless_zero(word: Word, value: u64) -> Option<u64> {
+    let replace = |old| (old != 0).then_some(value);
+    (descriptor()[word as usize].fetch_update(Ordering::SeqCst, Ordering::SeqCst, replace)).ok()
 }
 
 /// To be called once the library has started, with the addresses of its doorbell and its gates.

@@ -33,7 +33,9 @@ impl Door {
         if descriptor::get(Word::Door) == 0 {
             return None;
         }
-        let door = descriptor::swap(Word::Door, next()) as usize;
+        let next = next();
+        // If another thread has shut the last door meanwhile, the new one goes instead.
+        let door = descriptor::replace_unless_zero(Word::Door, next).unwrap_or(next) as usize;
         let page_at = |address| NonNull::new(ptr::with_exposed_provenance_mut(address));
         Some(Self {
             door_page: page_at(door)?,

@@ -11,6 +11,9 @@ use crate::types::intern::{AtomicRef, leak};
 /// 2 MiB, of which only what is used takes memory.
 const WORDS: usize = 1 << 18;
 
+/// Stands for the parent's pid in a place that has been given back.
+const FREE: u64 = u32::MAX as u64;
+
 static SHARED: AtomicRef<Shared> = AtomicRef::new();
 
 struct Shared {
@@ -44,7 +47,23 @@ impl Shared {
     }
 
     fn new_place(&self, half: usize) -> Option<Place> {
-        let header = (half as u64) << 32 | u64::from(os::parent_pid());
+        let header_for = |half: usize, parent| (half as u64) << 32 | parent;
+        let parent = u64::from(os::parent_pid());
+        let take = |place: &Place| {
+            let [free, own] = [FREE, parent].map(|it| header_for(place.halves[0].len(), it));
+            // Pairs with the release in `withdraw`.
+            (place.header)
+                .compare_exchange(free, own, Ordering::Acquire, Ordering::Relaxed)
+                .is_ok()
+        };
+        if let Some(free) = self
+            .places()
+            .filter(|it| it.halves[0].len() >= half)
+            .find(take)
+        {
+            return Some(free);
+        }
+        let header = header_for(half, parent);
         let at = self.taken.fetch_add(2 + 2 * half as u64, Ordering::Relaxed);
         let place = self.place_at(at.try_into().ok()?, half)?;
         place.header.store(header, Ordering::Relaxed);
@@ -105,10 +124,11 @@ pub(super) struct LeftTable {
 impl LeftTable {
     /// Replaces the table. Without a `text`, or room for it, the worker is counted as missing.
     pub(super) fn leave(&mut self, text: Option<&[u8]>) {
-        let Some(shared) = SHARED.get() else {
+        // A worker that was spawned has the memory only for its own children.
+        let Some(shared) = SHARED.get().filter(|_| fork::is_forked_child()) else {
             static ALONE: report::Once = report::Once::new();
             return ALONE.warn(format_args!(
-                "this forked process has its summary only if it runs its exit handlers, as workers seldom do: give ANNOTATE_SUMMARY a regular file"
+                "this worker has its summary only if it runs its exit handlers, as those of a pool seldom do: give ANNOTATE_SUMMARY a regular file"
             ));
         };
         if self.is_counted_as_missing {
@@ -137,6 +157,7 @@ impl LeftTable {
         } = std::mem::take(self);
         if let Some(place) = place {
             place.current.store(0, Ordering::Relaxed);
+            place.header.fetch_or(FREE, Ordering::Release);
         }
         if let Some(shared) = SHARED.get().filter(|_| is_counted_as_missing) {
             let one_less = |count: u64| count.checked_sub(1);
@@ -157,7 +178,7 @@ pub(super) fn take_tables() -> String {
     let tables = Vec::from_iter(places.flat_map(Place::take));
     if is_first && let missing @ 1.. = shared.missing.swap(0, Ordering::Relaxed) {
         report::warn(format_args!(
-            "{missing} forked processes have not run their exit handlers, and their summaries are missing: give ANNOTATE_SUMMARY a regular file"
+            "a summary is missing for each forked process that runs no exit handlers, and {missing} have yet to: give ANNOTATE_SUMMARY a regular file"
         ));
     }
     String::from_utf8_lossy(&tables).into_owned()

@@ -62,6 +62,19 @@ impl OutputFile {
         Self::new(what, pattern, state)
     }
 
+    /// For a worker whose parent may never load the library, and so never replace the file.
+    pub(super) fn warn_of_earlier_run(&self) {
+        #[cfg(target_os = "linux")]
+        if matches!(self.state, State::Taken)
+            && os::open_own_regular_file(&self.path).is_some_and(|it| os::try_lock_shared(&it))
+        {
+            let (what, path) = (self.what, self.path.display());
+            crate::enabled::sys::report::warn(format_args!(
+                "{path} is the {what} of an earlier run: this worker's goes beside it, with its pid in the name"
+            ));
+        }
+    }
+
     fn new(what: &'static str, pattern: &PathPattern, state: State) -> Self {
         Self {
             what,

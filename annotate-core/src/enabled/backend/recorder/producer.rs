@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use annotate_trace::model::{DomainId, LabelId, Number, RangeId};
 use annotate_trace::record::RecordKind;
@@ -82,15 +83,26 @@ fn append_slowly(buffer: &'static Buffer, record: Record<'_>) -> bool {
     if !clock::writes_through() {
         return wake_and_append(buffer, record);
     }
-    // Each wait falls outside the thread's push/pop ranges.
+    // Each wait falls outside the thread's push/pop ranges, and outside all start/end ranges.
     if matches!(record.kind, Push | Start) {
         WriterThread::get().expect_ranges();
     }
     let is_taken = try_append(record, || Some(clock::ticks())) || wake_and_append(buffer, record);
-    if matches!(record.kind, Pop | End | Mark | Counter) && !write_through::is_inside_range() {
+    if matches!(record.kind, Pop | End | Mark | Counter) && !is_any_range_open() {
         WriterThread::get().write_through();
     }
     is_taken
+}
+
+fn is_any_range_open() -> bool {
+    write_through::is_inside_range() || WriterThread::get().started.load(Ordering::Relaxed) > 0
+}
+
+/// Only a worker keeps the count.
+fn count_started(change: i64) {
+    if write_through::is_worker() {
+        (WriterThread::get().started).fetch_add(change, Ordering::Relaxed);
+    }
 }
 
 fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
@@ -214,10 +226,13 @@ impl Backend for Recorder {
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        append_event(RecordKind::Start, range).then_some(range.details.range_id.0)
+        let is_taken = append_event(RecordKind::Start, range);
+        count_started(is_taken.into());
+        is_taken.then_some(range.details.range_id.0)
     }
 
     fn end(&self, _: &'static Label, range_id: u64) {
+        count_started(-1);
         append(Record {
             id: Some(range_id),
             ..Record::new(RecordKind::End, 0)

@@ -41,7 +41,11 @@ pub(super) struct SessionSettings {
 impl SessionSettings {
     /// Whether anything is written, rather than only returned to the program.
     pub(super) fn has_outputs(&self) -> bool {
-        self.trace.is_some() || self.summary.is_some()
+        self.trace.is_some() || self.has_summary()
+    }
+
+    pub(super) fn has_summary(&self) -> bool {
+        self.summary.is_some()
     }
 }
 
@@ -69,7 +73,9 @@ impl Session {
         let is_forked = worker == Some(Origin::Forked);
         let claim = |what, pattern: &PathPattern, keep_if_from_before_exec| {
             if is_forked || worker.is_some() && pattern.is_literal() {
-                return Some(OutputFile::in_forked_child(what, pattern));
+                let file = OutputFile::in_forked_child(what, pattern);
+                file.warn_of_earlier_run();
+                return Some(file);
             }
             let file = OutputFile::claim(what, pattern, keep_if_from_before_exec);
             file.inspect_err(|error| report::warn(format_args!("{error}")))

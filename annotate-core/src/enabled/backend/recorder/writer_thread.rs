@@ -1,7 +1,7 @@
 //! The writer's thread, which drains the buffers: how it starts and ends, and the state that it
 //! shares with the program's threads.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, mem, process};
@@ -55,8 +55,10 @@ pub(super) struct WriterThread {
     has_ranges: AtomicBool,
     /// the budget of its threads' waits,
     waits: Budget,
-    /// and that of the saves of its summary for which nobody waits.
+    /// that of the saves of its summary, which take much longer than a trace's writes,
     saves: Budget,
+    /// and how many start/end ranges are open.
+    pub(super) started: AtomicI64,
 }
 
 #[derive(Default)]
@@ -110,6 +112,7 @@ impl WriterThread {
             has_ranges: AtomicBool::new(false),
             waits: Budget::default(),
             saves: Budget::default(),
+            started: AtomicI64::new(0),
         }
     }
 
@@ -221,27 +224,31 @@ impl WriterThread {
         if !self.has_ranges.load(Ordering::Relaxed)
             && !self.has_ranges.swap(true, Ordering::Relaxed)
         {
-            self.write_now(Writer::expect_ranges);
+            self.write_now(|writer, now| {
+                writer.expect_ranges();
+                let _ = writer.flush(now);
+                writer.save_in_worker();
+            });
         }
     }
 
     /// For a worker: waits until every record so far would outlast the process. Once the budget is
     /// spent, records go the quick way until a later round of the writer's.
     pub(super) fn write_through(&self) {
-        self.waits.spend(|| self.write_now(|_| {}));
+        (self.waits).spend(|| self.write_now(|writer, now| _ = writer.flush(now)));
+        let any_summary = |all: &[SessionSettings]| all.iter().any(SessionSettings::has_summary);
+        if self.settings.read(any_summary) && !self.saves.is_spent() {
+            (self.saves).spend(|| self.write_now(|writer, _| writer.save_in_worker()));
+        }
         if self.waits.is_spent() {
             clock::set_writes_through(false);
         }
     }
 
     /// Returns whether the writer did it. The trouble of an output is reported where it arises.
-    fn write_now(&self, prepare: fn(&mut Writer)) -> bool {
+    fn write_now(&self, write: fn(&mut Writer, now: u64)) -> bool {
         let (_errno, now) = (os::KeptErrno::new(), os::monotonic_nanos());
-        let write = move |writer: &mut Writer| {
-            prepare(writer);
-            let _ = writer.flush(now);
-            writer.save_in_worker();
-        };
+        let write = move |writer: &mut Writer| write(writer, now);
         self.may_start() && self.run_locked(lock(&self.state), write).is_ok()
     }
 

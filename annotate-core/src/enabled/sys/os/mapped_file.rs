@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 use std::fs::{self, File, OpenOptions};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::{io, mem};
@@ -56,6 +56,19 @@ pub(super) fn allocate(file: &File, bytes: usize) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Turns those bytes of a read-only file of ours, which is at `path`, into zeroes that take no room.
+pub(crate) fn free_part_of_file(file: &File, path: &Path, bytes: std::ops::Range<u64>) {
+    let set_mode = |mode| file.set_permissions(fs::Permissions::from_mode(mode));
+    let writable = set_mode(0o600).and_then(|()| OpenOptions::new().write(true).open(path));
+    let _ = set_mode(0o400);
+    if let Some(writable) = writable.ok().filter(|_| is_file_at(file, path)) {
+        let how = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        let (start, length) = (bytes.start as _, bytes.end.saturating_sub(bytes.start) as _);
+        // SAFETY: the descriptor is open.
+        unsafe { libc::fallocate(writable.as_raw_fd(), how, start, length) };
+    }
 }
 
 pub(crate) fn file_size_limit() -> u64 {

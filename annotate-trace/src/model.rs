@@ -143,6 +143,10 @@ pub struct RangeEnd<'a> {
     pub details: Option<&'a Details>,
 }
 
+/// The name of a mark which says that its thread's events since the one before are lost. That time is
+/// no range's self time.
+pub const EVENTS_LOST: &str = "(events lost)";
+
 /// Whatever takes in the events of one process, be they from its records or from a file.
 ///
 /// A thread's pushes, pops and marks come in order of time, and no end comes before its beginning.

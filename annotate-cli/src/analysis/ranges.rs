@@ -1,20 +1,22 @@
 //! From events to whole ranges.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use annotate_trace::device::{DEVICE_SUFFIX, lane_title};
 use annotate_trace::list::{grown_to, remove_newest, reset};
 use annotate_trace::model::{
-    Details, DomainId, EventId, EventSink, Fields, Number, RangeEnd, RangeId, SourceLocation,
-    ThreadInfo, TraceEvent,
+    Details, DomainId, EVENTS_LOST, EventId, EventSink, Fields, Number, RangeEnd, RangeId,
+    SourceLocation, ThreadInfo, TraceEvent,
 };
 use annotate_trace::summary::{Length, POLL_SUFFIX};
 use foldhash::HashMap;
 
+use super::row_identity::plain_name;
 use crate::source::{Extent, Process, TraceSink, thread_label};
 
 /// A name, and where it comes from. A future and its polls share one.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, Eq)]
 pub(crate) struct Site {
     pub(crate) domain: String,
     pub(crate) name: String,
@@ -22,6 +24,29 @@ pub(crate) struct Site {
     pub(crate) source: SourceLocation<String>,
     /// Whether its ranges are a device's spans. Then its name ends with [`DEVICE_SUFFIX`].
     pub(crate) is_device: bool,
+    /// Whether the name is in the source, which bounds how many such there are.
+    pub(crate) is_static: bool,
+    /// The same site with its [plain name](plain_name), if that differs.
+    pub(crate) plain: Option<Arc<Site>>,
+}
+
+impl Site {
+    /// Files may differ in whether they know a name to be static.
+    fn identity(&self) -> (&str, &str, &SourceLocation<String>, bool) {
+        (&self.domain, &self.name, &self.source, self.is_device)
+    }
+}
+
+impl PartialEq for Site {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.identity().hash(hasher);
+    }
 }
 
 /// A range, with all its parts if it was split.
@@ -46,6 +71,11 @@ pub(crate) struct Range {
     pub(crate) fields: Fields,
     pub(crate) length: Length,
     pub(crate) self_time: u64,
+    /// The time for which it was the newest on its thread, as far as is known, while events were lost.
+    pub(crate) lost_time: u64,
+    /// Whether it is unfinished, and nothing shows that time went on after its own last event. A hang
+    /// that ended in a kill looks so.
+    pub(crate) is_unbounded: bool,
     pub(crate) is_split: bool,
 }
 
@@ -99,6 +129,8 @@ struct Thread<State> {
     open: Vec<OpenRange<State>>,
     /// The time up to which self time has been given out.
     accounted_to: u64,
+    /// When a range last began on it, or was seen to end.
+    last_event: u64,
 }
 
 impl<State> Default for Thread<State> {
@@ -107,6 +139,7 @@ impl<State> Default for Thread<State> {
             info: None,
             open: Vec::new(),
             accounted_to: 0,
+            last_event: 0,
         }
     }
 }
@@ -150,11 +183,18 @@ impl<S: RangeSink> Ranges<S> {
             event.label.name.is_none() && site.name.strip_suffix(suffix) != Some(event.dynamic_name)
         });
         Arc::clone(latest.get_or_insert_with(|| {
-            Arc::new(Site {
+            let named = |name: &str| Site {
                 domain: event.label.domain_name.clone(),
-                name: [event.name(), suffix].concat(),
+                name: [name, suffix].concat(),
                 source: event.label.source.clone().unwrap_or_default(),
                 is_device,
+                is_static: event.label.name.is_some() && event.label.source.is_some(),
+                plain: None,
+            };
+            let plain = Some(plain_name(event.name())).filter(|it| it != event.name());
+            Arc::new(Site {
+                plain: plain.map(|name| Arc::new(named(&name))),
+                ..named(event.name())
             })
         }))
     }
@@ -203,6 +243,8 @@ impl<S: RangeSink> Ranges<S> {
             fields,
             length: Length::default(),
             self_time: 0,
+            lost_time: 0,
+            is_unbounded: false,
             is_split: false,
         };
         let state = self
@@ -253,13 +295,19 @@ impl<S: RangeSink> EventSink for Ranges<S> {
         let open = self.begin_part(Some(thread), range);
         let thread = grown_to(&mut self.threads, thread.index);
         thread.account_to(range.time);
+        thread.last_event = range.time;
         thread.open.push(open);
     }
 
     fn pop(&mut self, info: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
         let thread = grown_to(&mut self.threads, info.index);
         thread.account_to(end.time);
-        if let Some(open) = remove_newest(&mut thread.open, |open| open.part.0 == end.begun_by) {
+        if !end.is_unfinished {
+            thread.last_event = end.time;
+        }
+        if let Some(mut open) = remove_newest(&mut thread.open, |open| open.part.0 == end.begun_by)
+        {
+            open.range.is_unbounded = end.is_unfinished && end.time <= thread.last_event;
             self.end_part(open, end);
         }
     }
@@ -270,8 +318,20 @@ impl<S: RangeSink> EventSink for Ranges<S> {
     }
 
     fn end(&mut self, _: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        if let Some(open) = self.started.remove(&end.begun_by) {
+        if let Some(mut open) = self.started.remove(&end.begun_by) {
+            open.range.is_unbounded = end.is_unfinished && end.time <= open.range.start;
             self.end_part(open, end);
+        }
+    }
+
+    fn mark(&mut self, info: &ThreadInfo, mark: &TraceEvent<'_>) {
+        let thread = grown_to(&mut self.threads, info.index);
+        if mark.name() == EVENTS_LOST {
+            let lost = mark.time.saturating_sub(thread.accounted_to);
+            thread.accounted_to = mark.time;
+            if let Some(newest) = thread.open.last_mut() {
+                newest.range.lost_time = newest.range.lost_time.saturating_add(lost);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use annotate_trace::model::EventId;
-use annotate_trace::summary::{MAX_ROWS, POLL_SUFFIX};
+use annotate_trace::summary::{Length, MAX_ROWS, POLL_SUFFIX};
 use anyhow::Result;
 
 use super::call_tree::{CallTree, Calls, Node, NodeId, ROOT, read_tree};
@@ -25,7 +25,8 @@ type Address = (usize, usize, EventId);
 pub(crate) struct SlowCalls {
     /// How many calls there were in all.
     pub(crate) count: u64,
-    pub(crate) median: u64,
+    /// Of the calls whose lengths are known, if there are any.
+    pub(crate) median: Length,
     /// The slowest first.
     pub(crate) calls: Vec<SlowCall>,
     pub(crate) notes: Vec<String>,
@@ -102,7 +103,7 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     };
     let usual = tree_of(median_number).unwrap_or_default();
     let mut notes = sources.notes();
-    let mut limit_note = usual.note();
+    let (mut limit_note, mut is_opaque) = (usual.note(), false);
     let calls = found
         .slowest
         .into_values()
@@ -110,14 +111,24 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
         .map(|(number, (process, range))| {
             let tree = tree_of(number).unwrap_or_default();
             limit_note = limit_note.take().or(tree.note());
+            let is_ours = range.site.source.line > 0;
+            is_opaque |=
+                is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
             SlowCall {
                 process: Arc::unwrap_or_clone(process),
-                parts: compare(&tree, &usual, range.length.nanos.saturating_sub(median)),
+                parts: compare(
+                    &tree,
+                    &usual,
+                    range.length.nanos.saturating_sub(median.nanos),
+                ),
                 range,
             }
         });
     let calls = calls.collect();
     notes.extend(limit_note);
+    notes.extend(is_opaque.then(|| {
+        format!("no range is known to lie inside {pattern}; if it is a future, the key `polls` would show its parts")
+    }));
     Ok(SlowCalls {
         count: found.count,
         median,
@@ -205,9 +216,10 @@ fn device_parts(call: &CallTree, usual: &CallTree) -> impl Iterator<Item = Part>
 #[derive(Default)]
 struct Candidates {
     count: u64,
-    slowest: BTreeMap<(Reverse<u64>, Address), (Arc<Process>, Range)>,
-    /// The calls with the lowest random numbers, each with its length.
-    sample: BTreeMap<(u64, Address), u64>,
+    /// Those that may have hung for any time come first.
+    slowest: BTreeMap<(Reverse<(bool, u64)>, Address), (Arc<Process>, Range)>,
+    /// The calls with the lowest random numbers, each with its length. Unfinished ones come last.
+    sample: BTreeMap<(bool, u64, Address), u64>,
 }
 
 impl Candidates {
@@ -220,13 +232,16 @@ impl Candidates {
         how_many: usize,
     ) {
         self.count += 1;
-        keep_lowest(&mut self.sample, SAMPLE, (random, address), || {
-            range.length.nanos
-        });
+        keep_lowest(
+            &mut self.sample,
+            SAMPLE,
+            (range.length.is_bound, random, address),
+            || range.length.nanos,
+        );
         keep_lowest(
             &mut self.slowest,
             how_many,
-            (Reverse(range.length.nanos), address),
+            (Reverse((range.is_unbounded, range.length.nanos)), address),
             || (Arc::clone(process), range),
         );
     }
@@ -242,14 +257,13 @@ impl Candidates {
     }
 
     /// Of two in the middle, the shorter.
-    fn median(&self) -> Option<(u64, Address)> {
-        let mut calls = Vec::from_iter(
-            self.sample
-                .iter()
-                .map(|(&(_, address), &length)| (length, address)),
-        );
+    fn median(&self) -> Option<(Length, Address)> {
+        let (&(is_bound, ..), _) = self.sample.first_key_value()?;
+        let alike = self.sample.iter().filter(|(key, _)| key.0 == is_bound);
+        let mut calls = Vec::from_iter(alike.map(|(&(.., address), &nanos)| (nanos, address)));
         calls.sort_unstable();
-        calls.get(calls.len().checked_sub(1)? / 2).copied()
+        let (nanos, address) = calls[(calls.len() - 1) / 2];
+        Some((Length { nanos, is_bound }, address))
     }
 }
 

@@ -309,6 +309,7 @@ impl TraceSink for Summarizers {
         for (thread, summarizer) in threads.chain([(None, mem::take(&mut self.of_process))]) {
             let rows = summarizer.into_totals().map(|mut totals| {
                 totals.lengths.shrink();
+                totals.bounds.shrink();
                 Sum {
                     traced: Some(totals),
                     saved: Vec::new(),
@@ -349,6 +350,13 @@ impl EventSink for Summarizers {
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         self.of_process.end(start, end);
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        match self.of_threads.get_mut(&thread.serial) {
+            Some((_, summarizer)) => summarizer.mark(&ThreadInfo::default(), mark),
+            None => self.of_process.mark(thread, mark),
+        }
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {

@@ -11,8 +11,7 @@ use super::rows::{RANGE_COLUMNS, range_cells};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::slow_calls::{self, Part, SlowCall, SlowCalls};
 use crate::present::{
-    Align, Answer, BOLD, Cell, DIM, PLAIN, Records, Table, branches, count, fields_as_text,
-    headline, time,
+    Align, Answer, BOLD, Cell, DIM, PLAIN, Records, Table, branches, count, fields_as_text, time,
 };
 use crate::source::Sources;
 
@@ -46,7 +45,12 @@ impl Slowest {
         let found = slow_calls::find(&sources, &self.name, self.count.get().into())?;
         let records = || self.records(&found, sources.start());
         self.format.print(Answer {
-            headline: None,
+            headline: Some(format!(
+                "{}: {}, of which the median took {}.",
+                self.name,
+                count(found.count as usize, "call"),
+                found.median
+            )),
             table: &|| self.table(&found, &sources),
             records: &records,
             members: Vec::new(),
@@ -60,8 +64,9 @@ impl Slowest {
             let mut cells = range_cells(&call.process, &call.range, start);
             if is_json {
                 cells.extend([
-                    found.median.into(),
+                    found.median.nanos.into(),
                     Cell::Json(call.parts.iter().map(part_as_json).collect()),
+                    Cell::Json(call.range.is_unbounded.into()),
                 ]);
             }
             cells
@@ -70,7 +75,7 @@ impl Slowest {
             columns: [
                 &RANGE_COLUMNS[..],
                 if is_json {
-                    &["median_ns", "parts"]
+                    &["median_ns", "parts", "may_have_hung"]
                 } else {
                     &[]
                 },
@@ -81,19 +86,22 @@ impl Slowest {
     }
 
     fn table(&self, found: &SlowCalls, sources: &Sources) -> String {
-        let calls = count(found.count as usize, "call");
-        let mut text = headline(format_args!(
-            "{}: {calls}, of which the median took {}.",
-            self.name,
-            time(found.median)
-        ));
+        let mut text = String::new();
         for (number, call) in (1..).zip(&found.calls) {
-            let length = call.range.length.nanos;
+            let (length, median) = (call.range.length, found.median);
+            let ratio = length.nanos as f64 / median.nanos.max(1) as f64;
+            let comparison = match (length.is_bound, median.is_bound) {
+                _ if call.range.is_unbounded => {
+                    "of unknown length, since it may have hung, ".to_owned()
+                }
+                (_, true) => String::new(),
+                (true, _) => format!("at least {ratio:.1} times the median, "),
+                (false, _) => format!("{ratio:.1} times the median, "),
+            };
             let _ = writeln!(
                 text,
-                "\n{BOLD}{number}. {}{BOLD:#}, {:.1} times the median, {}",
-                time(length),
-                length as f64 / found.median.max(1) as f64,
+                "{}{BOLD}{number}. {length}{BOLD:#}, {comparison}{}",
+                if number > 1 { "\n" } else { "" },
                 for_terminal(&self.circumstances(call, sources)),
             );
             let fields = fields_as_text(call.range.payload, &call.range.fields);
@@ -102,7 +110,7 @@ impl Slowest {
             }
             if !call.parts.is_empty() {
                 text += &parts_table(&call.parts).to_string();
-            } else if length > found.median {
+            } else if length.nanos > median.nanos {
                 let _ = writeln!(
                     text,
                     "   {DIM}No one part explains a tenth of the difference.{DIM:#}"

@@ -10,6 +10,8 @@ use inferno::flamegraph::{self, Options, TextTruncateDirection};
 /// The most of a name that a frame keeps.
 const MAX_NAME_WIDTH: usize = 200;
 
+const LEGEND: &str = "A width is time, added up over threads and tasks. Children that run beside their parent make it wider than its own total.";
+
 /// It cannot be seen, and stops `inferno` from taking the end of a name for a count or a tag.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
@@ -40,6 +42,7 @@ impl FlameGraph {
         );
         let mut options = Options::default();
         options.title = text(title);
+        options.subtitle = Some(LEGEND.to_owned());
         (options.count_name, options.name_type) = ("ns".to_owned(), "Range:".to_owned());
         options.text_truncate_direction = TextTruncateDirection::Right;
         options.deterministic = true;

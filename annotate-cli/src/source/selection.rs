@@ -7,7 +7,9 @@ use annotate_trace::domain_filter::DomainFilter;
 use annotate_trace::filter::MinDuration;
 use annotate_trace::format::LeftOut;
 use annotate_trace::list::grown_to;
-use annotate_trace::model::{DomainId, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::model::{
+    DomainId, EVENTS_LOST, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
+};
 use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::readable;
 use anyhow::{Result, ensure};
@@ -217,7 +219,7 @@ impl EventSink for Selected<'_, '_> {
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if self.keeps(mark.label) {
+        if self.keeps(mark.label) || mark.name() == EVENTS_LOST {
             self.send(|sink| sink.mark(thread, mark));
         }
     }

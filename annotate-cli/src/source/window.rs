@@ -12,7 +12,7 @@ pub(crate) struct Window {
     pub(crate) from: u64,
     /// A range that is open then is unfinished.
     pub(crate) to: u64,
-    /// Whether a range that is open at `from` begins there. If not, it is left out.
+    /// Whether a range that is open at `from` begins there, and counts as unfinished. If not, it is left out.
     pub(crate) keeps_open: bool,
 }
 
@@ -48,7 +48,8 @@ pub(super) struct WindowFilter {
 struct Thread {
     /// Those from before the window, until the thread has reached it.
     earlier: Vec<(EventId, HeldEvent)>,
-    kept: Vec<EventId>,
+    /// Each with whether it began before the window.
+    kept: Vec<(EventId, bool)>,
 }
 
 impl WindowFilter {
@@ -81,11 +82,11 @@ struct Joined<'a> {
 
 impl Joined<'_> {
     /// For a thread that has reached the window. Returns its open ranges that are kept.
-    fn enter(&mut self, info: &ThreadInfo) -> &mut Vec<EventId> {
+    fn enter(&mut self, info: &ThreadInfo) -> &mut Vec<(EventId, bool)> {
         let filter = &mut *self.filter;
         for (id, range) in std::mem::take(&mut grown_to(&mut filter.threads, info.index).earlier) {
             self.sink.push(info, &filter.at_start(&range));
-            filter.threads[info.index].kept.push(id);
+            filter.threads[info.index].kept.push((id, true));
         }
         &mut filter.threads[info.index].kept
     }
@@ -118,21 +119,22 @@ impl EventSink for Joined<'_> {
             let earlier = &mut grown_to(&mut filter.threads, thread.index).earlier;
             earlier.push((range.id, filter.labels.hold(range)));
         } else if filter.window.contains(range.time) {
-            self.enter(thread).push(range.id);
+            self.enter(thread).push((range.id, false));
             self.sink.push(thread, range);
         }
     }
 
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, mut end: RangeEnd<'_>) {
         if end.time < self.filter.window.from {
             let earlier = &mut grown_to(&mut self.filter.threads, thread.index).earlier;
             remove_newest(earlier, |&(id, _)| id == end.begun_by);
             return;
         }
         let kept = self.enter(thread);
-        if kept.last() >= Some(&end.begun_by)
-            && remove_newest(kept, |&id| id == end.begun_by).is_some()
+        if kept.last().is_some_and(|&(id, _)| id >= end.begun_by)
+            && let Some((_, is_cut)) = remove_newest(kept, |&(id, _)| id == end.begun_by)
         {
+            end.is_unfinished |= is_cut;
             self.send_end(end, |sink, end| sink.pop(thread, domain, end));
         }
     }
@@ -146,14 +148,14 @@ impl EventSink for Joined<'_> {
         }
     }
 
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
+    fn end(&mut self, start: &TraceEvent<'_>, mut end: RangeEnd<'_>) {
         let (filter, mut start) = (&mut *self.filter, *start);
         if let Some(earlier) = filter.earlier_starts.remove(&start.id)
             && end.time >= filter.window.from
         {
             self.sink
                 .start(&ThreadInfo::default(), &filter.at_start(&earlier));
-            start.time = filter.window.from;
+            (start.time, end.is_unfinished) = (filter.window.from, true);
         }
         if filter.window.contains(start.time) {
             self.send_end(end, |sink, end| sink.end(&start, end));

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod bounds;
 mod convert;
 mod damage;
 mod device;

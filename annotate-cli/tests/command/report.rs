@@ -278,3 +278,30 @@ fn a_headline_tells_what_the_rows_alone_would_hide() {
     let answer = folder.answer("report trace --by thread");
     assert!(answer.contains("sync_all (waiting)"), "{answer}");
 }
+
+#[test]
+fn a_recursion_is_caused_by_whoever_makes_its_outermost_call() {
+    let mut timeline = Timeline::new();
+    timeline.call(0, "main", 0, 2 * MS);
+    (0..5).for_each(|depth| _ = timeline.call(0, "walk", 10 + depth, 10 + MS - depth));
+    let folder = Folder::with("trace", timeline.bytes("pftrace"));
+    let rows = folder.rows("report trace --callers walk", "path,calls,total_ns");
+    assert_eq!(rows, ["walk|5|1000000", "walk > main|5|1000000"]);
+}
+
+#[test]
+fn numbered_steps_are_one_root() {
+    let mut timeline = Timeline::new();
+    for step in 0..3 {
+        timeline.call(
+            0,
+            &format!("ProfilerStep#{step}"),
+            step * MS,
+            step * MS + 900,
+        );
+        timeline.call(0, "forward", step * MS, step * MS + 500);
+    }
+    let folder = Folder::with("trace", timeline.bytes("json"));
+    let rows = folder.rows("report trace --tree", "path,calls");
+    assert_eq!(rows, ["ProfilerStep|3", "ProfilerStep > forward|3"]);
+}

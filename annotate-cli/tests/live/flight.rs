@@ -238,3 +238,25 @@ fn a_process_without_a_flight_recorder_is_told_apart_from_a_wrong_id() {
     let by_name = folder.command("stacks -p").arg(&*WATCHED).run_unchecked();
     assert_has(&by_name.stderr, &["pidof NAME"]);
 }
+
+#[test]
+fn overwritten_time_is_nobodys_self_time() {
+    let program = watched("serve-and-abort").env("ANNOTATE_FLIGHT", "100k");
+    let files = files_of(program, libc::SIGABRT);
+    let folder = Folder::with("file", fs::read(files.path().join("app.flight")).unwrap());
+    folder.run("convert file -o trace.pftrace");
+    for words in [
+        "file",
+        "file --tree",
+        "trace.pftrace",
+        "trace.pftrace --by thread",
+    ] {
+        let rows = folder.rows(&format!("report {words}"), "name,total_ns,self_ns");
+        for name in ["serve|", "connection|"] {
+            let row = rows.iter().find_map(|it| it.strip_prefix(name)).unwrap();
+            let (total, own) = row.split_once('|').unwrap();
+            let [total, own] = [total, own].map(|it| it.parse::<u64>().unwrap());
+            assert!(total >= 500_000_000 && own < total / 4, "{words}: {rows:?}");
+        }
+    }
+}

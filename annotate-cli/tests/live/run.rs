@@ -581,3 +581,15 @@ fn survivors_beyond_the_limit_on_descriptors_are_all_there() {
         &["Summary of 30 processes"],
     );
 }
+
+#[test]
+fn a_static_name_has_its_row_in_a_tree_that_is_full() {
+    let folder = Folder::new();
+    run(&folder, "-o out.pftrace", "items 21000").run();
+    let callers = folder.rows("report out.pftrace --callers save", "path");
+    assert_eq!(callers, ["save", "save > finish"]);
+    assert_eq!(
+        folder.rows("report out.pftrace --callers parse", "calls")[0],
+        "21000"
+    );
+}

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::bytes::{PoolBytes, read_word, read_words};
 use super::layout::Layout;
-use crate::model::{DomainId, LabelId, LabelInfo, SourceLocation};
+use crate::model::{DomainId, EVENTS_LOST, LabelId, LabelInfo, SourceLocation};
 use crate::record::{put_text, take_text};
 
 /// With a domain's id, it stands in for the offset of a label that the table had no room for.
@@ -124,6 +124,22 @@ impl Labels {
         self.by_offset.insert(offset, id);
         self.new.push(label);
         Some(id)
+    }
+
+    /// Adds the label of the marks that stand for gaps, unless it is there. It takes any known domain.
+    pub(super) fn expect_gaps(&mut self) {
+        /// No label lies there, and no domain has so high an id.
+        const OFFSET: u32 = u32::MAX;
+        if !self.by_offset.contains_key(&OFFSET)
+            && let Some(domain) = self.domain_names.keys().min_by_key(|it| it.0)
+        {
+            let id = LabelId(self.by_offset.len() as u32);
+            self.new.push(LabelInfo {
+                name: Some(EVENTS_LOST.to_owned()),
+                ..self.unlisted(id, *domain)
+            });
+            self.by_offset.insert(OFFSET, id);
+        }
     }
 
     fn unlisted(&self, id: LabelId, domain: DomainId) -> LabelInfo {

@@ -155,6 +155,9 @@ impl Splitter {
             Some(NoteKind::Open) if !segment.follows_gap => return Some(()),
             Some(NoteKind::Open | NoteKind::Started) => {
                 segment.words.extend(self.with_label_ids(pool, item)?);
+                if item.note == Some(NoteKind::Open) && !item.body().is_empty() {
+                    self.labels.expect_gaps();
+                }
                 return Some(());
             }
             Some(NoteKind::Clock) => {

@@ -8,7 +8,7 @@ use super::round::Segment;
 use super::timeline::Timeline;
 use crate::clock::ClockReading;
 use crate::list::remove_newest;
-use crate::model::{Details, DomainId, EventId, EventSink, LabelInfo, RangeId};
+use crate::model::{Details, DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeId};
 use crate::record::{Record, RecordKind, Scratch, take_text};
 use crate::replay::Replay;
 
@@ -54,6 +54,8 @@ pub(super) struct Threads {
     pub(super) timeline: Timeline,
     /// By label.
     domains: Vec<DomainId>,
+    /// That of the marks that stand for gaps.
+    gap_label: Option<u32>,
     /// By serial number.
     threads: BTreeMap<u64, Box<Thread>>,
     /// The buffers of `replay` that no thread has.
@@ -93,6 +95,7 @@ impl Threads {
             replay: Replay::new(first),
             timeline: Timeline::new(first),
             domains: Vec::new(),
+            gap_label: None,
             threads: BTreeMap::new(),
             free_buffers: Vec::new(),
             buffer_count: 0,
@@ -105,6 +108,9 @@ impl Threads {
 
     pub(super) fn add_label(&mut self, label: LabelInfo) {
         self.domains.push(label.domain);
+        if label.name.as_deref() == Some(EVENTS_LOST) {
+            self.gap_label = Some(label.id.0);
+        }
         self.replay.add_label(label);
     }
 
@@ -226,7 +232,12 @@ impl Threads {
         let (mut played, mut revived) = (0, Vec::new());
         for note in Item::all(&segment.words) {
             match note.note {
-                Some(NoteKind::Open) => revived = self.mend_stack(thread, note, sink),
+                Some(NoteKind::Open) => {
+                    let mut later = Item::all(&segment.words[played..]);
+                    let next = later.find(|item| item.note.is_none());
+                    let resumed = next.map_or(thread.reading.ticks, |record| record.words[1]);
+                    revived = self.mend_stack(thread, note, resumed, sink);
+                }
                 Some(NoteKind::Thread | NoteKind::Clock) => {
                     thread.reading = reading_in(note).unwrap_or(thread.reading);
                 }
@@ -287,10 +298,12 @@ impl Threads {
     }
 
     /// After a gap: ends the ranges that the `Open` note lacks, and returns the records of those that are new.
+    /// Marks among them say which time is unknown, up to the ticks at which the records have `resumed`.
     fn mend_stack(
         &mut self,
         thread: &mut Thread,
         note: Item<'_>,
+        resumed: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Vec<u64> {
         let is_push = |copy: &Item<'_>| RecordKind::of(copy.words[0]) == Some(RecordKind::Push);
@@ -308,16 +321,25 @@ impl Threads {
         self.abandon_pushes(thread, has_ended, sink);
 
         let (known, mut is_new) = (thread.open[beneath..].to_vec(), false);
-        let mut records = Vec::new();
+        let (mut records, mut is_any_open) = (Vec::new(), !thread.open.is_empty());
+        let gap = self.gap_label.map(|it| Record::new(RecordKind::Mark, it));
+        let mark_gap = |is_any_open: bool, ticks, records: &mut Vec<u64>| {
+            if let Some(gap) = gap.filter(|_| is_any_open) {
+                gap.encode(ticks, |word| records.push(word));
+            }
+        };
         for copy in copies() {
             if is_push(&copy) {
                 is_new = !known.contains(&pushed(copy));
                 self.revived += u64::from(is_new);
+                mark_gap(is_new && is_any_open, copy.words[1], &mut records);
+                is_any_open = true;
             }
             if is_new {
                 records.extend(copy.words);
             }
         }
+        mark_gap(is_any_open, resumed, &mut records);
         records
     }
 

@@ -4,6 +4,7 @@ mod csv;
 mod histogram;
 mod json;
 mod length;
+mod overhead;
 mod summarizer;
 mod table;
 mod totals;
@@ -18,6 +19,7 @@ pub use csv::{csv, csv_cell, is_formula};
 pub use histogram::DurationHistogram;
 pub use json::json;
 pub use length::{Length, readable};
+pub use overhead::{is_too_short_to_time, overhead_note};
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
 pub use table::{shortened, table, table_within};
 pub use totals::Totals;
@@ -62,7 +64,11 @@ impl Form {
             Self::Table => {
                 let (process, pid) = (for_terminal(heading.process), heading.pid);
                 let state = if heading.is_final { "" } else { ", so far" };
-                format!("Summary of {process}, pid {pid}{state}\n{}\n", table(rows))
+                let note = overhead_note(rows).map_or(String::new(), |it| format!("Note: {it}\n"));
+                format!(
+                    "Summary of {process}, pid {pid}{state}\n{}\n{note}",
+                    table(rows)
+                )
             }
         }
     }

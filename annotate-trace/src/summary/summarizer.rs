@@ -9,8 +9,8 @@ use super::{Length, SummaryRow, Totals};
 use crate::device::DEVICE_SUFFIX;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
-    DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, SourceLocation, ThreadInfo,
-    TraceEvent,
+    DomainId, EVENTS_LOST, EventId, EventSink, LabelId, LabelInfo, RangeEnd, SourceLocation,
+    ThreadInfo, TraceEvent,
 };
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
@@ -168,6 +168,12 @@ impl EventSink for Summarizer {
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.totals.total = tally.totals.total.saturating_add(length);
         self.add_length(row, length, end);
+    }
+
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        if mark.name() == EVENTS_LOST {
+            grown_to(&mut self.stacks, thread.index).accounted_to = mark.time;
+        }
     }
 
     fn forget_thread(&mut self, thread: &ThreadInfo) {

@@ -38,7 +38,9 @@ pub(crate) fn read_tree(source: &mut Source<'_>, calls: &Calls) -> Result<CallTr
     }
     let mut first = Some(first);
     let second = source.read(|| Ranges::new(Builder::new(calls, first.take().map(Box::new))))?;
-    Ok(second.sink.tree)
+    let mut tree = second.sink.tree;
+    tree.hand_down_self_time();
+    Ok(tree)
 }
 
 /// Where a range lies.
@@ -67,6 +69,8 @@ struct Builder<'a> {
     /// By process, in the first read.
     places_by_process: Vec<HashMap<RangeId, Place>>,
     has_named_parents: bool,
+    /// In the second read, by parent: the latest end of an opaque child.
+    covered_until: HashMap<RangeId, u64>,
     /// In the second read.
     first: Option<Box<Self>>,
 }
@@ -80,7 +84,23 @@ impl<'a> Builder<'a> {
             places: HashMap::default(),
             places_by_process: Vec::new(),
             has_named_parents: false,
+            covered_until: HashMap::default(),
             first,
+        }
+    }
+
+    /// Adds an opaque child's time to what covers its parent, but for what its siblings have covered.
+    fn cover_parent(&mut self, range: &Range, node: NodeId) {
+        if let Some(parent) = range.parent.and_then(RangeId::get)
+            && self.first.is_some()
+            && self.tree[node].is_opaque()
+        {
+            let until = self.covered_until.entry(parent).or_default();
+            let new = range.end().saturating_sub(range.start.max(*until));
+            *until = range.end().max(*until);
+            let parent = self.tree[node].parent;
+            let covered = &mut self.tree.nodes[parent].covered;
+            *covered = covered.saturating_add(new);
         }
     }
 
@@ -125,7 +145,7 @@ impl RangeSink for Builder<'_> {
             None => around.map(|around| around.place).unwrap_or_default(),
         };
         let step = Step {
-            site: range.site.clone(),
+            site: range.site.plain.as_ref().unwrap_or(&range.site).clone(),
             call: self.calls.get(&(self.process, range.begun_by)).copied(),
         };
         let has_future = range.is_poll && (above.node != ROOT || above.below != RangeId::NONE);
@@ -133,6 +153,10 @@ impl RangeSink for Builder<'_> {
             None if has_future => above.node,
             _ => self.tree.child(above.node, &step),
         };
+        match range.is_poll {
+            true => self.tree.nodes[node].has_polls = true,
+            false => self.tree.nodes[node].is_on_no_thread |= range.thread.is_none(),
+        }
         State {
             place: Place { node, ..above },
             is_counted: node != above.node,
@@ -141,9 +165,12 @@ impl RangeSink for Builder<'_> {
 
     fn end(&mut self, range: Range, State { place, is_counted }: State) {
         self.tree.add_self_time(place.node, range.self_time);
+        let lost_time = &mut self.tree.nodes[place.node].lost_time;
+        *lost_time = lost_time.saturating_add(range.lost_time);
         if is_counted {
             self.tree
                 .add_length(place.node, range.length, range.is_poll);
+            self.cover_parent(&range, place.node);
         }
         if self.first.is_none() && range.id != RangeId::NONE {
             self.places.insert(range.id, place);
@@ -155,6 +182,7 @@ impl RangeSink for Builder<'_> {
         if self.first.is_none() {
             self.places_by_process.push(places);
         }
+        self.covered_until.clear();
         self.process += 1;
     }
 }

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::summary::{DurationHistogram, Length, OTHER_NAMES, Totals};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::ranges::Site;
 
 pub(crate) use builder::{Calls, read_all, read_tree};
 
 /// Past either limit, a node's further children share one node, with all that is inside them.
+/// Static names have more room, and each always gets one node.
 const MAX_NODES: usize = 20_000;
 const MAX_DEPTH: usize = 1000;
 
@@ -43,6 +44,13 @@ pub(crate) struct Node {
     ranges: Totals,
     /// The polls whose future is not in the trace.
     polls: Totals,
+    /// Of its time, that whose events were lost.
+    lost_time: u64,
+    /// Of its time, about how much had an [opaque](Self::is_opaque) child open.
+    covered: u64,
+    /// Whether its ranges are start/end ranges.
+    is_on_no_thread: bool,
+    has_polls: bool,
     /// Whether a call that is kept apart is this node or one above it.
     is_in_call: bool,
     /// Whether it stands for all that is past the limits.
@@ -82,6 +90,16 @@ impl Node {
         self.ranges.self_time
     }
 
+    /// Whether nothing tells when its ranges ran, as for a future without `polls`.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.is_on_no_thread && !self.has_polls && !self.step.site.is_device
+    }
+
+    /// The most self time that it can have without counting an opaque child's again.
+    fn uncovered(&self) -> u64 {
+        self.total().saturating_sub(self.covered)
+    }
+
     fn counted(&self) -> &Totals {
         match self.ranges.calls() {
             0 => &self.polls,
@@ -94,6 +112,8 @@ pub(crate) struct CallTree {
     /// A parent comes before its children.
     nodes: Vec<Node>,
     by_step: HashMap<(NodeId, Step), NodeId>,
+    /// The static sites that have a node.
+    static_sites: HashSet<Arc<Site>>,
     /// By [`Step::call`].
     calls: HashMap<usize, NodeId>,
 }
@@ -103,6 +123,7 @@ impl Default for CallTree {
         Self {
             nodes: vec![Node::default()],
             by_step: HashMap::default(),
+            static_sites: HashSet::default(),
             calls: HashMap::default(),
         }
     }
@@ -141,9 +162,41 @@ impl CallTree {
         let children = children
             .filter(|it| !it.step.site.is_device)
             .map(Node::total);
-        self[id]
-            .self_time()
-            .max(children.fold(self[id].total(), u64::saturating_sub))
+        let node = &self[id];
+        let known = node.total().saturating_sub(node.lost_time);
+        let running = match node.covered {
+            0 => node.self_time(),
+            _ => node.self_time().min(node.uncovered()),
+        };
+        running.max(children.fold(known, u64::saturating_sub))
+    }
+
+    /// A future's polls include those of the futures that it awaits. Where those have no ranges for
+    /// their own polls, this hands them the self time that does not fit outside them.
+    fn hand_down_self_time(&mut self) {
+        for id in self.ids() {
+            let node = &self[id];
+            let mut excess = node.self_time().saturating_sub(node.uncovered());
+            if !node.is_on_no_thread || node.covered == 0 || excess == 0 {
+                continue;
+            }
+            let heirs = Vec::from_iter(
+                node.children
+                    .iter()
+                    .copied()
+                    .filter(|&it| self[it].is_opaque()),
+            );
+            let mut totals: u128 = heirs.iter().map(|&it| u128::from(self[it].total())).sum();
+            for heir in heirs {
+                let total = u128::from(self[heir].total());
+                let share = (u128::from(excess) * total)
+                    .checked_div(totals)
+                    .unwrap_or(0) as u64;
+                (excess, totals) = (excess - share, totals - total);
+                self.nodes[id].ranges.self_time -= share;
+                self.add_self_time(heir, share);
+            }
+        }
     }
 
     /// Every node but the root, each before its children, and those with the largest total first.
@@ -189,12 +242,20 @@ impl CallTree {
     pub(crate) fn callers_of(&self, is_wanted: impl Fn(&Site) -> bool) -> Self {
         let mut callers = Self::default();
         for id in self.ids().filter(|&id| is_wanted(&self[id].step.site)) {
+            // A recursion is caused by whoever makes its outermost call, whose time includes the rest.
+            let mut outwards = Vec::from_iter(self.ancestry(id));
+            let is_same = |node: &&Node| node.step.site == self[id].step.site;
+            let depth = outwards.iter().rposition(is_same).unwrap_or(0);
+            let totals = Totals {
+                total: if depth == 0 { self[id].total() } else { 0 },
+                ..self[id].totals()
+            };
             let mut caller = ROOT;
-            for node in self.ancestry(id) {
+            for node in outwards.split_off(depth) {
                 let above = caller;
                 caller = callers.child(above, &node.step);
                 if caller != above {
-                    callers.nodes[caller].ranges.add(&self[id].totals());
+                    callers.nodes[caller].ranges.add(&totals);
                 }
             }
         }
@@ -222,6 +283,10 @@ impl CallTree {
             } else {
                 target.ranges.add(&node.ranges);
                 target.polls.add(&node.polls);
+                target.lost_time = target.lost_time.saturating_add(node.lost_time);
+                target.covered = target.covered.saturating_add(node.covered);
+                target.is_on_no_thread |= node.is_on_no_thread;
+                target.has_polls |= node.has_polls;
             }
             waiting.extend(node.children.iter().rev().map(|&child| (child, own)));
         }
@@ -239,7 +304,12 @@ impl CallTree {
         } else {
             MAX_NODES
         };
+        let has_room_for_static = self.nodes.len() < 4 * MAX_NODES && above.depth < MAX_DEPTH;
+        let is_first = || !self.static_sites.contains(&step.site);
         match step.call {
+            None if step.site.is_static && (has_room_for_static || is_first()) => {
+                self.add_node(parent, step.clone())
+            }
             None if above.is_shared => parent,
             None if self.nodes.len() > room || above.depth >= MAX_DEPTH => {
                 self.shared_child(parent, step.site.is_device)
@@ -268,6 +338,9 @@ impl CallTree {
     fn add_node(&mut self, parent: NodeId, step: Step) -> NodeId {
         let id = self.nodes.len();
         self.by_step.insert((parent, step.clone()), id);
+        if step.site.is_static {
+            self.static_sites.insert(Arc::clone(&step.site));
+        }
         self.calls.extend(step.call.map(|call| (call, id)));
         self.nodes[parent].children.push(id);
         self.nodes.push(Node {

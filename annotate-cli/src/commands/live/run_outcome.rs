@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use annotate_trace::summary::table;
+use annotate_trace::summary::{overhead_note, table};
 use annotate_trace::text::for_terminal;
 use anyhow::Result;
 
@@ -85,11 +85,13 @@ fn print_summary(processes: usize, one: &Process, mut total: Total) {
         1 => format!("{}, pid {}", one.info.title, one.info.pid),
         _ => count(processes, "process"),
     };
-    let (note, table) = (total.note.take(), table(&sorted_rows(&total.into_sums())));
+    let (note, rows) = (total.note.take(), sorted_rows(&total.into_sums()));
+    let table = table(&rows);
     // In one piece, so that the summaries of several ranks do not mix.
     let text = format!("Summary of {}\n{table}\n", for_terminal(&subject));
     let _ = io::stderr().write_all(text.as_bytes());
-    note.into_iter().for_each(present::message);
+    let notes = note.into_iter().chain(overhead_note(&rows));
+    notes.for_each(present::message);
 }
 
 fn tell_of_nothing(notes: Vec<String>, has_met_library: bool) {

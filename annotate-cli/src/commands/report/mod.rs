@@ -3,10 +3,9 @@
 mod spread;
 mod tree;
 
-use std::time::Duration;
-
-use annotate_trace::summary::table_within;
+use annotate_trace::summary::{SummaryRow, is_too_short_to_time, overhead_note, table_within};
 use anyhow::Result;
+use serde_json::json;
 
 use super::rows::{summary_cells, summary_columns};
 use super::{FormatArgument, SourceArguments};
@@ -15,11 +14,6 @@ use crate::present::{Answer, BOLD, Records, Table, terminal_width};
 use crate::source::Sources;
 
 pub(super) use tree::print as print_tree;
-
-/// Recording takes a tenth of this or more, so the times of shorter ranges say much about the recorder.
-const SHORTEST_TO_TIME: Duration = Duration::from_nanos(200);
-/// Fewer calls cost too little to matter.
-const CALLS_THAT_MATTER: u64 = 1000;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,8 +72,12 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
                 .to_owned(),
         );
     }
-    notes.extend(sites_too_short_to_time(&sums));
-    let rows = sorted_rows(&sums);
+    let (rows, too_short) = (sorted_rows(&sums), sites_too_short_to_time(&sums));
+    notes.extend(overhead_note(&rows));
+    notes.extend(notes_on_short_sites(&too_short));
+    let too_short = too_short.iter().map(|(row, place)| {
+        json!({"domain": row.domain, "name": row.name, "file": place, "line": row.line, "calls": row.calls})
+    });
     let table = || {
         let (shown, rest) = Table::room_for(rows.len());
         let table = table_within(terminal_width(), &rows[..shown]) + "\n";
@@ -95,27 +93,36 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
         table: &table,
         records: &records,
         // Saved, it is a summary, whose totals `diff` must not take for those of a whole run.
-        members: vec![("final", summaries.iter().all(|it| it.is_whole).into())],
+        members: vec![
+            ("final", summaries.iter().all(|it| it.is_whole).into()),
+            ("too_short", too_short.collect()),
+        ],
         notes: &notes,
     })
 }
 
-fn sites_too_short_to_time(sums: &[Sum]) -> Vec<String> {
+/// Each with its file, or else its module. Those with the most calls come first.
+fn sites_too_short_to_time(sums: &[Sum]) -> Vec<(SummaryRow, String)> {
+    let sites = sums.iter().filter_map(|sum| {
+        let row = sum.row().filter(is_too_short_to_time)?;
+        let place = sum.file().unwrap_or(&row.module).to_owned();
+        Some((row, place))
+    });
+    let mut sites = Vec::from_iter(sites);
+    sites.sort_by_key(|(row, _)| std::cmp::Reverse(row.calls));
+    sites
+}
+
+fn notes_on_short_sites(sites: &[(SummaryRow, String)]) -> impl Iterator<Item = String> {
     const MOST_NOTES: usize = 5;
-    let rows = sums.iter().filter_map(|sum| Some((sum.row()?, sum.file())));
-    let mut short = Vec::from_iter(rows.filter(|(row, _)| {
-        row.line > 0 && row.calls >= CALLS_THAT_MATTER && row.p50 < SHORTEST_TO_TIME
-    }));
-    short.sort_by_key(|(row, _)| std::cmp::Reverse(row.calls));
-    let more = short.len().checked_sub(MOST_NOTES).filter(|&more| more > 0);
-    let notes = short.iter().take(MOST_NOTES).map(|(row, file)| {
-        let (place, median) = (file.unwrap_or(&row.module), row.p50.as_nanos());
+    let notes = sites.iter().take(MOST_NOTES).map(|(row, place)| {
         format!(
-            "{place}:{}: {} is too short to time, at {median} ns in each of {} calls; annotate its caller instead",
-            row.line, row.name, row.calls
+            "{place}:{}: {} is too short to time, at {} ns in each of {} calls; annotate its caller instead",
+            row.line, row.name, row.p50.as_nanos(), row.calls
         )
     });
-    notes
-        .chain(more.map(|more| format!("{more} more sites are too short to time")))
-        .collect()
+    let more = sites.len().checked_sub(MOST_NOTES).filter(|&more| more > 0);
+    notes.chain(more.map(|more| {
+        format!("{more} more sites are too short to time; `too_short` in --format json has all")
+    }))
 }

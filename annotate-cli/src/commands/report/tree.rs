@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, readable};
+use annotate_trace::summary::{POLL_SUFFIX, SummaryRow};
 use anyhow::Result;
 
 use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
 use crate::analysis::names;
+use crate::analysis::row_identity::plain_name;
 use crate::commands::FormatArgument;
 use crate::commands::rows::{summary_cells, summary_columns};
-use crate::present::{Align, Answer, PLAIN, Records, Table, branches, headline, time};
+use crate::present::{Align, Answer, PLAIN, Records, Table, branches, time};
 use crate::source::Sources;
 
 pub(in crate::commands) fn print(
@@ -22,6 +23,7 @@ pub(in crate::commands) fn print(
     if let Some(pattern) = callers_of {
         // Polls are folded into their future.
         let pattern = pattern.strip_suffix(POLL_SUFFIX).unwrap_or(pattern);
+        let pattern = &*plain_name(pattern);
         let callers = tree.callers_of(|site| names::matches(pattern, &site.name));
         if callers.ids().next().is_none() {
             return Err(names::no_match(
@@ -49,11 +51,11 @@ pub(in crate::commands) fn print(
     };
     let table = || match callers_of {
         _ if rows.is_empty() => "No ranges were recorded.\n".to_owned(),
-        Some(_) => costliest_caller(&tree) + &table(&tree, &rows, "name, and its callers"),
+        Some(_) => table(&tree, &rows, "name, and its callers"),
         None => table(&tree, &rows, "name"),
     };
     format.print(Answer {
-        headline: None,
+        headline: callers_of.and_then(|_| costliest_caller(&tree)),
         table: &table,
         records: &records,
         members: Vec::new(),
@@ -62,7 +64,7 @@ pub(in crate::commands) fn print(
 }
 
 /// `callers` is a tree that is upside down.
-fn costliest_caller(callers: &CallTree) -> String {
+fn costliest_caller(callers: &CallTree) -> Option<String> {
     let largest = |id: NodeId| {
         callers[id]
             .children
@@ -70,20 +72,17 @@ fn costliest_caller(callers: &CallTree) -> String {
             .copied()
             .max_by_key(|&child| callers[child].total())
     };
-    let Some((callee, caller)) =
-        largest(ROOT).and_then(|callee| Some((&callers[callee], &callers[largest(callee)?])))
-    else {
-        return String::new();
-    };
+    let callee = largest(ROOT)?;
+    let (callee, caller) = (&callers[callee], &callers[largest(callee)?]);
     let called = callee.children.iter().map(|&child| callers[child].total());
     let from_top = called.fold(callee.total(), u64::saturating_sub);
     if from_top > caller.total() {
         let (name, time) = (&callee.step.site.name, time(from_top));
-        return headline(format_args!(
+        return Some(format!(
             "Most of the time in {name}, {time}, is in calls that have no annotated caller."
-        )) + "\n";
+        ));
     }
-    headline(format_args!(
+    Some(format!(
         "{} causes {:.0}% of the time in {}: {} in {} of its {} calls.",
         caller.step.site.name,
         100.0 * caller.total() as f64 / callee.total().max(1) as f64,
@@ -91,7 +90,7 @@ fn costliest_caller(callers: &CallTree) -> String {
         time(caller.total()),
         caller.calls(),
         callee.calls(),
-    )) + "\n"
+    ))
 }
 
 fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> String {
@@ -110,7 +109,8 @@ fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> Strin
         rows.iter().map(|(id, _)| tree[*id].depth - 1),
     ));
     for ((_, row), branch) in rows.into_iter().zip(branches) {
-        let times = [row.total, row.self_time, row.mean, row.p99].map(readable);
+        let [total, self_time, mean, _, p99, _] = row.lengths();
+        let times = [total, self_time, mean, p99].map(|it| it.to_string());
         let texts = [
             branch + &row.name,
             row.domain.clone(),

@@ -1,6 +1,5 @@
 //! What `top` draws, and what its keys do.
 
-use annotate_trace::summary::readable;
 use annotate_trace::text::for_terminal;
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -14,7 +13,7 @@ use super::rows::{CALLS, COLUMNS, FIRST_TIME, Rows, View};
 use crate::present::{branches, time};
 
 const KEYS: &str = "←→ sort   ↑↓ scroll   / filter   t tree   space pause   q quit";
-/// Room for a time, such as `12.3 ms`.
+/// Room for a time, such as `12.3 ms`, without the sign of a bound.
 const TIME_WIDTH: u16 = 7;
 const MOST_DOMAIN_WIDTH: usize = 16;
 const MOST_NOTES: usize = 2;
@@ -136,7 +135,11 @@ impl Screen {
         let body = shown.map(|((_, row), branch)| {
             let name = branch + &for_terminal(&row.name);
             let texts = [name, for_terminal(&row.domain), row.calls.to_string()];
-            Row::new(aligned(texts.into_iter().chain(row.times().map(readable))))
+            Row::new(aligned(
+                texts
+                    .into_iter()
+                    .chain(row.lengths().map(|it| it.to_string())),
+            ))
         });
         let headings = aligned(COLUMNS.map(str::to_owned)).enumerate();
         let heading = Row::new(headings.map(|(at, line)| match at == self.view.sorted_by {
@@ -153,9 +156,9 @@ impl Screen {
             Constraint::Length(domains.fold(COLUMNS[1].len(), usize::max) as u16),
             Constraint::Length(calls.fold(COLUMNS[CALLS].len(), usize::max) as u16),
         ];
-        let times = COLUMNS[FIRST_TIME..]
-            .iter()
-            .map(|_| Constraint::Length(TIME_WIDTH));
+        let has_bound = |at: usize| rows.iter().any(|(_, row)| row.lengths()[at].is_bound);
+        let times = (0..COLUMNS.len() - FIRST_TIME)
+            .map(|at| Constraint::Length(TIME_WIDTH + 2 * u16::from(has_bound(at))));
         let spacing = if area.width >= 100 { 2 } else { 1 };
         let table = Table::new(body, widths.into_iter().chain(times)).column_spacing(spacing);
         frame.render_widget(table.header(heading.bold()), area);

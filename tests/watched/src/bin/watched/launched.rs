@@ -21,6 +21,8 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("starts", starts),
     ("brief", brief),
     ("names", names),
+    ("items", items),
+    ("serve-and-abort", serve_and_abort),
     ("lock-and-exec", lock_and_exec),
     ("lock-memory", lock_memory),
     ("take-addresses", take_addresses),
@@ -115,6 +117,26 @@ fn names() {
     for number in (argument::<u32>(1)..).take(argument(2)) {
         scope!(format_args!("{number}") => ());
     }
+}
+
+/// `items COUNT`: so many names with a range inside each, and then one more static range.
+fn items() {
+    for item in 0..argument::<u32>(1) {
+        scope!(format_args!("item {item}") => scope!("parse" => ()));
+    }
+    scope!("finish" => scope!("save" => ()));
+}
+
+/// The outer ranges do nothing but call the inner ones.
+fn serve_and_abort() {
+    scope!("serve");
+    scope!("connection");
+    for _ in 0..100 {
+        scope!("work");
+        thread::sleep(std::time::Duration::from_millis(5));
+        ticks(1000);
+    }
+    process::abort();
 }
 
 /// `lock-and-exec COMMAND...`: it takes a lock on the file `lock` that no child inherits.

@@ -20,14 +20,12 @@ pub(super) fn close_inherited() {
     for number in entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok()) {
         // SAFETY: it only reads the descriptor's flags.
         let is_inherited = unsafe { libc::fcntl(number, libc::F_GETFD) } == 0;
-        match (number, &null) {
+        if let (libc::STDIN_FILENO | libc::STDOUT_FILENO, Ok(null)) = (number, &null) {
             // SAFETY: the number stays open, so that no file of ours gets it.
-            (libc::STDIN_FILENO | libc::STDOUT_FILENO, Ok(null)) => {
-                _ = unsafe { libc::dup2(null.as_raw_fd(), number) }
-            }
+            unsafe { libc::dup2(null.as_raw_fd(), number) };
+        } else if number > libc::STDERR_FILENO && is_inherited {
             // SAFETY: all of our own have `FD_CLOEXEC`, so nothing here owns this one.
-            (3.., _) if is_inherited => _ = unsafe { libc::close(number) },
-            _ => {}
+            unsafe { libc::close(number) };
         }
     }
 }

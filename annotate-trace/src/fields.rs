@@ -75,6 +75,18 @@ impl FieldBytes for Vec<u8> {
     }
 }
 
+impl Fields {
+    /// For storing the list.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// From what [`bytes`](Self::bytes) gave.
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+}
+
 /// Whether a format uses the name for something of its own, so that no field may have it.
 pub fn is_reserved(name: &str) -> bool {
     matches!(name, "payload" | "category" | "source" | "unfinished")

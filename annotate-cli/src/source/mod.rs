@@ -4,12 +4,15 @@
 //! file ──▶ padding ──▶ parts ──▶ (gzip ──▶ parts) ──▶ protobuf or json ──▶ events ──▶ selection ──▶ sink
 //! flight file or process ──▶ pools ──────────────────────────────────────────────▶ selection ──▶ sink
 //! ```
+//!
+//! A process that lies in several files passes through `joining` before the selection.
 
 mod arguments;
 mod content;
 mod events;
 mod files;
 mod input;
+mod joining;
 mod json;
 mod labels;
 mod limits;
@@ -41,6 +44,7 @@ use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
 use self::files::SourceFile;
+use self::joining::Joins;
 use self::labels::OldFutures;
 use self::notes::Notes;
 use self::refusal::NoTrace;
@@ -61,6 +65,8 @@ pub(crate) struct Sources {
     takes_summaries: bool,
     /// What `--from` and `--to` count from.
     window_start: u64,
+    /// From the time that every file has been read.
+    joins: OnceLock<Joins>,
 }
 
 struct KnownFile {
@@ -104,11 +110,11 @@ impl Sources {
     /// What this command has recorded.
     #[cfg(target_os = "linux")]
     pub(crate) fn of_logs(logs: Vec<ProcessLog>, selection: &Selection) -> Result<Self> {
-        Self::new(
-            logs.into_iter().map(SourceFile::of_log).collect(),
-            selection,
-            false,
-        )
+        let files = logs.into_iter().map(SourceFile::of_log);
+        let sources = Self::new(files.collect(), selection, false)?;
+        // Each log is a whole process.
+        sources.joins.get_or_init(Joins::default);
+        Ok(sources)
     }
 
     fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Result<Self> {
@@ -122,6 +128,7 @@ impl Sources {
             selection: selection.clone(),
             takes_summaries,
             window_start: 0,
+            joins: OnceLock::new(),
         };
         if selection.has_window() {
             sources.survey()?;
@@ -140,23 +147,40 @@ impl Sources {
 
     /// Reads every file that has not been read, to learn its processes and their times.
     pub(crate) fn survey(&self) -> Result<()> {
-        self.map(|source| match self.files[source.index].contents.get() {
-            Some(_) => Ok(()),
-            None => source.read(|| Discard).map(drop),
-        })?;
+        let progress = self.progress();
+        let is_unread = |&index: &usize| self.files[index].contents.get().is_none();
+        let unread = Vec::from_iter((0..self.files.len()).filter(is_unread));
+        self.answer_for(&unread, &progress, |source| source.read(|| Discard))?;
+        self.check()?;
+        if self.joins.get().is_none() {
+            let read =
+                |index, sink: &mut dyn TraceSink| self.source(index, &progress).read_own(sink);
+            let joins = Joins::find(self.contents(), read)?;
+            self.joins.get_or_init(|| joins);
+        }
         Ok(())
     }
 
-    /// Calls `answer` for each file, on all cores.
+    /// Calls `answer` for each file, on all cores. A process that lies in several files is read with one of them.
+    ///
+    /// Only reading tells which those are. So unless the files have been read before, `answer` may be
+    /// called a second time, and its first result dropped.
     pub(crate) fn map<T: Send>(
         &self,
         answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let mut answers = Vec::new();
-        self.map_in_batches(usize::MAX, answer, |one| {
-            answers.push(one);
-            Ok(())
-        })?;
+        let (all, was_joined) = (
+            Vec::from_iter(0..self.files.len()),
+            self.joins.get().is_some(),
+        );
+        let mut answers = self.answer_for(&all, &self.progress(), &answer)?;
+        if !was_joined {
+            self.survey()?;
+            let changed = Vec::from_iter(all.into_iter().filter(|&it| self.joins_of(it).is_some()));
+            let again = self.answer_for(&changed, &self.progress(), &answer)?;
+            (changed.into_iter().zip(again)).for_each(|(index, it)| answers[index] = it);
+        }
+        self.check()?;
         Ok(answers)
     }
 
@@ -164,43 +188,68 @@ impl Sources {
     pub(crate) fn for_each<T: Send>(
         &self,
         answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
-        take: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        self.map_in_batches((4 * rayon::current_num_threads()).min(256), answer, take)
-    }
-
-    fn map_in_batches<T: Send>(
-        &self,
-        batch: usize,
-        answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
         mut take: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let progress = Progress::new(self.files.iter().map(|known| known.file.size).sum());
-        let answer_for = |&index: &usize| {
-            let mut source = Source {
-                index,
-                sources: self,
-                progress: &progress,
-                has_been_read: false,
-            };
-            answer(&mut source)
-        };
+        let batch = (4 * rayon::current_num_threads()).min(256);
+        if self.files.len() <= batch {
+            return self.map(answer)?.into_iter().try_for_each(take);
+        }
+        // What has been taken cannot be taken back.
+        if self.joins.get().is_none() {
+            self.survey()?;
+        }
+        let progress = self.progress();
         for indexes in Vec::from_iter(0..self.files.len()).chunks(batch) {
-            let answers: Result<Vec<T>> =
-                indexes.par_iter().with_max_len(1).map(answer_for).collect();
-            answers?.into_iter().try_for_each(&mut take)?;
+            let answers = self.answer_for(indexes, &progress, &answer)?;
+            answers.into_iter().try_for_each(&mut take)?;
         }
         self.check()
     }
 
-    /// The processes of the files that have been read, each with its file's index.
+    fn answer_for<T: Send>(
+        &self,
+        indexes: &[usize],
+        progress: &Progress,
+        answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let indexes = indexes.par_iter().with_max_len(1);
+        (indexes.map(|&index| answer(&mut self.source(index, progress)))).collect()
+    }
+
+    fn source<'a>(&'a self, index: usize, progress: &'a Progress) -> Source<'a> {
+        Source {
+            index,
+            sources: self,
+            progress,
+            has_been_read: false,
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        Progress::new(self.files.iter().map(|known| known.file.size).sum())
+    }
+
+    /// `None` if the file gives just what it holds.
+    fn joins_of(&self, index: usize) -> Option<&Joins> {
+        self.joins.get().filter(|joins| joins.changes(index))
+    }
+
+    /// The processes of the files that have been read, each with the index of the file that gives it.
     pub(crate) fn processes(&self) -> impl Iterator<Item = (usize, &Process, &Extent)> {
-        let files = self.contents();
-        files.flat_map(|(index, it)| {
-            it.processes
-                .iter()
-                .map(move |(process, extent)| (index, process, extent))
+        (0..self.files.len()).flat_map(|index| {
+            (self.processes_of(index)).map(move |(process, extent)| (index, process, extent))
         })
+    }
+
+    fn processes_of(&self, index: usize) -> impl Iterator<Item = (&Process, &Extent)> {
+        let contents = self.files[index].contents.get().and_then(Option::as_ref);
+        let parts = contents.into_iter().flat_map(|it| &it.processes);
+        parts
+            .enumerate()
+            .filter_map(move |(place, part)| match self.joins.get() {
+                Some(joins) => joins.process((index, place), part),
+                None => Some((&part.0, &part.1)),
+            })
     }
 
     /// The saved summaries among the files that have been read, each with its file's index.
@@ -259,12 +308,16 @@ impl Sources {
             if contents.has_nameless_trace {
                 notes.add("a trace was cut short before its first event", name.clone());
             }
-            for (process, extent) in &contents.processes {
+            for (place, (process, extent)) in contents.processes.iter().enumerate() {
                 let subject = match contents.processes.len() {
                     1 => name.clone(),
                     _ => format!("{} in {name}", process.label()),
                 };
                 notes.add_those_of(extent, &subject);
+                let joins = self.joins.get().into_iter();
+                for (text, whole) in joins.flat_map(|it| it.notes((index, place))) {
+                    notes.add(text, whole.map_or_else(|| subject.clone(), Process::label));
+                }
             }
         }
         let traced = self.contents().flat_map(|(_, contents)| &contents.domains);
@@ -273,26 +326,8 @@ impl Sources {
             .flat_map(|(_, it)| it.rows.iter().map(|row| &row.domain));
         notes
             .into_lines()
-            .chain(self.note_on_overlap())
             .chain(self.selection.complaints(traced.chain(saved)))
             .collect()
-    }
-
-    /// Two copies of the library in a process write a file each, and so both are read. But one may
-    /// also be made from the other.
-    fn note_on_overlap(&self) -> Option<String> {
-        let mut latest_ends = HashMap::new();
-        let mut traces = Vec::from_iter(
-            self.processes()
-                .filter_map(|(index, it, extent)| Some((extent.times?, index, it))),
-        );
-        traces.sort_by_key(|&(times, ..)| times);
-        traces.into_iter().find_map(|((first, last), index, process)| {
-            let key = (process.info.pid, &process.info.title, &process.info.identity);
-            let (_, other) = latest_ends.insert(key, (last, index)).filter(|&(end, _)| first < end)?;
-            let (name, other, process) = (self.name(index), self.name(other), process.label());
-            Some(format!("{other} and {name} both have {process} at one time: ranges that are in both count twice"))
-        })
     }
 
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
@@ -313,7 +348,9 @@ impl Sources {
             bail!("{}: there is no trace to read", some_of(&names));
         }
         let mut seen = HashMap::new();
-        for (index, process, extent) in self.processes().filter(|(.., extent)| extent.events > 0) {
+        let parts = (self.contents())
+            .flat_map(|(index, it)| it.processes.iter().map(move |it| (index, it)));
+        for (index, (process, extent)) in parts.filter(|(_, (_, extent))| extent.events > 0) {
             let key = (
                 process.info.pid,
                 &process.info.title,
@@ -333,14 +370,14 @@ impl Source<'_> {
     /// Gives the file's events to a new sink, and returns that.
     pub(crate) fn read<S: TraceSink>(&mut self, mut new_sink: impl FnMut() -> S) -> Result<S> {
         let known = &self.sources.files[self.index];
-        let mut old_futures = match known.contents.get() {
-            Some(None) => return Ok(new_sink()),
-            Some(Some(contents)) => contents.old_futures.clone(),
-            None => OldFutures::new(),
-        };
+        if known.contents.get().is_some() {
+            let mut sink = new_sink();
+            return self.read_again(&mut sink).map(|()| sink);
+        }
+        let mut old_futures = OldFutures::new();
         loop {
             let mut sink = new_sink();
-            let contents = self.read_into(&mut sink, old_futures);
+            let contents = self.select(&mut sink, |this, sink| this.read_into(sink, old_futures));
             match contents.with_context(|| self.sources.name(self.index))? {
                 Some(contents) if contents.has_misread_polls => old_futures = contents.old_futures,
                 contents => {
@@ -354,6 +391,24 @@ impl Source<'_> {
     /// The same for a file that needs only one sink: one that has been read before, or is
     /// [flat](Self::flat_processes).
     pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
+        self.select(sink, |this, sink| match this.sources.joins_of(this.index) {
+            Some(joins) => joins.read(this.index, sink, |sink| this.read_own(sink)),
+            None => this.read_own(sink),
+        })
+    }
+
+    /// Has `read` give events, of which `sink` gets those that are selected.
+    fn select<T>(
+        &mut self,
+        sink: &mut dyn TraceSink,
+        read: impl FnOnce(&mut Self, &mut dyn TraceSink) -> T,
+    ) -> T {
+        let mut selector = Selector::new(&self.sources.selection, self.sources.window_start);
+        selector.before(sink, |sink| read(self, sink))
+    }
+
+    /// All that the file itself holds.
+    fn read_own(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
         let known = &self.sources.files[self.index];
         let old_futures = match known.contents.get() {
             Some(None) => return Ok(()),
@@ -369,15 +424,17 @@ impl Source<'_> {
     /// Its processes, each with a time that no event comes before, if it is known without a read
     /// that no range has a parent.
     pub(crate) fn flat_processes(&self) -> Option<Vec<(Process, u64)>> {
-        let logs = self.sources.files[self.index].file.logs.as_ref()?.iter();
+        let logs = self.sources.files[self.index].file.logs.as_ref();
+        let logs = logs
+            .filter(|_| self.sources.joins_of(self.index).is_none())?
+            .iter();
         logs.map(|log| Some((log.process.clone(), log.start_if_flat()?)))
             .collect()
     }
 
     /// Its processes, once it has been read.
-    pub(crate) fn processes(&self) -> &[(Process, Extent)] {
-        let contents = self.sources.files[self.index].contents.get();
-        (contents.and_then(Option::as_ref)).map_or(&[], |it| &it.processes)
+    pub(crate) fn processes(&self) -> impl Iterator<Item = (&Process, &Extent)> {
+        self.sources.processes_of(self.index)
     }
 
     /// `None` if the file is passed over.
@@ -386,28 +443,21 @@ impl Source<'_> {
         sink: &mut dyn TraceSink,
         old_futures: OldFutures,
     ) -> Result<Option<Contents>> {
-        let Sources {
-            selection,
-            window_start,
-            ..
-        } = self.sources;
         let file = &self.sources.files[self.index].file;
         if std::mem::replace(&mut self.has_been_read, true) {
             self.progress.lengthen(file.size);
         }
-        let (result, contents) = Selector::new(selection, *window_start).before(sink, |sink| {
-            let contents = Contents {
-                old_futures,
-                ..Contents::default()
-            };
-            let mut to = Destination { sink, contents };
-            let result = match &file.logs {
-                Some(logs) => logs.iter().try_for_each(|log| Ok(log.read(&mut to)?)),
-                None => (file.open().map_err(Into::into))
-                    .and_then(|file| content::read(&mut self.progress.watch(file), &mut to)),
-            };
-            (result, to.contents)
-        });
+        let contents = Contents {
+            old_futures,
+            ..Contents::default()
+        };
+        let mut to = Destination { sink, contents };
+        let result = match &file.logs {
+            Some(logs) => logs.iter().try_for_each(|log| Ok(log.read(&mut to)?)),
+            None => (file.open().map_err(Into::into))
+                .and_then(|file| content::read(&mut self.progress.watch(file), &mut to)),
+        };
+        let contents = to.contents;
         let must_be_trace = !file.is_from_folder
             || !contents.processes.is_empty()
             || (file.size > 0 && FileKind::of(&file.path) == Some(FileKind::Protobuf));

@@ -49,6 +49,23 @@ impl Process {
         rest.split([' ', ')']).next()?.parse().ok()
     }
 
+    /// Takes what it lacks from another file's word on the same process.
+    pub(super) fn learn_from(&mut self, other: &Self) {
+        if self.info.host.is_empty() {
+            self.info.host.clone_from(&other.info.host);
+        }
+        // The file that covers most of its life counts.
+        if !other.info.identity.is_empty()
+            && (self.recording == Recording::Excerpt
+                || matches!(other.recording, Recording::Launched(_)))
+        {
+            self.recording = other.recording;
+        }
+        if let (None, Some(rank)) = (self.rank(), other.rank()) {
+            self.info.title += &format!(" (rank {rank})");
+        }
+    }
+
     /// Its title and its id, as viewers show them.
     pub(crate) fn label(&self) -> String {
         match self.info.pid {
@@ -102,6 +119,22 @@ impl Extent {
                 .any(|it| words(&it(0).to_string()) == words(note))
         };
         self.is_cut_short || self.left_out.iter().any(is_loss)
+    }
+
+    /// Takes in another part of the process, with `shift` added to its times.
+    pub(super) fn add(&mut self, other: &Self, shift: i64) {
+        if let Some((first, last)) = other.times {
+            let [first, last] = [first, last].map(|it| it.saturating_add_signed(shift));
+            let own = self.times.unwrap_or((first, last));
+            self.times = Some((own.0.min(first), own.1.max(last)));
+        }
+        self.events += other.events;
+        self.is_cut_short |= other.is_cut_short;
+        for note in &other.left_out {
+            if !self.left_out.contains(note) {
+                self.left_out.push(note.clone());
+            }
+        }
     }
 }
 

@@ -256,9 +256,12 @@ fn a_run_that_is_named_twice_is_not_counted_twice_in_silence() {
     assert_eq!(outcome.one_message(&["own.csv: passed over"]).stdout, alone);
     std::os::unix::fs::symlink("nowhere", folder.join("job/link")).unwrap();
     folder.answer("convert job --from 5us -o job/part.json");
-    let notes = folder.run("report job").stderr;
+    let outcome = folder.run("report job --format csv");
+    assert_eq!(outcome.stdout, alone);
     assert!(
-        notes.contains("job/0 and job/part.json both have app (rank 0 on node) 200 at one time"),
-        "{notes}"
+        outcome
+            .stderr
+            .contains("200: 25 ranges that another of its files has too"),
+        "{outcome}"
     );
 }

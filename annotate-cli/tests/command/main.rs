@@ -10,6 +10,7 @@ mod examples;
 mod folder;
 mod foreign;
 mod inputs;
+mod joining;
 mod report;
 mod saved_summaries;
 mod slowest;

@@ -82,7 +82,7 @@ fn plan(source: &mut Source<'_>) -> Result<Vec<Plan>> {
         return Ok(plans.collect());
     }
     let planner = source.read(|| Ranges::new(Planner::default()))?.sink;
-    let processes = source.processes().iter().zip(planner.layouts);
+    let processes = source.processes().zip(planner.layouts);
     let plans = processes.map(|((process, extent), layout)| Plan {
         process: process.clone(),
         first: extent.times.map(|(first, _)| first),

@@ -14,15 +14,15 @@ use foldhash::{HashMap, HashSet};
 use super::catalog::Catalog;
 use crate::source::limits::DEPTH;
 
-/// A copy's number goes above this many bits of its ids.
-const ID_BITS: u32 = 40;
 /// The ids of the splits and parents that are made here lie above the copies', and below those of thread lanes.
 const FIRST_OWN_ID: u64 = 1 << 51;
 
 #[derive(Clone)]
-pub(super) struct Merge {
+pub(in crate::source) struct Merge {
     /// It is added to all times.
     wall_offset: u64,
+    /// A copy's number goes above this many bits of its ids.
+    id_bits: u32,
     pub(super) catalog: Catalog,
     /// By index. The first stands for no thread, as in a file, which does not say which began a start/end range.
     lanes: Vec<Lane>,
@@ -85,6 +85,7 @@ impl Merge {
         no_thread.info.serial = 1;
         Self {
             wall_offset,
+            id_bits: 40,
             catalog: Catalog::default(),
             lanes: vec![no_thread],
             free_lanes: Vec::new(),
@@ -99,8 +100,37 @@ impl Merge {
         }
     }
 
+    /// For files in the place of copies. They are on the wall clock, and their ids may be a merge's.
+    pub(in crate::source) fn of_files() -> Self {
+        Self {
+            id_bits: 45,
+            next_id: FIRST_OWN_ID + (1 << 44),
+            by_tid: HashMap::from_iter([(Self::no_thread().tid, 0)]),
+            ..Self::new(0)
+        }
+    }
+
+    /// The thread of a file's start/end ranges and samples. Its index is 0.
+    pub(in crate::source) fn no_thread() -> ThreadInfo {
+        ThreadInfo {
+            tid: u64::MAX,
+            ..ThreadInfo::default()
+        }
+    }
+
+    /// An id for a range of `copy` that has none.
+    pub(in crate::source) fn new_id_of(&mut self, copy: usize) -> RangeId {
+        self.next_id += 1;
+        self.id_for(copy, 0, RangeId(self.next_id - 1))
+    }
+
+    /// The id by which `copy` names a range of `owner`.
+    pub(in crate::source) fn id_for(&self, copy: usize, owner: usize, id: RangeId) -> RangeId {
+        RangeId(id.0 ^ ((copy ^ owner) as u64) << self.id_bits)
+    }
+
     /// Takes one copy's events for `sink`. Those of a thread must come in their order over all copies.
-    pub(super) fn of_copy<'a>(
+    pub(in crate::source) fn of_copy<'a>(
         &'a mut self,
         copy: usize,
         sink: &'a mut dyn EventSink,
@@ -195,7 +225,7 @@ impl Joined<'_> {
     fn translate<'d>(&self, details: Option<&'d Details>) -> Option<Cow<'d, Details>> {
         let mut details = Cow::Borrowed(details?);
         if self.copy > 0 {
-            let unique = |id: u64| id ^ (self.copy as u64) << ID_BITS;
+            let unique = |id: u64| id ^ (self.copy as u64) << self.merge.id_bits;
             let of_range = |id: RangeId| id.get().map_or(id, |id| RangeId(unique(id.0)));
             let details = details.to_mut();
             details.range_id = of_range(details.range_id);
@@ -434,7 +464,10 @@ impl EventSink for Joined<'_> {
         let (lane, merge) = (self.lane_of(thread), &mut *self.merge);
         let sample = TraceEvent {
             id: merge.new_event(),
-            time: merge.advance(lane, sample.time),
+            time: match lane {
+                0 => merge.on_wall_clock(sample.time),
+                _ => merge.advance(lane, sample.time),
+            },
             label: merge.catalog.translate(self.copy, sample.label),
             ..*sample
         };

@@ -29,7 +29,7 @@ struct Files {
 
 /// Words in a spool. A file's space is freed once none of its words are wanted.
 #[derive(Clone)]
-pub(super) struct Stored {
+pub(in crate::source) struct Stored {
     file: Arc<SpoolFile>,
     offset: u64,
     words: usize,
@@ -64,6 +64,11 @@ impl Spool {
         files.failure.is_none().then_some(())?;
         let stored = files.append(words);
         stored.map_err(|error| files.failure = Some(error)).ok()
+    }
+
+    /// For what is of no use unless all of it is stored.
+    pub(in crate::source) fn try_store(&self, words: &[u64]) -> io::Result<Stored> {
+        lock(&self.0).append(words)
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -121,7 +126,7 @@ impl Files {
 
 impl Stored {
     /// In place of what `words` holds.
-    pub(super) fn load(&self, words: &mut Vec<u64>) -> io::Result<()> {
+    pub(in crate::source) fn load(&self, words: &mut Vec<u64>) -> io::Result<()> {
         words.resize(self.words, 0);
         let mut file = lock(&self.file);
         file.seek(SeekFrom::Start(self.offset))?;

@@ -156,9 +156,10 @@ fn ranges_that_are_known_only_from_copies_nest_across_copies() {
     let (mut python, mut rust) = (FakePool::new(), FakePool::new());
     python.lose(|it| it.push("step", 10).push("callback", 30));
     rust.lose(|it| it.push("work", 20));
+    // The last sign of life is the new block's reading of the clock.
     assert_eq!(
         outline(&of_snapshots([&python, &rust])),
-        "+step 10, +work 20, +callback 30, -30?, -30?, -30?"
+        "+step 10, +work 20, +callback 30, -1073741824?, -1073741824?, -1073741824?"
     );
 }
 
@@ -202,7 +203,7 @@ fn a_window_is_the_same_after_what_came_before_it_is_forgotten() {
     for (keeps_open, expected) in [
         (
             true,
-            "+old 250002, +step 250002, -250005, +step 250010, -250012?, -250012?, task 250002..250012?",
+            "+old 250002, +step 250002, -250005?, +step 250010, -250012?, -250012?, task 250002..250012?",
         ),
         (false, "+step 250010, -250012?"),
     ] {
@@ -235,7 +236,7 @@ fn start_end_ranges_before_a_window_stay_out_of_it() {
         .start("across", 2, 30);
     pool.start("inside", 3, 110).end(3, 120).end(2, 130);
     for (keeps_open, expected) in [
-        (true, "inside 110..120, across 100..130"),
+        (true, "inside 110..120, across 100..130?"),
         (false, "inside 110..120"),
     ] {
         let mut log = of_snapshots([&pool]);

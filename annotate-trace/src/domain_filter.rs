@@ -38,7 +38,13 @@ impl DomainFilter {
 
     /// Whether the domain is heard, or `None` if that is left to the program. Dropping wins.
     pub fn decide(&self, domain: &str) -> Option<bool> {
-        let any_matches = |rules: &[Rule]| rules.iter().any(|rule| rule.matches(domain));
+        self.decide_any([domain].into_iter())
+    }
+
+    /// The same for a domain that has several names.
+    pub fn decide_any<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Option<bool> {
+        let matches = |rule: &Rule| names.clone().any(|name| rule.matches(name));
+        let any_matches = |rules: &[Rule]| rules.iter().any(matches);
         if any_matches(&self.dropped) {
             return Some(false);
         }

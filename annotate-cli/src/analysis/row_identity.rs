@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use annotate_trace::device::DEVICE_SUFFIX;
 /// What a row is paired by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct RowKey {
@@ -54,6 +55,12 @@ impl Pairing {
 /// `ProfilerStep#12`, and the address in Python's `<… at 0x7f3a10>`.
 pub(crate) fn plain_name(name: &str) -> Cow<'_, str> {
     const ADDRESS: &str = " at 0x";
+    let on_host = name.trim_end_matches(DEVICE_SUFFIX);
+    if on_host.len() < name.len() {
+        return [&plain_name(on_host), &name[on_host.len()..]]
+            .concat()
+            .into();
+    }
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
     let name = match name.rsplit_once('#') {
         Some((step, number)) if is_number(number) && !step.trim().is_empty() => step.trim_end(),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::EventId;
 use annotate_trace::summary::{Length, MAX_ROWS, POLL_SUFFIX};
 use anyhow::Result;
@@ -54,6 +55,7 @@ pub(crate) struct Part {
 pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<SlowCalls> {
     let (mut all, mut polls, mut names) =
         (Candidates::default(), Candidates::default(), HashSet::new());
+    let mut on_device = Candidates::default();
     let search = |source: &mut Source<'_>| {
         let file = source.index;
         Ok(source
@@ -63,6 +65,7 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     sources.for_each(search, |search| {
         all.add_all(search.calls, how_many);
         polls.add_all(search.polls, how_many);
+        on_device.add_all(search.on_device, how_many);
         names.extend(
             search
                 .other_sites
@@ -73,6 +76,11 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     })?;
     // Polls stand in for futures that began before the trace did.
     let found = if all.count > 0 { all } else { polls };
+    // A launch and its work on a device are not calls of one kind.
+    let (found, left_on_device) = match found.count {
+        0 => (on_device, 0),
+        _ => (found, on_device.count),
+    };
     let Some((median, median_address)) = found.median() else {
         return Err(names::no_match(
             pattern,
@@ -104,6 +112,9 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     let usual = tree_of(median_number).unwrap_or_default();
     let mut notes = sources.notes();
     let (mut limit_note, mut is_opaque) = (usual.note(), false);
+    notes.extend((left_on_device > 0).then(|| {
+        format!("spans on a device that match too are left out ({left_on_device}); their names end with \"{DEVICE_SUFFIX}\"")
+    }));
     let calls = found
         .slowest
         .into_values()
@@ -290,6 +301,7 @@ struct Search<'a> {
     random: fastrand::Rng,
     calls: Candidates,
     polls: Candidates,
+    on_device: Candidates,
     /// For the names to suggest, until one matches.
     other_sites: foldhash::HashSet<Arc<Site>>,
 }
@@ -305,6 +317,7 @@ impl<'a> Search<'a> {
             random: fastrand::Rng::with_seed(file as u64),
             calls: Candidates::default(),
             polls: Candidates::default(),
+            on_device: Candidates::default(),
             other_sites: Default::default(),
         }
     }
@@ -322,6 +335,8 @@ impl RangeSink for Search<'_> {
             let address = (self.file, self.process_number, range.begun_by);
             let candidates = if range.is_poll {
                 &mut self.polls
+            } else if range.site.name.ends_with(DEVICE_SUFFIX) {
+                &mut self.on_device
             } else {
                 &mut self.calls
             };

@@ -18,7 +18,10 @@ pub(super) fn read(file: &mut dyn Read, to: &mut Destination<'_>) -> Result<()> 
     read_parts(&mut WithoutPadding::new(file), 0, to)?;
     let contents = &to.contents;
     let has_any = !contents.processes.is_empty() || !contents.summaries.is_empty();
-    ensure!(has_any || contents.has_nameless_trace, NoTrace::EMPTY);
+    ensure!(
+        has_any || contents.has_nameless_trace,
+        contents.why_empty.unwrap_or(NoTrace::EMPTY)
+    );
     Ok(())
 }
 

@@ -14,6 +14,7 @@ use super::arguments::Arguments;
 use super::labels::{Labels, OldFutures};
 use super::limits;
 use super::process::{Extent, Process, SavedSummary, TraceSink};
+use super::refusal::NoTrace;
 
 /// What a file holds, besides its events.
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub(crate) struct Contents {
     pub(crate) summaries: Vec<SavedSummary>,
     /// Whether a trace in it was cut short before it could name its process.
     pub(super) has_nameless_trace: bool,
+    /// What to say if it turns out to hold nothing.
+    pub(super) why_empty: Option<NoTrace>,
     pub(super) domains: BTreeSet<String>,
     pub(super) old_futures: OldFutures,
     /// Whether it must be read again, now that `old_futures` is known.
@@ -32,6 +35,8 @@ pub(crate) struct Contents {
 pub(super) struct Destination<'a> {
     pub(super) sink: &'a mut dyn TraceSink,
     pub(super) contents: Contents,
+    /// Shorter ranges are not wanted. A reader that knows a length beforehand may leave them out.
+    pub(super) least_length: u64,
 }
 
 /// A thread's number in its process.
@@ -303,7 +308,7 @@ impl ProcessEvents {
     }
 
     #[inline]
-    fn note_time(&mut self, time: u64) -> Result<()> {
+    pub(super) fn note_time(&mut self, time: u64) -> Result<()> {
         ensure!(time.cast_signed() >= 0, "a time is out of range");
         (self.earliest, self.latest) = (self.earliest.min(time), self.latest.max(time));
         Ok(())

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use annotate_trace::model::{DomainId, LabelId, LabelInfo, SourceLocation};
 use anyhow::Result;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::limits;
@@ -54,8 +55,8 @@ struct SiteLabels {
 #[derive(Default)]
 pub(super) struct Labels {
     labels: Vec<LabelInfo>,
-    domains: IndexSet<String>,
-    categories: IndexSet<String>,
+    domains: IndexSet<String, RandomState>,
+    categories: IndexSet<String, RandomState>,
     sites: HashMap<SiteKey, SiteLabels>,
     counters: HashMap<(DomainId, String), LabelId>,
     text_bytes: usize,

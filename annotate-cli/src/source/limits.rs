@@ -1,6 +1,6 @@
 //! What a file may hold. Past a limit it is refused, so that no file takes all memory.
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limit {
@@ -9,6 +9,7 @@ pub(super) struct Limit {
 }
 
 pub(super) const VALUE_BYTES: Limit = Limit::new(16 << 20, "bytes in one packet or JSON value");
+pub(super) const LEVELS: Limit = Limit::new(128, "levels in a JSON value");
 pub(super) const NAME_BYTES: Limit = Limit::new(64 << 10, "bytes in one name");
 pub(super) const TEXT_BYTES: Limit = Limit::new(256 << 20, "bytes of names that a process reuses");
 pub(super) const DOMAINS: Limit = Limit::new(1 << 12, "domains in one process");
@@ -31,8 +32,12 @@ impl Limit {
 
     #[inline]
     pub(super) fn check(self, count: usize) -> Result<()> {
-        let Self { most, what } = self;
-        ensure!(count <= most, "past the limit of {most} {what}");
+        ensure!(count <= self.most, self.error());
         Ok(())
+    }
+
+    #[cold]
+    pub(super) fn error(self) -> Error {
+        anyhow!("past the limit of {} {}", self.most, self.what)
     }
 }

@@ -38,7 +38,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use annotate_trace::file_kind::FileKind;
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
@@ -451,16 +450,18 @@ impl Source<'_> {
             old_futures,
             ..Contents::default()
         };
-        let mut to = Destination { sink, contents };
+        let mut to = Destination {
+            sink,
+            contents,
+            least_length: self.sources.selection.least_length(),
+        };
         let result = match &file.logs {
             Some(logs) => logs.iter().try_for_each(|log| Ok(log.read(&mut to)?)),
             None => (file.open().map_err(Into::into))
                 .and_then(|file| content::read(&mut self.progress.watch(file), &mut to)),
         };
         let contents = to.contents;
-        let must_be_trace = !file.is_from_folder
-            || !contents.processes.is_empty()
-            || (file.size > 0 && FileKind::of(&file.path) == Some(FileKind::Protobuf));
+        let must_be_trace = !file.is_from_folder || !contents.processes.is_empty();
         match result {
             Err(error) if error.is::<NoTrace>() && !must_be_trace => return Ok(None),
             result => result?,

@@ -5,13 +5,15 @@ use std::fmt;
 use annotate_trace::pool::layout::MAGIC;
 
 /// Why it is none. In a folder, such a file is passed over.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct NoTrace(pub(super) &'static str);
 
 impl NoTrace {
     pub(super) const EMPTY: Self = Self("it is empty");
     pub(super) const UNKNOWN: Self = Self("its first bytes are those of neither");
     pub(super) const OTHER_JSON: Self = Self("it is JSON, but has no trace events");
+    pub(super) const ONLY_SAMPLES: Self = Self("the trace has no ranges, only samples of stacks");
+    pub(super) const NO_RANGES: Self = Self("the trace has no ranges, marks or counters");
 
     /// For first bytes that tell what the file is instead.
     pub(super) fn recognising(start: &[u8]) -> Option<Self> {
@@ -48,7 +50,10 @@ impl NoTrace {
 
 impl fmt::Display for NoTrace {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "not a trace or a summary: {}", self.0)
+        match *self {
+            Self::ONLY_SAMPLES | Self::NO_RANGES => out.write_str(self.0),
+            _ => write!(out, "not a trace or a summary: {}", self.0),
+        }
     }
 }
 

@@ -43,15 +43,15 @@ impl Selection {
         Ok(())
     }
 
+    /// Another tool's `cat` may be a list with commas, and then goes by any of its names.
     pub(crate) fn keeps_domain(&self, name: &str) -> bool {
-        self.domains
-            .as_ref()
-            .is_none_or(|filter| filter.decide(name) != Some(false))
+        let filter = self.domains.as_ref();
+        filter.is_none_or(|filter| filter.decide_any(names_of(name)) != Some(false))
     }
 
     /// The notes on the parts of `--domains` that match none of those `used`.
     pub(super) fn complaints<'a>(&self, used: impl Iterator<Item = &'a String>) -> Vec<String> {
-        let used = Vec::from_iter(BTreeSet::from_iter(used.map(String::as_str)));
+        let used = Vec::from_iter(BTreeSet::from_iter(used.flat_map(|it| names_of(it))));
         let filter = self.domains.as_ref();
         filter.map_or(Vec::new(), |it| it.complaints("--domains", &used))
     }
@@ -71,6 +71,11 @@ impl Selection {
     /// Whether it can be applied only to single ranges, and not to a summary.
     pub(super) fn needs_ranges(&self) -> bool {
         self.has_window() || self.min_duration.is_some()
+    }
+
+    /// In nanoseconds.
+    pub(super) fn least_length(&self) -> u64 {
+        self.min_duration.map_or(0, nanos)
     }
 
     fn keeps_all(&self) -> bool {
@@ -110,6 +115,10 @@ impl Selection {
         ];
         notes.into_iter().flatten().collect()
     }
+}
+
+fn names_of(domain: &str) -> impl Iterator<Item = &str> + Clone {
+    domain.split(',').map(str::trim)
 }
 
 /// The parser gives no duration that is too long for this.

@@ -5,7 +5,7 @@ use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Window {
@@ -40,6 +40,8 @@ pub(super) struct WindowFilter {
     threads: Vec<Thread>,
     /// The start/end ranges that began before the window, and are still open.
     earlier_starts: HashMap<EventId, HeldEvent>,
+    /// The split ids of ranges whose earlier parts were left out, as the later ones must be.
+    earlier_splits: HashSet<u64>,
     labels: Labels,
 }
 
@@ -58,6 +60,7 @@ impl WindowFilter {
             window,
             threads: Vec::new(),
             earlier_starts: HashMap::default(),
+            earlier_splits: HashSet::default(),
             labels: Labels::default(),
         }
     }
@@ -91,6 +94,13 @@ impl Joined<'_> {
         &mut filter.threads[info.index].kept
     }
 
+    fn leave_out(&mut self, end: RangeEnd<'_>) {
+        if !self.filter.window.keeps_open {
+            let split_id = end.details.and_then(|details| details.split_id);
+            self.filter.earlier_splits.extend(split_id);
+        }
+    }
+
     /// A range that outlasts the window is unfinished at its end.
     fn send_end(&mut self, end: RangeEnd<'_>, send: impl FnOnce(&mut dyn EventSink, RangeEnd<'_>)) {
         if end.time <= self.filter.window.to {
@@ -115,6 +125,10 @@ impl Joined<'_> {
 impl EventSink for Joined<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         let filter = &mut *self.filter;
+        let split_id = range.details.and_then(|details| details.split_id);
+        if split_id.is_some_and(|id| filter.earlier_splits.remove(&id)) {
+            return;
+        }
         if filter.window.awaits(range.time) {
             let earlier = &mut grown_to(&mut filter.threads, thread.index).earlier;
             earlier.push((range.id, filter.labels.hold(range)));
@@ -128,7 +142,7 @@ impl EventSink for Joined<'_> {
         if end.time < self.filter.window.from {
             let earlier = &mut grown_to(&mut self.filter.threads, thread.index).earlier;
             remove_newest(earlier, |&(id, _)| id == end.begun_by);
-            return;
+            return self.leave_out(end);
         }
         let kept = self.enter(thread);
         if kept.last().is_some_and(|&(id, _)| id >= end.begun_by)
@@ -136,6 +150,8 @@ impl EventSink for Joined<'_> {
         {
             end.is_unfinished |= is_cut;
             self.send_end(end, |sink, end| sink.pop(thread, domain, end));
+        } else {
+            self.leave_out(end);
         }
     }
 

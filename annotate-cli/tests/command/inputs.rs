@@ -180,6 +180,30 @@ fn a_folder_counts_each_run_once() {
 }
 
 #[test]
+fn an_unrelated_file_in_a_folder_costs_only_itself() {
+    let folder = Folder::with("job/trace.json", rank(0, "json"));
+    let alone = folder.answer("report job --format csv");
+    let others: [(&str, &[u8]); 8] = [
+        ("train.log", b"[2026-01-02 10:00:00] started\n"),
+        ("host.xplane.pb", b"\x0a\x0b\x12\x09/host:CPU"),
+        ("metrics.jsonl", b"{\"loss\": NaN}\n{\"loss\": 1}\n"),
+        ("state.txt", b"{'epoch': 3}"),
+        ("states.txt", b"[{'epoch': 3}, {'epoch': 4}]"),
+        ("chat.jinja", b"{% for message in messages %}"),
+        ("table.json", b"{\"rows\": [{\"loss\": NaN}]}"),
+        ("cpu.json", br#"[{"ph":"P","name":"Profile","ts":5}]"#),
+    ];
+    for (name, bytes) in others {
+        let path = format!("job/{name}");
+        folder.write(&path, bytes);
+        let outcome = folder.run("report job --format csv");
+        assert_eq!(outcome.one_message(&[name, "passed over"]).stdout, alone);
+        folder.refuses(&format!("report {path}"), &[name]);
+        std::fs::remove_file(folder.join(&path)).unwrap();
+    }
+}
+
+#[test]
 fn a_file_that_is_no_trace_gets_one_line() {
     let cases: [(&[u8], &str); 10] = [
         (b"", "it is empty"),
@@ -235,7 +259,7 @@ fn past_a_limit_a_file_is_refused() {
             "bytes in one packet or JSON value",
         ),
         (huge_packet, "bytes in one packet or JSON value"),
-        (event(&nested), "recursion limit"),
+        (event(&nested), "128 levels in a JSON value"),
         (deep.into_bytes(), "ranges open on one thread"),
         (format!("[{domains}]").into_bytes(), "4096 domains"),
         (

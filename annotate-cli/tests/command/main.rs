@@ -4,6 +4,7 @@
 
 mod bounds;
 mod convert;
+mod crossing;
 mod damage;
 mod device;
 mod diff;
@@ -12,6 +13,7 @@ mod folder;
 mod foreign;
 mod inputs;
 mod joining;
+mod odd_events;
 mod report;
 mod saved_summaries;
 mod slowest;

@@ -3,18 +3,20 @@
 mod event;
 mod foreign;
 mod ours;
+mod syntax;
 mod values;
 
-use std::io::Read;
+use std::io::{self, Read};
 
-use anyhow::{Result, bail, ensure};
+use annotate_trace::summary::SummaryRow;
+use anyhow::{Result, anyhow, ensure};
 use foldhash::HashSet;
-use serde_json::Value;
 
 use self::event::Event;
 use self::foreign::{Foreign, Heading};
 use self::ours::ProcessReader;
-use self::values::{next_byte, parse, take_items, take_key, take_value};
+use self::syntax::Json;
+use self::values::{Taken, next_byte, scan_value, skip_value, take_items, take_key, take_value};
 use super::events::Destination;
 use super::input::Input;
 use super::process::{Process, SavedSummary};
@@ -25,10 +27,17 @@ use super::{limits, saved_summary};
 pub(super) fn read(input: &mut Input<impl Read>, to: &mut Destination<'_>) -> Result<()> {
     while let Some(first) = next_byte(input)? {
         let mut document = Document::default();
-        let is_whole = match first {
-            b'[' => document.read_events(input, to)?,
-            b'{' => take_items(input, b'}', |input| document.read_member(input, to))?,
-            _ => bail!("expected `[` or `{{`"),
+        let result = match first {
+            b'[' => document.read_events(input, to),
+            b'{' => take_items(input, b'}', |input| document.read_member(input, to)),
+            _ => Err(anyhow!("expected `[` or `{{`")),
+        };
+        let is_whole = match result {
+            // A log or a template may begin with a bracket too.
+            Err(error) if document.may_be_anything(to) && !is_told_apart(&error) => {
+                return Err(error.context(NoTrace::UNKNOWN));
+            }
+            result => result?,
         };
         // Other tools may leave out the bracket that closes a bare array.
         let is_torn = !is_whole && (first == b'{' || document.is_event_torn);
@@ -37,20 +46,30 @@ pub(super) fn read(input: &mut Input<impl Read>, to: &mut Destination<'_>) -> Re
     Ok(())
 }
 
+fn is_told_apart(error: &anyhow::Error) -> bool {
+    error.is::<NoTrace>() || error.is::<io::Error>()
+}
+
 #[derive(Default)]
 struct Document {
     has_events: bool,
     is_event_torn: bool,
     process: Option<ProcessReader>,
-    earlier_pids: HashSet<String>,
+    earlier_pids: HashSet<Vec<u8>>,
     foreign: Foreign,
     heading: Heading,
-    summary: Option<SavedSummary>,
+    summary: Option<Vec<SummaryRow>>,
     summary_process: Process,
     is_summary_partial: bool,
 }
 
 impl Document {
+    /// Whether nothing so far has been of a trace or a summary.
+    fn may_be_anything(&self, to: &Destination<'_>) -> bool {
+        let is_first = to.contents.processes.is_empty() && to.contents.summaries.is_empty();
+        is_first && !self.has_events && self.summary.is_none()
+    }
+
     fn read_member(
         &mut self,
         input: &mut Input<impl Read>,
@@ -62,37 +81,24 @@ impl Document {
         match (&*key, next_byte(input)?) {
             ("traceEvents", Some(b'[')) => self.read_events(input, to),
             ("rows", Some(b'[')) => self.read_rows(input),
-            (
-                "distributedInfo"
-                | "baseTimeNanoseconds"
-                | "viztracer_metadata"
-                | "host_name"
-                | "process"
-                | "pid"
-                | "final",
-                _,
-            ) => take_value(input, |text| {
-                parse(text).map(|value| self.note_member(&key, &value))
+            ("process" | "pid" | "final", _) => take_value(input, |value| {
+                self.note_of_summary(&key, value);
+                Ok(())
             }),
-            _ => take_value(input, |_| Ok(())),
+            (key, _) if Heading::MEMBERS.contains(&key) => take_value(input, |value| {
+                self.heading.note(key, value);
+                Ok(())
+            }),
+            _ => skip_value(input),
         }
     }
 
-    fn note_member(&mut self, key: &str, value: &Value) {
+    fn note_of_summary(&mut self, key: &str, value: Json<'_>) {
         let info = &mut self.summary_process.info;
         match key {
-            "distributedInfo" => self.heading.rank = value["rank"].as_u64(),
-            "baseTimeNanoseconds" => self.heading.wall_offset = value.as_u64(),
-            "viztracer_metadata" => {
-                self.heading.wall_offset = value["baseTimeNanoseconds"].as_u64();
-            }
-            "host_name" => self.heading.host = value.as_str().unwrap_or_default().to_owned(),
-            "process" => value
-                .as_str()
-                .unwrap_or_default()
-                .clone_into(&mut info.title),
+            "process" => info.title = value.text().into_owned(),
             "pid" => info.pid = value.as_u64().unwrap_or_default() as u32,
-            _ => self.is_summary_partial = value == false,
+            _ => self.is_summary_partial = value.0 == b"false",
         }
     }
 
@@ -102,21 +108,38 @@ impl Document {
         to: &mut Destination<'_>,
     ) -> Result<bool> {
         take_items(input, b']', |input| {
-            let is_whole = take_value(input, |text| {
-                ensure!(
-                    self.has_events || text.starts_with(b"{"),
-                    NoTrace::OTHER_JSON
-                );
-                self.read_event(&parse(text)?, to)
+            let offset = input.offset();
+            ensure!(
+                self.has_events || input.window().starts_with(b"{"),
+                NoTrace::OTHER_JSON
+            );
+            let taken = scan_value(input, |scanner| {
+                let mut event = Event::default();
+                event.scan(scanner)?;
+                Ok(self.read_event(&event, offset, to))
             })?;
-            self.is_event_torn = !is_whole;
-            Ok(is_whole)
+            match taken {
+                Taken::Whole => {}
+                Taken::Torn => self.is_event_torn = true,
+                // We write no such event, so the file is damaged.
+                Taken::Unreadable(cause) if self.process.is_some() => return Err(cause),
+                Taken::Unreadable(cause) => {
+                    let count = event::skip_to_next(input)?;
+                    self.foreign.leave_out(count, offset, cause);
+                }
+            }
+            Ok(!self.is_event_torn)
         })
     }
 
-    fn read_event(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
+    fn read_event(
+        &mut self,
+        event: &Event<'_>,
+        offset: u64,
+        to: &mut Destination<'_>,
+    ) -> Result<()> {
         self.has_events |= !event.ph.is_empty();
-        if event.ph == "M" && ProcessReader::is_first(event) {
+        if event.ph == b"M" && ProcessReader::is_first(event) {
             if let Some(earlier) = self.process.take() {
                 self.earlier_pids.insert(earlier.pid.clone());
                 earlier.finish(false, to);
@@ -125,14 +148,14 @@ impl Document {
             return Ok(());
         }
         match &mut self.process {
-            Some(process) if process.pid == event.pid() => {
+            Some(process) if process.pid == event.pid => {
                 if process.read_event(event, to)? {
                     return Ok(());
                 }
                 ensure!(!event.ph.is_empty(), "an event has no `ph`");
             }
             Some(_) => {
-                let is_out_of_turn = self.earlier_pids.contains(event.pid());
+                let is_out_of_turn = self.earlier_pids.contains(event.pid);
                 ensure!(
                     !is_out_of_turn,
                     "the events of two processes are mixed: use the files as they were written"
@@ -140,35 +163,33 @@ impl Document {
             }
             None => {}
         }
-        self.foreign.add(event)
+        self.foreign.add(event, offset)
     }
 
     fn read_rows(&mut self, input: &mut Input<impl Read>) -> Result<bool> {
-        let (mut rows, start) = (Vec::new(), input.offset());
-        let is_whole = take_items(input, b']', |input| {
+        let start = input.offset();
+        take_items(input, b']', |input| {
             limits::SUMMARY_BYTES.check((input.offset() - start) as usize)?;
             take_value(input, |text| {
-                rows.push(saved_summary::from_json(&parse(text)?, rows.is_empty())?);
+                let row = serde_json::from_slice(text.0).ok();
+                let row = row.ok_or_else(|| anyhow!("a row is no JSON"))?;
+                let row = saved_summary::from_json(&row, self.summary.is_none())?;
+                self.summary.get_or_insert_default().push(row);
                 Ok(())
             })
-        })?;
-        self.summary = Some(SavedSummary {
-            process: None,
-            is_final: true,
-            rows,
-        });
-        Ok(is_whole)
+        })
+        .inspect(|_| _ = self.summary.get_or_insert_default())
     }
 
     fn finish(self, is_whole: bool, is_torn: bool, to: &mut Destination<'_>) -> Result<()> {
-        if let Some(summary) = self.summary {
+        if let Some(rows) = self.summary {
             ensure!(is_whole, "the summary stops before its end");
             to.contents.summaries.push(SavedSummary {
                 process: Some(self.summary_process).filter(|it| !it.info.title.is_empty()),
                 is_final: !self.is_summary_partial,
-                ..summary
+                rows,
             });
-        } else if !self.has_events {
+        } else if !self.has_events && !self.foreign.has_unreadable() {
             let follows_trace = !to.contents.processes.is_empty();
             ensure!(!is_whole && follows_trace, NoTrace::OTHER_JSON);
             to.contents.has_nameless_trace = true;

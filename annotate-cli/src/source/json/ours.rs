@@ -5,9 +5,11 @@ use annotate_trace::model::{DomainId, FieldValue, LabelId, SourceLocation};
 use annotate_trace::text::stable_hash;
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::event::Event;
+use super::syntax::Json;
 use crate::source::arguments::Arguments;
 use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
@@ -27,29 +29,30 @@ struct Lane {
 }
 
 pub(super) struct ProcessReader {
-    pub(super) pid: String,
+    pub(super) pid: Vec<u8>,
     events: ProcessEvents,
     wall_offset: u64,
     /// By invented `tid`.
-    lanes: HashMap<String, Lane>,
+    lanes: IndexMap<Vec<u8>, Lane, RandomState>,
     /// By the system's id.
     threads: HashMap<u64, ThreadId>,
-    /// By `FILE:LINE`.
-    sources: IndexMap<String, SourceLocation<String>>,
+    /// By `FILE:LINE`, as it is written.
+    sources: IndexMap<Vec<u8>, SourceLocation<String>, RandomState>,
     arguments: Arguments,
 }
 
 impl ProcessReader {
     /// Whether `event` is the first of one of our processes.
     pub(super) fn is_first(event: &Event<'_>) -> bool {
-        event.name == "process_name"
+        event.name.bare() == b"process_name"
             && event.text_argument("identity").is_some()
             && event.text_argument("left_out").is_none()
     }
 
     pub(super) fn begin(first: &Event<'_>, to: &mut Destination<'_>) -> Result<Self> {
         let text = |name| first.text_argument(name).unwrap_or_default();
-        let mut process = Process::new(&text("name"), first.pid().parse().context("a bad `pid`")?);
+        let pid = Json(first.pid).text().parse().context("a bad `pid`")?;
+        let mut process = Process::new(&text("name"), pid);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
         process.recording = Recording::find_in(&text("recording"));
         process.wall_offset = text("wall_offset_ns")
@@ -57,12 +60,12 @@ impl ProcessReader {
             .ok()
             .filter(|&offset| offset > 0);
         Ok(Self {
-            pid: first.pid().to_owned(),
+            pid: first.pid.to_owned(),
             wall_offset: process.wall_offset.unwrap_or(0),
             events: ProcessEvents::begin(process, to)?,
-            lanes: HashMap::default(),
+            lanes: IndexMap::default(),
             threads: HashMap::default(),
-            sources: IndexMap::new(),
+            sources: IndexMap::default(),
             arguments: Arguments::default(),
         })
     }
@@ -77,14 +80,14 @@ impl ProcessReader {
         event: &Event<'_>,
         to: &mut Destination<'_>,
     ) -> Result<bool> {
-        match &*event.ph {
-            "M" => self.read_metadata(event, to)?,
-            "B" | "E" | "i" => self.on_lane(event, to)?,
-            "b" | "e" => {
+        match event.ph {
+            b"M" => self.read_metadata(event, to)?,
+            b"B" | b"E" | b"i" => self.on_lane(event, to)?,
+            b"b" | b"e" => {
                 let time = self.read_arguments(event)?;
-                self.on_track(stable_hash(event.async_id()), time, event, to)?;
+                self.on_track(stable_hash(&event.id.text()), time, event, to)?;
             }
-            "C" => self.read_sample(event, to)?,
+            b"C" => self.read_sample(event, to)?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -96,13 +99,12 @@ impl ProcessReader {
         }
         let Some(title) = event
             .text_argument("name")
-            .filter(|_| event.name == "thread_name")
+            .filter(|_| event.name.bare() == b"thread_name")
         else {
             return Ok(());
         };
         self.events.labels.count_text(&title)?;
-        if let Some((thread, suffix)) = self.lanes.get(event.tid()).and_then(|it| it.owner.as_ref())
-        {
+        if let Some((thread, suffix)) = self.lanes.get(event.tid).and_then(|it| it.owner.as_ref()) {
             self.events
                 .rename(*thread, split_title(&title, suffix)?.0, to);
             return Ok(());
@@ -113,40 +115,38 @@ impl ProcessReader {
             open: Vec::new(),
             is_device: false,
         };
-        self.events.labels.count_text(event.tid())?;
-        self.lanes.insert(event.tid().to_owned(), lane);
+        self.events.labels.count_text(&Json(event.tid).text())?;
+        self.lanes.insert(event.tid.to_owned(), lane);
         limits::TRACKS.check(self.lanes.len())
     }
 
     fn on_lane(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
         let time = self.read_arguments(event)?;
-        let Some(thread) = self.thread_of(event)? else {
-            return self.on_track(!stable_hash(event.tid()), time, event, to);
+        let lane = self.lanes.get_index_of(event.tid);
+        let lane = lane.context("an event's `tid` has no name")?;
+        let Some(thread) = self.thread_of(lane, event)? else {
+            return self.on_track(!(lane as u64), time, event, to);
         };
-        let role = match &*event.ph {
-            "E" => {
-                let domain = self
-                    .lanes
-                    .get_mut(event.tid())
-                    .and_then(|lane| lane.open.pop());
+        let role = match event.ph {
+            b"E" => {
+                let domain = self.lanes[lane].open.pop();
                 return self.events.pop(thread, domain, time, &self.arguments, to);
             }
-            "B" => self.arguments.role_of_range(true),
+            b"B" => self.arguments.role_of_range(true),
             _ => Role::Other,
         };
+        let name = &event.name.text();
         let found = Found {
-            label: self.label(event, role)?,
-            name: &event.name,
+            label: self.label(event, name, role)?,
+            name,
             time,
             arguments: &self.arguments,
         };
-        if event.ph == "i" {
+        if event.ph == b"i" {
             return self.events.mark(thread, found, to);
         }
         let domain = self.events.push(thread, found, to)?;
-        if let Some(lane) = self.lanes.get_mut(event.tid()) {
-            lane.open.push(domain);
-        }
+        self.lanes[lane].open.push(domain);
         Ok(())
     }
 
@@ -158,12 +158,13 @@ impl ProcessReader {
         event: &Event<'_>,
         to: &mut Destination<'_>,
     ) -> Result<()> {
-        if event.ph.eq_ignore_ascii_case("e") {
+        if event.ph.eq_ignore_ascii_case(b"e") {
             return self.events.end(track, time, &self.arguments, to);
         }
+        let name = &event.name.text();
         let found = Found {
-            label: self.label(event, self.arguments.role_of_range(false))?,
-            name: &event.name,
+            label: self.label(event, name, self.arguments.role_of_range(false))?,
+            name,
             time,
             arguments: &self.arguments,
         };
@@ -173,9 +174,9 @@ impl ProcessReader {
     fn read_sample(&mut self, event: &Event<'_>, to: &mut Destination<'_>) -> Result<()> {
         let (time, label) = (
             self.time_of(event)?,
-            self.events.labels.of_counter(&event.cat, &event.name)?,
+            (self.events.labels).of_counter(&event.cat.text(), &event.name.text())?,
         );
-        event.each_argument(|_, value| match value {
+        event.each_argument(None, |_, value| match value {
             FieldValue::Number(value) => self.events.counter(label, time, value, to),
             _ => bail!("a counter's sample is no number"),
         })
@@ -184,10 +185,7 @@ impl ProcessReader {
     /// Returns the event's time.
     fn read_arguments(&mut self, event: &Event<'_>) -> Result<u64> {
         self.arguments.clear();
-        event.each_argument(|name, value| match name {
-            "source" => Ok(()),
-            _ => self.arguments.add(name, value),
-        })?;
+        event.each_argument(Some("source"), |name, it| self.arguments.add(name, it))?;
         self.time_of(event)
     }
 
@@ -197,20 +195,18 @@ impl ProcessReader {
     }
 
     /// `None` on a device's lane.
-    fn thread_of(&mut self, event: &Event<'_>) -> Result<Option<ThreadId>> {
-        let lane = self
-            .lanes
-            .get_mut(event.tid())
-            .context("an event's `tid` has no name")?;
+    fn thread_of(&mut self, lane: usize, event: &Event<'_>) -> Result<Option<ThreadId>> {
+        let lane = &mut self.lanes[lane];
         if let Some((thread, _)) = lane.owner {
             return Ok(Some(thread));
         }
         lane.is_device |= self.arguments.details.device_track().is_some();
         if lane.is_device {
-            ensure!(event.ph != "i", "a device's lane has a mark");
+            ensure!(event.ph != b"i", "a device's lane has a mark");
             return Ok(None);
         }
-        let suffix = Some(format!(" [{}]", event.cat)).filter(|own| lane.title.ends_with(own));
+        let suffix =
+            Some(format!(" [{}]", event.cat.text())).filter(|own| lane.title.ends_with(own));
         let suffix = suffix.unwrap_or_else(|| format!(" [{}]", Lanes::ALL_DOMAINS));
         let (name, tid) = split_title(&lane.title, &suffix)?;
         // A thread that is renamed says so first. So another name is another thread's.
@@ -223,32 +219,38 @@ impl ProcessReader {
         Ok(Some(thread))
     }
 
-    fn label(&mut self, event: &Event<'_>, role: Role) -> Result<LabelId> {
-        let labels = &mut self.events.labels;
-        let source = event.text_argument("source");
-        if let Some(source) = source.as_ref().filter(|&it| !self.sources.contains_key(it)) {
-            let (file, line) = source.rsplit_once(':').context("a `source` has no line")?;
-            labels.count_text(source)?;
-            let location = SourceLocation {
-                module: String::new(),
-                file: file.to_owned(),
-                line: line.parse().context("a `source` has no line")?,
-            };
-            self.sources.insert(source.clone(), location);
+    fn label(&mut self, event: &Event<'_>, name: &str, role: Role) -> Result<LabelId> {
+        let site = event.argument("source").map(|it| self.site(it));
+        let (site, labels) = (site.transpose()?, &mut self.events.labels);
+        if let (Some(site), Some(module)) = (site, event.module.map(Json::text)) {
+            labels.count_text(&module)?;
+            self.sources[site].module = module.into_owned();
         }
-        let mut site = source.and_then(|source| self.sources.get_full_mut(&source));
-        if let (Some((_, _, location)), Some(module)) = (&mut site, &event.module) {
-            labels.count_text(module)?;
-            location.module.clone_from(module);
-        }
-        let domain = labels.domain(self.arguments.domain.as_deref().unwrap_or(&event.cat))?;
+        let cat = event.cat.text();
+        let domain = labels.domain(self.arguments.domain.as_deref().unwrap_or(&cat))?;
         labels.of_event(Origin {
             domain,
-            name: &event.name,
+            name,
             category: self.arguments.category.as_deref(),
-            site: site.map(|(number, _, location)| (number as u64, &*location)),
+            site: site.map(|site| (site as u64, &self.sources[site])),
             role,
         })
+    }
+
+    /// An index into `sources`.
+    fn site(&mut self, source: Json<'_>) -> Result<usize> {
+        if let Some(site) = self.sources.get_index_of(source.0) {
+            return Ok(site);
+        }
+        let text = source.text();
+        self.events.labels.count_text(&text)?;
+        let (file, line) = text.rsplit_once(':').context("a `source` has no line")?;
+        let location = SourceLocation {
+            module: String::new(),
+            file: file.to_owned(),
+            line: line.parse().context("a `source` has no line")?,
+        };
+        Ok(self.sources.insert_full(source.0.to_owned(), location).0)
     }
 }
 

@@ -1,82 +1,121 @@
-//! Walks a JSON text of any size. `serde_json` gets one value of it at a time.
+//! Walks a JSON text of any size, with one value of it in memory at a time.
 
 use std::io::Read;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
+use super::syntax::{Json, Scanner, Stop};
 use crate::source::input::Input;
 use crate::source::limits;
 
 /// The next byte that is not white space, which stays in the input.
+#[inline]
 pub(super) fn next_byte(input: &mut Input<impl Read>) -> Result<Option<u8>> {
     loop {
-        let bytes = input.peek(1)?;
-        let rest = bytes.trim_ascii_start();
-        let (blanks, next) = (bytes.len() - rest.len(), rest.first().copied());
-        input.consume(blanks);
-        if next.is_some() || blanks == 0 {
-            return Ok(next);
+        match input.peek(1)?.first() {
+            Some(byte) if byte.is_ascii_whitespace() => input.consume(1),
+            next => return Ok(next.copied()),
         }
     }
 }
 
-/// Gives `visit` the text of the next value, and then takes it off the input. Returns `false` if the
-/// input ends first.
+/// What became of a value.
+pub(super) enum Taken {
+    Whole,
+    /// The input ends inside it.
+    Torn,
+    /// It is no JSON, or is too large. It is still in the input.
+    Unreadable(anyhow::Error),
+}
+
+/// Has `scan` pass the next value and use it, and then takes that off the input. If the value goes
+/// on past the bytes at hand, `scan` is called again with more.
+#[inline]
+pub(super) fn scan_value(
+    input: &mut Input<impl Read>,
+    mut scan: impl FnMut(&mut Scanner<'_>) -> Result<Result<()>, Stop>,
+) -> Result<Taken> {
+    let mut wanted = 1;
+    loop {
+        let bytes = input.peek(wanted)?;
+        let mut scanner = Scanner::new(&bytes[..bytes.len().min(limits::VALUE_BYTES.most)]);
+        let cause = match scan(&mut scanner) {
+            Ok(used) => {
+                let length = used.map(|()| scanner.at)?;
+                input.consume(length);
+                return Ok(Taken::Whole);
+            }
+            Err(Stop::Expected(what)) => anyhow!("expected {what}"),
+            Err(Stop::TooDeep) => limits::LEVELS.error(),
+            Err(_) if bytes.len() > limits::VALUE_BYTES.most => limits::VALUE_BYTES.error(),
+            Err(_) if bytes.len() >= wanted => {
+                wanted = 2 * bytes.len();
+                continue;
+            }
+            Err(_) => {
+                input.consume(input.window().len());
+                return Ok(Taken::Torn);
+            }
+        };
+        return Ok(Taken::Unreadable(cause));
+    }
+}
+
+/// Gives `visit` the next value. Returns `false` if the input ends first.
 pub(super) fn take_value(
     input: &mut Input<impl Read>,
-    visit: impl FnOnce(&[u8]) -> Result<()>,
+    mut visit: impl FnMut(Json<'_>) -> Result<()>,
 ) -> Result<bool> {
-    next_byte(input)?;
-    let mut wanted = 1;
-    let length = loop {
-        let bytes = input.peek(wanted)?;
-        let (available, is_all) = (bytes.len(), bytes.len() < wanted);
-        // `1.` or `-` is malformed, unless more of the number follows.
-        let end = bytes
-            .iter()
-            .rposition(|byte| !b".-+eE".contains(byte))
-            .map_or(0, |at| at + 1);
-        let mut values =
-            serde_json::Deserializer::from_slice(&bytes[..end]).into_iter::<IgnoredAny>();
-        match values.next() {
-            // A number at the very end may go on.
-            Some(Ok(_)) if values.byte_offset() < end || is_all => break values.byte_offset(),
-            Some(Err(error)) if !error.is_eof() => return Err(without_position(&error)),
-            _ if is_all => {
-                input.consume(available);
-                return Ok(false);
-            }
-            _ => limits::VALUE_BYTES.check(available)?,
+    match scan_value(input, |scanner| scanner.value().map(&mut visit))? {
+        Taken::Whole => Ok(true),
+        Taken::Torn => Ok(false),
+        Taken::Unreadable(cause) => Err(cause),
+    }
+}
+
+/// Passes a member's value, however large. Returns `false` if the input ends first.
+pub(super) fn skip_value(input: &mut Input<impl Read>) -> Result<bool> {
+    let (mut depth, mut is_in_string, mut is_escaped) = (0_u64, false, false);
+    let mut is_after = |&byte: &u8| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'"' => is_in_string = !is_in_string,
+            _ if is_in_string => is_escaped = byte == b'\\',
+            b',' | b'}' | b']' if depth == 0 => return true,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
         }
-        wanted = 2 * available + 1;
+        false
     };
-    limits::VALUE_BYTES.check(length)?;
-    visit(&input.window()[..length])?;
-    input.consume(length);
-    Ok(true)
+    loop {
+        let bytes = input.peek(1)?;
+        let (available, length) = (bytes.len(), bytes.iter().position(&mut is_after));
+        input.consume(length.unwrap_or(available));
+        if length.is_some() || available == 0 {
+            return Ok(length.is_some());
+        }
+    }
 }
 
 /// The input is at `[` or `{`. Calls `take_item` for each item, up to `close`. Returns whether that
 /// came before the input's end.
+#[inline]
 pub(super) fn take_items<R: Read>(
     input: &mut Input<R>,
     close: u8,
     mut take_item: impl FnMut(&mut Input<R>) -> Result<bool>,
 ) -> Result<bool> {
     input.consume(1);
-    let mut needs_comma = false;
     loop {
         match next_byte(input)? {
             None => return Ok(false),
             Some(byte) if byte == close => break,
-            Some(b',') if needs_comma => input.consume(1),
-            Some(_) if needs_comma => bail!("expected `,` or `{}`", char::from(close)),
+            // Tools that join lists of events write a comma too many, or too few.
+            Some(b',') => input.consume(1),
             Some(_) if !take_item(input)? => return Ok(false),
             Some(_) => {}
         }
-        needs_comma = !needs_comma;
     }
     input.consume(1);
     Ok(true)
@@ -85,25 +124,15 @@ pub(super) fn take_items<R: Read>(
 /// Takes a member's name and its colon. `None` if the input ends first.
 pub(super) fn take_key(input: &mut Input<impl Read>) -> Result<Option<String>> {
     let mut key = String::new();
-    take_value(input, |text| parse(text).map(|parsed| key = parsed))?;
-    let Some(colon) = next_byte(input)? else {
-        return Ok(None);
-    };
-    ensure!(colon == b':', "expected `:`");
-    input.consume(1);
+    take_value(input, |name| {
+        ensure!(name.is_string(), "expected a name in quotes");
+        key = name.text().into_owned();
+        Ok(())
+    })?;
+    match next_byte(input)? {
+        None => return Ok(None),
+        Some(b':') => input.consume(1),
+        Some(_) => bail!("expected `:`"),
+    }
     Ok(Some(key))
-}
-
-pub(super) fn parse<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T> {
-    serde_json::from_slice(text).map_err(|error| without_position(&error))
-}
-
-/// The line and column are within one value, and would mislead.
-fn without_position(error: &serde_json::Error) -> anyhow::Error {
-    let text = error.to_string();
-    anyhow!(
-        "{}",
-        text.rsplit_once(" at line ")
-            .map_or(&*text, |(cause, _)| cause)
-    )
 }

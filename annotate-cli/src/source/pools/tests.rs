@@ -56,6 +56,7 @@ impl EventSink for Outline {
 fn outline(log: &ProcessLog) -> String {
     let mut outline = Outline::default();
     let mut to = Destination {
+        least_length: 0,
         sink: &mut outline,
         contents: Contents::default(),
     };

@@ -8,7 +8,7 @@ use crate::fragment::rejoin;
 use crate::outline::{split_inner_attributes, Outline};
 use crate::parameters;
 use crate::site::{local, Site};
-use crate::tokens::{as_group, flatten, is_punct, refill, top_level};
+use crate::tokens::{as_group, flatten, is_punct, is_word, refill, top_level};
 
 /// Is given each run of generated statements, and returns what to write for it.
 pub(crate) type Emit<'a> = &'a dyn Fn(TokenStream) -> TokenStream;
@@ -76,8 +76,36 @@ pub(crate) fn wrap_async_fn(
     let awaited = await_in_range(&quote!(#allow #keywords #inner), site);
     let guard = site.guard("polls");
     let statements = emit(quote!(#unknown #hint #guard));
-    let outer = quote!(#(#inner_attributes)* #statements #awaited);
+    let excuse = excuse_expectations(function, inner_attributes);
+    let outer = quote!(#(#inner_attributes)* #excuse #statements #awaited);
     function.rebuild(&signature, refill(body, outer))
+}
+
+/// The inner future uses every parameter and is awaited, so some lints cannot fire. A function that
+/// expects one of them gets an inner attribute that lets the expectation go unmet.
+fn excuse_expectations(function: &Outline, inner_attributes: &[TokenTree]) -> Option<TokenStream> {
+    let mut tokens = Vec::from_iter(function.attributes().flatten());
+    tokens.extend_from_slice(function.signature());
+    tokens.extend_from_slice(inner_attributes);
+    expects_hidden_lint(&tokens).then(|| quote!(#![allow(unfulfilled_lint_expectations)]))
+}
+
+fn expects_hidden_lint(tokens: &[TokenTree]) -> bool {
+    const HIDDEN: [&str; 4] = [
+        "unused",
+        "unused_variables",
+        "unused_async",
+        "async_yields_async",
+    ];
+    tokens.iter().enumerate().any(|(at, token)| {
+        let TokenTree::Group(group) = token else {
+            return false;
+        };
+        match at > 0 && is_word(&tokens[at - 1], &["expect"]) {
+            true => flatten(group).iter().any(|lint| is_word(lint, &HIDDEN)),
+            false => expects_hidden_lint(&flatten(group)),
+        }
+    })
 }
 
 /// The first token of the return type, if one is written.

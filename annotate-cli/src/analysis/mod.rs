@@ -7,6 +7,7 @@ pub(crate) mod noise;
 pub(crate) mod ranges;
 pub(crate) mod row_identity;
 pub(crate) mod slow_calls;
+pub(crate) mod stacks;
 pub(crate) mod stragglers;
 pub(crate) mod summaries;
 #[cfg(target_os = "linux")]

@@ -112,6 +112,11 @@ pub(crate) trait RangeSink {
 
     fn end(&mut self, range: Range, state: Self::State);
 
+    fn mark(&mut self, _thread: &ThreadInfo, _time: u64) {}
+
+    /// Only pools tell when a thread has ended.
+    fn end_thread(&mut self, _thread: &ThreadInfo) {}
+
     fn begin_process(&mut self, _process: &Process) {}
 
     fn end_process(&mut self) {}
@@ -325,6 +330,7 @@ impl<S: RangeSink> EventSink for Ranges<S> {
     }
 
     fn mark(&mut self, info: &ThreadInfo, mark: &TraceEvent<'_>) {
+        self.sink.mark(info, mark.time);
         let thread = grown_to(&mut self.threads, info.index);
         if mark.name() == EVENTS_LOST {
             let lost = mark.time.saturating_sub(thread.accounted_to);
@@ -348,5 +354,6 @@ impl<S: RangeSink> EventSink for Ranges<S> {
 
     fn forget_thread(&mut self, info: &ThreadInfo) {
         reset(&mut self.threads, info.index);
+        self.sink.end_thread(info);
     }
 }

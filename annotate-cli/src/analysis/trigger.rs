@@ -1,5 +1,6 @@
 //! Watches events, as they come, for the first call of a name that takes too long, be it still open.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -8,6 +9,7 @@ use annotate_trace::format::LeftOut;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::pool::{Player, Round};
 use annotate_trace::quantity::parse_duration;
+use annotate_trace::summary::POLL_SUFFIX;
 use foldhash::HashMap;
 
 use super::names;
@@ -71,11 +73,15 @@ pub(crate) struct Trigger {
 /// The calls of the condition's name.
 struct Calls {
     condition: Condition,
-    /// Calls that began earlier do not count.
+    /// Calls that ended earlier do not count.
     since: u64,
     /// The copy whose events are coming.
     copy: usize,
     open: HashMap<(usize, EventId), (Box<str>, u64)>,
+    /// Whether the name has been seen, be it in a flight recorder's past.
+    has_match: bool,
+    /// Whether one has been no poll. Until then polls stand in for futures that began unseen.
+    has_whole_calls: bool,
     /// The first that has met the condition.
     found: Option<Call>,
     count: usize,
@@ -93,6 +99,8 @@ impl Trigger {
             since,
             copy: 0,
             open: HashMap::default(),
+            has_match: false,
+            has_whole_calls: false,
             found: None,
             count: 0,
             without_end: 0,
@@ -150,6 +158,11 @@ impl Trigger {
     pub(crate) fn why_unmet(&self) -> String {
         let (calls, pattern) = (&self.calls, &self.calls.condition.pattern);
         let Some(longest) = calls.longest else {
+            if calls.has_match {
+                return format!(
+                    "nothing is written, since no whole call of {pattern} was seen meanwhile"
+                );
+            }
             let seen = calls.other_names.iter().map(String::as_str);
             return format!(
                 "nothing is written, since {}",
@@ -168,28 +181,39 @@ impl Trigger {
 impl Calls {
     #[inline]
     fn begin(&mut self, range: &TraceEvent<'_>) {
-        let on_device = (range.device_track()).map(|_| [range.name(), DEVICE_SUFFIX].concat());
-        if (range.label.is_poll && on_device.is_none()) || range.time < self.since {
-            return;
-        }
-        let name = on_device.as_deref().unwrap_or(range.name());
-        if names::matches(&self.condition.pattern, name) {
-            self.count += 1;
-            (self.open).insert((self.copy, range.id), (name.into(), range.time));
-        } else if self.count == 0
+        let (name, is_poll) = match range.device_track() {
+            Some(_) => ([range.name(), DEVICE_SUFFIX].concat().into(), false),
+            None => (Cow::from(range.name()), range.label.is_poll),
+        };
+        let pattern = &*self.condition.pattern;
+        let of_polls = pattern.strip_suffix(POLL_SUFFIX).filter(|_| is_poll);
+        if names::matches(of_polls.unwrap_or(pattern), &name) {
+            self.has_match = true;
+            self.has_whole_calls |= !is_poll;
+            if !(is_poll && self.has_whole_calls) {
+                self.count += 1;
+                let name = [&*name, if is_poll { POLL_SUFFIX } else { "" }].concat();
+                (self.open).insert((self.copy, range.id), (name.into(), range.time));
+            }
+        } else if !self.has_match
             && self.other_names.len() < MOST_NAMES
-            && !self.other_names.contains(name)
+            && !self.other_names.contains(&*name)
         {
-            self.other_names.insert(name.to_owned());
+            self.other_names.insert(name.into_owned());
         }
     }
 
     #[inline]
     fn finish(&mut self, end: RangeEnd<'_>) {
         let key = (self.copy, end.begun_by);
-        let call = self.open.remove(&key);
-        self.without_end += u64::from(call.is_some() && end.is_lost);
-        if let Some((name, start)) = call.filter(|_| !end.is_lost) {
+        let Some((name, start)) = self.open.remove(&key) else {
+            return;
+        };
+        if end.time < self.since {
+            self.count -= 1;
+        } else if end.is_lost {
+            self.without_end += 1;
+        } else {
             self.judge(Call {
                 key,
                 name,

@@ -62,7 +62,7 @@ struct SourceArguments {
     /// Traces, flight files, folders of them, or - for standard input
     #[arg(value_name = "SOURCE", required_unless_present = "pids")]
     paths: Vec<PathBuf>,
-    /// Running processes that have a flight recorder, with commas
+    /// Running processes, with commas, and their descendants. They need a flight recorder, or `annotate run`
     #[arg(short = 'p', long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
     pids: Vec<u32>,
     #[command(flatten)]

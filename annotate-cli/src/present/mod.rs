@@ -17,7 +17,9 @@ use anyhow::{Context, Result};
 pub(crate) use answer::Answer;
 pub(crate) use flame_graph::FlameGraph;
 pub(crate) use progress::Progress;
-pub(crate) use records::{Cell, Records, fields_as_json, fields_as_text, write_csv_row};
+pub(crate) use records::{
+    Cell, Records, field_as_text, fields_as_json, fields_as_text, write_csv_row,
+};
 pub(crate) use table::{Align, BAD, BOLD, DIM, GOOD, PLAIN, Table, branches, terminal_width};
 
 /// The form of an answer.

@@ -124,12 +124,16 @@ pub(crate) fn fields_as_text(payload: Option<Number>, fields: &Fields) -> String
     let texts = payload
         .into_iter()
         .chain(fields.iter())
-        .map(|(name, value)| match value {
-            FieldValue::Number(number) => format!("{name}={}", digits(number)),
-            FieldValue::Bool(value) => format!("{name}={value}"),
-            FieldValue::Text(text) => format!("{name}=\"{text}\""),
-        });
+        .map(|(name, value)| field_as_text(name, value));
     Vec::from_iter(texts).join(" ")
+}
+
+pub(crate) fn field_as_text(name: &str, value: FieldValue<'_>) -> String {
+    match value {
+        FieldValue::Number(number) => format!("{name}={}", digits(number)),
+        FieldValue::Bool(value) => format!("{name}={value}"),
+        FieldValue::Text(text) => format!("{name}=\"{text}\""),
+    }
 }
 
 fn digits(number: Number) -> String {

@@ -6,13 +6,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rayon::prelude::*;
 use tempfile::TempPath;
 use walkdir::WalkDir;
 
 #[cfg(target_os = "linux")]
-use super::live::snapshot;
+use super::live::snapshots;
 use super::pools::{PoolFile, ProcessLog, Spool};
 use super::process::key_of;
 use crate::present::some_of;
@@ -72,10 +72,7 @@ pub(super) fn find(paths: &[PathBuf], pids: &[u32]) -> Result<Vec<SourceFile>> {
     files.retain(|file| file.copy.is_some() || seen.insert(fs::canonicalize(&file.path).ok()));
     let spool = Spool::default();
     read_flight_files(&mut files, &spool)?;
-    for pid in IndexSet::<_>::from_iter(pids) {
-        let log = snapshot(*pid, &spool).with_context(|| format!("process {pid}"))?;
-        files.push(SourceFile::of_log(log));
-    }
+    files.extend(snapshots(pids, &spool)?.into_iter().map(SourceFile::of_log));
     let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
     ensure!(!files.is_empty(), "{}: there are no files", some_of(&names));
     Ok(files)
@@ -91,8 +88,9 @@ pub(crate) fn parse_pid(text: &str) -> Result<u32, String> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn snapshot(_: u32, _: &Spool) -> Result<ProcessLog> {
-    anyhow::bail!("-p is Linux only")
+fn snapshots(pids: &[u32], _: &Spool) -> Result<Vec<ProcessLog>> {
+    ensure!(pids.is_empty(), "-p is Linux only");
+    Ok(Vec::new())
 }
 
 /// Each copy of the library has a file of its own. The first file of a process stands for them all.

@@ -32,6 +32,7 @@ mod recording;
 mod refusal;
 mod saved_summary;
 mod selection;
+mod stop;
 mod window;
 
 use std::collections::HashMap;
@@ -56,6 +57,7 @@ pub(crate) use pools::{ProcessLog, Spool};
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
 pub(crate) use recording::Recording;
 pub(crate) use selection::Selection;
+pub(crate) use stop::{Cause, Stop};
 
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.
 pub(crate) struct Sources {

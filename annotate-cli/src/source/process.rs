@@ -5,6 +5,7 @@ use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadIn
 use annotate_trace::summary::SummaryRow;
 
 use super::recording::Recording;
+use super::stop::Stop;
 
 /// One process of a trace or a saved summary.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,7 @@ pub(crate) struct Process {
     /// clock's times.
     pub(crate) wall_offset: Option<u64>,
     pub(crate) recording: Recording,
+    pub(crate) stop: Option<Stop>,
 }
 
 impl Process {
@@ -35,6 +37,7 @@ impl Process {
         Self {
             wall_offset: info.began_wall.checked_sub(info.began_monotonic),
             recording: Recording::Excerpt,
+            stop: None,
             info: ProcessInfo {
                 began_wall: 0,
                 began_monotonic: 0,
@@ -61,6 +64,8 @@ impl Process {
         {
             self.recording = other.recording;
         }
+        let stops = self.stop.take().into_iter().chain(other.stop.clone());
+        self.stop = stops.max_by_key(|stop| stop.time);
         if let (None, Some(rank)) = (self.rank(), other.rank()) {
             self.info.title += &format!(" (rank {rank})");
         }

@@ -64,6 +64,10 @@ impl Selection {
         self.from.is_some()
     }
 
+    pub(crate) fn has_to(&self) -> bool {
+        self.to.is_some()
+    }
+
     pub(crate) fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
@@ -191,7 +195,9 @@ impl TraceSink for Selected<'_, '_> {
         let by = &mut *self.by;
         (by.domains, by.window) = (Vec::new(), WindowFilter::new(by.window.window));
         by.min_duration = by.selection.min_duration.map(nanos).map(MinDuration::new);
-        self.sink.begin_process(process);
+        let mut process = process.clone();
+        process.stop.take_if(|stop| stop.time > by.window.window.to);
+        self.sink.begin_process(&process);
     }
 
     fn end_process(&mut self, process: &Process, extent: &Extent) {

@@ -43,6 +43,8 @@ pub(super) struct WindowFilter {
     /// The split ids of ranges whose earlier parts were left out, as the later ones must be.
     earlier_splits: HashSet<u64>,
     labels: Labels,
+    /// How many ranges reach into the window, and are left out since they began before it.
+    pub(super) skipped: u64,
 }
 
 /// One thread's open ranges, oldest first.
@@ -52,6 +54,8 @@ struct Thread {
     earlier: Vec<(EventId, HeldEvent)>,
     /// Each with whether it began before the window.
     kept: Vec<(EventId, bool)>,
+    /// Those from before a window that keeps none such.
+    skipped: Vec<EventId>,
 }
 
 impl WindowFilter {
@@ -62,6 +66,7 @@ impl WindowFilter {
             earlier_starts: HashMap::default(),
             earlier_splits: HashSet::default(),
             labels: Labels::default(),
+            skipped: 0,
         }
     }
 
@@ -127,7 +132,7 @@ impl EventSink for Joined<'_> {
         let filter = &mut *self.filter;
         let split_id = range.details.and_then(|details| details.split_id);
         if split_id.is_some_and(|id| filter.earlier_splits.remove(&id)) {
-            return;
+            return (grown_to(&mut filter.threads, thread.index).skipped).push(range.id);
         }
         if filter.window.awaits(range.time) {
             let earlier = &mut grown_to(&mut filter.threads, thread.index).earlier;
@@ -135,10 +140,19 @@ impl EventSink for Joined<'_> {
         } else if filter.window.contains(range.time) {
             self.enter(thread).push((range.id, false));
             self.sink.push(thread, range);
+        } else if range.time < filter.window.from {
+            (grown_to(&mut filter.threads, thread.index).skipped).push(range.id);
         }
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, mut end: RangeEnd<'_>) {
+        let skipped = &mut grown_to(&mut self.filter.threads, thread.index).skipped;
+        if skipped.last() >= Some(&end.begun_by)
+            && remove_newest(skipped, |&id| id == end.begun_by).is_some()
+            && end.details.is_none_or(|details| details.split_id.is_none())
+        {
+            self.filter.skipped += u64::from(end.time >= self.filter.window.from);
+        }
         if end.time < self.filter.window.from {
             let earlier = &mut grown_to(&mut self.filter.threads, thread.index).earlier;
             remove_newest(earlier, |&(id, _)| id == end.begun_by);
@@ -175,6 +189,8 @@ impl EventSink for Joined<'_> {
         }
         if filter.window.contains(start.time) {
             self.send_end(end, |sink, end| sink.end(&start, end));
+        } else if start.time < filter.window.from {
+            filter.skipped += u64::from(end.time >= filter.window.from);
         }
     }
 

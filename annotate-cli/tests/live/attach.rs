@@ -193,7 +193,10 @@ fn a_second_tool_is_refused_and_the_first_loses_nothing() {
     host.say("go");
     host.0.read_line();
     first.signal(libc::SIGINT);
-    let first = first.wait().one_message(&["recording process"]);
+    let first = first.wait();
+    // That it records, and the note that every attach gets.
+    assert_eq!(first.stderr.lines().count(), 2, "{first}");
+    assert!(first.stderr.contains("before the attach"), "{first}");
     assert_eq!(
         crate::folder::select(&first.stdout, "name,calls"),
         ["tick|1000"]
@@ -257,13 +260,16 @@ fn each_refusal_says_why_and_what_to_do() {
     let disabled = Build::package("watched").args(["--features", "annotate-core/disable"]);
     refuses(
         Program::new(disabled.bin("watched")).arg("serve"),
-        &["`disable`"],
+        &["without the feature `enable`", "`disable`"],
     );
     refuses(
         watched("serve").env("ANNOTATE_ATTACH", "0"),
         &["ANNOTATE_ATTACH=0", "without that"],
     );
-    refuses(watched("hang"), &["no annotated call", "ANNOTATE_FLIGHT=1"]);
+    refuses(
+        watched("hang"),
+        &["no annotated call since we asked", "ANNOTATE_FLIGHT=1"],
+    );
     assert_eq!(folder.names(), [""; 0]);
 }
 

@@ -10,6 +10,7 @@ mod flight;
 #[expect(dead_code, reason = "the suite `command` uses the rest")]
 #[path = "../command/folder.rs"]
 mod folder;
+mod hangs;
 mod host;
 mod languages;
 mod nvtx_tool;

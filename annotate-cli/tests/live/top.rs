@@ -77,7 +77,8 @@ impl Drop for Terminal {
 #[test]
 fn without_a_terminal_it_prints_one_table() {
     let (folder, host) = (Folder::new(), Host::start(watched("serve")));
-    let table = folder.answer(&format!("top -d 700ms --domains serve -p {}", host.pid()));
+    let table = folder.run(&format!("top -d 700ms --domains serve -p {}", host.pid()));
+    let table = table.one_message(&["before the attach"]).stdout;
     let names = table
         .lines()
         .map(|line| line.split_whitespace().nth(1).unwrap());

@@ -1,5 +1,6 @@
 //! What a launcher, such as `annotate run`, and the processes under it agree on.
 
+use std::ffi::CStr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ pub const LOCK_FILE: &str = "launcher";
 
 /// The Unix stream socket in that folder. Each connection brings one byte, with a pool's descriptor.
 pub const SOCKET: &str = "socket";
+
+/// The name of each pool's `memfd`, by which a tool finds it among a process's mappings.
+pub const POOL_NAME: &CStr = c"annotate-pool";
 
 /// A symbolic link in that folder, whose target tells which process was the first to have the library.
 pub const FIRST_PROCESS: &str = "first";

@@ -13,7 +13,7 @@ use super::drawn::Drawn;
 use super::output_file::{OutputFile, Piece};
 use crate::analysis::layout::{Layout, Planner};
 use crate::analysis::ranges::Ranges;
-use crate::source::{Extent, Process, Recording, Source, Sources, TraceSink};
+use crate::source::{Extent, Process, Recording, Source, Sources, Stop, TraceSink};
 
 /// Perfetto reads JSON's microseconds as floats, which keep nanoseconds up to about here.
 const LATEST_JSON_TIME: u64 = 100 * 24 * 3600 * 1_000_000_000;
@@ -190,6 +190,10 @@ impl TraceSink for Writer<'_, '_> {
             true => Recording::Excerpt.remark(),
             false => process.recording.remark(),
         };
+        let remarks = remark
+            .into_iter()
+            .chain(process.stop.as_ref().map(Stop::remark));
+        let remark = remarks.reduce(|first, second| format!("{first} {second}"));
         let mut format = format::for_path(self.path, info, self.lanes, remark.as_deref());
         // In JSON all processes share the first one's array.
         if let Some(opening @ b'[') = format

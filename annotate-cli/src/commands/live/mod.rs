@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod destination;
+mod ending_signal;
 mod record;
 mod run;
 mod run_outcome;

@@ -66,6 +66,7 @@ impl Record {
                 for loss in trigger.losses() {
                     present::message(format_args!("{loss}, and such a call may be among them"));
                 }
+                (watch.note_on_unseen_calls().into_iter()).for_each(present::message);
                 return Ok(ExitCode::from(1));
             }
         };
@@ -119,11 +120,14 @@ impl Record {
 }
 
 /// Detaches, and returns the call with its margins.
-fn around(call: &Call, watch: Watch) -> Result<ProcessLog> {
+fn around(call: &Call, mut watch: Watch) -> Result<ProcessLog> {
     let (from, to) = (
         call.start.saturating_sub(MARGIN),
         call.end.saturating_add(MARGIN),
     );
+    if call.start < watch.began() {
+        watch.reach_back_to(from);
+    }
     let (mut log, length) = (watch.finish(from, to)?, time(call.end - call.start));
     let what = match call.is_open {
         true => format!("events more than 2 s away from the first {length} of a call"),

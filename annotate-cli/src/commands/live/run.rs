@@ -13,8 +13,9 @@ use rustix::process::{
 
 use super::descriptors;
 use super::destination::OutputArguments;
+use super::ending_signal::EndingSignal;
 use super::run_outcome::Outcome;
-use super::signals::{self, Signals};
+use super::signals::{self, Signal, Signals};
 use super::watching::parse_pool_size;
 use crate::present::{self, some_of};
 use crate::source::Selection;
@@ -57,6 +58,7 @@ pub(crate) struct Run {
 struct Children {
     command: Pid,
     status: Option<WaitStatus>,
+    ending: EndingSignal,
     are_any_left: bool,
     /// Whether we had children before the command, from a shell that has become us by `exec`.
     include_strangers: bool,
@@ -93,10 +95,11 @@ impl Run {
 
         let mut outcome = Outcome::new(destination, &self.selection);
         let status = children.supervise(&mut launcher, &signals, &mut outcome);
+        let signal = children.ending.stop(status.terminating_signal());
         let recorded = launcher.finish();
         signals.allow_interruption();
         let note = note_on_survivors(&recorded.still_running, children.has_survivors());
-        let answered = outcome.answer(recorded);
+        let answered = outcome.answer(recorded, signal);
         note.into_iter().for_each(present::message);
         match answered {
             Err(error) if status.exit_status() == Some(0) => return Err(error),
@@ -120,6 +123,7 @@ impl Children {
         Ok(Self {
             command: Pid::from_child(&command.spawn()?),
             status: None,
+            ending: EndingSignal::new(),
             are_any_left: true,
             include_strangers,
         })
@@ -140,10 +144,12 @@ impl Children {
             if let Some(status) = self.status {
                 let is_over = !launcher.has_open_pools() && !self.has_survivors();
                 if is_over || ended_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
+                    // The command may have died of a Ctrl-C that we have yet to take.
+                    while self.next_signal(signals, Duration::ZERO).is_some() {}
                     return status;
                 }
             }
-            if let Some(signal) = signals.wait(pause)
+            if let Some(signal) = self.next_signal(signals, pause)
                 && self.status.is_none()
                 && !OUR_OWN.contains(&signal.number)
                 && !(signal.is_from_key && getpgid(Some(self.command)) == Ok(getpgrp()))
@@ -154,6 +160,17 @@ impl Children {
                 let _ = kill_process(self.command, signal);
             }
         }
+    }
+
+    fn next_signal(&mut self, signals: &Signals, pause: Duration) -> Option<Signal> {
+        let deadline = Instant::now() + pause;
+        let signal = signals.wait(pause);
+        match &signal {
+            // A stop and a continuation end a wait early.
+            None => self.ending.note_quiet_until(deadline.min(Instant::now())),
+            Some(signal) => self.ending.note(signal.number),
+        }
+        signal
     }
 
     fn reap(&mut self) {

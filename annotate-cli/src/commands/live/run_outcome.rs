@@ -11,7 +11,7 @@ use super::spooling::spool_for;
 use crate::analysis::summaries::{Summarizers, Total, Unit, sorted_rows};
 use crate::present::{self, count};
 use crate::source::live::{Logs, News, Recorded, Streams};
-use crate::source::{Process, ProcessLog, Selection, Sources};
+use crate::source::{Process, ProcessLog, Selection, Sources, Stop};
 
 pub(super) struct Outcome<'a> {
     selection: &'a Selection,
@@ -44,7 +44,7 @@ impl<'a> Outcome<'a> {
         }
     }
 
-    pub(super) fn answer(mut self, recorded: Recorded) -> Result<()> {
+    pub(super) fn answer(mut self, recorded: Recorded, signal: Option<Stop>) -> Result<()> {
         self.add(recorded.last_news);
         let mut notes = recorded.missing;
         match self.kind {
@@ -56,7 +56,10 @@ impl<'a> Outcome<'a> {
                 None => tell_of_nothing(notes, recorded.has_met_library),
             },
             Kind::Trace(logs, destination) => {
-                let logs = logs.finish(&mut notes);
+                let mut logs = logs.finish(&mut notes);
+                if let Some(signal) = &signal {
+                    logs.iter_mut().for_each(|log| log.note_signal(signal));
+                }
                 if !logs.is_empty() {
                     return write(logs, destination, self.selection);
                 }
@@ -100,8 +103,8 @@ fn tell_of_nothing(notes: Vec<String>, has_met_library: bool) {
         _ if !notes.is_empty() => "nothing was recorded",
         true => "nothing was recorded: no annotated call was made, or none in a domain that is on",
         false => {
-            "nothing was recorded: no process had annotate in it or called NVTX. It may be built with the feature \
-             `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
+            "nothing was recorded: no process had annotate in it or called NVTX. It may be built without the feature \
+             `enable` or with `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
         }
     });
 }

@@ -16,6 +16,7 @@ use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
 use crate::source::recording::Recording;
+use crate::source::stop::Stop;
 
 struct Lane {
     /// Such as `worker 2 4711 [io]`.
@@ -55,6 +56,7 @@ impl ProcessReader {
         let mut process = Process::new(&text("name"), pid);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
         process.recording = Recording::find_in(&text("recording"));
+        process.stop = Stop::find_in(&text("recording"));
         process.wall_offset = text("wall_offset_ns")
             .parse()
             .ok()

@@ -12,32 +12,19 @@ use object::LittleEndian as LE;
 use object::elf::{FileHeader64, PF_X, PT_LOAD, PT_NOTE};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 
+use super::maps::Mapping;
+
 /// The least size of a page. A module's program headers are in its first.
 const PAGE_BYTES: u64 = 4096;
 const MOST_NOTE_BYTES: u64 = 1 << 20;
 /// A damaged header must not make the search endless.
 const MOST_ADDED_PAGES: usize = 1 << 14;
 
-/// The address of each copy's descriptor. `maps` is the text of `/proc/PID/maps`.
-pub(super) fn descriptors(maps: &[u8], memory: &File) -> Vec<u64> {
-    let maps = String::from_utf8_lossy(maps);
-    let modules = maps.lines().filter_map(start_of_module);
-    let found = modules.filter_map(|start| in_module(start, memory));
+/// The address of each copy's descriptor.
+pub(super) fn descriptors(maps: &[Mapping], memory: &File) -> Vec<u64> {
+    let headers = (maps.iter()).filter(|mapping| mapping.may_be_module() && mapping.offset == 0);
+    let found = headers.filter_map(|mapping| in_module(mapping.addresses.start, memory));
     Vec::from_iter(BTreeSet::from_iter(found.flatten()))
-}
-
-/// The address of a mapping that may begin with an ELF header.
-fn start_of_module(line: &str) -> Option<u64> {
-    let words = Vec::from_iter(line.split_whitespace());
-    let &[range, permissions, offset, _device, _inode, path, ..] = &words[..] else {
-        return None;
-    };
-    // Even a read of a device's memory can have an effect.
-    let is_file =
-        path.starts_with("/dev/shm/") || path.starts_with('/') && !path.starts_with("/dev/");
-    let is_private = permissions.starts_with('r') && permissions.ends_with('p');
-    let start = u64::from_str_radix(range.split_once('-')?.0, 16).ok()?;
-    (is_file && is_private && u64::from_str_radix(offset, 16) == Ok(0)).then_some(start)
 }
 
 fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::door::{self, Piece};
+use super::maps::{self, Mapping};
 use super::{elf_notes, rights, threads};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -85,37 +86,52 @@ impl Host {
         matches!(self.memory.read_at(&mut [0], 0), Ok(0))
     }
 
-    /// The descriptor of each copy of the library, after its address. There is at least one.
+    /// Its name and its id.
+    pub(super) fn label(&self) -> String {
+        format!("{} {}", self.title, self.pid)
+    }
+
+    /// Empty once it has ended.
+    pub(super) fn maps(&self) -> Vec<Mapping> {
+        let text = threads::living(self.pid)
+            .filter_map(|thread| fs::read(format!("/proc/{thread}/maps")).ok())
+            .find(|maps| !maps.is_empty());
+        maps::parse(&text.unwrap_or_default())
+    }
+
+    /// The descriptor of each copy of the library that has started, after its address.
+    pub(super) fn started_copies(&self) -> Result<Vec<(u64, Descriptor)>> {
+        let maps = self.maps();
+        ensure!(!self.has_ended(), "it has ended");
+        ensure!(!maps.is_empty(), "cannot read its maps");
+        let addresses = elf_notes::descriptors(&maps, &self.memory).into_iter();
+        let copies = Vec::from_iter(addresses.filter_map(|at| Some((at, self.descriptor(at)?))));
+        let versions = copies.iter().map(|(_, it)| it.get(Word::Version));
+        if let Some(version) = versions.max().filter(|&version| version > VERSION) {
+            bail!(
+                "its library speaks version {version}, and this annotate up to {VERSION}: install a newer one"
+            );
+        }
+        Ok(copies)
+    }
+
+    /// The same, and there is at least one.
     pub(super) fn copies(&self) -> Result<Vec<(u64, Descriptor)>> {
         /// A process that was started just now may still be loading.
         const ATTEMPTS: usize = 10;
-        let mut addresses = Vec::new();
         for _ in 0..ATTEMPTS {
-            let maps = threads::living(self.pid)
-                .filter_map(|thread| fs::read(format!("/proc/{thread}/maps")).ok())
-                .find(|maps| !maps.is_empty());
-            ensure!(!self.has_ended(), "it has ended");
-            addresses =
-                elf_notes::descriptors(&maps.context("cannot read its maps")?, &self.memory);
-            let started = addresses
-                .iter()
-                .filter_map(|&at| Some((at, self.descriptor(at)?)));
-            let copies = Vec::from_iter(started);
-            match copies.iter().map(|(_, it)| it.get(Word::Version)).max() {
-                Some(..=VERSION) => return Ok(copies),
-                Some(version) => bail!(
-                    "its library speaks version {version}, and this annotate up to {VERSION}: install a newer one"
-                ),
-                None => thread::sleep(Duration::from_millis(30)),
+            match self.started_copies()? {
+                copies if copies.is_empty() => thread::sleep(Duration::from_millis(30)),
+                copies => return Ok(copies),
             }
         }
         ensure!(
-            addresses.is_empty(),
+            elf_notes::descriptors(&self.maps(), &self.memory).is_empty(),
             "its library has not started yet; try again"
         );
         bail!(
-            "{} has no annotate in it, or one that is built with the feature `disable`, or is too old to \
-             attach to; if it only starts the program that you mean, give that one's id",
+            "{} has no annotate in it, or one that is built without the feature `enable` or with `disable`, or is \
+             too old to attach to; if it only starts the program that you mean, give that one's id",
             self.title
         )
     }
@@ -125,6 +141,10 @@ impl Host {
         let mut bytes = [0; DESCRIPTOR_WORDS * 8];
         self.memory.read_exact_at(&mut bytes, address).ok()?;
         Descriptor::from_bytes(&bytes)
+    }
+
+    pub(super) fn read(&self, address: u64, into: &mut [u8]) -> io::Result<()> {
+        self.memory.read_exact_at(into, address)
     }
 
     pub(super) fn read_word(&self, address: u64) -> io::Result<u64> {

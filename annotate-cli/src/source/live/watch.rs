@@ -9,7 +9,12 @@ use anyhow::{Context, Result, anyhow};
 
 use super::attachment::{Answer, Attachment};
 use super::host::Host;
+use super::{descendants, launcher_pools, nvtx_clients};
+use crate::present::some_of;
 use crate::source::pools::{ProcessLog, ProgramLog, Spool};
+
+const UNSEEN_CALLS: &str =
+    "calls that began before the attach, which cannot be seen without a flight recorder,";
 
 /// How far a [`Watch`] has come.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +37,7 @@ pub(crate) struct Watch {
     followed: Vec<Followed>,
     /// From the first answer on.
     log: Option<ProcessLog>,
+    has_unheard_nvtx: bool,
     began: u64,
     complete_until: u64,
 }
@@ -43,7 +49,7 @@ struct Followed {
     /// Whether it is a flight recorder that has yet to give its first round.
     has_history: bool,
     /// `None` for a flight recorder.
-    _attachment: Option<Attachment>,
+    attachment: Option<Attachment>,
 }
 
 impl Watch {
@@ -51,7 +57,16 @@ impl Watch {
     pub(crate) fn begin(pid: u32, pool_size: u64, spool: Spool, keeps_open: bool) -> Result<Self> {
         let begin = || -> Result<Self> {
             let host = Arc::new(Host::open(pid)?);
-            let (copies, began) = (host.copies()?, host.now());
+            let has_unheard_nvtx = nvtx_clients::has_unheard(&host);
+            let copies = host.copies().map_err(|error| match annotated_descendants(pid) {
+                others if !others.is_empty() => anyhow!(
+                    "it only starts programs that have annotate in them; give the id of one: {}",
+                    some_of(&others)
+                ),
+                _ if has_unheard_nvtx => anyhow!("it makes {}", nvtx_clients::UNHEARD),
+                _ => error,
+            });
+            let (copies, began) = (copies?, host.now());
             let mut watch = Self {
                 host,
                 pid,
@@ -60,6 +75,7 @@ impl Watch {
                 asking: Vec::new(),
                 followed: Vec::new(),
                 log: None,
+                has_unheard_nvtx,
                 began,
                 complete_until: began,
             };
@@ -165,7 +181,7 @@ impl Watch {
             address,
             collector: Some(collector),
             has_history: attachment.is_none(),
-            _attachment: attachment,
+            attachment,
         });
         Ok(())
     }
@@ -189,19 +205,55 @@ impl Watch {
             let what = "its events between the last read and its own end of the recording";
             log.left_out.push([what, LeftOut::LAST_WORDS].concat());
         }
+        let unseen = [
+            (self.has_attached()).then(|| UNSEEN_CALLS.to_owned()),
+            (self.has_unheard_nvtx).then(|| format!("its {},", nvtx_clients::UNHEARD)),
+        ];
+        (log.left_out).extend(
+            unseen
+                .into_iter()
+                .flatten()
+                .map(|it| it + LeftOut::LAST_WORDS),
+        );
         Some(log)
+    }
+
+    /// Whether some copy of the library has no flight recorder, and so knew nothing before we asked.
+    fn has_attached(&self) -> bool {
+        self.followed.iter().any(|it| it.attachment.is_some())
+    }
+
+    /// The note for a recording that has found nothing, if that may be why.
+    pub(crate) fn note_on_unseen_calls(&self) -> Option<String> {
+        (self.has_attached()).then(|| [UNSEEN_CALLS, LeftOut::LAST_WORDS].concat())
+    }
+
+    /// Takes in what the flight recorders held from `time` on, before the watch began.
+    pub(crate) fn reach_back_to(&mut self, time: u64) {
+        self.began = self.began.min(time);
+        if let Some(log) = &mut self.log {
+            let what = "any earlier events that the flight recorder had overwritten";
+            log.left_out.push([what, LeftOut::LAST_WORDS].concat());
+        }
     }
 
     /// Why there is nothing to show.
     pub(crate) fn why_silent(&self) -> anyhow::Error {
-        let reason = match self.host.has_ended() {
-            true => "it ended before it made an annotated call",
-            false => {
-                "it has made no annotated call, and only such a call can answer; give it work, or wait longer. \
-                 To see where it hangs, start it with ANNOTATE_FLIGHT=1 and use `annotate stacks -p`"
+        let pid = self.pid;
+        if self.host.has_ended() {
+            return anyhow!("process {pid}: it ended before it made another annotated call");
+        }
+        let way = match launcher_pools::of(&self.host).is_empty() {
+            true if self.has_unheard_nvtx => {
+                "start it with `annotate run --`, which also hears its NVTX ranges, and "
             }
+            true => "start it with ANNOTATE_FLIGHT=1 and ",
+            false => "",
         };
-        anyhow!("process {}: {reason}", self.pid)
+        anyhow!(
+            "process {pid}: it has made no annotated call since we asked, and only such a call can answer: it is \
+             idle, or hangs. To see where, {way}use `annotate stacks -p {pid}`"
+        )
     }
 
     /// Why [`Progress::Over`] has come.
@@ -217,6 +269,13 @@ impl Watch {
     pub(crate) fn finish(self, from: u64, to: u64) -> Result<ProcessLog> {
         self.between(from, to).ok_or_else(|| self.why_silent())
     }
+}
+
+/// Their names and ids.
+fn annotated_descendants(pid: u32) -> Vec<String> {
+    let hosts = descendants::of(pid).into_iter().flat_map(Host::open);
+    let annotated = hosts.filter(|host| host.started_copies().is_ok_and(|it| !it.is_empty()));
+    annotated.map(|host| host.label()).collect()
 }
 
 impl Followed {

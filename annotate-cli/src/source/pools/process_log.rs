@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::OnceLock;
 
+use annotate_trace::format::LeftOut;
 use annotate_trace::model::{EventSink, ProcessInfo};
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::{Collector, PoolBytes, PoolError, Round};
@@ -14,6 +15,7 @@ use super::program_log::ProgramLog;
 use super::spool::Spool;
 use crate::source::events::Destination;
 use crate::source::process::{Discard, Process};
+use crate::source::stop::{Cause, Stop};
 use crate::source::window::{Window, WindowFilter};
 
 #[derive(Clone)]
@@ -88,7 +90,32 @@ impl ProcessLog {
             program.close(ended_at);
             log.programs.push(program);
         }
+        log.process.stop = log.seen_until().map(|time| Stop {
+            time,
+            cause: Cause::Snapshot,
+        });
         Some(log)
+    }
+
+    /// For a process of a run that a signal has ended.
+    pub(crate) fn note_signal(&mut self, signal: &Stop) {
+        /// A launcher that is busy may not have seen a living process for so long.
+        const SLACK: u64 = 250_000_000;
+        let end = self.seen_until().unwrap_or(self.start());
+        self.process.stop = Some(match end.saturating_add(SLACK) < signal.time {
+            true => Stop {
+                time: end,
+                cause: Cause::Exit,
+            },
+            false => signal.clone(),
+        });
+    }
+
+    /// When it was last seen to run, on the wall clock.
+    fn seen_until(&self) -> Option<u64> {
+        let times = self.programs.iter().map(|program| program.ended_at);
+        let time = times.max().filter(|&time| time > 0)?;
+        Some(time.saturating_add(self.process.wall_offset.unwrap_or(0)))
     }
 
     /// After an `exec`, it has the new program's title.
@@ -134,13 +161,17 @@ impl ProcessLog {
     pub(in crate::source) fn read(&self, to: &mut Destination<'_>) -> io::Result<()> {
         if self.hindsight.get().is_none() && self.programs.iter().any(ProgramLog::needs_hindsight) {
             let mut census = Census::new(Hindsight::default());
-            let playback = self.play(&mut census.before(&mut Discard))?;
+            let (playback, _) = self.play(&mut census.before(&mut Discard))?;
             let _ = self.hindsight.set(census.into_hindsight(playback));
         }
         let mut census = Census::new(self.hindsight.get().cloned().unwrap_or_default());
         to.sink.begin_process(&self.process);
-        let playback = self.play(&mut census.before(to.sink))?;
+        let (playback, skipped) = self.play(&mut census.before(to.sink))?;
         let mut extent = census.extent(&playback);
+        extent.left_out.extend((skipped > 0).then(|| {
+            let what = "ranges that were already open as the recording began";
+            format!("{skipped} {what}{}", LeftOut::LAST_WORDS)
+        }));
         extent.left_out.extend_from_slice(&self.left_out);
         extent.is_cut_short = self.programs.iter().any(|program| program.is_cut_short);
         to.sink.end_process(&self.process, &extent);
@@ -149,7 +180,8 @@ impl ProcessLog {
         Ok(())
     }
 
-    fn play(&self, sink: &mut dyn EventSink) -> io::Result<Playback> {
+    /// Also returns [`WindowFilter::skipped`].
+    fn play(&self, sink: &mut dyn EventSink) -> io::Result<(Playback, u64)> {
         let wall_offset = self.process.wall_offset.unwrap_or(0);
         let fresh = || (Playback::new(wall_offset), WindowFilter::new(self.window));
         let (mut playback, mut filter) = self.past.as_deref().cloned().unwrap_or_else(fresh);
@@ -161,6 +193,6 @@ impl ProcessLog {
                 false => program.play(&mut playback, &mut filter.before(sink))?,
             }
         }
-        Ok(playback)
+        Ok((playback, filter.skipped))
     }
 }

@@ -206,7 +206,10 @@ fn a_window_is_the_same_after_what_came_before_it_is_forgotten() {
             true,
             "+old 250002, +step 250002, -250005?, +step 250010, -250012?, -250012?, task 250002..250012?",
         ),
-        (false, "+step 250010, -250012?"),
+        (
+            false,
+            "+step 250010, -250012?, 3 ranges that were already open as the recording began are left out",
+        ),
     ] {
         let mut pool = FakePool::new();
         pool.push("old", 0).start("task", 1, 0);
@@ -238,7 +241,10 @@ fn start_end_ranges_before_a_window_stay_out_of_it() {
     pool.start("inside", 3, 110).end(3, 120).end(2, 130);
     for (keeps_open, expected) in [
         (true, "inside 110..120, across 100..130?"),
-        (false, "inside 110..120"),
+        (
+            false,
+            "inside 110..120, 1 ranges that were already open as the recording began are left out",
+        ),
     ] {
         let mut log = of_snapshots([&pool]);
         log.window = Window {

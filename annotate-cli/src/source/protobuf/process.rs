@@ -16,6 +16,7 @@ use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
 use crate::source::recording::Recording;
+use crate::source::stop::Stop;
 
 #[derive(Clone, Copy)]
 enum Track {
@@ -75,6 +76,7 @@ impl ProcessReader {
         if let Some((identity, rest)) = track.description.rsplit_once(" CLOCK_MONOTONIC is ") {
             identity.clone_into(&mut process.info.identity);
             process.recording = Recording::find_in(rest);
+            process.stop = Stop::find_in(rest);
             let offset = rest
                 .split(' ')
                 .next()

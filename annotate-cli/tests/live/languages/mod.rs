@@ -13,7 +13,9 @@ use annotate_tests::{
 };
 
 use crate::folder::Folder;
-use crate::host::{ANNOTATE, NVTX_VARIABLE, folder_with_copies, launcher, text, tree};
+use crate::host::{
+    ANNOTATE, Host, NVTX_VARIABLE, assert_has, folder_with_copies, launcher, text, tree,
+};
 
 const MIXED: [&str; 2] = ["python3", "mixed.py"];
 
@@ -183,5 +185,40 @@ fn the_installed_command_runs_the_example_with_no_set_up() {
             "step > wait for batch|40",
             "step|40",
         ]
+    );
+}
+
+#[test]
+#[ignore = "needs Python's nvtx: run scripts/real-tools"]
+fn ranges_that_nobody_hears_are_told_of() {
+    let folder = folder_with_copies();
+    let python = |program: Program, calls: &str| {
+        let script = format!(
+            "import ctypes, nvtx, sys; {calls}; print('ready', flush=True); sys.stdin.read()"
+        );
+        let program = with_nvtx_package(program).args(["-c", &script]);
+        Host::start(
+            program
+                .env("ANNOTATE_FLIGHT", "1M")
+                .current_dir(folder.path()),
+        )
+    };
+    let (load, push) = ("ctypes.CDLL('./a.so')", "nvtx.push_range('step')");
+    let advice = ["NVTX ranges, which nobody hears", "`annotate run --`"];
+    let mixed = python(Program::tool("python3"), &format!("{load}; {push}"));
+    for words in ["stacks", "top -d 100ms"] {
+        (folder.run(&format!("{words} -p {}", mixed.pid()))).one_message(&advice);
+    }
+    let alone = python(Program::tool("python3"), push);
+    folder.refuses(&format!("stacks -p {}", alone.pid()), &advice);
+    let without_calls = python(Program::tool("python3"), load);
+    folder.answer(&format!("stacks -p {}", without_calls.pid()));
+    let heard = python(
+        launcher(&folder, "").arg("python3"),
+        &format!("{load}; {push}"),
+    );
+    assert_has(
+        &folder.answer(&format!("stacks -p {}", heard.pid())),
+        &["step"],
     );
 }

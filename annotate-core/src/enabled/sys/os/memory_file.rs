@@ -5,6 +5,8 @@ use std::io;
 use std::os::fd::FromRawFd;
 use std::ptr::NonNull;
 
+use annotate_trace::pool::launcher::POOL_NAME;
+
 use super::mapped_file::{file_size_limit, map_shared, try_lock_exclusive};
 
 /// A file of zeroes, whose pages take memory only from their first use. Nobody can shorten it, and it
@@ -16,7 +18,7 @@ pub(crate) fn new_memory_file(bytes: u64) -> io::Result<File> {
     }
     let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
     // SAFETY: the name is a C string.
-    let number = unsafe { libc::memfd_create(c"annotate-pool".as_ptr(), flags) };
+    let number = unsafe { libc::memfd_create(POOL_NAME.as_ptr(), flags) };
     if number < 0 {
         let error = io::Error::last_os_error();
         return Err(io::Error::other(format!("memfd_create: {error}")));

@@ -10,6 +10,8 @@ mod launched;
 #[cfg(target_os = "linux")]
 mod scenarios;
 #[cfg(target_os = "linux")]
+mod stuck;
+#[cfg(target_os = "linux")]
 mod unloading;
 
 fn main() {

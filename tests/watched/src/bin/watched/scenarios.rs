@@ -41,7 +41,12 @@ const SCENARIOS: &[Scenario] = &[
 pub(crate) fn run() {
     // SAFETY: it only lets a sibling attach under Yama.
     unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
-    scenario::run(&[SCENARIOS, crate::job::SCENARIOS, crate::launched::SCENARIOS]);
+    scenario::run(&[
+        SCENARIOS,
+        crate::job::SCENARIOS,
+        crate::launched::SCENARIOS,
+        crate::stuck::SCENARIOS,
+    ]);
 }
 
 /// Repeats `work` on so many threads. The line `backends` gets those as its answer, and any other

@@ -1,0 +1,27 @@
+//! The processes that a process has started, and theirs.
+
+use std::collections::HashMap;
+use std::fs;
+
+/// Each comes after its parent.
+pub(super) fn of(pid: u32) -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
+    for child in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        if let Some(parent) = parent_of(child) {
+            children.entry(parent).or_default().push(child);
+        }
+    }
+    let (mut found, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(children.remove(&parent).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let after_name = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
+    after_name.split_whitespace().nth(1)?.parse().ok()
+}

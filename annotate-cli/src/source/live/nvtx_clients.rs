@@ -1,0 +1,49 @@
+//! Tells whether a process has called NVTX, with no tool of ours to hear it.
+//!
+//! NVTX is a header, which gives each module that uses it a static `nvtxGlobals`. That has no symbol
+//! in a stripped module, but its first words tell it from other data, and whether a call was made.
+
+use std::collections::HashSet;
+
+use annotate_trace::nvtx_tool::is_ours;
+
+use super::host::Host;
+
+/// `initState`, once the module's first call has looked for a tool.
+const HAS_BEEN_CALLED: u64 = 2;
+/// The sizes of the two tables that follow it, the second of which then has NVTX's version.
+const TABLE_BYTES: [u64; 2] = [16, 24];
+const VERSION: u64 = 3;
+const SIGNATURE_WORDS: usize = 5;
+const CHUNK_WORDS: usize = 32 << 10;
+
+/// What they are, and how to hear them.
+pub(super) const UNHEARD: &str =
+    "NVTX ranges, which nobody hears unless the program is started by `annotate run --`";
+
+pub(super) fn has_unheard(host: &Host) -> bool {
+    let mut maps = host.maps();
+    maps.retain(|mapping| mapping.may_be_module());
+    if maps.iter().any(|mapping| is_ours(&mapping.path)) {
+        return false;
+    }
+    // A file with no code may be gigabytes of data.
+    let code = maps.iter().filter(|mapping| mapping.is_executable());
+    let modules = HashSet::<_>::from_iter(code.map(|mapping| mapping.inode));
+    let statics = (maps.iter()).filter(|it| it.is_writable() && modules.contains(&it.inode));
+    let mut chunks = statics.flat_map(|mapping| {
+        let (all, end) = (mapping.addresses.clone(), mapping.addresses.end);
+        let starts = all.step_by((CHUNK_WORDS - SIGNATURE_WORDS) * 8);
+        starts.map(move |start| (start, ((end - start) as usize / 8).min(CHUNK_WORDS)))
+    });
+    let mut buffer = vec![0; CHUNK_WORDS];
+    chunks.any(|(start, length)| {
+        let words = &mut buffer[..length];
+        host.read(start, bytemuck::cast_slice_mut(words)).is_ok()
+            && words.windows(SIGNATURE_WORDS).any(is_called_client)
+    })
+}
+
+fn is_called_client(words: &[u64]) -> bool {
+    words[0] == HAS_BEEN_CALLED && [words[1], words[3]] == TABLE_BYTES && words[4] == VERSION
+}

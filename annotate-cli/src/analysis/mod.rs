@@ -1,11 +1,12 @@
 //! From events to facts. Nothing here prints.
 
 pub(crate) mod call_tree;
+pub(crate) mod comparison;
 pub(crate) mod layout;
 pub(crate) mod names;
-pub(crate) mod noise;
 pub(crate) mod ranges;
 pub(crate) mod row_identity;
+pub(crate) mod runs;
 pub(crate) mod slow_calls;
 pub(crate) mod stacks;
 pub(crate) mod stragglers;

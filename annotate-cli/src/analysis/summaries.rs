@@ -188,6 +188,14 @@ pub(crate) fn sorted_rows(sums: &[Sum]) -> Vec<SummaryRow> {
 }
 
 impl Sum {
+    /// As if each came from a saved summary.
+    pub(crate) fn of_rows(rows: impl IntoIterator<Item = SummaryRow>) -> Self {
+        Self {
+            traced: None,
+            saved: rows.into_iter().collect(),
+        }
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         match (&mut self.traced, &other.traced) {
             (Some(own), Some(other)) => own.add(other),

@@ -96,7 +96,7 @@ fn a_regression() {
         outcome
             .stdout
             .lines()
-            .any(|row| row.contains(",count words,") && row.ends_with(",slower")),
+            .any(|row| row.contains(",count words,") && row.contains(",slower,")),
         "{outcome}"
     );
 }

@@ -57,6 +57,7 @@ impl Range {
 #[derive(Clone)]
 pub(crate) struct Timeline {
     process: ProcessInfo,
+    module: String,
     domains: Vec<String>,
     labels: Vec<LabelInfo>,
     ranges: Vec<Range>,
@@ -81,10 +82,23 @@ impl Timeline {
                 began_wall: 1_800_000_000_000_000_000 + START,
                 began_monotonic: START,
             },
+            module: "app".to_owned(),
             domains: Vec::new(),
             labels: Vec::new(),
             ranges: Vec::new(),
         }
+    }
+
+    /// Moves it on the wall clock, so that it was not alive together with other timelines.
+    pub(crate) fn hours_later(mut self, hours: u64) -> Self {
+        self.process.began_wall += hours * 3_600_000_000_000;
+        self
+    }
+
+    /// From here on, names are those of sites in this module.
+    pub(crate) fn in_module(&mut self, module: &str) -> &mut Self {
+        module.clone_into(&mut self.module);
+        self
     }
 
     pub(crate) fn call(&mut self, thread: usize, name: &str, start: u64, end: u64) -> &mut Range {
@@ -120,6 +134,10 @@ impl Timeline {
         }
         let is_same = |it: &LabelInfo| {
             (&*it.domain_name, it.name.as_deref(), it.is_poll) == (domain, Some(name), is_poll)
+                && it
+                    .source
+                    .as_ref()
+                    .is_some_and(|it| it.module == self.module)
         };
         let label = self
             .labels
@@ -134,7 +152,7 @@ impl Timeline {
                 name: Some(name.to_owned()),
                 category: None,
                 source: Some(SourceLocation {
-                    module: "app".to_owned(),
+                    module: self.module.clone(),
                     file: "src/app.rs".to_owned(),
                     line: 7,
                 }),

@@ -6,6 +6,7 @@
 
 mod attach;
 mod copies;
+mod diff;
 mod flight;
 #[expect(dead_code, reason = "the suite `command` uses the rest")]
 #[path = "../command/folder.rs"]

@@ -85,6 +85,7 @@ impl Diff {
     ) -> Result<Vec<Run>> {
         let sources = Sources::of_traces_or_summaries(paths, pids, &self.selection)?;
         let (summaries, own_notes) = summarize(&sources, Unit::Process)?;
+        let own_notes = Vec::from_iter(own_notes.into_iter().filter(|it| !notes.contains(it)));
         notes.extend(own_notes);
         Ok(into_runs(summaries, &sources))
     }

@@ -59,7 +59,8 @@ pub(super) fn headline(comparison: &Comparison) -> String {
         Verdict::Slower | Verdict::Faster => Some(changed(first, &first.judgement)),
         _ => faster_in_one_way(comparison),
     };
-    let doubt = comparison.with(Verdict::Inconclusive).next().map(doubted);
+    let doubt = comparison.with(Verdict::Inconclusive).next();
+    let doubt = doubt.map(|row| doubted(row, comparison.threshold));
     let calm = (finding.is_none() && doubt.is_none()).then(|| unchanged(comparison));
     let unpaired = [Verdict::New, Verdict::Gone].map(|verdict| unpaired(comparison, verdict));
     let sentences = [Some(counts), finding, doubt, calm.flatten()];
@@ -94,13 +95,16 @@ fn faster_in_one_way(comparison: &Comparison) -> Option<String> {
     })
 }
 
-fn doubted(row: &Row) -> String {
+fn doubted(row: &Row, threshold: f64) -> String {
     let judgement = &row.judgement;
     let (name, what) = (row.label(), in_what(judgement.metric));
     let (change, noise) = (change(judgement), percent(judgement.noise.unwrap_or(0.0)));
     let remedy = remedy(judgement).unwrap_or_default();
     match judgement.doubt {
         Some(Doubt::Unfinished) => format!("{name} has unfinished calls; {remedy}"),
+        _ if judgement.change().is_some_and(|it| it.abs() <= threshold) => {
+            format!("{name} is slower {what} in some runs, within noise of {noise}; {remedy}")
+        }
         _ => format!("{name} is at {change} {what}, within noise of {noise}; {remedy}"),
     }
 }

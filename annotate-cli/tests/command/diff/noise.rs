@@ -127,7 +127,11 @@ fn busy_old_runs_do_not_make_a_change_the_same() {
         [1000, 1050, 2000, 2200, 2400],
         [1500, 1550, 1600, 1700, 2200],
     );
-    assert_eq!(verdict(&old, &new), "inconclusive");
+    let headline = headline(&runs_of(&times(&old), &times(&new)), "");
+    assert!(
+        headline.starts_with("1 inconclusive. work is slower per call in some runs"),
+        "{headline}"
+    );
 }
 
 #[test]

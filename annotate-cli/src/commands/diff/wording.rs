@@ -185,12 +185,12 @@ pub(super) fn method(comparison: &Comparison) -> String {
             count(estimates, "row")
         ),
         _ => format!(
-            "The noise is an estimate, from {runs}. With {RUNS_TO_MEASURE} or more runs in a folder for each side, it is measured."
+            "The noise is an estimate, from {runs}. With {RUNS_TO_MEASURE} or more in each folder, it is measured."
         ),
     };
     match (&comparison.metrics[..], comparison.has_whole_runs()) {
         ([Metric::Mean], false) => {
-            noise + " Totals are not judged, since not all was recorded to its end."
+            noise + "\nTotals are not judged, since not all was recorded to its end."
         }
         _ => noise,
     }

@@ -78,6 +78,7 @@ pub(super) struct ProcessEvents {
     earliest: u64,
     latest: u64,
     left_out: Vec<String>,
+    streams: Vec<u64>,
 }
 
 impl ProcessEvents {
@@ -95,6 +96,7 @@ impl ProcessEvents {
             earliest: u64::MAX,
             latest: 0,
             left_out: Vec::new(),
+            streams: Vec::new(),
         };
         events.add_thread(0, "")?;
         Ok(events)
@@ -125,6 +127,11 @@ impl ProcessEvents {
             now: 0,
         });
         Ok(ThreadId(index))
+    }
+
+    /// See [`Extent::streams`].
+    pub(super) fn note_stream(&mut self, thread: ThreadId) {
+        self.streams.push(self.threads[thread.0].info.serial);
     }
 
     pub(super) fn thread_name(&self, thread: ThreadId) -> &str {
@@ -285,6 +292,7 @@ impl ProcessEvents {
             events: self.next_event,
             is_cut_short: is_cut_short || open_count + cut_notes > 0,
             left_out: self.left_out,
+            streams: self.streams,
         };
         to.sink.end_process(&self.process, &extent);
         let contents = &mut to.contents;

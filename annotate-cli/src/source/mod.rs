@@ -59,6 +59,9 @@ pub(crate) use recording::Recording;
 pub(crate) use selection::Selection;
 pub(crate) use stop::{Cause, Stop};
 
+/// Up to so many files, holding all their answers is better than a read just to learn their processes.
+const MOST_HELD_ANSWERS: usize = 64;
+
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.
 pub(crate) struct Sources {
     files: Vec<KnownFile>,
@@ -154,8 +157,12 @@ impl Sources {
         self.answer_for(&unread, &progress, |source| source.read(|| Discard))?;
         self.check()?;
         if self.joins.get().is_none() {
-            let read =
-                |index, sink: &mut dyn TraceSink| self.source(index, &progress).read_own(sink);
+            // A range must not be given a parent in a domain that is then left out.
+            let domains = self.selection.of_domains();
+            let read = |index, sink: &mut dyn TraceSink| {
+                let mut source = self.source(index, &progress);
+                Selector::new(&domains, 0).before(sink, |sink| source.read_own(sink))
+            };
             let joins = Joins::find(self.contents(), read)?;
             self.joins.get_or_init(|| joins);
         }
@@ -192,7 +199,7 @@ impl Sources {
         mut take: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let batch = (4 * rayon::current_num_threads()).min(256);
-        if self.files.len() <= batch {
+        if self.joins.get().is_none() && self.files.len() <= batch.max(MOST_HELD_ANSWERS) {
             return self.map(answer)?.into_iter().try_for_each(take);
         }
         // What has been taken cannot be taken back.

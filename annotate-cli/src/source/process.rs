@@ -105,6 +105,8 @@ pub(crate) struct Extent {
     pub(crate) is_cut_short: bool,
     /// What else it lacks, in its own words.
     pub(crate) left_out: Vec<String>,
+    /// The serial numbers of the threads whose ids are not the system's, such as a device's streams.
+    pub(super) streams: Vec<u64>,
 }
 
 impl Extent {

@@ -56,6 +56,14 @@ impl Selection {
         filter.map_or(Vec::new(), |it| it.complaints("--domains", &used))
     }
 
+    /// The same with nothing but its domains.
+    pub(super) fn of_domains(&self) -> Self {
+        Self {
+            domains: self.domains.clone(),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn has_domains(&self) -> bool {
         self.domains.is_some()
     }

@@ -1,5 +1,6 @@
 //! A process whose events lie in several files.
 
+use annotate_trace::model::EVENTS_LOST;
 use serde_json::{Value, json};
 
 use crate::folder::{FORMATS, Folder};
@@ -339,5 +340,112 @@ fn a_dynamic_name_has_one_row_whichever_came_first_in_each_file() {
     assert_eq!(
         sorted(folder.rows("report job", "name,calls")),
         ["a|3", "b|2"]
+    );
+}
+
+#[test]
+fn the_siblings_of_a_killed_process_make_one_stack() {
+    let (mut host, mut plugin) = (Timeline::new(), Timeline::new());
+    host.call(0, "serve", 0, 900 * US).never_ends();
+    plugin
+        .call(0, "plugin:decode", 100 * US, 900 * US)
+        .never_ends();
+    plugin.call(0, "plugin:block", 200 * US, 300 * US);
+    let folder = Folder::with("job/app.pftrace", host.bytes("pftrace"));
+    folder.write("job/app.1.pftrace", plugin.bytes("pftrace"));
+    assert_eq!(
+        folder.rows("stacks job", "name,depth,duration_ns"),
+        ["serve|0|300000", "decode|1|200000"]
+    );
+}
+
+#[test]
+fn siblings_share_a_monotonic_clock_whatever_each_took_the_wall_clock_for() {
+    let host = ours(Timeline::new(), &[("serve", 0, 100)]).bytes("json");
+    let plugin = ours(Timeline::new(), &[("plugin:decode", 10, 20)]).bytes("json");
+    let (plugin, offset) = (String::from_utf8(plugin).unwrap(), "1800000000000000000");
+    assert!(plugin.contains(offset));
+    let folder = Folder::with("job/0", host);
+    folder.write("job/1", plugin.replace(offset, "1800000000005000000"));
+    assert_eq!(
+        folder.rows("report --tree job", "path"),
+        ["serve", "serve > decode"]
+    );
+}
+
+#[test]
+fn a_stream_is_not_the_thread_that_has_its_number() {
+    let folder = job(&[("step", 0, 1000)], &[]);
+    for start in [100, 500] {
+        let mut file: Value =
+            serde_json::from_str(&torch(0, of_rank(0), &[("kernel", start + 10, start + 50)]))
+                .unwrap();
+        file["traceEvents"].as_array_mut().unwrap().extend([
+            json!({"ph": "M", "name": "process_labels", "pid": 100, "args": {"labels": "CPU"}}),
+            json!({"ph": "X", "name": "launch", "pid": 100, "tid": 1000, "ts": start, "dur": 5}),
+        ]);
+        folder.write(&format!("windows/{start}"), file.to_string());
+    }
+    let rows = |words| {
+        sorted(folder.rows(
+            &format!("report {words} job/ours windows"),
+            "rank,name,calls",
+        ))
+    };
+    assert_eq!(
+        rows("--by thread"),
+        ["0|kernel|2", "0|launch|2", "0|step|1"]
+    );
+    let paths = sorted(folder.rows("report --tree job/ours windows", "path"));
+    assert_eq!(paths, ["kernel", "step", "step > launch"]);
+}
+
+/// As with `with_stack=True`, where our ranges begin and end inside Python's calls.
+#[test]
+fn ranges_lie_under_those_that_hold_them_also_when_some_are_split_or_left_out() {
+    let own = [
+        ("step", 0, 9000),
+        ("forward", 2000, 5000),
+        ("loss", 6000, 7000),
+    ];
+    let others = [
+        ("train", 1000, 8000),
+        ("enter", 1900, 2010),
+        ("exit", 4990, 5100),
+        ("open", 5200, 5400),
+        ("annotation", 5300, 7500),
+        ("enter", 5900, 6010),
+    ];
+    let folder = job(&own, &others);
+    let paths = |flags| sorted(folder.rows(&format!("report --tree job {flags}"), "path"));
+    assert_eq!(
+        paths("--domains app"),
+        ["step", "step > forward", "step > loss"]
+    );
+    let all = paths("");
+    assert!(
+        all.contains(&"step > train > forward".to_owned()),
+        "{all:?}"
+    );
+    assert!(
+        all.iter()
+            .any(|it| it.starts_with("step > train") && it.ends_with("annotation > loss")),
+        "{all:?}"
+    );
+}
+
+#[test]
+fn time_that_one_file_has_lost_is_no_self_time_around_the_ranges_of_another() {
+    let folder = job(&[("main", 0, 1000), ("gap", 800, 800)], &[("mm", 300, 400)]);
+    folder.answer("convert job/ours -o ours.json");
+    let text = std::fs::read_to_string(folder.join("ours.json")).unwrap();
+    let mut events: Vec<Value> = serde_json::from_str(&text).unwrap();
+    let gap = events.iter().position(|it| it["name"] == "gap").unwrap();
+    (events[gap]["name"], events[gap]["ph"]) = (EVENTS_LOST.into(), "i".into());
+    events.remove(gap + 1);
+    folder.write("job/ours", Value::from(events).to_string());
+    assert_eq!(
+        tree(&folder, "job"),
+        ["main > mm|1|100000|100000", "main|1|1000000|200000"]
     );
 }

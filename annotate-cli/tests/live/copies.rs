@@ -278,3 +278,26 @@ fn rust_alone_never_loads_the_tool_and_an_idle_program_meets_nobody() {
     let idle = watched("copies a:range=x maps").current_dir(folder.path());
     assert!(!idle.run().stdout.contains("annotate-leader"));
 }
+
+#[test]
+fn copies_that_share_no_state_are_one_process_when_their_files_are_read() {
+    let folder = folder_with_copies();
+    let words = "main:push=outer a:push=inner b:work=8 a:pop a:work=7 main:pop";
+    let program = watched("copies").args(words.split_whitespace());
+    let program = program.env("ANNOTATE_TRACE", "traces/out.pftrace");
+    program.current_dir(folder.path()).run();
+    assert_eq!(std::fs::read_dir(folder.join("traces")).unwrap().count(), 3);
+    let mut paths = folder.rows("report --tree traces", "path");
+    paths.sort();
+    assert_eq!(
+        paths,
+        [
+            "outer",
+            "outer > inner",
+            "outer > inner > work",
+            "outer > inner > work > kernel",
+            "outer > work",
+            "outer > work > kernel",
+        ]
+    );
+}

@@ -1,8 +1,9 @@
 //! How fast `annotate report` reads, and in how much memory.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use annotate_tests::{Build, Program, Scratch, repository};
 
@@ -89,6 +90,7 @@ pub fn run(report: &mut Report, size: Size) {
     speed(report, size, &command, &probe);
     memory(report, size, &command, &probe);
     ranks(report, size, &command, &probe);
+    joining(report, size, &command, &probe);
 }
 
 fn speed(report: &mut Report, size: Size, command: &Command, probe: &Probe) {
@@ -210,5 +212,48 @@ fn ranks(report: &mut Report, size: Size, command: &Command, probe: &Probe) {
     report.target(
         "at least 70% of each core is gained",
         on_one_core / many >= 0.7 * cores as f64,
+    );
+}
+
+/// Our trace, and beside it a range that another tool has of the same thread.
+fn record_with_other_tool(probe: &Probe, ranges: u64, folder: &Path, rank: u64) {
+    let trace = folder.join(format!("{rank}.pftrace"));
+    record(probe, "tiny", ranges, &trace);
+    let mut start = Vec::new();
+    let file = fs::File::open(&trace).unwrap();
+    file.take(4096).read_to_end(&mut start).unwrap();
+    let start = String::from_utf8_lossy(&start);
+    let (_, identity) = start.split_once("pid ").unwrap();
+    let (pid, _) = identity.split_once(' ').unwrap();
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos();
+    let event = format!(r#"{{"ph":"X","name":"op","pid":{pid},"tid":{pid},"ts":0,"dur":1}}"#);
+    let other = format!(r#"{{"baseTimeNanoseconds":{now},"traceEvents":[{event}]}}"#);
+    fs::write(folder.join(format!("{rank}.json")), other).unwrap();
+}
+
+fn joining(report: &mut Report, size: Size, command: &Command, probe: &Probe) {
+    report.heading("Processes that each lie in two files: time and peak memory of report");
+    let cases = [
+        (1, 1_000_000),
+        (1, 10_000_000),
+        (100, 10_000),
+        (1000, 10_000),
+    ];
+    let [short, long, few, many] = cases.map(|(ranks, ranges)| {
+        let (scratch, ranges) = (Scratch::new(), size.of(ranges));
+        (0..ranks).for_each(|rank| record_with_other_tool(probe, ranges, scratch.path(), rank));
+        let [[seconds, mib]] = size.medians(3, &[()], |()| {
+            command.report(&[], scratch.path(), ranks * ranges, 1)
+        });
+        report.row(
+            format_args!("{ranks} of {ranges} ranges"),
+            format_args!("{seconds:6.2} s {mib:5.1} MiB"),
+        );
+        (seconds, mib)
+    });
+    report.target("ten times the ranges within 2 MiB", long.1 < short.1 + 2.0);
+    report.target(
+        "ten times the ranks in at most 12 times the time",
+        many.0 <= 12.0 * few.0,
     );
 }

@@ -4,12 +4,14 @@ use std::cmp::{Ordering, Reverse};
 use std::io;
 
 use annotate_trace::list::remove_newest;
-use annotate_trace::model::{Details, DomainId, EventSink, RangeId, ThreadInfo};
-use foldhash::HashSet;
+use annotate_trace::model::{
+    Details, DomainId, EVENTS_LOST, EventSink, RangeId, ThreadInfo, TraceEvent,
+};
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::tally::Tally;
-use super::track::{Cursor, Event, Kind, Outcome, Track, Tracks};
+use super::track::{Cursor, Event, Kind, Outcome, Timing, Track, Tracks};
 use crate::source::pools::Merge;
 
 /// The most by which two files' clocks are taken to differ, in nanoseconds.
@@ -18,9 +20,10 @@ const CLOCK_ERROR: u64 = 20_000;
 /// One file's share of the process.
 pub(super) struct Share {
     pub(super) tracks: Tracks,
-    /// It is added to all times.
-    pub(super) shift: i64,
+    pub(super) timing: Timing,
     pub(super) events: u64,
+    /// As in `Extent`.
+    pub(super) streams: HashSet<u64>,
 }
 
 /// Threads get their names from the first share that has them.
@@ -31,18 +34,28 @@ pub(super) fn play(shares: &[Share], sink: &mut dyn EventSink) -> io::Result<Tal
         merge: Merge::of_files(),
         tally: Tally::default(),
     };
-    // A share may have several threads with one id, such as the first streams of two devices.
-    let mut threads: IndexMap<(u64, usize), Vec<(usize, &Track)>> = IndexMap::new();
+    // A stream may have the id of a thread, or of another device's stream.
+    let mut threads: IndexMap<_, Vec<(usize, &Track)>> = IndexMap::new();
     for (part, share) in shares.iter().enumerate() {
-        let mut counts = foldhash::HashMap::default();
+        let mut counts = HashMap::default();
         for track in &share.tracks.threads {
-            let count = counts.entry(track.thread.tid).or_insert(0);
-            (threads.entry((track.thread.tid, *count)).or_default()).push((part, track));
+            let id = (
+                track.thread.tid,
+                share.streams.contains(&track.thread.serial),
+            );
+            let count = counts.entry(id).or_insert(0);
+            threads.entry((id, *count)).or_default().push((part, track));
             *count += 1;
         }
     }
     for (index, tracks) in (1..).zip(threads.into_values()) {
-        player.play_thread(index, tracks)?;
+        let thread = player.play_thread(index, tracks.clone())?;
+        player.merge.retire_tid(thread.tid);
+        if tracks.iter().any(|(_, track)| track.has_ended) {
+            for (part, _) in tracks {
+                (player.merge.of_copy(part, player.sink)).forget_thread(&thread);
+            }
+        }
     }
     let mut parts = Vec::from_iter(0..shares.len());
     parts.sort_by_key(|&part| shares[part].tracks.others.first);
@@ -64,6 +77,8 @@ struct Thread<'a> {
     lanes: Vec<Lane<'a>>,
     /// Oldest first.
     open: Vec<Open>,
+    /// By part and split id.
+    between_pieces: HashMap<(usize, u64), Open>,
     /// The ranges that another part has too.
     repeats: HashSet<Key>,
     now: u64,
@@ -78,7 +93,9 @@ struct Lane<'a> {
 type Key = (usize, u64);
 
 struct Open {
+    /// That of its current piece, and of its first.
     key: Key,
+    began: Key,
     parent: Option<Key>,
     /// An unfinished range has none.
     end: u64,
@@ -117,11 +134,11 @@ impl Span {
         self.start.midpoint(self.end)
     }
 
-    fn ends_with(self, other: Self) -> bool {
-        let may_reach = |own: Self, other: Self| {
-            own.end.abs_diff(other.end) <= own.slack() || (own.is_unfinished && own.end < other.end)
-        };
-        may_reach(self, other) || may_reach(other, self)
+    /// Whether two files may both mean one range by them.
+    fn matches(self, other: Self) -> bool {
+        let slack = self.slack().max(other.slack());
+        self.start.abs_diff(other.start) <= slack
+            && (self.is_unfinished || other.is_unfinished || self.end.abs_diff(other.end) <= slack)
     }
 }
 
@@ -168,7 +185,7 @@ impl Thread<'_> {
         let holds = |&at: &usize| {
             let (other, own) = (&self.open[at], own.map(|own| &self.open[own]));
             other.end >= span.middle()
-                && own.is_none_or(|own| other.end <= own.end || other.parent == Some(own.key))
+                && own.is_none_or(|own| other.end <= own.end || other.parent == Some(own.began))
         };
         (own.map_or(0, |own| own + 1)..self.open.len())
             .rfind(holds)
@@ -181,7 +198,7 @@ impl<'a> Player<'a> {
         &mut self,
         index: usize,
         mut waiting: Vec<(usize, &'a Track)>,
-    ) -> io::Result<()> {
+    ) -> io::Result<ThreadInfo> {
         let named = waiting.iter().find(|it| !it.1.thread.name.is_empty());
         let mut thread = Thread {
             info: ThreadInfo {
@@ -191,6 +208,7 @@ impl<'a> Player<'a> {
             },
             lanes: Vec::new(),
             open: Vec::new(),
+            between_pieces: HashMap::default(),
             repeats: HashSet::default(),
             now: 0,
         };
@@ -200,7 +218,7 @@ impl<'a> Player<'a> {
         // Of a thousand profiling windows, only one is looked at at a time.
         let shares = self.shares;
         let first = |&(part, track): &(usize, &Track)| {
-            (track.first.unwrap_or(0)).saturating_add_signed(shares[part].shift)
+            shares[part].timing.shifted(track.first.unwrap_or(0))
         };
         waiting.sort_by_key(|it| Reverse((first(it), it.0)));
         loop {
@@ -208,15 +226,16 @@ impl<'a> Player<'a> {
             let is_due =
                 |it: &mut _| next.is_none_or(|next| first(it) <= next.1.time + CLOCK_ERROR);
             if let Some((part, track)) = waiting.pop_if(is_due) {
-                let cursor = Cursor::new(track, shares[part].shift)?;
+                let cursor = Cursor::new(track, shares[part].timing)?;
                 thread.lanes.push(Lane { part, cursor });
                 continue;
             }
             let Some((at, event)) = next else {
-                return Ok(());
+                return Ok(thread.info);
             };
             let at = self.lane_of_holder(&thread, at, event).unwrap_or(at);
             if let Some(event) = thread.lanes[at].cursor.take()? {
+                self.mark_lost_time(&thread, at, event.time);
                 self.play_on_thread(&mut thread, at, event);
             }
             if thread.lanes[at].cursor.ahead().next().is_none() {
@@ -225,17 +244,37 @@ impl<'a> Player<'a> {
         }
     }
 
+    /// A part says only at the end of a gap that its events were lost. Other parts' events lie in
+    /// that gap, and the time before each is no self time of its ranges either.
+    fn mark_lost_time(&mut self, thread: &Thread<'_>, at: usize, time: u64) {
+        let newest = thread.open.last().map(|it| it.key.0);
+        let part = newest.filter(|&part| part != thread.lanes[at].part);
+        let lane = part.and_then(|part| thread.lanes.iter().find(|it| it.part == part));
+        if let Some(Lane { part, cursor }) = lane
+            && let Some(next) = cursor
+                .ahead()
+                .next()
+                .filter(|it| matches!(it.kind, Kind::Mark))
+            && let mark = next.as_beginning(&self.shares[*part].tracks, Details::NONE)
+            && mark.name() == EVENTS_LOST
+        {
+            (self.merge.of_copy(*part, self.sink)).mark(&thread.info, &TraceEvent { time, ..mark });
+        }
+    }
+
     /// The lane that goes first, since it has a range that lies around `event` but for the clocks' error.
     fn lane_of_holder(&self, thread: &Thread<'_>, at: usize, event: &Event) -> Option<usize> {
-        let (span, part) = (Span::of(event)?, thread.lanes[at].part);
+        let span = Span::of(event).filter(|_| !event.is_split())?;
+        let part = thread.lanes[at].part;
         let holder = thread.beginning_with(at, span).find(|&(at, other, its)| {
             its.end - its.start > span.end - span.start
+                && !other.is_split()
                 && !self.is_repeat((part, event), (thread.lanes[at].part, other))
         });
         Some(holder?.0)
     }
 
-    /// Whether two events that begin together are one, recorded twice.
+    /// Whether two events are one, recorded twice.
     fn is_repeat(&self, own: (usize, &Event), other: (usize, &Event)) -> bool {
         let [own, other] = [own, other].map(|(part, event)| {
             let beginning = event.as_beginning(&self.shares[part].tracks, Details::NONE);
@@ -245,7 +284,7 @@ impl<'a> Player<'a> {
             let what = (name, &label.domain_name, line, is_mark);
             (what, Span::of(event))
         });
-        own.0 == other.0 && (own.1.zip(other.1)).is_some_and(|(own, other)| own.ends_with(other))
+        own.0 == other.0 && (own.1.zip(other.1)).is_some_and(|(own, other)| own.matches(other))
     }
 
     /// Whether to keep the event. Of those that are one, the part that knows most keeps its own.
@@ -296,29 +335,39 @@ impl<'a> Player<'a> {
         let (tracks, mut details) = (&self.shares[part].tracks, event.take_details());
         match (event.kind, span) {
             (Kind::Push(outcome), Some(span)) => {
-                let label = tracks.label(event.label);
-                self.tally.add_delay(thread.now.saturating_sub(span.start));
-                let parent = thread.parent_of(part, span);
-                if parent != thread.open.len().checked_sub(1) && !label.is_poll {
-                    self.name_parent(part, parent.map(|at| &mut thread.open[at]), &mut details);
-                }
-                thread.open.push(Open {
-                    key,
-                    parent: parent.map(|at| thread.open[at].key),
-                    end: if span.is_unfinished {
-                        u64::MAX
-                    } else {
-                        span.end
-                    },
-                    id: RangeId(outcome.range_id),
+                let earlier = details
+                    .split_id
+                    .and_then(|id| thread.between_pieces.remove(&(part, id)));
+                let open = earlier.unwrap_or_else(|| {
+                    self.tally.add_delay(thread.now.saturating_sub(span.start));
+                    let parent = thread.parent_of(part, span);
+                    if parent != thread.open.len().checked_sub(1)
+                        && !tracks.label(event.label).is_poll
+                    {
+                        self.name_parent(part, parent.map(|at| &mut thread.open[at]), &mut details);
+                    }
+                    Open {
+                        key,
+                        began: key,
+                        parent: parent.map(|at| thread.open[at].began),
+                        end: if span.is_unfinished {
+                            u64::MAX
+                        } else {
+                            span.end
+                        },
+                        id: RangeId(outcome.range_id),
+                    }
                 });
+                thread.open.push(Open { key, ..open });
                 let range = event.as_beginning(tracks, &details);
                 self.tally.add(part, &range, span.end);
                 (self.merge.of_copy(part, self.sink)).push(&thread.info, &range);
             }
             (Kind::Pop { is_unfinished }, _) => {
-                let open = remove_newest(&mut thread.open, |it| it.key == key);
-                details.range_id = open.map_or(details.range_id, |it| it.id);
+                if let Some(open) = remove_newest(&mut thread.open, |it| it.key == key) {
+                    details.range_id = open.id;
+                    (thread.between_pieces).extend(details.split_id.map(|id| ((part, id), open)));
+                }
                 // `Merge` knows the domain.
                 let mut sink = self.merge.of_copy(part, self.sink);
                 sink.pop(
@@ -348,8 +397,8 @@ impl<'a> Player<'a> {
     }
 
     fn play_others(&mut self, part: usize) -> io::Result<()> {
-        let Share { tracks, shift, .. } = &self.shares[part];
-        let (mut cursor, no_thread) = (Cursor::new(&tracks.others, *shift)?, Merge::no_thread());
+        let Share { tracks, timing, .. } = &self.shares[part];
+        let (mut cursor, no_thread) = (Cursor::new(&tracks.others, *timing)?, Merge::no_thread());
         let mut sink = self.merge.of_copy(part, self.sink);
         while let Some(mut event) = cursor.take()? {
             let details = event.take_details();

@@ -25,10 +25,11 @@ use rayon::prelude::*;
 use self::identity::{Doubt, Part};
 use self::interleave::Share;
 use self::router::{Router, Routes};
-use self::track::{TrackWriter, Tracks};
+use self::track::{Timing, TrackWriter, Tracks};
 use super::events::Contents;
 use super::pools::Spool;
 use super::process::{Extent, Process, TraceSink};
+use super::recording::Recording;
 
 /// A file's index, and the place of a process among those of that file.
 type Address = (usize, usize);
@@ -177,18 +178,22 @@ impl Joins {
 impl Joined {
     fn new(parts: &[Part<'_>], mut tracks: Vec<Tracks>) -> Self {
         track::agree_on_dynamic_names(&mut tracks);
-        let home = parts[0].process;
-        let (mut process, mut extent) = (home.clone(), Extent::default());
-        let shares = parts.iter().zip(tracks).map(|(part, tracks)| {
-            let shift = shift_between(part.process, home);
-            process.learn_from(part.process);
-            extent.add(part.extent, shift);
-            Share {
-                tracks,
-                shift,
-                events: part.extent.events,
-            }
-        });
+        let (mut process, mut extent) = (parts[0].process.clone(), Extent::default());
+        let timings = timings(parts);
+        let shares = parts
+            .iter()
+            .zip(tracks)
+            .zip(timings)
+            .map(|((part, tracks), timing)| {
+                process.learn_from(part.process);
+                extent.add(part.extent, timing.shift);
+                Share {
+                    tracks,
+                    timing,
+                    events: part.extent.events,
+                    streams: part.extent.streams.iter().copied().collect(),
+                }
+            });
         Self {
             shares: shares.collect(),
             process,
@@ -208,6 +213,30 @@ impl Joined {
         sink.end_process(&self.process, extent);
         Ok(())
     }
+}
+
+/// The copies of the library in a process that is killed are all cut short then, each after its own last
+/// event. As in one file, their open ranges count up to the last of those.
+fn timings(parts: &[Part<'_>]) -> Vec<Timing> {
+    let timings = Vec::from_iter(parts.iter().map(|part| {
+        let shift = shift_between(part.process, parts[0].process);
+        let Process {
+            info, recording, ..
+        } = part.process;
+        let was_killed =
+            part.extent.is_cut_short && !info.identity.is_empty() && *recording == Recording::Own;
+        let times = part.extent.times.filter(|_| was_killed);
+        (
+            shift,
+            times.map(|(_, last)| last.saturating_add_signed(shift)),
+        )
+    }));
+    let last_cut = timings.iter().filter_map(|&(_, cut)| cut).max();
+    let timing = |(shift, cut): (i64, Option<u64>)| Timing {
+        shift,
+        cut: cut.zip(last_cut),
+    };
+    timings.into_iter().map(timing).collect()
 }
 
 /// What puts the times of `part` on the clock of `home`. Our own files of a process share its

@@ -21,10 +21,12 @@ pub(super) struct Tally {
     pub(super) repeats: u64,
     /// How many ranges begin later than they were recorded, and by how much at most.
     delays: (u64, u64),
-    /// By part, and by the hash of a domain and a name: that name, and the time from the first start to
-    /// the last end of the ranges that were kept.
-    names: Vec<HashMap<u64, (Box<str>, u64, u64)>>,
+    /// By part, and by the hash of a domain and a name.
+    names: Vec<HashMap<u64, Kept>>,
 }
+
+/// A name, and the first start and the last end of its ranges that were kept.
+type Kept = (Box<str>, u64, u64);
 
 impl Tally {
     pub(super) fn add(&mut self, part: usize, range: &TraceEvent<'_>, end: u64) {

@@ -82,6 +82,11 @@ impl Event {
         }
     }
 
+    /// Whether it is the end of a piece of a split range, or the beginning of the next.
+    pub(super) fn is_split(&self) -> bool {
+        (self.extras.as_ref()).is_some_and(|it| it.split_id.is_some())
+    }
+
     pub(super) fn take_details(&mut self) -> Details {
         let details = self.extras.as_mut().map(|it| Details {
             range_id: RangeId(it.range_id),
@@ -154,6 +159,7 @@ pub(super) struct Track {
     pub(super) thread: ThreadInfo,
     /// The time of its first event.
     pub(super) first: Option<u64>,
+    pub(super) has_ended: bool,
     chunks: Vec<Stored>,
     /// By their beginnings: the outcomes of the ranges that were open when their chunk was stored.
     late_outcomes: HashMap<u64, Outcome>,
@@ -206,8 +212,18 @@ struct OpenTrack {
     track: Track,
     chunk: Vec<Event>,
     bytes: usize,
-    /// The number and the time of each open range's beginning.
-    open: Vec<(u64, u64)>,
+    /// For each open range: its current piece, and its first if it has been split.
+    open: Vec<(Piece, Option<Piece>)>,
+    /// By split id: the first piece.
+    between_pieces: HashMap<u64, Piece>,
+}
+
+/// A range, or what it has between two splits. The [`Outcome`] of the first is that of the whole range.
+#[derive(Clone, Copy)]
+struct Piece {
+    id: u64,
+    start: u64,
+    range_id: u64,
 }
 
 impl OpenTrack {
@@ -238,20 +254,40 @@ impl OpenTrack {
         Ok(())
     }
 
-    fn note_outcome(&mut self, end: &RangeEnd<'_>) {
-        let id = end.begun_by.0;
-        let Some((_, start)) = remove_newest(&mut self.open, |it| it.0 == id) else {
+    fn note_beginning(&mut self, range: &TraceEvent<'_>) {
+        let split_id = range.details.and_then(|it| it.split_id);
+        let first = split_id.and_then(|id| self.between_pieces.remove(&id));
+        let piece = Piece {
+            id: range.id.0,
+            start: range.time,
+            range_id: 0,
+        };
+        self.open.push((piece, first));
+    }
+
+    fn note_end(&mut self, end: &RangeEnd<'_>) {
+        let is_its = |(piece, _): &(Piece, _)| piece.id == end.begun_by.0;
+        let Some((mut piece, mut first)) = remove_newest(&mut self.open, is_its) else {
             return;
         };
-        let outcome = Outcome {
-            length: end.time.saturating_sub(start),
-            is_unfinished: end.is_unfinished,
-            range_id: end.details.map_or(0, |it| it.range_id.0),
-        };
-        match self.chunk.iter_mut().rfind(|it| it.id == id) {
-            Some(push) => push.kind = Kind::Push(outcome),
-            None => _ = self.track.late_outcomes.insert(id, outcome),
+        let details = end.details.unwrap_or(Details::NONE);
+        for piece in [&mut piece].into_iter().chain(&mut first) {
+            piece.range_id = details.range_id.get().map_or(piece.range_id, |it| it.0);
+            let outcome = Outcome {
+                length: end.time.saturating_sub(piece.start),
+                is_unfinished: end.is_unfinished,
+                range_id: piece.range_id,
+            };
+            match self
+                .chunk
+                .iter_mut()
+                .rfind(|it| it.id == piece.id && matches!(it.kind, Kind::Push(_)))
+            {
+                Some(push) => push.kind = Kind::Push(outcome),
+                None => _ = self.track.late_outcomes.insert(piece.id, outcome),
+            }
         }
+        (self.between_pieces).extend(details.split_id.map(|id| (id, first.unwrap_or(piece))));
     }
 
     fn finish(mut self, spool: &Spool) -> io::Result<Track> {
@@ -322,12 +358,12 @@ impl<'a> TrackWriter<'a> {
 
 impl EventSink for TrackWriter<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.track(thread).open.push((range.id.0, range.time));
+        self.track(thread).note_beginning(range);
         self.begin(Some(thread), Kind::Push(Outcome::default()), range);
     }
 
     fn pop(&mut self, thread: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
-        self.track(thread).note_outcome(&end);
+        self.track(thread).note_end(&end);
         let is_unfinished = end.is_unfinished;
         let event = Event {
             kind: Kind::Pop { is_unfinished },
@@ -371,23 +407,61 @@ impl EventSink for TrackWriter<'_> {
             .name
             .clone_from(&thread.name);
     }
+
+    fn forget_thread(&mut self, thread: &ThreadInfo) {
+        self.track(thread).track.has_ended = true;
+    }
+}
+
+/// What puts a part's times among those of its process.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Timing {
+    /// It is added to all times.
+    pub(super) shift: i64,
+    /// If the part was cut short: when, and up to when its open ranges count. Both are shifted.
+    pub(super) cut: Option<(u64, u64)>,
+}
+
+impl Timing {
+    pub(super) fn shifted(self, time: u64) -> u64 {
+        time.saturating_add_signed(self.shift).min(i64::MAX as u64)
+    }
+
+    fn apply(self, event: &mut Event) {
+        event.time = self.shifted(event.time);
+        let Some((cut, end)) = self.cut else { return };
+        match &mut event.kind {
+            Kind::Push(it) if it.is_unfinished && event.time + it.length == cut => {
+                it.length += end - cut;
+            }
+            Kind::Pop {
+                is_unfinished: true,
+            } if event.time == cut => event.time = end,
+            Kind::End {
+                length,
+                is_unfinished: true,
+            } if event.time == cut => {
+                (event.time, *length) = (end, *length + end - cut);
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Reads a track.
 pub(super) struct Cursor<'a> {
     track: &'a Track,
     chunks: slice::Iter<'a, Stored>,
-    /// It is added to all times.
-    shift: i64,
+    timing: Timing,
     events: VecDeque<Event>,
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(track: &'a Track, shift: i64) -> io::Result<Self> {
+    pub(super) fn new(track: &'a Track, timing: Timing) -> io::Result<Self> {
         let mut cursor = Self {
             track,
             chunks: track.chunks.iter(),
-            shift,
+            timing,
             events: VecDeque::new(),
         };
         cursor.fill()?;
@@ -416,12 +490,13 @@ impl<'a> Cursor<'a> {
             let mut time = 0_u64;
             for mut event in events {
                 time = time.wrapping_add(event.time);
-                event.time = time.saturating_add_signed(self.shift);
+                event.time = time;
                 if let Kind::Push(outcome) = &mut event.kind
                     && let Some(late) = self.track.late_outcomes.get(&event.id)
                 {
                     *outcome = *late;
                 }
+                self.timing.apply(&mut event);
                 self.events.push_back(event);
             }
         }

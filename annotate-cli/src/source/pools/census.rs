@@ -61,6 +61,7 @@ impl Census {
             events: self.events,
             is_cut_short: false,
             left_out: counted.map(|it| it.to_string()).chain(too_deep).collect(),
+            ..Extent::default()
         }
     }
 

@@ -118,6 +118,11 @@ impl Merge {
         }
     }
 
+    /// The next thread with this id is another, whichever copy has it.
+    pub(in crate::source) fn retire_tid(&mut self, tid: u64) {
+        self.by_tid.remove(&tid);
+    }
+
     /// An id for a range of `copy` that has none.
     pub(in crate::source) fn new_id_of(&mut self, copy: usize) -> RangeId {
         self.next_id += 1;

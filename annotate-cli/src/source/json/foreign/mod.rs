@@ -25,7 +25,7 @@ use self::oddities::{Oddities, Oddity};
 use self::sending::Sender;
 use super::event::Event;
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, ProcessEvents};
+use crate::source::events::{Destination, ProcessEvents, ThreadId};
 use crate::source::limits;
 use crate::source::process::Process;
 use crate::source::refusal::NoTrace;
@@ -93,7 +93,11 @@ impl Foreign {
             let items = threads.iter().flat_map(|(_, items)| items);
             let latest = items.map(Item::last_time).max().unwrap_or(0);
             for thread in threads {
-                self.send_thread(thread, latest, base, &mut events, to)?;
+                let is_stream = thread.0.0 != pid;
+                let thread = self.send_thread(thread, latest, base, &mut events, to)?;
+                if is_stream {
+                    events.note_stream(thread);
+                }
             }
             notes.extend(self.oddities.take_notes(&self.kept.texts));
             notes.drain(..).try_for_each(|note| events.note(&note))?;
@@ -220,7 +224,7 @@ impl Foreign {
         base: u64,
         events: &mut ProcessEvents,
         to: &mut Destination<'_>,
-    ) -> Result<()> {
+    ) -> Result<ThreadId> {
         let Kept { texts, names, .. } = &self.kept;
         let is_numbered = texts[tid].parse::<i64>().is_ok();
         let name = (names.get(&(pid, Some(tid)))).or((!is_numbered).then_some(&tid));
@@ -234,16 +238,18 @@ impl Foreign {
         }
         let kernels = ["kernel", "Kernel"].map(|domain| texts.get_index_of(domain));
         let lane = &Lane::new(items, latest, kernels);
+        let thread = events.add_thread(system_id(&texts[tid]).into(), name)?;
         let mut sender = Sender {
             lane,
-            thread: events.add_thread(system_id(&texts[tid]).into(), name)?,
+            thread,
             texts,
             base,
             events,
             to,
             arguments: Arguments::default(),
         };
-        lane.walk(&mut self.oddities, |step, time| sender.send(step, time))
+        lane.walk(&mut self.oddities, |step, time| sender.send(step, time))?;
+        Ok(thread)
     }
 }
 

@@ -223,12 +223,14 @@ fn device_parts(call: &CallTree, usual: &CallTree) -> impl Iterator<Item = Part>
     })
 }
 
+/// Whether a call may have hung for any time, and its length. The slowest sorts first.
+type Slowness = Reverse<(bool, u64)>;
+
 /// The calls that might be among the slowest, or be the median.
 #[derive(Default)]
 struct Candidates {
     count: u64,
-    /// Those that may have hung for any time come first.
-    slowest: BTreeMap<(Reverse<(bool, u64)>, Address), (Arc<Process>, Range)>,
+    slowest: BTreeMap<(Slowness, Address), (Arc<Process>, Range)>,
     /// The calls with the lowest random numbers, each with its length. Unfinished ones come last.
     sample: BTreeMap<(bool, u64, Address), u64>,
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -97,6 +98,24 @@ impl Host {
             .filter_map(|thread| fs::read(format!("/proc/{thread}/maps")).ok())
             .find(|maps| !maps.is_empty());
         maps::parse(&text.unwrap_or_default())
+    }
+
+    /// Of a private mapping of a file, the pages that are no longer the file's. If that is not told, all.
+    pub(super) fn written_pages(&self, addresses: Range<u64>) -> Vec<u64> {
+        const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+        const OF_FILE: u64 = 1 << 61;
+        let size = rustix::param::page_size();
+        let pages = Vec::from_iter(addresses.clone().step_by(size));
+        let mut entries = vec![0_u64; pages.len()];
+        let thread = threads::living(self.pid).next().unwrap_or(self.pid);
+        let at = addresses.start / size as u64 * 8;
+        let is_told = File::open(format!("/proc/{thread}/pagemap"))
+            .and_then(|file| file.read_exact_at(bytemuck::cast_slice_mut(&mut entries), at))
+            .is_ok();
+        let is_written = |entry: u64| entry & PRESENT_OR_SWAPPED != 0 && entry & OF_FILE == 0;
+        let pages = pages.into_iter().zip(entries);
+        let written = pages.filter(|&(_, entry)| !is_told || is_written(entry));
+        written.map(|(page, _)| page).collect()
     }
 
     /// The descriptor of each copy of the library that has started, after its address.

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use annotate_trace::nvtx_tool::is_ours;
+use rustix::param::page_size;
 
 use super::host::Host;
 
@@ -15,7 +16,6 @@ const HAS_BEEN_CALLED: u64 = 2;
 const TABLE_BYTES: [u64; 2] = [16, 24];
 const VERSION: u64 = 3;
 const SIGNATURE_WORDS: usize = 5;
-const CHUNK_WORDS: usize = 32 << 10;
 
 /// What they are, and how to hear them.
 pub(super) const UNHEARD: &str =
@@ -31,16 +31,16 @@ pub(super) fn has_unheard(host: &Host) -> bool {
     let code = maps.iter().filter(|mapping| mapping.is_executable());
     let modules = HashSet::<_>::from_iter(code.map(|mapping| mapping.inode));
     let statics = (maps.iter()).filter(|it| it.is_writable() && modules.contains(&it.inode));
-    let mut chunks = statics.flat_map(|mapping| {
-        let (all, end) = (mapping.addresses.clone(), mapping.addresses.end);
-        let starts = all.step_by((CHUNK_WORDS - SIGNATURE_WORDS) * 8);
-        starts.map(move |start| (start, ((end - start) as usize / 8).min(CHUNK_WORDS)))
-    });
-    let mut buffer = vec![0; CHUNK_WORDS];
-    chunks.any(|(start, length)| {
-        let words = &mut buffer[..length];
-        host.read(start, bytemuck::cast_slice_mut(words)).is_ok()
-            && words.windows(SIGNATURE_WORDS).any(is_called_client)
+    // A module's data may be gigabytes of GPU code, and the call has written to its page.
+    let mut pages = statics.flat_map(|mapping| host.written_pages(mapping.addresses.clone()));
+    let mut words = vec![0; page_size() / 8 + SIGNATURE_WORDS - 1];
+    pages.any(|page| {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        let (own, next) = bytes.split_at_mut(page_size());
+        if host.read(page + own.len() as u64, next).is_err() {
+            next.fill(0);
+        }
+        host.read(page, own).is_ok() && words.windows(SIGNATURE_WORDS).any(is_called_client)
     })
 }
 

@@ -19,6 +19,7 @@ mod saved_summaries;
 mod slowest;
 mod stacks;
 mod stored_data;
+mod stragglers;
 mod terminal;
 mod text;
 mod timeline;

@@ -111,60 +111,17 @@ fn callers_are_the_tree_upside_down() {
     });
 }
 
-/// All ranks take 100 ms. `slow` computes for 90, and the others wait for it in `waiting`.
-fn job(ranks: u64, slow: u64, waiting: &str) -> Folder {
-    let folder = Folder::new();
-    for rank in 0..ranks {
-        let (mut timeline, work) = (
-            Timeline::of_rank(rank),
-            if rank == slow {
-                90 * MS
-            } else {
-                30 * MS + rank
-            },
-        );
-        timeline.call(0, "step", 0, 100 * MS);
-        timeline.call(0, "compute", 0, work);
-        timeline.call(0, waiting, work, 99 * MS);
-        folder.write(&format!("job/{rank}.pftrace"), timeline.bytes("pftrace"));
-    }
-    folder
-}
-
-#[test]
-fn the_straggler_is_the_rank_that_works_and_not_those_that_wait() {
-    for (ranks, waiting) in [(12, "exchange"), (3, "exchange"), (2, "all_reduce")] {
-        let answer = job(ranks, 1, waiting).answer("report job --by process");
-        let verdict = format!(
-            "Of {ranks} processes, rank 1 is behind: it works 60.0 ms longer than the median, 60.0 ms of that in compute.\n\n"
-        );
-        assert!(answer.starts_with(&verdict), "{answer}");
-    }
-    let answer = job(4, 9, "exchange").answer("report job --by process");
-    assert!(
-        answer.starts_with("Of 4 processes, none has notably more work"),
-        "{answer}"
-    );
-}
-
-#[test]
-fn of_two_ranks_both_are_named_if_no_name_tells_of_waiting() {
-    let answer = job(2, 1, "exchange").answer("report job --by process");
-    let verdict = String::from_iter(answer.lines().take(2));
-    for part in [
-        "rank 0",
-        "rank 1",
-        "compute",
-        "exchange",
-        "by work or by waiting",
-    ] {
-        assert!(verdict.contains(part), "{answer}");
-    }
-}
-
 #[test]
 fn by_process_and_by_thread_give_a_row_for_each() {
-    let rows = job(2, 1, "exchange").rows(
+    let folder = Folder::new();
+    for (rank, work) in [(0, 30 * MS), (1, 90 * MS)] {
+        let mut timeline = Timeline::of_rank(rank);
+        timeline.call(0, "step", 0, 100 * MS);
+        timeline.call(0, "compute", 0, work);
+        timeline.call(0, "exchange", work, 99 * MS);
+        folder.write(&format!("job/{rank}.pftrace"), timeline.bytes("pftrace"));
+    }
+    let rows = folder.rows(
         "report job --by process",
         "process,rank,thread,name,self_ns",
     );
@@ -266,17 +223,12 @@ fn a_headline_tells_what_the_rows_alone_would_hide() {
     timeline.call(0, "read", 0, 9 * MS);
     timeline.call(1, "main", 0, 2 * MS);
     timeline.call(1, "read", 0, MS);
-    (2..5).for_each(|thread| {
-        _ = timeline.call(thread, "sync_all", 0, if thread == 4 { 9 * MS } else { MS })
-    });
     let folder = Folder::with("trace", timeline.bytes("pftrace"));
     let answer = folder.answer("report trace --callers read");
     assert!(
         answer.starts_with("Most of the time in read, 9.00 ms, is in calls that have no"),
         "{answer}"
     );
-    let answer = folder.answer("report trace --by thread");
-    assert!(answer.contains("sync_all (waiting)"), "{answer}");
 }
 
 #[test]

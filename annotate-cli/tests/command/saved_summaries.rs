@@ -101,11 +101,6 @@ fn those_of_ranks_add_up_with_no_traces() {
             format!("{HEADING}\na,f,m,1,100,5900,4800,59,9,700,800\nb,g,m,2,1,5,5,5,5,5,5\n")
         );
     }
-    assert!(
-        folder
-            .answer("report job --by process")
-            .starts_with("Of 2 processes, job/1.csv is behind")
-    );
     assert_eq!(folder.rows("report job --domains b", "name"), ["g"]);
 }
 

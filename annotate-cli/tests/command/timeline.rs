@@ -101,6 +101,11 @@ impl Timeline {
         self
     }
 
+    pub(crate) fn on_host(mut self, host: &str) -> Self {
+        self.process.host = host.to_owned();
+        self
+    }
+
     pub(crate) fn call(&mut self, thread: usize, name: &str, start: u64, end: u64) -> &mut Range {
         self.add(Some(thread), name, false, start, end)
     }

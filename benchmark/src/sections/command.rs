@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use annotate_tests::{Build, Program, Scratch, repository};
+use annotate_tests::{Build, Outcome, Program, Scratch, repository};
 
 use crate::probe::{Probe, Recorded};
 use crate::report::Report;
@@ -38,6 +38,15 @@ impl Command {
         Program::new(&self.0)
     }
 
+    /// Its outcome, and its seconds of processor time and peak MiB.
+    pub(super) fn measure(&self, words: &[&str], source: &Path) -> (Outcome, [f64; 2]) {
+        let program = Program::tool("time").args(["--format=%U %S %M"]);
+        let (_, outcome) = timed(program.arg(&self.0).args(words).arg(source));
+        let figures = outcome.stderr.lines().last().unwrap().split(' ');
+        let figures = Vec::from_iter(figures.map(|it| it.parse::<f64>().unwrap()));
+        (outcome, [figures[0] + figures[1], figures[2] / 1024.0])
+    }
+
     /// Seconds and peak MiB. The answer must have a row with as many calls.
     pub(super) fn report(
         &self,
@@ -58,7 +67,7 @@ impl Command {
     }
 }
 
-fn timed(program: Program) -> (f64, annotate_tests::Outcome) {
+fn timed(program: Program) -> (f64, Outcome) {
     let start = Instant::now();
     let outcome = program.timeout(Duration::from_secs(3600)).run();
     (start.elapsed().as_secs_f64(), outcome)

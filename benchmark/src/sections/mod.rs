@@ -13,6 +13,7 @@ mod live;
 mod memory;
 mod noise;
 mod recording;
+mod stragglers;
 mod tasks;
 
 use crate::report::Report;
@@ -101,6 +102,11 @@ pub const SECTIONS: &[Section] = &[
         "command",
         command::run,
         "the time and memory of annotate report",
+    ),
+    Section::new(
+        "stragglers",
+        stragglers::run,
+        "the time and memory of report --by process",
     ),
     Section::new("noise", noise::run, "false alarms of annotate diff"),
     Section::new("build", build::run, "the time added to a build"),

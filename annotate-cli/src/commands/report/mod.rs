@@ -33,7 +33,7 @@ pub(crate) struct Report {
     /// The callers of NAME, and theirs. A * at its end matches any ending
     #[arg(long, value_name = "NAME", group = "view")]
     callers: Option<String>,
-    /// For each range the median and the worst, by self time
+    /// Which process the others wait for, or how busy each thread is
     #[arg(long, value_enum, group = "view", ignore_case = true)]
     by: Option<Unit>,
     #[command(flatten)]

@@ -1,0 +1,143 @@
+//! What can be told with no meeting point: from when the peers end, or from their sums alone.
+//!
+//! Time in a range may be work or waiting. So if several stand out in different places, one may be
+//! waiting for another, and nobody is named.
+
+use annotate_trace::summary::Length;
+
+use super::group::Peers;
+use super::peers::{Spread, spreads};
+use super::place;
+use super::profile::Profile;
+use super::rows::RowId;
+use super::statistics::{median, width};
+use super::verdict::{
+    Behind, Doubt, Evidence, LEAST_SHARE, LEAST_SHARE_OF_FEW, Place, STALL, Verdict,
+};
+
+/// One stands out by so many times the width of the others' range.
+const WIDTHS: f64 = 3.0;
+
+/// `waiting` are rows that are known to be no work.
+pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
+    let mut behind = late_enders(peers, waiting);
+    let mut is_sure = true;
+    if behind.is_empty() {
+        (behind, is_sure) = by_sums(peers, waiting, WIDTHS);
+    }
+    if behind.is_empty() {
+        (behind, _) = by_sums(peers, waiting, 0.0);
+        is_sure = behind.is_empty();
+    }
+    behind.sort_by_key(|it| u64::MAX - it.lost.nanos);
+    let is_partial = |member: &usize| {
+        peers.survey.members[*member].is_partial && behind.iter().all(|it| it.member != *member)
+    };
+    if let Some(&Behind { member, .. }) = behind.first()
+        && 2 * peers.members.iter().filter(|it| is_partial(it)).count() >= peers.len()
+    {
+        return Verdict {
+            doubt: Some(Doubt::Partial { member }),
+            ..Verdict::default()
+        };
+    }
+    if is_sure && behind.iter().all(|it| it.place == behind[0].place) {
+        return Verdict {
+            behind,
+            ..Verdict::default()
+        };
+    }
+    let odd = behind.iter().map(|it| (it.member, it.lost.nanos, it.place));
+    Verdict {
+        doubt: Some(Doubt::WorkOrWaiting(odd.collect())),
+        ..Verdict::default()
+    }
+}
+
+/// The peers whose value exceeds the median by `least`, and by `widths` times what the others differ.
+fn outliers(values: &[f64], least: f64, widths: f64) -> Vec<(usize, f64)> {
+    let usual = median(values.iter().copied());
+    let others = values.iter().copied().filter(|it| it - usual <= least);
+    let least = least.max(widths * width(others)).max(STALL);
+    let excesses = values.iter().map(|it| it - usual).enumerate();
+    excesses.filter(|&(_, excess)| excess > least).collect()
+}
+
+fn behind(peers: &Peers<'_>, peer: usize, lost: f64, place: Place, evidence: Evidence) -> Behind {
+    let times = place.row().map(|row| peers.profile(peer).times(row));
+    Behind {
+        member: peers.members[peer],
+        lost: Length {
+            nanos: lost as u64,
+            is_bound: times.is_some_and(|it| it.is_bound),
+        },
+        place,
+        evidence,
+        workers: Vec::new(),
+    }
+}
+
+fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
+    let ends = peers.profiles().map(|it| Some(it.span?.1 as f64));
+    let Some(ends) = ends.collect::<Option<Vec<f64>>>() else {
+        return Vec::new();
+    };
+    let lengths = Vec::from_iter(peers.profiles().map(|it| it.length() as f64));
+    let (usual, usual_end) = (median(lengths.clone()), median(ends.clone()));
+    // One other peer says nothing of how much peers differ.
+    let share = LEAST_SHARE_OF_FEW * if peers.len() == 2 { 2.0 } else { 1.0 };
+    let profiles = Vec::from_iter(peers.profiles().map(|it| (it, 1.0)));
+    let late = outliers(&lengths, share * usual, WIDTHS).into_iter();
+    let late = late.filter_map(|(peer, lost)| {
+        let place = place::find(profiles[peer], &profiles, lost, waiting, &[]);
+        // One that began early may have waited for the others, once. Then it ends with them.
+        let later = ends[peer] - usual_end;
+        let repeats = (place.row()).is_some_and(|row| profiles[peer].0.times(row).calls >= 4);
+        let later = if repeats { later.abs() } else { later };
+        let usual = usual as u64;
+        let evidence = Evidence::EndsLate { usual };
+        (2.0 * later > lost).then(|| behind(peers, peer, lost, place, evidence))
+    });
+    late.collect()
+}
+
+/// Those with far more self time in one row than their peers, and whether most peers show that.
+fn by_sums(peers: &Peers<'_>, waiting: &[RowId], widths: f64) -> (Vec<Behind>, bool) {
+    let (least, least_to_name) = (LEAST_SHARE * peers.run(), LEAST_SHARE_OF_FEW * peers.run());
+    let mut spreads = spreads(peers.survey, peers.members);
+    spreads.retain(|it| !waiting.contains(&it.row));
+    let self_time = |profile: &Profile, row| profile.times(row).self_time as f64;
+    // The row in which the median spends most more than this one, if that is half of `lost`.
+    let peers_in = |profile: &Profile, lost: f64| -> Option<RowId> {
+        let lack = |it: &Spread| it.median.nanos as f64 - self_time(profile, it.row);
+        let most = spreads.iter().max_by(|a, b| lack(a).total_cmp(&lack(b)))?;
+        (2.0 * lack(most) > lost).then_some(most.row)
+    };
+    let has_trace = peers.profile(0).span.is_some();
+    let mut all: Vec<Behind> = Vec::new();
+    let mut is_odd = vec![false; peers.len()];
+    let wide = |it: &&Spread| (it.worst.nanos - it.median.nanos) as f64 > least;
+    for Spread { row, .. } in spreads.iter().take_while(wide) {
+        let times = Vec::from_iter(peers.profiles().map(|it| self_time(it, *row)));
+        for (peer, lost) in outliers(&times, least, widths) {
+            if !std::mem::replace(&mut is_odd[peer], true) {
+                let peers_in = peers_in(peers.profile(peer), lost);
+                let evidence = Evidence::Totals { peers_in };
+                all.push(behind(peers, peer, lost, Place::In(*row), evidence));
+            }
+        }
+    }
+    // A trace has shown that it does not end late, so the others must have spent the time too.
+    let is_shown = |it: &Behind| {
+        it.lost.nanos as f64 > least_to_name
+            && (!has_trace || matches!(it.evidence, Evidence::Totals { peers_in: Some(_) }))
+    };
+    // One that waits less than the rest, with no range to show for it, may be the cause.
+    let is_hidden =
+        |peer: usize| !is_odd[peer] && peers_in(peers.profile(peer), least_to_name).is_some();
+    let is_sure = all.is_empty()
+        || (2 * all.len() < peers.len()
+            && all.iter().all(is_shown)
+            && !(0..peers.len()).any(is_hidden));
+    (all, is_sure)
+}

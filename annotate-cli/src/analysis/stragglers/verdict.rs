@@ -1,0 +1,87 @@
+//! What is found out about a group of peers. Processes are indexes among the survey's members.
+
+use annotate_trace::summary::Length;
+
+use super::rows::RowId;
+
+/// A loss under this share of the run is not worth a name.
+pub(super) const LEAST_SHARE: f64 = 0.1;
+/// The same where there are too few calls to measure the noise.
+pub(super) const LEAST_SHARE_OF_FEW: f64 = 0.25;
+/// A busy machine can take so many nanoseconds from any process.
+pub(super) const STALL: f64 = 10e6;
+
+#[derive(Default)]
+pub(crate) struct Verdict {
+    pub(crate) meeting_points: Vec<RowId>,
+    /// The worst first.
+    pub(crate) behind: Vec<Behind>,
+    /// Why nobody is named, though somebody stands out.
+    pub(crate) doubt: Option<Doubt>,
+}
+
+pub(crate) struct Behind {
+    pub(crate) member: usize,
+    pub(crate) lost: Length,
+    pub(crate) place: Place,
+    pub(crate) evidence: Evidence,
+    /// Those of its rank that are slower than their own peers.
+    pub(crate) workers: Vec<usize>,
+}
+
+/// Where the time was lost.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    /// One range explains half of it or more.
+    In(RowId),
+    /// Several do together, and this one most.
+    Several(RowId),
+    BetweenRanges,
+}
+
+impl Place {
+    pub(crate) fn row(self) -> Option<RowId> {
+        match self {
+            Self::In(row) | Self::Several(row) => Some(row),
+            Self::BetweenRanges => None,
+        }
+    }
+}
+
+pub(crate) enum Evidence {
+    /// It comes late to a meeting point.
+    Late {
+        at: RowId,
+        /// The first and last of each run of calls that it was late for, counted from 0.
+        calls: Vec<(u64, u64)>,
+        /// How many were compared.
+        of: u64,
+        /// If more than 1, `calls` are those of whole batches, which each hold a late call.
+        per_batch: u64,
+        /// Its time in the meeting points, and the most that a peer had.
+        waited: u64,
+        peers_waited: u64,
+    },
+    /// Its peers are in a call, counted from 0, that it never began.
+    Absent { from: RowId, call: u64 },
+    /// There is no meeting point, and its peers are done after this time.
+    EndsLate { usual: u64 },
+    /// Most peers agree in their times, and its own differ.
+    Totals {
+        /// Where they spend the time instead.
+        peers_in: Option<RowId>,
+    },
+}
+
+pub(crate) enum Doubt {
+    /// It is late, but by no more than chance could make it.
+    Noise {
+        member: usize,
+        lost: u64,
+        noise: u64,
+    },
+    /// It has more time than others, whose files lack some of their calls.
+    Partial { member: usize },
+    /// Each spends so much longer than its peers in a place, by working or by waiting.
+    WorkOrWaiting(Vec<(usize, u64, Place)>),
+}

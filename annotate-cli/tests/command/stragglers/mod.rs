@@ -1,0 +1,5 @@
+//! `report --by process` and `--by thread`.
+
+mod cases;
+mod seeded;
+mod simulation;

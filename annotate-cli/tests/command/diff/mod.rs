@@ -296,6 +296,6 @@ fn a_gate_tells_what_it_lets_pass_and_a_strict_one_fails() {
             &["nothing to judge"],
         );
     }
-    let small = old_and_new(&[kept.clone()], &[kept, once(MS)]);
+    let small = old_and_new(&[("kept", vec![MS; 100])], &[kept, once(MS)]);
     assert!(!small.answer("diff old new --strict").contains("is new"));
 }

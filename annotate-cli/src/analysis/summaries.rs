@@ -311,7 +311,9 @@ impl Summarizers {
 
 impl TraceSink for Summarizers {
     fn end_process(&mut self, process: &Process, extent: &Extent) {
-        let is_whole = process.recording != Recording::Excerpt && !extent.has_lost_events();
+        let is_whole = process.recording != Recording::Excerpt
+            && process.stop.is_none()
+            && !extent.has_lost_events();
         let threads = mem::take(&mut self.of_threads).into_values();
         let threads = threads.map(|(label, summarizer)| (Some(label), summarizer));
         for (thread, summarizer) in threads.chain([(None, mem::take(&mut self.of_process))]) {

@@ -34,3 +34,12 @@ fn the_totals_of_a_recording_do_not_count() {
         assert_eq!(answer["metrics"], json!(["mean"]), "{file}");
     }
 }
+
+#[test]
+fn the_totals_of_a_run_that_was_interrupted_do_not_count() {
+    let folder = Folder::new();
+    let script = "$0 workers 10; (kill -TERM $PPID) & exec sleep 30";
+    run_script(&folder, "-o a.pftrace", script).run_unchecked();
+    let answer = folder.json("diff a.pftrace a.pftrace");
+    assert_eq!(answer["metrics"], json!(["mean"]));
+}

@@ -449,3 +449,15 @@ fn time_that_one_file_has_lost_is_no_self_time_around_the_ranges_of_another() {
         ["main > mm|1|100000|100000", "main|1|1000000|200000"]
     );
 }
+
+#[test]
+fn the_stack_of_an_earlier_window_is_no_part_of_the_last() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.join("job")).unwrap();
+    for (name, at) in [("load", 0), ("save", 1000)] {
+        let timeline = ours(Timeline::new(), &[(name, at, at + 500)]);
+        folder.write("whole", timeline.bytes("pftrace"));
+        folder.answer(&format!("convert whole --to 100us -o job/{name}.pftrace"));
+    }
+    assert_eq!(folder.rows("stacks job", "name,depth"), ["save|0"]);
+}

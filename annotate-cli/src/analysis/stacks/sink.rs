@@ -85,6 +85,8 @@ impl RangeSink for LastRanges {
         {
             thread.roots.insert(Arc::clone(&range.site));
         }
+        // What was open as an earlier window ended is not known to be open in a later one.
+        (thread.open).retain(|it| it.end() >= range.start || it.site.domain != range.site.domain);
         match range.length.is_bound {
             true => thread.open.push(range),
             false => thread.last = Some(range),

@@ -54,7 +54,12 @@ pub(crate) fn judge(sources: &Sources, survey: &Survey) -> Result<Vec<Group>> {
         all.push((verdict(&peers)?, peers.run() as u64, members));
     }
     all.sort_by_key(|(verdict, run, members)| {
-        Reverse((members.len(), !verdict.meeting_points.is_empty(), *run))
+        // Single calls may end together by chance, unless one held the others up.
+        let rows = &survey.members[members[0]].profile;
+        let repeats = (verdict.meeting_points.iter()).any(|&row| rows.times(row).calls > 1);
+        let is_waited_for = |it: &Behind| matches!(it.evidence, Evidence::Late { .. });
+        let meets = repeats || verdict.behind.iter().any(is_waited_for);
+        Reverse((meets, members.len(), *run))
     });
     let rank_of = |member: &usize| survey.members[*member].process.rank();
     let mut taken = BTreeSet::new();

@@ -351,3 +351,11 @@ fn a_rank_is_not_late_because_the_traces_of_its_peers_are_cut_short() {
         "their files lack some of their calls",
     );
 }
+
+#[test]
+fn workers_that_end_together_by_chance_are_not_taken_for_the_ranks() {
+    let (fast, slow) = ("train:600", "train:1000");
+    let trainers = [(0, fast), (1, slow), (2, fast)];
+    let loaders = [(0, "load:120"), (1, ":20 load:100"), (2, "load:120")];
+    assert_eq!(behind(&job(&[trainers, loaders].concat())), ["1 train 400"]);
+}

@@ -13,14 +13,14 @@ use super::command::Command;
 use crate::report::Report;
 use crate::size::Size;
 
-const STEPS: u64 = 1000;
+/// More than there are batches, so that the shorter job already fills them.
+const STEPS: u64 = 300;
 const LATE_RANK: u64 = 7;
 const MS: u64 = 1_000_000;
 
 pub fn run(report: &mut Report, size: Size) {
     let command = Command::build();
-    let steps = size.of(STEPS).max(300);
-    let cases = [(100, steps), (1000, steps), (1000, 10 * steps)];
+    let cases = [(100, STEPS), (1000, STEPS), (1000, 10 * STEPS)];
     let jobs = cases.map(|(ranks, steps)| {
         let scratch = Scratch::new();
         (0..ranks).for_each(|rank| write_rank(scratch.path(), rank, steps));

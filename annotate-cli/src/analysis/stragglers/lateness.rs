@@ -80,16 +80,30 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
             workers: Vec::new(),
         }
     });
-    let behind = Vec::from_iter(behind);
+    // Like a gather's root, it stays in a range that all the others are through at once.
+    let may_be_waiting = |it: &Behind| {
+        let is_brief = |row| {
+            let usual = median(peers.profiles().map(|it| it.times(row).total as f64));
+            peers.fewest_calls(row) > 0 && 10.0 * usual < it.lost.nanos as f64
+        };
+        !meetings.has_one_clock && it.place.row().is_some_and(is_brief)
+    };
+    let (unsure, behind): (Vec<Behind>, Vec<Behind>) = behind.partition(may_be_waiting);
     let doubt = late.first().filter(|_| behind.is_empty());
-    let verdict = Verdict {
-        meeting_points: meetings.rows.clone(),
-        doubt: doubt.map(|&peer| Doubt::Noise {
+    let doubt = doubt.map(|&peer| match unsure.is_empty() {
+        true => Doubt::Noise {
             member: peers.members[peer],
             lost: lost(peer) as u64,
             noise: noise_without(1).max(noise_without(late.len())) as u64,
-        }),
+        },
+        false => Doubt::WorkOrWaiting(Vec::from_iter(
+            unsure.iter().map(|it| (it.member, it.lost.nanos, it.place)),
+        )),
+    });
+    let verdict = Verdict {
+        meeting_points: meetings.rows.clone(),
         behind,
+        doubt,
     };
     Ok((verdict, run / peers.run()))
 }

@@ -25,6 +25,8 @@ pub(super) struct Meetings {
     pub(super) first_ends: Vec<u64>,
     /// The rows that are open during most of it, on any thread.
     pub(super) around: Vec<RowId>,
+    /// Whether the peers' clocks could be compared. If not, the wait of a gather's root may go unseen.
+    pub(super) has_one_clock: bool,
 }
 
 pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
@@ -209,6 +211,7 @@ impl Candidates {
         let first_ends = main.firsts.iter().map(|it| it.map_or(0, |it| it.end));
         Some(Meetings {
             rows: innermost.iter().map(|it| it.row).collect(),
+            has_one_clock: self.offsets(peers, peers.run()).is_some(),
             calls: main.batching.calls,
             not_before: main.batching.not_before,
             first_ends: first_ends.collect(),

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use super::simulation::Job;
 
 const JOBS: u64 = 100;
+/// Rings with a gather, on clocks that differ: its root is easily taken for a straggler.
+const HARD_SEEDS: [u64; 3] = [1115, 1235, 1595];
 
 #[test]
 fn the_cause_is_found_and_nobody_else_is_ever_blamed() {
     let (mut causes, mut missed) = (0, Vec::new());
-    for seed in 0..JOBS {
+    for seed in (0..JOBS).chain(HARD_SEEDS) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let job = Job::new(&mut rng);
         let answer = job.run(&mut rng).json("report job --by process");

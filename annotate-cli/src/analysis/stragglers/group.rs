@@ -8,6 +8,7 @@ use super::profile::Profile;
 use super::rows::RowId;
 use super::statistics::median;
 use super::survey::{Reader, Survey};
+use super::verdict::Behind;
 use crate::source::Sources;
 
 pub(super) struct Peers<'a> {
@@ -52,6 +53,15 @@ impl<'a> Peers<'a> {
 
     pub(super) fn fewest_calls(&self, row: RowId) -> u64 {
         (self.profiles().map(|it| it.times(row).calls).min()).unwrap_or(0)
+    }
+
+    /// Whether it lost the time in a range that all call, and that the others are through at once. So
+    /// does a gather's root when it waits.
+    pub(super) fn may_be_root(&self, behind: &Behind) -> bool {
+        behind.place.row().is_some_and(|row| {
+            let usual = median(self.profiles().map(|it| it.times(row).total as f64));
+            self.fewest_calls(row) > 0 && 10.0 * usual < behind.lost.nanos as f64
+        })
     }
 
     pub(super) fn read_again<R: Reader>(

@@ -80,15 +80,17 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
             workers: Vec::new(),
         }
     });
-    // Like a gather's root, it stays in a range that all the others are through at once.
-    let may_be_waiting = |it: &Behind| {
-        let is_brief = |row| {
-            let usual = median(peers.profiles().map(|it| it.times(row).total as f64));
-            peers.fewest_calls(row) > 0 && 10.0 * usual < it.lost.nanos as f64
-        };
-        !meetings.has_one_clock && it.place.row().is_some_and(is_brief)
+    let behind = Vec::from_iter(behind);
+    // A root's wait may have gone unseen: without one clock, or if it waits just for a late starter or
+    // for a straggler.
+    let has_other_cause = behind.iter().any(|it| !peers.may_be_root(it));
+    let is_at_start = |it: &Behind| {
+        matches!(&it.evidence, Evidence::Late { calls, of, .. }
+            if matches!(calls[..], [(1, last)] if 2 * last <= *of))
     };
-    let (unsure, behind): (Vec<Behind>, Vec<Behind>) = behind.partition(may_be_waiting);
+    let (unsure, behind): (Vec<Behind>, Vec<Behind>) = behind.into_iter().partition(|it| {
+        peers.may_be_root(it) && (!meetings.has_one_clock || has_other_cause || is_at_start(it))
+    });
     let doubt = late.first().filter(|_| behind.is_empty());
     let doubt = doubt.map(|&peer| match unsure.is_empty() {
         true => Doubt::Noise {

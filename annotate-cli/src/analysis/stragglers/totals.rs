@@ -41,6 +41,7 @@ pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
             ..Verdict::default()
         };
     }
+    is_sure &= !behind.iter().any(|it| peers.may_be_root(it));
     if is_sure && behind.iter().all(|it| it.place == behind[0].place) {
         return Verdict {
             behind,

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::simulation::Job;
 
 const JOBS: u64 = 100;
-/// Rings with a gather, on clocks that differ: its root is easily taken for a straggler.
-const HARD_SEEDS: [u64; 3] = [1115, 1235, 1595];
+/// Jobs with a gather whose root is easily taken for a straggler.
+const HARD_SEEDS: [u64; 6] = [1115, 1235, 2112, 2812, 2830, 4712];
 
 #[test]
 fn the_cause_is_found_and_nobody_else_is_ever_blamed() {

@@ -9,6 +9,8 @@ use super::SummaryRow;
 use crate::text::for_terminal;
 
 const MAX_WIDTH: usize = 100;
+/// For the column `unfinished` and the signs of bounds, which would otherwise squeeze the names.
+const WIDTH_FOR_BOUNDS: usize = 24;
 const LEAST_ROOM_FOR_TEXT: usize = 12;
 const GAP: &str = "  ";
 /// The last is shown only if a row has such calls.
@@ -28,7 +30,12 @@ const TEXT_COLUMNS: usize = 2;
 
 /// The lines of the table, with no line break after the last.
 pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
-    table_within(Some(MAX_WIDTH), rows)
+    let rows = Vec::from_iter(rows);
+    let has_bounds = rows.iter().any(|row| row.unfinished > 0);
+    table_within(
+        Some(MAX_WIDTH + WIDTH_FOR_BOUNDS * usize::from(has_bounds)),
+        rows,
+    )
 }
 
 /// The same in another width. With `None`, names are shortened only if they are very long.

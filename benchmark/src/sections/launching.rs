@@ -215,9 +215,7 @@ fn used_of_dev_shm() -> f64 {
     // SAFETY: all zeroes is a `statvfs`.
     let mut status: libc::statvfs = unsafe { mem::zeroed() };
     // SAFETY: the name is a C string, and the other pointer is to a live value.
-    assert_eq!(
-        unsafe { libc::statvfs(c"/dev/shm".as_ptr(), &mut status) },
-        0
-    );
+    let result = unsafe { libc::statvfs(c"/dev/shm".as_ptr(), &mut status) };
+    assert_eq!(result, 0);
     ((status.f_blocks - status.f_bfree) * status.f_frsize) as f64
 }

@@ -300,12 +300,13 @@ impl Joined<'_> {
             .iter()
             .filter(|it| it.domain == open[at].domain);
         for (split_id, range) in (0..splits_end).rev().zip(newer.rev()) {
+            let details = split(split_id);
             let end = RangeEnd {
                 begun_by: range.begun_by,
                 time,
                 is_unfinished: false,
                 is_lost: false,
-                details: Some(&split(split_id)),
+                details: Some(&details),
             };
             self.sink.pop(info, range.domain, end);
         }
@@ -319,13 +320,14 @@ impl Joined<'_> {
         for (split_id, range) in (first..).zip(newer) {
             range.begun_by = merge.next_event;
             merge.next_event.0 += 1;
+            let details = split(split_id);
             let part = TraceEvent {
                 id: range.begun_by,
                 label: merge.catalog.get(range.label),
                 dynamic_name: range.extras.as_ref().map_or("", |it| &it.dynamic_name),
                 payload: None,
                 time,
-                details: Some(&split(split_id)),
+                details: Some(&details),
             };
             self.sink.push(info, &part);
         }

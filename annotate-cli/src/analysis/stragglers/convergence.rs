@@ -7,7 +7,7 @@
 //! - *Steady:* whatever the clocks, the difference of their ends changes little from call to call,
 //!   and that of their starts much.
 
-use super::statistics::{index_of_largest, median, width};
+use super::statistics::{index_of_largest, largest, median, width};
 
 /// Ends are together, or steady, if they differ so many times less than the starts.
 const CLOSER: f64 = 3.0;
@@ -152,6 +152,18 @@ impl Stays {
         self.is_most(self.count(self.shortest, None, |it| it.has_steady_ends(least.each)))
     }
 
+    /// In a ring only neighbours are, and their ends do not show how their clocks differ.
+    pub(super) fn is_steady_for_all(&self, least: Least) -> bool {
+        1 + self.count(self.shortest, None, |it| it.has_steady_ends(least.each))
+            == self.by_peer.len()
+    }
+
+    /// How much the ends of two peers change against each other in a batch, for the worst pair.
+    pub(super) fn unsteadiness(&self) -> f64 {
+        let change = |peer| self.differences(peer, |_| self.shortest, None).changes().1;
+        largest((0..self.by_peer.len()).map(change)) / self.batches() as f64
+    }
+
     /// Also as at a gather, where only the root waits, or where only neighbours do.
     pub(super) fn is_steady(&self, least: Least) -> bool {
         let has_pair = |peer| self.count(peer, None, |it| it.has_steady_ends(least.each)) > 0;
@@ -200,6 +212,15 @@ impl Stays {
             median(all.iter().map(|it| it.end))
         };
         (0..self.by_peer.len()).map(offset).collect()
+    }
+
+    /// For each peer, how much later than the median peer it ends, added up over the batches.
+    pub(super) fn end_delays(&self, offsets: &[f64]) -> Vec<f64> {
+        let sum =
+            |(stays, offset): (&Vec<Stay>, &f64)| stays.iter().map(|it| it.end - offset).sum();
+        let sums = Vec::from_iter(self.by_peer.iter().zip(offsets).map(sum));
+        let usual = median(sums.iter().copied());
+        sums.into_iter().map(|it: f64| it - usual).collect()
     }
 
     /// From the shortest stay to the longest, added up over the batches.

@@ -12,9 +12,11 @@ use super::meetings::Meetings;
 use super::place;
 use super::profile::{Profile, Tally};
 use super::rows::Rows;
-use super::statistics::{largest, mean, median};
+use super::statistics::{index_of_largest, largest, mean, median};
 use super::survey::Reader;
-use super::verdict::{Behind, Doubt, Evidence, LEAST_SHARE, LEAST_SHARE_OF_FEW, STALL, Verdict};
+use super::verdict::{
+    Behind, Doubt, Evidence, LEAST_SHARE, LEAST_SHARE_OF_FEW, Place, STALL, Verdict, Waits,
+};
 use crate::analysis::ranges::Range;
 
 const BATCHES: u64 = 256;
@@ -80,7 +82,15 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
             workers: Vec::new(),
         }
     });
-    let behind = Vec::from_iter(behind);
+    // One that waits in a meeting point that was not found seems to be away too.
+    let works = |(peer, it): &(&usize, Behind)| match it.place {
+        // Beside another that is behind, the time round a meeting point may well be such a wait.
+        Place::In(row) if meetings.around.contains(&row) => named == 1,
+        Place::In(row) => !meetings.ends_on_time(**peer, row, it.lost.nanos as f64),
+        _ => true,
+    };
+    let (behind, waiting): (Vec<_>, Vec<_>) = late.iter().zip(behind).partition(works);
+    let behind = Vec::from_iter(behind.into_iter().map(|(_, it)| it));
     // A root's wait may have gone unseen: without one clock, or if it waits just for a late starter or
     // for a straggler.
     let has_other_cause = behind.iter().any(|it| !peers.may_be_root(it));
@@ -88,9 +98,10 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
         matches!(&it.evidence, Evidence::Late { calls, of, .. }
             if matches!(calls[..], [(1, last)] if 2 * last <= *of))
     };
-    let (unsure, behind): (Vec<Behind>, Vec<Behind>) = behind.into_iter().partition(|it| {
+    let (mut unsure, behind): (Vec<Behind>, Vec<Behind>) = behind.into_iter().partition(|it| {
         peers.may_be_root(it) && (!meetings.has_one_clock || has_other_cause || is_at_start(it))
     });
+    unsure.extend(waiting.into_iter().map(|(_, it)| it));
     let doubt = late.first().filter(|_| behind.is_empty());
     let doubt = doubt.map(|&peer| match unsure.is_empty() {
         true => Doubt::Noise {
@@ -102,10 +113,19 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
             unsure.iter().map(|it| (it.member, it.lost.nanos, it.place)),
         )),
     });
+    let waiting_most = |sign: f64| {
+        let peer = index_of_largest(all.len(), |peer| sign * all[peer].waited);
+        (peers.members[peer], all[peer].waited as u64)
+    };
     let verdict = Verdict {
         meeting_points: meetings.rows.clone(),
         behind,
         doubt,
+        waits: Some(Waits {
+            least: waiting_most(-1.0),
+            most: waiting_most(1.0),
+            run: run as u64,
+        }),
     };
     Ok((verdict, run / peers.run()))
 }

@@ -14,6 +14,9 @@ const MOST_CANDIDATES: usize = 48;
 const BATCHES: u64 = 64;
 /// A shorter wait, as a share of the run, changes no verdict.
 const LEAST_WAIT: f64 = 0.02;
+/// Hosts' clocks differ if a barrier's ends lie so many times further apart than they vary. The ends of
+/// work are never that steady.
+const REFUTING: f64 = 500.0;
 
 pub(super) struct Meetings {
     /// The first is the one whose calls count as the steps.
@@ -27,6 +30,16 @@ pub(super) struct Meetings {
     pub(super) around: Vec<RowId>,
     /// Whether the peers' clocks could be compared. If not, the wait of a gather's root may go unseen.
     pub(super) has_one_clock: bool,
+    /// If they could: for each other row that takes long, how much later each peer ends it, in all.
+    end_delays: Vec<(RowId, Vec<f64>)>,
+}
+
+impl Meetings {
+    /// Whether the peer's `extra` time in the row is from coming early, so that it only waits there.
+    pub(super) fn ends_on_time(&self, peer: usize, row: RowId, extra: f64) -> bool {
+        let delays = self.end_delays.iter().find(|it| it.0 == row);
+        delays.is_some_and(|(_, it)| it[peer] < extra / 4.0)
+    }
 }
 
 pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
@@ -154,14 +167,18 @@ impl Candidates {
                 _ => it.stays.is_together_for_most(least),
             }
         });
-        if clocks_agree {
-            return Some((none, true));
-        }
+        // The ends of a ring may be steady too, though a straggler's neighbours leave it late.
         let barriers =
             (self.all.iter()).filter(|it| it.stays.is_steady_for_most(it.least(run, 0.0)));
-        let size = |offsets: &Vec<f64>| width(offsets.iter().copied());
-        let offsets = barriers.map(|it| it.stays.offsets());
-        Some((offsets.min_by(|a, b| size(a).total_cmp(&size(b)))?, false))
+        let barriers = barriers.map(|it| (it.stays.unsteadiness(), it.stays.offsets()));
+        let steadiest = barriers.min_by(|a, b| a.0.total_cmp(&b.0));
+        let is_refuted = steadiest.as_ref().is_some_and(|(unsteadiness, offsets)| {
+            peers.hosts() != Some(1) && width(offsets.iter().copied()) > REFUTING * unsteadiness
+        });
+        match clocks_agree && !is_refuted {
+            true => Some((none, true)),
+            false => steadiest.map(|(_, offsets)| (offsets, false)),
+        }
     }
 
     /// The indexes of those in which the peers wait for each other.
@@ -209,9 +226,25 @@ impl Candidates {
         let around = self.all.iter().zip(&main.inside);
         let around = around.filter(|&(_, &inside)| 2.0 * inside > main.total);
         let first_ends = main.firsts.iter().map(|it| it.map_or(0, |it| it.end));
+        let offsets = self.offsets(peers, peers.run());
+        let has_barrier =
+            || (self.all.iter()).any(|it| it.stays.is_steady_for_all(it.least(peers.run(), 0.0)));
+        let end_delays = offsets.iter().flat_map(|(offsets, _)| {
+            self.all.iter().map(|it| {
+                let delays = it.stays.end_delays(offsets).into_iter();
+                (
+                    it.row,
+                    delays
+                        .map(|sum| sum * it.batching.per_batch as f64)
+                        .collect(),
+                )
+            })
+        });
         Some(Meetings {
+            end_delays: end_delays.collect(),
             rows: innermost.iter().map(|it| it.row).collect(),
-            has_one_clock: self.offsets(peers, peers.run()).is_some(),
+            has_one_clock: offsets.is_some()
+                && (peers.hosts().is_none_or(|it| it == 1) || has_barrier()),
             calls: main.batching.calls,
             not_before: main.batching.not_before,
             first_ends: first_ends.collect(),

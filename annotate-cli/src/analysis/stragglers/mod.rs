@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use self::group::Peers;
+use self::meetings::Meetings;
 use crate::source::Sources;
 
 pub(crate) use peers::{Spread, groups, own_ranks, spreads};
@@ -107,15 +108,32 @@ fn verdict(peers: &Peers<'_>) -> Result<Verdict> {
     if peers.profile(0).span.is_none() {
         return Ok(totals::judge(peers, &[]));
     }
-    let behind = stuck::find(peers);
-    if let Some(Evidence::Absent { from, .. }) = behind.first().map(|it| &it.evidence) {
+    let meetings = meetings::find(peers)?;
+    let Some(hang) = stuck::find(peers) else {
+        return steady_verdict(peers, meetings);
+    };
+    // A long call may as well be work that the absent peers were spared.
+    let meets = |it: &Meetings| it.rows.contains(&hang.row) || it.around.contains(&hang.row);
+    let are_held = hang
+        .absent
+        .iter()
+        .all(|it| it.place != Place::BetweenRanges);
+    if hang.is_usual_call && (are_held || meetings.as_ref().is_some_and(meets)) {
         return Ok(Verdict {
-            meeting_points: vec![*from],
-            behind,
-            doubt: None,
+            meeting_points: vec![hang.row],
+            behind: hang.absent,
+            ..Verdict::default()
         });
     }
-    let Some(meetings) = meetings::find(peers)? else {
+    Ok(Verdict {
+        doubt: Some(Doubt::Absent(hang.absent)),
+        ..Verdict::default()
+    })
+}
+
+/// For peers that do not hang.
+fn steady_verdict(peers: &Peers<'_>, meetings: Option<Meetings>) -> Result<Verdict> {
+    let Some(meetings) = meetings else {
         return Ok(totals::judge(peers, &[]));
     };
     let (verdict, share_of_run) = lateness::judge(peers, &meetings)?;

@@ -10,16 +10,27 @@ use super::verdict::{Behind, Evidence, LEAST_SHARE, Place};
 /// A call hangs if it takes as long as so many of the steps before it. A trace that merely stops in
 /// the middle of a step has no such call.
 const STEPS: f64 = 10.0;
-/// With fewer calls before it, a range may be one that not all peers run.
+/// With fewer calls before it, a range may be one that not all peers run. Then most must be in it, for
+/// longer than all that came before.
 const EARLIER_CALLS: u64 = 2;
 
-pub(super) fn find(peers: &Peers<'_>) -> Vec<Behind> {
+/// Some peers never began a call in which the others have been for long.
+pub(super) struct Hang {
+    pub(super) row: RowId,
+    /// Whether all have called the row before.
+    pub(super) is_usual_call: bool,
+    /// Those that never began it, should the others be waiting for them.
+    pub(super) absent: Vec<Behind>,
+}
+
+pub(super) fn find(peers: &Peers<'_>) -> Option<Hang> {
     let run = peers.run();
-    let rows = peers.profile(0).rows.keys();
+    // A peer that waits for long is among those that run longest.
+    let longest = peers.profiles().max_by_key(|it| it.length())?;
+    let rows = peers.profile(0).rows.keys().chain(longest.rows.keys());
     let hangs = rows.filter_map(|&row| Some((row, hang(peers, row, run)?)));
-    let Some((row, wait)) = hangs.min_by_key(|(_, wait)| wait.nanos) else {
-        return Vec::new();
-    };
+    let is_new = |row| peers.fewest_calls(row) < EARLIER_CALLS;
+    let (row, wait) = hangs.min_by_key(|&(row, wait)| (is_new(row), wait.nanos))?;
     let call = peers.fewest_calls(row);
     let absent = (0..peers.len()).filter(|&peer| peers.profile(peer).times(row).calls == call);
     let behind = absent.map(|peer| Behind {
@@ -32,7 +43,11 @@ pub(super) fn find(peers: &Peers<'_>) -> Vec<Behind> {
         evidence: Evidence::Absent { from: row, call },
         workers: Vec::new(),
     });
-    behind.collect()
+    Some(Hang {
+        row,
+        is_usual_call: !is_new(row),
+        absent: behind.collect(),
+    })
 }
 
 /// The shortest wait, if half of the peers or more hang in one call of `row` that the rest never began.
@@ -42,10 +57,16 @@ fn hang(peers: &Peers<'_>, row: RowId, run: f64) -> Option<Length> {
     let hangs = |profile: &&Profile| {
         let times = profile.times(row);
         let (start, length) = (times.last.0, times.last.1.nanos as f64);
-        let step = start.saturating_sub(profile.span.unwrap_or_default().0) as f64 / earlier as f64;
+        let before = start.saturating_sub(profile.span.unwrap_or_default().0) as f64;
+        let step = before
+            / if earlier < EARLIER_CALLS {
+                STEPS
+            } else {
+                earlier as f64
+            };
         times.calls == earlier + 1 && length > (STEPS * step).max(LEAST_SHARE * run)
     };
-    let is_hang = earlier >= EARLIER_CALLS && 2 * ahead.len() >= peers.len();
+    let is_hang = 2 * ahead.len() >= peers.len() + usize::from(earlier < EARLIER_CALLS);
     let waits = ahead.iter().map(|it| it.times(row).last.1);
     let shortest = waits.min_by_key(|it| it.nanos)?;
     (is_hang && ahead.iter().all(hangs)).then_some(shortest)

@@ -18,6 +18,23 @@ pub(crate) struct Verdict {
     pub(crate) behind: Vec<Behind>,
     /// Why nobody is named, though somebody stands out.
     pub(crate) doubt: Option<Doubt>,
+    /// Most peers may be late, or each in turn. Then only this shows it.
+    pub(crate) waits: Option<Waits>,
+}
+
+/// Time at the meeting points.
+pub(crate) struct Waits {
+    /// The members with the least and the most, and how much that is.
+    pub(crate) least: (usize, u64),
+    pub(crate) most: (usize, u64),
+    /// The time that was compared.
+    pub(crate) run: u64,
+}
+
+impl Waits {
+    pub(crate) fn are_uneven(&self) -> bool {
+        (self.most.1 - self.least.1) as f64 > LEAST_SHARE_OF_FEW * self.run as f64
+    }
 }
 
 pub(crate) struct Behind {
@@ -80,6 +97,8 @@ pub(crate) enum Doubt {
         lost: u64,
         noise: u64,
     },
+    /// These never began a long call of the others', which may or may not be a wait for them.
+    Absent(Vec<Behind>),
     /// It has more time than others, whose files lack some of their calls.
     Partial { member: usize },
     /// Each spends so much longer than its peers in a place, by working or by waiting.

@@ -213,13 +213,15 @@ fn collectives_that_overlap_on_other_threads_count_once() {
 
 #[test]
 fn a_rank_that_never_comes_is_named() {
-    let steps = "work:20 meet:1 ".repeat(4);
+    // They come in turns, which shows that they wait for each other in `meet`.
+    let steps = "work:20 meet:41 work:60 meet:1 ".repeat(3);
+    let own_steps = "work:60 meet:1 work:20 meet:41 ".repeat(3);
     let waiting = format!("{steps} work:20 meet:5000");
     for (end, expected) in [
         ("work:20 save:5000", "1 save 5000"),
         ("work:20", "1 - 5000"),
     ] {
-        let folder = ranks(&[&waiting, &format!("{steps} {end}"), &waiting]);
+        let folder = ranks(&[&waiting, &format!("{own_steps} {end}"), &waiting]);
         assert_eq!(behind(&folder), [expected]);
         says(&folder, "report job --by process", "has lost ≥ 5.00 s");
     }
@@ -358,4 +360,40 @@ fn workers_that_end_together_by_chance_are_not_taken_for_the_ranks() {
     let trainers = [(0, fast), (1, slow), (2, fast)];
     let loaders = [(0, "load:120"), (1, ":20 load:100"), (2, "load:120")];
     assert_eq!(behind(&job(&[trainers, loaders].concat())), ["1 train 400"]);
+}
+
+#[test]
+fn a_rank_that_has_finished_is_not_blamed_for_the_long_last_call_of_another() {
+    let files = "convert:10 ".repeat(10);
+    let folder = ranks(&[&format!("{files} convert:1000"), &files]);
+    assert_eq!(behind(&folder), [""; 0]);
+    says(
+        &folder,
+        "report job --by process",
+        "never began call 10 of convert",
+    );
+}
+
+#[test]
+fn a_hang_in_a_first_call_is_no_all_clear() {
+    let steps = "step:10 ".repeat(20);
+    let waiting = format!("{steps} barrier:60000");
+    let folder = ranks(&[&steps, &waiting, &waiting, &waiting]);
+    says(&folder, "report job --by process", "cannot be told");
+    says(
+        &folder,
+        "report job --by process",
+        "call 0 of barrier, which the others were in for ≥ 60.0 s: rank 0",
+    );
+}
+
+#[test]
+fn the_wait_is_told_when_most_ranks_are_slow() {
+    let (fast, slow) = ("work:10 meet:21 ".repeat(31), "work:30 meet:1 ".repeat(31));
+    let words = "none is behind the median, but rank 0 waits 600 ms longer than rank";
+    says(
+        &ranks(&[&fast, &slow, &slow]),
+        "report job --by process",
+        words,
+    );
 }

@@ -62,7 +62,10 @@ fn spread_table(names: &Names<'_>, group: &Group, spreads: &[Spread], plural: &s
             true => (DIM, " (meeting point)"),
             false => (PLAIN, ""),
         };
-        let sign = if spread.worst.is_bound { "≥ " } else { "" };
+        let sign = match (spread.worst.is_bound, spread.median.is_bound) {
+            (true, false) => "≥ ",
+            _ => "",
+        };
         let cells = [
             names.survey.rows.key(spread.row).domain.clone(),
             names.row(spread.row) + suffix,

@@ -152,6 +152,21 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
                 time(*noise),
             ),
         ],
+        Some(Doubt::Absent(absent)) => {
+            let who = Vec::from_iter(absent.iter().map(|it| names.member(it.member)));
+            let call = match absent[0].evidence {
+                Evidence::Absent { from, call } => format!("call {call} of {}", names.row(from)),
+                _ => "a call".to_owned(),
+            };
+            [
+                cannot_tell,
+                format!(
+                    "Some never began {call}, which the others were in for {}: {}. Nothing shows whether that call waits for them, or is slow itself. If the job hung, `stacks` shows where.",
+                    absent[0].lost,
+                    some_of(&who)
+                ),
+            ]
+        }
         Some(Doubt::Partial { member }) => [
             cannot_tell,
             format!(
@@ -178,13 +193,27 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
             format!("Of {all}, none is seen to be behind."),
             "No range was found in which they wait for each other, and none ends well after the rest.".to_owned(),
         ],
-        None => [
-            format!("Of {all}, none is seen to be behind."),
-            format!(
-                "They meet in {}, and none is late by a tenth of the run. Slow work inside a meeting point would not show.",
+        None => {
+            let waits = group.verdict.waits.as_ref();
+            let headline = match waits.filter(|it| it.are_uneven()) {
+                Some(it) => format!(
+                    "Of {all}, none is behind the median, but {} waits {} longer than {}.",
+                    names.member(it.most.0),
+                    time(it.most.1 - it.least.1),
+                    names.member(it.least.0),
+                ),
+                None => format!("Of {all}, none is seen to be behind."),
+            };
+            let spent = waits.map_or(String::new(), |it| {
+                let [least, most, run] = [it.least.1, it.most.1, it.run].map(time);
+                format!(" Each spends {least} to {most} there, of {run}.")
+            });
+            let evidence = format!(
+                "They meet in {}, and none is late by a tenth of the run.{spent} Slow work inside a meeting point would not show.",
                 some_of(&points)
-            ),
-        ],
+            );
+            [headline, evidence]
+        }
     }
 }
 

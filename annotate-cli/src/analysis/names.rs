@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::anyhow;
 
-/// Whether `name` is `pattern`, or begins as a pattern that ends with `*` does.
+use super::row_identity::plain_name;
+
+/// Whether `name` is `pattern`, is that with a step's number, or begins as a pattern that ends with `*` does.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    name == pattern
+    (name.starts_with(pattern) && (name == pattern || plain_name(name) == pattern))
         || pattern
             .strip_suffix('*')
             .is_some_and(|start| name.starts_with(start))

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use annotate_trace::device::DEVICE_SUFFIX;
+
+const ADDRESS: &str = " at 0x";
+
 /// What a row is paired by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct RowKey {
@@ -18,6 +21,8 @@ pub(crate) struct RowKey {
 #[derive(Default)]
 pub(crate) struct Pairing {
     ambiguous: HashSet<(String, String)>,
+    /// The domains and names, such as `shard #2`, whose number is no step's.
+    numbered: HashSet<(String, String)>,
 }
 
 impl Pairing {
@@ -36,8 +41,18 @@ impl Pairing {
         }
     }
 
+    /// For a name that one process has called several times. A step is called once.
+    pub(crate) fn keep_number(&mut self, domain: &str, name: &str) {
+        if !name.contains(ADDRESS) && !name.ends_with(DEVICE_SUFFIX) && plain_name(name) != name {
+            self.numbered.insert((domain.to_owned(), name.to_owned()));
+        }
+    }
+
     pub(crate) fn key(&self, domain: &str, name: &str, module: &str) -> RowKey {
-        let pair = (domain.to_owned(), plain_name(name).into_owned());
+        let mut pair = (domain.to_owned(), name.to_owned());
+        if !self.numbered.contains(&pair) {
+            pair.1 = plain_name(name).into_owned();
+        }
         let module = if self.ambiguous.contains(&pair) {
             module
         } else {
@@ -54,7 +69,6 @@ impl Pairing {
 /// A name without what differs from call to call or from run to run: a step's number, as in
 /// `ProfilerStep#12`, and the address in Python's `<… at 0x7f3a10>`.
 pub(crate) fn plain_name(name: &str) -> Cow<'_, str> {
-    const ADDRESS: &str = " at 0x";
     let on_host = name.trim_end_matches(DEVICE_SUFFIX);
     if on_host.len() < name.len() {
         return [&plain_name(on_host), &name[on_host.len()..]]

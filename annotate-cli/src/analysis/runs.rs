@@ -25,7 +25,7 @@ impl Run {
 
 /// A run that has no ranges is left out. The summaries are those of whole processes.
 pub(crate) fn into_runs(summaries: Vec<Summary>, sources: &Sources) -> Vec<Run> {
-    let groups = by_job(by_lifetime(by_recording(summaries, sources)));
+    let groups = by_job(with_workers(by_lifetime(by_recording(summaries, sources))));
     let groups = (groups.into_iter()).filter(|group| group.iter().any(|it| !it.rows.is_empty()));
     let runs = groups.map(|processes| {
         let mut files = Vec::from_iter(processes.iter().map(|it| it.file));
@@ -122,6 +122,49 @@ fn by_lifetime(mut groups: Vec<Group>) -> Vec<Group> {
         }
     }
     joined
+}
+
+/// Workers inherit their rank, and a summary does not say when it was alive. So among the summaries
+/// of a rank, the rarest kind stands for the runs, and the others are shared out among those in order.
+fn with_workers(groups: Vec<Group>) -> Vec<Group> {
+    let mut ranks: IndexMap<u64, Vec<(HashSet<String>, Vec<Group>)>> = IndexMap::new();
+    let mut all = Vec::new();
+    for group in groups {
+        let (
+            Some(rank),
+            [
+                Summary {
+                    times: None, rows, ..
+                },
+            ],
+        ) = (group[0].process.rank(), &group[..])
+        else {
+            all.push(group);
+            continue;
+        };
+        let names: HashSet<_> = rows.iter().map(|it| it.identity().1.to_owned()).collect();
+        let kinds = ranks.entry(rank).or_default();
+        match kinds
+            .iter_mut()
+            .find(|(known, _)| !known.is_disjoint(&names))
+        {
+            Some((_, members)) => members.push(group),
+            None if names.is_empty() => {}
+            None => kinds.push((names, vec![group])),
+        }
+    }
+    for mut kinds in ranks.into_values() {
+        kinds.sort_by_key(|(_, members)| members.len());
+        let mut kinds = kinds.into_iter().map(|(_, members)| members);
+        let mut own = kinds.next().unwrap_or_default();
+        for workers in kinds {
+            let (runs, count) = (own.len(), workers.len());
+            (workers.into_iter().enumerate())
+                .for_each(|(at, it)| own[at * runs / count].extend(it));
+        }
+        all.extend(own);
+    }
+    all
 }
 
 /// A rank that comes again is of the next job.

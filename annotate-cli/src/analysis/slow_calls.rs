@@ -50,6 +50,8 @@ pub(crate) struct Part {
     /// In this call, and in the median call.
     pub(crate) time: [u64; 2],
     pub(crate) calls: [u64; 2],
+    /// Whether its time in this call is only a lower bound.
+    pub(crate) is_bound: bool,
 }
 
 pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<SlowCalls> {
@@ -180,6 +182,7 @@ fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
                     .map(|&name| name.to_owned())
                     .collect(),
                 is_own_time,
+                is_bound: call[id].is_bound(),
                 time,
                 calls: both(&|tree, id| tree[id].calls(), id, twin),
             });
@@ -217,6 +220,7 @@ fn device_parts(call: &CallTree, usual: &CallTree) -> impl Iterator<Item = Part>
         Part {
             path: vec![call.path(id)[1..].join(" > ")],
             is_own_time: false,
+            is_bound: call[id].is_bound(),
             time: both(Node::total),
             calls: both(Node::calls),
         }

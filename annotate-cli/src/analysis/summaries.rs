@@ -223,6 +223,14 @@ impl Sum {
         )
     }
 
+    pub(crate) fn calls(&self) -> u64 {
+        let saved = self.saved.iter().map(|row| row.calls);
+        saved.fold(
+            self.traced.as_ref().map_or(0, Totals::calls),
+            u64::saturating_add,
+        )
+    }
+
     /// A saved summary has none.
     pub(crate) fn file(&self) -> Option<&str> {
         Some(&*self.traced.as_ref()?.file).filter(|file| !file.is_empty())

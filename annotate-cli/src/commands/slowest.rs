@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::num::NonZeroU16;
 
+use annotate_trace::summary::Length;
 use annotate_trace::text::for_terminal;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -161,7 +162,11 @@ fn parts_table(parts: &[Part]) -> Table {
         let ([took, usual], [calls, usual_calls]) = (part.time, part.calls);
         let cells = [
             branch + name,
-            time(took),
+            Length {
+                nanos: took,
+                is_bound: part.is_bound,
+            }
+            .to_string(),
             if usual_calls == 0 {
                 "none".to_owned()
             } else {
@@ -191,5 +196,6 @@ fn part_as_json(part: &Part) -> Value {
         "median_ns": part.time[1],
         "calls": part.calls[0],
         "median_calls": part.calls[1],
+        "unfinished": part.is_bound,
     })
 }

@@ -67,6 +67,8 @@ pub(crate) struct Sources {
     files: Vec<KnownFile>,
     pub(crate) selection: Selection,
     takes_summaries: bool,
+    /// Whether another tool's files that have one pid, one after the other, are one process.
+    joins_windows: bool,
     /// What `--from` and `--to` count from.
     window_start: u64,
     /// From the time that every file has been read.
@@ -95,7 +97,7 @@ impl Sources {
         pids: &[u32],
         selection: &Selection,
     ) -> Result<Self> {
-        Self::new(files::find(paths, pids)?, selection, false)
+        Self::new(files::find(paths, pids)?, selection, false).with_window()
     }
 
     /// For a question that saved summaries can answer too.
@@ -109,36 +111,53 @@ impl Sources {
             selection,
             !selection.needs_ranges(),
         )
+        .with_window()
+    }
+
+    /// The same for repeated runs, which in a container all have one pid.
+    pub(crate) fn of_runs(paths: &[PathBuf], pids: &[u32], selection: &Selection) -> Result<Self> {
+        let mut sources = Self::new(
+            files::find(paths, pids)?,
+            selection,
+            !selection.needs_ranges(),
+        );
+        sources.joins_windows = false;
+        sources.with_window()
     }
 
     /// What this command has recorded.
     #[cfg(target_os = "linux")]
     pub(crate) fn of_logs(logs: Vec<ProcessLog>, selection: &Selection) -> Result<Self> {
         let files = logs.into_iter().map(SourceFile::of_log);
-        let sources = Self::new(files.collect(), selection, false)?;
+        let sources = Self::new(files.collect(), selection, false);
         // Each log is a whole process.
         sources.joins.get_or_init(Joins::default);
-        Ok(sources)
+        sources.with_window()
     }
 
-    fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Result<Self> {
-        selection.check()?;
+    fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Self {
         let files = files.into_iter().map(|file| KnownFile {
             file,
             contents: OnceLock::new(),
         });
-        let mut sources = Self {
+        Self {
             files: files.collect(),
             selection: selection.clone(),
             takes_summaries,
             window_start: 0,
+            joins_windows: true,
             joins: OnceLock::new(),
-        };
-        if selection.has_window() {
-            sources.survey()?;
-            sources.window_start = sources.start();
         }
-        Ok(sources)
+    }
+
+    /// Checks the selection, and finds what its window counts from.
+    fn with_window(mut self) -> Result<Self> {
+        self.selection.check()?;
+        if self.selection.has_window() {
+            self.survey()?;
+            self.window_start = self.start();
+        }
+        Ok(self)
     }
 
     /// Those of the files that may be traces.
@@ -163,7 +182,7 @@ impl Sources {
                 let mut source = self.source(index, &progress);
                 Selector::new(&domains, 0).before(sink, |sink| source.read_own(sink))
             };
-            let joins = Joins::find(self.contents(), read)?;
+            let joins = Joins::find(self.contents(), self.joins_windows, read)?;
             self.joins.get_or_init(|| joins);
         }
         Ok(())

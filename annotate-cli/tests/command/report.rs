@@ -256,4 +256,7 @@ fn numbered_steps_are_one_root() {
     let folder = Folder::with("trace", timeline.bytes("json"));
     let rows = folder.rows("report trace --tree", "path,calls");
     assert_eq!(rows, ["ProfilerStep|3", "ProfilerStep > forward|3"]);
+    assert_eq!(folder.rows("slowest ProfilerStep trace", "name").len(), 3);
+    let callers = folder.run("report trace --callers ProfilerStep#1");
+    callers.one_message(&["every ProfilerStep"]);
 }

@@ -57,7 +57,7 @@ fn parts_may_be_new_more_frequent_or_the_call_itself() {
         (&call["rank"], &call["payload"], &call["median_ns"]),
         (&json!(3), &json!(3), &json!(1000))
     );
-    let part = |path, time: [u64; 2], calls: [u64; 2]| json!({"path": path, "duration_ns": time[0], "median_ns": time[1], "calls": calls[0], "median_calls": calls[1]});
+    let part = |path, time: [u64; 2], calls: [u64; 2]| json!({"path": path, "duration_ns": time[0], "median_ns": time[1], "calls": calls[0], "median_calls": calls[1], "unfinished": false});
     let expected = [
         part("read", [4500, 900], [5, 1]),
         part("compact", [3000, 0], [1, 0]),

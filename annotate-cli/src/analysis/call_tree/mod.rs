@@ -86,6 +86,11 @@ impl Node {
         self.counted().total
     }
 
+    /// Whether any of its calls is unfinished.
+    pub(crate) fn is_bound(&self) -> bool {
+        self.counted().bounds.count() > 0
+    }
+
     pub(crate) fn self_time(&self) -> u64 {
         self.ranges.self_time
     }

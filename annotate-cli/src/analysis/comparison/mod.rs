@@ -111,6 +111,10 @@ fn pair(runs: &[Vec<Run>; 2]) -> IndexMap<RowKey, Sums> {
     for side in runs {
         let rows = indexmap::IndexSet::<_>::from_iter(side.iter().flat_map(sums_of).map(texts));
         pairing.add_side(rows.iter().map(|[a, b, c]| (&**a, &**b, &**c)));
+        for sum in side.iter().flat_map(sums_of).filter(|it| it.calls() > 1) {
+            let [domain, name, _] = texts(sum);
+            pairing.keep_number(&domain, &name);
+        }
     }
     let mut rows: IndexMap<RowKey, Sums> = IndexMap::new();
     for side in [1, 0] {

@@ -83,7 +83,7 @@ impl Diff {
         pids: &[u32],
         notes: &mut Vec<String>,
     ) -> Result<Vec<Run>> {
-        let sources = Sources::of_traces_or_summaries(paths, pids, &self.selection)?;
+        let sources = Sources::of_runs(paths, pids, &self.selection)?;
         let (summaries, own_notes) = summarize(&sources, Unit::Process)?;
         let own_notes = Vec::from_iter(own_notes.into_iter().filter(|it| !notes.contains(it)));
         notes.extend(own_notes);

@@ -33,7 +33,14 @@ pub(in crate::commands) fn print(
         }
         tree = callers;
     }
-    let notes = Vec::from_iter(sources.notes().into_iter().chain(tree.note()));
+    let mut notes = Vec::from_iter(sources.notes().into_iter().chain(tree.note()));
+    let widened = callers_of.filter(|&name| plain_name(name) != name);
+    notes.extend(widened.map(|name| {
+        format!(
+            "a tree has no row for {name} alone, so these are the callers of every {}",
+            plain_name(name)
+        )
+    }));
     let rows = tree
         .in_order()
         .into_iter()

@@ -108,7 +108,8 @@ impl Part<'_> {
     }
 }
 
-pub(super) fn group(parts: &[Part<'_>]) -> Grouping {
+/// Without `joins_windows`, parts are joined only if one of them says when its process started.
+pub(super) fn group(parts: &[Part<'_>], joins_windows: bool) -> Grouping {
     /// Above it lie the numbers that stand for the words that some tools use as ids.
     const MOST_PID: u32 = 1 << 28;
     let has_pid = |&at: &usize| (1..MOST_PID).contains(&parts[at].process.info.pid);
@@ -122,7 +123,13 @@ pub(super) fn group(parts: &[Part<'_>]) -> Grouping {
     let mut grouping = Grouping::default();
     for set in sets {
         for members in match_identities(parts, &set, &mut grouping.doubts) {
-            match_clocks(parts, members, &mut grouping);
+            if joins_windows
+                || members
+                    .iter()
+                    .any(|&at| parts[at].identity().start.is_some())
+            {
+                match_clocks(parts, members, &mut grouping);
+            }
         }
     }
     grouping

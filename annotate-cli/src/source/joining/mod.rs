@@ -62,6 +62,7 @@ impl Joins {
     /// `read` gives all events of a file to a sink.
     pub(super) fn find<'a>(
         files: impl Iterator<Item = (usize, &'a Contents)>,
+        joins_windows: bool,
         read: impl Fn(usize, &mut dyn TraceSink) -> Result<()> + Sync,
     ) -> Result<Self> {
         let (mut addresses, mut parts, mut counts) = (Vec::new(), Vec::new(), HashMap::default());
@@ -76,7 +77,7 @@ impl Joins {
                 });
             }
         }
-        let grouping = identity::group(&parts);
+        let grouping = identity::group(&parts, joins_windows);
         let mut joins = Self::default();
         let doubts = grouping.doubts.iter();
         joins.doubts = HashMap::from_iter(doubts.map(|&(at, doubt)| (addresses[at], doubt)));

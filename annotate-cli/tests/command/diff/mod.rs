@@ -299,3 +299,48 @@ fn a_gate_tells_what_it_lets_pass_and_a_strict_one_fails() {
     let small = old_and_new(&[("kept", vec![MS; 100])], &[kept, once(MS)]);
     assert!(!small.answer("diff old new --strict").contains("is new"));
 }
+
+#[test]
+fn a_number_is_part_of_a_name_that_is_called_again_and_again() {
+    let shards = |slow: u64| {
+        [
+            ("query #0", vec![10 * MS; 30]),
+            ("query #1", vec![slow * MS; 30]),
+        ]
+    };
+    let rows = old_and_new(&shards(10), &shards(20)).rows("diff old new", "name,verdict");
+    assert_eq!(rows, ["query #1|slower", "query #0|same"]);
+}
+
+#[test]
+fn another_tools_runs_in_a_container_are_not_one_process() {
+    let folder = Folder::new();
+    for (side, runs) in [("old", 3), ("new", 5)] {
+        for run in 0..runs {
+            let start = 1_700_000_000_000_000_u64 + run * 600_000_000;
+            let step =
+                json!({"ph": "X", "name": "step", "pid": 7, "tid": 1, "ts": start, "dur": 100_000});
+            folder.write(&format!("{side}/{run}.json"), json!([step]).to_string());
+        }
+    }
+    let answer = folder.answer("diff old new --fail-above 10%");
+    assert!(
+        answer.starts_with("1 same") && answer.contains("3 and 5 runs"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn the_summaries_of_a_ranks_workers_are_no_further_runs() {
+    let folder = Folder::new();
+    for (side, first_pid) in [("old", 100), ("new", 200)] {
+        let names = ["step", "load", "load"].repeat(3);
+        for (pid, name) in (first_pid..).zip(names) {
+            let row = json!({"domain": "d", "name": name, "module": "", "line": 0, "calls": 1, "total_ns": 9, "self_ns": 9, "mean_ns": 9, "p50_ns": 9, "p99_ns": 9, "max_ns": 9});
+            let summary = json!({"process": "python (rank 0 on node)", "pid": pid, "final": true, "rows": [row]});
+            folder.write(&format!("{side}/{pid}.json"), summary.to_string());
+        }
+    }
+    let answer = folder.run("diff old new").stdout;
+    assert!(answer.contains("3 and 3 runs"), "{answer}");
+}

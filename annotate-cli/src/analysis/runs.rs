@@ -124,10 +124,13 @@ fn by_lifetime(mut groups: Vec<Group>) -> Vec<Group> {
     joined
 }
 
+/// The names of some processes' ranges, and those processes.
+type Kind = (HashSet<String>, Vec<Group>);
+
 /// Workers inherit their rank, and a summary does not say when it was alive. So among the summaries
 /// of a rank, the rarest kind stands for the runs, and the others are shared out among those in order.
 fn with_workers(groups: Vec<Group>) -> Vec<Group> {
-    let mut ranks: IndexMap<u64, Vec<(HashSet<String>, Vec<Group>)>> = IndexMap::new();
+    let mut ranks: IndexMap<u64, Vec<Kind>> = IndexMap::new();
     let mut all = Vec::new();
     for group in groups {
         let (

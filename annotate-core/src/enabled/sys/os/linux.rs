@@ -192,7 +192,14 @@ fn pid_namespace() -> Option<u64> {
 
     let (namespace, mut id) = (fs::File::open("/proc/self/ns/pid").ok()?, 0_u64);
     // SAFETY: the request writes one `u64`.
-    match unsafe { libc::ioctl(namespace.as_raw_fd(), NS_GET_ID, &raw mut id) } {
+    match unsafe {
+        libc::syscall(
+            libc::SYS_ioctl,
+            namespace.as_raw_fd(),
+            NS_GET_ID,
+            &raw mut id,
+        )
+    } {
         0 => Some(id),
         // Older kernels have only this number, which a later namespace may get again.
         _ => Some(namespace.metadata().ok()?.ino()),

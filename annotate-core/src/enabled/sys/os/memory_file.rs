@@ -72,5 +72,5 @@ pub(crate) unsafe fn release_pages(start: NonNull<u8>, bytes: usize) {
 
 fn unlock(start: NonNull<u8>, bytes: usize) {
     // SAFETY: it changes no memory.
-    unsafe { libc::munlock(start.as_ptr().cast(), bytes) };
+    unsafe { libc::syscall(libc::SYS_munlock, start.as_ptr(), bytes) };
 }

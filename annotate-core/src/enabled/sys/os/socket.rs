@@ -1,4 +1,6 @@
 //! Sending a descriptor to another process. Linux only.
+//!
+//! The calls go through `syscall`: each further symbol of the C library slows every program's start.
 
 use std::ffi::c_int;
 use std::fs::{File, OpenOptions};
@@ -43,7 +45,7 @@ fn new_socket(timeout: Duration) -> io::Result<UnixStream> {
     let blocking = libc::SOCK_NONBLOCK * c_int::from(timeout.is_zero());
     let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | blocking;
     // SAFETY: no memory is involved.
-    let number = unsafe { libc::socket(libc::AF_UNIX, kind, 0) };
+    let number = unsafe { libc::syscall(libc::SYS_socket, libc::AF_UNIX, kind, 0) } as c_int;
     if number < 0 {
         return Err(io::Error::last_os_error());
     }
@@ -75,7 +77,14 @@ fn address_of(path: &Path) -> Option<libc::sockaddr_un> {
 fn connect(socket: &UnixStream, address: &libc::sockaddr_un) -> io::Result<()> {
     let length = size_of_val(address) as libc::socklen_t;
     // SAFETY: the pointer is to a live address of that length.
-    match unsafe { libc::connect(socket.as_raw_fd(), ptr::from_ref(address).cast(), length) } {
+    match unsafe {
+        libc::syscall(
+            libc::SYS_connect,
+            socket.as_raw_fd(),
+            ptr::from_ref(address),
+            length,
+        )
+    } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }
@@ -100,8 +109,9 @@ fn send(socket: &UnixStream, file: &File) -> io::Result<()> {
     (message.msg_iov, message.msg_iovlen) = (&raw mut data, 1);
     message.msg_control = (&raw mut rights).cast();
     message.msg_controllen = size_of::<Rights>() as _;
+    let (number, flags) = (socket.as_raw_fd(), libc::MSG_NOSIGNAL);
     // SAFETY: the message points to live values of the lengths that it gives.
-    match unsafe { libc::sendmsg(socket.as_raw_fd(), &message, libc::MSG_NOSIGNAL) } {
+    match unsafe { libc::syscall(libc::SYS_sendmsg, number, &raw const message, flags) } {
         1 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

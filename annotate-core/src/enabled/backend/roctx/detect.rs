@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::api::Api;
 use crate::enabled::backend::support::library::{
-    Library, SymbolScope, is_global, is_statically_linked, toolkit_folders,
+    Library, SymbolScope, is_any_global, is_global, is_statically_linked, toolkit_folders,
 };
 use crate::enabled::config::variable;
 use crate::enabled::sys::{os, report};
@@ -107,7 +107,7 @@ fn is_in_preload(library: &Path) -> bool {
 
 /// rocprof-sys takes itself out of `LD_PRELOAD`, so only its symbols show it. It was once Omnitrace.
 pub(super) fn under_rocprof_sys() -> bool {
-    is_global(c"rocprofsys_push_trace") || is_global(c"omnitrace_push_trace")
+    is_any_global(&[c"rocprofsys_push_trace", c"omnitrace_push_trace"])
 }
 
 pub(super) fn selects_regions() -> bool {

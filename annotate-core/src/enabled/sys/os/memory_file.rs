@@ -54,8 +54,10 @@ pub(crate) fn map_sparsely(file: &File, offset: u64, bytes: usize) -> io::Result
 pub(crate) unsafe fn map_again(mapped: NonNull<[u8]>, bytes: usize) -> Option<NonNull<u8>> {
     // After an `mlockall`, the new one would be locked too, and all its pages filled in.
     unlock(mapped.cast(), mapped.len());
+    let (old, flags) = (mapped.as_ptr().cast::<u8>(), libc::MREMAP_MAYMOVE as usize);
     // SAFETY: with an old length of 0, the old mapping stays. The system chooses the new one's address.
-    let start = unsafe { libc::mremap(mapped.as_ptr().cast(), 0, bytes, libc::MREMAP_MAYMOVE) };
+    let start = unsafe { libc::syscall(libc::SYS_mremap, old, 0_usize, bytes, flags, 0_usize) };
+    let start = std::ptr::with_exposed_provenance_mut::<libc::c_void>(start as usize);
     NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
 }
 

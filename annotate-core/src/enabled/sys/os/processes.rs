@@ -39,7 +39,8 @@ impl LivingProcess {
 }
 
 pub(crate) fn parent_pid() -> u32 {
-    std::os::unix::process::parent_id()
+    // SAFETY: it takes no argument. Unlike the C library's function, it adds no symbol to look up at start.
+    unsafe { libc::syscall(libc::SYS_getppid) as u32 }
 }
 
 /// Whether this process has called no `exec` since its `fork`, even if the library was loaded after that.

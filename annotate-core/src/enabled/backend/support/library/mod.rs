@@ -23,7 +23,7 @@ use crate::enabled::sys::report;
 #[cfg(target_os = "linux")]
 pub(crate) use {
     linkage::is_statically_linked,
-    search::{SymbolScope, is_global},
+    search::{SymbolScope, is_any_global, is_global},
     search_path::toolkit_folders,
 };
 

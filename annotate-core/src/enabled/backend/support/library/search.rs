@@ -20,11 +20,17 @@ pub(crate) enum SymbolScope {
 
 /// Whether the global scope has this symbol. It does not call the program's allocator.
 pub(crate) fn is_global(name: &CStr) -> bool {
+    is_any_global(&[name])
+}
+
+/// The same for several. Clearing the error once spares every program's start some work.
+pub(crate) fn is_any_global(names: &[&CStr]) -> bool {
     if is_statically_linked() {
         return false;
     }
     // SAFETY: the name is a C string.
-    let found = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
+    let find = |name: &&CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    let found = names.iter().any(|name| !find(name).is_null());
     // SAFETY: it takes no argument. The call keeps our failure from the host's next `dlerror`.
     unsafe { libc::dlerror() };
     found

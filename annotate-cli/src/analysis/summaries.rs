@@ -58,10 +58,7 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
             .rows
             .iter()
             .filter(|row| sources.selection.keeps_domain(&row.domain));
-        let rows = rows.map(|row| Sum {
-            traced: None,
-            saved: vec![row.clone()],
-        });
+        let rows = rows.map(|row| Sum::of_rows([row.clone()]));
         summaries.push(Summary {
             process: saved
                 .process

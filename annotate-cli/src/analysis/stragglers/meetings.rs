@@ -181,28 +181,29 @@ impl Candidates {
         }
     }
 
-    /// The indexes of those in which the peers wait for each other.
-    fn converging(&self, peers: &Peers<'_>) -> Vec<usize> {
+    /// The indexes of those in which the peers wait for each other, given their [`offsets`](Self::offsets).
+    fn converging(&self, peers: &Peers<'_>, offsets: Option<&(Vec<f64>, bool)>) -> Vec<usize> {
         let (run, all) = (peers.run(), 0..self.all.len());
-        let Some((offsets, clocks_agree)) = self.offsets(peers, run) else {
+        let Some(&(ref offsets, clocks_agree)) = offsets else {
             let is_steady = |it: &Candidate| it.stays.is_steady(it.least(run, 0.0));
             return all.filter(|&at| is_steady(&self.all[at])).collect();
         };
-        let wakings = (self.all.iter()).map(|it| it.stays.waking(&offsets, it.least(run, 0.0)));
+        let wakings = (self.all.iter()).map(|it| it.stays.waking(offsets, it.least(run, 0.0)));
         let wakings = Vec::from_iter(wakings);
         // Peers that woke apart and share a core fall into step again in whatever comes next.
         let scatter = 3.0 * largest(wakings.iter().flatten().copied());
         let converges = |&at: &usize| {
             let (stays, least) = (&self.all[at].stays, self.all[at].least(run, scatter));
             wakings[at].is_some()
-                || stays.is_together(&offsets, least)
+                || stays.is_together(offsets, least)
                 || (stays.is_steady(least) && !(clocks_agree && stays.drives_apart()))
         };
         all.filter(converges).collect()
     }
 
     fn meetings(&self, peers: &Peers<'_>) -> Option<Meetings> {
-        let converging = self.converging(peers);
+        let offsets = self.offsets(peers, peers.run());
+        let converging = self.converging(peers, offsets.as_ref());
         // A range around a meeting point is left together too, but it also holds work.
         let is_explained = |outer: usize| {
             let within = converging.iter().map(|&at| {
@@ -226,7 +227,6 @@ impl Candidates {
         let around = self.all.iter().zip(&main.inside);
         let around = around.filter(|&(_, &inside)| 2.0 * inside > main.total);
         let first_ends = main.firsts.iter().map(|it| it.map_or(0, |it| it.end));
-        let offsets = self.offsets(peers, peers.run());
         let has_barrier =
             || (self.all.iter()).any(|it| it.stays.is_steady_for_all(it.least(peers.run(), 0.0)));
         let end_delays = offsets.iter().flat_map(|(offsets, _)| {

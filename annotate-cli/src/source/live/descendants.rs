@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::fs;
 
+use super::stat;
+
 /// Each comes after its parent.
 pub(super) fn of(pid: u32) -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     for child in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-        if let Some(parent) = parent_of(child) {
+        if let Some(parent) = stat::parent(child) {
             children.entry(parent).or_default().push(child);
         }
     }
@@ -18,10 +20,4 @@ pub(super) fn of(pid: u32) -> Vec<u32> {
         next += 1;
     }
     found
-}
-
-fn parent_of(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let after_name = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-    after_name.split_whitespace().nth(1)?.parse().ok()
 }

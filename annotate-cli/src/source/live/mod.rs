@@ -16,6 +16,7 @@ mod nvtx_clients;
 mod nvtx_tool;
 mod rights;
 mod snapshot;
+mod stat;
 mod streams;
 mod threads;
 mod watch;

@@ -2,6 +2,8 @@
 
 use std::{fs, iter};
 
+use super::stat;
+
 /// Those of its threads that have not left, the main one first. The process's own id stops serving
 /// when its main thread leaves, though others run on.
 pub(super) fn living(pid: u32) -> impl Iterator<Item = u32> {
@@ -13,7 +15,5 @@ pub(super) fn living(pid: u32) -> impl Iterator<Item = u32> {
 }
 
 fn is_alive(id: u32) -> bool {
-    let status = fs::read(format!("/proc/{id}/stat")).unwrap_or_default();
-    let after_name = status.rsplit(|&byte| byte == b')').next();
-    matches!(after_name, Some([b' ', state, ..]) if !b"ZX".contains(state))
+    stat::state(id).is_some_and(|state| !matches!(state, 'Z' | 'X'))
 }

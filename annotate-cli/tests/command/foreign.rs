@@ -139,6 +139,15 @@ fn dur(micros: i64) -> Value {
     json!({"dur": micros})
 }
 
+/// Also after `convert`, in the summary and in the tree.
+fn assert_self_times(folder: &Folder, expected: &[&str]) {
+    folder.run("convert trace -o out.pftrace");
+    for report in ["trace", "trace --tree", "out.pftrace"] {
+        let rows = folder.rows(&format!("report {report}"), "name,self_ns");
+        assert_eq!(rows, expected, "{report}");
+    }
+}
+
 #[test]
 fn an_end_goes_by_its_name_and_a_lost_one_costs_only_its_range() {
     let folder = plain("B main 0, B parse 10, B lex 20, E parse 30, B emit 40, E  90, E done 100");
@@ -147,6 +156,8 @@ fn an_end_goes_by_its_name_and_a_lost_one_costs_only_its_range() {
         ["main|100000", "main > emit|50000", "main > parse|20000"]
     );
     (folder.run("report trace")).one_message(&["never ended", r#"(1: "lex")"#]);
+    // From 20 on, the time may be that of `lex`.
+    assert_self_times(&folder, &["main|30000", "emit|50000", "parse|10000"]);
 
     let crossing = plain("B a 0, B b 10, E a 20, E b 50");
     crossing.answer("report trace");
@@ -271,7 +282,10 @@ fn what_a_profiler_got_wrong_or_lost_is_said() {
     (folder.run("report trace")).one_message(&["at time 0", r#"(1: "gemm")"#]);
 
     let heading = json!({"viztracer_metadata": {"overflow": true}});
-    (file_of(&[("X main 0", dur(1000))], heading).run("report trace")).one_message(&["overflowed"]);
+    let calls = [("X a 600", 100), ("X b 800", 50), ("X main 0", 1000)];
+    let folder = file_of(&calls.map(|(it, length)| (it, dur(length))), heading);
+    (folder.run("report trace")).one_message(&["overflowed"]);
+    assert_self_times(&folder, &["main|250000", "a|0", "b|50000"]);
 
     plain("P Profile 5").refuses("report trace", &["trace: the trace has no ranges"]);
 }

@@ -30,6 +30,8 @@ pub(super) enum Kind {
     /// A range of a thread that is two events, with the offset of the second once that is found.
     Begin(u64),
     End,
+    /// A `Begin` that had not ended when the range around it did, and never ends.
+    Endless,
     AsyncBegin(AsyncId),
     AsyncEnd(AsyncId),
     /// An async range once it is paired: its id, and that of the one around it.

@@ -91,10 +91,14 @@ impl Foreign {
             let pid = (pids.find(|&pid| self.is_cpu(pid))).unwrap_or(threads[0].0.0);
             let mut events = ProcessEvents::begin(self.process(pid, heading), to)?;
             let items = threads.iter().flat_map(|(_, items)| items);
-            let latest = items.map(Item::last_time).max().unwrap_or(0);
+            let latest = items.clone().map(Item::last_time).max().unwrap_or(0);
+            // A buffer that overflowed holds the calls that ended last.
+            let calls = items.filter(|it| heading.has_overflowed && it.is_on_stack());
+            let whole_from = calls.filter_map(|it| it.end).min().unwrap_or(i64::MIN);
             for thread in threads {
                 let is_stream = thread.0.0 != pid;
-                let thread = self.send_thread(thread, latest, base, &mut events, to)?;
+                let thread =
+                    self.send_thread(thread, (whole_from, latest), base, &mut events, to)?;
                 if is_stream {
                     events.note_stream(thread);
                 }
@@ -171,7 +175,7 @@ impl Foreign {
             format!("events that cannot be read are left out ({count}, the first at byte {offset}: {cause})")
         });
         let overflow = heading.has_overflowed.then(|| {
-            "its tool's buffer overflowed: the oldest calls are left out, and count as self time of their callers".to_owned()
+            "its tool's buffer overflowed: the oldest calls are left out, and so is their callers' self time until then".to_owned()
         });
         let samples = Some(self.kept.stack_samples).filter(|&count| count > 0);
         let samples =
@@ -220,7 +224,7 @@ impl Foreign {
     fn send_thread(
         &mut self,
         ((pid, tid), mut items): ThreadItems,
-        latest: i64,
+        (whole_from, latest): (i64, i64),
         base: u64,
         events: &mut ProcessEvents,
         to: &mut Destination<'_>,
@@ -248,7 +252,9 @@ impl Foreign {
             to,
             arguments: Arguments::default(),
         };
-        lane.walk(&mut self.oddities, |step, time| sender.send(step, time))?;
+        lane.walk(whole_from, &mut self.oddities, |step, time| {
+            sender.send(step, time)
+        })?;
         Ok(thread)
     }
 }

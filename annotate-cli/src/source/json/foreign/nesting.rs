@@ -11,6 +11,9 @@
 //! ```
 
 use std::cmp::Reverse;
+use std::mem;
+
+use foldhash::HashSet;
 
 use super::item::{Item, Kind, Text};
 use super::oddities::{Oddities, Oddity};
@@ -28,6 +31,8 @@ pub(super) enum Step {
     Resume(usize),
     /// For an item that is no part of the stack.
     Apart(usize),
+    /// The time since the step before is not this range's own, since its children may be missing.
+    Gap(usize),
 }
 
 /// The items of one thread.
@@ -84,15 +89,19 @@ impl Lane {
         }
     }
 
-    /// Gives `send` each step and its time, in order.
+    /// Gives `send` each step and its time, in order. Calls that ended before `whole_from` are missing.
     pub(super) fn walk<E>(
         &self,
+        whole_from: i64,
         oddities: &mut Oddities,
         send: impl FnMut(Step, i64) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut stack = Stack {
             lane: self,
             open: Vec::new(),
+            now: i64::MIN,
+            whole_from,
+            with_endless_child: HashSet::default(),
             send,
         };
         let mut last_holder = None;
@@ -103,19 +112,21 @@ impl Lane {
             {
                 stack.end(place)?;
             }
+            stack.advance(item.time)?;
+            let outer_end = stack.open.last().and_then(|it| self.items[it.item].end);
+            let has_no_length = item.kind == Kind::Complete && item.end.is_none();
+            if item.kind == Kind::Endless
+                || has_no_length && outer_end.is_some_and(|end| end < self.latest)
+            {
+                oddities.add(Oddity::LostEnd, item);
+                stack.begin_endless_child(item.time)?;
+                continue;
+            }
             if !item.is_on_stack() {
                 (stack.send)(Step::Apart(at), item.time)?;
                 continue;
             }
             let mut newest = stack.open.iter().rev().map(|open| open.item);
-            let outer = newest.clone().next().map(|it| &self.items[it]);
-            if item.kind == Kind::Complete
-                && item.end.is_none()
-                && outer.is_some_and(|it| it.end.is_some_and(|end| end < self.latest))
-            {
-                oddities.add(Oddity::LostEnd, item);
-                continue;
-            }
             let crossed = newest.by_ref().take(MOST_CROSSED + 1).take_while(|&outer| {
                 let holds = self.end_of(outer) >= self.end_of(at);
                 let are_kernels = self.is_kernel(outer) && self.is_kernel(at);
@@ -166,12 +177,43 @@ struct Stack<'a, F> {
     lane: &'a Lane,
     /// Oldest first.
     open: Vec<Open>,
+    /// The time of the latest step.
+    now: i64,
+    whole_from: i64,
+    with_endless_child: HashSet<usize>,
     send: F,
 }
 
 impl<E, F: FnMut(Step, i64) -> Result<(), E>> Stack<'_, F> {
     fn next_to_end(&self) -> Option<usize> {
         self.open.last().map(|open| open.first_to_end)
+    }
+
+    /// Comes before each step, and takes from the newest range the time that may be a missing child's.
+    fn advance(&mut self, time: i64) -> Result<(), E> {
+        let before = mem::replace(&mut self.now, time);
+        let Some(&Open { item, .. }) = self.open.last() else {
+            return Ok(());
+        };
+        let lost_until = match self.with_endless_child.contains(&item) {
+            true => time,
+            false => time.min(self.whole_from),
+        };
+        if lost_until > before {
+            (self.send)(Step::Gap(item), lost_until)?;
+        }
+        Ok(())
+    }
+
+    /// The newest range keeps its self time so far, as a part of its own, and gets no more.
+    fn begin_endless_child(&mut self, time: i64) -> Result<(), E> {
+        if let Some(newest) = self.open.last()
+            && self.with_endless_child.insert(newest.item)
+        {
+            self.suspend(self.open.len() - 1, time)?;
+            self.resume(self.open.len() - 1, time)?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, item: usize) {
@@ -202,6 +244,7 @@ impl<E, F: FnMut(Step, i64) -> Result<(), E>> Stack<'_, F> {
     fn end(&mut self, place: usize) -> Result<(), E> {
         let item = self.open[place].item;
         let (time, items) = (self.lane.end_of(item), &self.lane.items);
+        self.advance(time)?;
         let in_the_way = (place + 1..self.open.len())
             .find(|&it| items[self.open[it].item].domain == items[item].domain)
             .unwrap_or(self.open.len());

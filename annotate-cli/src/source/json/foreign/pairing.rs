@@ -49,11 +49,8 @@ pub(super) fn pair_on_thread(items: &mut Vec<Item>, oddities: &mut Oddities) {
             _ => {}
         }
     }
-    let mut lost = Vec::from_iter(outlasting.into_values().flatten());
-    lost.sort_unstable();
-    for at in lost {
-        oddities.add(Oddity::LostEnd, &items[at]);
-        items[at].kind = Kind::End;
+    for at in outlasting.into_values().flatten() {
+        (items[at].kind, items[at].end) = (Kind::Endless, Some(items[at].time));
     }
     items.retain(|item| item.kind != Kind::End);
 }

@@ -1,6 +1,6 @@
 //! Passes on the items of one thread as our events.
 
-use annotate_trace::model::DomainId;
+use annotate_trace::model::{DomainId, EVENTS_LOST, LabelId};
 use anyhow::Result;
 
 use super::item::{Item, Kind, Texts};
@@ -23,8 +23,8 @@ pub(super) struct Sender<'a, 'b> {
 
 impl Sender<'_, '_> {
     pub(super) fn send(&mut self, step: Step, time: i64) -> Result<()> {
-        use Step::{Apart, Pop, Push, Resume, Suspend};
-        let (Push(at) | Pop(at) | Suspend(at) | Resume(at) | Apart(at)) = step;
+        use Step::{Apart, Gap, Pop, Push, Resume, Suspend};
+        let (Push(at) | Pop(at) | Suspend(at) | Resume(at) | Apart(at) | Gap(at)) = step;
         let (item, time) = (&self.lane.items[at], self.base.wrapping_add_signed(time));
         if let Kind::Sample(value) = item.kind {
             let (domain, name) = (&self.texts[item.domain], &self.texts[item.name]);
@@ -46,7 +46,26 @@ impl Sender<'_, '_> {
                 let end = self.base.wrapping_add_signed(self.lane.end_of(at));
                 self.begin(item, domain, time, Some(end))
             }
+            Gap(_) => {
+                let mark = Found {
+                    label: self.label(domain, EVENTS_LOST)?,
+                    name: EVENTS_LOST,
+                    time,
+                    arguments: &self.arguments,
+                };
+                self.events.mark(self.thread, mark, self.to)
+            }
         }
+    }
+
+    fn label(&mut self, domain: DomainId, name: &str) -> Result<LabelId> {
+        self.events.labels.of_event(Origin {
+            domain,
+            name,
+            category: None,
+            site: None,
+            role: Role::Other,
+        })
     }
 
     /// With an `end`, it is a mark or a start/end range.
@@ -57,15 +76,8 @@ impl Sender<'_, '_> {
             (details.range_id, details.parent) = (id, parent);
         }
         let name = &self.texts[item.name];
-        let origin = Origin {
-            domain,
-            name,
-            category: None,
-            site: None,
-            role: Role::Other,
-        };
         let found = Found {
-            label: self.events.labels.of_event(origin)?,
+            label: self.label(domain, name)?,
             name,
             time,
             arguments: &self.arguments,

@@ -191,6 +191,15 @@ fn a_trace_beside_a_summary_that_is_never_written(case: &Case) {
 fn assert_loss_is_counted(trace: &Trace, run: Outcome) {
     assert!(trace.slices.iter().all(|slice| !slice.unfinished));
     assert_eq!(trace.slices.last().unwrap().name, "recovered");
+    // The time of the lost ticks is then no self time of a range around them.
+    let last_tick = trace.named("tick").last().unwrap();
+    let marks = Vec::from_iter(trace.named("(events lost)").map(|mark| mark.start));
+    let next = trace.named("around").map(|it| it.end.unwrap()).next();
+    let next = next.unwrap_or(trace.only("recovered").start);
+    assert!(
+        marks.contains(&next) && marks[0] >= last_tick.start,
+        "{marks:?}, {next}"
+    );
     let lost = RANGES - leading_ticks(trace);
     let note = format!("{lost} events during a stalled output are left out");
     assert_eq!(trace.left_out, [note]);

@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use annotate_trace::model::{DomainId, LabelId, Number, RangeId};
+use annotate_trace::model::{DomainId, EVENTS_LOST, LabelId, Number, RangeId};
 use annotate_trace::record::RecordKind;
 
 use super::buffer::{Buffer, WORDS};
+use super::writer::GAP_LABEL;
 use super::writer_thread::WriterThread;
 use super::{clock, write_through};
 use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
@@ -26,6 +27,8 @@ struct Producer {
     buffer: Cell<Option<&'static Buffer>>,
     /// The position up to which the thread may append without looking at anything shared.
     limit: Cell<u64>,
+    /// Whether an event was lost since its last record.
+    has_gap: Cell<bool>,
 }
 
 thread_local! {
@@ -33,6 +36,7 @@ thread_local! {
         Producer {
             buffer: Cell::new(None),
             limit: Cell::new(0),
+            has_gap: Cell::new(false),
         }
     };
 }
@@ -106,24 +110,36 @@ fn count_started(change: i64) {
 }
 
 fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
-    let is_new = matches!(
-        record.kind,
-        RecordKind::Push | RecordKind::Start | RecordKind::Mark | RecordKind::Counter
+    let (producer, writer, is_new) = (
+        here(&PRODUCER),
+        WriterThread::get(),
+        record.kind.has_label(),
     );
+    let gap = producer.has_gap.take().then_some(Record {
+        text: EVENTS_LOST,
+        ..Record::new(RecordKind::Mark, GAP_LABEL.0)
+    });
+    let records = gap.into_iter().chain([record]);
     // The wait falls outside the range: after its end, or before its beginning.
     let ended = clock::ticks();
-    WriterThread::get().wake();
-    let has_room = buffer.wait_for_room(record.word_count());
-    if has_room {
-        let ticks = if is_new { clock::ticks() } else { ended };
-        buffer.append(buffer.ring.head(), record, ticks);
-    } else if is_new {
-        WriterThread::get().count_loss();
-    } else if buffer.add_to_backlog(record, ended).is_err() {
-        WriterThread::get().note_out_of_memory();
+    writer.wake();
+    let has_room = buffer.wait_for_room(records.clone().map(|it| it.word_count()).sum());
+    if is_new && !has_room {
+        writer.count_loss();
+        producer.has_gap.set(true);
+        producer.limit.set(0);
+        return false;
+    }
+    let ticks = if is_new { clock::ticks() } else { ended };
+    for record in records {
+        if has_room {
+            buffer.append(buffer.ring.head(), record, ticks);
+        } else if buffer.add_to_backlog(record, ticks).is_err() {
+            writer.note_out_of_memory();
+        }
     }
     Producer::replace_buffer(Some(buffer));
-    has_room || !is_new
+    true
 }
 
 #[inline(always)]

@@ -437,6 +437,9 @@ impl EventSink for Session {
         if let Some(trace) = &mut self.trace {
             trace.mark(thread, mark);
         }
+        if let Some(summarizer) = &mut self.summarizer {
+            summarizer.mark(thread, mark);
+        }
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {

@@ -1,12 +1,15 @@
 //! One trace: its encoder, its file, and the events that it missed while the file was stalled.
 
-use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::{io, mem};
 
 use annotate_trace::encoder::Encoder;
 use annotate_trace::format::{LeftOut, MAX_DEPTH};
-use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::list::grown_to;
+use annotate_trace::model::{
+    DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
+};
 use annotate_trace::replay::Replay;
 
 use super::file_sink::FileSink;
@@ -29,6 +32,9 @@ pub(super) struct TraceOutput {
     /// The events that came while the file was not writable. The last gap has no end
     /// while that lasts.
     gaps: Vec<Range<EventId>>,
+    /// By thread: whether one of its pushes or pops is missing since the last that was written.
+    unmarked_gaps: Vec<bool>,
+    pub(super) gap_label: Option<LabelInfo>,
     has_events: bool,
     lost: u64,
     stage: Stage,
@@ -61,6 +67,8 @@ impl TraceOutput {
             sink,
             is_direct: false,
             gaps: Vec::new(),
+            unmarked_gaps: Vec::new(),
+            gap_label: None,
             has_events: false,
             lost: 0,
             stage: Stage::Growing,
@@ -83,7 +91,7 @@ impl TraceOutput {
 
     /// Has `write` give the encoder an end. A range that is in the trace gets it, stalled or not.
     fn add_end(&mut self, end: RangeEnd<'_>, write: impl FnOnce(&mut Encoder)) {
-        if !self.gaps.iter().any(|gap| gap.contains(&end.begun_by)) {
+        if !self.lacks_beginning(end) {
             write(&mut self.encoder);
         }
         // All open ranges end at once as a trace is completed, and there may be a million.
@@ -92,9 +100,30 @@ impl TraceOutput {
         }
     }
 
+    fn lacks_beginning(&self, end: RangeEnd<'_>) -> bool {
+        self.gaps.iter().any(|gap| gap.contains(&end.begun_by))
+    }
+
+    /// Comes before a push or a pop, so that the time of lost ranges is not their caller's own.
+    fn mark_gap(&mut self, thread: &ThreadInfo, time: u64, is_lost: bool) {
+        let had_gap = mem::replace(grown_to(&mut self.unmarked_gaps, thread.index), is_lost);
+        if let Some(label) = self.gap_label.as_ref().filter(|_| had_gap && !is_lost) {
+            let mark = TraceEvent {
+                id: EventId::NEVER,
+                label,
+                dynamic_name: EVENTS_LOST,
+                payload: None,
+                time,
+                details: None,
+            };
+            self.encoder.mark(thread, &mark);
+        }
+    }
+
     #[cold]
     #[inline(never)]
     fn push_indirectly(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
+        self.mark_gap(thread, range.time, !self.sink.is_writable());
         if let Some(encoder) = self.for_new_event() {
             encoder.push(thread, range);
         }
@@ -103,6 +132,7 @@ impl TraceOutput {
     #[cold]
     #[inline(never)]
     fn pop_indirectly(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
+        self.mark_gap(thread, end.time, self.lacks_beginning(end));
         self.add_end(end, |encoder| encoder.pop(thread, domain, end));
     }
 

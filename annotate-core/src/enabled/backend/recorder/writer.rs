@@ -20,6 +20,9 @@ use crate::enabled::sys::{os, report};
 /// open range is judged by the age that it had at least twice this long ago.
 const JUDGE_AGES_EVERY_NANOS: u64 = 40_000_000;
 
+/// The label of the marks that say where events were lost. It has no name, and any domain.
+pub(super) const GAP_LABEL: LabelId = LabelId(0);
+
 pub(super) struct Writer {
     replay: Replay,
     sessions: Vec<Session>,
@@ -110,6 +113,11 @@ impl Writer {
         while let Some(label) = all.get(self.replay.next_label().index()) {
             self.replay
                 .add_label(label_info(label, self.replay.next_label()));
+        }
+        if let Some(label) = all.get(GAP_LABEL.index()) {
+            for trace in self.sessions.iter_mut().filter_map(Session::trace) {
+                (trace.gap_label).get_or_insert_with(|| label_info(label, GAP_LABEL));
+            }
         }
     }
 

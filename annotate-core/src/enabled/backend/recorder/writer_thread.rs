@@ -14,7 +14,7 @@ use super::late_fields::LateFieldQueue;
 use super::session::{Session, SessionId, SessionSettings};
 use super::watchdog::{self, NO_PROGRESS};
 use super::write_through::{self, Budget};
-use super::writer::Writer;
+use super::writer::{GAP_LABEL, Writer};
 use super::{clock, file_thread};
 use crate::enabled::backend::Record;
 use crate::enabled::catalog::Label;
@@ -139,6 +139,9 @@ impl WriterThread {
     /// Returns the id by which records refer to `label`.
     pub(super) fn register(&self, label: &'static Label) -> LabelId {
         let mut labels = lock(&self.labels);
+        if labels.len() == GAP_LABEL.index() {
+            labels.push(Label::unnamed(label.domain, None));
+        }
         labels.push(label);
         LabelId(labels.len() as u32 - 1)
     }

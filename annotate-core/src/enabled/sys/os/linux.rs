@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, fs, io, mem, process, ptr};
 
+use super::processes::LivingProcess;
 use super::rust_thread_name;
 use super::unix::signals::{BlockedSignals, signal_set};
 use super::unix::wait_for_room;
@@ -176,13 +177,8 @@ pub(crate) fn thread_name() -> String {
 
 /// Text that tells this process from all others, and that `exec` does not change.
 pub(crate) fn process_identity() -> Option<String> {
-    const START_TIME_AFTER_NAME: usize = 19;
-    let status = fs::read("/proc/self/stat").ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let (_, fields) = status.rsplit_once(')')?;
-    let started = fields.split_whitespace().nth(START_TIME_AFTER_NAME)?;
+    let LivingProcess { pid, started, .. } = LivingProcess::this()?;
     let namespace = pid_namespace().map_or(String::new(), |id| format!(" in namespace {id}"));
-    let pid = process::id();
     Some(format!("pid {pid} from tick {started}{namespace}."))
 }
 

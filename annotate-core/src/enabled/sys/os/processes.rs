@@ -18,23 +18,35 @@ pub(crate) struct LivingProcess {
 }
 
 impl LivingProcess {
-    pub(crate) fn with_pid(pid: u32) -> Option<Self> {
-        const FORKED_WITHOUT_EXEC: u64 = 0x40;
+    /// Not by its pid, which means another process where `/proc` is an outer namespace's.
+    pub(crate) fn this() -> Option<Self> {
+        Some(Self::read(process::id(), "/proc/self/stat".as_ref())?.0)
+    }
 
-        let (mut path, mut status) = ([0; 32], [0; 1024]);
+    pub(crate) fn with_pid(pid: u32) -> Option<Self> {
+        let mut path = [0; 32];
         write!(&mut path[..], "/proc/{pid}/stat").ok()?;
         let path = OsStr::from_bytes(path.split(|&byte| byte == 0).next()?);
+        let (process, is_zombie) = Self::read(pid, path)?;
+        (!is_zombie).then_some(process)
+    }
+
+    /// With whether its first thread has ended.
+    fn read(pid: u32, path: &OsStr) -> Option<(Self, bool)> {
+        const FORKED_WITHOUT_EXEC: u64 = 0x40;
+
+        let mut status = [0; 1024];
         let length = File::open(path).ok()?.read(&mut status).ok()?;
         let after_name = status[..length].rsplit(|&byte| byte == b')').next()?;
         let fields = str::from_utf8(after_name).ok()?.split_whitespace();
         let number = |at| fields.clone().nth(at)?.parse::<u64>().ok();
-        let is_zombie = fields.clone().next()? == "Z";
-        (!is_zombie).then_some(Self {
+        let process = Self {
             pid,
             started: number(19)?,
             parent: number(1)? as u32,
             is_forked: number(6)? & FORKED_WITHOUT_EXEC != 0,
-        })
+        };
+        Some((process, fields.clone().next()? == "Z"))
     }
 }
 
@@ -45,5 +57,5 @@ pub(crate) fn parent_pid() -> u32 {
 
 /// Whether this process has called no `exec` since its `fork`, even if the library was loaded after that.
 pub(crate) fn is_forked_without_exec() -> bool {
-    LivingProcess::with_pid(process::id()).is_some_and(|this| this.is_forked)
+    LivingProcess::this().is_some_and(|this| this.is_forked)
 }

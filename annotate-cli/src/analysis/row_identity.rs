@@ -50,18 +50,13 @@ impl Pairing {
 
     pub(crate) fn key(&self, domain: &str, name: &str, module: &str) -> RowKey {
         let mut pair = (domain.to_owned(), name.to_owned());
-        if !self.numbered.contains(&pair) {
-            pair.1 = plain_name(name).into_owned();
-        }
-        let module = if self.ambiguous.contains(&pair) {
-            module
-        } else {
-            ""
-        };
+        let is_numbered = self.numbered.contains(&pair);
+        pair.1 = plain_name(name).into_owned();
+        let is_ambiguous = self.ambiguous.contains(&pair);
         RowKey {
             domain: pair.0,
-            name: pair.1,
-            module: module.to_owned(),
+            name: if is_numbered { name.to_owned() } else { pair.1 },
+            module: if is_ambiguous { module } else { "" }.to_owned(),
         }
     }
 }
@@ -115,7 +110,14 @@ mod tests {
             ("d", "parse", "json"),
             ("d", "parse", "xml"),
             ("d", "load", "old"),
+            ("d", "shard #2", "read"),
+            ("d", "shard #2", "write"),
         ]);
+        pairing.keep_number("d", "shard #2");
+        assert_ne!(
+            pairing.key("d", "shard #2", "read"),
+            pairing.key("d", "shard #2", "write")
+        );
         pairing.add_side([("d", "parse", "json"), ("d", "load", "new")]);
         assert_ne!(
             pairing.key("d", "parse", "json"),

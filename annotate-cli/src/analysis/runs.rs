@@ -63,7 +63,7 @@ fn by_recording(summaries: Vec<Summary>, sources: &Sources) -> Vec<Group> {
     for (place, summary) in summaries.into_iter().enumerate() {
         let family = first_sibling(&summary).unwrap_or_else(|| path(&summary));
         let recorder = match (summary.process.recording, summary.times) {
-            (Recording::Launched(number), _) => Recorder::Launcher(number),
+            (Recording::Launched { number, .. }, _) => Recorder::Launcher(number),
             (_, Some(_)) if summary.process.info.identity.is_empty() => {
                 Recorder::OfFile(summary.file)
             }

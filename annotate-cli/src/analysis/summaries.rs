@@ -11,7 +11,7 @@ use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Tot
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use crate::source::{Extent, Process, Recording, Sources, TraceSink, thread_label};
+use crate::source::{Extent, Process, Sources, TraceSink, thread_label};
 
 /// What each summary covers.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -316,9 +316,8 @@ impl Summarizers {
 
 impl TraceSink for Summarizers {
     fn end_process(&mut self, process: &Process, extent: &Extent) {
-        let is_whole = process.recording != Recording::Excerpt
-            && process.stop.is_none()
-            && !extent.has_lost_events();
+        let is_whole =
+            process.recording.is_whole() && process.stop.is_none() && !extent.has_lost_events();
         let threads = mem::take(&mut self.of_threads).into_values();
         let threads = threads.map(|(label, summarizer)| (Some(label), summarizer));
         for (thread, summarizer) in threads.chain([(None, mem::take(&mut self.of_process))]) {

@@ -60,7 +60,7 @@ impl Process {
         // The file that covers most of its life counts.
         if !other.info.identity.is_empty()
             && (self.recording == Recording::Excerpt
-                || matches!(other.recording, Recording::Launched(_)))
+                || matches!(other.recording, Recording::Launched { .. }))
         {
             self.recording = other.recording;
         }

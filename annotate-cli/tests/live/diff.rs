@@ -36,10 +36,19 @@ fn the_totals_of_a_recording_do_not_count() {
 }
 
 #[test]
-fn the_totals_of_a_run_that_was_interrupted_do_not_count() {
-    let folder = Folder::new();
-    let script = "$0 workers 10; (kill -TERM $PPID) & exec sleep 30";
-    run_script(&folder, "-o a.pftrace", script).run_unchecked();
-    let answer = folder.json("diff a.pftrace a.pftrace");
-    assert_eq!(answer["metrics"], json!(["mean"]));
+fn the_totals_of_a_run_that_was_interrupted_or_crashed_do_not_count() {
+    for (ending, metrics) in [
+        ("(kill -TERM $PPID) & exec sleep 30", json!(["mean"])),
+        ("kill -KILL $$", json!(["mean"])),
+        ("exit 101", json!(["mean"])),
+        ("exit 1", json!(["mean", "total"])),
+    ] {
+        let (folder, script) = (Folder::new(), format!("$0 workers 10; {ending}"));
+        run_script(&folder, "-o a.pftrace", &script).run_unchecked();
+        folder.run("convert a.pftrace -o a.json");
+        for file in ["a.pftrace", "a.json"] {
+            let answer = folder.json(&format!("diff {file} {file}"));
+            assert_eq!(answer["metrics"], metrics, "{ending}");
+        }
+    }
 }

@@ -99,7 +99,7 @@ impl Run {
         let recorded = launcher.finish();
         signals.allow_interruption();
         let note = note_on_survivors(&recorded.still_running, children.has_survivors());
-        let answered = outcome.answer(recorded, signal);
+        let answered = outcome.answer(recorded, signal, has_crashed(status));
         note.into_iter().for_each(present::message);
         match answered {
             Err(error) if status.exit_status() == Some(0) => return Err(error),
@@ -112,6 +112,11 @@ impl Run {
         }
         Ok(ExitCode::from(status.exit_status().unwrap_or(2) as u8))
     }
+}
+
+/// By a signal or a panic, also as a shell passes those on. Any other status may be a program's answer.
+fn has_crashed(status: WaitStatus) -> bool {
+    (status.exit_status()).is_none_or(|code| matches!(code, 101 | 129..))
 }
 
 impl Children {

@@ -44,7 +44,12 @@ impl<'a> Outcome<'a> {
         }
     }
 
-    pub(super) fn answer(mut self, recorded: Recorded, signal: Option<Stop>) -> Result<()> {
+    pub(super) fn answer(
+        mut self,
+        recorded: Recorded,
+        signal: Option<Stop>,
+        has_crashed: bool,
+    ) -> Result<()> {
         self.add(recorded.last_news);
         let mut notes = recorded.missing;
         match self.kind {
@@ -56,7 +61,7 @@ impl<'a> Outcome<'a> {
                 None => tell_of_nothing(notes, recorded.has_met_library),
             },
             Kind::Trace(logs, destination) => {
-                let mut logs = logs.finish(&mut notes);
+                let mut logs = logs.finish(has_crashed, &mut notes);
                 if let Some(signal) = &signal {
                     logs.iter_mut().for_each(|log| log.note_signal(signal));
                 }

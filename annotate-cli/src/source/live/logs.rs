@@ -43,11 +43,14 @@ impl Logs {
 
     /// The processes that have events, in the order in which they began. The first gets `notes`, and
     /// the spool's. If there is none, they stay.
-    pub(crate) fn finish(mut self, notes: &mut Vec<String>) -> Vec<ProcessLog> {
+    pub(crate) fn finish(mut self, has_crashed: bool, notes: &mut Vec<String>) -> Vec<ProcessLog> {
         self.processes.sort_by_cached_key(|_, log| log.start());
         let logs = self.processes.into_values();
         let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
-        let recording = Recording::Launched(fastrand::u64(..));
+        let recording = Recording::Launched {
+            number: fastrand::u64(..),
+            has_crashed,
+        };
         logs.iter_mut()
             .for_each(|log| log.process.recording = recording);
         notes.extend(self.spool.note());

@@ -172,6 +172,16 @@ impl Stays {
                 && (has_pair(self.shortest) || has_pair(self.longest)))
     }
 
+    /// Whether the peer leaves in step with some other that it did not come in step with. Work cannot
+    /// do that. Chance can, so it is only a reason for doubt.
+    pub(super) fn may_hold(&self, peer: usize) -> bool {
+        let falls_into_step = |it: &Differences| {
+            let (starts, ends) = it.changes();
+            starts > 2.0 * ends
+        };
+        self.batches() >= STEADY_FROM && self.count(peer, None, falls_into_step) > 0
+    }
+
     pub(super) fn is_together_for_most(&self, least: Least) -> bool {
         self.is_most(self.count(self.shortest, None, |it| it.has_ends_together(least)))
     }
@@ -214,13 +224,12 @@ impl Stays {
         (0..self.by_peer.len()).map(offset).collect()
     }
 
-    /// For each peer, how much later than the median peer it ends, added up over the batches.
-    pub(super) fn end_delays(&self, offsets: &[f64]) -> Vec<f64> {
+    /// How much later than the median peer it ends, added up over the batches.
+    pub(super) fn end_delay(&self, peer: usize, offsets: &[f64]) -> f64 {
         let sum =
             |(stays, offset): (&Vec<Stay>, &f64)| stays.iter().map(|it| it.end - offset).sum();
-        let sums = Vec::from_iter(self.by_peer.iter().zip(offsets).map(sum));
-        let usual = median(sums.iter().copied());
-        sums.into_iter().map(|it: f64| it - usual).collect()
+        let sums: Vec<f64> = self.by_peer.iter().zip(offsets).map(sum).collect();
+        sums[peer] - median(sums.iter().copied())
     }
 
     /// From the shortest stay to the longest, added up over the batches.

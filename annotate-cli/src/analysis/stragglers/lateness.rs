@@ -86,7 +86,7 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
     let works = |(peer, it): &(&usize, Behind)| match it.place {
         // Beside another that is behind, the time round a meeting point may well be such a wait.
         Place::In(row) if meetings.around.contains(&row) => named == 1,
-        Place::In(row) => !meetings.ends_on_time(**peer, row, it.lost.nanos as f64),
+        Place::In(row) => !meetings.may_wait(**peer, row, it.lost.nanos as f64),
         _ => true,
     };
     let (behind, waiting): (Vec<_>, Vec<_>) = late.iter().zip(behind).partition(works);

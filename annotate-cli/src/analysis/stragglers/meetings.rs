@@ -30,15 +30,27 @@ pub(super) struct Meetings {
     pub(super) around: Vec<RowId>,
     /// Whether the peers' clocks could be compared. If not, the wait of a gather's root may go unseen.
     pub(super) has_one_clock: bool,
-    /// If they could: for each other row that takes long, how much later each peer ends it, in all.
-    end_delays: Vec<(RowId, Vec<f64>)>,
+    /// If they could: how far each is ahead.
+    offsets: Option<Vec<f64>>,
+    candidates: Vec<Candidate>,
 }
 
 impl Meetings {
-    /// Whether the peer's `extra` time in the row is from coming early, so that it only waits there.
-    pub(super) fn ends_on_time(&self, peer: usize, row: RowId, extra: f64) -> bool {
-        let delays = self.end_delays.iter().find(|it| it.0 == row);
-        delays.is_some_and(|(_, it)| it[peer] < extra / 4.0)
+    /// Whether the peer's `extra` time in the row may be from coming early, so that it only waits there.
+    pub(super) fn may_wait(&self, peer: usize, row: RowId, extra: f64) -> bool {
+        let candidate = self.candidates.iter().find(|it| it.row == row);
+        candidate.is_some_and(
+            |Candidate {
+                 stays, batching, ..
+             }| {
+                let delay = |offsets| stays.end_delay(peer, offsets) * batching.per_batch as f64;
+                stays.may_hold(peer)
+                    || self
+                        .offsets
+                        .as_deref()
+                        .is_some_and(|it| delay(it) < extra / 4.0)
+            },
+        )
     }
 }
 
@@ -48,11 +60,11 @@ pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
         return Ok(None);
     }
     let candidates = Candidates::read(peers, &rows, &vec![0; rows.len()])?;
+    let latest_starts = Vec::from_iter(candidates.all.iter().map(Candidate::latest_first_start));
     if let Some(meetings) = candidates.meetings(peers) {
         return Ok(Some(meetings));
     }
     // Traces that begin in the middle of a job may begin at different calls.
-    let latest_starts = Vec::from_iter(candidates.all.iter().map(Candidate::latest_first_start));
     if latest_starts.iter().all(|&start| start == 0) {
         return Ok(None);
     }
@@ -201,7 +213,7 @@ impl Candidates {
         all.filter(converges).collect()
     }
 
-    fn meetings(&self, peers: &Peers<'_>) -> Option<Meetings> {
+    fn meetings(self, peers: &Peers<'_>) -> Option<Meetings> {
         let offsets = self.offsets(peers, peers.run());
         let converging = self.converging(peers, offsets.as_ref());
         // A range around a meeting point is left together too, but it also holds work.
@@ -229,19 +241,7 @@ impl Candidates {
         let first_ends = main.firsts.iter().map(|it| it.map_or(0, |it| it.end));
         let has_barrier =
             || (self.all.iter()).any(|it| it.stays.is_steady_for_all(it.least(peers.run(), 0.0)));
-        let end_delays = offsets.iter().flat_map(|(offsets, _)| {
-            self.all.iter().map(|it| {
-                let delays = it.stays.end_delays(offsets).into_iter();
-                (
-                    it.row,
-                    delays
-                        .map(|sum| sum * it.batching.per_batch as f64)
-                        .collect(),
-                )
-            })
-        });
         Some(Meetings {
-            end_delays: end_delays.collect(),
             rows: innermost.iter().map(|it| it.row).collect(),
             has_one_clock: offsets.is_some()
                 && (peers.hosts().is_none_or(|it| it == 1) || has_barrier()),
@@ -249,6 +249,8 @@ impl Candidates {
             not_before: main.batching.not_before,
             first_ends: first_ends.collect(),
             around: around.map(|(it, _)| it.row).collect(),
+            offsets: offsets.map(|(offsets, _)| offsets),
+            candidates: self.all,
         })
     }
 }

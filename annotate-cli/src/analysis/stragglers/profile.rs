@@ -19,6 +19,8 @@ pub(crate) struct Times {
     pub(crate) self_time: u64,
     /// Whether the two times are only lower bounds.
     pub(crate) is_bound: bool,
+    /// The length of the call that ended first.
+    pub(super) first: u64,
     /// The start and the length of the call that began last.
     pub(super) last: (u64, Length),
 }
@@ -31,11 +33,14 @@ impl Times {
             total: total.nanos,
             self_time: self_time.nanos,
             is_bound: total.is_bound,
-            last: Default::default(),
+            ..Self::default()
         }
     }
 
     fn add(&mut self, other: &Self) {
+        if self.calls == 0 {
+            self.first = other.first;
+        }
         self.calls = self.calls.saturating_add(other.calls);
         self.total = self.total.saturating_add(other.total);
         self.self_time = self.self_time.saturating_add(other.self_time);
@@ -135,6 +140,7 @@ impl Tally {
             total,
             self_time,
             is_bound: range.length.is_bound,
+            first: total,
             last: (range.start, range.length),
         });
     }

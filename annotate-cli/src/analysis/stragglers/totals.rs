@@ -91,13 +91,21 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
     let late = outliers(&lengths, share * usual, WIDTHS).into_iter();
     let late = late.filter_map(|(peer, lost)| {
         let place = place::find(profiles[peer], &profiles, lost, waiting, &[]);
-        // One that began early may have waited for the others, once. Then it ends with them.
+        // One that began early may have waited for the others, in its first call. Then it ends with them.
         let later = ends[peer] - usual_end;
-        let repeats = (place.row()).is_some_and(|row| profiles[peer].0.times(row).calls >= 4);
-        let later = if repeats { later.abs() } else { later };
+        let repeats = place.row().is_some_and(|row| {
+            let after_first = |it: &Profile| (it.times(row).total - it.times(row).first) as f64;
+            2.0 * (after_first(peers.profile(peer)) - median(peers.profiles().map(after_first)))
+                > lost
+        });
+        let ends_late = match (repeats, peers.hosts()) {
+            (true, _) => 2.0 * later.abs() > lost,
+            (false, Some(1)) => 2.0 * later > lost,
+            // Several clocks are believed only if by them it began with the others.
+            (false, _) => 2.0 * (later - lost).abs() < lost,
+        };
         let usual = usual as u64;
-        let evidence = Evidence::EndsLate { usual };
-        (2.0 * later > lost).then(|| behind(peers, peer, lost, place, evidence))
+        ends_late.then(|| behind(peers, peer, lost, place, Evidence::EndsLate { usual }))
     });
     late.collect()
 }

@@ -6,7 +6,9 @@ use super::simulation::Job;
 
 const JOBS: u64 = 100;
 /// Jobs in which a rank that waits, such as a gather's root, is easily taken for a straggler.
-const HARD_SEEDS: [u64; 9] = [1115, 1235, 2112, 2812, 2830, 3191, 4712, 10403, 21219];
+const HARD_SEEDS: [u64; 13] = [
+    1115, 1235, 2112, 2812, 2830, 3191, 4712, 10403, 21219, 30297, 30680, 31292, 32445,
+];
 
 #[test]
 fn the_cause_is_found_and_nobody_else_is_ever_blamed() {

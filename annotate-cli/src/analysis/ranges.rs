@@ -10,7 +10,7 @@ use annotate_trace::model::{
     SourceLocation, ThreadInfo, TraceEvent,
 };
 use annotate_trace::summary::{Length, POLL_SUFFIX};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::row_identity::plain_name;
 use crate::source::{Extent, Process, TraceSink, thread_label};
@@ -168,6 +168,8 @@ pub(crate) struct Ranges<S: RangeSink> {
     started: HashMap<EventId, OpenRange<S::State>>,
     /// By split id.
     between_parts: HashMap<u64, OpenRange<S::State>>,
+    /// The parents of unbounded ranges, such as a future whose last poll hangs.
+    unbounded_parents: HashSet<RangeId>,
 }
 
 impl<S: RangeSink> Ranges<S> {
@@ -178,6 +180,7 @@ impl<S: RangeSink> Ranges<S> {
             threads: Vec::new(),
             started: HashMap::default(),
             between_parts: HashMap::default(),
+            unbounded_parents: HashSet::default(),
         }
     }
 
@@ -273,6 +276,10 @@ impl<S: RangeSink> Ranges<S> {
                 return;
             }
         }
+        if range.is_unbounded {
+            self.unbounded_parents
+                .extend(range.parent.and_then(RangeId::get));
+        }
         self.sink.end(open.range, open.state);
     }
 }
@@ -280,6 +287,7 @@ impl<S: RangeSink> Ranges<S> {
 impl<S: RangeSink> TraceSink for Ranges<S> {
     fn begin_process(&mut self, process: &Process) {
         (self.sites, self.threads) = (Vec::new(), Vec::new());
+        self.unbounded_parents.clear();
         self.sink.begin_process(process);
     }
 
@@ -324,7 +332,9 @@ impl<S: RangeSink> EventSink for Ranges<S> {
 
     fn end(&mut self, _: &TraceEvent<'_>, end: RangeEnd<'_>) {
         if let Some(mut open) = self.started.remove(&end.begun_by) {
-            open.range.is_unbounded = end.is_unfinished && end.time <= open.range.start;
+            open.range.is_unbounded = end.is_unfinished
+                && (end.time <= open.range.start
+                    || self.unbounded_parents.contains(&open.range.id));
             self.end_part(open, end);
         }
     }

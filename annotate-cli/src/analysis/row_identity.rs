@@ -21,7 +21,7 @@ pub(crate) struct RowKey {
 #[derive(Default)]
 pub(crate) struct Pairing {
     ambiguous: HashSet<(String, String)>,
-    /// The domains and names, such as `shard #2`, whose number is no step's.
+    /// The domains and plain names, such as that of `shard #2`, whose numbers are no steps'.
     numbered: HashSet<(String, String)>,
 }
 
@@ -41,17 +41,28 @@ impl Pairing {
         }
     }
 
-    /// For a name that one process has called several times. A step is called once.
-    pub(crate) fn keep_number(&mut self, domain: &str, name: &str) {
-        if !name.contains(ADDRESS) && !name.ends_with(DEVICE_SUFFIX) && plain_name(name) != name {
-            self.numbered.insert((domain.to_owned(), name.to_owned()));
+    /// The domain, name and most calls by one process of each row of two sides. A number is no step's if its
+    /// name is called several times, and both sides have the same numbers.
+    pub(crate) fn keep_numbers(&mut self, sides: [&[(&str, &str, u64)]; 2]) {
+        let mut kinds: HashMap<_, ([HashSet<&str>; 2], bool)> = HashMap::new();
+        for (side, rows) in sides.into_iter().enumerate() {
+            for &(domain, name, calls) in rows {
+                let (names, repeats) = kinds.entry((domain, plain_name(name))).or_default();
+                names[side].insert(name);
+                *repeats |= calls > 1 && !name.contains(ADDRESS) && !name.ends_with(DEVICE_SUFFIX);
+            }
         }
+        let numbered = kinds
+            .into_iter()
+            .filter(|(_, ([old, new], repeats))| *repeats && old == new);
+        self.numbered = numbered
+            .map(|((domain, name), _)| (domain.to_owned(), name.into_owned()))
+            .collect();
     }
 
     pub(crate) fn key(&self, domain: &str, name: &str, module: &str) -> RowKey {
-        let mut pair = (domain.to_owned(), name.to_owned());
+        let pair = (domain.to_owned(), plain_name(name).into_owned());
         let is_numbered = self.numbered.contains(&pair);
-        pair.1 = plain_name(name).into_owned();
         let is_ambiguous = self.ambiguous.contains(&pair);
         RowKey {
             domain: pair.0,
@@ -113,7 +124,7 @@ mod tests {
             ("d", "shard #2", "read"),
             ("d", "shard #2", "write"),
         ]);
-        pairing.keep_number("d", "shard #2");
+        pairing.keep_numbers([&[("d", "shard #2", 9)]; 2]);
         assert_ne!(
             pairing.key("d", "shard #2", "read"),
             pairing.key("d", "shard #2", "write")

@@ -1,5 +1,6 @@
 //! Which processes are one run of a program or a job.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,10 @@ impl Run {
 
 /// A run that has no ranges is left out. The summaries are those of whole processes.
 pub(crate) fn into_runs(summaries: Vec<Summary>, sources: &Sources) -> Vec<Run> {
-    let groups = by_job(with_workers(by_lifetime(by_recording(summaries, sources))));
+    let groups = by_job(with_workers(
+        by_lifetime(by_recording(summaries, sources)),
+        sources,
+    ));
     let groups = (groups.into_iter()).filter(|group| group.iter().any(|it| !it.rows.is_empty()));
     let runs = groups.map(|processes| {
         let mut files = Vec::from_iter(processes.iter().map(|it| it.file));
@@ -124,12 +128,15 @@ fn by_lifetime(mut groups: Vec<Group>) -> Vec<Group> {
     joined
 }
 
+/// Processes with less of their rank's time may be in only some runs, as a compiler is.
+const HELPER_SHARE: f64 = 0.05;
+
 /// The names of some processes' ranges, and those processes.
 type Kind = (HashSet<String>, Vec<Group>);
 
 /// Workers inherit their rank, and a summary does not say when it was alive. So among the summaries
-/// of a rank, the rarest kind stands for the runs, and the others are shared out among those in order.
-fn with_workers(groups: Vec<Group>) -> Vec<Group> {
+/// of a rank, one kind stands for the runs, and the others are shared out among those in order.
+fn with_workers(groups: Vec<Group>, sources: &Sources) -> Vec<Group> {
     let mut ranks: IndexMap<u64, Vec<Kind>> = IndexMap::new();
     let mut all = Vec::new();
     for group in groups {
@@ -157,13 +164,31 @@ fn with_workers(groups: Vec<Group>) -> Vec<Group> {
         }
     }
     for mut kinds in ranks.into_values() {
-        kinds.sort_by_key(|(_, members)| members.len());
+        let folder = |group: &Group| {
+            Path::new(&sources.name(group[0].file))
+                .parent()
+                .map(Path::to_owned)
+        };
+        let time = |(_, members): &Kind| -> f64 {
+            let rows = members.iter().flat_map(|group| &group[0].rows);
+            rows.map(|row| row.self_time() as f64).sum()
+        };
+        let least = HELPER_SHARE * kinds.iter().map(time).sum::<f64>();
+        // It is the kind that is in most folders, or else the rarest that is no mere helper.
+        kinds.sort_by_cached_key(|kind| {
+            let folders: HashSet<_> = kind.1.iter().map(folder).collect();
+            (Reverse(folders.len()), time(kind) < least, kind.1.len())
+        });
         let mut kinds = kinds.into_iter().map(|(_, members)| members);
         let mut own = kinds.next().unwrap_or_default();
         for workers in kinds {
             let (runs, count) = (own.len(), workers.len());
-            (workers.into_iter().enumerate())
-                .for_each(|(at, it)| own[at * runs / count].extend(it));
+            for (at, worker) in workers.into_iter().enumerate() {
+                let in_order = at * runs / count;
+                let mut candidates = [in_order].into_iter().chain(0..runs);
+                let beside = candidates.find(|&it| folder(&own[it]) == folder(&worker));
+                own[beside.unwrap_or(in_order)].extend(worker);
+            }
         }
         all.extend(own);
     }

@@ -1,9 +1,11 @@
 //! The filter that keeps one stretch of a process's time.
 
+use std::mem;
+
 use annotate_trace::filter::{HeldEvent, Labels};
 use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
-    Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
+    Details, DomainId, EVENTS_LOST, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
 };
 use foldhash::{HashMap, HashSet};
 
@@ -56,6 +58,8 @@ struct Thread {
     kept: Vec<(EventId, bool)>,
     /// Those from before a window that keeps none such.
     skipped: Vec<EventId>,
+    /// Whether a push, a pop or a gap of its has come after the window.
+    has_left: bool,
 }
 
 impl WindowFilter {
@@ -92,7 +96,7 @@ impl Joined<'_> {
     /// For a thread that has reached the window. Returns its open ranges that are kept.
     fn enter(&mut self, info: &ThreadInfo) -> &mut Vec<(EventId, bool)> {
         let filter = &mut *self.filter;
-        for (id, range) in std::mem::take(&mut grown_to(&mut filter.threads, info.index).earlier) {
+        for (id, range) in mem::take(&mut grown_to(&mut filter.threads, info.index).earlier) {
             self.sink.push(info, &filter.at_start(&range));
             filter.threads[info.index].kept.push((id, true));
         }
@@ -142,11 +146,16 @@ impl EventSink for Joined<'_> {
             self.sink.push(thread, range);
         } else if range.time < filter.window.from {
             (grown_to(&mut filter.threads, thread.index).skipped).push(range.id);
+        } else {
+            grown_to(&mut filter.threads, thread.index).has_left = true;
         }
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, mut end: RangeEnd<'_>) {
-        let skipped = &mut grown_to(&mut self.filter.threads, thread.index).skipped;
+        let Thread {
+            skipped, has_left, ..
+        } = grown_to(&mut self.filter.threads, thread.index);
+        *has_left = end.time > self.filter.window.to;
         if skipped.last() >= Some(&end.begun_by)
             && remove_newest(skipped, |&id| id == end.begun_by).is_some()
             && end.details.is_none_or(|details| details.split_id.is_none())
@@ -195,9 +204,20 @@ impl EventSink for Joined<'_> {
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if self.filter.window.contains(mark.time) {
+        let (filter, mut mark) = (&mut *self.filter, *mark);
+        // A gap is marked at its end, which may lie beyond the window's.
+        if mark.time > filter.window.to
+            && mark.name() == EVENTS_LOST
+            && !mem::replace(
+                &mut grown_to(&mut filter.threads, thread.index).has_left,
+                true,
+            )
+        {
+            mark.time = filter.window.to;
+        }
+        if filter.window.contains(mark.time) {
             self.enter(thread);
-            self.sink.mark(thread, mark);
+            self.sink.mark(thread, &mark);
         }
     }
 

@@ -157,3 +157,17 @@ fn the_recordings_own_cost_is_told_and_every_short_site_can_be_listed() {
         json!({"domain": "app", "name": "get0", "file": "src/app.rs", "line": 7, "calls": 1000})
     );
 }
+
+#[test]
+fn a_future_whose_last_poll_hangs_comes_first() {
+    let mut timeline = Timeline::new();
+    timeline.future(1, "handle", 0, 10 * MS);
+    timeline.future(2, "handle", 20 * MS, 21 * MS).never_ends();
+    timeline.poll(0, 2, "handle", 21 * MS, 21 * MS).never_ends();
+    let answer = Folder::with("trace", timeline.bytes("pftrace")).json("slowest handle trace");
+    let first = &answer["rows"][0];
+    assert!(
+        first["id"] == 2 && first["may_have_hung"] == true,
+        "{answer}"
+    );
+}

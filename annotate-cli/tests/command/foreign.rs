@@ -143,7 +143,8 @@ fn dur(micros: i64) -> Value {
 fn assert_self_times(folder: &Folder, expected: &[&str]) {
     folder.run("convert trace -o out.pftrace");
     for report in ["trace", "trace --tree", "out.pftrace"] {
-        let rows = folder.rows(&format!("report {report}"), "name,self_ns");
+        let mut rows = folder.rows(&format!("report {report}"), "name,self_ns");
+        rows.sort_by_key(|row| expected.iter().position(|it| it == row));
         assert_eq!(rows, expected, "{report}");
     }
 }
@@ -158,6 +159,18 @@ fn an_end_goes_by_its_name_and_a_lost_one_costs_only_its_range() {
     (folder.run("report trace")).one_message(&["never ended", r#"(1: "lex")"#]);
     // From 20 on, the time may be that of `lex`.
     assert_self_times(&folder, &["main|30000", "emit|50000", "parse|10000"]);
+    let inside_short = [
+        ("X a 10", dur(10)),
+        ("B lex 15", json!({})),
+        ("X top 0", dur(90)),
+        ("X b 100", dur(50)),
+    ];
+    let folder = file_of(&inside_short, json!({}));
+    assert_self_times(&folder, &["top|80000", "a|5000", "b|50000"]);
+    assert_eq!(
+        folder.rows("report trace --min-duration 20us", "name,self_ns"),
+        ["top|90000", "b|50000"]
+    );
 
     let crossing = plain("B a 0, B b 10, E a 20, E b 50");
     crossing.answer("report trace");
@@ -286,6 +299,7 @@ fn what_a_profiler_got_wrong_or_lost_is_said() {
     let folder = file_of(&calls.map(|(it, length)| (it, dur(length))), heading);
     (folder.run("report trace")).one_message(&["overflowed"]);
     assert_self_times(&folder, &["main|250000", "a|0", "b|50000"]);
+    assert_eq!(folder.rows("report trace --to 500us", "self_ns"), ["0"]);
 
     plain("P Profile 5").refuses("report trace", &["trace: the trace has no ranges"]);
 }

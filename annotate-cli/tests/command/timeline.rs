@@ -120,9 +120,16 @@ impl Timeline {
             .field(TRACK, FieldValue::Text(track))
     }
 
-    pub(crate) fn poll(&mut self, thread: usize, future: u64, name: &str, start: u64, end: u64) {
+    pub(crate) fn poll(
+        &mut self,
+        thread: usize,
+        future: u64,
+        name: &str,
+        start: u64,
+        end: u64,
+    ) -> &mut Range {
         self.add(Some(thread), name, true, start, end)
-            .parent(future);
+            .parent(future)
     }
 
     fn add(

@@ -41,7 +41,7 @@ fn the_totals_of_a_run_that_was_interrupted_or_crashed_do_not_count() {
         ("(kill -TERM $PPID) & exec sleep 30", json!(["mean"])),
         ("kill -KILL $$", json!(["mean"])),
         ("exit 101", json!(["mean"])),
-        ("exit 1", json!(["mean", "total"])),
+        ("exit 255", json!(["mean", "total"])),
     ] {
         let (folder, script) = (Folder::new(), format!("$0 workers 10; {ending}"));
         run_script(&folder, "-o a.pftrace", &script).run_unchecked();

@@ -108,14 +108,19 @@ fn pair(runs: &[Vec<Run>; 2]) -> IndexMap<RowKey, Sums> {
         [domain, name, module].map(for_terminal)
     };
     let mut pairing = Pairing::default();
-    for side in runs {
-        let rows = indexmap::IndexSet::<_>::from_iter(side.iter().flat_map(sums_of).map(texts));
-        pairing.add_side(rows.iter().map(|[a, b, c]| (&**a, &**b, &**c)));
-        for sum in side.iter().flat_map(sums_of).filter(|it| it.calls() > 1) {
-            let [domain, name, _] = texts(sum);
-            pairing.keep_number(&domain, &name);
+    let most_calls = runs.each_ref().map(|side| {
+        let mut rows: IndexMap<_, u64> = IndexMap::new();
+        for sum in side.iter().flat_map(sums_of) {
+            let most = rows.entry(texts(sum)).or_default();
+            *most = sum.calls().max(*most);
         }
-    }
+        rows
+    });
+    let [old, new] = most_calls.each_ref().map(|rows| {
+        pairing.add_side(rows.keys().map(|[a, b, c]| (&**a, &**b, &**c)));
+        Vec::from_iter(rows.iter().map(|([a, b, _], &calls)| (&**a, &**b, calls)))
+    });
+    pairing.keep_numbers([&old, &new]);
     let mut rows: IndexMap<RowKey, Sums> = IndexMap::new();
     for side in [1, 0] {
         for (place, run) in runs[side].iter().enumerate() {

@@ -134,7 +134,9 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
 fn noise(peers: &[&Absences], usual: &[f64], run: f64) -> f64 {
     let batches = usual.len() as f64;
     let deviation = match usual.len() {
-        ..4 => 0.0,
+        ..2 => 0.0,
+        // So few tell it poorly.
+        count @ ..ENOUGH_BATCHES => (1.0 + 2.0 / count as f64) * deviation(peers, usual),
         _ => deviation(peers, usual),
     };
     let from_calls = deviation * batches.sqrt();

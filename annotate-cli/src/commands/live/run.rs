@@ -116,7 +116,7 @@ impl Run {
 
 /// By a signal or a panic, also as a shell passes those on. Any other status may be a program's answer.
 fn has_crashed(status: WaitStatus) -> bool {
-    (status.exit_status()).is_none_or(|code| matches!(code, 101 | 129..))
+    (status.exit_status()).is_none_or(|code| matches!(code, 101 | 129..=192))
 }
 
 impl Children {

@@ -127,3 +127,37 @@ fn another_tools_file_is_one_run_although_each_begins_at_0() {
     }
     assert_eq!((runs(&folder, "all/0"), runs(&folder, "all")), (1, 3));
 }
+
+#[test]
+fn a_helper_that_only_one_run_has_joins_no_runs() {
+    // In folders, the helper may take any time.
+    for (separator, helpers_time) in [("/", 100 * MS), ("-", MS / 10)] {
+        let folder = Folder::new();
+        let write = |job: u32, name: &str, length: u64| {
+            folder.write("trace", run(&[(name, vec![length])], 1));
+            let rows = folder.json("report trace")["rows"].take();
+            let summary = json!({"process": "app (rank 0 on node)", "pid": 7, "rows": rows});
+            folder.write(
+                &format!("jobs/{job}{separator}{name}.json"),
+                summary.to_string(),
+            );
+        };
+        (0..3).for_each(|job| write(job, "train", 10 * MS));
+        write(1, "compile", helpers_time);
+        assert_eq!(runs(&folder, "jobs"), 3);
+    }
+}
+
+#[test]
+fn more_steps_are_slower_also_where_each_epoch_counts_from_0() {
+    let steps = |count: u64| {
+        let names = Vec::from_iter((0..count).map(|step| format!("step #{step}")));
+        run(
+            &Vec::from_iter(names.iter().map(|name| (&**name, vec![10 * MS; 2]))),
+            1,
+        )
+    };
+    let folder = Folder::with("old", steps(20));
+    folder.write("new", steps(60));
+    assert_eq!(folder.rows("diff old new", "name,verdict"), ["step|slower"]);
+}

@@ -397,3 +397,20 @@ fn the_wait_is_told_when_most_ranks_are_slow() {
         words,
     );
 }
+
+#[test]
+fn a_few_uneven_steps_blame_nobody() {
+    let folder = ranks(&[
+        "work:20 meet:1 work:8 meet:31 work:30 meet:1 work:10 meet:27",
+        "work:20 meet:1 work:38 meet:1 work:25 meet:6 work:36 meet:1",
+    ]);
+    let answer = folder.json("report job --by process");
+    assert_eq!(
+        answer["peers"][0]["meeting_points"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    assert_eq!(behind_in(&answer), [""; 0]);
+}

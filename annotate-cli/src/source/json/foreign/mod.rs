@@ -223,7 +223,7 @@ impl Foreign {
 
     fn send_thread(
         &mut self,
-        ((pid, tid), mut items): ThreadItems,
+        ((pid, tid), items): ThreadItems,
         (whole_from, latest): (i64, i64),
         base: u64,
         events: &mut ProcessEvents,
@@ -233,15 +233,8 @@ impl Foreign {
         let is_numbered = texts[tid].parse::<i64>().is_ok();
         let name = (names.get(&(pid, Some(tid)))).or((!is_numbered).then_some(&tid));
         let name = name.map_or("", |&name| &texts[name]);
-        // Once a range is split, a filter cannot tell how long it is.
-        let least = to.least_length;
-        let is_short = |it: &Item| it.end.is_some_and(|end| end.abs_diff(it.time) < least);
-        for short in items.extract_if(.., |item| item.is_on_stack() && is_short(item)) {
-            events.note_time(base.wrapping_add_signed(short.time))?;
-            events.note_time(base.wrapping_add_signed(short.last_time()))?;
-        }
         let kernels = ["kernel", "Kernel"].map(|domain| texts.get_index_of(domain));
-        let lane = &Lane::new(items, latest, kernels);
+        let lane = &Lane::new(items, latest, kernels, to.least_length);
         let thread = events.add_thread(system_id(&texts[tid]).into(), name)?;
         let mut sender = Sender {
             lane,

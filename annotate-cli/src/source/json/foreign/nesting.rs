@@ -33,6 +33,8 @@ pub(super) enum Step {
     Apart(usize),
     /// The time since the step before is not this range's own, since its children may be missing.
     Gap(usize),
+    /// For a range that is too short to be wanted. Once it was split, no filter could tell that.
+    Skip(usize),
 }
 
 /// The items of one thread.
@@ -42,14 +44,21 @@ pub(super) struct Lane {
     latest: i64,
     /// The domains of ranges that follow each other on a stream, and so have no children.
     kernels: [Option<Text>; 2],
+    least_length: u64,
 }
 
 impl Lane {
-    pub(super) fn new(items: Vec<Item>, latest: i64, kernels: [Option<Text>; 2]) -> Self {
+    pub(super) fn new(
+        items: Vec<Item>,
+        latest: i64,
+        kernels: [Option<Text>; 2],
+        least_length: u64,
+    ) -> Self {
         let mut lane = Self {
             items,
             latest,
             kernels,
+            least_length,
         };
         lane.sort();
         lane
@@ -104,7 +113,7 @@ impl Lane {
             with_endless_child: HashSet::default(),
             send,
         };
-        let mut last_holder = None;
+        let (mut last_holder, mut skipped_until) = (None, None);
         for (at, item) in self.items.iter().enumerate() {
             while let Some(place) = stack
                 .next_to_end()
@@ -113,13 +122,22 @@ impl Lane {
                 stack.end(place)?;
             }
             stack.advance(item.time)?;
-            let outer_end = stack.open.last().and_then(|it| self.items[it.item].end);
-            let has_no_length = item.kind == Kind::Complete && item.end.is_none();
+            let is_short = |end: i64| end.abs_diff(item.time) < self.least_length;
+            if item.is_on_stack() && item.end.is_some_and(is_short) {
+                skipped_until = skipped_until.max(item.end);
+                (stack.send)(Step::Skip(at), item.time)?;
+                continue;
+            }
+            let skipped_end = skipped_until.filter(|&end| end > item.time);
+            let outer_end = skipped_end.or_else(|| self.items[stack.open.last()?.item].end);
+            let has_no_end = item.is_on_stack() && item.end.is_none();
             if item.kind == Kind::Endless
-                || has_no_length && outer_end.is_some_and(|end| end < self.latest)
+                || has_no_end && outer_end.is_some_and(|end| end < self.latest)
             {
                 oddities.add(Oddity::LostEnd, item);
-                stack.begin_endless_child(item.time)?;
+                if skipped_end.is_none() {
+                    stack.begin_endless_child(item.time)?;
+                }
                 continue;
             }
             if !item.is_on_stack() {

@@ -23,8 +23,8 @@ pub(super) struct Sender<'a, 'b> {
 
 impl Sender<'_, '_> {
     pub(super) fn send(&mut self, step: Step, time: i64) -> Result<()> {
-        use Step::{Apart, Gap, Pop, Push, Resume, Suspend};
-        let (Push(at) | Pop(at) | Suspend(at) | Resume(at) | Apart(at) | Gap(at)) = step;
+        use Step::{Apart, Gap, Pop, Push, Resume, Skip, Suspend};
+        let (Push(at) | Pop(at) | Suspend(at) | Resume(at) | Apart(at) | Gap(at) | Skip(at)) = step;
         let (item, time) = (&self.lane.items[at], self.base.wrapping_add_signed(time));
         if let Kind::Sample(value) = item.kind {
             let (domain, name) = (&self.texts[item.domain], &self.texts[item.name]);
@@ -32,6 +32,7 @@ impl Sender<'_, '_> {
             return self.events.counter(label, time, value, self.to);
         }
         let domain = self.events.labels.domain(&self.texts[item.domain])?;
+        let end = self.base.wrapping_add_signed(self.lane.end_of(at));
         self.arguments.clear();
         if let Suspend(_) | Resume(_) = step {
             self.arguments.details.split_id = Some(item.offset);
@@ -42,10 +43,8 @@ impl Sender<'_, '_> {
                 (self.events).pop(self.thread, Some(domain), time, &self.arguments, self.to)
             }
             Push(_) | Resume(_) => self.begin(item, domain, time, None),
-            Apart(_) => {
-                let end = self.base.wrapping_add_signed(self.lane.end_of(at));
-                self.begin(item, domain, time, Some(end))
-            }
+            Apart(_) => self.begin(item, domain, time, Some(end)),
+            Skip(_) => self.events.note_time(time).and(self.events.note_time(end)),
             Gap(_) => {
                 let mark = Found {
                     label: self.label(domain, EVENTS_LOST)?,

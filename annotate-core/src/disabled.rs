@@ -196,21 +196,10 @@ mod with_std {
     use super::RangeId;
     use crate::types::event::Event;
     use crate::types::lanes::Lanes;
+    pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
 
     impl RangeId {
         pub(crate) const NONE: Self = Self;
-    }
-
-    pub(crate) struct Recording;
-
-    impl Recording {
-        nothing! {
-            pub(crate) fn start(_: Option<&Path>, _: Lanes, _: Duration, _: u64) -> io::Result<Self> = Ok(Self);
-            pub(crate) fn summary(&self) -> io::Result<Vec<SummaryRow>> = Ok(Vec::new());
-            pub(crate) fn path(&self) -> Option<PathBuf> = None;
-            pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> = Ok(Vec::new());
-            pub(crate) fn finish_or_report(&mut self);
-        }
     }
 
     nothing! {
@@ -218,28 +207,9 @@ mod with_std {
         pub(crate) fn warn_of_too_many_domains();
         pub(crate) fn may_hear_spans() -> bool = false;
         pub(crate) fn record_span(_: &str, _: RangeId, _: &str, _: &Event<'_>, _: Instant, _: Range<u64>);
+        pub(crate) fn start_recording(_: Option<&Path>, _: Lanes, _: Duration, _: u64) -> io::Result<Recording> = Ok(Recording);
         pub(crate) fn flush() -> io::Result<()> = Ok(());
         pub(crate) fn start_flight(_: Option<u64>, _: Option<&Path>) -> io::Result<Option<PathBuf>> = Ok(None);
         pub(crate) fn dump(_: &Path) -> io::Result<()> = Ok(());
-    }
-
-    /// A row of the summary. None is ever made.
-    #[derive(Clone, Debug)]
-    pub(crate) struct SummaryRow {
-        pub(crate) domain: String,
-        pub(crate) name: String,
-        pub(crate) module: String,
-        pub(crate) line: u32,
-        pub(crate) calls: u64,
-        pub(crate) total: Duration,
-        pub(crate) self_time: Duration,
-        pub(crate) mean: Duration,
-        pub(crate) p50: Duration,
-        pub(crate) p99: Duration,
-        pub(crate) max: Duration,
-    }
-
-    pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a SummaryRow>) -> String {
-        String::new()
     }
 }

@@ -39,7 +39,9 @@
 //!
 //! | Feature | Does |
 //! |---|---|
-//! | `enable` (default) | Builds the runtime. A library turns it off to make profiling opt-in |
+//! | `runtime` | Builds the vendors, the flight recorder, and what `annotate run` and `record` need |
+//! | `recorder` | That, and writing from inside the process: the two variables above, [`Recording`], [`dump`] |
+//! | `enable` (default) | Both. A library turns it off to make profiling opt-in |
 //! | `disable` | Compiles everything away, in the whole build. The API stays the same |
 //! | `futures` | Lets `wrap!` take a `Stream` |
 //! | `itt` | Adds VTune. It needs a C compiler |
@@ -57,28 +59,28 @@ mod types;
 
 // The one choice between the runtime and its empty twin. `api` calls whichever is built.
 #[cfg(all(
-    feature = "enable",
+    feature = "runtime",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)
 ))]
 mod enabled;
 #[cfg(all(
-    feature = "enable",
+    feature = "runtime",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)
 ))]
 use enabled as implementation;
 #[cfg(not(all(
-    feature = "enable",
+    feature = "runtime",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)
 )))]
 mod disabled;
 #[cfg(not(all(
-    feature = "enable",
+    feature = "runtime",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)

@@ -112,7 +112,14 @@ impl<Bytes: FieldBytes> FieldsIn<Bytes> {
     }
 
     /// Adds a field, unless it is beyond [`MAX_NAME_BYTES`] or [`MAX_TEXT_BYTES`].
+    #[inline(never)]
     pub fn push(&mut self, name: &str, value: FieldValue<'_>) {
+        self.push_inline(name, value);
+    }
+
+    /// The same, for a caller whose name is a constant.
+    #[inline(always)]
+    pub fn push_inline(&mut self, name: &str, value: FieldValue<'_>) {
         let Ok(name_length) = u8::try_from(name.len()) else {
             return;
         };

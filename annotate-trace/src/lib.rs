@@ -12,16 +12,23 @@
 //! Its API may change in any release.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(
+    not(feature = "outputs"),
+    allow(dead_code, unused_imports, reason = "some of it serves only those")
+)]
 
 pub mod clock;
 pub mod details;
 pub mod device;
 pub mod domain_filter;
 pub mod drawing;
+#[cfg(feature = "outputs")]
 pub mod encoder;
 pub mod fields;
 pub mod file_kind;
+#[cfg(feature = "outputs")]
 pub mod filter;
+#[cfg(feature = "outputs")]
 pub mod format;
 pub mod list;
 pub mod model;
@@ -30,6 +37,8 @@ pub mod path_pattern;
 pub mod pool;
 pub mod quantity;
 pub mod record;
+#[cfg(feature = "outputs")]
 pub mod replay;
+#[cfg(feature = "outputs")]
 pub mod summary;
 pub mod text;

@@ -140,8 +140,8 @@ impl<Bytes: Deref<Target = [u8]>> RecordIn<'_, Bytes> {
         let numbers = usize::from(self.id.is_some()) + usize::from(self.payload.is_some());
         let details = self
             .details
-            .map_or(0, |details| 4 + details.fields.0.len().div_ceil(8));
-        (2 + numbers + details + self.text.len().div_ceil(8)) as u64
+            .map_or(0, |details| 4 + words_for(&details.fields.0));
+        (2 + numbers + details + words_for(self.text.as_bytes())) as u64
     }
 
     /// Gives `put` each word in turn.
@@ -305,6 +305,12 @@ impl<'a> Record<'a> {
         }
         Some((record, ticks))
     }
+}
+
+/// Unlike `div_ceil`, it need not allow for an overflow.
+#[inline(always)]
+fn words_for(bytes: &[u8]) -> usize {
+    (bytes.len() + 7) >> 3
 }
 
 #[inline]

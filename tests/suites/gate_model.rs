@@ -160,8 +160,6 @@ mod enabled {
 
         impl BackendSet {
             pub(crate) const ALL: Self = Self(1);
-            pub(crate) const RECORDER: Self = Self(1);
-            pub(crate) const POOLS: Self = Self(1);
 
             pub(crate) const fn from_bits(bits: u8) -> Self {
                 Self(bits)

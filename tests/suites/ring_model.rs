@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use loom::sync::Arc;
 use loom::sync::atomic::AtomicU64;
 
-#[path = "../../annotate-core/src/enabled/backend/recorder/ring.rs"]
+#[path = "../../annotate-core/src/enabled/recorder/ring.rs"]
 mod ring;
 
 /// Up to three records of two words pass through four words, so the third overwrites the first.
@@ -30,8 +30,8 @@ fn records_arrive_whole_and_in_order_across_a_wrap() {
         let mut sent = 0;
         while sent < WORDS.len() && ring.room() >= 2 {
             let head = ring.head();
-            ring.put(head, WORDS[sent]);
-            ring.put(head + 1, WORDS[sent + 1]);
+            ring.putter()(head, WORDS[sent]);
+            ring.putter()(head + 1, WORDS[sent + 1]);
             ring.publish(head + 2);
             sent += 2;
         }

@@ -14,7 +14,7 @@ use super::wrapped::Wrapped;
 use crate::implementation;
 /// For `annotate-nvtx`, which is never built without the runtime.
 #[cfg(all(
-    feature = "enable",
+    feature = "runtime",
     not(feature = "disable"),
     not(miri),
     any(target_os = "linux", target_os = "macos", windows)

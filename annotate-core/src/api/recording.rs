@@ -140,7 +140,7 @@ impl RecordingBuilder {
     /// the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
         let path = self.path.as_deref();
-        implementation::Recording::start(path, self.lanes, self.min_duration, self.max_size)
+        implementation::start_recording(path, self.lanes, self.min_duration, self.max_size)
             .map(Recording)
     }
 }

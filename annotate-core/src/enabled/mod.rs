@@ -7,13 +7,25 @@
     reason = "its public items are reached only through `__private`"
 )]
 #![cfg_attr(
-    not(target_os = "linux"),
-    allow(dead_code, reason = "some of it serves vendors that only Linux has")
+    not(all(target_os = "linux", feature = "recorder")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "some of it serves only the recorder, or Linux's vendors"
+    )
 )]
 
 mod frontend;
 
 mod lifecycle;
+
+// The one choice between the recorder and its empty twin.
+#[cfg(not(feature = "recorder"))]
+mod no_recorder;
+#[cfg(not(feature = "recorder"))]
+use no_recorder as recorder;
+#[cfg(feature = "recorder")]
+mod recorder;
 
 mod runtime;
 
@@ -27,14 +39,14 @@ mod sys;
 
 pub use annotate_macros::{annotate, call, inherited};
 pub(crate) use annotate_trace::model::RangeId;
-pub(crate) use annotate_trace::summary::{SummaryRow, table};
 pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 #[cfg(feature = "tracing")]
 pub(crate) use frontend::TracingLayer;
-pub use frontend::{CaptureGuard, LazyPolls, Polls, Site, capture, foreign};
+pub use frontend::{CaptureGuard, Guard, LazyPolls, Polls, Site, capture, foreign};
 pub(crate) use frontend::{
-    DomainCalls, Recording, backends, current, dump, flush, may_hear_spans, name_thread, record,
-    record_span, set_paused, start_flight,
+    DomainCalls, backends, current, dump, flush, may_hear_spans, name_thread, record, record_span,
+    set_paused, start_flight, start_recording,
 };
+pub(crate) use recorder::{Recording, SummaryRow, table};
 pub(crate) use runtime::set_thread_paused;
-pub use runtime::{Guard, Keys, StartEndRange};
+pub use runtime::{Keys, StartEndRange};

@@ -4,10 +4,12 @@ use std::io;
 
 use super::bytes::{PoolBytes, PoolError, read_word, read_words};
 use super::layout::{HEADER_WORDS, Layout, MAGIC, VERSION, counter};
-use super::timeline::MAX_TIME;
 use crate::model::ProcessInfo;
 use crate::record::{put_text, take_text};
 use crate::text::cut;
+
+/// No time is later, so that a sink can add two of them.
+pub(super) const MAX_TIME: u64 = u64::MAX / 2;
 
 /// Where the header holds [`Header::id`].
 pub(super) const ID: usize = 6;

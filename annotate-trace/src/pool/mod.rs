@@ -2,33 +2,19 @@
 //!
 //! The flight recorder, an attached tool and `annotate run` all use it. `docs/flight-format.md`
 //! describes the format and the protocols.
-//!
-//! ```text
-//! PoolBytes ── Collector (Fetcher, Splitter) ──▶ rounds of segments ── Player ──▶ EventSink
-//! ```
 
 pub mod attach;
 mod bytes;
-mod collector;
 pub mod ending;
-pub mod fetch;
 pub mod header;
 pub mod label;
 pub mod launcher;
 pub mod layout;
-mod losses;
 pub mod note;
-mod packing;
-mod player;
-mod round;
-mod segment;
+#[cfg(feature = "outputs")]
+mod reader;
 mod slots;
-mod threads;
-mod timeline;
 
 pub use bytes::{PoolBytes, PoolError};
-pub use collector::Collector;
-pub use losses::Losses;
-pub use player::{Outcome, Player};
-pub use round::Round;
-pub use threads::Moment;
+#[cfg(feature = "outputs")]
+pub use reader::*;

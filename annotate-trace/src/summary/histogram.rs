@@ -1,12 +1,8 @@
 //! The distribution of one row's lengths, in bounded memory.
 
-use histogram::{Config, Histogram, SparseHistogram};
-
-/// Buckets are at most 1/64 of their values wide, so their middles are within 0.8% of each.
-const BUCKETS: Config = match Config::new(6, 64) {
-    Ok(config) => config,
-    Err(_) => panic!("not a histogram's shape"),
-};
+/// Each power of two has 2^6 buckets, so a bucket's middle is within 0.8% of each of its values.
+const PRECISION: u32 = 6;
+const BUCKETS: usize = ((u64::BITS + 1 - PRECISION) as usize) << PRECISION;
 
 const SMALLEST_BATCH: usize = 128;
 
@@ -15,7 +11,8 @@ const SMALLEST_BATCH: usize = 128;
 #[derive(Clone, Debug)]
 pub struct DurationHistogram {
     recent: Vec<u64>,
-    earlier: SparseHistogram,
+    /// Each bucket that has any, with its count, in order.
+    earlier: Vec<(u16, u64)>,
     count: u64,
     sum: u128,
     min: u64,
@@ -26,13 +23,24 @@ impl Default for DurationHistogram {
     fn default() -> Self {
         Self {
             recent: Vec::new(),
-            earlier: SparseHistogram::with_config(&BUCKETS),
+            earlier: Vec::new(),
             count: 0,
             sum: 0,
             min: u64::MAX,
             max: 0,
         }
     }
+}
+
+fn bucket_of(length: u64) -> u16 {
+    let shift = (length >> PRECISION).checked_ilog2().unwrap_or(0);
+    ((u64::from(shift) << PRECISION) + (length >> shift)) as u16
+}
+
+fn middle_of(bucket: u16) -> u64 {
+    let shift = (bucket >> PRECISION).saturating_sub(1);
+    let start = u64::from(bucket - (shift << PRECISION)) << shift;
+    start + ((1 << shift) - 1) / 2
 }
 
 pub(super) struct Statistics {
@@ -53,7 +61,7 @@ impl DurationHistogram {
     pub fn add(&mut self, length: u64, batch: usize) {
         self.recent.push(length);
         if self.recent.len() >= batch {
-            self.fold();
+            self.fold(&[]);
             self.recent.shrink_to(batch);
         }
     }
@@ -67,17 +75,15 @@ impl DurationHistogram {
         self.count += other.count;
         self.sum += other.sum;
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
-        if other.count > 0
-            && let Ok(all) = self.earlier.wrapping_add(&other.earlier)
-        {
-            self.earlier = all;
+        if other.count > 0 {
+            self.fold(&other.earlier);
         }
     }
 
     /// Makes it as small as it can be.
     pub fn shrink(&mut self) {
         if !self.recent.is_empty() {
-            self.fold();
+            self.fold(&[]);
         }
         self.recent = Vec::new();
     }
@@ -87,19 +93,20 @@ impl DurationHistogram {
         self.count + self.recent.len() as u64
     }
 
+    /// Adds the recent lengths, and `more` counts, to the earlier.
     #[inline(never)]
-    fn fold(&mut self) {
-        let mut dense = Histogram::with_config(&BUCKETS);
+    fn fold(&mut self, more: &[(u16, u64)]) {
+        let mut dense = vec![0; BUCKETS];
+        for &(bucket, count) in self.earlier.iter().chain(more) {
+            dense[usize::from(bucket)] += count;
+        }
         self.count += self.recent.len() as u64;
         for length in self.recent.drain(..) {
             self.sum += u128::from(length);
             (self.min, self.max) = (self.min.min(length), self.max.max(length));
-            // Every `u64` has a bucket.
-            let _ = dense.increment(length);
+            dense[usize::from(bucket_of(length))] += 1;
         }
-        if let Ok(all) = self.earlier.wrapping_add(&SparseHistogram::from(&dense)) {
-            self.earlier = all;
-        }
+        self.earlier = (0..).zip(dense).filter(|it| it.1 > 0).collect();
     }
 
     /// `None` if there are no lengths.
@@ -113,21 +120,15 @@ impl DurationHistogram {
         })
     }
 
-    /// By nearest rank. The crate's own method would link every program to the maths library.
+    /// By nearest rank.
     fn percentile(&self, percent: u128) -> Option<u64> {
         let rank = (u128::from(self.count) * percent).div_ceil(100) as u64;
         let mut below = 0;
-        let bucket = self.earlier.iter().find(|bucket| {
-            below += bucket.count();
+        let &(bucket, _) = self.earlier.iter().find(|(_, count)| {
+            below += count;
             below >= rank
         })?;
-        Some(
-            bucket
-                .start()
-                .midpoint(bucket.end())
-                .max(self.min)
-                .min(self.max),
-        )
+        Some(middle_of(bucket).max(self.min).min(self.max))
     }
 }
 

@@ -7,11 +7,13 @@ use crate::resolve::{Target, resolve};
 use crate::source::{Crate, ModuleId};
 
 /// The layers of `annotate-core/src`. A file imports from its own layer and from later ones.
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 12] = [
     "api",
     "disabled",
     "enabled/frontend",
     "enabled/lifecycle",
+    "enabled/no_recorder",
+    "enabled/recorder",
     "enabled/runtime",
     "enabled/backend",
     "enabled/catalog",

@@ -61,7 +61,7 @@ fn threads_have_names(case: &Case) {
     case.scenario("thread-names").run().quiet();
     let trace = case.trace();
     let thread_of = |mark| trace.thread_of(trace.only(mark));
-    assert_eq!(thread_of("rust"), "a name longer than the system's");
+    assert_eq!(thread_of("rust"), "a name longer t");
     assert_eq!(thread_of("system"), "from-the-system");
     assert_eq!(thread_of("before"), "pool \"3\"\n");
     assert_eq!(thread_of("after"), "renamed");

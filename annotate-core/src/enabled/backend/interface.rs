@@ -44,12 +44,22 @@ impl BackendEvent<'_> {
     }
 }
 
-/// A profiler, or the recorder.
+/// A profiler's tool, the pools, or the recorder.
 ///
 /// The runtime calls these on the event's own thread, never from inside one another, and keeps
 /// each thread's stacks: there is one `pop` for each accepted `push`, on the same thread and newest
 /// first within a domain, and one `end` for each accepted `start`. No method may panic.
 pub(crate) trait Backend: Sync {
+    /// Whether it makes our own traces, which alone take late fields and devices' spans.
+    fn is_ours(&self) -> bool {
+        false
+    }
+
+    /// For a `RecordBuffer`, the address of this thread's own part.
+    fn thread_buffer(&self) -> *const () {
+        std::ptr::null()
+    }
+
     /// Called before the thread's first event, and again when it is renamed.
     fn name_thread(&self, _name: &str) {}
 
@@ -60,6 +70,9 @@ pub(crate) trait Backend: Sync {
     /// Called in a forked child, on its only thread, where it may neither lock nor allocate.
     /// Ranges that were open will not be popped or ended.
     fn forked(&self) {}
+
+    /// Called when the capture window has closed, after which a job is often killed.
+    fn window_closed(&self) {}
 
     /// Returns whether the range was accepted.
     fn push(&self, range: &BackendEvent<'_>) -> bool;
@@ -79,13 +92,9 @@ pub(crate) trait Backend: Sync {
     }
 
     /// Gives an id to one of this thread's accepted pushes, after which `newer` others are open.
-    /// It takes the place of any earlier one.
-    fn identify(&self, _newer: usize, _range_id: RangeId) {}
-
-    /// For the forwarder, which names its pushes itself: the id of the one after which `newer`
-    /// others are open.
-    fn own_id(&self, _newer: usize) -> Option<RangeId> {
-        None
+    /// It takes the place of any earlier one. Returns the id that later backends and the program get.
+    fn identify(&self, _newer: usize, range_id: RangeId) -> RangeId {
+        range_id
     }
 
     /// Gives more fields to the range that `details` names, which may have ended.

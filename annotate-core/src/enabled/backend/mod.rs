@@ -1,4 +1,4 @@
-//! Where events go: the recorder, the pools, and each vendor's profiler.
+//! Where events go: the pools, and each vendor's profiler.
 
 pub(super) mod copies;
 pub(super) mod cuda;
@@ -10,7 +10,7 @@ mod mstx;
 #[cfg(any(target_os = "linux", windows))]
 mod nvtx;
 pub(super) mod pools;
-pub(super) mod recorder;
+pub(super) mod records;
 #[cfg(target_os = "linux")]
 mod roctx;
 mod set;
@@ -20,8 +20,3 @@ mod vendors;
 pub(crate) use interface::{Backend, BackendEvent, Details, Fields, Record};
 pub(crate) use set::{BackendId, BackendSet};
 pub(crate) use vendors::attach_vendors;
-
-/// The backends that make our own traces, as opposed to vendors'.
-pub(crate) fn ours() -> BackendSet {
-    (BackendSet::RECORDER.union(BackendSet::POOLS)).union(copies::forwarder::installed())
-}

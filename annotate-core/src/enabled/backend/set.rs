@@ -1,5 +1,7 @@
 //! The backends that are attached, and sets of them.
 
+use std::sync::atomic::{AtomicU8, Ordering};
+
 use super::interface::{Backend, BackendEvent};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::own_memory::keep;
@@ -8,19 +10,26 @@ use crate::types::intern::AtomicRef;
 /// Each backend and its name, at the bits of the set that holds that backend alone.
 static INSTALLED: [AtomicRef<(&str, &dyn Backend)>; 256] = [const { AtomicRef::new() }; 256];
 
+static OURS: AtomicU8 = AtomicU8::new(0);
+
 /// A backend's bit in a [`BackendSet`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BackendId(u8);
 
 impl BackendId {
-    pub(crate) const RECORDER: Self = Self(0);
+    /// The last vendor's, unless a backend that must come before all others has taken it.
+    pub(crate) const FIRST: Self = Self(0);
+    pub(crate) const RECORDER: Self = Self(1);
     pub(crate) const POOLS: Self = Self(Self::STREAM_TIMER.0 - 1);
     /// It comes last, so that a range has ended before its timer calls the driver. A process with
     /// every vendor attached has no timer.
     pub(crate) const STREAM_TIMER: Self = Self(BackendSet::CAPACITY as u8 - 1);
 
     pub(super) fn for_vendors() -> impl Iterator<Item = Self> {
-        (1..Self::POOLS.0).map(Self).chain([Self::STREAM_TIMER])
+        let ids = (2..Self::POOLS.0)
+            .map(Self)
+            .chain([Self::FIRST, Self::STREAM_TIMER]);
+        ids.filter(|id| id.installed().is_none())
     }
 
     #[inline]
@@ -32,6 +41,7 @@ impl BackendId {
     pub(crate) fn install(self, name: &'static str, backend: &'static dyn Backend) {
         INSTALLED[usize::from(BackendSet::EMPTY.with(self).0)]
             .get_or_init(|| keep((name, backend)));
+        OURS.fetch_or(u8::from(backend.is_ours()) << self.0, Ordering::Relaxed);
     }
 
     #[inline]
@@ -92,10 +102,21 @@ impl BackendSet {
         self.0 == 0
     }
 
+    /// Those that make our own traces.
+    pub(crate) fn ours(self) -> Self {
+        Self(self.0 & OURS.load(Ordering::Relaxed))
+    }
+
     /// The backend, if there is exactly one. That is the usual case, and needs no loop.
     #[inline(always)]
     pub(crate) fn only_backend(self) -> Option<&'static dyn Backend> {
-        Some(INSTALLED[usize::from(self.0)].get()?.1)
+        Self::backend_with_bits(self.0)
+    }
+
+    /// The same for a byte that need not be a set.
+    #[inline(always)]
+    pub(crate) fn backend_with_bits(bits: u8) -> Option<&'static dyn Backend> {
+        Some(INSTALLED[usize::from(bits)].get()?.1)
     }
 
     /// Opens a range in each backend, and returns those that accepted it.

@@ -51,10 +51,9 @@ struct Vendor {
 }
 
 /// Looks for each vendor that `ANNOTATE_BACKEND` allows, and returns those that are attached.
-/// They get the first ids that are not `taken`.
-pub(crate) fn attach_vendors(taken: BackendSet) -> BackendSet {
+pub(crate) fn attach_vendors() -> BackendSet {
     let mut found = BackendSet::EMPTY;
-    let mut ids = BackendId::for_vendors().filter(|&id| !taken.contains(id));
+    let mut ids = BackendId::for_vendors();
     for vendor in VENDORS {
         let name = vendor.name;
         let is_listed = match &config::get().vendors {

@@ -1,6 +1,7 @@
 //! `ANNOTATE_FLIGHT` and `ANNOTATE_FLIGHT_FILE`, and the same settings from code.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 
 use annotate_trace::pool::layout::{DEFAULT_SIZE, MAX_SIZE, MIN_SIZE};
@@ -8,7 +9,7 @@ use annotate_trace::quantity::parse_size;
 
 use super::Lookup;
 use super::pattern::PathPattern;
-use super::value::{switch, unwrapped};
+use super::value::{invalid, switch};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct FlightSettings {
@@ -23,14 +24,12 @@ impl FlightSettings {
         (size > 0).then_some(Self { size, file })
     }
 
-    pub(crate) fn from_code(size: Option<u64>, file: Option<&Path>) -> Result<Self, String> {
-        let pattern = |path: &Path| {
-            file_pattern(&unwrapped(path.as_os_str()), &super::variable)
-                .map_err(|problem| format!("{}: {problem}", path.display()))
-        };
+    pub(crate) fn from_code(size: Option<u64>, file: Option<&Path>) -> io::Result<Self> {
         Ok(Self {
-            size: checked(size.unwrap_or(DEFAULT_SIZE))?,
-            file: file.map(pattern).transpose()?,
+            size: checked(size.unwrap_or(DEFAULT_SIZE)).map_err(invalid)?,
+            file: file
+                .map(|path| PathPattern::from_code(path, file_pattern))
+                .transpose()?,
         })
     }
 }

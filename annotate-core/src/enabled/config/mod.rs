@@ -1,34 +1,26 @@
-//! The environment. The `ANNOTATE_` variables are read once, into a [`Config`]. Those of vendors
+//! The environment. The runtime's `ANNOTATE_` variables are read once, into a [`Config`]. Those of vendors
 //! and launchers are read as they are needed, and only through [`variable`].
 
 mod flight;
-mod output;
 mod pattern;
 mod rank;
 mod value;
 mod window;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::time::Duration;
-
-use annotate_trace::encoder::TraceOptions;
-use annotate_trace::format::Lanes;
-use annotate_trace::nvtx_tool;
-use annotate_trace::quantity::{parse_duration, parse_size};
+use std::{env, fmt};
 
 use annotate_trace::domain_filter::DomainFilter;
+use annotate_trace::nvtx_tool;
 
 use self::flight::{parse_flight, parse_flight_file};
-use self::output::{parse_summary, parse_trace};
-use self::value::{switch, unwrapped};
 use crate::enabled::sys::{os, report};
 use crate::types::intern::{AtomicRef, leak};
 
 pub(crate) use flight::FlightSettings;
-pub(crate) use output::{SummaryTarget, trace_path_from_code};
 pub(crate) use pattern::PathPattern;
 pub(crate) use rank::rank;
+pub(crate) use value::{invalid, switch, unwrapped};
 pub(crate) use window::Window;
 
 /// Every vendor that `ANNOTATE_BACKEND` may list, whether or not this build has it.
@@ -36,9 +28,6 @@ const VENDOR_NAMES: [&str; 5] = ["nvtx", "roctx", "roctx-legacy", "mstx", "itt"]
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Config {
-    pub(crate) trace: Option<PathPattern>,
-    pub(crate) trace_options: TraceOptions,
-    pub(crate) summary: Option<SummaryTarget>,
     pub(crate) vendors: VendorChoice,
     pub(crate) domains: DomainFilter,
     pub(crate) paused: bool,
@@ -60,13 +49,6 @@ pub(crate) enum VendorChoice {
 }
 
 static UNSET: Config = Config {
-    trace: None,
-    trace_options: TraceOptions {
-        lanes: Lanes::Domain,
-        min_duration: Duration::ZERO,
-        max_size: 0,
-    },
-    summary: None,
     vendors: VendorChoice::Auto,
     domains: DomainFilter::NONE,
     paused: false,
@@ -81,7 +63,7 @@ static UNSET: Config = Config {
 pub(crate) fn get() -> &'static Config {
     static CONFIG: AtomicRef<Config> = AtomicRef::new();
     CONFIG.get_or_init(|| {
-        let config = Config::read(&variable, &mut |line| report::warn(format_args!("{line}")));
+        let config = Config::read(&Reader::ENVIRONMENT);
         // With nothing set, the host's allocator is not called before `main`.
         if config == UNSET {
             &UNSET
@@ -97,20 +79,12 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
 }
 
 /// Looks a variable up.
-type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+pub(crate) type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 impl Config {
-    /// A bad value counts as unset, and `complain` gets one line about it.
-    fn read(lookup: Lookup<'_>, complain: &mut dyn FnMut(String)) -> Self {
-        let mut reader = Reader { lookup, complain };
+    pub(crate) fn read(reader: &Reader<'_>) -> Self {
+        let lookup = reader.lookup;
         Self {
-            trace: reader.path("ANNOTATE_TRACE", |value| parse_trace(value, lookup)),
-            trace_options: TraceOptions {
-                lanes: reader.setting("ANNOTATE_LANES", Lanes::parse),
-                min_duration: reader.setting("ANNOTATE_MIN_DURATION", parse_duration),
-                max_size: reader.setting("ANNOTATE_MAX_SIZE", parse_max_size),
-            },
-            summary: reader.path("ANNOTATE_SUMMARY", |value| parse_summary(value, lookup)),
             vendors: reader
                 .text("ANNOTATE_BACKEND", parse_vendors)
                 .unwrap_or(VendorChoice::Auto),
@@ -137,51 +111,56 @@ impl Config {
     }
 }
 
-struct Reader<'a> {
-    lookup: Lookup<'a>,
-    complain: &'a mut dyn FnMut(String),
+/// Reads variables. A bad value counts as unset, and `complain` gets one line about it.
+pub(crate) struct Reader<'a> {
+    pub(crate) lookup: Lookup<'a>,
+    pub(crate) complain: &'a dyn Fn(fmt::Arguments<'_>),
 }
 
 impl Reader<'_> {
-    fn path<T>(
-        &mut self,
-        name: &str,
-        parse: impl FnOnce(&OsStr) -> Result<Option<T>, String>,
-    ) -> Option<T> {
-        let typed = (self.lookup)(name)?;
+    pub(crate) const ENVIRONMENT: Self = Self {
+        lookup: &variable,
+        complain: &report::warn,
+    };
+
+    /// It is not generic, so that it is compiled once.
+    #[inline(never)]
+    fn parse(&self, name: &str, parse: &mut dyn FnMut(&OsStr) -> Result<(), String>) {
+        let Some(typed) = (self.lookup)(name) else {
+            return;
+        };
         let value = unwrapped(&typed);
-        if value.to_string_lossy().trim().is_empty() {
-            return None;
+        if !value.to_string_lossy().trim().is_empty()
+            && let Err(problem) = parse(&value)
+        {
+            (self.complain)(format_args!(
+                "{name}={} is ignored: {problem}",
+                typed.display()
+            ));
         }
-        parse(&value).unwrap_or_else(|problem| {
-            (self.complain)(format!("{name}={} is ignored: {problem}", typed.display()));
-            None
-        })
     }
 
-    fn text<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
-        self.path(name, |value| {
-            let text = value.to_str().ok_or("expected UTF-8 text")?;
-            parse(text.trim()).map(Some)
-        })
+    pub(crate) fn path<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&OsStr) -> Result<Option<T>, String>,
+    ) -> Option<T> {
+        let mut parsed = None;
+        self.parse(name, &mut |value| parse(value).map(|it| parsed = it));
+        parsed
     }
 
-    /// A value that has a default, for which `off` stands too.
-    fn setting<T: Default>(&mut self, name: &str, parse: fn(&str) -> Result<T, String>) -> T {
-        let value = self.text(name, |text| match switch(text) {
-            Some(false) => Ok(T::default()),
-            _ => parse(text),
-        });
-        value.unwrap_or_default()
+    pub(crate) fn text<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Option<T> {
+        self.path(name, |value| parse(trimmed(value)?).map(Some))
     }
 }
 
-fn parse_max_size(text: &str) -> Result<u64, String> {
-    let options = TraceOptions {
-        max_size: parse_size(text)?,
-        ..TraceOptions::default()
-    };
-    options.check().map(|()| options.max_size)
+fn trimmed(value: &OsStr) -> Result<&str, String> {
+    Ok(value.to_str().ok_or("expected UTF-8 text")?.trim())
 }
 
 fn parse_switch(text: &str) -> Result<bool, String> {
@@ -215,6 +194,3 @@ fn parse_vendors(text: &str) -> Result<VendorChoice, String> {
             format!("expected auto, none, or a list of {names}")
         })
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,14 +1,14 @@
 //! An output's path, with `~`, `%p`, `%h`, `%q{VAR}` and `%%`.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
-use std::{env, process};
+use std::path::{Path, PathBuf};
+use std::{env, io, process};
 
 use annotate_trace::file_kind::FileKind;
 use annotate_trace::path_pattern::{self, Filled, System};
 
 use super::Lookup;
-use super::value::unwrapped;
+use super::value::{invalid, unwrapped};
 use crate::enabled::sys::os::{self, FileId};
 
 /// A path with everything filled in but the process id, which a forked child changes.
@@ -25,7 +25,16 @@ pub(crate) struct PathPattern {
 }
 
 impl PathPattern {
-    pub(super) fn parse(pattern: &OsStr, lookup: Lookup<'_>) -> Result<Self, String> {
+    /// A path that the program gave. No word is a keyword there.
+    pub(crate) fn from_code(
+        path: &Path,
+        parse: fn(&OsStr, Lookup<'_>) -> Result<Self, String>,
+    ) -> io::Result<Self> {
+        parse(&unwrapped(path.as_os_str()), &super::variable)
+            .map_err(|problem| invalid(format!("{}: {problem}", path.display())))
+    }
+
+    pub(crate) fn parse(pattern: &OsStr, lookup: Lookup<'_>) -> Result<Self, String> {
         let system = System {
             variable: &|name| lookup(name).map(|value| unwrapped(&value)),
             host_name: os::host_name,

@@ -4,8 +4,7 @@ use std::fmt::Display;
 
 use crate::enabled::backend::copies::interface::CaptureToken;
 use crate::enabled::lifecycle;
-use crate::enabled::runtime;
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{self, ReentryGuard};
 
 pub(crate) fn set_paused(paused: bool) {
     lifecycle::ensure_started();

@@ -7,7 +7,6 @@ use annotate_trace::device::{MAX_EXCESS_NANOS, SpanReport};
 use annotate_trace::model::RangeId;
 
 use super::domain::guard_if_attached;
-use crate::enabled::backend;
 use crate::enabled::catalog::{DomainInfo, Label, within_limit};
 use crate::enabled::runtime::{self, Call, Status};
 use crate::enabled::sys::{os, report};
@@ -37,7 +36,7 @@ pub(crate) fn record_span(
     };
     runtime::warn_if_too_late();
     let domain = DomainInfo::named(domain);
-    let backends = runtime::attached().intersection(backend::ours());
+    let backends = runtime::attached().ours();
     if backends.is_empty() || !runtime::is_heard(domain) {
         return;
     }

@@ -1,9 +1,11 @@
 //! The calls on a `Domain`, which have no site and so no gate of their own.
 
+use super::guard::Guard;
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::lifecycle;
-use crate::enabled::runtime::{self, Call, Guard, GuardToken, KeyFn, Keys, StartEndRange, Status};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{
+    self, Call, GuardToken, KeyFn, Keys, ReentryGuard, StartEndRange, Status,
+};
 use crate::types::event::{Event, Payload, PayloadValue};
 use crate::types::intern::AtomicRef;
 
@@ -102,7 +104,7 @@ impl DomainCalls {
             runtime::warn_if_too_late();
             runtime::sample(
                 Call::new(reentry, label),
-                Some(&mut |keys| keys.payload = value),
+                Some(&mut |keys| keys.set_payload(value)),
             );
         }
     }

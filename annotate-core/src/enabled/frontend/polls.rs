@@ -5,8 +5,9 @@ use std::task::{Context, Poll};
 
 use annotate_trace::model::RangeId;
 
+use super::guard::Guard;
 use super::site::Site;
-use crate::enabled::runtime::{Guard, Keys, StartEndRange};
+use crate::enabled::runtime::{Keys, StartEndRange};
 use crate::enabled::sys::own_memory::OwnBox;
 
 /// The ranges of one call of a function with `polls`.

@@ -4,17 +4,18 @@
 
 use annotate_trace::model::{RangeId, SourceLocation};
 
+use super::guard::{Guard, POOLS, RECORDER};
 use super::type_path;
+use crate::enabled::backend::pools::Pools;
 use crate::enabled::catalog::{Category, DomainInfo, Label, within_limit};
-use crate::enabled::lifecycle;
 use crate::enabled::runtime::{
-    self, Call, Gate, GateState, Guard, GuardToken, KeyFn, Keys, StartEndRange, shortcut,
+    self, Call, Gate, GateState, GuardToken, KeyFn, Keys, ReentryGuard, StartEndRange, shortcut,
 };
 use crate::enabled::sys::cold_path;
 use crate::enabled::sys::os::Module;
 use crate::enabled::sys::own_memory::{OwnBox, keep};
 use crate::enabled::sys::own_vec::keep_text;
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::{lifecycle, recorder};
 use crate::types::intern::AtomicRef;
 use crate::types::name::{Name, check_domain};
 
@@ -79,8 +80,8 @@ impl Site {
             return Guard::IDLE;
         }
         cold_path();
-        Guard::new(if state.is_unheard() {
-            enter_unheard_out_of_line(state)
+        Guard::new(if state.is_plainly_unheard() {
+            enter_unheard(state)
         } else {
             self.enter_with(keys)
         })
@@ -128,44 +129,41 @@ impl Site {
     #[cold]
     #[inline(never)]
     extern "C" fn enter(&'static self, state: GateState) -> GuardToken {
-        if state.is_unheard() {
-            return enter_unheard_out_of_line(state);
+        if state.is_plainly_unheard() {
+            return shortcut::enter_unheard(state);
         }
         cold_path();
-        if state.is_only_recorded() {
-            self.enter_recorded(state)
-        } else if state.is_only_pooled() {
-            self.enter_pooled(state)
-        } else {
-            self.enter_one_backend(state)
+        if state.hearer_bits() == POOLS {
+            return self.enter_pooled(state);
         }
+        cold_path();
+        match state.hearer_bits() {
+            RECORDER => self.enter_recorded(state),
+            _ => self.enter_one_backend(state),
+        }
+    }
+
+    #[inline(always)]
+    fn enter_by(
+        &'static self,
+        shortcut: impl FnOnce(&'static Label) -> Option<GuardToken>,
+    ) -> GuardToken {
+        (self.label.get().and_then(shortcut)).unwrap_or_else(|| self.enter_without_keys())
     }
 
     #[inline(never)]
     extern "C" fn enter_recorded(&'static self, state: GateState) -> GuardToken {
-        let token = self
-            .label
-            .get()
-            .and_then(|label| shortcut::try_enter_recorded(label, state));
-        token.unwrap_or_else(|| self.enter_one_backend(state))
+        self.enter_by(|label| recorder::try_enter(label, state))
     }
 
     #[inline(never)]
     extern "C" fn enter_pooled(&'static self, state: GateState) -> GuardToken {
-        let token = self
-            .label
-            .get()
-            .and_then(|label| shortcut::try_enter_pooled(label, state));
-        token.unwrap_or_else(|| self.enter_one_backend(state))
+        self.enter_by(|label| shortcut::try_enter::<Pools>(label, state))
     }
 
     #[inline(never)]
     extern "C" fn enter_one_backend(&'static self, state: GateState) -> GuardToken {
-        let token = self
-            .label
-            .get()
-            .and_then(|label| shortcut::try_enter_one_backend(label, state));
-        token.unwrap_or_else(|| self.enter_without_keys())
+        self.enter_by(|label| shortcut::try_enter_one_backend(label, state))
     }
 
     #[inline(never)]
@@ -181,24 +179,42 @@ impl Site {
 
     #[inline(never)]
     fn enter_with_keys(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> GuardToken {
-        if self.gate.state().is_only_pooled() {
-            self.enter_pooled_with_keys(keys)
-        } else {
-            self.enter_slowly(Some(keys))
+        match self.gate.state() {
+            state if state.hearer_bits() == POOLS => {
+                self.enter_with_keys_by(keys, state, shortcut::try_enter_with_keys::<Pools>)
+            }
+            state if state.hearer_bits() == RECORDER => {
+                self.enter_with_keys_by(keys, state, recorder::try_enter_with_keys)
+            }
+            _ => self.enter_slowly(Some(keys)),
         }
     }
 
     #[inline(never)]
-    fn enter_pooled_with_keys(&'static self, keys: &mut dyn FnMut(&mut Keys)) -> GuardToken {
-        let label = self.label.get();
-        let token = label.and_then(|label| shortcut::try_enter_pooled_with_keys(label, keys));
-        token.unwrap_or_else(|| self.enter_slowly(Some(keys)))
+    fn enter_with_keys_by(
+        &'static self,
+        keys: &mut dyn FnMut(&mut Keys),
+        state: GateState,
+        shortcut: impl FnOnce(
+            &'static Label,
+            GateState,
+            &mut dyn FnMut(&mut Keys),
+        ) -> Option<GuardToken>,
+    ) -> GuardToken {
+        if let Some(label) = self.label.get()
+            && let Some(token) = shortcut(label, state, keys)
+        {
+            return token;
+        }
+        self.enter_slowly(Some(keys))
     }
 
     #[inline(never)]
     fn enter_slowly(&'static self, keys: KeyFn<'_>) -> GuardToken {
-        self.call(true)
-            .map_or(GuardToken::NOTHING, |call| runtime::enter(call, keys))
+        match self.call(true) {
+            Some(call) => runtime::enter(call, keys),
+            None => GuardToken::NOTHING,
+        }
     }
 
     /// Opens the range of one poll. It does not count as a call of the site.
@@ -237,7 +253,7 @@ impl Site {
     #[inline(never)]
     fn start_without_keys(&'static self) -> StartEndRange {
         let label = self.label.get();
-        let pooled = label.filter(|_| self.gate.state().is_only_pooled());
+        let pooled = label.filter(|_| self.gate.state().hearer_bits() == POOLS);
         pooled
             .and_then(shortcut::try_start_pooled)
             .unwrap_or_else(|| self.start_slowly(None))
@@ -312,7 +328,7 @@ impl Site {
 }
 
 #[inline(never)]
-extern "C" fn enter_unheard_out_of_line(state: GateState) -> GuardToken {
+extern "C" fn enter_unheard(state: GateState) -> GuardToken {
     shortcut::enter_unheard(state)
 }
 

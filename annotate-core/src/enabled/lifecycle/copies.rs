@@ -1,15 +1,12 @@
 //! Meeting the other copies of the library in the process, as this one loads. Linux only.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use crate::enabled::backend::copies::interface::{Follower, Leader, SharedRecorder, Text};
-use crate::enabled::backend::copies::{self, forwarder};
-use crate::enabled::backend::{pools, recorder};
+use crate::enabled::backend::copies::interface::{Follower, Leader, Text};
+use crate::enabled::backend::{copies, pools};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::config::Config;
-use crate::enabled::runtime;
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::ReentryGuard;
 use crate::enabled::sys::{os, report};
+use crate::enabled::{recorder, runtime};
 use crate::types::intern::AtomicRef;
 
 static AS_LEADER: Leader = Leader {
@@ -24,7 +21,7 @@ static AS_LEADER: Leader = Leader {
     window_calls: &runtime::WINDOW_CALLS,
     count_window_call: runtime::count_window_call,
     close_window: runtime::close_window,
-    recorder: shared_recorder,
+    recorder: recorder::for_followers,
     join_launcher: join_launcher_in_all,
     follow_window: runtime::follow_window,
 };
@@ -36,15 +33,12 @@ static AS_FOLLOWER: Follower = Follower {
     switch_ranges: runtime::switch_ranges,
     switch_domain,
     name_thread: runtime::name_thread_here,
-    save_summary,
+    window_closed: runtime::tell_backends_of_closed_window,
     domain_name,
     join_launcher,
 };
 
-static SHARES_RECORDER: AtomicBool = AtomicBool::new(false);
-
-/// Becomes the leader or a follower, if the environment asks for one timeline. A follower installs
-/// the forwarder if the leader's recorder is to serve it.
+/// Becomes the leader or a follower, if the environment asks for one timeline.
 pub(super) fn meet(config: &Config) {
     if config.launcher.is_none() && !config.names_own_nvtx_tool {
         return;
@@ -62,18 +56,9 @@ pub(super) fn meet(config: &Config) {
     report::log(format_args!(
         "this copy of the library follows one that was loaded earlier"
     ));
-    if let Some(recorder) = (leader.recorder)().filter(|_| config.names_own_nvtx_tool) {
-        forwarder::install(recorder, follower);
+    if let Some(shared) = (leader.recorder)().filter(|_| config.names_own_nvtx_tool) {
+        recorder::forward_to(shared, follower);
     }
-}
-
-/// To be called once the recorder has the outputs that the environment names.
-pub(super) fn share_recorder() {
-    SHARES_RECORDER.store(true, Ordering::Relaxed);
-}
-
-extern "C" fn shared_recorder() -> Option<&'static SharedRecorder> {
-    (SHARES_RECORDER.load(Ordering::Relaxed)).then_some(&runtime::SHARED_RECORDER)
 }
 
 extern "C" fn join_launcher_in_all() {
@@ -96,11 +81,6 @@ extern "C" fn set_domain_enabled(name: Text<'_>, enabled: bool) {
 extern "C" fn switch_domain(name: Text<'_>, enabled: bool) {
     let _reentry = ReentryGuard::enter();
     runtime::switch_domain(DomainInfo::named(name.get().unwrap_or_default()), enabled);
-}
-
-extern "C" fn save_summary() {
-    let _reentry = ReentryGuard::enter();
-    recorder::save_summary();
 }
 
 extern "C" fn domain_name(number: usize) -> Text<'static> {

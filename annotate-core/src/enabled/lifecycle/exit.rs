@@ -2,12 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::enabled::backend::{BackendId, BackendSet, copies, pools, recorder};
+use crate::enabled::backend::{copies, pools};
 use crate::enabled::catalog::DomainInfo;
-use crate::enabled::config;
-use crate::enabled::runtime::{self, Gate};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{self, Gate, ReentryGuard};
 use crate::enabled::sys::{fork, os, report};
+use crate::enabled::{config, recorder};
 
 /// Whether the program, or whoever started it, has attached a backend. A tool does not count.
 static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
@@ -50,16 +49,11 @@ extern "C" fn finish() {
         return;
     }
     let _reentry = ReentryGuard::enter();
-    let was_recording = runtime::attached().contains(BackendId::RECORDER) && !runtime::is_paused();
-    runtime::detach(BackendSet::RECORDER);
-    recorder::finish_all();
+    recorder::finish_at_exit();
     runtime::leave_window_board();
     // A leader speaks for all copies, and a launcher's first process for its workers.
     if !fork::is_forked_child() && copies::leader().is_none() && !pools::is_later_in_launch() {
         report_what_never_matched(config::get());
-    }
-    if was_recording {
-        runtime::note_recorder_finished();
     }
 }
 

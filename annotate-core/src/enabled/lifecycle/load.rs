@@ -1,12 +1,11 @@
 //! Starting the library, as it is loaded or at its first use, and again in a forked child.
 
-use super::attach::{attach, count_session};
+use super::attach::attach;
 use super::pools;
-use crate::enabled::backend::{self, recorder};
 use crate::enabled::config;
-use crate::enabled::runtime::{self, Gate, Status};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{self, Gate, ReentryGuard, Status};
 use crate::enabled::sys::{fork, os, report};
+use crate::enabled::{backend, recorder};
 
 // The constructor shares a module with `start`, so that a linker that keeps one keeps both.
 ctor::declarative::ctor! {
@@ -52,13 +51,7 @@ fn look_for_backends() {
     }
     #[cfg(target_os = "linux")]
     super::copies::meet(config);
-    let forwarder = backend::copies::forwarder::installed();
-    let mut found = forwarder.union(backend::attach_vendors(forwarder));
-    if forwarder.is_empty() && recorder::start_from_environment(config) {
-        found = found.union(count_session());
-        #[cfg(target_os = "linux")]
-        super::copies::share_recorder();
-    }
+    let mut found = backend::attach_vendors().union(recorder::start_from_environment());
     if backend::pools::start_from_environment(config) {
         found = found.union(pools::install());
     }

@@ -7,6 +7,6 @@ mod exit;
 mod load;
 mod pools;
 
-pub(super) use attach::{attach_flight, attach_recorder, detach_recorder};
+pub(super) use attach::{attach_flight, stay_until_exit};
 pub(super) use load::ensure_started;
 pub(super) use pools::withdraw_gate;

@@ -2,16 +2,16 @@
 
 use super::control;
 use super::gate::Gate;
-use super::keys::{KeyFn, Keys, to_number};
+use super::keys::{KeyFn, Keys};
 use super::layout::GateState;
 use super::lent_keys::{self, with_keys};
+use super::reentry::ReentryGuard;
 use super::status::Status;
 use super::thread::{self, ThreadState};
 use super::window::{self, WindowEnd};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::own_memory::OwnBox;
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::sys::own_memory::{OwnBox, try_box};
 
 /// An event whose label and backends are known, and whose keys have yet to be evaluated.
 pub(crate) struct Call {
@@ -67,10 +67,11 @@ impl Call {
         call.window_end = window_end;
         // While a site's calls are being counted, or another process's are followed, its gate stays stale.
         if window.is_none() && !control::follows_window() {
-            store(if control::attached().is_empty() {
-                GateState::IDLE
-            } else {
-                GateState::settled(label.domain.id, call.backends)
+            store(match control::attached() {
+                BackendSet::EMPTY => GateState::IDLE,
+                // A tool can attach to any program, and then the pools are its only backend.
+                BackendSet::POOLS if call.backends.is_empty() => GateState::wary(label.domain.id),
+                _ => GateState::settled(label.domain.id, call.backends),
             });
         }
         Some(call)
@@ -90,7 +91,9 @@ impl Call {
     /// Whether the event is heard. If so, its backends know the thread.
     #[inline(always)]
     pub(super) fn is_heard(&self, thread: &ThreadState) -> bool {
-        !self.backends.is_empty() && !thread.is_paused() && thread.register_with(self.backends)
+        !self.backends.is_empty()
+            && (thread.is_heard_by(self.backends)
+                || !thread.is_paused() && thread.register_with(self.backends))
     }
 
     /// If the event is heard, evaluates its keys and calls `send`.
@@ -106,20 +109,7 @@ impl Call {
         }
         match keys {
             None => Some(send(&BackendEvent::without_keys(self.label))),
-            Some(fill) => with_keys(thread, fill, |keys| send(&self.event(keys))),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn event<'a>(&self, keys: &'a Keys) -> BackendEvent<'a> {
-        let label = self.label;
-        BackendEvent {
-            label,
-            name: label.name.unwrap_or(&keys.name),
-            color: keys.color.or(label.color),
-            payload: keys.payload.map(to_number),
-            stream: keys.stream,
-            details: &keys.details,
+            Some(fill) => with_keys(thread, fill, |keys| send(&keys.event(self.label))),
         }
     }
 }
@@ -130,7 +120,7 @@ pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<O
     if !call.is_heard(&thread) && call.label.name.and_then(window::awaiting).is_none() {
         return None;
     }
-    let mut keys = lent_keys::new_keys()?;
+    let mut keys = try_box(Keys::new()).ok()?;
     lent_keys::evaluate(&thread, fill, &mut keys);
     Some(keys)
 }

@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence};
 use std::sync::{Mutex, MutexGuard};
 
 use super::gate::Gate;
+use super::reentry::ReentryGuard;
 use super::status::Status;
 use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::copies::interface::{CaptureToken, Follower, FollowerId, Text};
 use crate::enabled::backend::copies::{self, followers};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::sys::fork::{self, PerProcess};
-use crate::enabled::sys::reentry::ReentryGuard;
 
 static ATTACHED: AtomicU8 = AtomicU8::new(0);
 /// [`PAUSED`] and [`FOLLOWS_WINDOW`], in one word so that an event that has no gate tests both at once.

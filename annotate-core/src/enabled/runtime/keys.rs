@@ -5,8 +5,8 @@ use std::fmt::{self, Debug, Display};
 use annotate_trace::model::{self, Number, RangeId};
 
 use super::limited_text::write_text;
-use crate::enabled::backend::Details;
-use crate::enabled::catalog;
+use crate::enabled::backend::{BackendEvent, Details};
+use crate::enabled::catalog::{self, Label};
 use crate::enabled::sys::own_memory::{OwnBox, try_box};
 use crate::enabled::sys::own_vec::OwnText;
 use crate::types::event::{Event, EventName, Payload, PayloadValue, Stream};
@@ -19,7 +19,7 @@ pub(crate) type KeyFn<'a> = Option<&'a mut dyn FnMut(&mut Keys)>;
 pub struct Keys {
     pub(super) name: OwnText,
     pub(super) color: Option<u32>,
-    pub(crate) payload: Option<PayloadValue>,
+    pub(crate) payload: Option<Number>,
     pub(super) stream: Option<Stream>,
     pub(crate) details: Details,
     /// Holds the text of one field while it is formatted.
@@ -27,6 +27,17 @@ pub struct Keys {
 }
 
 impl Keys {
+    pub(crate) const fn new() -> Self {
+        Self {
+            name: OwnText::new(),
+            color: None,
+            payload: None,
+            stream: None,
+            details: Details::new(),
+            field_text: OwnText::new(),
+        }
+    }
+
     #[inline]
     pub fn name(&mut self, name: &(impl Display + ?Sized)) {
         self.display_name(&name);
@@ -45,7 +56,12 @@ impl Keys {
 
     #[inline]
     pub fn payload(&mut self, payload: impl Payload) {
-        self.payload = payload.number();
+        self.set_payload(payload.number());
+    }
+
+    #[inline]
+    pub(crate) fn set_payload(&mut self, payload: Option<PayloadValue>) {
+        self.payload = payload.map(to_number);
     }
 
     #[inline]
@@ -73,20 +89,23 @@ impl Keys {
         self.field(name, &format_args!("{value:?}"));
     }
 
-    #[inline(never)]
+    /// It lands in the user's closure, where the name's length and the value's type are constants.
+    #[inline(always)]
     fn add_field(&mut self, name: &str, Value(value): Value<'_>) {
         let value = match value {
             None => return,
             Some(ValueKind::Number(PayloadValue::Bool(value))) => model::FieldValue::Bool(value),
             Some(ValueKind::Number(value)) => model::FieldValue::Number(to_number(value)),
             Some(ValueKind::Text(text)) => model::FieldValue::Text(catalog::within_limit(text)),
-            Some(ValueKind::Format(text)) => {
-                self.field_text.clear();
-                write_text(&mut self.field_text, text);
-                model::FieldValue::Text(&self.field_text)
-            }
+            Some(ValueKind::Format(text)) => return self.add_formatted_field(name, text),
         };
-        self.details.fields.push(name, value);
+        self.details.fields.push_inline(name, value);
+    }
+
+    fn add_formatted_field(&mut self, name: &str, text: fmt::Arguments<'_>) {
+        self.field_text.clear();
+        write_text(&mut self.field_text, text);
+        (self.details.fields).push(name, model::FieldValue::Text(&self.field_text));
     }
 
     pub(crate) fn copy_from(&mut self, event: &Event<'_>) {
@@ -95,7 +114,7 @@ impl Keys {
             EventName::Format(name) => write_text(&mut self.name, name),
         }
         self.color = event.color;
-        self.payload = event.payload;
+        self.set_payload(event.payload);
         self.stream = event.stream;
     }
 
@@ -111,9 +130,21 @@ impl Keys {
     /// A copy, for a range's later polls. `None` if there is no memory.
     #[inline(never)]
     pub(crate) fn saved(&self) -> Option<OwnBox<Self>> {
-        let mut saved = try_box(Self::default()).ok()?;
+        let mut saved = try_box(Self::new()).ok()?;
         saved.repeat(self);
         Some(saved)
+    }
+
+    #[inline(always)]
+    pub(super) fn event(&self, label: &'static Label) -> BackendEvent<'_> {
+        BackendEvent {
+            label,
+            name: label.name.unwrap_or(&self.name),
+            color: self.color.or(label.color),
+            payload: self.payload,
+            stream: self.stream,
+            details: &self.details,
+        }
     }
 
     /// Empties the keys, and keeps their memory.
@@ -126,7 +157,7 @@ impl Keys {
 }
 
 #[inline]
-pub(super) fn to_number(payload: PayloadValue) -> Number {
+fn to_number(payload: PayloadValue) -> Number {
     match payload {
         PayloadValue::Unsigned(value) => Number::Unsigned(value),
         PayloadValue::Signed(value) => Number::Signed(value),

@@ -8,7 +8,8 @@
 //! | 7 | 1 | 0 | whether it ends the capture window | the same |
 //! | 8 | from here up, the number of the reset | 1 | 1 | 0 |
 //! | 9..20 | | the domain | the domain | the domain |
-//! | 20..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
+//! | 20 | | whether signal handlers may have ranges | whether it is a guest | 0 |
+//! | 21..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
 //!
 //! An idle gate is all zeroes. The short cuts compare the low byte alone, in one instruction.
 //! An attaching tool makes a gate stale by writing that byte, with a value from 0x81 up.
@@ -25,8 +26,10 @@ const LOW_BYTE: u64 = 0xff;
 const GUARD: u64 = 1 << 8;
 const RESET_SHIFT: u32 = 8;
 const DOMAIN_SHIFT: u32 = 9;
-const SERIAL_SHIFT: u32 = 20;
-const DOMAIN: u64 = (1 << SERIAL_SHIFT) - (1 << DOMAIN_SHIFT);
+const WARY: u64 = 1 << 20;
+const GUEST: u64 = 1 << 20;
+const SERIAL_SHIFT: u32 = 21;
+const DOMAIN: u64 = GUEST - (1 << DOMAIN_SHIFT);
 /// Keeps a push's entry from being [`GuardToken::NOTHING`] when its serial number comes round.
 const NOT_ZERO: u64 = 1 << 63;
 
@@ -58,10 +61,9 @@ impl GateState {
         Self(GUARD as usize | domain.index() << DOMAIN_SHIFT | usize::from(backends.bits()))
     }
 
-    /// The same domain, heard by nobody.
-    #[inline]
-    pub(super) fn unheard(self) -> Self {
-        Self(self.0 & !(LOW_BYTE as usize))
+    /// For a site that nobody hears, in a program whose signal handlers may have ranges.
+    pub(super) fn wary(domain: DomainId) -> Self {
+        Self(Self::settled(domain, BackendSet::from_bits(0)).0 | WARY as usize)
     }
 
     /// No backend is attached.
@@ -76,16 +78,16 @@ impl GateState {
         self.0 as u8 == 0
     }
 
-    /// It is settled that the recorder alone hears the site.
+    /// The same, and it is not [wary](Self::wary).
     #[inline]
-    pub(crate) fn is_only_recorded(self) -> bool {
-        self.0 as u8 == BackendSet::RECORDER.bits()
+    pub(crate) fn is_plainly_unheard(self) -> bool {
+        self.0 as u64 & (LOW_BYTE | WARY) == 0
     }
 
-    /// It is settled that the pools alone hear the site.
+    /// The bits of those who hear the site. Those of a stale gate are no set's.
     #[inline]
-    pub(crate) fn is_only_pooled(self) -> bool {
-        self.0 as u8 == BackendSet::POOLS.bits()
+    pub(crate) fn hearer_bits(self) -> u8 {
+        self.0 as u8
     }
 
     /// Who hears the site. `None` while the gate is stale.
@@ -122,6 +124,16 @@ impl StackEntry {
         Self(serial.0 | state.0 as u64 | (ENDS_WINDOW * u64::from(ends_window)))
     }
 
+    pub(super) fn as_guest(self) -> Self {
+        Self(self.0 | GUEST)
+    }
+
+    /// Whether another copy of the library has opened the range.
+    #[inline]
+    pub(super) fn is_guest(self) -> bool {
+        self.0 & GUEST != 0
+    }
+
     #[inline]
     pub(super) fn of_push(
         domain: DomainId,
@@ -155,10 +167,10 @@ impl StackEntry {
         self.0 & ENDS_WINDOW != 0
     }
 
-    /// Whether this is the guard's entry, heard by exactly these backends, and ends no window.
+    /// Whether this is the guard's entry, and has not changed.
     #[inline(always)]
-    pub(super) fn is_of(self, token: GuardToken, heard_by: BackendSet) -> bool {
-        self.0 ^ token.0 == u64::from(heard_by.bits())
+    pub(super) fn is_exactly(self, token: GuardToken) -> bool {
+        self.0 == token.0
     }
 
     /// Whether this is a push's entry in `domain`, heard by exactly these backends, and ends no window.
@@ -181,27 +193,40 @@ impl StackEntry {
 
     #[inline]
     pub(super) fn token(self) -> GuardToken {
-        GuardToken(self.0 & !LOW_BYTE)
-    }
-
-    /// [`token`](Self::token) for an entry that is unheard and ends no window.
-    #[inline]
-    pub(super) fn token_of_unheard(self) -> GuardToken {
         GuardToken(self.0)
     }
 }
 
-/// What a guard keeps to find its entry: the entry without its low byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What a guard keeps to find its entry: a copy. Comparisons ignore its low byte, which may change.
+#[derive(Clone, Copy, Debug, Eq)]
 #[repr(transparent)]
 pub(crate) struct GuardToken(u64);
 
 impl GuardToken {
     /// The token of a range that is on no stack. No entry has it.
-    pub(crate) const NOTHING: Self = Self(0);
+    pub(crate) const NOTHING: Self = Self(LOW_BYTE);
 
     #[inline]
-    pub(super) fn domain(self) -> DomainId {
+    pub(crate) fn domain(self) -> DomainId {
         StackEntry(self.0).domain()
+    }
+
+    /// It rises with each range of a thread.
+    #[allow(dead_code, reason = "only the `tracing` layer asks")]
+    pub(super) fn serial(self) -> u64 {
+        self.0 >> SERIAL_SHIFT
+    }
+
+    /// The bits of those who accepted the range. If it ends the window or is on no stack, they are no set's.
+    #[inline]
+    pub(crate) fn hearer_bits(self) -> u8 {
+        self.0 as u8
+    }
+}
+
+impl PartialEq for GuardToken {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0 ^ other.0 <= LOW_BYTE
     }
 }

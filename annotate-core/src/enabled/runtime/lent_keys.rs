@@ -2,27 +2,18 @@
 
 use super::keys::Keys;
 use super::thread::ThreadState;
-use crate::enabled::sys::own_memory::{OwnBox, try_box};
 
-/// Lends the keys that `fill`, the user's code, has evaluated. `None` if there is no memory for them.
+/// Lends the keys that `fill`, the user's code, has evaluated. `None` if they are lent already.
 #[inline(always)]
 pub(super) fn with_keys<R>(
     thread: &ThreadState,
     fill: &mut dyn FnMut(&mut Keys),
     send: impl FnOnce(&mut Keys) -> R,
 ) -> Option<R> {
-    let mut keys = thread.keys.take().or_else(new_keys)?;
-    evaluate(thread, fill, &mut keys);
-    let sent = send(&mut keys);
+    let mut keys = thread.keys.try_borrow_mut().ok()?;
     keys.clear();
-    thread.keys.put_back(Some(keys));
-    Some(sent)
-}
-
-#[cold]
-#[inline(never)]
-pub(super) fn new_keys() -> Option<OwnBox<Keys>> {
-    try_box(Keys::default()).ok()
+    evaluate(thread, fill, &mut keys);
+    Some(send(&mut keys))
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@
 //!
 //! | Opens | Closes | For |
 //! |---|---|---|
-//! | [`enter`], [`enter_poll`] | dropping a [`Guard`] | a push/pop range that a block encloses |
+//! | [`enter`], [`enter_poll`] | [`exit`] | a push/pop range that a block encloses |
 //! | [`push`] | [`pop`] | a push/pop range by hand |
 //! | `enter_unordered` | `exit_unordered` | a push/pop range that may be left in any order, with the feature `tracing` |
 //! | [`start`] | dropping a [`StartEndRange`] | a range that is on no stack |
@@ -16,15 +16,15 @@
 mod call;
 mod close;
 mod control;
-mod forwarded;
 mod gate;
 mod keys;
 mod layout;
 mod lent_keys;
 mod limited_text;
+mod naming;
 mod open;
 mod range_id;
-mod shared_recorder;
+mod reentry;
 pub(super) mod shortcut;
 mod stack;
 mod start_end;
@@ -32,6 +32,7 @@ mod status;
 mod streams;
 mod thread;
 mod thread_name;
+mod thread_state;
 mod too_late;
 #[cfg(feature = "tracing")]
 mod unordered;
@@ -42,14 +43,13 @@ use std::sync::atomic::{AtomicUsize, fence};
 
 // Events.
 pub(super) use call::{Call, mark, sample, save_keys};
-pub use close::Guard;
-pub(super) use close::pop;
+pub(super) use close::{exit, pop};
 pub(super) use gate::Gate;
 pub(super) use keys::KeyFn;
 pub use keys::Keys;
 pub(super) use layout::{GateState, GuardToken};
-pub(super) use open::{enter, enter_poll, push};
-pub(super) use range_id::{add_fields, current};
+pub(super) use open::{enter, enter_guest, enter_poll, push};
+pub(super) use range_id::{add_fields, current, id_for_guest, of_guard as id_of_guard};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
 pub(super) use streams::{drain_streams, poll_streams};
@@ -61,10 +61,12 @@ pub(super) use control::{
     attach, attached, close_capture, detach, is_paused, open_capture, set_domain_enabled,
     set_paused, start_paused,
 };
+pub(super) use naming::name_thread;
+pub(super) use reentry::ReentryGuard;
 pub(super) use status::Status;
 pub(crate) use thread::set_thread_paused;
-pub(super) use thread::{after_fork_in_child, is_heard, is_inside_recorded_range, name_thread};
-pub(super) use too_late::{note_recorder_finished, warn_if_too_late};
+pub(super) use thread::{after_fork_in_child, has_open_range, is_heard, register_thread_with};
+pub(super) use too_late::{note_outputs_completed, warn_if_too_late};
 pub(super) use window::{
     begin_following_window, calls_of_window_range, has_job_called_window_range, leave_window_board,
 };
@@ -73,8 +75,10 @@ pub(super) use window::{
 #[cfg(target_os = "linux")]
 pub(super) use {
     control::{admit, prepare_to_pause, switch_backends, switch_domain, switch_ranges},
+    naming::{lend_thread_name, name_thread_here, name_thread_in_all},
     range_id::IDS_TAKEN,
-    shared_recorder::SHARED_RECORDER,
-    thread::{lend_thread_name, name_thread_here, name_thread_in_all},
-    window::{WINDOW_CALLS, close_window, count_window_call, follow_window},
+    window::{
+        WINDOW_CALLS, close_window, count_window_call, follow_window,
+        tell_backends_of_closed_window,
+    },
 };

@@ -1,15 +1,15 @@
 //! Opening a push/pop range: on the stack, and in the backends.
 
-use annotate_trace::model::RangeId;
+use annotate_trace::model::{DomainId, RangeId};
 
 use super::call::Call;
 use super::keys::{KeyFn, Keys};
 use super::layout::{GateState, GuardToken};
+use super::reentry::ReentryGuard;
 use super::streams;
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
 use crate::enabled::backend::BackendSet;
-use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Opens a guard's range.
 #[inline(always)]
@@ -21,6 +21,29 @@ pub(crate) fn enter(mut call: Call, keys: KeyFn<'_>) -> GuardToken {
     let ends_window = move_window_end_to_stack(&mut call);
     let state = GateState::settled(call.label.domain.id, heard_by);
     thread.stack.push_guard(state, ends_window)
+}
+
+/// For a site that is plainly unheard, when the stack must grow.
+#[inline(never)]
+pub(super) extern "C" fn enter_unheard(state: GateState) -> GuardToken {
+    let Some(_reentry) = ReentryGuard::from_outside() else {
+        return GuardToken::NOTHING;
+    };
+    let thread = thread::current();
+    thread.make_room();
+    thread.stack.push_guard(state, false)
+}
+
+/// Opens a *guest*: a range of another copy of the library, which `push` gives to `backends`. It is a
+/// guard's range, so that a `pop` too many in this copy cannot close it.
+pub(crate) fn enter_guest(
+    domain: DomainId,
+    backends: BackendSet,
+    push: impl FnOnce() -> bool,
+) -> Option<GuardToken> {
+    let thread = thread::current();
+    (thread.make_room() && push()).then_some(())?;
+    (thread.stack).push_guest(GateState::settled(domain, backends))
 }
 
 /// Opens the range of one poll, with the keys that its future was given. The future is its parent,

@@ -11,11 +11,11 @@ use super::control;
 use super::keys::Keys;
 use super::layout::{GuardToken, StackEntry};
 use super::lent_keys::with_keys;
+use super::reentry::ReentryGuard;
 use super::thread::{self, ThreadState};
-use crate::enabled::backend::copies::{self, forwarder};
+use crate::enabled::backend::copies;
 use crate::enabled::backend::pools::Pools;
-use crate::enabled::backend::{self, BackendId, BackendSet};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::backend::{BackendId, BackendSet};
 
 /// A thread takes this many ids at a time.
 const IDS_PER_BLOCK: u64 = 256;
@@ -44,7 +44,7 @@ pub(crate) extern "C" fn current() -> RangeId {
 /// The range of a guard on this thread, if it is heard and still open.
 #[cold]
 #[inline(never)]
-pub(super) extern "C" fn of_guard(token: GuardToken) -> RangeId {
+pub(crate) extern "C" fn of_guard(token: GuardToken) -> RangeId {
     for_program(|thread| of_token(thread, token))
 }
 
@@ -63,29 +63,21 @@ fn for_program(find: impl FnOnce(&ThreadState) -> RangeId) -> RangeId {
     id
 }
 
-/// This copy's newest heard range, or failing that a follower's.
+/// This copy's newest heard range, or failing that a guest.
 #[inline]
 pub(super) fn newest_heard(thread: &ThreadState) -> RangeId {
     if thread.stack.is_empty() {
         return RangeId::NONE;
     }
-    if !thread.forwarded.is_empty() {
-        return newest_among_forwarded(thread);
-    }
-    newest_of_any_copy(thread)
+    let own = of_newest(thread, &|entry| is_heard(entry) && !entry.is_guest());
+    own.get().unwrap_or_else(|| of_newest(thread, &is_heard))
 }
 
-#[cold]
-#[inline(never)]
-fn newest_among_forwarded(thread: &ThreadState) -> RangeId {
-    let is_own = |entry: StackEntry| !thread.forwarded.has(entry.token());
-    let own = of_newest(thread, |entry| is_heard(entry) && is_own(entry));
-    own.get().unwrap_or_else(|| newest_of_any_copy(thread))
-}
-
-#[inline]
-pub(super) fn newest_of_any_copy(thread: &ThreadState) -> RangeId {
-    of_newest(thread, is_heard)
+/// The range of `token`, or with none the newest of any copy. The caller is inside the library.
+pub(crate) fn id_for_guest(token: Option<GuardToken>) -> RangeId {
+    of_newest(&thread::current(), &|entry| {
+        token.map_or(is_heard(entry), |it| entry.token() == it)
+    })
 }
 
 #[inline]
@@ -94,12 +86,12 @@ fn is_heard(entry: StackEntry) -> bool {
 }
 
 pub(super) fn of_token(thread: &ThreadState, token: GuardToken) -> RangeId {
-    of_newest(thread, |entry| entry.token() == token)
+    of_newest(thread, &|entry| entry.token() == token)
 }
 
 /// The id of the newest range that `matches`. If it has none yet, it gets one now.
 #[inline(never)]
-fn of_newest(thread: &ThreadState, matches: impl Fn(StackEntry) -> bool) -> RangeId {
+fn of_newest(thread: &ThreadState, matches: &dyn Fn(StackEntry) -> bool) -> RangeId {
     let found = thread.stack.read(|all| {
         let at = all.iter().rposition(|&entry| matches(entry))?;
         Some((at, all[at]))
@@ -128,13 +120,9 @@ pub(super) fn identify(
     heard_by: BackendSet,
     newer: impl Fn(BackendId) -> usize,
 ) -> RangeId {
-    let mut forwarder = heard_by.intersection(forwarder::installed()).iter();
-    let given = forwarder.find_map(|(backend_id, backend)| backend.own_id(newer(backend_id)));
-    let id = given.unwrap_or_else(|| new_id(thread));
-    for (backend_id, backend) in heard_by.iter() {
-        backend.identify(newer(backend_id), id);
-    }
-    id
+    (heard_by.iter()).fold(new_id(thread), |id, (backend_id, backend)| {
+        backend.identify(newer(backend_id), id)
+    })
 }
 
 /// Gives an open range the fields that `keys` makes. Vendors take none after a range's beginning.
@@ -145,7 +133,7 @@ pub(crate) fn add_fields(range_id: RangeId, keys: &mut dyn FnMut(&mut Keys)) {
         return;
     };
     let thread = thread::current();
-    let ours = control::attached().intersection(backend::ours());
+    let ours = control::attached().ours();
     if !ours.is_empty() && thread.register_with(ours) {
         with_keys(&thread, keys, |keys| {
             keys.details.range_id = range_id;

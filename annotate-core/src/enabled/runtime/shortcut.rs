@@ -1,98 +1,103 @@
-//! Quicker ways to do what `enter`, `push` and `start` would, for the commonest states of a gate.
-//!
-//! A tool can attach to a program whose signal handlers have ranges. So while only the pools are
-//! attached, every short cut holds a [`ReentryGuard`], which keeps a handler off a stack that is half
-//! changed.
+//! Quicker ways to open and close a range, for the commonest states of a gate. Each gives up, with
+//! nothing done, where it would have to wait or to allocate. `docs/performance.md` says what each saves.
 
 use annotate_trace::model::Number;
+use annotate_trace::record::RecordKind;
 
 use super::call::Call;
-use super::control;
-use super::keys::{Keys, to_number};
+use super::keys::Keys;
 use super::layout::{GateState, GuardToken};
 use super::lent_keys::with_keys;
 use super::range_id;
+use super::reentry::ReentryGuard;
 use super::start_end::StartEndRange;
-use super::streams;
-use super::thread::{self, ThreadState};
-use crate::enabled::backend::BackendSet;
+use super::thread;
+use super::{open, streams};
 use crate::enabled::backend::pools::Pools;
-use crate::enabled::backend::recorder::Recorder;
+use crate::enabled::backend::records::{RecordBuffer, record_of};
+use crate::enabled::backend::{BackendId, BackendSet, Record};
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::reentry::ReentryGuard;
 
-/// For a site that is paused or filtered out.
+/// For a site that is paused or filtered out. No `ReentryGuard`: this calls nothing, and where a
+/// signal handler may have ranges the gate is wary.
 #[inline(always)]
 pub(crate) fn enter_unheard(state: GateState) -> GuardToken {
-    if control::attached().without(BackendSet::POOLS).is_empty() {
-        return enter_unheard_slowly(state);
-    }
-    let token = thread::current().stack.push_unheard_guard(state);
-    token.unwrap_or_else(|| enter_unheard_slowly(state))
+    let token = thread::current().stack.try_push_guard(state);
+    token.unwrap_or_else(|| open::enter_unheard(state))
 }
 
-#[inline(never)]
-extern "C" fn enter_unheard_slowly(state: GateState) -> GuardToken {
-    let Some(_reentry) = ReentryGuard::from_outside() else {
-        return GuardToken::NOTHING;
-    };
-    let thread = thread::current();
-    thread.make_room();
-    thread.stack.push_guard(state, false)
-}
-
-/// For a static name that only the recorder hears, while its buffer has room. It calls nothing, so
-/// nothing can re-enter.
 #[inline(always)]
-pub(crate) fn try_enter_recorded(label: &Label, state: GateState) -> Option<GuardToken> {
-    let thread = thread::current();
-    if ReentryGuard::is_entered() || !is_ready(&thread) || !Recorder::try_push(label) {
-        return None;
-    }
-    Some(thread.stack.push_guard(state, false))
+pub(crate) fn try_exit_unheard(token: GuardToken) -> bool {
+    thread::current().stack.pop_guard(token).is_some()
 }
 
-/// The same for the pools. A thread that has room in one is registered with them.
+/// For a static name that only `B` hears.
 #[inline(always)]
-pub(crate) fn try_enter_pooled(label: &'static Label, state: GateState) -> Option<GuardToken> {
-    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
-    if !is_ready(&thread) || !Pools::try_push(label) {
-        return None;
-    }
-    Some(thread.stack.push_guard(state, false))
-}
-
-/// For a range with keys that only the pools hear. The keys are evaluated unless it returns `None`.
-#[inline(always)]
-pub(crate) fn try_enter_pooled_with_keys(
+pub(crate) fn try_enter<B: RecordBuffer>(
     label: &'static Label,
+    state: GateState,
+) -> Option<GuardToken> {
+    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
+    let own = thread.buffer::<B>()?;
+    let token = thread.stack.try_push_guard(state)?;
+    if !B::try_push(own, label, Record::new(RecordKind::Push, 0)) {
+        thread.stack.pop();
+        return None;
+    }
+    Some(token)
+}
+
+/// For a range that only `B` has heard.
+#[inline(always)]
+pub(crate) fn try_exit<B: RecordBuffer>(token: GuardToken) -> bool {
+    let thread = thread::current();
+    let close = || thread.stack.pop_guard(token).is_some();
+    (thread.buffer::<B>()).is_some_and(|own| B::try_pop(own, token.domain(), close))
+}
+
+/// For a static name that one other backend hears.
+#[inline(always)]
+pub(crate) fn try_enter_one_backend(label: &'static Label, state: GateState) -> Option<GuardToken> {
+    let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
+    let backend = BackendSet::backend_with_bits(state.hearer_bits())?;
+    thread
+        .is_heard_by(BackendSet::from_bits(state.hearer_bits()))
+        .then_some(())?;
+    let token = thread.stack.try_push_guard(state)?;
+    if !backend.push_without_keys(label) {
+        thread.stack.make_last_unheard();
+    }
+    Some(token)
+}
+
+/// For a range with keys that only `B` hears. The keys are evaluated unless it returns `None`.
+#[inline(always)]
+pub(crate) fn try_enter_with_keys<B: RecordBuffer>(
+    label: &'static Label,
+    state: GateState,
     fill: &mut dyn FnMut(&mut Keys),
 ) -> Option<GuardToken> {
     #[inline(never)]
-    fn push_slowly(label: &'static Label, keys: &Keys) -> BackendSet {
-        let call = Call::to(BackendSet::POOLS, ReentryGuard::enter(), label);
-        let range = call.event(keys);
-        streams::with_timer(&range, call.backends.push(&range))
+    fn push_slowly(label: &'static Label, keys: &Keys, id: BackendId) -> GateState {
+        let range = keys.event(label);
+        let heard_by = streams::with_timer(&range, BackendSet::EMPTY.with(id).push(&range));
+        GateState::settled(label.domain.id, heard_by)
     }
 
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
-    if !is_ready(&thread) || !thread.is_registered_with(BackendSet::POOLS) {
-        return None;
-    }
-    let heard_by = with_keys(
+    let own = thread.buffer::<B>().filter(|_| thread.stack.has_room())?;
+    let state = with_keys(
         &thread,
         fill,
         #[inline(always)]
         |keys| {
-            let is_simple = keys.details.get().is_none() && keys.stream.is_none();
-            if is_simple && Pools::try_push_named(label, &keys.name, keys.payload.map(to_number)) {
-                BackendSet::POOLS
-            } else {
-                push_slowly(label, keys)
+            let record = record_of(RecordKind::Push, &keys.event(label));
+            match keys.stream.is_none() && B::try_push(own, label, record) {
+                true => state,
+                false => push_slowly(label, keys, B::ID),
             }
         },
     )?;
-    let state = GateState::settled(label.domain.id, heard_by);
     Some(thread.stack.push_guard(state, false))
 }
 
@@ -100,41 +105,21 @@ pub(crate) fn try_enter_pooled_with_keys(
 #[inline(always)]
 pub(crate) fn try_push_pooled(call: &Call, name: &str, payload: Option<Number>) -> Option<usize> {
     let (thread, label) = (thread::current(), call.label);
+    let own = thread
+        .buffer::<Pools>()
+        .filter(|_| thread.stack.has_room())?;
+    let mut record = Record::new(RecordKind::Push, 0);
+    (record.text, record.payload) = (name, payload);
     let is_plain = call.backends == BackendSet::POOLS && call.window_end.is_none();
-    if !is_plain || !is_ready(&thread) || !Pools::try_push_named(label, name, payload) {
-        return None;
-    }
-    let domain = label.domain.id;
-    thread.stack.push_by_hand(domain, BackendSet::POOLS, false)
+    (is_plain && Pools::try_push(own, label, record)).then_some(())?;
+    (thread.stack).push_by_hand(label.domain.id, BackendSet::POOLS, false)
 }
 
 /// For a start/end range with no keys that only the pools hear, as most `async fn`s are.
 #[inline(always)]
 pub(crate) fn try_start_pooled(label: &'static Label) -> Option<StartEndRange> {
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
-    if thread.is_paused() || !thread.is_registered_with(BackendSet::POOLS) {
-        return None;
-    }
+    let own = thread.buffer::<Pools>()?;
     let (id, parent) = (range_id::new_id(&thread), range_id::newest_heard(&thread));
-    Pools::try_start(label, id, parent).then(|| StartEndRange::pooled(label, id))
-}
-
-/// For a static name that any one backend hears.
-#[inline(always)]
-pub(crate) fn try_enter_one_backend(label: &'static Label, state: GateState) -> Option<GuardToken> {
-    let (thread, backends) = (thread::current(), state.backends()?);
-    let backend = backends.only_backend()?;
-    if !is_ready(&thread) || !thread.is_registered_with(backends) {
-        return None;
-    }
-    let _reentry = ReentryGuard::from_outside()?;
-    let is_accepted = backend.push_without_keys(label);
-    let state = if is_accepted { state } else { state.unheard() };
-    Some(thread.stack.push_guard(state, false))
-}
-
-/// Whether a range would be heard, and go on the stack as it is.
-#[inline(always)]
-fn is_ready(thread: &ThreadState) -> bool {
-    !thread.is_paused() && thread.stack.has_room()
+    Pools::try_start(own, label, id, parent).then(|| StartEndRange::pooled(label, id))
 }

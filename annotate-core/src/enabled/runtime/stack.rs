@@ -73,20 +73,23 @@ impl Stack {
     /// Adds the entry that `make` builds on a new serial number, if there is room.
     #[inline(always)]
     fn push(&self, make: impl FnOnce(Serial) -> StackEntry) -> Option<StackEntry> {
-        if !self.has_room() {
-            return None;
-        }
-        self.serial.set(self.serial.get().next());
         let entry = make(self.serial.get());
-        self.entries.push_if_room(entry);
-        Some(entry)
+        self.entries.push_if_room(entry).then(|| {
+            self.serial.set(self.serial.get().next());
+            entry
+        })
     }
 
-    /// Adds a guard's entry, for a state that is settled and unheard.
+    /// Adds a guard's entry, for a state that is settled and not wary.
     #[inline(always)]
-    pub(super) fn push_unheard_guard(&self, state: GateState) -> Option<GuardToken> {
+    pub(super) fn try_push_guard(&self, state: GateState) -> Option<GuardToken> {
         let entry = self.push(|serial| StackEntry::of_guard(state, serial, false));
-        entry.map(StackEntry::token_of_unheard)
+        entry.map(StackEntry::token)
+    }
+
+    pub(super) fn push_guest(&self, state: GateState) -> Option<GuardToken> {
+        let entry = self.push(|serial| StackEntry::of_guard(state, serial, false).as_guest());
+        entry.map(StackEntry::token)
     }
 
     #[inline(always)]
@@ -183,6 +186,13 @@ impl Stack {
         self.entries.pop()
     }
 
+    /// Removes the guard's entry if that is the last, and is as it was made.
+    #[inline(always)]
+    pub(super) fn pop_guard(&self, token: GuardToken) -> Option<StackEntry> {
+        let last = self.last().filter(|last| last.is_exactly(token))?;
+        self.pop().and(Some(last))
+    }
+
     /// Lends the entries, oldest first.
     pub(super) fn read<R>(&self, look: impl FnOnce(&[StackEntry]) -> R) -> R {
         self.entries.with(|all| look(all))
@@ -220,6 +230,13 @@ impl Stack {
         })
     }
 
+    #[cold]
+    pub(super) fn make_last_unheard(&self) {
+        if let Some(last) = self.entries.pop() {
+            self.entries.push_if_room(last.unheard());
+        }
+    }
+
     /// Makes every open range an unheard one.
     pub(super) fn forget_backends(&self) {
         let forget = |entry: &mut StackEntry| *entry = entry.unheard();
@@ -239,13 +256,13 @@ impl Stack {
 mod tests {
     use super::{BackendSet, DomainId, GuardToken, Serial, Stack};
 
-    /// A push's serial number is zero after 2^28 ranges.
+    /// A push's serial number is zero after 2^27 ranges.
     #[test]
     fn a_guard_on_no_stack_closes_no_push() {
         for backends in [BackendSet::EMPTY, BackendSet::RECORDER] {
             let stack = Stack::new();
             stack.grow();
-            stack.serial.set(Serial::new((1 << 28) - 1));
+            stack.serial.set(Serial::new(1 << 27));
             stack.push_by_hand(DomainId(0), backends, false);
             assert_ne!(stack.last().unwrap().token(), GuardToken::NOTHING);
             assert!(stack.pop_by_hand(DomainId(0)).is_some());

@@ -9,6 +9,7 @@ use super::call::Call;
 use super::keys::KeyFn;
 use super::lent_keys::with_keys;
 use super::range_id;
+use super::reentry::ReentryGuard;
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
 use crate::enabled::backend::pools::Pools;
@@ -16,7 +17,6 @@ use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork;
 use crate::enabled::sys::own_memory::{OwnBox, try_box};
-use crate::enabled::sys::reentry::ReentryGuard;
 
 /// Ends a start/end range when it is dropped. It sits in every annotated future, so it is small.
 ///
@@ -50,7 +50,7 @@ pub(crate) fn start(mut call: Call, keys: KeyFn<'_>) -> StartEndRange {
         }
         Some(fill) => with_keys(&thread, fill, |keys| {
             add_ties(&thread, &mut keys.details);
-            Heard::tell(call.backends, &call.event(keys))
+            Heard::tell(call.backends, &keys.event(call.label))
         }),
     };
     let Heard {

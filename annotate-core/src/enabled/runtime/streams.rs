@@ -11,15 +11,15 @@ use annotate_trace::device::SpanReport;
 use annotate_trace::list::remove_newest;
 use annotate_trace::model::{Fields, RangeId};
 
+use super::reentry::ReentryGuard;
 use super::thread::{self, ThreadState};
 use super::{control, range_id};
 use crate::enabled::backend::cuda::{self, Launch, OpenPair, Span};
-use crate::enabled::backend::{self, Backend, BackendEvent, BackendId, BackendSet, Details};
+use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::config;
 use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::os;
-use crate::enabled::sys::reentry::ReentryGuard;
 use crate::types::event::{RawStream, Stream};
 
 thread_local! {
@@ -43,12 +43,12 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 #[cold]
 #[inline(never)]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
-    let heard_by = heard_by.intersection(backend::ours());
+    let heard_by = heard_by.ours();
     let has_vendor_taken_id = control::attached().contains(BackendId::STREAM_TIMER);
     if heard_by.is_empty() || has_vendor_taken_id {
         return false;
     }
-    // Holding a context keeps a program from freeing it, which is too much to ask in production.
+    // The CUDA context is retained only for a trace, a summary or `run`, since that delays freeing device memory.
     let is_profiling = heard_by != BackendSet::POOLS || config::get().launcher.is_some();
     let Some(pair) = cuda::begin(stream, is_profiling) else {
         return false;
@@ -148,12 +148,13 @@ impl Backend for StreamTimer {
     }
 
     /// The program has asked for the range's id, and the runtime's takes the place of ours.
-    fn identify(&self, newer: usize, range_id: RangeId) {
+    fn identify(&self, newer: usize, range_id: RangeId) -> RangeId {
         here(&OPEN).with(|open| {
             if let Some((_, launch)) = open.iter_mut().nth_back(newer) {
                 launch.range_id = range_id;
             }
         });
+        range_id
     }
 
     fn start(&self, _: &BackendEvent<'_>) -> Option<u64> {

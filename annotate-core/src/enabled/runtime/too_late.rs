@@ -7,7 +7,7 @@ use crate::enabled::sys::{os, report};
 /// The id of the thread that completed the recorder's outputs at exit, or 0.
 static FINISHED_ON: AtomicU64 = AtomicU64::new(0);
 
-pub(crate) fn note_recorder_finished() {
+pub(crate) fn note_outputs_completed() {
     FINISHED_ON.store(os::thread_id(), Ordering::Relaxed);
 }
 

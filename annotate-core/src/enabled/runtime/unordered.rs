@@ -10,20 +10,20 @@
 
 use std::collections::BTreeMap;
 
-use annotate_trace::model::{DomainId, Fields, RangeId};
+use annotate_trace::model::{DomainId, Fields, Number, RangeId};
 
 use super::call::Call;
 use super::keys::Keys;
 use super::layout::{GateState, GuardToken, StackEntry};
+use super::reentry::ReentryGuard;
 use super::start_end::{self, StartEndRange};
-use super::thread::{self, StackObserver, ThreadState, end_range};
+use super::thread::{self, ThreadState, end_range};
+use super::thread_state::StackObserver;
 use super::window::WindowEnd;
 use super::{open, range_id};
 use crate::enabled::backend::BackendSet;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::local::{Local, here};
-use crate::enabled::sys::reentry::ReentryGuard;
-use crate::types::event::PayloadValue;
 use crate::types::name::MAX_DOMAINS;
 
 /// When more ranges than this are split at once, they go on as start/end ranges, which nothing
@@ -61,7 +61,7 @@ struct Entered {
     /// The id with which its latest heard part was split.
     split_id: Option<u64>,
     label: &'static Label,
-    payload: Option<PayloadValue>,
+    payload: Option<Number>,
     parent: Option<RangeId>,
     fields: Fields,
     /// Here rather than on the stack, so that the window outlasts a range that is split.
@@ -210,8 +210,9 @@ impl Ranges {
 
     fn position(&self, token: GuardToken) -> Option<usize> {
         self.on_stack
-            .binary_search_by_key(&token, |range| range.token)
+            .binary_search_by_key(&token.serial(), |range| range.token.serial())
             .ok()
+            .filter(|&at| self.on_stack[at].token == token)
     }
 
     /// Closes the range of `token` and those above it, and notes which of ours that took along.
@@ -259,7 +260,9 @@ impl Ranges {
     #[cold]
     fn close_waiting_and_reopen(&mut self, thread: &ThreadState, token: GuardToken) {
         if self.waiting == 0 {
-            let newer = self.on_stack.partition_point(|range| range.token < token);
+            let newer = self
+                .on_stack
+                .partition_point(|range| range.token.serial() < token.serial());
             return self.reopen_split(thread, newer);
         }
         for at in (0..self.on_stack.len()).rev() {
@@ -279,7 +282,7 @@ impl Ranges {
         }
         if self.waiting > 0 && thread.make_room() {
             let unheard = GateState::settled(NO_DOMAIN, BackendSet::EMPTY);
-            self.placeholder = thread.stack.push_unheard_guard(unheard);
+            self.placeholder = thread.stack.try_push_guard(unheard);
         }
     }
 

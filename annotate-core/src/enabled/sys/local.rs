@@ -56,12 +56,6 @@ impl<T: Default> Local<T> {
     pub(crate) fn take(&self) -> T {
         ManuallyDrop::into_inner(self.0.take())
     }
-
-    /// Undoes [`take`](Self::take). Whatever was put there meanwhile is leaked.
-    #[inline]
-    pub(crate) fn put_back(&self, value: T) {
-        self.0.set(ManuallyDrop::new(value));
-    }
 }
 
 /// A [`Local`] list whose last item is reached in place, without the cost of lending the list.
@@ -91,9 +85,9 @@ impl<T: Copy> LocalVec<T> {
 
     /// Adds `item`, unless that would need an allocation.
     #[inline(always)]
-    pub(crate) fn push_if_room(&self, item: T) {
+    pub(crate) fn push_if_room(&self, item: T) -> bool {
         // SAFETY: the closure only writes an item.
-        unsafe { self.in_place(|all| all.push_if_room(item)) };
+        unsafe { self.in_place(|all| all.push_if_room(item)) }
     }
 
     #[inline(always)]

@@ -7,7 +7,6 @@ pub(super) mod local;
 pub(super) mod os;
 pub(super) mod own_memory;
 pub(super) mod own_vec;
-pub(super) mod reentry;
 pub(super) mod report;
 
 // `free_list` takes it from here, so that the model checker can put its own in its place.

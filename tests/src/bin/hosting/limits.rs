@@ -47,7 +47,9 @@ fn too_many() {
     (0..count / 2).for_each(call);
     let halfway = peak_memory();
     (count / 2..count).for_each(call);
-    println!("{} {}", peak_memory() - before, peak_memory() - halfway);
+    // The kernel adds its count up lazily, so even a peak can seem to fall.
+    let growth = |since| peak_memory().saturating_sub(since);
+    println!("{} {}", growth(before), growth(halfway));
     registered("before");
     range(c"after");
 }

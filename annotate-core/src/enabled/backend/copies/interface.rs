@@ -53,7 +53,7 @@ pub(crate) struct Follower {
     pub(crate) switch_ranges: extern "C" fn(paused: bool),
     pub(crate) switch_domain: extern "C" fn(Text<'_>, enabled: bool),
     pub(crate) name_thread: extern "C" fn(Text<'_>),
-    pub(crate) save_summary: extern "C" fn(),
+    pub(crate) window_closed: extern "C" fn(),
     /// The name of each domain that it has used, by number from 0, and then [`Text::NONE`].
     pub(crate) domain_name: extern "C" fn(usize) -> Text<'static>,
     /// The same as the leader's, for this copy alone.

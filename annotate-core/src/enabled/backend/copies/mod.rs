@@ -5,7 +5,6 @@
 //! state of pause, captures and domain switches, and the one recorder that the environment asks
 //! for. Each copy keeps its own pools, and calls the vendors itself.
 
-pub(crate) mod forwarder;
 pub(crate) mod interface;
 
 use std::iter;

@@ -238,9 +238,15 @@ impl Backend for Nvtx {
     }
 
     fn push_without_keys(&self, label: &'static Label) -> bool {
+        #[cold]
+        #[inline(never)]
+        fn push_first(nvtx: &Nvtx, label: &'static Label) -> bool {
+            nvtx.push(&BackendEvent::without_keys(label))
+        }
+
         match label.cache.at(self.labels).get() {
             Some(prepared) => tool::push(prepared.domain, &prepared.attributes).is_some(),
-            None => self.push(&BackendEvent::without_keys(label)),
+            None => push_first(self, label),
         }
     }
 

@@ -5,14 +5,12 @@
 //! `docs/flight-format.md` describes the format and the protocols.
 
 mod blocks;
-mod clock;
 mod cursor;
 #[cfg(target_os = "linux")]
 mod dead_files;
 mod descriptor;
 #[cfg(target_os = "linux")]
 mod door;
-mod dump;
 mod flight;
 #[cfg(target_os = "linux")]
 mod flight_file;
@@ -39,7 +37,6 @@ use std::sync::atomic::{AtomicU64, fence};
 pub(crate) use descriptor::publish_descriptor;
 #[cfg(target_os = "linux")]
 pub(crate) use door::{open_door, renew_door};
-pub(crate) use dump::dump;
 pub(crate) use flight::flight_path;
 #[cfg(target_os = "linux")]
 pub(crate) use flight_file::note_last_destructor;
@@ -48,7 +45,7 @@ pub(crate) use launcher::leave_if_launcher_is_gone;
 pub(crate) use registry::{is_any_wanted, on_close};
 #[cfg(target_os = "linux")]
 pub(crate) use startup::open_due_launcher_pool;
-pub(crate) use startup::{after_fork_in_child, start_flight, start_from_environment};
+pub(crate) use startup::{after_fork_in_child, flight_pool, start_flight, start_from_environment};
 #[cfg(target_os = "linux")]
 pub(crate) use tool::{answer_tool, end_attachment, refuse_further_tools};
 pub(crate) use writer::Pools;

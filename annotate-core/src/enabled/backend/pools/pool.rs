@@ -10,10 +10,9 @@ use annotate_trace::pool::header::Header;
 use annotate_trace::pool::label::{LabelEntry, UNLISTED};
 
 use super::blocks::{Blocks, Claim};
-use super::clock;
 use super::memory::Memory;
 use super::slots::Slots;
-use crate::enabled::backend::recorder::process_info;
+use crate::enabled::backend::records::{clock, process_info};
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::{os, report};
 
@@ -104,9 +103,7 @@ impl Pool {
 
     /// A pool that the program, or whoever started it, has asked for. It allocates, and reads files.
     pub(super) fn for_this_process(role: Role, memory: Memory) -> Self {
-        if !clock::is_chosen() {
-            clock::choose(clock::is_counter_trusted());
-        }
+        clock::choose();
         let process = process_info::now(&process_info::title());
         Self::new(role, memory, process.began_wall, process)
     }

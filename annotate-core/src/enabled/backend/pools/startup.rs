@@ -1,8 +1,10 @@
 //! Opening the pools that are asked for: at load, from code, and in a forked child.
 
 use std::io;
+use std::ops::Deref;
 use std::sync::{Mutex, MutexGuard};
 
+use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::attach::Word;
 
 use super::pool::Role;
@@ -45,6 +47,12 @@ pub(crate) fn start_flight(settings: FlightSettings) -> io::Result<()> {
         flight::open(settings)?;
     }
     Ok(())
+}
+
+/// The flight recorder's pool, if it is running.
+pub(crate) fn flight_pool() -> Option<impl Deref<Target: PoolBytes + Sized>> {
+    open_due_pools();
+    registry::hold(Role::Flight)
 }
 
 /// A child makes its pools only at its first event, since most call `exec` before any.

@@ -11,14 +11,14 @@ use annotate_trace::pool::layout::Layout;
 use super::descriptor::{get, set};
 use super::memory::Memory;
 use super::pool::{Pool, Role};
-use super::{clock, door, registry};
-use crate::enabled::backend::recorder::process_info;
+use super::{door, registry};
+use crate::enabled::backend::records::{clock, process_info};
 use crate::enabled::sys::os;
 
 /// Pages that are never written cost nothing, so a tool's pool has room for 80,000 labels or so.
 const LABEL_WORDS: usize = 1 << 20;
 
-/// Whether a thread is in [`with_turn`], in which alone the others here change.
+/// Whether a thread is in [`try_exclusively`], in which alone the others here change.
 static IS_TURN_TAKEN: AtomicBool = AtomicBool::new(false);
 static LAST_ANSWERED: AtomicU64 = AtomicU64::new(0);
 /// The owner's latest heartbeat, and when it was first seen.
@@ -26,7 +26,7 @@ static HEARTBEAT: AtomicU64 = AtomicU64::new(0);
 static HEARTBEAT_SEEN_AT: AtomicU64 = AtomicU64::new(0);
 
 /// Does nothing if another thread has the turn: a tool rings again, and a lease is checked again.
-fn with_turn(work: impl FnOnce()) {
+fn try_exclusively(work: impl FnOnce()) {
     if !IS_TURN_TAKEN.swap(true, Ordering::Acquire) {
         work();
         IS_TURN_TAKEN.store(false, Ordering::Release);
@@ -36,7 +36,7 @@ fn with_turn(work: impl FnOnce()) {
 /// To be called when the doorbell has rung.
 pub(crate) fn answer_tool() {
     let _errno = os::KeptErrno::new();
-    with_turn(|| {
+    try_exclusively(|| {
         let now = os::monotonic_nanos();
         end_if_over(now);
         let request = get(Word::Request);
@@ -63,7 +63,7 @@ fn serve(request: Request, now: u64) -> Result<(), Refusal> {
         ..Layout::for_size(request.size())
     };
     let memory = Memory::private(layout).ok_or(Refusal::NoMemory)?;
-    clock::choose(request.trusts_counter());
+    clock::choose_as_told(request.trusts_counter());
     let pool = Pool::new(Role::Tool, memory, request.0, process_info::without_texts());
     let address = pool.address();
     registry::open(pool).ok_or(Refusal::NoMemory)?;
@@ -74,7 +74,7 @@ fn serve(request: Request, now: u64) -> Result<(), Refusal> {
 }
 
 pub(super) fn check_lease(now: u64) {
-    with_turn(|| end_if_over(now));
+    try_exclusively(|| end_if_over(now));
 }
 
 /// It judges whoever is the owner now, so a thread that is late cannot end the next attachment.

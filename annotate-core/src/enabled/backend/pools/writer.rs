@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 
-use annotate_trace::model::{DomainId, Number, RangeId};
+use annotate_trace::model::{DomainId, RangeId};
 use annotate_trace::pool::layout::SLOT_WORDS;
 use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
 use annotate_trace::record::RecordKind;
@@ -12,11 +12,12 @@ use annotate_trace::record::RecordKind;
 use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadNotes};
 use super::open_ranges::{BARE_WORDS, MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
-use super::{clock, registry, startup};
-use crate::enabled::backend::recorder::clock::counter;
-use crate::enabled::backend::{Backend, BackendEvent, Details, Record};
-use crate::enabled::catalog::{DomainInfo, Label};
-use crate::enabled::sys::local::here;
+use super::{registry, startup};
+use crate::enabled::backend::records::clock::{self, counter};
+use crate::enabled::backend::records::{RecordBuffer, end_record, pop_record};
+use crate::enabled::backend::{BackendId, Details, Record};
+use crate::enabled::catalog::Label;
+use crate::enabled::sys::local::{Here, here};
 use crate::enabled::sys::os;
 use crate::enabled::sys::own_vec::{OwnText, OwnVec};
 
@@ -26,7 +27,7 @@ const NO_VERSION: u64 = u64::MAX;
 static UNSEEN_VERSION: AtomicU64 = AtomicU64::new(0);
 
 /// One thread's part in every pool.
-struct Writer {
+pub(crate) struct Writer {
     /// Those that there are come first.
     cursors: [Option<Cursor>; Role::ALL.len()],
     /// The registry's, once the thread has looked at that. Rust 1.88 allows no such reference in a constant.
@@ -39,22 +40,27 @@ struct Writer {
 }
 
 /// A record's place and time in the only pool.
-struct Quick<'a> {
+struct Reservation<'a> {
     cursor: &'a Cursor,
     thread: &'a mut ThreadNotes,
     room: Room<'a>,
     ticks: u64,
 }
 
+type WriterCell = RefCell<ManuallyDrop<Writer>>;
+
 thread_local! {
-    static WRITER: RefCell<ManuallyDrop<Writer>> =
+    static WRITER: WriterCell =
         const { RefCell::new(ManuallyDrop::new(Writer::new())) };
 }
 
 /// `None` in a signal handler that has interrupted the writer.
-#[inline(always)]
 fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
-    let cell = here(&WRITER);
+    lend(&here(&WRITER), work)
+}
+
+#[inline(always)]
+fn lend<R>(cell: &WriterCell, work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
     let mut writer = cell.try_borrow_mut().ok()?;
     // These keep the work between the two changes of the cell's flag.
     compiler_fence(Ordering::SeqCst);
@@ -64,8 +70,8 @@ fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
 }
 
 #[inline(always)]
-fn try_with_writer(work: impl FnOnce(&mut Writer) -> Option<()>) -> bool {
-    with_writer(work).flatten().is_some()
+fn try_with(cell: &WriterCell, work: impl FnOnce(&mut Writer) -> Option<()>) -> bool {
+    lend(cell, work).flatten().is_some()
 }
 
 impl Writer {
@@ -92,14 +98,14 @@ impl Writer {
 
     /// What it takes to append so many words, if there is one pool and that needs no call at all.
     #[inline(always)]
-    fn quickly(&mut self, words: usize) -> Option<Quick<'_>> {
+    fn try_reserve(&mut self, words: usize) -> Option<Reservation<'_>> {
         if self.version() != self.quick_version {
             return None;
         }
         // SAFETY: `quick_version` is a version only while there is a cursor.
         let cursor = unsafe { self.cursors[0].as_ref().unwrap_unchecked() };
         let ticks = counter::read();
-        Some(Quick {
+        Some(Reservation {
             room: cursor.room(words, ticks)?,
             cursor,
             thread: &mut self.thread,
@@ -107,7 +113,7 @@ impl Writer {
         })
     }
 
-    /// Whatever does not go [`quickly`](Self::quickly) begins with this.
+    /// Whatever gets no [`Reservation`] begins with this.
     fn catch_up(&mut self) {
         let version = self.version();
         match &self.cursors[0] {
@@ -238,7 +244,7 @@ impl Writer {
     #[inline(always)]
     fn try_push(&mut self, label: &'static Label, mut record: Record<'_>) -> Option<()> {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
-        let quick = self.quickly(words)?;
+        let quick = self.try_reserve(words)?;
         record.subject = quick.cursor.key.offset_of(label)?;
         let is_kept = quick.thread.open.try_push(label, quick.room.end, words);
         is_kept.then_some(())?;
@@ -248,8 +254,7 @@ impl Writer {
 
     /// Returns whether there was memory for it.
     #[inline(never)]
-    fn push(&mut self, range: &BackendEvent<'_>) -> bool {
-        let (label, record) = (range.label, record_of(RecordKind::Push, range));
+    fn push(&mut self, label: &'static Label, record: Record<'_>) -> bool {
         self.catch_up();
         let has_memory = self.thread.open.reserve();
         if has_memory {
@@ -261,33 +266,24 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn try_pop_newest(&mut self, domain: DomainId) -> Option<()> {
-        let quick = self.quickly(BARE_WORDS)?;
-        let record = Record::new(RecordKind::Pop, domain.0.into());
-        quick.cursor.fill(quick.room, record, quick.ticks);
+    fn try_pop_newest(&mut self, domain: DomainId, close: impl FnOnce() -> bool) -> Option<()> {
+        let quick = self.try_reserve(BARE_WORDS).filter(|_| close())?;
+        quick
+            .cursor
+            .fill(quick.room, pop_record(domain), quick.ticks);
         quick.thread.open.pop_newest();
         Some(())
-    }
-
-    fn pop(&mut self, domain: DomainId, details: Option<&Details>) {
-        let record = Record {
-            details,
-            ..Record::new(RecordKind::Pop, domain.0.into())
-        };
-        self.write(None, record, &mut |writer, _| {
-            writer.thread.open.pop(domain)
-        });
     }
 
     #[inline(always)]
     fn try_start(&mut self, label: &Label, id: RangeId, mut record: Record<'_>) -> Option<()> {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_SLOT_RECORD)?;
-        let Quick {
+        let Reservation {
             cursor,
             thread,
             room,
             ticks,
-        } = self.quickly(words)?;
+        } = self.try_reserve(words)?;
         record.subject = cursor.key.offset_of(label)?;
         room.write(record, ticks);
         let slot = cursor.pool.slots().claim_near(id.0)?;
@@ -298,16 +294,17 @@ impl Writer {
 
     /// Returns the range's id, with the bit [`no_slot_in`] of each pool that had no slot for it.
     #[inline(never)]
-    fn start(&mut self, range: &BackendEvent<'_>) -> u64 {
-        let (id, mut record) = (
-            range.details.range_id.0,
-            record_of(RecordKind::Start, range),
-        );
+    fn start(
+        &mut self,
+        label: &'static Label,
+        RangeId(id): RangeId,
+        mut record: Record<'_>,
+    ) -> u64 {
         let mut without_slot = 0;
         let words = record.word_count() as usize;
         let ticks = self.make_room(RecordKind::Start, words.min(MAX_ROOM));
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
-            record.subject = cursor.pool.offset_of(range.label);
+            record.subject = cursor.pool.offset_of(label);
             match cursor.pool.slots().claim(id) {
                 Some(slot) => Cursor::fill_slot_shortened(slot, &self.thread, id, record, ticks),
                 None => without_slot |= no_slot_in(cursor.pool.role),
@@ -317,7 +314,7 @@ impl Writer {
             }
         }
         if words > MAX_ROOM {
-            self.write_in_parts(Some(range.label), record, ticks, &mut |_, _| {});
+            self.write_in_parts(Some(label), record, ticks, &mut |_, _| {});
         }
         id | without_slot
     }
@@ -325,7 +322,7 @@ impl Writer {
     #[inline(always)]
     fn try_end(&mut self, id: u64) -> Option<()> {
         let record = end_record(id);
-        let quick = self.quickly(record.word_count() as usize)?;
+        let quick = self.try_reserve(record.word_count() as usize)?;
         let slot = quick.cursor.pool.slots().find_near(id)?;
         quick.cursor.has_start(quick.thread, slot).then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
@@ -355,63 +352,10 @@ fn no_slot_in(role: Role) -> u64 {
     1 << (60 + role as u32)
 }
 
-#[inline(always)]
-fn end_record(id: u64) -> Record<'static> {
-    Record {
-        id: Some(id),
-        ..Record::new(RecordKind::End, 0)
-    }
-}
-
-#[inline(always)]
-fn record_of<'a>(kind: RecordKind, event: &BackendEvent<'a>) -> Record<'a> {
-    Record {
-        payload: event.payload,
-        details: event.details.get(),
-        text: event.label.name.map_or(event.name, |_| ""),
-        ..Record::new(kind, 0)
-    }
-}
-
 pub(crate) struct Pools;
 
-/// The commonest events, when they need no call at all. Each returns whether it could.
-///
-/// The runtime calls these directly, as it does the recorder's.
+/// For the runtime's short cuts. Each `try` returns whether it could do without any call.
 impl Pools {
-    #[inline(always)]
-    pub(crate) fn try_push(label: &'static Label) -> bool {
-        Self::try_push_named(label, "", None)
-    }
-
-    /// `name` is empty unless the label has none.
-    #[inline(always)]
-    pub(crate) fn try_push_named(
-        label: &'static Label,
-        name: &str,
-        payload: Option<Number>,
-    ) -> bool {
-        let record = Record {
-            payload,
-            text: name,
-            ..Record::new(RecordKind::Push, 0)
-        };
-        try_with_writer(
-            #[inline(always)]
-            |writer| writer.try_push(label, record),
-        )
-    }
-
-    /// The range must be the newest that the pools have heard on this thread. `popped` runs while
-    /// the thread [is writing](Self::is_writing), so that no signal handler comes between the two.
-    #[inline(always)]
-    pub(crate) fn try_pop_newest(domain: DomainId, popped: impl FnOnce()) -> bool {
-        try_with_writer(
-            #[inline(always)]
-            |writer| writer.try_pop_newest(domain).map(|()| popped()),
-        )
-    }
-
     /// Whether the caller is a signal handler that has interrupted a record, and so goes unheard.
     pub(crate) fn is_writing() -> bool {
         with_writer(|_| ()).is_none()
@@ -419,7 +363,12 @@ impl Pools {
 
     /// For a static name.
     #[inline(always)]
-    pub(crate) fn try_start(label: &Label, range_id: RangeId, parent: RangeId) -> bool {
+    pub(crate) fn try_start(
+        own: &WriterCell,
+        label: &Label,
+        range_id: RangeId,
+        parent: RangeId,
+    ) -> bool {
         // It owns no memory, and a drop would keep it out of registers.
         let ties = ManuallyDrop::new(Details {
             range_id,
@@ -430,7 +379,8 @@ impl Pools {
             details: Some(&ties),
             ..Record::new(RecordKind::Start, 0)
         };
-        try_with_writer(
+        try_with(
+            own,
             #[inline(always)]
             |writer| writer.try_start(label, range_id, record),
         )
@@ -438,15 +388,24 @@ impl Pools {
 
     #[inline(always)]
     pub(crate) fn try_end(range_id: RangeId) -> bool {
-        try_with_writer(
+        try_with(
+            &here(&WRITER),
             #[inline(always)]
             |writer| writer.try_end(range_id.0),
         )
     }
 }
 
-impl Backend for Pools {
-    fn name_thread(&self, name: &str) {
+impl RecordBuffer for Pools {
+    const ID: BackendId = BackendId::POOLS;
+    type OfThread = WriterCell;
+
+    #[inline(always)]
+    fn of_thread() -> Here<WriterCell> {
+        here(&WRITER)
+    }
+
+    fn set_thread_name(name: &str) {
         static LAST_SERIAL: AtomicU64 = AtomicU64::new(0);
 
         with_writer(|writer| {
@@ -465,7 +424,7 @@ impl Backend for Pools {
         });
     }
 
-    fn thread_ended(&self) {
+    fn free_thread() {
         with_writer(|writer| {
             if writer.cursors[0].is_some() {
                 writer.catch_up();
@@ -479,81 +438,63 @@ impl Backend for Pools {
         });
     }
 
-    fn forked(&self) {
+    fn forget_thread_in_child() {
         with_writer(|writer| mem::forget(mem::replace(writer, Writer::new())));
     }
 
-    fn push(&self, range: &BackendEvent<'_>) -> bool {
-        let record = record_of(RecordKind::Push, range);
-        with_writer(|writer| writer.try_push(range.label, record).is_some() || writer.push(range))
-            == Some(true)
+    fn write_push(label: &'static Label, record: Record<'_>) -> bool {
+        with_writer(|writer| writer.push(label, record)) == Some(true)
     }
 
-    fn pop(&self, domain: &'static DomainInfo) {
+    fn write_pop(domain: DomainId, record: Record<'_>) {
         with_writer(|writer| {
-            let is_newest = writer.thread.open.is_newest_in(domain.id);
-            if !is_newest || writer.try_pop_newest(domain.id).is_none() {
-                writer.pop(domain.id, None);
+            let is_bare = record.details.is_none() && writer.thread.open.is_newest_in(domain);
+            if !is_bare || writer.try_pop_newest(domain, || true).is_none() {
+                writer.write(None, record, &mut |it, _| it.thread.open.pop(domain));
             }
         });
     }
 
-    #[cfg(feature = "tracing")]
-    fn split(&self, domain: &'static DomainInfo, split_id: u64) {
-        let details = Details {
-            split_id: Some(split_id),
-            ..Details::new()
-        };
-        with_writer(|writer| writer.pop(domain.id, Some(&details)));
-    }
-
-    fn identify(&self, newer: usize, range_id: RangeId) {
-        let record = Record {
-            id: Some(range_id.0),
-            ..Record::new(RecordKind::Identify, newer as u32)
-        };
-        with_writer(|writer| {
-            writer.write_alone(None, record);
-            writer.thread.open.identify(newer, range_id);
-        });
-    }
-
-    fn add_fields(&self, details: &Details) {
-        let record = Record {
-            details: Some(details),
-            ..Record::new(RecordKind::LateFields, 0)
-        };
-        with_writer(|writer| writer.write_alone(None, record));
-    }
-
-    fn start(&self, range: &BackendEvent<'_>) -> Option<u64> {
-        with_writer(|writer| {
-            let (id, record) = (range.details.range_id, record_of(RecordKind::Start, range));
-            match writer.try_start(range.label, id, record) {
-                Some(()) => id.0,
-                None => writer.start(range),
-            }
+    fn write_start(label: &'static Label, id: RangeId, record: Record<'_>) -> Option<u64> {
+        with_writer(|writer| match writer.try_start(label, id, record) {
+            Some(()) => id.0,
+            None => writer.start(label, id, record),
         })
     }
 
-    fn end(&self, _: &'static Label, id: u64) {
+    fn write_end(started: u64) {
         with_writer(|writer| {
-            if writer.try_end(id).is_none() {
-                writer.end(id);
+            writer
+                .try_end(started)
+                .unwrap_or_else(|| writer.end(started))
+        });
+    }
+
+    fn write_alone(label: Option<&'static Label>, record: Record<'_>) {
+        with_writer(|writer| {
+            writer.write_alone(label, record);
+            if let (RecordKind::Identify, Some(id)) = (record.kind, record.id) {
+                (writer.thread.open).identify(record.subject as usize, RangeId(id));
             }
         });
     }
 
-    fn mark(&self, mark: &BackendEvent<'_>) {
-        let record = record_of(RecordKind::Mark, mark);
-        with_writer(|writer| writer.write_alone(Some(mark.label), record));
+    #[inline(always)]
+    fn try_push(own: &WriterCell, label: &'static Label, record: Record<'_>) -> bool {
+        try_with(
+            own,
+            #[inline(always)]
+            |writer| writer.try_push(label, record),
+        )
     }
 
-    fn counter(&self, label: &'static Label, value: Number) {
-        let record = Record {
-            payload: Some(value),
-            ..Record::new(RecordKind::Counter, 0)
-        };
-        with_writer(|writer| writer.write_alone(Some(label), record));
+    /// `close` runs while the thread [is writing](Self::is_writing), so that no signal handler comes between.
+    #[inline(always)]
+    fn try_pop(own: &WriterCell, domain: DomainId, close: impl FnOnce() -> bool) -> bool {
+        try_with(
+            own,
+            #[inline(always)]
+            |writer| writer.try_pop_newest(domain, close),
+        )
     }
 }

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 use super::Roctx;
 use crate::enabled::backend::{Backend, BackendEvent};
 use crate::enabled::catalog::{DomainInfo, Label};
-use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
 use crate::types::intern::leak;
 use annotate_trace::model::Number;
@@ -35,7 +34,6 @@ struct CloseAtThreadExit(Cell<Option<&'static Roctx>>);
 
 impl Drop for CloseAtThreadExit {
     fn drop(&mut self) {
-        let _reentry = ReentryGuard::enter();
         TOOL_STACK_IS_GONE.set(true);
         if let Some(roctx) = self.0.get() {
             roctx.with_stack(|stack| stack.close_all(&roctx.api));

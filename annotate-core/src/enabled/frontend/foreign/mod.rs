@@ -146,12 +146,7 @@ impl Annotation<'_> {
                 color: self.color,
                 ..Event::new(self.name)
             });
-            match self.payload {
-                Some(Number::Unsigned(value)) => keys.payload(value),
-                Some(Number::Signed(value)) => keys.payload(value),
-                Some(Number::Float(value)) => keys.payload(value),
-                None => {}
-            }
+            keys.payload = self.payload;
             if let Some((name, text)) = self.field {
                 keys.field(name, text);
             }

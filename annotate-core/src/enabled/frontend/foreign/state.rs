@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use crate::enabled::runtime::ReentryGuard;
 use crate::enabled::sys::fork::{self, PerProcess};
-use crate::enabled::sys::reentry::ReentryGuard;
 use crate::enabled::sys::report;
 
 /// A value under a lock. A forked child begins with a new one.

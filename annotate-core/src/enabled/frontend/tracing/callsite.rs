@@ -10,8 +10,7 @@ use super::fields::{self, Copier, Text};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::frontend::domain::guard_if_attached;
 use crate::enabled::frontend::site::Site;
-use crate::enabled::runtime::{self, Call};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{self, Call, ReentryGuard};
 use crate::enabled::sys::report;
 use crate::types::event::{self, PayloadValue};
 use crate::types::intern::InternTable;
@@ -101,7 +100,7 @@ impl Callsite {
             if self.naming == Naming::Text {
                 keys.name(&Text(event));
             }
-            keys.payload = self.payload(|visitor| event.record(visitor));
+            keys.set_payload(self.payload(|visitor| event.record(visitor)));
             if let Some(parent) = parent {
                 keys.details.parent = parent();
                 let skips_message = self.naming == Naming::Text;

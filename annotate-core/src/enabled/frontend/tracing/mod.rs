@@ -14,8 +14,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 use super::range_id;
-use crate::enabled::runtime::{self, Keys, StartEndRange, Status, UnorderedId};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::{self, Keys, ReentryGuard, StartEndRange, Status, UnorderedId};
 use callsite::Callsite;
 use fields::Copier;
 
@@ -75,7 +74,7 @@ impl TracingLayer {
         };
         let copied = self.fields.then(|| callsite.site.save_keys(copy)).flatten();
         let mut keys = copied.map_or_else(Keys::default, |mut keys| mem::take(&mut *keys));
-        keys.payload = callsite.payload(values);
+        keys.set_payload(callsite.payload(values));
         keys
     }
 
@@ -95,7 +94,7 @@ impl TracingLayer {
             return;
         }
         let range = callsite.site.start_with(|keys| {
-            keys.payload = callsite.payload(|visitor| attributes.record(visitor));
+            keys.set_payload(callsite.payload(|visitor| attributes.record(visitor)));
             if self.fields {
                 // The span around it is on no stack here, so that parent has to be stated too.
                 let parent = latest_range(span.parent());
@@ -148,7 +147,7 @@ impl TracingLayer {
         let Some(call) = callsite.site.call(true) else {
             return;
         };
-        let mut keys = Keys::default();
+        let mut keys = Keys::new();
         if has_extensions && let Some(saved) = span.extensions().get::<SpanKeys>() {
             keys.repeat(&saved.keys);
             keys.details.parent = saved

@@ -16,9 +16,8 @@ use self::board::Board;
 use self::stage::Stage;
 use super::control::{self, ControlLock, Reach};
 use crate::enabled::backend::copies::{self, interface::CaptureToken};
-use crate::enabled::backend::recorder;
 use crate::enabled::config::{self, Window};
-use crate::enabled::sys::reentry::ReentryGuard;
+use crate::enabled::runtime::reentry::ReentryGuard;
 use crate::types::intern::{AtomicRef, leak};
 
 /// The calls of the range so far, over all threads and over this copy's followers.
@@ -95,8 +94,13 @@ pub(crate) extern "C" fn close_window() {
     go_by_own_calls(&lock);
     reach_stage(&lock, Stage::Over, Reach::RangesAndVendors);
     drop(lock);
-    recorder::save_summary();
-    copies::followers().for_each(|follower| (follower.save_summary)());
+    tell_backends_of_closed_window();
+    copies::followers().for_each(|follower| (follower.window_closed)());
+}
+
+pub(crate) extern "C" fn tell_backends_of_closed_window() {
+    let _reentry = ReentryGuard::enter();
+    (control::attached().iter()).for_each(|(_, backend)| backend.window_closed());
 }
 
 /// Ends the following. A forked child goes on from its parent's count.

@@ -8,7 +8,6 @@ use std::time::Duration;
 use std::{fmt, fs, io, mem, process, ptr};
 
 use super::processes::LivingProcess;
-use super::rust_thread_name;
 use super::unix::signals::{BlockedSignals, signal_set};
 use super::unix::wait_for_room;
 
@@ -143,36 +142,20 @@ pub(crate) fn thread_id() -> u64 {
     unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
-/// The system's name for this thread, with NULs after it.
-fn thread_name_bytes() -> [u8; 16] {
+/// Writes the system's name for this thread, with no allocation. Rust's own call for it panics late in a
+/// thread's exit.
+pub(crate) fn thread_name(into: &mut impl fmt::Write) {
     if thread_id() == u64::from(process::id()) {
-        return *b"main\0\0\0\0\0\0\0\0\0\0\0\0";
+        let _ = into.write_str("main");
+        return;
     }
     let mut buffer = [0_u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
-    buffer
-}
-
-/// Writes the system's name for this thread, with no allocation.
-pub(crate) fn system_thread_name(into: &mut impl fmt::Write) {
-    let buffer = thread_name_bytes();
     let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
     for chunk in name.to_bytes().utf8_chunks() {
         let _ = into.write_str(chunk.valid());
     }
-}
-
-/// The thread's Rust name, or else the system's.
-pub(crate) fn thread_name() -> String {
-    let buffer = thread_name_bytes();
-    let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
-    // Rust gives the system its name too, which keeps 15 bytes of it.
-    let may_be_cut = name.count_bytes() == buffer.len() - 1;
-    let whole = may_be_cut.then(rust_thread_name).flatten();
-    whole
-        .filter(|whole| whole.as_bytes().starts_with(name.to_bytes()))
-        .unwrap_or_else(|| name.to_string_lossy().into_owned())
 }
 
 /// Text that tells this process from all others, and that `exec` does not change.

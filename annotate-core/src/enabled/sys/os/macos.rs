@@ -12,3 +12,14 @@ pub(crate) fn thread_id() -> u64 {
     unsafe { libc::pthread_threadid_np(0, &mut id) };
     id
 }
+
+/// Writes the system's name for this thread.
+pub(crate) fn thread_name(into: &mut impl std::fmt::Write) {
+    let mut buffer = [0_u8; 64];
+    // SAFETY: it takes no argument.
+    let thread = unsafe { libc::pthread_self() };
+    // SAFETY: it writes no more than the buffer holds.
+    unsafe { libc::pthread_getname_np(thread, buffer.as_mut_ptr().cast(), buffer.len()) };
+    let name = std::ffi::CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    let _ = into.write_str(&name.to_string_lossy());
+}

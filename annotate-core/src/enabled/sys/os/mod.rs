@@ -24,7 +24,6 @@ mod socket;
 mod unix;
 
 use std::path::Path;
-use std::thread;
 
 #[cfg(target_os = "linux")]
 pub(crate) use mapped_file::*;
@@ -67,17 +66,4 @@ pub(crate) fn process_name() -> String {
     let program = program.or_else(|| std::env::current_exe().ok());
     let name = program.as_deref().and_then(Path::file_name);
     name.unwrap_or("process".as_ref()).display().to_string()
-}
-
-/// The name that Rust gave this thread, which is longer than the system's may be.
-///
-/// `thread::current` panics late in a thread's exit, and stable Rust has no call that tells whether
-/// it would. The `Debug` text of a thread scope is the only sign. If that text changes, threads get
-/// the system's name, and a test fails.
-fn rust_thread_name() -> Option<String> {
-    let has_name = thread::scope(|scope| format!("{scope:?}")).contains("name: Some(");
-    if !has_name {
-        return None;
-    }
-    thread::current().name().map(str::to_owned)
 }

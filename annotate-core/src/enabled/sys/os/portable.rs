@@ -38,15 +38,6 @@ pub(crate) fn at_thread_exit(handler: fn()) -> bool {
 /// The library's threads are left to the system's defaults.
 pub(crate) fn remember_scheduling() {}
 
-/// It is asked for only when a tool attaches, which none can here.
-pub(crate) fn system_thread_name(into: &mut impl std::fmt::Write) {
-    let _ = into.write_str(&thread_name());
-}
-
-pub(crate) fn thread_name() -> String {
-    super::rust_thread_name().unwrap_or_else(|| "thread".to_owned())
-}
-
 /// Text that tells this process from all others, and that `exec` does not change.
 pub(crate) fn process_identity() -> Option<String> {
     None

@@ -13,7 +13,11 @@ use std::{env, io, ptr, thread};
 
 #[link(name = "kernel32")]
 unsafe extern "system" {
+    safe fn GetCurrentThread() -> *mut c_void;
     safe fn GetCurrentThreadId() -> u32;
+    fn GetThreadDescription(thread: *mut c_void, text: *mut *mut u16) -> i32;
+    fn LocalFree(memory: *mut c_void) -> *mut c_void;
+    fn lstrlenW(text: *const u16) -> i32;
     fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
 }
 
@@ -33,6 +37,21 @@ pub(crate) fn is_privileged() -> bool {
 
 pub(crate) fn thread_id() -> u64 {
     GetCurrentThreadId().into()
+}
+
+/// Writes the system's name for this thread.
+pub(crate) fn thread_name(into: &mut impl std::fmt::Write) {
+    let mut text = ptr::null_mut();
+    // SAFETY: the handle is this thread's, and the pointer is to a live value.
+    if unsafe { GetThreadDescription(GetCurrentThread(), &mut text) } >= 0 {
+        // SAFETY: it has given a text that ends in a NUL.
+        let length = unsafe { lstrlenW(text) } as usize;
+        // SAFETY: so many units come before that.
+        let units = unsafe { std::slice::from_raw_parts(text, length) };
+        let _ = into.write_str(&String::from_utf16_lossy(units));
+        // SAFETY: the text is ours to free, and is not used again.
+        unsafe { LocalFree(text.cast()) };
+    }
 }
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> OsString {

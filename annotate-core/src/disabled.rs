@@ -175,6 +175,7 @@ impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for TracingLayer 
 
 nothing! {
     pub fn capture() -> CaptureGuard = CaptureGuard;
+    pub(crate) fn link_stream_timer();
     pub(crate) fn current() -> RangeId = RangeId;
     pub(crate) fn record(_: RangeId, _: impl FnOnce(&mut Keys));
     pub(crate) fn set_paused(_: bool);

@@ -84,8 +84,8 @@ impl DomainFilter {
 /// Whether the rule would match a domain, but for its case, quotes or a stray `-`.
 fn resembles_any(rule: &str, domains: &[&str]) -> bool {
     let rule = rule.trim_matches(['"', '\'']).trim_start_matches('-');
-    let rule = Rule(rule.to_lowercase());
-    let matches = |domain: &&str| rule.matches(&domain.to_lowercase());
+    let rule = Rule(rule.to_ascii_lowercase());
+    let matches = |domain: &&str| rule.matches(&domain.to_ascii_lowercase());
     domains.iter().any(matches)
 }
 

@@ -4,6 +4,8 @@
 
 use std::path::Path;
 
+use crate::text::contains;
+
 /// The contents that an extension stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileKind {
@@ -34,7 +36,7 @@ impl FileKind {
 /// Whether the name asks for gzip, as `app.json.gz` and `app.json.gz.node07` do.
 pub fn is_gzip(path: &Path) -> bool {
     let name = lower_case_name(path);
-    without_gzip(&name).is_some() || name.contains(".gz.") && FileKind::of(path).is_none()
+    without_gzip(&name).is_some() || contains(&name, ".gz.") && FileKind::of(path).is_none()
 }
 
 /// Whether a trace of this name is Perfetto protobuf. Otherwise it is JSON.
@@ -43,7 +45,7 @@ pub fn is_protobuf_trace(path: &Path) -> bool {
     match FileKind::of(path) {
         Some(kind) => kind == FileKind::Protobuf,
         // These two mean nothing else, even in `app.pftrace.node07`.
-        None => name.contains(".pftrace") || name.contains(".perfetto-trace"),
+        None => contains(&name, ".pftrace") || contains(&name, ".perfetto-trace"),
     }
 }
 
@@ -58,7 +60,7 @@ fn without_gzip(name: &str) -> Option<&str> {
 }
 
 fn split_extension(name: &str) -> Option<(&str, &str)> {
-    name.trim_end_matches(|last: char| !last.is_alphabetic())
+    name.trim_end_matches(|last: char| last.is_ascii() && !last.is_ascii_alphabetic())
         .rsplit_once('.')
 }
 

@@ -30,6 +30,8 @@ pub mod file_kind;
 pub mod filter;
 #[cfg(feature = "outputs")]
 pub mod format;
+#[cfg(feature = "outputs")]
+mod id_map;
 pub mod list;
 pub mod model;
 pub mod nvtx_tool;

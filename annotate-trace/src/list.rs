@@ -17,6 +17,13 @@ pub fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     }
 }
 
+/// Adds `item` to a list that is in the order of `key`, after its equals. A short list is built so,
+/// since each use of the standard sort adds 7 kB to a program.
+pub fn insert_in_order<T, K: Ord>(items: &mut Vec<T>, item: T, key: impl Fn(&T) -> K) {
+    let at = items.partition_point(|other| key(other) <= key(&item));
+    items.insert(at, item);
+}
+
 /// Frees what the item at `index` holds, if there is one.
 pub fn reset<T: Default>(items: &mut [T], index: usize) {
     if let Some(item) = items.get_mut(index) {

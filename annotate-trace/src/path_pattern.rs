@@ -124,7 +124,9 @@ fn numbered(path: &Path, number: &str) -> PathBuf {
     let mut name = if is_gzip(path) && !is_gzip(stem) {
         numbered(stem, number).into_os_string()
     } else {
-        [stem.as_os_str(), number.as_ref()].join(".".as_ref())
+        let mut name = stem.as_os_str().to_owned();
+        name.extend([".", number].map(OsStr::new));
+        name
     };
     if let Some(extension) = path.extension() {
         name.extend([".".as_ref(), extension]);

@@ -66,10 +66,10 @@ impl Decimal {
         let number = text.strip_suffix(unit)?;
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let number = Self {
-            digits: [whole, fraction].concat().parse().ok()?,
+            digits: format!("{whole}{fraction}").parse().ok()?,
             divisor: 10_u128.checked_pow(fraction.len().try_into().ok()?)?,
         };
-        Some((number, unit.trim_start().to_lowercase()))
+        Some((number, unit.trim_start().to_ascii_lowercase()))
     }
 
     /// Rounded up, so that only zero gives zero.

@@ -187,26 +187,23 @@ impl<Bytes: Deref<Target = [u8]>> RecordIn<'_, Bytes> {
 impl<Bytes: FieldBytes> RecordIn<'_, Bytes> {
     /// As [`encode`](Self::encode), in at most `words` words, which are at least 8. To fit, it
     /// loses its last fields, and then the end of its text.
-    #[inline(always)]
-    pub fn encode_within(&self, words: usize, ticks: u64, mut put: impl FnMut(u64)) {
-        if self.word_count() <= words as u64 {
-            self.encode(ticks, put);
-        } else {
-            self.encode_shortened(words, ticks, &mut put);
-        }
-    }
-
-    #[cold]
-    fn encode_shortened(self, words: usize, ticks: u64, put: &mut dyn FnMut(u64)) {
+    ///
+    /// It is for slow paths, which share this one copy of the encoder.
+    #[inline(never)]
+    pub fn encode_within(&self, words: usize, ticks: u64, put: &mut dyn FnMut(u64)) {
         const WORDS_OF_NUMBERS: usize = 8;
-        let room = (words - WORDS_OF_NUMBERS) * 8;
-        let text = cut(self.text, room);
+        let (mut text, mut room) = (self.text, usize::MAX);
+        if self.word_count() > words as u64 {
+            room = (words - WORDS_OF_NUMBERS) * 8;
+            text = cut(text, room);
+            room -= text.len().next_multiple_of(8);
+        }
         let details = self.details.map(|details| DetailsIn {
             drawing: None,
             range_id: details.range_id,
             parent: details.parent,
             split_id: details.split_id,
-            fields: details.fields.within(room - text.len().next_multiple_of(8)),
+            fields: details.fields.within(room),
         });
         let shortened = RecordIn {
             kind: self.kind,
@@ -319,9 +316,10 @@ fn words_before_details(header: u64) -> usize {
 }
 
 /// Gives `put` a text that stands alone: its length, and then its bytes.
-pub fn put_text(text: Option<&str>, put: &mut impl FnMut(u64)) {
+#[inline(never)]
+pub fn put_text(text: Option<&str>, mut put: &mut dyn FnMut(u64)) {
     put(text.map_or(ABSENT, |text| text.len() as u64));
-    put_bytes(text.unwrap_or_default().as_bytes(), put);
+    put_bytes(text.unwrap_or_default().as_bytes(), &mut put);
 }
 
 /// Takes off `words` what [`put_text`] gave. `None` if that is damaged.

@@ -44,6 +44,12 @@ pub fn stable_hash_of_bytes(bytes: impl IntoIterator<Item = u8>) -> u64 {
     })
 }
 
+/// As `str::contains`, each use of which adds a kilobyte to a program.
+#[inline(never)]
+pub fn contains(text: &str, part: &str) -> bool {
+    (0..=text.len()).any(|at| text.as_bytes()[at..].starts_with(part.as_bytes()))
+}
+
 /// The longest start of `text` that fits in `limit` bytes and ends on a character.
 pub(crate) fn cut(text: &str, limit: usize) -> &str {
     let mut ends = (0..=limit.min(text.len())).rev();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
-use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals};
+use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals, other_names};
 use anyhow::Result;
 use indexmap::IndexMap;
 
@@ -153,7 +153,7 @@ impl Total {
 
     fn share_row(&mut self, totals: &Totals) {
         let is_device = totals.name.ends_with(DEVICE_SUFFIX);
-        let name = [OTHER_NAMES, if is_device { DEVICE_SUFFIX } else { "" }].concat();
+        let name = other_names(is_device);
         let key = (totals.domain.clone(), name.clone(), String::new(), 0, 0);
         let shared = &mut self.sums.entry(key).or_default().traced;
         let shared = shared.get_or_insert_with(|| Totals {

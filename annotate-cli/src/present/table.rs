@@ -1,9 +1,9 @@
 //! Tables that fit the terminal.
 
-use std::fmt::{self, Write};
-use std::io;
+use std::{fmt, io};
 
-use annotate_trace::summary::shortened;
+pub(crate) use annotate_trace::summary::Align;
+use annotate_trace::summary::{GAP, push_cell, shortened};
 use annotate_trace::text::for_terminal;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
@@ -14,7 +14,6 @@ pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 
-const GAP: &str = "  ";
 /// A column of text is never squeezed below this.
 const LEAST_WIDTH: usize = 8;
 
@@ -42,14 +41,6 @@ pub(crate) fn branches(depths: &[usize]) -> Vec<String> {
         }
     });
     Vec::from_iter(lines).into_iter().rev().collect()
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Align {
-    /// For text, which may be shortened.
-    Left,
-    /// For numbers, which never are.
-    Right,
 }
 
 pub(crate) struct Table {
@@ -124,11 +115,7 @@ impl fmt::Display for Table {
             let mut line = " ".repeat(self.indent);
             for ((cell, &width), align) in cells.iter().zip(&widths).zip(&self.aligns) {
                 let cell = shortened(cell, room.map_or(usize::MAX, |_| width));
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                match align {
-                    Align::Left => write!(line, "{cell}{padding}{GAP}")?,
-                    Align::Right => write!(line, "{padding}{cell}{GAP}")?,
-                }
+                push_cell(&mut line, &cell, width, *align);
             }
             writeln!(out, "{style}{}{style:#}", line.trim_end())?;
         }

@@ -14,6 +14,7 @@ pub(crate) mod range_id;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod recording;
 mod return_type;
+mod stream;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod summary;
 #[cfg(feature = "tracing")]

@@ -138,6 +138,7 @@ impl RecordingBuilder {
     ///
     /// When the path is not a valid pattern, when the maximum size is under 10,000 bytes, or when
     /// the file cannot be created.
+    #[inline]
     pub fn start(self) -> io::Result<Recording> {
         let path = self.path.as_deref();
         implementation::start_recording(path, self.lanes, self.min_duration, self.max_size)

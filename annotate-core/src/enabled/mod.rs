@@ -48,5 +48,5 @@ pub(crate) use frontend::{
     set_paused, start_flight, start_recording,
 };
 pub(crate) use recorder::{Recording, SummaryRow, table};
-pub(crate) use runtime::set_thread_paused;
 pub use runtime::{Keys, StartEndRange};
+pub(crate) use runtime::{link_stream_timer, set_thread_paused};

@@ -24,7 +24,7 @@ pub const MAX_EXCESS_NANOS: u64 = 10_000_000_000;
 
 /// What viewers call the lanes of a track.
 pub fn lane_title(track: &str) -> String {
-    [track, DEVICE_SUFFIX].concat()
+    track.to_owned() + DEVICE_SUFFIX
 }
 
 /// What a thread knows of a span.

@@ -16,7 +16,7 @@ use std::time::Duration;
 use self::file_bytes::FileBytes;
 use self::size_limit::SizeLimit;
 use crate::file_kind::is_gzip;
-use crate::filter::{MinDuration, ThreadLanes};
+use crate::filter::{Filter, MinDuration, ThreadLanes};
 use crate::format::{self, Lanes, LeftOut};
 use crate::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 
@@ -54,8 +54,8 @@ impl TraceOptions {
 /// Give it events, and [`take`](Self::take) its bytes whenever enough are
 /// [`pending`](Self::pending). At the end [`finish`](Self::finish) it, and take the rest.
 pub struct Encoder {
-    min_duration: Option<MinDuration>,
-    thread_lanes: Option<ThreadLanes>,
+    min_duration: Option<Box<dyn Filter>>,
+    thread_lanes: Option<Box<dyn Filter>>,
     size_limit: Option<SizeLimit>,
     file: FileBytes,
 }
@@ -70,8 +70,9 @@ impl Encoder {
         }
         let file = FileBytes::new(format, is_gzip(path));
         Self {
-            min_duration: (min_nanos > 0).then(|| MinDuration::new(min_nanos)),
-            thread_lanes: (options.lanes == Lanes::Thread).then(ThreadLanes::default),
+            min_duration: (min_nanos > 0).then(|| Box::new(MinDuration::new(min_nanos)) as _),
+            thread_lanes: (options.lanes == Lanes::Thread)
+                .then(|| Box::<ThreadLanes>::default() as _),
             size_limit: (options.max_size > 0)
                 .then(|| SizeLimit::new(options.max_size, process, &file)),
             file,
@@ -89,31 +90,35 @@ impl Encoder {
         &mut *self.file.format
     }
 
-    fn send(&mut self, events: impl FnOnce(&mut dyn EventSink)) {
-        self.send_past_min_duration(|min_duration, sink| match min_duration {
-            Some(filter) => events(&mut filter.before(sink)),
+    fn send(&mut self, events: &mut dyn FnMut(&mut dyn EventSink)) {
+        self.send_past_min_duration(&mut |min_duration, sink| match min_duration {
+            Some(filter) => filter.send(sink, events),
             None => events(sink),
         });
     }
 
     /// See [`MinDuration::release_old_ranges`].
     pub fn release_old_ranges(&mut self, time: u64) -> bool {
-        self.send_past_min_duration(|min_duration, sink| {
-            min_duration.is_none_or(|filter| filter.release_old_ranges(time, sink))
-        })
+        let mut is_done = true;
+        self.send_past_min_duration(&mut |min_duration, sink| {
+            is_done = min_duration
+                .as_mut()
+                .is_none_or(|it| it.release(time, sink));
+        });
+        is_done
     }
 
-    fn send_past_min_duration<T>(
+    fn send_past_min_duration(
         &mut self,
-        events: impl FnOnce(Option<&mut MinDuration>, &mut dyn EventSink) -> T,
-    ) -> T {
+        events: &mut impl FnMut(&mut Option<Box<dyn Filter>>, &mut dyn EventSink),
+    ) {
         let sink: &mut dyn EventSink = match &mut self.size_limit {
             Some(limit) => &mut limit.before(&mut self.file),
             None => &mut *self.file.format,
         };
         match &mut self.thread_lanes {
-            Some(lanes) => events(self.min_duration.as_mut(), &mut lanes.before(sink)),
-            None => events(self.min_duration.as_mut(), sink),
+            Some(lanes) => lanes.send(sink, &mut |sink| events(&mut self.min_duration, sink)),
+            None => events(&mut self.min_duration, sink),
         }
     }
 
@@ -178,35 +183,35 @@ impl Encoder {
 
 impl EventSink for Encoder {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.push(thread, range));
+        self.send(&mut |sink| sink.push(thread, range));
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.send(|sink| sink.pop(thread, domain, end));
+        self.send(&mut |sink| sink.pop(thread, domain, end));
     }
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.start(thread, range));
+        self.send(&mut |sink| sink.start(thread, range));
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.send(|sink| sink.end(start, end));
+        self.send(&mut |sink| sink.end(start, end));
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.send(|sink| sink.mark(thread, mark));
+        self.send(&mut |sink| sink.mark(thread, mark));
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.send(|sink| sink.counter(thread, sample));
+        self.send(&mut |sink| sink.counter(thread, sample));
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.rename_thread(thread));
+        self.send(&mut |sink| sink.rename_thread(thread));
     }
 
     fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.forget_thread(thread));
+        self.send(&mut |sink| sink.forget_thread(thread));
     }
 }
 

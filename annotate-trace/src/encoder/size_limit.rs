@@ -4,10 +4,9 @@
 //! it could take still leaves room to end every open range. The first one that does not fit *cuts*
 //! the trace: from then on only ends get through.
 
-use std::collections::BTreeMap;
-
 use super::file_bytes::FileBytes;
 use crate::format::{Format, MAX_BYTES_PER_BYTE};
+use crate::id_map::IdMap;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
     Details, DomainId, EventId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
@@ -26,7 +25,7 @@ pub(super) struct SizeLimit {
     reserved: u64,
     /// By thread: its open ranges that are in the trace, and what is set aside for each.
     pushed: Vec<Vec<(EventId, u64)>>,
-    started: BTreeMap<EventId, u64>,
+    started: IdMap<u64>,
     /// The latest time in the trace. It stands still after the cut.
     latest: u64,
     is_cut: bool,
@@ -40,7 +39,7 @@ impl SizeLimit {
             max_bytes,
             reserved: LATER_NOTES * file.max_size_of(MAX_NOTE_BYTES + texts),
             pushed: Vec::new(),
-            started: BTreeMap::new(),
+            started: IdMap::default(),
             latest: 0,
             is_cut: false,
         }
@@ -168,13 +167,13 @@ impl EventSink for Joined<'_> {
 
     fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         if let Some(end_size) = self.admit_range(thread, range) {
-            self.limit.started.insert(range.id, end_size);
+            self.limit.started.insert(range.id.0, end_size);
             self.file.format.start(thread, range);
         }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        if let Some(size) = self.limit.started.remove(&start.id) {
+        if let Some(size) = self.limit.started.remove(start.id.0) {
             self.write_end(end, size, |format, end| format.end(start, end));
         }
     }

@@ -1,11 +1,13 @@
 //! Leaving out the ranges that are shorter than a minimum.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use super::held::{HeldEvent, Labels};
+use crate::id_map::IdMap;
 use crate::list::{grown_to, reset};
-use crate::model::{Details, DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use crate::model::{Details, DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 
 /// Once a thread's held events take more, its oldest range is passed on whatever its length.
 const MAX_HELD_BYTES: usize = 1 << 20;
@@ -25,8 +27,10 @@ pub struct MinDuration {
     labels: Labels,
     /// By thread.
     queues: Vec<Queue>,
-    /// The start/end ranges that are still too young, by their time and id.
-    started: BTreeMap<(u64, EventId), (Arc<ThreadInfo>, HeldEvent)>,
+    /// The start/end ranges that are still too young.
+    started: IdMap<(Arc<ThreadInfo>, HeldEvent)>,
+    /// Their times and ids, oldest first, among those of some that have ended.
+    by_age: BinaryHeap<Reverse<(u64, u64)>>,
 }
 
 /// One thread's events, from the beginning of its oldest range that is still too young.
@@ -59,7 +63,8 @@ impl MinDuration {
             nanos,
             labels: Labels::default(),
             queues: Vec::new(),
-            started: BTreeMap::new(),
+            started: IdMap::default(),
+            by_age: BinaryHeap::new(),
         }
     }
 
@@ -76,12 +81,14 @@ impl MinDuration {
             queue.release(latest_start, &self.labels, sink);
         }
         for _ in 0..BATCH {
-            let oldest = self.started.first_entry();
-            let Some(oldest) = oldest.filter(|it| Some(it.key().0) <= latest_start) else {
+            let is_old = |oldest: &&Reverse<(u64, u64)>| Some(oldest.0.0) <= latest_start;
+            let Some(&Reverse((_, id))) = self.by_age.peek().filter(is_old) else {
                 return true;
             };
-            let (thread, range) = oldest.remove();
-            sink.start(&thread, &self.labels.event(&range));
+            self.by_age.pop();
+            if let Some((thread, range)) = self.started.remove(id) {
+                sink.start(&thread, &self.labels.event(&range));
+            }
         }
         false
     }
@@ -214,12 +221,19 @@ impl EventSink for Joined<'_> {
         // A start/end range may come in any order of time, so it says nothing of its thread's.
         let thread = Arc::clone(&self.queue_at(thread, 0).thread);
         let held = (thread, self.filter.labels.hold(range));
-        self.filter.started.insert((range.time, range.id), held);
+        let MinDuration {
+            started, by_age, ..
+        } = self.filter;
+        if by_age.len() > 2 * started.len() + BATCH {
+            by_age.retain(|&Reverse((_, id))| started.get(id).is_some());
+        }
+        started.insert(range.id.0, held);
+        by_age.push(Reverse((range.time, range.id.0)));
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let filter = &mut *self.filter;
-        if let Some((thread, range)) = filter.started.remove(&(start.time, start.id)) {
+        if let Some((thread, range)) = filter.started.remove(start.id.0) {
             if end.time.saturating_sub(start.time) < filter.nanos && !is_part(end.details) {
                 return;
             }

@@ -4,7 +4,8 @@
 use std::collections::{HashMap, TryReserveError};
 
 use super::track_pool::{PooledTrack, TrackPool};
-use crate::model::{EventId, RangeEnd, TraceEvent};
+use crate::id_map::IdMap;
+use crate::model::{RangeEnd, TraceEvent};
 
 /// A lane is known by a number of the format's choosing.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub(super) struct DeviceLanes {
     numbers: HashMap<Box<str>, usize>,
     tracks: Vec<Track>,
     /// The track of each open span, and its lane unless that is the first.
-    busy: HashMap<EventId, (usize, Option<PooledTrack>)>,
+    busy: IdMap<(usize, Option<PooledTrack>)>,
 }
 
 struct Track {
@@ -33,7 +34,7 @@ impl DeviceLanes {
         span: &TraceEvent<'_>,
         unused: u64,
     ) -> Result<(u64, Option<usize>), TryReserveError> {
-        self.busy.try_reserve(1)?;
+        self.busy.try_reserve()?;
         let number = self.numbers.get(track).copied().unwrap_or_else(|| {
             self.numbers.insert(track.into(), self.tracks.len());
             self.tracks.push(Track {
@@ -51,7 +52,7 @@ impl DeviceLanes {
                 free => free,
             },
         };
-        self.busy.insert(span.id, (number, other_lane));
+        self.busy.insert(span.id.0, (number, other_lane));
         let (lane, group) = other_lane.map_or((track.first_lane, 0), |it| (it.uuid, it.group));
         Ok((lane, (lane == unused).then_some(group)))
     }
@@ -62,7 +63,7 @@ impl DeviceLanes {
         if self.busy.is_empty() {
             return None;
         }
-        let (number, other_lane) = self.busy.remove(&end.begun_by)?;
+        let (number, other_lane) = self.busy.remove(end.begun_by.0)?;
         let track = &mut self.tracks[number];
         match other_lane {
             Some(lane) => track.other_lanes.give_back(lane, end.time),

@@ -72,7 +72,6 @@ impl Json {
     }
 
     /// Microseconds, to three places.
-    #[inline(always)]
     pub(super) fn time(&mut self, nanos: u64) -> &mut Self {
         let (millis, rest) = (nanos / 1_000_000, (nanos % 1_000_000) as u32);
         if millis == 0 {

@@ -13,7 +13,6 @@ pub(super) struct Message {
 }
 
 impl Message {
-    #[inline(always)]
     pub(super) fn uint(&mut self, field: u64, value: u64) -> &mut Self {
         self.varint(field << 3 | VARINT).varint(value)
     }
@@ -36,8 +35,11 @@ impl Message {
     #[inline(always)]
     pub(super) fn nested(&mut self, field: u64, fill: impl FnOnce(&mut Self)) -> &mut Self {
         // Nearly every length fits the one byte that is left for it.
-        self.varint(field << 3 | LENGTH_DELIMITED).raw(&[0]);
-        let start = self.bytes.len();
+        let start = self
+            .varint(field << 3 | LENGTH_DELIMITED)
+            .varint(0)
+            .bytes
+            .len();
         fill(self);
         match self.bytes.len() - start {
             length @ ..0x80 => self.bytes[start - 1] = length as u8,
@@ -48,9 +50,9 @@ impl Message {
 
     #[cold]
     fn widen_length(&mut self, at: usize, length: usize) {
-        let mut prefix = Self::default();
-        prefix.varint(length as u64);
-        self.bytes.splice(at..=at, prefix.bytes);
+        let body = self.bytes.split_off(at + 1);
+        self.bytes.pop();
+        self.varint(length as u64).raw(&body);
     }
 
     #[inline(always)]
@@ -59,7 +61,7 @@ impl Message {
         self
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn varint(&mut self, mut value: u64) -> &mut Self {
         while value >= 0x80 {
             self.bytes.push(value as u8 | 0x80);

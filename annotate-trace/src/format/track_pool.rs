@@ -5,7 +5,9 @@
 //! groups are kept small, and a range goes in the first one that has room.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, TryReserveError};
+use std::collections::{BinaryHeap, TryReserveError};
+
+use crate::list::insert_in_order;
 
 const TRACKS_PER_GROUP: usize = 1024;
 
@@ -21,7 +23,8 @@ pub(super) struct TrackPool {
     count: usize,
     /// By group: when each free track fell free, and its uuid.
     free: Vec<BinaryHeap<Reverse<(u64, u64)>>>,
-    groups_with_free_tracks: BTreeSet<usize>,
+    /// In order.
+    groups_with_free_tracks: Vec<usize>,
 }
 
 impl TrackPool {
@@ -34,7 +37,7 @@ impl TrackPool {
         let group = self.groups_with_free_tracks.iter().copied().find(fits)?;
         let Reverse((_, uuid)) = self.free[group].pop()?;
         if self.free[group].is_empty() {
-            self.groups_with_free_tracks.remove(&group);
+            self.groups_with_free_tracks.retain(|&it| it != group);
         }
         Some(PooledTrack { uuid, group })
     }
@@ -50,8 +53,10 @@ impl TrackPool {
     }
 
     pub(super) fn give_back(&mut self, track: PooledTrack, time: u64) {
+        if self.free[track.group].is_empty() {
+            insert_in_order(&mut self.groups_with_free_tracks, track.group, |&it| it);
+        }
         self.free[track.group].push(Reverse((time, track.uuid)));
-        self.groups_with_free_tracks.insert(track.group);
     }
 }
 

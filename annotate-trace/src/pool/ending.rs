@@ -2,7 +2,6 @@
 //!
 //! A starting process asks this of its predecessors' flight files, so it reads as little as it can.
 
-use std::collections::HashMap;
 use std::io;
 
 use super::bytes::{PoolBytes, read_word, read_words};
@@ -12,7 +11,7 @@ use super::note::{Item, NoteKind};
 use super::slots::open_slots;
 use crate::list::remove_newest;
 use crate::record::{Record, RecordKind, Scratch};
-use crate::text::{stable_hash, stable_hash_of_bytes};
+use crate::text::stable_hash_of_bytes;
 
 /// What a pool shows of its process's end. Processes that ended alike have equal ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +36,7 @@ impl Ending {
         let mut scan = Scan {
             pool,
             layout,
-            labels: HashMap::new(),
+            labels: Vec::new(),
             scratch: Scratch::default(),
             open: Vec::new(),
             last: None,
@@ -68,7 +67,7 @@ struct Scan<'a> {
     pool: &'a dyn PoolBytes,
     layout: &'a Layout,
     /// By offset, each label's domain and the hash of its texts.
-    labels: HashMap<u32, (u16, u64)>,
+    labels: Vec<(u32, (u16, u64))>,
     scratch: Scratch,
     /// The places of the open ranges, each once.
     open: Vec<u64>,
@@ -124,7 +123,7 @@ impl Scan<'_> {
     fn event_in(&mut self, mut words: &[u64]) -> Option<Event> {
         let (record, ticks) = Record::decode(&mut words, &mut self.scratch)?;
         let offset = record.kind.has_label().then_some(record.subject)?;
-        let name = stable_hash(&record.text.replace(|it: char| it.is_ascii_digit(), ""));
+        let name = stable_hash_of_bytes(record.text.bytes().filter(|it| !it.is_ascii_digit()));
         let (domain, site) = self.label_at(offset)?;
         Some(Event {
             domain,
@@ -137,7 +136,7 @@ impl Scan<'_> {
         if let Some(domain) = offset.checked_sub(UNLISTED) {
             return Some((domain as u16, 0));
         }
-        if let Some(&known) = self.labels.get(&offset) {
+        if let Some(&(_, known)) = self.labels.iter().find(|(at, _)| *at == offset) {
             return Some(known);
         }
         let at = self.layout.label(offset as usize);
@@ -147,7 +146,7 @@ impl Scan<'_> {
         let (&[_, numbers], texts) = words.split_first_chunk()?;
         let bytes = texts.iter().flat_map(|word| word.to_le_bytes());
         let label = (numbers as u16, stable_hash_of_bytes(bytes) ^ numbers >> 16);
-        self.labels.insert(offset, label);
+        self.labels.push((offset, label));
         Some(label)
     }
 }

@@ -62,14 +62,14 @@ impl<'a> LabelEntry<'a> {
     }
 
     /// Gives `put` each word in turn.
-    pub fn encode(&self, mut put: impl FnMut(u64)) {
+    pub fn encode(&self, put: &mut dyn FnMut(u64)) {
         let line = self.source.map_or(0, |source| source.line);
         put(self.word_count() as u64);
         put(u64::from(self.domain.0)
             | (IS_POLL * u64::from(self.is_poll))
             | u64::from(line) << LINE_SHIFT);
         for text in self.texts() {
-            put_text(text, &mut put);
+            put_text(text, put);
         }
     }
 }

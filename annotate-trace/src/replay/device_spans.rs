@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::device::{Alignment, Queue, SpanReport, TRACK};
+use crate::id_map::IdMap;
 use crate::model::{Details, FieldValue, RangeEnd, TraceEvent};
 use crate::summary::OTHER_NAMES;
 
@@ -12,10 +13,12 @@ const MAX_TRACKS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct DeviceSpans {
+    /// By name: an index into `tracks`.
+    numbers: HashMap<Box<str>, usize>,
     /// With each track's own clock.
-    tracks: HashMap<Box<str>, (Queue, Alignment)>,
+    tracks: Vec<(Queue, Alignment)>,
     /// The clocks that tracks share. Beyond [`MAX_TRACKS`], all are aligned afresh.
-    shared_clocks: HashMap<u64, Alignment>,
+    shared_clocks: IdMap<Alignment>,
     /// Those of the latest span, for their memory.
     details: Details,
 }
@@ -51,19 +54,21 @@ impl DeviceSpans {
 
     /// Returns the span's track and its times on the host's clock.
     fn place<'a>(&mut self, span: &SpanReport<'a>, reported: u64) -> (&'a str, Range<u64>) {
-        if self.tracks.len() < MAX_TRACKS && !self.tracks.contains_key(span.track) {
-            self.tracks.insert(span.track.into(), Default::default());
+        if self.tracks.len() < MAX_TRACKS && !self.numbers.contains_key(span.track) {
+            self.numbers.insert(span.track.into(), self.tracks.len());
+            self.tracks.push(Default::default());
         }
-        let Some((queue, own_clock)) = self.tracks.get_mut(span.track) else {
+        let Some(&number) = self.numbers.get(span.track) else {
             let times = Alignment::default().place(span, reported, &mut Queue::default());
             return (OTHER_NAMES, times);
         };
         if self.shared_clocks.len() > MAX_TRACKS {
-            self.shared_clocks.clear();
+            self.shared_clocks = IdMap::default();
         }
+        let (queue, own_clock) = &mut self.tracks[number];
         let clock = match span.clock {
             SpanReport::OWN_CLOCK => own_clock,
-            shared => self.shared_clocks.entry(shared).or_default(),
+            shared => self.shared_clocks.get_or_default(shared),
         };
         (span.track, clock.place(span, reported, queue))
     }

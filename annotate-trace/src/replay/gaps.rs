@@ -38,7 +38,7 @@ impl Replay {
     }
 
     pub(crate) fn is_started(&self, range: RangeId) -> bool {
-        self.process.started.contains_key(&range)
+        self.process.started.get(range.0).is_some()
     }
 
     pub(crate) fn is_pushed(&self, buffer: usize, range: EventId) -> bool {
@@ -46,7 +46,11 @@ impl Replay {
     }
 
     pub(crate) fn started_ids(&self) -> impl Iterator<Item = RangeId> {
-        self.process.started.keys().copied()
+        self.process
+            .started
+            .entries()
+            .iter()
+            .map(|it| RangeId(it.0))
     }
 
     /// Ends the thread's open range at position `at` as unfinished, when it was last known to be
@@ -60,7 +64,7 @@ impl Replay {
     ) {
         let thread = &mut self.threads[buffer];
         let range = thread.open.remove(at);
-        self.process.identified.remove(&range.range_id);
+        self.process.identified.remove(range.range_id.0);
         let details = Details {
             range_id: range.range_id,
             fields: self.process.late_fields.take(range.range_id, u64::MAX),
@@ -78,7 +82,7 @@ impl Replay {
 
     /// Ends a start/end range as lost, if it is open.
     pub(crate) fn abandon_start(&mut self, id: RangeId, sink: &mut (impl EventSink + ?Sized)) {
-        if let Some(range) = self.process.started.remove(&id) {
+        if let Some(range) = self.process.started.remove(id.0) {
             let details = Details {
                 fields: self.process.late_fields.take(id, u64::MAX),
                 ..Details::default()

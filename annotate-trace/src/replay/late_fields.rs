@@ -3,18 +3,19 @@
 //! Any thread may record them. So one may be read before its range's beginning, or before an end
 //! that came earlier than it did. Within two rounds both have been read.
 
-use std::collections::{HashMap, TryReserveError};
+use std::collections::TryReserveError;
 use std::mem;
 
 use crate::details::RangeId;
 use crate::fields::Fields;
+use crate::id_map::IdMap;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct LateFields {
     /// Those of open ranges that are known to have come in time.
-    settled: HashMap<RangeId, Fields>,
+    settled: IdMap<Fields>,
     /// The others, with their ticks: from the round before, and from this one.
-    recent: [HashMap<RangeId, Vec<(u64, Fields)>>; 2],
+    recent: [IdMap<Vec<(u64, Fields)>>; 2],
 }
 
 impl LateFields {
@@ -28,8 +29,8 @@ impl LateFields {
         if fields.is_empty() {
             return Ok(());
         }
-        self.recent[1].try_reserve(1)?;
-        let all = self.recent[1].entry(range).or_default();
+        self.recent[1].try_reserve()?;
+        let all = self.recent[1].get_or_default(range.0);
         all.try_reserve(1)?;
         all.push((ticks, fields.clone()));
         Ok(())
@@ -37,8 +38,8 @@ impl LateFields {
 
     /// The fields that the range had at `ticks`. Of two with one name, the later one counts.
     pub(super) fn get(&self, range: RangeId, ticks: u64) -> Fields {
-        let mut fields = self.settled.get(&range).cloned().unwrap_or_default();
-        for (recorded_at, newer) in self.recent.iter().flat_map(|it| it.get(&range)).flatten() {
+        let mut fields = self.settled.get(range.0).cloned().unwrap_or_default();
+        for (recorded_at, newer) in self.recent.iter().flat_map(|it| it.get(range.0)).flatten() {
             if *recorded_at <= ticks {
                 fields.update(newer);
             }
@@ -50,7 +51,7 @@ impl LateFields {
     pub(super) fn take(&mut self, range: RangeId, ticks: u64) -> Fields {
         let fields = self.get(range, ticks);
         if !fields.is_empty() {
-            self.settled.remove(&range);
+            self.settled.remove(range.0);
         }
         fields
     }
@@ -62,9 +63,9 @@ impl LateFields {
     ) -> Result<(), TryReserveError> {
         let [older, newer] = mem::take(&mut self.recent);
         self.recent[0] = newer;
-        for (range, all) in older.into_iter().filter(|&(range, _)| is_open(range)) {
-            self.settled.try_reserve(1)?;
-            let fields = self.settled.entry(range).or_default();
+        for (range, all) in older.entries().iter().filter(|it| is_open(RangeId(it.0))) {
+            self.settled.try_reserve()?;
+            let fields = self.settled.get_or_default(*range);
             all.iter().for_each(|(_, newer)| fields.update(newer));
         }
         Ok(())

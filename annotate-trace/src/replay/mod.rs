@@ -4,12 +4,13 @@ mod device_spans;
 mod gaps;
 mod late_fields;
 
-use std::collections::{HashMap, HashSet, TryReserveError};
+use std::collections::TryReserveError;
 use std::mem;
 
 use self::device_spans::DeviceSpans;
 use self::late_fields::LateFields;
 use crate::clock::{ClockReading, TickConverter};
+use crate::id_map::IdMap;
 use crate::list::{grown_to, remove_newest};
 use crate::model::{
     Details, DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, RangeId, ThreadInfo,
@@ -61,9 +62,9 @@ struct ProcessReplay {
     thread_count: u64,
     next_event: EventId,
     /// The open start/end ranges.
-    started: HashMap<RangeId, StartedRange>,
+    started: IdMap<StartedRange>,
     /// The open push/pop ranges that have an id.
-    identified: HashSet<RangeId>,
+    identified: IdMap<()>,
     late_fields: LateFields,
     device_spans: Option<Box<DeviceSpans>>,
     has_left_out_ranges: bool,
@@ -99,8 +100,8 @@ impl Replay {
                 labels: Vec::new(),
                 thread_count: 0,
                 next_event: EventId(0),
-                started: HashMap::new(),
-                identified: HashSet::new(),
+                started: IdMap::default(),
+                identified: IdMap::default(),
                 late_fields: LateFields::default(),
                 device_spans: None,
                 has_left_out_ranges: false,
@@ -148,8 +149,8 @@ impl Replay {
         for thread in &mut self.threads {
             thread.open = Vec::new();
         }
-        self.process.started = HashMap::new();
-        self.process.identified = HashSet::new();
+        self.process.started = IdMap::default();
+        self.process.identified = IdMap::default();
         self.process.late_fields = LateFields::default();
         self.process.early_ends = Default::default();
         self.process.is_out_of_memory = false;
@@ -224,7 +225,8 @@ impl Replay {
         }
         recent.retain(|&end| !process.end(end, sink));
         process.early_ends[1] = recent;
-        let is_open = |id| process.started.contains_key(&id) || process.identified.contains(&id);
+        let is_open =
+            |RangeId(id)| process.started.get(id).is_some() || process.identified.get(id).is_some();
         process.is_out_of_memory |= process.late_fields.end_round(is_open).is_err();
     }
 
@@ -250,8 +252,8 @@ impl Replay {
                 sink.pop(&thread.info, range.domain, end);
             }
         }
-        for (&range_id, range) in &self.process.started {
-            let details = details_of(range_id);
+        for (range_id, range) in self.process.started.entries() {
+            let details = details_of(RangeId(*range_id));
             let end = RangeEnd {
                 is_unfinished: true,
                 ..range.end_at(time, &details)
@@ -342,7 +344,7 @@ impl ProcessReplay {
         ticks: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        self.identified.remove(&range.range_id);
+        self.identified.remove(range.range_id.0);
         let details = Details {
             range_id: range.range_id,
             fields: self.late_fields.take(range.range_id, ticks),
@@ -376,9 +378,9 @@ impl ProcessReplay {
             }
             RecordKind::Identify => {
                 if let Some(range) = thread.open.iter_mut().nth_back(record.subject as usize) {
-                    self.identified.remove(&range.range_id);
+                    self.identified.remove(range.range_id.0);
                     range.range_id = range_id;
-                    self.identified.insert(range_id);
+                    self.identified.insert(range_id.0, ());
                 }
             }
             RecordKind::Mark if record.details.and_then(Details::device_track).is_some() => {
@@ -446,7 +448,7 @@ impl ProcessReplay {
             self.has_left_out_ranges = true;
             return Ok(());
         }
-        self.started.try_reserve(1)?;
+        self.started.try_reserve()?;
         let mut dynamic_name = String::new();
         dynamic_name.try_reserve_exact(record.text.len())?;
         dynamic_name.push_str(record.text);
@@ -461,7 +463,7 @@ impl ProcessReplay {
             time: start.time,
         };
         self.started
-            .insert(record.details.unwrap_or(Details::NONE).range_id, range);
+            .insert(record.details.unwrap_or(Details::NONE).range_id.0, range);
         Ok(())
     }
 
@@ -474,7 +476,7 @@ impl ProcessReplay {
 
     /// Returns whether the range's start has been seen.
     fn end(&mut self, end: EndRecord, sink: &mut (impl EventSink + ?Sized)) -> bool {
-        let Some(range) = self.started.remove(&end.range_id) else {
+        let Some(range) = self.started.remove(end.range_id.0) else {
             return false;
         };
         let details = Details {

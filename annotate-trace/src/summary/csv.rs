@@ -9,15 +9,16 @@ const BLANKS: [char; 3] = ['\t', '\r', '\n'];
 
 /// The heading and a line for each row.
 pub fn csv(rows: &[SummaryRow]) -> String {
-    let mut text = format!(
-        "{},{},{UNFINISHED_COLUMN}\n",
-        FIRST_COLUMNS.join(","),
-        TIME_COLUMNS.join(",")
-    );
+    let mut text = String::new();
+    for column in FIRST_COLUMNS.iter().chain(&TIME_COLUMNS) {
+        let _ = write!(text, "{column},");
+    }
+    let _ = writeln!(text, "{UNFINISHED_COLUMN}");
     for row in rows {
-        let [domain, name, module] =
-            [&row.domain, &row.name, &row.module].map(|text| csv_cell(text));
-        let _ = write!(text, "{domain},{name},{module},{},{}", row.line, row.calls);
+        for cell in [&row.domain, &row.name, &row.module] {
+            let _ = write!(text, "{},", csv_cell(cell));
+        }
+        let _ = write!(text, "{},{}", row.line, row.calls);
         for time in row.times() {
             let _ = write!(text, ",{}", time.as_nanos());
         }
@@ -33,18 +34,16 @@ pub fn is_formula(text: &str) -> bool {
 
 /// Text that neither a spreadsheet nor a terminal will act on.
 pub fn csv_cell(text: &str) -> String {
-    let characters = text
-        .chars()
-        .map(|c| if BLANKS.contains(&c) { c } else { printable(c) });
-    let cell: String = is_formula(text)
-        .then_some('\'')
-        .into_iter()
-        .chain(characters)
-        .collect();
     // Some spreadsheets split at semicolons.
-    if cell.contains(BLANKS) || cell.contains([',', ';', '"']) {
-        format!("\"{}\"", cell.replace('"', "\"\""))
-    } else {
-        cell
+    let is_quoted = text.contains(|it| BLANKS.contains(&it) || matches!(it, ',' | ';' | '"'));
+    let quote = if is_quoted { "\"" } else { "" };
+    let mut cell = quote.to_owned() + if is_formula(text) { "'" } else { "" };
+    for character in text.chars() {
+        match character {
+            '"' => cell.push_str("\"\""),
+            _ if BLANKS.contains(&character) => cell.push(character),
+            _ => cell.push(printable(character)),
+        }
     }
+    cell + quote
 }

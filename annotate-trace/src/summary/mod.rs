@@ -20,8 +20,8 @@ pub use histogram::DurationHistogram;
 pub use json::json;
 pub use length::{Length, readable};
 pub use overhead::{is_too_short_to_time, overhead_note};
-pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer};
-pub use table::{shortened, table, table_within};
+pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer, other_names};
+pub use table::{Align, GAP, push_cell, shortened, table, table_within};
 pub use totals::Totals;
 
 /// The columns before [`TIME_COLUMNS`].

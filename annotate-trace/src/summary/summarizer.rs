@@ -1,16 +1,17 @@
 //! Adding ranges up into rows.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BinaryHeap, HashMap};
 use std::mem;
 
 use super::histogram::DurationHistogram;
 use super::{Length, SummaryRow, Totals};
 use crate::device::DEVICE_SUFFIX;
+use crate::id_map::IdMap;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
-    DomainId, EVENTS_LOST, EventId, EventSink, LabelId, LabelInfo, RangeEnd, SourceLocation,
-    ThreadInfo, TraceEvent,
+    DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeEnd, SourceLocation, ThreadInfo,
+    TraceEvent,
 };
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
@@ -28,40 +29,26 @@ pub struct Summarizer {
     tallies: Vec<Tally>,
     /// By label, for those that have a name. Like the next two, it gives an index into `tallies`.
     static_rows: Vec<Option<usize>>,
-    /// By origin and side, and then by name. A static name's row of device time is here too.
-    dynamic_rows: HashMap<(Origin, Side), HashMap<Box<str>, usize>>,
+    /// By [`origin_of`], and then by name. A static name's row of device time is here too.
+    dynamic_rows: IdMap<HashMap<Box<str>, usize>>,
     /// By domain, and then by side.
     other_rows: Vec<[Option<usize>; 2]>,
     /// The row of each open span of a device.
-    on_device: HashMap<EventId, usize>,
+    on_device: IdMap<usize>,
     /// By thread.
     stacks: Vec<OpenRanges>,
     /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
-    displaced_depths: BTreeMap<(usize, usize), u32>,
-    /// The row and length so far of each range that was split.
-    split: HashMap<SplitRange, (usize, u64)>,
+    displaced_depths: IdMap<u32>,
+    /// The row and length so far of each range that was split, by the beginning of its open part.
+    in_part: IdMap<(usize, u64)>,
+    /// The same by the id of its split, until its next part begins.
+    between_parts: IdMap<(usize, u64)>,
     /// How many lengths each histogram may gather before it folds them in.
     batch: usize,
 }
 
-/// What a range that was split is known by.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum SplitRange {
-    /// The id of its split, until its next part begins.
-    BetweenParts(u64),
-    /// The beginning of its open part.
-    InPart(EventId),
-}
-
-/// Where ranges with dynamic names come from: a site, or calls on a domain.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Origin {
-    Site(LabelId),
-    Domain(DomainId),
-}
-
 /// Whose time a row holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Side {
     Host,
     Device,
@@ -131,7 +118,7 @@ impl EventSink for Summarizer {
         // The commonest end of all is that of the newest range, which was not split.
         if end.details.is_none()
             && !end.is_unfinished
-            && self.split.is_empty()
+            && self.in_part.is_empty()
             && let Some(open) = self.stacks.get_mut(thread.index)
             && let Some(newest) = open.ranges.last()
             && newest.domain == domain
@@ -152,14 +139,14 @@ impl EventSink for Summarizer {
         self.follow_split(range);
         if range.device_track().is_some() {
             let row = self.find_or_add_row(range, Side::Device);
-            self.on_device.insert(range.id, row);
+            self.on_device.insert(range.id.0, row);
         }
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let row = match self.on_device.is_empty() {
             true => None,
-            false => self.on_device.remove(&start.id),
+            false => self.on_device.remove(start.id.0),
         };
         if end.is_lost {
             return;
@@ -191,7 +178,11 @@ impl Summarizer {
     pub fn bytes_to_finish(&self) -> usize {
         const PER_ROW: usize = 2048;
         const COPIES_OF_TEXT: usize = 6;
-        let dynamic_names = self.dynamic_rows.values().flat_map(HashMap::keys);
+        let dynamic_names = self
+            .dynamic_rows
+            .entries()
+            .iter()
+            .flat_map(|it| it.1.keys());
         let texts = self
             .tallies
             .iter()
@@ -207,20 +198,34 @@ impl Summarizer {
     /// for each.
     pub fn into_rows(self, mut on_progress: impl FnMut()) -> Vec<SummaryRow> {
         let totals = self.into_totals().inspect(|_| on_progress());
-        let mut rows: Vec<_> = totals.filter_map(Totals::into_row).collect();
-        rows.sort_by_key(|row| Reverse(row.total));
-        rows
+        // The program has this heap already, and the standard sort would add 10 kB to it.
+        let (mut rows, mut order) = (Vec::new(), BinaryHeap::new());
+        for row in totals.filter_map(Totals::into_row) {
+            let total = u64::try_from(row.total.as_nanos()).unwrap_or(u64::MAX);
+            order.push(Reverse((u64::MAX - total, rows.len() as u64)));
+            rows.push(Some(row));
+        }
+        let mut sorted = Vec::with_capacity(rows.len());
+        while let Some(Reverse((_, at))) = order.pop() {
+            sorted.extend(rows[at as usize].take());
+        }
+        sorted
     }
 
     /// The rows in the order in which they came up, ready to be added to those of other processes.
     pub fn into_totals(mut self) -> impl Iterator<Item = Totals> {
         // These were split, and their later parts went unheard.
-        for (row, length) in self.split.into_values() {
+        for &(_, (row, length)) in self
+            .in_part
+            .entries()
+            .iter()
+            .chain(self.between_parts.entries())
+        {
             self.tallies[row].totals.bounds.add(length, self.batch);
         }
-        for (name, row) in self.dynamic_rows.into_values().flatten() {
+        for (name, &row) in self.dynamic_rows.entries().iter().flat_map(|it| &it.1) {
             let totals = &mut self.tallies[row].totals;
-            totals.name.insert_str(0, &name);
+            totals.name.insert_str(0, name);
             totals.has_dynamic_name = true;
         }
         self.tallies.into_iter().map(|tally| tally.totals)
@@ -253,8 +258,8 @@ impl Summarizer {
     #[cold]
     #[inline(never)]
     fn begin_part(&mut self, split_id: u64, part: EventId) {
-        if let Some(so_far) = self.split.remove(&SplitRange::BetweenParts(split_id)) {
-            self.split.insert(SplitRange::InPart(part), so_far);
+        if let Some(so_far) = self.between_parts.remove(split_id) {
+            self.in_part.insert(part.0, so_far);
         }
     }
 
@@ -265,7 +270,7 @@ impl Summarizer {
             is_bound: end.is_unfinished,
         };
         let split_id = end.details.and_then(|details| details.split_id);
-        if split_id.is_none() && self.split.is_empty() {
+        if split_id.is_none() && self.in_part.is_empty() {
             self.tallies[row].totals.add_call(length, self.batch);
         } else {
             self.end_part(row, length, end.begun_by, split_id);
@@ -276,16 +281,10 @@ impl Summarizer {
     #[cold]
     #[inline(never)]
     fn end_part(&mut self, row: usize, mut length: Length, part: EventId, split_id: Option<u64>) {
-        let (_, earlier) = self
-            .split
-            .remove(&SplitRange::InPart(part))
-            .unwrap_or_default();
+        let (_, earlier) = self.in_part.remove(part.0).unwrap_or_default();
         length.nanos = length.nanos.saturating_add(earlier);
         match split_id {
-            Some(id) => drop(
-                self.split
-                    .insert(SplitRange::BetweenParts(id), (row, length.nanos)),
-            ),
+            Some(id) => self.between_parts.insert(id, (row, length.nanos)),
             None => self.tallies[row].totals.add_call(length, self.batch),
         }
     }
@@ -314,11 +313,7 @@ impl Summarizer {
 
     fn row_by_name(&mut self, range: &TraceEvent<'_>, side: Side) -> usize {
         let (label, next) = (range.label, self.tallies.len());
-        let origin = match label.source {
-            Some(_) => Origin::Site(label.id),
-            None => Origin::Domain(label.domain),
-        };
-        let rows = self.dynamic_rows.entry((origin, side)).or_default();
+        let rows = self.dynamic_rows.get_or_default(origin_of(label, side));
         if let Some(&row) = rows.get(range.name()) {
             return row;
         }
@@ -329,14 +324,9 @@ impl Summarizer {
         let others = grown_to(&mut self.other_rows, label.domain.index());
         let row = *others[side as usize].get_or_insert(next);
         if row == next {
-            let suffix = if side == Side::Device {
-                DEVICE_SUFFIX
-            } else {
-                ""
-            };
             self.add_row(Totals {
                 domain: label.domain_name.clone(),
-                name: [OTHER_NAMES, suffix].concat(),
+                name: other_names(side == Side::Device),
                 ..Totals::default()
             });
         }
@@ -353,6 +343,20 @@ impl Summarizer {
     }
 }
 
+/// Where ranges with dynamic names come from, as a number: a site, or calls on a domain.
+fn origin_of(label: &LabelInfo, side: Side) -> u64 {
+    let origin = match label.source {
+        Some(_) => 1 << 32 | u64::from(label.id.0),
+        None => label.domain.0.into(),
+    };
+    origin << 1 | side as u64
+}
+
+/// The name of the row that further names share.
+pub fn other_names(is_device: bool) -> String {
+    OTHER_NAMES.to_owned() + if is_device { DEVICE_SUFFIX } else { "" }
+}
+
 fn empty_totals(label: &LabelInfo, name: &str, side: Side) -> Totals {
     let suffix = match side {
         Side::Device => DEVICE_SUFFIX,
@@ -362,7 +366,7 @@ fn empty_totals(label: &LabelInfo, name: &str, side: Side) -> Totals {
     let SourceLocation { module, file, line } = label.source.clone().unwrap_or_default();
     Totals {
         domain: label.domain_name.clone(),
-        name: [name, suffix].concat(),
+        name: name.to_owned() + suffix,
         module,
         file,
         line,
@@ -383,12 +387,7 @@ impl Tally {
     /// Makes `depth` that of `thread`. A thread's events come in long runs, so it nearly always is.
     /// A table of every thread and row would be as quick, but could take gigabytes.
     #[inline(always)]
-    fn switch_to(
-        &mut self,
-        thread: usize,
-        row: usize,
-        displaced: &mut BTreeMap<(usize, usize), u32>,
-    ) {
+    fn switch_to(&mut self, thread: usize, row: usize, displaced: &mut IdMap<u32>) {
         if self.thread != thread {
             self.displace(thread, row, displaced);
         }
@@ -396,16 +395,12 @@ impl Tally {
 
     #[cold]
     #[inline(never)]
-    fn displace(
-        &mut self,
-        thread: usize,
-        row: usize,
-        displaced: &mut BTreeMap<(usize, usize), u32>,
-    ) {
+    fn displace(&mut self, thread: usize, row: usize, displaced: &mut IdMap<u32>) {
+        let key = |thread: usize| (thread as u64) << 32 | row as u64;
         if self.depth > 0 {
-            displaced.insert((self.thread, row), self.depth);
+            displaced.insert(key(self.thread), self.depth);
         }
         self.thread = thread;
-        self.depth = displaced.remove(&(thread, row)).unwrap_or(0);
+        self.depth = displaced.remove(key(thread)).unwrap_or(0);
     }
 }

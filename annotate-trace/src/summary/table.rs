@@ -1,18 +1,19 @@
 //! The summary as a table for a terminal.
 
-use std::collections::HashMap;
-use std::iter;
+use std::fmt::Display;
 
 use unicode_width::UnicodeWidthStr;
 
 use super::SummaryRow;
-use crate::text::for_terminal;
+use crate::id_map::IdMap;
+use crate::text::{for_terminal, stable_hash};
 
 const MAX_WIDTH: usize = 100;
 /// For the column `unfinished` and the signs of bounds, which would otherwise squeeze the names.
 const WIDTH_FOR_BOUNDS: usize = 24;
 const LEAST_ROOM_FOR_TEXT: usize = 12;
-const GAP: &str = "  ";
+/// What stands between two columns.
+pub const GAP: &str = "  ";
 /// The last is shown only if a row has such calls.
 const HEADINGS: [&str; 10] = [
     "domain",
@@ -28,91 +29,107 @@ const HEADINGS: [&str; 10] = [
 ];
 const TEXT_COLUMNS: usize = 2;
 
+/// The side of its column on which a cell stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Align {
+    /// For text, which may be shortened.
+    Left,
+    /// For numbers, which never are.
+    Right,
+}
+
 /// The lines of the table, with no line break after the last.
 pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
     let rows = Vec::from_iter(rows);
     let has_bounds = rows.iter().any(|row| row.unfinished > 0);
-    table_within(
-        Some(MAX_WIDTH + WIDTH_FOR_BOUNDS * usize::from(has_bounds)),
-        rows,
-    )
+    let width = MAX_WIDTH + WIDTH_FOR_BOUNDS * usize::from(has_bounds);
+    table_within(Some(width), &rows)
 }
 
 /// The same in another width. With `None`, names are shortened only if they are very long.
-pub fn table_within<'a>(
-    width: Option<usize>,
-    rows: impl IntoIterator<Item = &'a SummaryRow>,
-) -> String {
-    let rows = Vec::from_iter(rows);
+pub fn table_within(width: Option<usize>, rows: &[&SummaryRow]) -> String {
     if rows.is_empty() {
         return "No ranges were recorded.".to_owned();
     }
-    let lines = cells(&rows);
-    let widths = widths(&lines, width.unwrap_or(2 * MAX_WIDTH));
-    let aligned = |line: &Vec<String>| {
-        let cells = (0..line.len()).map(|column| {
-            let cell = shortened(&line[column], widths[column]);
-            let padding = " ".repeat(widths[column].saturating_sub(cell.width()));
-            if column < TEXT_COLUMNS {
-                cell + &padding
+    let shown = HEADINGS.len() - usize::from(rows.iter().all(|row| row.unfinished == 0));
+    let cells = cells(rows);
+    let widths = widths(&cells, shown, width.unwrap_or(2 * MAX_WIDTH));
+    let mut text = String::new();
+    for line in cells.chunks(HEADINGS.len()) {
+        for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {
+            let align = if column < TEXT_COLUMNS {
+                Align::Left
             } else {
-                padding + &cell
-            }
-        });
-        Vec::from_iter(cells).join(GAP).trim_end().to_owned()
-    };
-    Vec::from_iter(lines.iter().map(aligned)).join("\n")
+                Align::Right
+            };
+            push_cell(&mut text, &shortened(cell, width), width, align);
+        }
+        text.truncate(text.trim_ascii_end().len());
+        text.push('\n');
+    }
+    text.pop();
+    text
 }
 
-fn cells(rows: &[&SummaryRow]) -> Vec<Vec<String>> {
-    let mut uses = HashMap::new();
-    for row in rows {
-        *uses.entry((&row.domain, &row.name)).or_insert(0) += 1;
-    }
-    let lines = rows.iter().map(|row| {
-        let name = match (
-            uses[&(&row.domain, &row.name)],
-            row.module.rsplit("::").next(),
-        ) {
-            (2.., Some("")) if row.line > 0 => format!("{} (line {})", row.name, row.line),
-            (2.., Some(module)) if row.line > 0 => format!("{} ({module}:{})", row.name, row.line),
-            _ => row.name.clone(),
-        };
-        let [total, self_time, mean, p50, p99, max] = row.lengths().map(|it| it.to_string());
-        let (domain, name, calls) = (
-            for_terminal(&row.domain),
-            for_terminal(&name),
-            row.calls.to_string(),
-        );
-        let unfinished = (row.unfinished > 0).then(|| row.unfinished.to_string());
-        [
-            domain,
-            name,
-            calls,
-            total,
-            self_time,
-            mean,
-            p50,
-            p99,
-            max,
-            unfinished.unwrap_or_default(),
-        ]
+/// Appends a cell that is padded to `width`, and the gap after it.
+pub fn push_cell(line: &mut String, cell: &str, width: usize, align: Align) {
+    let padding = " ".repeat(width.saturating_sub(width_of(cell)));
+    line.extend(match align {
+        Align::Left => [cell, &padding, GAP],
+        Align::Right => [&padding, cell, GAP],
     });
-    let shown = HEADINGS.len() - usize::from(rows.iter().all(|row| row.unfinished == 0));
-    let lines = iter::once(HEADINGS.map(str::to_owned)).chain(lines);
-    lines.map(|line| line[..shown].to_vec()).collect()
+}
+
+/// In a terminal's columns.
+#[inline(never)]
+fn width_of(text: &str) -> usize {
+    text.width()
+}
+
+/// Line after line, from the headings on.
+fn cells(rows: &[&SummaryRow]) -> Vec<String> {
+    let key = |row: &SummaryRow| stable_hash(&format!("{}\0{}", row.domain, row.name));
+    let mut uses: IdMap<u64> = IdMap::default();
+    for row in rows {
+        *uses.get_or_default(key(row)) += 1;
+    }
+    let mut cells = Vec::new();
+    let mut push = |cell: &dyn Display| push_text(&mut cells, cell);
+    HEADINGS.iter().for_each(|heading| push(heading));
+    for row in rows {
+        let SummaryRow { name, line, .. } = row;
+        push(&row.domain);
+        match (uses.get(key(row)), row.module.rsplit(':').next()) {
+            (Some(2..), Some("")) if *line > 0 => push(&format_args!("{name} (line {line})")),
+            (Some(2..), Some(module)) if *line > 0 => {
+                push(&format_args!("{name} ({module}:{line})"))
+            }
+            _ => push(name),
+        }
+        push(&row.calls);
+        row.lengths().iter().for_each(|length| push(length));
+        push(if row.unfinished > 0 {
+            &row.unfinished
+        } else {
+            &""
+        });
+    }
+    cells
+}
+
+#[inline(never)]
+fn push_text(cells: &mut Vec<String>, cell: &dyn Display) {
+    cells.push(for_terminal(&cell.to_string()));
 }
 
 /// Numbers get the room that they need. The name gets most of what is left.
-fn widths(lines: &[Vec<String>], width: usize) -> Vec<usize> {
-    let widest = |column: usize| {
-        lines
-            .iter()
-            .map(|line| line[column].width())
-            .max()
-            .unwrap_or(0)
-    };
-    let mut widths = Vec::from_iter((0..lines[0].len()).map(widest));
+fn widths(cells: &[String], columns: usize, width: usize) -> Vec<usize> {
+    let mut widths = vec![0; columns];
+    for line in cells.chunks(HEADINGS.len()) {
+        for (widest, cell) in widths.iter_mut().zip(line) {
+            *widest = width_of(cell).max(*widest);
+        }
+    }
     let numbers: usize = widths[TEXT_COLUMNS..].iter().sum();
     let room = width.saturating_sub(numbers + GAP.len() * (widths.len() - 1));
     let room = room.max(LEAST_ROOM_FOR_TEXT);
@@ -123,20 +140,25 @@ fn widths(lines: &[Vec<String>], width: usize) -> Vec<usize> {
 
 /// Leaves out the middle of a text that is too wide: names differ most at their ends.
 pub fn shortened(text: &str, width: usize) -> String {
-    if text.width() <= width {
+    if width_of(text) <= width {
         return text.to_owned();
     }
-    let cuts = || text.char_indices().map(|(at, _)| at);
-    let starts = cuts().map(|at| &text[..at]);
-    let start = starts
-        .take_while(|start| start.width() < width / 2)
-        .last()
-        .unwrap_or_default();
-    let shortened = cuts().rev().map(|at| format!("{start}…{}", &text[at..]));
+    let mut start = "";
+    for (at, _) in text.char_indices() {
+        if width_of(&text[..at]) >= width / 2 {
+            break;
+        }
+        start = &text[..at];
+    }
+    let mut shortened = String::new();
+    for (at, _) in text.char_indices().rev() {
+        let longer = format!("{start}…{}", &text[at..]);
+        if width_of(&longer) > width {
+            break;
+        }
+        shortened = longer;
+    }
     shortened
-        .take_while(|text| text.width() <= width)
-        .last()
-        .unwrap_or_default()
 }
 
 #[cfg(test)]

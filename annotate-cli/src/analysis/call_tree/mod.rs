@@ -6,8 +6,7 @@ use std::cmp::Reverse;
 use std::iter;
 use std::sync::Arc;
 
-use annotate_trace::device::DEVICE_SUFFIX;
-use annotate_trace::summary::{DurationHistogram, Length, OTHER_NAMES, Totals};
+use annotate_trace::summary::{DurationHistogram, Length, OTHER_NAMES, Totals, other_names};
 use foldhash::{HashMap, HashSet};
 
 use super::ranges::Site;
@@ -325,7 +324,7 @@ impl CallTree {
 
     fn shared_child(&mut self, parent: NodeId, is_device: bool) -> NodeId {
         let site = Site {
-            name: [OTHER_NAMES, if is_device { DEVICE_SUFFIX } else { "" }].concat(),
+            name: other_names(is_device),
             is_device,
             ..Site::default()
         };

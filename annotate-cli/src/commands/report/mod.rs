@@ -80,7 +80,7 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
     });
     let table = || {
         let (shown, rest) = Table::room_for(rows.len());
-        let table = table_within(terminal_width(), &rows[..shown]) + "\n";
+        let table = table_within(terminal_width(), &Vec::from_iter(&rows[..shown])) + "\n";
         let (heading, body) = table.split_once('\n').unwrap_or_default();
         format!("{BOLD}{heading}{BOLD:#}\n{body}{rest}")
     };

@@ -45,7 +45,7 @@ impl FakePool {
             is_poll: false,
         };
         let mut at = layout.label(0);
-        label.encode(|word| (words[at], at) = (word, at + 1));
+        label.encode(&mut |word| (words[at], at) = (word, at + 1));
         let mut pool = Self {
             words,
             layout,

@@ -68,27 +68,12 @@ impl<T: Copy> Cached<T> {
             .or_else(|| self.make(make, loader::wait_for_tool))
     }
 
-    /// `wait` is given a test of whether the other thread has finished, and returns `false` to give up.
     #[cold]
     #[inline(never)]
-    fn make(
-        &self,
-        make: impl FnOnce() -> Option<T>,
-        wait: impl Fn(&dyn Fn() -> bool) -> bool,
-    ) -> Option<T> {
+    fn make(&self, make: impl FnOnce() -> Option<T>, wait: Wait) -> Option<T> {
         let generation = fork::generation();
-        let claim = |state| (state & !MAKING != generation).then_some(generation | MAKING);
-        while self
-            .state
-            .fetch_update(Ordering::Acquire, Ordering::Acquire, claim)
-            .is_err()
-        {
-            if let Some(value) = self.get() {
-                return Some(value);
-            }
-            if !wait(&|| self.state.load(Ordering::Relaxed) != generation | MAKING) {
-                return None;
-            }
+        if !claim(&self.state, generation, wait) {
+            return self.get();
         }
         let Some(value) = make() else {
             self.state.store(0, Ordering::Release);
@@ -105,6 +90,21 @@ impl<T: Copy> Cached<T> {
         const { assert!(size_of::<T>() <= size_of::<u64>() && align_of::<T>() <= align_of::<u64>()) };
         self.word.get().cast()
     }
+}
+
+/// It is given a test of whether the other thread has finished, and returns `false` to give up.
+type Wait = fn(&dyn Fn() -> bool) -> bool;
+
+/// Sets [`MAKING`] in `state`. Returns `false` if the value is made, or `wait` has given up.
+fn claim(state: &AtomicU32, generation: u32, wait: Wait) -> bool {
+    let if_unmade = |state| (state & !MAKING != generation).then_some(generation | MAKING);
+    while let Err(seen) = state.fetch_update(Ordering::Acquire, Ordering::Acquire, if_unmade) {
+        let is_over = || state.load(Ordering::Relaxed) != generation | MAKING;
+        if seen == generation || !wait(&is_over) {
+            return false;
+        }
+    }
+    true
 }
 
 /// A [`Cached`] value for each [`CacheKey`].

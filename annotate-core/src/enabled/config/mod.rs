@@ -176,21 +176,21 @@ fn parse_launcher(value: &OsStr) -> Result<Option<std::path::PathBuf>, String> {
 }
 
 fn parse_vendors(text: &str) -> Result<VendorChoice, String> {
+    const EXPECTED: &str = "expected auto, none, or a list of nvtx, roctx, roctx-legacy, mstx, itt";
     let text = text.to_ascii_lowercase();
     match (text.as_str(), switch(&text)) {
         ("auto", _) | (_, Some(true)) => return Ok(VendorChoice::Auto),
         (_, Some(false)) => return Ok(VendorChoice::Only(Vec::new())),
         _ => {}
     }
-    let items = text.split([',', ' ', '\t']).filter(|item| !item.is_empty());
-    items
-        // `backends()` names the recorder, but it is no vendor and is on whenever it has an output.
-        .filter(|&item| item != "recorder")
-        .map(|item| VENDOR_NAMES.into_iter().find(|&name| name == item))
-        .collect::<Option<_>>()
-        .map(VendorChoice::Only)
-        .ok_or_else(|| {
-            let names = VENDOR_NAMES.join(", ");
-            format!("expected auto, none, or a list of {names}")
-        })
+    let mut vendors = Vec::new();
+    for item in text.split([',', ' ', '\t']) {
+        match VENDOR_NAMES.into_iter().find(|&name| name == item) {
+            Some(name) => vendors.push(name),
+            // `backends()` names the recorder, but it is no vendor and is on whenever it has an output.
+            None if item.is_empty() || item == "recorder" => {}
+            None => return Err(EXPECTED.to_owned()),
+        }
+    }
+    Ok(VendorChoice::Only(vendors))
 }

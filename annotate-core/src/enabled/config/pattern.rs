@@ -2,10 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, io, process};
 
 use annotate_trace::file_kind::FileKind;
 use annotate_trace::path_pattern::{self, Filled, System};
+use annotate_trace::text::contains;
 
 use super::Lookup;
 use super::value::{invalid, unwrapped};
@@ -13,7 +15,10 @@ use crate::enabled::sys::os::{self, FileId};
 
 /// A path with everything filled in but the process id, which a forked child changes.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct PathPattern {
+pub(crate) struct PathPattern(Arc<Parts>);
+
+#[derive(Debug, PartialEq)]
+struct Parts {
     /// The working directory when the pattern was read: the program may leave it.
     directory: PathBuf,
     around_pids: Vec<OsString>,
@@ -22,6 +27,21 @@ pub(crate) struct PathPattern {
     is_literal: bool,
     /// What a device's path led to then: the program may close `/dev/fd/3` and use the number again.
     device: Option<FileId>,
+}
+
+impl Parts {
+    fn path(&self) -> PathBuf {
+        let pid = process::id().to_string();
+        self.directory.join(self.with_pid(&pid))
+    }
+
+    fn with_pid(&self, pid: &str) -> PathBuf {
+        self.around_pids.join(pid.as_ref()).into()
+    }
+}
+
+fn device_at(path: &Path) -> Option<FileId> {
+    os::is_device_path(path).then(|| FileId::at(path))?
 }
 
 impl PathPattern {
@@ -44,48 +64,48 @@ impl PathPattern {
             around_pids,
             literal,
         } = path_pattern::fill_in(pattern, &system)?;
-        let mut pattern = Self {
+        let text = pattern.to_string_lossy();
+        let mut parts = Parts {
             directory: env::current_dir().unwrap_or_default(),
             around_pids,
             literal,
-            is_literal: !["%p", "%h", "%q"]
-                .iter()
-                .any(|it| pattern.to_string_lossy().contains(it)),
+            is_literal: !["%p", "%h", "%q"].iter().any(|it| contains(&text, it)),
             device: None,
         };
-        pattern.device = pattern.device_now();
-        Ok(pattern)
+        parts.device = device_at(&parts.path());
+        Ok(Self(Arc::new(parts)))
     }
 
     /// The path for this process.
     pub(crate) fn path(&self) -> PathBuf {
-        let pid = process::id().to_string();
-        self.directory.join(self.around_pids.join(pid.as_ref()))
+        self.0.path()
     }
 
     /// Whether some process's path would end in this name.
     pub(crate) fn could_give_name(&self, name: &str) -> bool {
-        // No path holds a NUL.
-        let path = PathBuf::from(self.around_pids.join("\0".as_ref()));
-        let pattern = path.file_name().unwrap_or_default().to_string_lossy();
-        let after_prefix = pattern.find('\0').and_then(|at| name.get(at..));
-        let digits = after_prefix.unwrap_or_default();
-        let count = digits.bytes().take_while(u8::is_ascii_digit).count();
-        pattern == name || (1..=count).any(|end| pattern.replace('\0', &digits[..end]) == name)
+        let gives = |pid: &str| self.0.with_pid(pid).file_name() == Some(name.as_ref());
+        // Any run of digits may be the pid.
+        let pids_from = |start: usize| {
+            let digits = name.as_bytes()[start..]
+                .iter()
+                .take_while(|it| it.is_ascii_digit());
+            (1..=digits.count()).any(|length| gives(&name[start..start + length]))
+        };
+        gives("0") || (0..name.len()).any(pids_from)
     }
 
     /// Whether each process gets a path of its own.
     pub(crate) fn has_pid(&self) -> bool {
-        self.around_pids.len() > 1
+        self.0.around_pids.len() > 1
     }
 
     /// Whether it has none of `%p`, `%h` and `%q{VAR}`, and so is the same for every process of a job.
     pub(crate) fn is_literal(&self) -> bool {
-        self.is_literal
+        self.0.is_literal
     }
 
     pub(super) fn has_pid_in_folder(&self) -> bool {
-        let mut after_pids = self.around_pids.iter().skip(1);
+        let mut after_pids = self.0.around_pids.iter().skip(1);
         after_pids.any(|part| part.to_string_lossy().contains(std::path::is_separator))
     }
 
@@ -96,18 +116,14 @@ impl PathPattern {
 
     /// Whether it is a device's path that no longer leads where it did.
     pub(crate) fn is_redirected(&self) -> bool {
-        self.device_now() != self.device
-    }
-
-    fn device_now(&self) -> Option<FileId> {
-        self.is_device().then(|| FileId::at(&self.path()))?
+        device_at(&self.path()) != self.0.device
     }
 
     /// The path whose extension picks the format: in `app.pb.%h`, that is not the host's name.
     pub(crate) fn path_for_format(&self) -> PathBuf {
         let path = self.path();
-        match (FileKind::of(&path), FileKind::of(&self.literal)) {
-            (None, Some(_)) => self.literal.clone(),
+        match (FileKind::of(&path), FileKind::of(&self.0.literal)) {
+            (None, Some(_)) => self.0.literal.clone(),
             _ => path,
         }
     }

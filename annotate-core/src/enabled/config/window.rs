@@ -26,10 +26,12 @@ impl Window {
             _ => (text, "0"),
         };
         let number = |text: &str| text.trim().parse::<u64>().ok();
-        let (first, last) = match calls.split_once("..") {
+        let (first, last) = match calls.split_once('.') {
             None => (number(calls)?, number(calls)),
-            Some((first, end)) if end.trim().is_empty() => (number(first)?, None),
-            Some((first, end)) => (number(first)?, Some(number(end)?.checked_sub(1)?)),
+            Some((first, end)) => match end.strip_prefix('.')?.trim() {
+                "" => (number(first)?, None),
+                end => (number(first)?, Some(number(end)?.checked_sub(1)?)),
+            },
         };
         (!name.is_empty() && last.is_none_or(|last| first <= last)).then(|| Self {
             name: name.to_owned(),

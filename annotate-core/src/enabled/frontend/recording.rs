@@ -16,6 +16,7 @@ pub(crate) fn flush() -> io::Result<()> {
     recorder::flush()
 }
 
+#[inline]
 pub(crate) fn dump(path: &Path) -> io::Result<()> {
     let reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
@@ -23,6 +24,7 @@ pub(crate) fn dump(path: &Path) -> io::Result<()> {
     recorder::dump(path)
 }
 
+#[inline]
 pub(crate) fn start_recording(
     path: Option<&Path>,
     lanes: Lanes,

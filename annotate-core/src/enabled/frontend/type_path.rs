@@ -37,9 +37,10 @@ fn last_segment(mut path: &str) -> Option<&str> {
     while let Some(length) = strip(path) {
         path = &path[length..];
     }
-    let is_in_path = |c: char| !c.is_ascii() || c.is_alphanumeric() || "_:#{}".contains(c);
+    let is_in_path = |c: char| !c.is_ascii() || c.is_ascii_alphanumeric() || "_:#{}".contains(c);
     let path = path.split(|c| !is_in_path(c)).next()?;
-    let name = path.rsplit("::").next()?.trim_start_matches("r#");
+    let name = path.rsplit(':').next()?;
+    let name = name.strip_prefix("r#").unwrap_or(name);
     // `_` is the `T` of a blanket impl.
     let is_keyword = ["", "_", "fn", "for", "unsafe", "extern"].contains(&name);
     (!is_keyword).then_some(name)

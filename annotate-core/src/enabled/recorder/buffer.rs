@@ -69,6 +69,16 @@ impl Buffer {
         self.ring.publish(head);
     }
 
+    /// The same where speed does not count.
+    pub(super) fn append_slowly(&self, record: Record<'_>, ticks: u64) {
+        let (put, mut head) = (self.ring.putter(), self.ring.head());
+        record.encode_within(usize::MAX, ticks, &mut |word| {
+            put(head, word);
+            head += 1;
+        });
+        self.ring.publish(head);
+    }
+
     pub(super) fn add_to_backlog(
         &self,
         record: Record<'_>,
@@ -76,7 +86,7 @@ impl Buffer {
     ) -> Result<(), TryReserveError> {
         let mut backlog = lock(&self.backlog);
         backlog.try_reserve(record.word_count() as usize)?;
-        record.encode(ticks, |word| backlog.push(word));
+        record.encode_within(usize::MAX, ticks, &mut |word| backlog.push(word));
         Ok(())
     }
 

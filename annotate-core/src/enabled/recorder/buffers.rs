@@ -1,7 +1,8 @@
 //! All the buffers of a process: lent to threads, kept for the next ones, and freed.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use annotate_trace::list::{grown_to, reset};
 
 use super::buffer::Buffer;
 
@@ -10,11 +11,9 @@ const MAX_UNUSED: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Buffers {
-    /// By number.
-    all: BTreeMap<usize, Arc<Buffer>>,
+    /// By number. A freed buffer leaves a gap, which the next one fills.
+    all: Vec<Option<Arc<Buffer>>>,
     unused: Vec<Arc<Buffer>>,
-    /// The numbers of the buffers that were freed.
-    freed: BTreeSet<usize>,
 }
 
 impl Buffers {
@@ -23,19 +22,18 @@ impl Buffers {
         if let Some(buffer) = self.unused.pop() {
             return Some(buffer);
         }
-        let number = self.freed.first().copied().unwrap_or(self.all.len());
+        let number = self.all.iter().take_while(|it| it.is_some()).count();
         let buffer = Arc::new(Buffer::new(number)?);
-        self.freed.remove(&number);
-        self.all.insert(number, Arc::clone(&buffer));
+        *grown_to(&mut self.all, number) = Some(Arc::clone(&buffer));
         Some(buffer)
     }
 
     pub(super) fn take_back(&mut self, number: usize) {
-        self.unused.extend(self.all.get(&number).cloned());
+        self.unused.extend(self.all.get(number).cloned().flatten());
     }
 
     pub(super) fn is_any_lent(&self) -> bool {
-        self.unused.len() < self.all.len()
+        self.all.iter().flatten().nth(self.unused.len()).is_some()
     }
 
     pub(super) fn has_surplus(&self) -> bool {
@@ -43,7 +41,7 @@ impl Buffers {
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Buffer>> {
-        self.all.values().cloned().collect()
+        self.all.iter().flatten().cloned().collect()
     }
 
     /// The unused buffers that are not worth keeping. They are lent no more, so the caller can
@@ -53,7 +51,6 @@ impl Buffers {
     }
 
     pub(super) fn remove(&mut self, buffer: &Buffer) {
-        self.all.remove(&buffer.number);
-        self.freed.insert(buffer.number);
+        reset(&mut self.all, buffer.number);
     }
 }

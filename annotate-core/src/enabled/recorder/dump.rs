@@ -15,6 +15,8 @@ use crate::enabled::sys::os;
 /// For a pipe that takes no data.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// It is inline, so that the reader of pools is compiled only for a program that calls it.
+#[inline]
 pub(crate) fn dump(path: &Path) -> io::Result<()> {
     let pattern = &PathPattern::from_code(path, PathPattern::parse)?;
     let pool = pools::flight_pool().ok_or_else(|| {

@@ -1,25 +1,20 @@
 //! Getting bytes into a file that may be slow, stalled or broken.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use super::file_thread::{self, FileCall};
+use super::file_thread::{FileCall, FileWork};
 use super::output_file::OutputFile;
 use super::slow_output::SlowOutputWarning;
 use super::watchdog::{self, CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
-use crate::enabled::sys::fork::lock;
 
 /// A quicker write is no sign of a slow file, however little it wrote: the program may be flushing
 /// after every range.
 const SLOW_CALL: Duration = Duration::from_millis(20);
 
 pub(super) struct FileSink {
-    /// Not to be locked during a call, which may never return.
-    transfer: Arc<Mutex<Transfer>>,
-    /// Whether calls go to the file thread. Otherwise one that blocks takes the writer with it.
-    is_isolated: bool,
+    transfer: FileCall<Transfer>,
     is_in_call: bool,
     is_open: bool,
     state: State,
@@ -46,19 +41,18 @@ struct Transfer {
     result: io::Result<usize>,
 }
 
-impl FileCall for Mutex<Transfer> {
-    fn make(&self) {
-        let transfer = &mut *lock(self);
-        transfer.result = transfer.file.write(&transfer.bytes[transfer.sent..]);
+impl FileWork for Transfer {
+    fn run(&mut self) {
+        self.result = self.file.write(&self.bytes[self.sent..]);
     }
 }
 
 /// On a network file system, closing a file waits for the server too.
-struct Closing(Mutex<Option<Arc<Mutex<Transfer>>>>);
+struct Closing(Option<FileCall<Transfer>>);
 
-impl FileCall for Closing {
-    fn make(&self) {
-        drop(lock(&self.0).take());
+impl FileWork for Closing {
+    fn run(&mut self) {
+        self.0 = None;
     }
 }
 
@@ -66,24 +60,23 @@ impl FileSink {
     /// `output` is such as `trace app.json`.
     pub(super) fn new(file: OutputFile, output: String) -> Self {
         Self {
-            is_isolated: false,
             is_in_call: false,
             is_open: file.is_open(),
             state: State::Writable,
             path: file.path().to_owned(),
             cannot_write: cannot_write(&file),
             slow_warning: SlowOutputWarning::new(output),
-            transfer: Arc::new(Mutex::new(Transfer {
+            transfer: FileCall::new(Transfer {
                 file,
                 bytes: Vec::new(),
                 sent: 0,
                 result: Ok(0),
-            })),
+            }),
         }
     }
 
     pub(super) fn set_isolated(&mut self, is_isolated: bool) {
-        self.is_isolated = is_isolated;
+        self.transfer.is_isolated = is_isolated;
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -119,12 +112,12 @@ impl FileSink {
         if self.has_failed() {
             bytes.clear();
         } else if self.is_writable() && !bytes.is_empty() {
-            let mut transfer = lock(&self.transfer);
+            let mut transfer = self.transfer.lock();
             mem::swap(&mut transfer.bytes, bytes);
             transfer.sent = 0;
             drop(transfer);
             bytes.clear();
-            if self.is_isolated {
+            if self.transfer.is_isolated {
                 self.begin_call();
             } else {
                 self.wait_until_written();
@@ -144,7 +137,7 @@ impl FileSink {
     /// Gives back the `Vec` that has just been written, which is still in the processor's cache.
     fn reuse_written(&mut self, empty: &mut Vec<u8>) {
         if !self.has_unwritten_bytes() {
-            let mut transfer = lock(&self.transfer);
+            let mut transfer = self.transfer.lock();
             transfer.bytes.clear();
             transfer.sent = 0;
             mem::swap(&mut transfer.bytes, empty);
@@ -169,7 +162,7 @@ impl FileSink {
             let has_timed_out = match written {
                 None => true,
                 Some(0) => {
-                    self.is_writable() && !lock(&self.transfer).file.wait_for_room(CHECK_INTERVAL)
+                    self.is_writable() && !self.transfer.lock().file.wait_for_room(CHECK_INTERVAL)
                 }
                 Some(_) => false,
             };
@@ -200,27 +193,23 @@ impl FileSink {
 
     fn has_unwritten_bytes(&self) -> bool {
         self.is_in_call || {
-            let transfer = lock(&self.transfer);
+            let transfer = self.transfer.lock();
             transfer.sent < transfer.bytes.len()
         }
     }
 
     fn begin_call(&mut self) {
         self.is_in_call = true;
-        if self.is_isolated {
-            file_thread::begin(self.transfer.clone());
-        } else {
-            self.transfer.make();
-        }
+        self.transfer.begin();
     }
 
     /// How many bytes the call wrote. `None` if it is still under way after `timeout`.
     fn end_call(&mut self, timeout: Duration) -> Option<usize> {
-        if !file_thread::wait_for(&self.transfer, timeout) {
+        if !self.transfer.wait_for(timeout) {
             return None;
         }
         self.is_in_call = false;
-        let mut transfer = lock(&self.transfer);
+        let mut transfer = self.transfer.lock();
         let result = mem::replace(&mut transfer.result, Ok(0));
         let count = *result.as_ref().unwrap_or(&0);
         transfer.sent += count;
@@ -257,16 +246,12 @@ impl FileSink {
 
     /// A file that is blocked in a write is closed when that returns.
     pub(super) fn close(self) -> io::Result<()> {
-        if !self.is_isolated {
+        let is_isolated = self.transfer.is_isolated;
+        let mut closing = FileCall::new(Closing(Some(self.transfer)));
+        closing.is_isolated = is_isolated;
+        closing.begin();
+        if closing.wait_patiently(MAX_CHECKS) {
             return Ok(());
-        }
-        let closing = Arc::new(Closing(Mutex::new(Some(self.transfer))));
-        file_thread::begin(closing.clone());
-        for _ in 0..MAX_CHECKS {
-            if file_thread::wait_for(&closing, CHECK_INTERVAL) {
-                return Ok(());
-            }
-            watchdog::note_progress();
         }
         let message = format!("{}{NO_PROGRESS} in closing it", self.cannot_write);
         Err(io::Error::new(io::ErrorKind::TimedOut, message))

@@ -9,18 +9,58 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::watchdog::{self, CHECK_INTERVAL};
 use crate::enabled::runtime::ReentryGuard;
 use crate::enabled::sys::fork::{PerProcess, lock};
 use crate::enabled::sys::os;
 
 static THREADS: PerProcess<FileThreads> = PerProcess::new();
 
-/// A call that may block. It is under way for as long as its `Arc` is shared.
-pub(super) trait FileCall: Send + Sync {
-    fn make(&self);
+/// Something to be done with a file, which may block.
+pub(super) trait FileWork: Send + 'static {
+    fn run(&mut self);
+}
+
+/// Work that can be begun again and again, and that nobody need wait for without end.
+pub(super) struct FileCall<W> {
+    /// A call is under way for as long as this is shared.
+    work: Arc<Mutex<W>>,
+    /// Whether calls go to the file thread. Otherwise one that blocks takes the writer with it.
+    pub(super) is_isolated: bool,
+}
+
+impl<W: FileWork> FileCall<W> {
+    pub(super) fn new(work: W) -> Self {
+        Self {
+            work: Arc::new(Mutex::new(work)),
+            is_isolated: false,
+        }
+    }
+
+    /// Not for the time of a call, which may never return.
+    pub(super) fn lock(&self) -> MutexGuard<'_, W> {
+        lock(&self.work)
+    }
+
+    pub(super) fn begin(&self) {
+        begin(self.work.clone(), self.is_isolated);
+    }
+
+    /// Returns `false` if the call is still under way after `timeout`.
+    pub(super) fn wait_for(&self, timeout: Duration) -> bool {
+        wait_until(&|| Arc::strong_count(&self.work) == 1, timeout)
+    }
+
+    /// The same for so many of the watchdog's intervals, during which the writer counts as alive.
+    pub(super) fn wait_patiently(&self, checks: u32) -> bool {
+        (0..checks).any(|_| {
+            watchdog::note_progress();
+            self.wait_for(CHECK_INTERVAL)
+        })
+    }
 }
 
 #[derive(Default)]
@@ -32,7 +72,7 @@ struct FileThreads {
 
 #[derive(Default)]
 struct State {
-    calls: VecDeque<Arc<dyn FileCall>>,
+    calls: VecDeque<Arc<Mutex<dyn FileWork>>>,
     /// How many threads are in no call.
     free: usize,
     is_stopped: bool,
@@ -56,25 +96,21 @@ pub(super) fn stop() {
 }
 
 /// Where no thread can be had, the caller makes the call itself.
-pub(super) fn begin(call: Arc<dyn FileCall>) {
+fn begin(call: Arc<Mutex<dyn FileWork>>, is_isolated: bool) {
     let mut state = lock(&threads().state);
-    if state.find_free_thread() {
+    if is_isolated && state.find_free_thread() {
         state.calls.push_back(call);
         drop(state);
         threads().has_call.notify_one();
     } else {
         drop(state);
-        call.make();
+        lock(&call).run();
     }
 }
 
-/// Returns `false` if the call is still under way after `timeout`.
-pub(super) fn wait_for(call: &Arc<impl FileCall>, timeout: Duration) -> bool {
-    let is_under_way = |_: &mut State| Arc::strong_count(call) > 1;
+fn wait_until(is_over: &dyn Fn() -> bool, timeout: Duration) -> bool {
     let state = lock(&threads().state);
-    let woken = threads()
-        .has_returned
-        .wait_timeout_while(state, timeout, is_under_way);
+    let woken = (threads().has_returned).wait_timeout_while(state, timeout, |_| !is_over());
     !woken.unwrap_or_else(PoisonError::into_inner).1.timed_out()
 }
 
@@ -103,7 +139,7 @@ fn serve() {
             return;
         };
         drop(state);
-        call.make();
+        lock(&call).run();
         // The thread counts as free before the call is seen to be over, so that the next call starts
         // no other. The last owner of a call closes its file, which must not happen under the lock.
         lock(&threads.state).free += 1;

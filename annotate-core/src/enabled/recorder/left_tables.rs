@@ -174,8 +174,10 @@ pub(super) fn take_tables() -> String {
     };
     let is_first = !fork::is_forked_child();
     let is_child = |it: &Place| it.header.load(Ordering::Relaxed) as u32 == std::process::id();
-    let places = shared.places().filter(|it| is_first || is_child(it));
-    let tables = Vec::from_iter(places.flat_map(Place::take));
+    let mut tables = Vec::new();
+    for place in shared.places().filter(|it| is_first || is_child(it)) {
+        tables.extend(place.take());
+    }
     if is_first && let missing @ 1.. = shared.missing.swap(0, Ordering::Relaxed) {
         report::warn(format_args!(
             "a summary is missing for each forked process that runs no exit handlers, and {missing} have yet to: give ANNOTATE_SUMMARY a regular file"

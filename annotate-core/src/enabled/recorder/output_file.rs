@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use annotate_trace::path_pattern::siblings;
+use annotate_trace::text::contains;
 use annotate_trace::text::stable_hash_of_bytes;
 
 use super::replacement;
@@ -284,8 +285,7 @@ fn create(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Descripto
 
 /// Every format begins with the identity of the process that wrote it.
 fn is_by_this_process(path: &Path) -> bool {
-    const HEADER_BYTES: u64 = 4096;
-    let mut header = Vec::new();
-    File::open(path).is_ok_and(|file| file.take(HEADER_BYTES).read_to_end(&mut header).is_ok())
-        && os::process_identity().is_some_and(|id| String::from_utf8_lossy(&header).contains(&id))
+    let mut header = [0; 4096];
+    File::open(path).is_ok_and(|mut file| file.read(&mut header).is_ok())
+        && os::process_identity().is_some_and(|id| contains(&String::from_utf8_lossy(&header), &id))
 }

@@ -110,6 +110,7 @@ fn count_started(change: i64) {
     }
 }
 
+#[cold]
 fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
     let (producer, writer, is_new) = (
         here(&PRODUCER),
@@ -134,7 +135,7 @@ fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
     let ticks = if is_new { clock::ticks() } else { ended };
     for record in records {
         if has_room {
-            buffer.append(buffer.ring.head(), record, ticks);
+            buffer.append_slowly(record, ticks);
         } else if buffer.add_to_backlog(record, ticks).is_err() {
             writer.note_out_of_memory();
         }

@@ -20,6 +20,7 @@ use crate::types::lanes::Lanes;
 pub(crate) struct Recording(Option<SessionId>);
 
 /// `before_attaching` runs only if the recording has started.
+#[inline]
 pub(crate) fn start(
     path: Option<&Path>,
     lanes: Lanes,

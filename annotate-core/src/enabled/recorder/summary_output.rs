@@ -3,7 +3,6 @@
 //! A regular file is replaced again and again, so that a killed program leaves one. Anything else
 //! is written at exit, and until then a worker leaves it to its parent.
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem, process};
 
@@ -12,13 +11,12 @@ use annotate_trace::file_kind::is_gzip;
 use annotate_trace::summary::{Form, Heading, SummaryRow};
 
 use super::file_sink::FileSink;
-use super::file_thread::{self, FileCall};
+use super::file_thread::{FileCall, FileWork};
 use super::left_tables::{self, LeftTable};
 use super::output_file::OutputFile;
 use super::replacement;
 use super::settings::SummaryTarget;
-use super::watchdog::{self, CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
-use crate::enabled::sys::fork::lock;
+use super::watchdog::{CHECK_INTERVAL, MAX_CHECKS, NO_PROGRESS};
 use crate::enabled::sys::{os, report};
 
 /// The pause between saves grows from the first to the second, so that a short life leaves rows too.
@@ -79,7 +77,7 @@ impl SummaryOutput {
         let Place::Replaced(replaced) = &self.place else {
             return left_tables::prepare();
         };
-        let file = &mut lock(&replaced.save).file;
+        let file = &mut replaced.save.lock().file;
         if file.is_open() {
             // The next save meets the same trouble, and reports it.
             let _ = os::without_write_signals(|| file.replace(&text));
@@ -100,7 +98,7 @@ impl SummaryOutput {
 
     pub(super) fn set_isolated(&mut self, is_isolated: bool) {
         if let Place::Replaced(file) = &mut self.place {
-            file.is_isolated = is_isolated;
+            file.save.is_isolated = is_isolated;
         }
     }
 
@@ -199,10 +197,7 @@ fn write_once(file: Option<OutputFile>, mut text: Vec<u8>) {
 }
 
 struct ReplacedFile {
-    /// Not to be locked while a save is under way, which may be for ever.
-    save: Arc<Mutex<Save>>,
-    /// Whether saves go to the file thread. Otherwise one that blocks takes the writer with it.
-    is_isolated: bool,
+    save: FileCall<Save>,
     due: Instant,
     pause: Duration,
     /// What to say if a save never returns. Whoever takes it has waited long enough.
@@ -217,9 +212,9 @@ struct Save {
     result: io::Result<()>,
 }
 
-impl FileCall for Mutex<Save> {
-    fn make(&self) {
-        let Save { file, text, result } = &mut *lock(self);
+impl FileWork for Save {
+    fn run(&mut self) {
+        let Self { file, text, result } = self;
         *result = file.replace(text).map_err(|error| file.describe(error));
     }
 }
@@ -227,16 +222,15 @@ impl FileCall for Mutex<Save> {
 impl ReplacedFile {
     fn new(file: OutputFile) -> Self {
         Self {
-            is_isolated: false,
             due: Instant::now() + FIRST_PAUSE,
             pause: FIRST_PAUSE,
             timeout: Some(file.describe(io::Error::other(NO_PROGRESS))),
             last_warning: String::new(),
-            save: Arc::new(Mutex::new(Save {
+            save: FileCall::new(Save {
                 file,
                 text: Vec::new(),
                 result: Ok(()),
-            })),
+            }),
         }
     }
 
@@ -249,33 +243,22 @@ impl ReplacedFile {
 
     /// No other save is under way.
     fn begin_save(&mut self, text: Vec<u8>, has_content: bool) {
-        let mut save = lock(&self.save);
+        let mut save = self.save.lock();
         // A process with no ranges leaves no file beside another's.
         if !has_content && !save.file.is_open() {
             return;
         }
         save.text = text;
         drop(save);
-        if self.is_isolated {
-            file_thread::begin(self.save.clone());
-        } else {
-            self.save.make();
-        }
+        self.save.begin();
         // A trace that went on at once would need a further file thread.
         self.end_save(CHECK_INTERVAL);
     }
 
     /// Returns `false` if the file is stuck.
     fn wait_until_saved(&mut self) -> bool {
-        let checks = if self.timeout.is_some() {
-            MAX_CHECKS
-        } else {
-            1
-        };
-        let is_saved = (0..checks).any(|_| {
-            watchdog::note_progress();
-            self.end_save(CHECK_INTERVAL)
-        });
+        let checks = self.timeout.as_ref().map_or(1, |_| MAX_CHECKS);
+        let is_saved = self.save.wait_patiently(checks) && self.end_save(Duration::ZERO);
         if let Some(error) = self.timeout.take_if(|_| !is_saved) {
             report::warn(format_args!("{error}"));
         }
@@ -284,10 +267,10 @@ impl ReplacedFile {
 
     /// Returns `false` if a save is still under way after `timeout`. New trouble gets one line.
     fn end_save(&mut self, timeout: Duration) -> bool {
-        if !file_thread::wait_for(&self.save, timeout) {
+        if !self.save.wait_for(timeout) {
             return false;
         }
-        let result = mem::replace(&mut lock(&self.save).result, Ok(()));
+        let result = mem::replace(&mut self.save.lock().result, Ok(()));
         if let Err(error) = result
             && error.to_string() != self.last_warning
         {

@@ -87,7 +87,7 @@ impl WriterThread {
     pub(super) fn if_recording() -> Option<&'static Self> {
         WRITER_THREAD
             .get()
-            .filter(|thread| thread.pid == process::id() && !thread.settings.read(<[_]>::is_empty))
+            .filter(|thread| thread.pid == process::id() && thread.settings.has(&|_| true))
     }
 
     fn new(inherited: Vec<SessionSettings>) -> Self {
@@ -129,12 +129,12 @@ impl WriterThread {
 
     pub(super) fn remember(&self, session: SessionSettings) {
         self.settings
-            .update(|settings| settings.push(session.clone()));
+            .update(&mut |settings| settings.push(session.clone()));
     }
 
     pub(super) fn forget(&self, id: SessionId) {
         self.settings
-            .update(|settings| settings.retain(|session| session.id != id));
+            .update(&mut |settings| settings.retain(|session| session.id != id));
     }
 
     /// Returns the id by which records refer to `label`.
@@ -216,9 +216,10 @@ impl WriterThread {
 
     /// Has records written through, in a worker that has outputs and the budget for it.
     fn renew_write_through(&self) {
-        let any_outputs = |all: &[SessionSettings]| all.iter().any(SessionSettings::has_outputs);
         write_through::switch(
-            write_through::is_worker() && self.settings.read(any_outputs) && !self.waits.is_spent(),
+            write_through::is_worker()
+                && self.settings.has(&SessionSettings::has_outputs)
+                && !self.waits.is_spent(),
         );
     }
 
@@ -239,8 +240,7 @@ impl WriterThread {
     /// spent, records go the quick way until a later round of the writer's.
     pub(super) fn write_through(&self) {
         (self.waits).spend(|| self.write_now(|writer, now| _ = writer.flush(now)));
-        let any_summary = |all: &[SessionSettings]| all.iter().any(SessionSettings::has_summary);
-        if self.settings.read(any_summary) && !self.saves.is_spent() {
+        if self.settings.has(&SessionSettings::has_summary) && !self.saves.is_spent() {
             (self.saves).spend(|| self.write_now(|writer, _| writer.save_in_worker()));
         }
         if self.waits.is_spent() {
@@ -266,24 +266,33 @@ impl WriterThread {
 
     fn run_locked<T: Send + 'static>(
         &self,
-        mut state: MutexGuard<'_, State>,
+        state: MutexGuard<'_, State>,
         job: impl FnOnce(&mut Writer) -> T + Send + 'static,
     ) -> io::Result<T> {
-        let reply = Arc::new((Mutex::new(None), Condvar::new()));
+        let reply = Arc::new(Mutex::new(None));
         let sender = Arc::clone(&reply);
+        let job = move |writer: &mut Writer| *lock(&sender) = Some(job(writer));
+        self.run_boxed(state, Box::new(job))?;
+        lock(&reply).take().ok_or_else(|| self.timeout_error())
+    }
+
+    /// It is not generic, so that it is compiled once.
+    fn run_boxed(&self, mut state: MutexGuard<'_, State>, job: Job) -> io::Result<()> {
+        let is_done = Arc::new((Mutex::new(None), Condvar::new()));
+        let sender = Arc::clone(&is_done);
         self.start(&mut state)?;
         state.jobs.push(Box::new(move |writer| {
-            let result = job(writer);
-            *lock(&sender.0) = Some(result);
+            job(writer);
+            *lock(&sender.0) = Some(());
             sender.1.notify_one();
         }));
         self.signal(state);
-        watchdog::wait(&reply.0, &reply.1, Option::take).ok_or_else(|| self.timeout_error())
+        watchdog::wait(&is_done.0, &is_done.1, Option::take).ok_or_else(|| self.timeout_error())
     }
 
     /// Waits until a summary's file has every range so far. Any trouble is reported at exit.
     pub(super) fn save_summary(&self) {
-        if (self.settings).read(|all| all.iter().any(SessionSettings::has_summary)) {
+        if self.settings.has(&SessionSettings::has_summary) {
             let _ = self.run(Writer::save_summary);
         }
     }
@@ -309,7 +318,7 @@ impl WriterThread {
     }
 
     fn timeout_error(&self) -> io::Error {
-        let outputs = self.settings.read(describe_outputs);
+        let outputs = describe_outputs(&self.settings.get());
         let lost = self.lost.load(Ordering::Relaxed);
         let message = format!(
             "cannot write {outputs}: {NO_PROGRESS}; {lost} events were not recorded, and others are unwritten"
@@ -450,12 +459,13 @@ impl WriterThread {
 
 /// The paths of the sessions' traces, for a message.
 fn describe_outputs(sessions: &[SessionSettings]) -> String {
-    let traces = sessions.iter().filter_map(|session| session.trace.as_ref());
-    let paths: Vec<_> = traces
-        .map(|trace| trace.path().display().to_string())
-        .collect();
+    let mut paths = String::new();
+    for trace in sessions.iter().filter_map(|session| session.trace.as_ref()) {
+        let or = if paths.is_empty() { "" } else { " or " };
+        paths += &format!("{or}{}", trace.path().display());
+    }
     if paths.is_empty() {
         return "the summary".to_owned();
     }
-    paths.join(" or ")
+    paths
 }

@@ -52,6 +52,7 @@ pub(super) use open::{enter, enter_guest, enter_poll, push};
 pub(super) use range_id::{add_fields, current, id_for_guest, of_guard as id_of_guard};
 pub use start_end::StartEndRange;
 pub(super) use start_end::start;
+pub(crate) use streams::link_stream_timer;
 pub(super) use streams::{drain_streams, poll_streams};
 #[cfg(feature = "tracing")]
 pub(super) use unordered::{UnorderedId, enter_unordered, exit_unordered, id_of_unordered};

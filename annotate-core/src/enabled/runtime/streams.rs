@@ -21,18 +21,41 @@ use crate::enabled::config;
 use crate::enabled::sys::local::{Local, here};
 use crate::enabled::sys::os;
 use crate::types::event::{RawStream, Stream};
+use crate::types::intern::AtomicRef;
 
 thread_local! {
     /// Oldest first.
     static OPEN: Local<Vec<(OpenPair, Launch)>> = const { Local::new(Vec::new()) };
 }
 
+/// The ways into the timer. Only [`link_stream_timer`] names them, so a program that makes no CUDA
+/// stream is linked without it.
+struct Entries {
+    begin: fn(&BackendEvent<'_>, usize, BackendSet) -> bool,
+    drain: fn(Duration),
+}
+
+static ENTRIES: AtomicRef<Entries> = AtomicRef::new();
+
+#[inline]
+pub(crate) fn link_stream_timer() {
+    ENTRIES.get_or_init(|| &Entries {
+        begin,
+        drain: |patience| record(cuda::drain(patience)),
+    });
+}
+
 /// Begins to time a range that `heard_by` has just accepted, if it has a CUDA stream. Returns the
 /// backends that are to get its end.
 #[inline(always)]
 pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> BackendSet {
+    let is_timed = |stream| {
+        ENTRIES
+            .get()
+            .is_some_and(|it| (it.begin)(range, stream, heard_by))
+    };
     match range.stream {
-        Some(Stream(RawStream::Cuda(stream))) if begin(range, stream, heard_by) => {
+        Some(Stream(RawStream::Cuda(stream))) if is_timed(stream) => {
             heard_by.with(BackendId::STREAM_TIMER)
         }
         _ => heard_by,
@@ -40,8 +63,6 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 }
 
 /// Returns whether the range is being timed.
-#[cold]
-#[inline(never)]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
     let heard_by = heard_by.ours();
     let has_vendor_taken_id = control::attached().contains(BackendId::STREAM_TIMER);
@@ -89,12 +110,14 @@ fn set_up(thread: &ThreadState) {
 
 /// Records the device time of the ranges that have ended, waiting a while for their work.
 pub(crate) fn drain_streams(_: &ReentryGuard) {
-    record(cuda::drain(Duration::from_secs(2)));
+    ENTRIES
+        .get()
+        .inspect(|it| (it.drain)(Duration::from_secs(2)));
 }
 
 /// The same for the work that is done, with no wait.
 pub(crate) fn poll_streams(_: &ReentryGuard) {
-    record(cuda::drain(Duration::ZERO));
+    ENTRIES.get().inspect(|it| (it.drain)(Duration::ZERO));
 }
 
 /// Their ranges were heard, so a later pause does not count.

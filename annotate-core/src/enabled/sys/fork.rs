@@ -70,16 +70,22 @@ impl<T: Clone> InheritedList<T> {
     }
 
     /// `change` is applied to each copy, and must do the same to both.
-    pub(crate) fn update(&self, mut change: impl FnMut(&mut Vec<T>)) {
+    pub(crate) fn update(&self, change: &mut dyn FnMut(&mut Vec<T>)) {
         let _turn = lock(&self.turn);
         for copy in &self.copies {
             change(&mut copy.write().unwrap_or_else(PoisonError::into_inner));
         }
     }
 
-    pub(crate) fn read<R>(&self, look: impl FnOnce(&[T]) -> R) -> R {
+    pub(crate) fn get(&self) -> Vec<T> {
         let _turn = lock(&self.turn);
-        self.read_in_child(look)
+        self.read_in_child(<[T]>::to_vec)
+    }
+
+    /// Whether any item passes `test`.
+    pub(crate) fn has(&self, test: &dyn Fn(&T) -> bool) -> bool {
+        let _turn = lock(&self.turn);
+        self.read_in_child(|items| items.iter().any(test))
     }
 
     /// Never waits. Nothing changes the list in a child, so there it needs no turn.
@@ -90,6 +96,6 @@ impl<T: Clone> InheritedList<T> {
 }
 
 /// Locks without a way to panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

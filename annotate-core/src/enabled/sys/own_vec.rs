@@ -209,7 +209,7 @@ impl Debug for OwnText {
 pub(crate) fn keep_text(pieces: &[&str]) -> &'static str {
     let mut text = OwnText::new();
     if !pieces.iter().all(|piece| text.push_str(piece)) {
-        return pieces.concat().leak();
+        return String::from_iter(pieces.iter().copied()).leak();
     }
     let OwnText(OwnVec(bytes)) = text;
     // SAFETY: only whole strings were added.

@@ -19,8 +19,10 @@ pub(crate) fn start_logging() {
 pub(crate) fn warn(message: fmt::Arguments<'_>) {
     let (mut text, mut line) = (OwnText::new(), OwnText::new());
     let _ = write!(text, "annotate: {message}");
-    let mut characters = text.chars().map(printable).chain(['\n']);
-    let _ = characters.try_for_each(|character| line.write_char(character));
+    for character in text.chars() {
+        let _ = line.write_char(printable(character));
+    }
+    line.push_str("\n");
     os::write_stderr(&line);
 }
 

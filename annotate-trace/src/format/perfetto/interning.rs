@@ -1,6 +1,6 @@
 //! Names, categories and source locations, which each sequence spells out once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::arguments::write_argument;
 use super::schema::{event, interned, packet};
@@ -17,8 +17,8 @@ const MAX_NAME_BYTES: usize = 128;
 /// The ids of one file. They are small numbers, since every event repeats them.
 #[derive(Default)]
 pub(super) struct Ids {
-    names: HashMap<Box<str>, u64>,
-    categories: HashMap<Box<str>, u64>,
+    names: HashMap<Box<str>, usize>,
+    categories: HashMap<Box<str>, usize>,
     labels: Vec<Option<LabelIds>>,
     locations: u64,
     layout: Lanes,
@@ -57,12 +57,17 @@ impl Defined {
 /// A bit for each number, in words that exist only once they are used: most threads meet few of
 /// the program's labels.
 #[derive(Default)]
-struct NumberSet(BTreeMap<u64, u64>);
+struct NumberSet(Vec<(u64, u64)>);
 
 impl NumberSet {
     /// Returns whether the number is new.
     fn insert(&mut self, number: u64) -> bool {
-        let (word, bit) = (self.0.entry(number / 64).or_default(), 1 << (number % 64));
+        let found = self.0.binary_search_by_key(&(number / 64), |&(nth, _)| nth);
+        let at = found.unwrap_or_else(|at| {
+            self.0.insert(at, (number / 64, 0));
+            at
+        });
+        let (word, bit) = (&mut self.0[at].1, 1 << (number % 64));
         let is_new = *word & bit == 0;
         *word |= bit;
         is_new
@@ -130,7 +135,7 @@ impl Ids {
         if name.len() > MAX_NAME_BYTES {
             return None;
         }
-        let known = self.names.get(name).copied();
+        let known = self.names.get(name).map(|&id| id as u64);
         known.or_else(|| (self.names.len() < MAX_NAMES).then(|| id_of(&mut self.names, name)))
     }
 
@@ -184,9 +189,10 @@ impl Ids {
     }
 }
 
-fn id_of(ids: &mut HashMap<Box<str>, u64>, text: &str) -> u64 {
-    let next = ids.len() as u64 + 1;
-    *ids.entry(text.into()).or_insert(next)
+fn id_of(ids: &mut HashMap<Box<str>, usize>, text: &str) -> u64 {
+    let id = ids.get(text).copied().unwrap_or(ids.len() + 1);
+    ids.insert(text.into(), id);
+    id as u64
 }
 
 fn define(data: &mut Message, field: u64, id: u64, text: &str) {

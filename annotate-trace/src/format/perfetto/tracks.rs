@@ -1,6 +1,6 @@
 //! The tracks of one file: the process, its threads, and theirs.
 
-use std::collections::{HashMap, TryReserveError};
+use std::collections::TryReserveError;
 use std::fmt::Display;
 
 use super::schema::{PACKET, packet, process, thread, track, tree};
@@ -8,6 +8,7 @@ use crate::device::lane_title;
 use crate::format::device_lanes::DeviceLanes;
 use crate::format::protobuf::Message;
 use crate::format::track_pool::{PooledTrack, TrackPool};
+use crate::id_map::IdMap;
 use crate::list::grown_to;
 use crate::model::{Details, EventId, LabelInfo, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
 use crate::text::stable_hash;
@@ -38,7 +39,7 @@ pub(super) struct Tracks {
     /// By label.
     counters: Vec<Option<u64>>,
     /// The track of each open start/end range.
-    busy: HashMap<EventId, PooledTrack>,
+    busy: IdMap<PooledTrack>,
     /// By domain.
     pools: Vec<TrackPool>,
     devices: DeviceLanes,
@@ -65,7 +66,7 @@ impl Tracks {
             process: uuid,
             last_uuid: uuid,
             counters: Vec::new(),
-            busy: HashMap::new(),
+            busy: IdMap::default(),
             pools: Vec::new(),
             devices: DeviceLanes::default(),
         };
@@ -178,7 +179,7 @@ impl Tracks {
     /// The track of the range in which this one nests.
     fn owners_track(&self, details: Option<&Details>) -> Option<u64> {
         let owner = EventId(details?.track_owner()?.begun_by);
-        Some(self.busy.get(&owner)?.uuid)
+        Some(self.busy.get(owner.0)?.uuid)
     }
 
     /// Its owner's track or its device's, or else one of the range's domain that is free from its start on.
@@ -193,12 +194,12 @@ impl Tracks {
         if let Some(track) = range.device_track() {
             return self.occupy_device(out, track, range);
         }
-        self.busy.try_reserve(1)?;
+        self.busy.try_reserve()?;
         let track = match grown_to(&mut self.pools, range.label.domain.index()).take(range.time) {
             Some(track) => track,
             None => self.add_to_pool(out, range.label)?,
         };
-        self.busy.insert(range.id, track);
+        self.busy.insert(range.id.0, track);
         Ok(track.uuid)
     }
 
@@ -248,7 +249,7 @@ impl Tracks {
 
     /// The track that the range was on.
     pub(super) fn vacate(&mut self, start: &TraceEvent<'_>, end: &RangeEnd<'_>) -> Option<u64> {
-        let Some(track) = self.busy.remove(&start.id) else {
+        let Some(track) = self.busy.remove(start.id.0) else {
             return (self.devices.vacate(end)).or_else(|| self.owners_track(end.details));
         };
         self.pools[start.label.domain.index()].give_back(track, end.time);

@@ -146,6 +146,7 @@ impl Collector {
         Ok(())
     }
 
+    #[inline]
     fn take_round(&mut self) -> Round {
         self.rounds += 1;
         self.losses.damaged_blocks = self.splitter.damaged_blocks;
@@ -163,6 +164,7 @@ impl Collector {
     }
 
     /// Forgets the segments that a gap follows, so that a range is unfinished only if it is open.
+    #[inline]
     fn keep_since_last_gaps(&mut self) {
         let mut is_wanted = HashMap::new();
         let mut kept = Vec::new();
@@ -182,6 +184,7 @@ impl Collector {
     }
 
     /// The same for start/end ranges: one that has no end and is not in the table ended in a gap.
+    #[inline]
     fn leave_out_starts_without_ends(&mut self) {
         let ids = |kind| (self.round.segments.iter()).flat_map(move |it| it.range_ids(kind));
         let mut unwanted: HashSet<RangeId> = ids(RecordKind::Start).collect();

@@ -3,6 +3,8 @@
 //! ```text
 //! PoolBytes ── Collector (Fetcher, Splitter) ──▶ rounds of segments ── Player ──▶ EventSink
 //! ```
+//!
+//! Most of it is generic or inline, and so is compiled only for a program that reads a pool.
 
 mod collector;
 pub mod fetch;

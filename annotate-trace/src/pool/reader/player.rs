@@ -39,6 +39,7 @@ pub struct Outcome {
 
 impl Player {
     /// `first` is the pool's first round, which is yet to be played.
+    #[inline]
     pub fn new(first: &Round) -> Self {
         Self {
             threads: Threads::new(first.began),
@@ -163,6 +164,7 @@ impl Player {
         }
     }
 
+    #[inline]
     fn held_ids(&self, kind: RecordKind) -> HashSet<RangeId> {
         let segments = self.held.iter();
         segments.flat_map(|(it, _)| it.range_ids(kind)).collect()

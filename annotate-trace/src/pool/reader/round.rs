@@ -97,6 +97,7 @@ impl Round {
     }
 
     /// Appends it to `out`, for [`decode`](Self::decode) in the same process.
+    #[inline]
     pub fn encode(&self, out: &mut Vec<u64>) {
         let put_list = |out: &mut Vec<u64>, words: &[u64]| {
             out.push(words.len() as u64);
@@ -121,7 +122,7 @@ impl Round {
         out.push(self.labels.len() as u64);
         for label in &self.labels {
             out.push(label.id.0.into());
-            LabelEntry::of(label).encode(|word| out.push(word));
+            LabelEntry::of(label).encode(&mut |word| out.push(word));
         }
         out.push(self.segments.len() as u64);
         for segment in &self.segments {
@@ -135,6 +136,7 @@ impl Round {
     }
 
     /// Takes a round off `words`. `None` if they are damaged.
+    #[inline]
     pub fn decode(words: &mut &[u64]) -> Option<Self> {
         let [ticks, nanos, due] = take(words)?;
         let losses = Losses::from_counts(take(words)?);

@@ -49,6 +49,7 @@ struct Thread {
 }
 
 impl Splitter {
+    #[inline]
     pub(super) fn new(layout: Layout) -> Self {
         Self {
             layout,
@@ -174,6 +175,7 @@ impl Splitter {
         Some(())
     }
 
+    #[inline]
     fn begin_segment(&mut self, writer: Writer, count: u64) -> Segment {
         let known = self.threads.remove(&writer.serial);
         let known = known.filter(|known| known.next_count == count);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize, Ordering};
 use ittapi_sys as sys;
 
 use crate::enabled::backend::support::c_text::with_c_text;
-use crate::enabled::backend::support::text_buffer::{as_c_text, push_without_nul, with_buffer};
+use crate::enabled::backend::support::text_buffer::{TextBuffer, push_without_nul};
 use annotate_trace::model::{FieldValue, Number};
 
 unsafe extern "C" {
@@ -248,14 +248,13 @@ impl Client {
             FieldValue::Bool(false) => "false",
             FieldValue::Text(text) => text,
         };
-        with_buffer(|buffer| {
-            push_without_nul(buffer, text);
-            let length = buffer.len();
-            let text = as_c_text(buffer).as_ptr();
-            call!(__itt_metadata_str_add_ptr__3_0(
-                domain, id, key, text, length
-            ));
-        });
+        let mut buffer = TextBuffer::borrow();
+        push_without_nul(&mut buffer, text);
+        let length = buffer.len();
+        let text = buffer.as_c_text().as_ptr();
+        call!(__itt_metadata_str_add_ptr__3_0(
+            domain, id, key, text, length
+        ));
     }
 
     pub(super) fn sample(self, domain: DomainHandle, series: &Series, name: &str, value: Number) {

@@ -3,9 +3,12 @@
 //! A constructor is often too early, since CANN may not be loaded yet. So the tool is bound at the
 //! first event, and looked for again while it is missing.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
+
+use annotate_trace::text::contains;
 
 use super::protocol::{Api, ENTRY_POINT, EntryPoint};
 use super::quota::Quotas;
@@ -84,12 +87,12 @@ impl Loaded {
 impl Signs {
     fn read() -> Self {
         let settings = variable("PROFILER_SAMPLECONFIG");
-        if settings.as_ref().is_some_and(|json| {
-            !json
-                .to_string_lossy()
-                .replace(' ', "")
-                .contains(r#""msproftx":"on""#)
-        }) {
+        let has_ranges = |json: &OsString| {
+            let mut json = json.to_string_lossy().into_owned();
+            json.retain(|character| character != ' ');
+            contains(&json, r#""msproftx":"on""#)
+        };
+        if settings.as_ref().is_some_and(|json| !has_ranges(json)) {
             report::log(format_args!(
                 "mstx: msprof shows no range without --msproftx=on"
             ));
@@ -99,8 +102,8 @@ impl Signs {
         Self {
             msprof: settings.is_some(),
             msprof_later: variable("PROFILING_MODE").is_some_and(|mode| mode == "dynamic"),
-            mspti: preload.contains(MSPTI),
-            msprof_op: preload.contains("libmsopprof_injection.so"),
+            mspti: contains(&preload, MSPTI),
+            msprof_op: contains(&preload, "libmsopprof_injection.so"),
         }
     }
 }
@@ -173,7 +176,7 @@ impl Finder {
         let library = match due {
             _ if is_global(ENTRY_POINT) => Ok(Library::global()),
             0 => Library::find(
-                &[FORWARDER],
+                &[FORWARDER.as_ref()],
                 &toolkit_folders("ASCEND_HOME_PATH", &CANN_ROOTS, "lib64"),
                 SymbolScope::Local,
             ),

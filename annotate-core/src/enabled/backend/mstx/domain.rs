@@ -36,15 +36,17 @@ pub(super) fn handle(
 fn create_handle(api: &Api, domain: &DomainInfo, taken_for_default: bool) -> Option<DomainHandle> {
     let create = |prefix: &str| {
         let within =
-            |limits: Limits| limits.fit(&[prefix, domain.name], |name| api.create_domain(name));
-        within(Limits::DOMAIN).or_else(|| within(Limits::STRICT_DOMAIN))
+            |limits: &Limits| api.create_domain(limits.fit(&[prefix, domain.name]).as_c_text());
+        [Limits::DOMAIN, Limits::STRICT_DOMAIN]
+            .iter()
+            .find_map(within)
     };
     let mut handle = None;
     for attempt in 1 + usize::from(taken_for_default)..=TAKEN.len() {
-        handle = match attempt {
-            1 => create(""),
-            _ => create(&format!("{attempt}_")),
-        };
+        handle = create(&match attempt {
+            1 => String::new(),
+            _ => format!("{attempt}_"),
+        });
         if handle.is_none_or(|handle| claim(domain, handle)) {
             break;
         }

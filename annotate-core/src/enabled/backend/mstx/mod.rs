@@ -58,28 +58,28 @@ impl Route {
 
     /// Calls `send` once, with as much of the event's text as `quotas` allow. It returns whether
     /// the tool kept the text.
-    fn send(&self, event: &BackendEvent<'_>, quotas: &Quotas, mut send: impl FnMut(&CStr) -> bool) {
+    fn send(&self, event: &BackendEvent<'_>, quotas: &Quotas, send: &mut dyn FnMut(&CStr) -> bool) {
         let (limits, fields) = (self.tool.limits, &event.details.fields);
         let [domain, colon, name] = self.parts(event.name);
         let mut shortened = [domain, colon, name, ""];
         if !fields.is_empty() {
-            if limits.fit_with_fields(&shortened, fields, |text| {
-                quotas.details.offer(text, &mut send)
-            }) {
+            let mut text = limits.fit_with_fields(&shortened, fields);
+            if quotas.details.offer(text.as_c_text(), send) {
                 return;
             }
             shortened[3] = LEFT_OUT;
         }
+        let text = limits.fit(&shortened);
         if event.label.name.is_some() {
-            limits.fit(&shortened, send);
-        } else if !limits.fit(&shortened, |text| quotas.names.offer(text, &mut send)) {
-            limits.fit(&self.parts(OTHER), send);
+            send(text.as_c_text());
+        } else if !quotas.names.offer(text.as_c_text(), send) {
+            send(limits.fit(&self.parts(OTHER)).as_c_text());
         }
     }
 
     fn start(&self, range: &BackendEvent<'_>) -> u64 {
         let mut id = 0;
-        self.send(range, &self.tool.range_quotas, |text| {
+        self.send(range, &self.tool.range_quotas, &mut |text| {
             id = self.tool.api.start(self.handle, text, range.stream);
             id != 0
         });
@@ -87,7 +87,7 @@ impl Route {
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {
-        self.send(mark, &self.tool.mark_quotas, |text| {
+        self.send(mark, &self.tool.mark_quotas, &mut |text| {
             self.tool.api.mark(self.handle, text, mark.stream);
             true
         });
@@ -101,14 +101,13 @@ impl Route {
             ..
         } = self.tool;
         let [domain, colon, name] = self.parts(name);
-        let send = |text: &CStr| {
+        let send = &mut |text: &CStr| {
             api.mark(self.handle, text, None);
             true
         };
-        if !limits.fit(&[domain, colon, name, value], |text| {
-            mark_quotas.details.offer(text, send)
-        }) {
-            limits.fit(&[domain, colon, name, LEFT_OUT], send);
+        let text = limits.fit(&[domain, colon, name, value]);
+        if !mark_quotas.details.offer(text.as_c_text(), send) {
+            send(limits.fit(&[domain, colon, name, LEFT_OUT]).as_c_text());
         }
     }
 }
@@ -186,7 +185,7 @@ impl Backend for Mstx {
 
     fn counter(&self, label: &'static Label, value: Number) {
         if let Some(route) = self.route(label.domain) {
-            with_sample(label, value, |name, value| route.sample(name, value));
+            with_sample(label, value, &|name, value| route.sample(name, value));
         }
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct Quota {
 impl Quota {
     /// Calls `send`, which returns whether the tool kept the text. Returns `false` instead if the
     /// text is new and the quota is spent.
-    pub(super) fn offer(&self, text: &CStr, send: impl FnOnce(&CStr) -> bool) -> bool {
+    pub(super) fn offer(&self, text: &CStr, send: &mut dyn FnMut(&CStr) -> bool) -> bool {
         if self.fingerprints.is_empty() {
             send(text);
             return true;

@@ -17,7 +17,7 @@ pub(super) fn splits_long_texts(forwarder: &Path) -> bool {
 /// The numbers of the line `Version=9.1.0-beta.3`, and whether the release is final.
 fn parse(info: &str) -> Option<([u32; 3], bool)> {
     let version = info
-        .lines()
+        .split('\n')
         .find_map(|line| line.strip_prefix("Version="))?;
     let mut numbers = version.trim().split(['.', '-']).map(str::parse);
     let mut next = || numbers.next()?.ok();

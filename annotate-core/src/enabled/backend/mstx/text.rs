@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use crate::enabled::backend::Fields;
 use crate::enabled::backend::support::field_text::push_field;
-use crate::enabled::backend::support::text_buffer::{as_c_text, with_buffer};
+use crate::enabled::backend::support::text_buffer::TextBuffer;
 use annotate_trace::text::printable;
 
 const LONGEST: usize = 1023;
@@ -14,6 +14,19 @@ const MSPROF_PIECE: usize = 155;
 
 /// Ends a text from which fields or a value are missing.
 pub(super) const LEFT_OUT: &str = " …";
+
+/// A text that is within some [`Limits`].
+pub(super) struct Fitted {
+    /// Zeroes follow the text.
+    bytes: [u8; LONGEST + 1],
+    length: usize,
+}
+
+impl Fitted {
+    pub(super) fn as_c_text(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -67,52 +80,50 @@ impl Limits {
         ..Self::OLD_MSPROF
     };
 
-    /// Lends `parts`, joined and fitted, as a C string.
-    pub(super) fn fit<R>(self, parts: &[&str], call: impl FnOnce(&CStr) -> R) -> R {
-        let mut characters = (parts.iter().flat_map(|part| part.chars()))
-            .map(|character| match character {
-                _ if self.words_only && !character.is_ascii_alphanumeric() => '_',
-                '\0' => printable(character),
-                _ => character,
-            })
-            .peekable();
-        let is_refused = matches!(characters.peek(), None | Some('=' | '+' | '-' | '@'));
-        let guard = (self.guards_start && is_refused).then_some('_');
-
-        let mut buffer = [0; LONGEST + 1];
-        let mut length = 0;
-        for character in guard.into_iter().chain(characters) {
-            let end = length + character.len_utf8();
-            if end > self.bytes || end > (length + 1).next_multiple_of(self.piece) {
-                break;
+    /// `parts`, joined and fitted.
+    pub(super) fn fit(self, parts: &[&str]) -> Fitted {
+        let mut fitted = Fitted {
+            bytes: [0; LONGEST + 1],
+            length: 0,
+        };
+        let mut push = |character: char| {
+            let (start, end) = (fitted.length, fitted.length + character.len_utf8());
+            let fits = end <= self.bytes && end <= (start + 1).next_multiple_of(self.piece);
+            if fits {
+                character.encode_utf8(&mut fitted.bytes[start..]);
+                fitted.length = end;
             }
-            length += character.encode_utf8(&mut buffer[length..]).len();
+            fits
+        };
+        let allowed = |character: char| match character {
+            _ if self.words_only && !character.is_ascii_alphanumeric() => '_',
+            '\0' => printable(character),
+            _ => character,
+        };
+        let mut characters = parts.iter().flat_map(|part| part.chars()).map(allowed);
+        let first = characters.next();
+        if self.guards_start && matches!(first, None | Some('=' | '+' | '-' | '@')) {
+            push('_');
         }
-        call(CStr::from_bytes_until_nul(&buffer).unwrap_or_default())
+        let mut next = first;
+        while next.is_some_and(&mut push) {
+            next = characters.next();
+        }
+        fitted
     }
 
     /// The same, with the fields after the name. A field is never cut, as it would read as another
     /// value. `msprof op`, which takes only words, gets none: it selects ranges by their whole text.
-    #[inline]
-    pub(super) fn fit_with_fields<R>(
-        self,
-        name: &[&str],
-        fields: &Fields,
-        call: impl FnOnce(&CStr) -> R,
-    ) -> R {
-        if fields.is_empty() || self.words_only {
-            return self.fit(name, call);
+    pub(super) fn fit_with_fields(self, name: &[&str], fields: &Fields) -> TextBuffer {
+        let mut text = TextBuffer::borrow();
+        text.push_str(&self.fit(name).as_c_text().to_string_lossy());
+        let name_bytes = text.len();
+        if !self.words_only && !self.push_those_that_fit(&mut text, fields, self.bytes) {
+            text.truncate(name_bytes);
+            self.push_those_that_fit(&mut text, fields, self.bytes - LEFT_OUT.len());
+            self.push_if_it_fits(&mut text, self.bytes, |text| text.push_str(LEFT_OUT));
         }
-        with_buffer(|text| {
-            self.fit(name, |name| text.push_str(&name.to_string_lossy()));
-            let name_bytes = text.len();
-            if !self.push_those_that_fit(text, fields, self.bytes) {
-                text.truncate(name_bytes);
-                self.push_those_that_fit(text, fields, self.bytes - LEFT_OUT.len());
-                self.push_if_it_fits(text, self.bytes, |text| text.push_str(LEFT_OUT));
-            }
-            call(as_c_text(text))
-        })
+        text
     }
 
     /// Appends each field that keeps `text` within `bytes`, and returns whether all did.

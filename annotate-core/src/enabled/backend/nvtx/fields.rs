@@ -7,7 +7,7 @@ use super::schemas;
 use super::tool::DomainHandle;
 use crate::enabled::backend::BackendEvent;
 use crate::enabled::backend::support::field_text::push_field;
-use crate::enabled::backend::support::text_buffer::{push_without_nul, with_buffer};
+use crate::enabled::backend::support::text_buffer::{TextBuffer, push_without_nul};
 use crate::enabled::sys::report;
 use annotate_trace::model::{FieldValue, Number};
 
@@ -31,30 +31,29 @@ struct Encoded {
 }
 
 /// Lends the payloads. If the fields cannot go one by one, they all go as one text.
-pub(super) fn with_payloads<R>(
+pub(super) fn with_payloads(
     domain: DomainHandle,
     event: &BackendEvent<'_>,
-    call: impl FnOnce(&[ExtendedPayload]) -> R,
-) -> R {
-    with_buffer(|texts| {
-        let mut encoded = [Encoded::default(); MAX_PAYLOADS];
-        let count = encode(domain, event, &mut encoded, texts).unwrap_or_else(|| {
-            encoded[0] = encode_as_one_text(event, texts);
-            1
-        });
-        let mut payloads = [ExtendedPayload::NONE; MAX_PAYLOADS];
-        for (payload, field) in payloads.iter_mut().zip(&encoded[..count]) {
-            *payload = ExtendedPayload {
-                schema: field.schema,
-                size: field.size,
-                data: match field.text_offset {
-                    Some(offset) => texts[offset..].as_ptr().cast(),
-                    None => ptr::from_ref(&field.number).cast(),
-                },
-            };
-        }
-        call(&payloads[..count])
-    })
+    call: &dyn Fn(&[ExtendedPayload]) -> Option<u64>,
+) -> Option<u64> {
+    let texts = &mut TextBuffer::borrow();
+    let mut encoded = [Encoded::default(); MAX_PAYLOADS];
+    let count = encode(domain, event, &mut encoded, texts).unwrap_or_else(|| {
+        encoded[0] = encode_as_one_text(event, texts);
+        1
+    });
+    let mut payloads = [ExtendedPayload::NONE; MAX_PAYLOADS];
+    for (payload, field) in payloads.iter_mut().zip(&encoded[..count]) {
+        *payload = ExtendedPayload {
+            schema: field.schema,
+            size: field.size,
+            data: match field.text_offset {
+                Some(offset) => texts[offset..].as_ptr().cast(),
+                None => ptr::from_ref(&field.number).cast(),
+            },
+        };
+    }
+    call(&payloads[..count])
 }
 
 /// The plain payload comes along, since NVTX has one place for either kind.

@@ -16,7 +16,7 @@ use annotate_trace::nvtx_tool::{SWITCHED_OFF, VARIABLE};
 
 use super::{Backend, BackendEvent};
 use crate::enabled::backend::support::c_text::with_c_text;
-use crate::enabled::backend::support::field_text::with_name_and_fields;
+use crate::enabled::backend::support::field_text::name_and_fields;
 use crate::enabled::backend::support::library::Library;
 use crate::enabled::backend::support::text_buffer;
 use crate::enabled::catalog::{CacheKey, Category, DomainInfo, Label};
@@ -161,67 +161,54 @@ impl Nvtx {
         })
     }
 
-    /// Lends the event in the tool's terms. `None` if the tool cannot take its domain.
-    #[inline]
-    fn send<R>(
-        &self,
-        event: &BackendEvent<'_>,
-        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
-    ) -> Option<R> {
-        if event.details.fields.is_empty() {
-            self.send_without_fields(event, call)
-        } else {
-            self.send_with_fields(event, call)
+    /// Makes the call with the event in the tool's terms. `None` if the tool cannot take its domain.
+    fn send(&self, event: &BackendEvent<'_>, call: ToolCall) -> Option<u64> {
+        let (name, fields) = (event.name, &event.details.fields);
+        if !fields.is_empty() && !schemas::are_taken() {
+            let mut text = name_and_fields(&[name], fields);
+            return self.send_as_text(event, text.as_c_text().as_ptr(), call);
         }
-    }
-
-    /// A dynamic name goes as plain text, of which the tool need keep nothing.
-    #[inline]
-    fn send_without_fields<R>(
-        &self,
-        event: &BackendEvent<'_>,
-        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
-    ) -> Option<R> {
-        if event.label.name.is_some() {
-            let Prepared {
-                domain, attributes, ..
-            } = self.prepared(event.label)?;
-            return call(*domain, &attributes.with_payload(event.payload));
+        if event.label.name.is_none() {
+            // A dynamic name goes as plain text, of which the tool need keep nothing.
+            return with_c_text(&[name], |text| self.send_as_text(event, text, call));
         }
-        with_c_text(&[event.name], |text| self.send_as_text(event, text, call))
-    }
-
-    #[inline(never)]
-    fn send_with_fields<R>(
-        &self,
-        event: &BackendEvent<'_>,
-        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
-    ) -> Option<R> {
-        if !schemas::are_taken() {
-            return with_name_and_fields(&[event.name], &event.details.fields, |text| {
-                self.send_as_text(event, text, call)
-            });
-        }
-        self.send_without_fields(event, |domain, attributes| {
-            fields::with_payloads(domain, event, |payloads| {
-                call(domain, &attributes.with_extended_payloads(payloads))
-            })
-        })
+        let prepared = self.prepared(event.label)?;
+        let attributes = prepared.attributes.with_payload(event.payload);
+        send_with_fields(event, prepared.domain, &attributes, call)
     }
 
     #[inline(always)]
-    fn send_as_text<R>(
+    fn send_as_text(
         &self,
         event: &BackendEvent<'_>,
         text: *const c_char,
-        call: impl FnOnce(DomainHandle, &Attributes) -> Option<R>,
-    ) -> Option<R> {
+        call: ToolCall,
+    ) -> Option<u64> {
         let domain = self.domain(event.label.domain)?;
         let category = self.category(domain, event.label.category)?;
         let color = event.color.unwrap_or_else(|| color::of(event.name));
         let attributes = Attributes::new(EventText::Text(text), color, category);
-        call(domain, &attributes.with_payload(event.payload))
+        send_with_fields(event, domain, &attributes.with_payload(event.payload), call)
     }
+}
+
+/// One of the tool's functions that begin an event. It returns the id of a start/end range.
+type ToolCall = fn(DomainHandle, &Attributes) -> Option<u64>;
+
+/// Adds the event's fields to `attributes`, if the tool takes them apart from the name.
+#[inline(always)]
+fn send_with_fields(
+    event: &BackendEvent<'_>,
+    domain: DomainHandle,
+    attributes: &Attributes,
+    call: ToolCall,
+) -> Option<u64> {
+    if event.details.fields.is_empty() || !schemas::are_taken() {
+        return call(domain, attributes);
+    }
+    fields::with_payloads(domain, event, &|payloads| {
+        call(domain, &attributes.with_extended_payloads(payloads))
+    })
 }
 
 impl Backend for Nvtx {

@@ -95,8 +95,8 @@ pub(super) fn name_thread(thread: u32, name: &str) {
 
 /// The depth that comes back means nothing: nsys always gives -1.
 #[inline]
-pub(super) fn push(domain: DomainHandle, range: &Attributes) -> Option<c_int> {
-    either!(PUSH, CORE_PUSH, domain, range)
+pub(super) fn push(domain: DomainHandle, range: &Attributes) -> Option<u64> {
+    either!(PUSH, CORE_PUSH, domain, range).map(|_depth| 0)
 }
 
 #[inline]
@@ -116,6 +116,6 @@ pub(super) fn end(domain: DomainHandle, id: u64) {
 }
 
 #[inline]
-pub(super) fn mark(domain: DomainHandle, mark: &Attributes) -> Option<()> {
-    either!(MARK, CORE_MARK, domain, mark)
+pub(super) fn mark(domain: DomainHandle, mark: &Attributes) -> Option<u64> {
+    either!(MARK, CORE_MARK, domain, mark).map(|()| 0)
 }

@@ -151,6 +151,7 @@ impl Cursor {
     }
 
     /// Appends a record of at most [`MAX_ROOM`] words. If no room could be made, it is dropped.
+    #[inline(never)]
     pub(super) fn append(&self, record: Record<'_>, ticks: u64) {
         match self.place_for(record.word_count() as usize) {
             Some(room) => self.fill(room, record, ticks),
@@ -169,6 +170,7 @@ impl Cursor {
         true
     }
 
+    #[inline(never)]
     pub(super) fn append_note(&self, kind: NoteKind, argument: u32, body: &[u64]) -> bool {
         let header = [kind.header(body.len(), argument)];
         self.append_words(1 + body.len(), header.iter().chain(body).copied())
@@ -214,7 +216,7 @@ impl Cursor {
     ) {
         let words: [AtomicU64; MAX_SLOT_RECORD] = Default::default();
         let mut filler = Filler::new(&words);
-        start.encode_within(MAX_SLOT_RECORD, ticks, |word| filler.put(word));
+        start.encode_within(MAX_SLOT_RECORD, ticks, &mut |word| filler.put(word));
         Self::fill_slot(
             slot,
             thread,

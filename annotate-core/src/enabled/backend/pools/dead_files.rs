@@ -7,6 +7,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use annotate_trace::list::insert_in_order;
 use annotate_trace::path_pattern::siblings;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::ending::Ending;
@@ -91,43 +92,48 @@ pub(super) fn sweep(pattern: &PathPattern, sweep: Sweep) {
 /// Healthy workers are many and end alike, even inside a range. So the newest file of each ending
 /// comes before any second one.
 fn most_telling_first(folder: &Path, pattern: &PathPattern) -> Vec<Remains> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries
-        .filter(|entry| is_of_pattern(&entry.file_name(), pattern))
-        .filter_map(|entry| Remains::of(entry.path()))
-        .collect();
-    for at in 0..files.len() {
-        let is_newer_twin = |(other_at, other): &(usize, &Remains)| {
-            other.ending == files[at].ending
-                && (other.last_written, *other_at) > (files[at].last_written, at)
-        };
-        files[at].repeats = files.iter().enumerate().filter(is_newer_twin).count();
+    let mut newest_first = Vec::new();
+    for path in os::paths_in(folder) {
+        if is_of_pattern(path.file_name().unwrap_or_default(), pattern)
+            && let Some(file) = Remains::of(path)
+        {
+            insert_in_order(&mut newest_first, file, |it| Reverse(it.last_written));
+        }
     }
-    files.sort_unstable_by_key(|file| {
-        let ending = file.ending;
-        // A healthy worker ends in its outermost ranges, and one that crashes further in.
-        let doubt = ending.may_be_healthy.then_some(Reverse(ending.open_ranges));
-        (
-            !ending.is_inside_range(),
-            file.repeats,
-            doubt,
-            Reverse(file.last_written),
-        )
-    });
+    let mut files: Vec<Remains> = Vec::new();
+    for mut file in newest_first {
+        file.repeats = files.iter().filter(|it| it.ending == file.ending).count();
+        insert_in_order(
+            &mut files,
+            file,
+            |Remains {
+                 ending, repeats, ..
+             }| {
+                // A healthy worker ends in its outermost ranges, and one that crashes further in.
+                let doubt = ending.may_be_healthy.then_some(Reverse(ending.open_ranges));
+                (!ending.is_inside_range(), *repeats, doubt)
+            },
+        );
+    }
     files
 }
 
 /// Whether the pattern gives some process this name, or one whose sibling it is.
 fn is_of_pattern(name: &OsStr, pattern: &PathPattern) -> bool {
     let name = name.to_string_lossy();
-    let parts = Vec::from_iter(name.split('.'));
-    let is_number = |part: &str| part.split('-').all(|number| number.parse::<u32>().is_ok());
-    let without = |at: usize| [&parts[..at], &parts[at + 1..]].concat().join(".");
-    let mut numbers = (1..parts.len())
-        .rev()
-        .take(2)
-        .filter(|&at| is_number(parts[at]));
-    pattern.could_give_name(&name) || numbers.any(|at| pattern.could_give_name(&without(at)))
+    let mut is_given = pattern.could_give_name(&name);
+    // A sibling's number is the last part of its name, or the last but one.
+    let mut end = name.len();
+    for _ in 0..2 {
+        let Some(dot) = name[..end].rfind('.') else {
+            break;
+        };
+        let mut numbers = name[dot + 1..end].split('-');
+        is_given |= numbers.all(|number| number.parse::<u32>().is_ok())
+            && pattern.could_give_name(&format!("{}{}", &name[..dot], &name[end..]));
+        end = dot;
+    }
+    is_given
 }
 
 /// Gives a dead file at `path` the name that it would have had, had its process found the path taken.

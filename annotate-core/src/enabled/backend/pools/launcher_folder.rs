@@ -99,9 +99,9 @@ impl LauncherFolder {
 
     /// For the folder of a launcher that was killed.
     pub(super) fn remove(self) {
-        for entry in fs::read_dir(self.0).into_iter().flatten().flatten() {
-            if is_name_in_folder(entry.file_name().as_ref()) {
-                let _ = fs::remove_file(entry.path());
+        for path in os::paths_in(self.0) {
+            if is_name_in_folder(path.file_name().unwrap_or_default().as_ref()) {
+                let _ = fs::remove_file(&path);
             }
         }
         let _ = fs::remove_dir(self.0);

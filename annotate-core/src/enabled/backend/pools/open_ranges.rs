@@ -155,7 +155,7 @@ impl OpenRanges {
     pub(super) fn push(&mut self, label: &'static Label, record: Record<'_>, ticks: u64) {
         let before = self.records.len();
         if record.word_count() as usize > BARE_WORDS {
-            record.encode_within(MAX_COPY_WORDS, ticks, |word| {
+            record.encode_within(MAX_COPY_WORDS, ticks, &mut |word| {
                 self.records.push_if_room(word);
             });
         }

@@ -271,7 +271,7 @@ impl Pool {
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_entry)
             .ok()?;
         let (words, mut at) = (self.memory.label(offset, length)?, 0);
-        entry.encode(|word| {
+        entry.encode(&mut |word| {
             words[at].store(word, Ordering::Relaxed);
             at += 1;
         });

@@ -207,13 +207,13 @@ impl Writer {
         begun: &mut dyn FnMut(&mut Self, u64),
     ) {
         let mut words = OwnVec::new();
-        if !words.reserve(record.word_count() as usize) {
+        let mut length = record.word_count() as usize;
+        if !words.reserve(length) {
             // Its last fields are the least that can go.
-            words.reserve(MAX_ROOM);
-            record.encode_within(MAX_ROOM, ticks, |word| _ = words.push_if_room(word));
-        } else {
-            record.encode(ticks, |word| _ = words.push_if_room(word));
+            length = MAX_ROOM;
+            words.reserve(length);
         }
+        record.encode_within(length, ticks, &mut |word| _ = words.push_if_room(word));
         let parts = words.len().div_ceil(MAX_ROOM - 1).max(1);
         for nth in 0..parts {
             let is_last = nth + 1 == parts;

@@ -117,6 +117,7 @@ impl OneStackTool for Api {
     }
 }
 
+#[inline(never)]
 fn call<R>(function: TakesText<R>, parts: &[&str]) -> R {
     // SAFETY: the text is a C string until the function returns.
     with_c_text(parts, |text| unsafe { function(text) })

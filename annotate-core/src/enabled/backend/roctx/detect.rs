@@ -6,6 +6,8 @@ use std::ffi::{OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use annotate_trace::text::contains;
+
 use super::api::Api;
 use crate::enabled::backend::support::library::{
     Library, SymbolScope, is_any_global, is_global, is_statically_linked, toolkit_folders,
@@ -50,7 +52,7 @@ pub(super) fn sdk(is_listed: bool) -> Option<Result<Api, String>> {
 
 pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, String>> {
     let traced = variable("ROCTRACER_DOMAIN")
-        .is_some_and(|domains| domains.to_string_lossy().contains("roctx"))
+        .is_some_and(|domains| contains(&domains.to_string_lossy(), "roctx"))
         || switch("ROCPROFILER_ROCTX_TRACE") == Some(true);
     if !is_listed && (beside_sdk || !traced) {
         report::log(format_args!(
@@ -67,7 +69,11 @@ pub(super) fn legacy(is_listed: bool, beside_sdk: bool) -> Option<Result<Api, St
     let library = if !beside_sdk && is_global(c"roctxRangePushA") {
         Ok(Library::global())
     } else {
-        Library::find(&LEGACY_ROCTX, &rocm_folders(), SymbolScope::Local)
+        Library::find(
+            &LEGACY_ROCTX.map(Path::new),
+            &rocm_folders(),
+            SymbolScope::Local,
+        )
     };
     Some(library.and_then(|library| Api::of_legacy(&library)))
 }
@@ -155,7 +161,11 @@ fn bind_sdk(tool_now: bool) -> Result<Api, String> {
     let library = if sdk_roctx_is_global() && !is_global(c"roctx_version_major") {
         Library::global()
     } else {
-        Library::find(&SDK_ROCTX, &rocm_folders(), SymbolScope::Local)?
+        Library::find(
+            &SDK_ROCTX.map(Path::new),
+            &rocm_folders(),
+            SymbolScope::Local,
+        )?
     };
     let api = Api::of_sdk(&library)?;
     if tool_now {
@@ -171,11 +181,13 @@ fn load_sdk_core(roctx: &Library) -> Result<(), String> {
         return Ok(());
     }
     let mut folders = rocm_folders();
-    folders.splice(..0, roctx.folder_of(c"roctxProfilerPause"));
-    folders.dedup();
+    let beside = roctx.folder_of(c"roctxProfilerPause");
+    if let Some(folder) = beside.filter(|it| folders.first() != Some(it)) {
+        folders.insert(0, folder);
+    }
     let core = match variable("ROCPROFILER_REGISTER_LIBRARY") {
-        Some(named) => Library::find(&[named], &folders, SymbolScope::Global),
-        None => Library::find(&SDK_CORE, &folders, SymbolScope::Global),
+        Some(named) => Library::find(&[named.as_ref()], &folders, SymbolScope::Global),
+        None => Library::find(&SDK_CORE.map(Path::new), &folders, SymbolScope::Global),
     }?;
     // SAFETY: it is never called.
     unsafe { core.function::<extern "C" fn()>(entry) }.map(drop)
@@ -191,9 +203,9 @@ fn check_log_level(name: &str) -> Result<(), String> {
     if LEVELS.contains(&&*level) || level.parse::<i64>().is_ok() && !level.starts_with('+') {
         return Ok(());
     }
-    let (value, levels) = (value.display(), LEVELS.join(", "));
+    let value = value.display();
     Err(format!(
-        "AMD's library would abort on {name}={value}: expected a number or one of {levels}"
+        "AMD's library would abort on {name}={value}: expected a number or one of trace, info, warning, error, fatal"
     ))
 }
 

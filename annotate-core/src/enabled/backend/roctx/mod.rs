@@ -148,7 +148,7 @@ impl Backend for Roctx {
     }
 
     fn counter(&self, label: &'static Label, value: Number) {
-        with_sample(label, value, |name, value| {
+        with_sample(label, value, &|name, value| {
             self.api.mark_with_suffix(label.domain, name, value)
         });
     }

@@ -6,9 +6,9 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::api::Api;
 use crate::enabled::backend::BackendEvent;
-use crate::enabled::backend::support::field_text::push_name_and_fields;
+use crate::enabled::backend::support::field_text::name_and_fields;
 use crate::enabled::backend::support::plain_text::qualified;
-use crate::enabled::backend::support::text_buffer::{as_c_text, with_buffer};
+use crate::enabled::backend::support::text_buffer::TextBuffer;
 use crate::enabled::catalog::Label;
 use crate::enabled::sys::fork::{PerProcess, lock};
 
@@ -54,22 +54,19 @@ pub(super) fn start(api: &Api, range: &BackendEvent<'_>) -> u64 {
         api.mark_with_suffix(domain, range.name, " (start)");
         return NOTHING_KEPT;
     }
-    with_buffer(|text| {
-        push_name_and_fields(text, &qualified(domain, range.name), fields);
-        let range_id = kept().insert(text);
-        text.push_str(" (start)");
-        api.mark_text(as_c_text(text));
-        range_id
-    })
+    let mut text = name_and_fields(&qualified(domain, range.name), fields);
+    let range_id = kept().insert(&text);
+    text.push_str(" (start)");
+    api.mark_text(text.as_c_text());
+    range_id
 }
 
 pub(super) fn end(api: &Api, label: &Label, range_id: u64) {
     if range_id == NOTHING_KEPT {
         return api.mark_with_suffix(label.domain, label.name.unwrap_or_default(), " (end)");
     }
-    with_buffer(|text| {
-        kept().move_out(range_id, text);
-        text.push_str(" (end)");
-        api.mark_text(as_c_text(text));
-    });
+    let mut text = TextBuffer::borrow();
+    kept().move_out(range_id, &mut text);
+    text.push_str(" (end)");
+    api.mark_text(text.as_c_text());
 }

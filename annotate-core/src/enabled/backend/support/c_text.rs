@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use annotate_trace::text::without_nul;
+use super::text_buffer::push_without_nul;
 
 /// Texts shorter than this need no allocation.
 const ON_STACK: usize = 256;
@@ -25,7 +25,6 @@ pub(crate) fn with_c_text<R>(parts: &[&str], call: impl FnOnce(*const c_char) ->
 }
 
 /// `None` if the parts are too long, or hold a NUL.
-#[inline]
 fn join_into<'a>(buffer: &'a mut [MaybeUninit<u8>], parts: &[&str]) -> Option<&'a CStr> {
     let mut end = 0;
     for part in parts {
@@ -42,7 +41,11 @@ fn join_into<'a>(buffer: &'a mut [MaybeUninit<u8>], parts: &[&str]) -> Option<&'
 
 #[cold]
 fn join_on_heap(parts: &[&str]) -> String {
-    format!("{}\0", without_nul(&parts.concat()))
+    let mut text = String::new();
+    for part in parts {
+        push_without_nul(&mut text, part);
+    }
+    text + "\0"
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::ffi::c_char;
 use std::fmt::Write;
 
 use super::c_text::with_c_text;
-use super::text_buffer::{as_c_text, push_without_nul, with_buffer};
+use super::text_buffer::{TextBuffer, push_without_nul};
 use annotate_trace::model::{FieldValue, Number};
 
 use crate::enabled::backend::Fields;
@@ -22,25 +22,27 @@ pub(crate) fn with_name_and_fields<R>(
     if fields.is_empty() {
         return with_c_text(name, call);
     }
-    with_buffer(|text| {
-        push_name_and_fields(text, name, fields);
-        call(as_c_text(text).as_ptr())
-    })
+    call(name_and_fields(name, fields).as_c_text().as_ptr())
 }
 
-/// Appends the parts of a name, and then each field. The result holds no NUL.
-pub(crate) fn push_name_and_fields(text: &mut String, name: &[&str], fields: &Fields) {
+/// The parts of a name, and then each field. It holds no NUL.
+pub(crate) fn name_and_fields(name: &[&str], fields: &Fields) -> TextBuffer {
+    let mut text = TextBuffer::borrow();
     for part in name {
-        push_without_nul(text, part);
+        push_without_nul(&mut text, part);
     }
     for (name, value) in fields.iter() {
-        push_field(text, name, value);
+        push_field(&mut text, name, value);
     }
+    text
 }
 
 /// Appends a space and `name=value`.
 pub(crate) fn push_field(text: &mut String, name: &str, value: FieldValue<'_>) {
-    let is_plain = |character: char| character.is_alphanumeric() || matches!(character, '_' | '.');
+    let is_plain = |it: char| match it.is_ascii() {
+        true => it.is_ascii_alphanumeric() || matches!(it, '_' | '.'),
+        false => !it.is_whitespace() && !it.is_control(),
+    };
     text.push(' ');
     if !name.is_empty() && name.chars().all(is_plain) {
         text.push_str(name);

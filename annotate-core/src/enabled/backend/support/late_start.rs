@@ -13,8 +13,8 @@ use annotate_trace::model::Number;
 
 /// Wraps a vendor's backend, whose `prepare_to_pause` must start the tool. Each process calls that
 /// once, before all else.
-pub(crate) struct LateStart<B: 'static> {
-    backend: &'static B,
+pub(crate) struct LateStart {
+    backend: &'static dyn Backend,
     started: Cached<()>,
     switch: PerProcess<Mutex<Switch>>,
 }
@@ -28,8 +28,8 @@ enum Switch {
     PassedOn,
 }
 
-impl<B: Backend> LateStart<B> {
-    pub(crate) fn around(backend: &'static B) -> &'static Self {
+impl LateStart {
+    pub(crate) fn around(backend: &'static dyn Backend) -> &'static Self {
         leak(Self {
             backend,
             started: Cached::new(),
@@ -39,7 +39,7 @@ impl<B: Backend> LateStart<B> {
 
     /// The backend, once its tool has started.
     #[inline]
-    fn started(&self) -> Option<&B> {
+    fn started(&self) -> Option<&dyn Backend> {
         self.started.get_or_ask_tool(|| {
             self.backend.prepare_to_pause();
             let mut switch = self.switch();
@@ -61,7 +61,7 @@ impl<B: Backend> LateStart<B> {
     }
 }
 
-impl<B: Backend> Backend for LateStart<B> {
+impl Backend for LateStart {
     fn name_thread(&self, name: &str) {
         if let Some(backend) = self.started() {
             backend.name_thread(name);

@@ -15,7 +15,7 @@ pub(crate) fn qualified<'a>(domain: &DomainInfo, name: &'a str) -> [&'a str; 3] 
 }
 
 /// Lends the two parts of `name = value`, for the mark that stands for a counter's sample.
-pub(crate) fn with_sample(counter: &Label, value: Number, call: impl FnOnce(&str, &str)) {
+pub(crate) fn with_sample(counter: &Label, value: Number, call: &dyn Fn(&str, &str)) {
     const LONGEST: usize = " = -2.2250738585072014e-308".len();
     let mut buffer = [0; LONGEST];
     let mut free = &mut buffer[..];

@@ -1,21 +1,51 @@
 //! A thread's room for the text of one event, so that fields of any length need no allocation.
 
 use std::ffi::CStr;
+use std::mem;
+use std::ops::{Deref, DerefMut};
 
-use crate::enabled::sys::local::Local;
+use crate::enabled::sys::local::{Local, here};
 
 thread_local! {
     static BUFFER: Local<String> = const { Local::new(String::new()) };
 }
 
-/// Lends the buffer, empty.
-pub(crate) fn with_buffer<R>(work: impl FnOnce(&mut String) -> R) -> R {
-    BUFFER.with(|buffer| {
-        buffer.with(|buffer| {
-            buffer.clear();
-            work(buffer)
-        })
-    })
+/// The thread's buffer, on loan. A call that re-enters meanwhile gets a new one.
+pub(crate) struct TextBuffer(String);
+
+impl TextBuffer {
+    /// It is empty.
+    pub(crate) fn borrow() -> Self {
+        let mut text = here(&BUFFER).take();
+        text.clear();
+        Self(text)
+    }
+
+    /// Ends a text that holds no NUL, and lends it as a C string.
+    pub(crate) fn as_c_text(&mut self) -> &CStr {
+        self.push('\0');
+        CStr::from_bytes_until_nul(self.as_bytes()).unwrap_or_default()
+    }
+}
+
+impl Deref for TextBuffer {
+    type Target = String;
+
+    fn deref(&self) -> &String {
+        &self.0
+    }
+}
+
+impl DerefMut for TextBuffer {
+    fn deref_mut(&mut self) -> &mut String {
+        &mut self.0
+    }
+}
+
+impl Drop for TextBuffer {
+    fn drop(&mut self) {
+        here(&BUFFER).with(|kept| mem::swap(kept, &mut self.0));
+    }
 }
 
 /// For the `thread_ended` of each backend that uses the buffer.
@@ -31,10 +61,4 @@ pub(crate) fn push_without_nul(buffer: &mut String, text: &str) {
         }
         buffer.push_str(piece);
     }
-}
-
-/// Ends a text that holds no NUL, and lends it as a C string.
-pub(crate) fn as_c_text(buffer: &mut String) -> &CStr {
-    buffer.push('\0');
-    CStr::from_bytes_until_nul(buffer.as_bytes()).unwrap_or_default()
 }

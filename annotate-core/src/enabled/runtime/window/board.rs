@@ -37,14 +37,15 @@ impl Board {
         let (file, words) = WindowFile::open(&ancestors, 1 + ENTRIES);
         let words = words.or_else(|| os::words_shared_with_forks(1 + ENTRIES))?;
         let (changes, entries) = words.split_first()?;
-        let key = |nth| match nth {
-            0 => own_key(),
-            _ => ancestors.get(nth).map_or(0, |it| key(it.pid, it.started)),
-        };
+        let lineage = [const { AtomicU64::new(0) }; MAX_LINEAGE];
+        for (place, process) in lineage.iter().zip(&ancestors) {
+            place.store(key(process.pid, process.started), Ordering::Relaxed);
+        }
+        lineage[0].store(own_key(), Ordering::Relaxed);
         Some(Self {
             changes,
             entries,
-            lineage: std::array::from_fn(|nth| AtomicU64::new(key(nth))),
+            lineage,
             file,
         })
     }

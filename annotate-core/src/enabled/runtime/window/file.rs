@@ -98,8 +98,7 @@ fn map(path: &Path, words: usize) -> io::Result<Words> {
 }
 
 fn remove_unused(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let path = entry.path();
+    for path in os::paths_in(folder) {
         if let Ok(file) = File::open(&path)
             && os::try_lock_exclusive(&file)
             && os::is_file_at(&file, &path)

@@ -29,8 +29,9 @@ fn find(mut maps: &File, name: &str) -> io::Result<Option<usize>> {
     maps.read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
     let prefix = format!("/memfd:{name}-");
-    Ok(text.lines().find_map(|line| {
-        let path = line.split_whitespace().nth(5)?;
+    Ok(text.split('\n').find_map(|line| {
+        let path = &line[line.find('/')?..];
+        let (path, _deleted) = path.split_once(' ').unwrap_or((path, ""));
         usize::from_str_radix(path.strip_prefix(&prefix)?, 16).ok()
     }))
 }

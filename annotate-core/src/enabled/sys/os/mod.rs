@@ -23,7 +23,7 @@ mod socket;
 #[cfg(unix)]
 mod unix;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 pub(crate) use mapped_file::*;
@@ -60,9 +60,21 @@ pub(crate) fn is_device_path(path: &Path) -> bool {
     is_in("/dev") || is_in("/dev/fd") || is_in("/dev/pts") || path.starts_with("/proc")
 }
 
+/// The paths in a folder, as far as it can be read.
+#[cfg(target_os = "linux")]
+pub(crate) fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Ok(mut entries) = std::fs::read_dir(folder) {
+        while let Some(Ok(entry)) = entries.next() {
+            paths.push(entry.path());
+        }
+    }
+    paths
+}
+
 /// The name by which the program was started, without its folder.
 pub(crate) fn process_name() -> String {
-    let program = std::env::args_os().next().map(std::path::PathBuf::from);
+    let program = std::env::args_os().next().map(PathBuf::from);
     let program = program.or_else(|| std::env::current_exe().ok());
     let name = program.as_deref().and_then(Path::file_name);
     name.unwrap_or("process".as_ref()).display().to_string()

@@ -38,15 +38,19 @@ impl LivingProcess {
         let mut status = [0; 1024];
         let length = File::open(path).ok()?.read(&mut status).ok()?;
         let after_name = status[..length].rsplit(|&byte| byte == b')').next()?;
-        let fields = str::from_utf8(after_name).ok()?.split_whitespace();
-        let number = |at| fields.clone().nth(at)?.parse::<u64>().ok();
+        // The state is the first field.
+        let mut numbers = [None; 20];
+        let fields = str::from_utf8(after_name).ok()?.trim_ascii().split(' ');
+        for (number, field) in numbers.iter_mut().zip(fields) {
+            *number = field.parse::<u64>().ok();
+        }
         let process = Self {
             pid,
-            started: number(19)?,
-            parent: number(1)? as u32,
-            is_forked: number(6)? & FORKED_WITHOUT_EXEC != 0,
+            started: numbers[19]?,
+            parent: numbers[1]? as u32,
+            is_forked: numbers[6]? & FORKED_WITHOUT_EXEC != 0,
         };
-        Some((process, fields.clone().next()? == "Z"))
+        Some((process, after_name.starts_with(b" Z")))
     }
 }
 

@@ -12,10 +12,10 @@ mod search_path;
 
 use std::env::consts::ARCH;
 use std::error::Error;
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, c_void};
 use std::fs::File;
 use std::io::Read;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::path::Path;
 
 use crate::enabled::sys::report;
@@ -107,9 +107,16 @@ impl Library {
     ///
     /// `F` must be the function pointer type with which the vendor declares `name`.
     pub(crate) unsafe fn function<F: Copy>(&self, name: &CStr) -> Result<F, String> {
+        const { assert!(size_of::<F>() == size_of::<*const c_void>()) };
+        let address = self.address_of(name)?;
         // SAFETY: the caller vouches for the type.
-        let symbol = unsafe { self.0.get::<F>(name) }.map_err(reason)?;
-        Ok(*symbol)
+        Ok(unsafe { mem::transmute_copy(&address) })
+    }
+
+    fn address_of(&self, name: &CStr) -> Result<*const c_void, String> {
+        // SAFETY: any symbol has an address.
+        let symbol = unsafe { self.0.get::<*const c_void>(name) };
+        symbol.map(|address| *address).map_err(reason)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Libraries that are known by name, and the symbols that the process has already.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ impl Library {
 
     /// One of `names`: loaded already, or on the library path, or else in one of `folders`.
     pub(crate) fn find(
-        names: &[impl AsRef<OsStr>],
+        names: &[&Path],
         folders: &[PathBuf],
         scope: SymbolScope,
     ) -> Result<Self, String> {
@@ -61,7 +61,6 @@ impl Library {
                 unsafe { unix::Library::open(Some(path), libc::RTLD_LAZY | visibility | flags) };
             Self::loaded(path, library.map(Into::into))
         };
-        let names: Vec<&Path> = names.iter().map(Path::new).collect();
         if let Some(library) = names
             .iter()
             .find_map(|name| open(name, libc::RTLD_NOLOAD).ok())
@@ -69,7 +68,7 @@ impl Library {
             return Ok(library);
         }
         let mut first_failure = None;
-        for path in candidates(&names, folders) {
+        for path in candidates(names, folders) {
             match open(&path, 0) {
                 Ok(library) => return Ok(library),
                 Err(cause)
@@ -83,11 +82,11 @@ impl Library {
         }
         Err(first_failure.unwrap_or_else(|| {
             let name = names.first().copied().unwrap_or(Path::new("")).display();
-            let places: String = folders
-                .iter()
-                .map(|folder| format!(" or in {}", folder.display()))
-                .collect();
-            format!("{name}: not found on the library path{places}")
+            let mut message = format!("{name}: not found on the library path");
+            for folder in folders {
+                message += &format!(" or in {}", folder.display());
+            }
+            message
         }))
     }
 
@@ -101,8 +100,7 @@ impl Library {
 
     /// The file that defines `symbol`, by the name under which it was loaded.
     pub(crate) fn file_of(&self, symbol: &CStr) -> Option<PathBuf> {
-        // SAFETY: only its address is used.
-        let address = unsafe { self.function::<*const c_void>(symbol) }.ok()?;
+        let address = self.address_of(symbol).ok()?;
         let mut found = MaybeUninit::uninit();
         // SAFETY: it only writes to `found`.
         if unsafe { libc::dladdr(address, found.as_mut_ptr()) } == 0 {

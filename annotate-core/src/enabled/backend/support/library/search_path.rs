@@ -1,7 +1,7 @@
 //! Where a library that is known by name alone may be loaded from.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, iter};
 
 use crate::enabled::config;
 
@@ -13,16 +13,19 @@ use crate::enabled::config;
 pub(super) fn candidates(names: &[&Path], folders: &[PathBuf]) -> Vec<PathBuf> {
     let loaders = loaders_folders();
     let mut candidates = Vec::new();
-    if loaders.iter().all(|folder| folder.is_absolute()) {
-        let bare = names
-            .iter()
-            .filter(|name| name.file_name() == Some(name.as_os_str()));
-        candidates.extend(bare.map(PathBuf::from));
+    let is_path_safe = loaders.iter().all(|folder| folder.is_absolute());
+    for name in names {
+        if is_path_safe && name.file_name() == Some(name.as_os_str()) {
+            candidates.push(name.to_path_buf());
+        }
     }
-    let files = (loaders.iter().chain(folders))
-        .filter(|folder| folder.is_absolute())
-        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    candidates.extend(files.filter(|file| file.exists()));
+    for folder in loaders.iter().chain(folders) {
+        for file in names.iter().map(|name| folder.join(name)) {
+            if folder.is_absolute() && file.exists() {
+                candidates.push(file);
+            }
+        }
+    }
     candidates
 }
 
@@ -31,20 +34,18 @@ fn loaders_folders() -> Vec<PathBuf> {
     if let Some(folders) = super::glibc::loaders_folders() {
         return folders;
     }
-    let list = config::variable("LD_LIBRARY_PATH");
-    list.iter().flat_map(env::split_paths).collect()
+    config::variable("LD_LIBRARY_PATH").map_or(Vec::new(), |list| env::split_paths(&list).collect())
 }
 
 /// The folder `leaf` of the toolkit that `variable` names, and then of each of the default `roots`.
 pub(crate) fn toolkit_folders(variable: &str, roots: &[&str], leaf: &str) -> Vec<PathBuf> {
-    let named = config::variable(variable).map(PathBuf::from);
-    let mut folders: Vec<_> = (named
-        .as_deref()
-        .into_iter()
-        .chain(roots.iter().map(Path::new)))
-    .filter(|root| root.is_absolute())
-    .map(|root| root.join(leaf))
-    .collect();
-    folders.dedup();
+    let named = config::variable(variable).unwrap_or_default();
+    let mut folders = Vec::new();
+    for root in iter::once(Path::new(&named)).chain(roots.iter().map(Path::new)) {
+        let folder = root.join(leaf);
+        if root.is_absolute() && !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
     folders
 }

@@ -75,7 +75,7 @@ impl Descriptor {
         }
         let identity = Identity::of(&file)?;
         OPEN.get_or_init(|_| InheritedList::new(Vec::new()))
-            .update(|open| open.push(identity));
+            .update(&mut |open| open.push(identity));
         let file = ManuallyDrop::new(file);
         Ok(Some(Self { file, identity }))
     }
@@ -100,14 +100,14 @@ impl Drop for Descriptor {
     fn drop(&mut self) {
         // A reopened file can have its old identity, and then the newer descriptor owns the number.
         let mut is_superseded = false;
-        let forget = |open: &mut Vec<Identity>| {
+        let mut forget = |open: &mut Vec<Identity>| {
             if let Some(at) = open.iter().position(|&other| other == self.identity) {
                 open.swap_remove(at);
             }
             is_superseded = open.contains(&self.identity);
         };
         if let Some(open) = OPEN.get() {
-            open.update(forget);
+            open.update(&mut forget);
         }
         if let Some(file) = self.file().filter(|_| !is_superseded) {
             // A child that is about to `exec` shares the lock, and closing alone would leave it held.

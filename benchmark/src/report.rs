@@ -25,6 +25,11 @@ impl Report {
         println!("  {:>6}: {target}", if is_met { "met" } else { "MISSED" });
     }
 
+    /// A target that the code has never met. It is shown, and fails nothing.
+    pub fn aim(&self, target: impl Display, is_met: bool) {
+        println!("  {:>6}: {target}", if is_met { "met" } else { "short" });
+    }
+
     pub fn all_met(&self) -> bool {
         self.all_met
     }

@@ -47,6 +47,7 @@ impl Recording {
     /// # Errors
     ///
     /// When the recorder is stuck, or there is no memory for the summary.
+    #[inline]
     pub fn summary(&self) -> io::Result<Summary> {
         self.0.summary().map(Summary::new)
     }
@@ -56,6 +57,7 @@ impl Recording {
     ///
     /// Like [`flush`], it waits for the events so far.
     #[must_use]
+    #[inline]
     pub fn path(&self) -> Option<PathBuf> {
         self.0.path()
     }
@@ -66,12 +68,14 @@ impl Recording {
     /// # Errors
     ///
     /// When the trace could not be written in full. What was written stays readable.
+    #[inline]
     pub fn finish(mut self) -> io::Result<Summary> {
         self.0.finish().map(Summary::new)
     }
 }
 
 impl Drop for Recording {
+    #[inline]
     fn drop(&mut self) {
         self.0.finish_or_report();
     }

@@ -127,6 +127,7 @@ impl Labels {
     }
 
     /// Adds the label of the marks that stand for gaps, unless it is there. It takes any known domain.
+    #[inline]
     pub(super) fn expect_gaps(&mut self) {
         /// No label lies there, and no domain has so high an id.
         const OFFSET: u32 = u32::MAX;
@@ -142,6 +143,7 @@ impl Labels {
         }
     }
 
+    #[inline]
     fn unlisted(&self, id: LabelId, domain: DomainId) -> LabelInfo {
         let domain_name = self.domain_names.get(&domain).map_or(OTHER, String::as_str);
         LabelInfo {
@@ -175,6 +177,7 @@ impl Labels {
 }
 
 /// Reads what [`LabelEntry::encode`] gave. `None` if that is damaged.
+#[inline]
 pub(super) fn decode(id: u32, words: &[u64]) -> Option<LabelInfo> {
     let (&[_, numbers], mut texts) = words.split_first_chunk()?;
     let mut next = || take_text(&mut texts);

@@ -52,6 +52,8 @@ pub fn count_instructions(report: &mut Report, _: Size) {
         );
         profile
     });
+    let three_fields = per_call(recorded[0].instructions - base);
+    report.target("at most 500 for three fields", three_fields <= 500);
     // Those of the warm-up are counted too.
     report.target(
         "no allocation for fields",

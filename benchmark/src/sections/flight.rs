@@ -39,6 +39,9 @@ pub fn count_instructions(report: &mut Report, _: Size) {
         report.row(about, format_args!("{added:+}"));
         profile
     });
+    let [fixed, dynamic] = [0, 1].map(|at| per_call(profiles[at].instructions - base));
+    report.target("at most 160 for a static name", fixed <= 160);
+    report.aim("at most 450 for a dynamic name", dynamic <= 450);
     // A block holds 250 of them, and taking the next is atomic.
     report.target(
         "no lock for a static name",

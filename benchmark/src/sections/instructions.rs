@@ -62,7 +62,7 @@ impl Bench {
             let added = |probe: &Probe| self.added(subject, &profile(probe, subject, identity));
             let (ours, best_peer) = self.compare(report, added);
             if subject == TINY {
-                report.target("at most 8", ours <= 8);
+                report.target("at most 7", ours <= 7);
             }
             report.target("fewer than every peer", ours < best_peer);
         }
@@ -132,7 +132,7 @@ impl Bench {
                 work += profile.calls_to(is_in_tool) + profile.calls_to(formats);
             }
         }
-        report.target("at most 64", most <= 64);
+        report.target("at most 48", most <= 48);
         report.target("no call to the tool, and no name formatted", work == 0);
     }
 
@@ -154,6 +154,9 @@ impl Bench {
         });
         // What the targets rule out does show in a profile, when it is there.
         assert!(our_dynamic.calls_to(formats) > 0 && their_dynamic.calls_to(allocates) > 0);
+        report.target("at most 170", self.added(TINY, &ours) <= 170);
+        let dynamic = self.added(DYNAMIC, &our_dynamic);
+        report.aim("at most 500 with a dynamic name", dynamic <= 500);
         report.target(
             "fewer than nvtx with a registered name",
             ours.instructions < theirs.instructions,
@@ -186,6 +189,7 @@ impl Bench {
 
     fn recorded(&self, report: &mut Report) {
         report.heading("Recording, instructions per range: caller + writer");
+        let mut most = 0;
         for output in Output::UNCOMPRESSED {
             let take = |calls, extent| {
                 let scratch = Scratch::new();
@@ -198,7 +202,9 @@ impl Bench {
             let writer = per_call(all - caller);
             let caller = per_call(caller - self.plain_instructions(TINY));
             report.row(output.label(), format_args!("{caller} + {writer}"));
+            most = most.max(caller);
         }
+        report.target("at most 140 for the caller", most <= 140);
     }
 
     /// Prints a figure for each library. Returns ours, and the lowest of the others.

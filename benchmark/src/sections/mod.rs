@@ -15,6 +15,7 @@ mod noise;
 mod recording;
 mod stragglers;
 mod tasks;
+mod weight;
 
 use crate::report::Report;
 use crate::size::Size;
@@ -64,6 +65,14 @@ pub const SECTIONS: &[Section] = &[
             "flight",
             flight::count_instructions,
             "instructions added by the flight recorder",
+        )
+    },
+    Section {
+        is_repeatable: true,
+        ..Section::new(
+            "weight",
+            weight::run,
+            "bytes and build time of one function",
         )
     },
     Section::new(

@@ -45,6 +45,7 @@ pub(crate) fn dump(path: &Path) -> io::Result<()> {
     written.map_err(|error| file.describe(error))
 }
 
+#[inline]
 fn write_all(file: &mut OutputFile, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match file.write(bytes)? {

@@ -63,6 +63,7 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 }
 
 /// Returns whether the range is being timed.
+#[inline]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
     let heard_by = heard_by.ours();
     let has_vendor_taken_id = control::attached().contains(BackendId::STREAM_TIMER);
@@ -89,6 +90,7 @@ fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool 
     true
 }
 
+#[inline]
 fn set_up(thread: &ThreadState) {
     static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
 
@@ -121,6 +123,7 @@ pub(crate) fn poll_streams(_: &ReentryGuard) {
 }
 
 /// Their ranges were heard, so a later pause does not count.
+#[inline]
 fn record(spans: Vec<Span>) {
     for span in spans {
         let (launch, mut details) = (span.launch, Details::new());
@@ -163,6 +166,7 @@ impl Backend for StreamTimer {
         false
     }
 
+    #[inline]
     fn pop(&self, domain: &'static DomainInfo) {
         let is_of_domain = |(_, launch): &(_, Launch)| launch.label.domain.id == domain.id;
         if let Some((pair, launch)) = here(&OPEN).with(|open| remove_newest(open, is_of_domain)) {

@@ -13,6 +13,7 @@ use crate::record::Record;
 const PACKED: u64 = 0x40;
 
 /// `words` must be whole items.
+#[inline]
 pub(super) fn pack(mut words: &[u64], out: &mut Vec<u64>) {
     let mut latest = 0;
     loop {
@@ -35,6 +36,7 @@ pub(super) fn pack(mut words: &[u64], out: &mut Vec<u64>) {
 }
 
 /// `None` if the words are damaged.
+#[inline]
 pub(super) fn unpack(mut words: &[u64]) -> Option<Vec<u64>> {
     let (mut out, mut latest) = (Vec::with_capacity(2 * words.len()), 0_u64);
     while let Some((&first, rest)) = words.split_first() {

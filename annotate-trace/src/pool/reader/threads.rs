@@ -90,6 +90,7 @@ struct Pushed {
 }
 
 impl Threads {
+    #[inline]
     pub(super) fn new(first: ClockReading) -> Self {
         Self {
             replay: Replay::new(first),
@@ -106,6 +107,7 @@ impl Threads {
         }
     }
 
+    #[inline]
     pub(super) fn add_label(&mut self, label: LabelInfo) {
         self.domains.push(label.domain);
         if label.name.as_deref() == Some(EVENTS_LOST) {
@@ -453,6 +455,7 @@ impl Threads {
     }
 
     /// The serial number of the range's thread, if that has gone on in a block that has not been played.
+    #[inline]
     pub(super) fn awaiting_block_with(&self, range: EventId) -> Option<u64> {
         let has_it = |it: &Thread| it.awaits_block && self.replay.is_pushed(it.buffer, range);
         let found = self.threads.iter().find(|(_, thread)| has_it(thread));

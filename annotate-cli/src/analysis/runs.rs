@@ -49,7 +49,7 @@ type Group = Vec<Summary>;
 #[derive(PartialEq, Eq, Hash)]
 enum Recorder {
     Launcher(u64),
-    /// Another tool, whose file is one recording. Its "processes" may be devices.
+    /// Another profiler, whose file is one recording. Its "processes" may be devices.
     OfFile(usize),
     /// A process and those that it started, whose summaries are named after this file.
     Family(PathBuf),

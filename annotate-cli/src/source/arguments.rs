@@ -54,7 +54,7 @@ impl Arguments {
             (ID, _) => self.details.range_id = RangeId(id()?),
             (PARENT, _) => self.details.parent = Some(RangeId(id()?)),
             (SPLIT | CONTINUES, _) => self.details.split_id = Some(id()?),
-            // It must be the first field, even if a tool has sorted the arguments.
+            // It must be the first field, even if a script has sorted the arguments.
             (TRACK, _) => {
                 let others = mem::take(&mut self.details.fields);
                 self.details.fields.push(name, value);

@@ -11,8 +11,9 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
 use super::arguments::Arguments;
-use super::labels::{Labels, OldFutures};
+use super::labels::Labels;
 use super::limits;
+use super::old_futures::OldFutures;
 use super::process::{Extent, Process, SavedSummary, TraceSink};
 use super::refusal::NoTrace;
 
@@ -27,8 +28,6 @@ pub(crate) struct Contents {
     pub(super) why_empty: Option<NoTrace>,
     pub(super) domains: BTreeSet<String>,
     pub(super) old_futures: OldFutures,
-    /// Whether it must be read again, now that `old_futures` is known.
-    pub(super) has_misread_polls: bool,
 }
 
 /// Where the readers of one file send what they find.
@@ -59,7 +58,7 @@ struct Started {
 
 /// The beginning of a range, or a mark, as a reader has found it.
 #[derive(Clone, Copy)]
-pub(super) struct Found<'a> {
+pub(super) struct ParsedEvent<'a> {
     pub(super) label: LabelId,
     pub(super) name: &'a str,
     pub(super) time: u64,
@@ -151,7 +150,7 @@ impl ProcessEvents {
     pub(super) fn push(
         &mut self,
         thread: ThreadId,
-        range: Found<'_>,
+        range: ParsedEvent<'_>,
         to: &mut Destination<'_>,
     ) -> Result<DomainId> {
         self.advance(thread, range.time)?;
@@ -185,7 +184,7 @@ impl ProcessEvents {
     pub(super) fn mark(
         &mut self,
         thread: ThreadId,
-        mark: Found<'_>,
+        mark: ParsedEvent<'_>,
         to: &mut Destination<'_>,
     ) -> Result<()> {
         self.advance(thread, mark.time)?;
@@ -198,7 +197,7 @@ impl ProcessEvents {
     pub(super) fn start(
         &mut self,
         track: u64,
-        range: Found<'_>,
+        range: ParsedEvent<'_>,
         to: &mut Destination<'_>,
     ) -> Result<()> {
         self.note_time(range.time)?;
@@ -298,7 +297,6 @@ impl ProcessEvents {
         let contents = &mut to.contents;
         contents.processes.push((self.process, extent));
         contents.domains.extend(self.labels.domain_names().cloned());
-        contents.has_misread_polls |= self.labels.has_misread_polls;
         contents.old_futures = self.labels.old_futures;
     }
 
@@ -337,7 +335,7 @@ impl Started {
 }
 
 #[inline]
-fn event<'a>(labels: &'a Labels, id: EventId, found: Found<'a>) -> TraceEvent<'a> {
+fn event<'a>(labels: &'a Labels, id: EventId, found: ParsedEvent<'a>) -> TraceEvent<'a> {
     let label = labels.get(found.label);
     TraceEvent {
         id,

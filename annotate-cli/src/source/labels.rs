@@ -1,7 +1,5 @@
 //! The labels of one process, worked out from what its events say of themselves.
 
-use std::collections::HashSet;
-
 use annotate_trace::model::{DomainId, LabelId, LabelInfo, SourceLocation};
 use anyhow::Result;
 use foldhash::HashMap;
@@ -9,6 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::limits;
+use super::old_futures::{OldFutures, Place};
 
 /// What an event says of where it comes from.
 #[derive(Clone, Copy)]
@@ -30,10 +29,6 @@ pub(super) enum Role {
     StartedWithoutId,
     Other,
 }
-
-/// The sites of futures in traces of the first release. It did not mark polls: a poll is a push/pop
-/// range with the domain, name, file and line of a future.
-pub(super) type OldFutures = HashSet<(String, String, String, u32)>;
 
 #[derive(PartialEq, Eq, Hash)]
 struct SiteKey {
@@ -61,14 +56,11 @@ pub(super) struct Labels {
     counters: HashMap<(DomainId, String), LabelId>,
     text_bytes: usize,
     pub(super) old_futures: OldFutures,
-    /// The sites that were taken for plain push/pop ranges, in the form of `old_futures`.
-    pushed_sites: OldFutures,
-    /// Whether one of those has turned out to be a future's, so that its polls were misread.
-    pub(super) has_misread_polls: bool,
 }
 
 impl Labels {
-    pub(super) fn knowing(old_futures: OldFutures) -> Self {
+    pub(super) fn knowing(mut old_futures: OldFutures) -> Self {
+        old_futures.begin_process();
         Self {
             old_futures,
             ..Self::default()
@@ -115,7 +107,9 @@ impl Labels {
         let mut site = self.sites.get(&key).copied().unwrap_or_default();
         if origin.role == Role::Pushed && !is_poll && !site.has_pushed {
             site.has_pushed = true;
-            self.pushed_sites.extend(self.place_of(origin));
+            if let Some(place) = self.place_of(origin) {
+                self.old_futures.add_pushed(place);
+            }
         }
         if origin.site.is_some() && site.first_name.is_none() {
             site.first_name = Some(self.add(origin, Some(origin.name), is_poll)?);
@@ -147,29 +141,17 @@ impl Labels {
     }
 
     fn is_poll(&mut self, origin: Origin<'_>) -> Result<bool> {
-        match origin.role {
-            Role::Poll => return Ok(true),
-            Role::Pushed if !self.old_futures.is_empty() => {
-                return Ok(self
-                    .place_of(origin)
-                    .is_some_and(|it| self.old_futures.contains(&it)));
-            }
-            Role::StartedWithoutId
-                if self.old_futures.len() < annotate_trace::summary::MAX_ROWS =>
-            {
-                if let Some(place) = self.place_of(origin) {
-                    self.has_misread_polls |= self.pushed_sites.contains(&place);
-                    if self.old_futures.insert(place) {
-                        self.count_text(origin.name)?;
-                    }
-                }
-            }
-            _ => {}
+        if origin.role == Role::StartedWithoutId
+            && let Some(place) = self.place_of(origin)
+            && self.old_futures.add_future(place)
+        {
+            self.count_text(origin.name)?;
         }
-        Ok(false)
+        Ok(origin.role == Role::Poll
+            || origin.role == Role::Pushed && self.old_futures.is_poll(|| self.place_of(origin)))
     }
 
-    fn place_of(&self, origin: Origin<'_>) -> Option<(String, String, String, u32)> {
+    fn place_of(&self, origin: Origin<'_>) -> Option<Place> {
         let ((_, source), domain) = (origin.site?, &self.domains[origin.domain.index()]);
         Some((
             domain.clone(),

@@ -22,7 +22,7 @@ pub(super) const COMPRESSIONS: Limit = Limit::new(4, "layers of gzip");
 pub(super) const SUMMARY_BYTES: Limit = Limit::new(256 << 20, "bytes in a summary");
 pub(super) const SORTED_BYTES: Limit = Limit::new(
     2 << 30,
-    "bytes of another tool's events, which are sorted in memory",
+    "bytes of another profiler's events, which are sorted in memory",
 );
 
 impl Limit {

@@ -11,6 +11,7 @@ mod arguments;
 mod content;
 mod events;
 mod files;
+mod findings;
 mod input;
 mod joining;
 mod json;
@@ -19,6 +20,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 pub(crate) mod live;
 mod notes;
+mod old_futures;
 mod padding;
 mod parts;
 #[cfg_attr(
@@ -35,21 +37,19 @@ mod selection;
 mod stop;
 mod window;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
 use self::files::SourceFile;
 use self::joining::Joins;
-use self::labels::OldFutures;
-use self::notes::Notes;
+use self::old_futures::OldFutures;
 use self::refusal::NoTrace;
 use self::selection::Selector;
-use crate::present::{Progress, some_of};
+use crate::present::Progress;
 
 pub(crate) use files::parse_pid;
 #[cfg(target_os = "linux")]
@@ -67,7 +67,7 @@ pub(crate) struct Sources {
     files: Vec<KnownFile>,
     pub(crate) selection: Selection,
     takes_summaries: bool,
-    /// Whether another tool's files that have one pid, one after the other, are one process.
+    /// Whether another profiler's files that have one pid, one after the other, are one process.
     joins_windows: bool,
     /// What `--from` and `--to` count from.
     window_start: u64,
@@ -315,81 +315,9 @@ impl Sources {
             .last_moment(ends.max().unwrap_or(0) - self.start())
     }
 
-    /// What an answer from these files lacks.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let mut notes = Notes::default();
-        let counts_summaries = self.counts_summaries();
-        for (index, known) in self.files.iter().enumerate() {
-            let (name, Some(contents)) = (self.name(index), known.contents.get()) else {
-                continue;
-            };
-            let Some(contents) = contents else {
-                notes.add("passed over, as no trace or summary", name);
-                continue;
-            };
-            if !contents.summaries.is_empty() && !counts_summaries {
-                notes.add("passed over, as a summary among traces", name.clone());
-            } else if contents.summaries.iter().any(|summary| !summary.is_final) {
-                notes.add("the summary was saved before its run ended", name.clone());
-            }
-            if contents.has_nameless_trace {
-                notes.add("a trace was cut short before its first event", name.clone());
-            }
-            for (place, (process, extent)) in contents.processes.iter().enumerate() {
-                let subject = match contents.processes.len() {
-                    1 => name.clone(),
-                    _ => format!("{} in {name}", process.label()),
-                };
-                notes.add_those_of(extent, &subject);
-                let joins = self.joins.get().into_iter();
-                for (text, whole) in joins.flat_map(|it| it.notes((index, place))) {
-                    notes.add(text, whole.map_or_else(|| subject.clone(), Process::label));
-                }
-            }
-        }
-        let traced = self.contents().flat_map(|(_, contents)| &contents.domains);
-        let saved = self
-            .summaries()
-            .flat_map(|(_, it)| it.rows.iter().map(|row| &row.domain));
-        notes
-            .into_lines()
-            .chain(self.selection.complaints(traced.chain(saved)))
-            .collect()
-    }
-
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
         let files = self.files.iter().enumerate();
         files.filter_map(|(index, known)| Some((index, known.contents.get()?.as_ref()?)))
-    }
-
-    fn check(&self) -> Result<()> {
-        let is_all_read = self.files.iter().all(|it| it.contents.get().is_some());
-        if is_all_read && self.processes().next().is_none() && self.summaries().next().is_none() {
-            if let Some((index, _)) = self.contents().find(|(_, it)| !it.summaries.is_empty()) {
-                bail!(
-                    "{}: it is a summary, and this takes single ranges, which only a trace has",
-                    self.name(index)
-                );
-            }
-            let names = Vec::from_iter((0..self.files.len()).map(|index| self.name(index)));
-            bail!("{}: there is no trace to read", some_of(&names));
-        }
-        let mut seen = HashMap::new();
-        let parts = (self.contents())
-            .flat_map(|(index, it)| it.processes.iter().map(move |it| (index, it)));
-        for (index, (process, extent)) in parts.filter(|(_, (_, extent))| extent.events > 0) {
-            let key = (
-                process.info.pid,
-                &process.info.title,
-                extent.times,
-                extent.events,
-            );
-            if let Some(other) = seen.insert(key, index) {
-                let (name, other, process) = (self.name(index), self.name(other), process.label());
-                bail!("{name} repeats the trace of {process} in {other}, which would count twice");
-            }
-        }
-        Ok(())
     }
 }
 
@@ -401,13 +329,14 @@ impl Source<'_> {
             let mut sink = new_sink();
             return self.read_again(&mut sink).map(|()| sink);
         }
-        let mut old_futures = OldFutures::new();
+        let mut old_futures = OldFutures::default();
         loop {
             let mut sink = new_sink();
             let contents = self.select(&mut sink, |this, sink| this.read_into(sink, old_futures));
-            match contents.with_context(|| self.sources.name(self.index))? {
-                Some(contents) if contents.has_misread_polls => old_futures = contents.old_futures,
-                contents => {
+            let mut contents = contents.with_context(|| self.sources.name(self.index))?;
+            match contents.take_if(|it| it.old_futures.take_misread()) {
+                Some(misread) => old_futures = misread.old_futures,
+                None => {
                     known.contents.get_or_init(|| contents);
                     return Ok(sink);
                 }
@@ -440,7 +369,7 @@ impl Source<'_> {
         let old_futures = match known.contents.get() {
             Some(None) => return Ok(()),
             Some(Some(contents)) => contents.old_futures.clone(),
-            None => OldFutures::new(),
+            None => OldFutures::default(),
         };
         let contents = self.read_into(sink, old_futures);
         let contents = contents.with_context(|| self.sources.name(self.index))?;

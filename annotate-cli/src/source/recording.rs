@@ -7,7 +7,7 @@ const CRASHED: &str = " The command crashed.";
 /// Its words are part of the formats, and never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Recording {
-    /// By itself, or by another tool.
+    /// By itself, or by another profiler.
     #[default]
     Own,
     /// By the `annotate run` that drew this number.

@@ -38,7 +38,7 @@ impl NoTrace {
         let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
         if start.starts_with(b"\n") && start.iter().take(32).any(is_binary) {
             return Some(Self(
-                "it may be another tool's Perfetto trace, and only ours are read",
+                "it may be another profiler's Perfetto trace, and only ours are read",
             ));
         }
         let found = known

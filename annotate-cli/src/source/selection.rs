@@ -43,7 +43,7 @@ impl Selection {
         Ok(())
     }
 
-    /// Another tool's `cat` may be a list with commas, and then goes by any of its names.
+    /// Another profiler's `cat` may be a list with commas, and then goes by any of its names.
     pub(crate) fn keeps_domain(&self, name: &str) -> bool {
         let filter = self.domains.as_ref();
         filter.is_none_or(|filter| filter.decide_any(names_of(name)) != Some(false))

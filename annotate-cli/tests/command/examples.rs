@@ -17,8 +17,8 @@ fn with_texts() -> Folder {
 }
 
 fn example(folder: &Folder, name: &str, fault: &str, trace: &str) -> Program {
-    let program =
-        Program::new(Build::package("annotate-examples").bin(name)).current_dir(folder.path());
+    let build = Build::package("annotate-examples").args(["--features", "service"]);
+    let program = Program::new(build.bin(name)).current_dir(folder.path());
     program.env("PLANT", fault).env("ANNOTATE_TRACE", trace)
 }
 

@@ -219,7 +219,7 @@ fn a_file_that_is_no_trace_gets_one_line() {
         (b"PK\x03\x04....", "zip"),
         (
             b"\x0a\x06\x40\x01\x50\x02\x68\x01",
-            "another tool's Perfetto trace",
+            "another profiler's Perfetto trace",
         ),
         (
             b"Summary of app, pid 1\ndomain  name",

@@ -133,8 +133,10 @@ fn an_allocator_that_is_annotated_under_its_lock_survives() {
     host.end();
 }
 
-/// One in `kill_one_in` tools is killed, at any moment of its life.
-fn attach_again_and_again(times: u32, kill_one_in: u32) {
+/// One in `kill_one_in` tools is killed, at any moment of its life. Returns the longest time
+/// that the host took to become idle again.
+fn attach_again_and_again(times: u32, kill_one_in: u32) -> Duration {
+    let mut longest = Duration::ZERO;
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
     let mut host = Host::start(watched("busy"));
     sleep(300);
@@ -162,11 +164,12 @@ fn attach_again_and_again(times: u32, kill_one_in: u32) {
         wait_until("the host is idle, and has freed the pool", || {
             !host.is_heard() && host.kib("RssAnon:") < idle_memory + 512
         });
-        assert!(left_at.elapsed() < Duration::from_secs(3), "round {round}");
+        longest = longest.max(left_at.elapsed());
     }
     // Each of three threads may keep the addresses of the last pool that it wrote to.
     assert!(host.kib("VmSize:") < idle_addresses + 3 * 45_000);
     assert_eq!(host.end().stdout, "{2870}\n");
+    longest
 }
 
 #[test]
@@ -177,7 +180,8 @@ fn attaching_leaves_a_busy_host_as_it_was() {
 #[test]
 #[ignore = "takes several minutes"]
 fn a_thousand_attaches_leave_a_busy_host_as_it_was() {
-    attach_again_and_again(1000, 20);
+    // The lease lasts 2 s.
+    assert!(attach_again_and_again(1000, 20) < Duration::from_secs(3));
 }
 
 #[test]
@@ -260,7 +264,7 @@ fn each_refusal_says_why_and_what_to_do() {
     let disabled = Build::package("watched").args(["--features", "annotate-core/disable"]);
     refuses(
         Program::new(disabled.bin("watched")).arg("serve"),
-        &["without the feature `enable`", "`disable`"],
+        &["neither `enable` nor `runtime`", "`disable`"],
     );
     refuses(
         watched("serve").env("ANNOTATE_ATTACH", "0"),

@@ -18,6 +18,7 @@ mod nvtx_tool;
 mod record;
 mod run;
 mod run_resources;
+mod runtime_alone;
 mod stalled_tool;
 mod top;
 mod window;

@@ -92,9 +92,11 @@ fn a_range_that_was_open_before_counts_with_its_part_inside() {
         Host::start(watched("hang").env("ANNOTATE_FLIGHT", "1")),
     );
     sleep(1500);
+    let began = Instant::now();
     let rows = folder.json(&format!("top -d 200ms -p {}", host.pid()));
     let longest = rows["rows"][0]["max_ns"].as_u64().unwrap();
-    assert!((200_000_000..1_500_000_000).contains(&longest), "{rows}");
+    let watched = began.elapsed().as_nanos() as u64;
+    assert!((200_000_000..watched).contains(&longest), "{rows}");
     assert_eq!(rows["rows"][0]["unfinished"], rows["rows"][0]["calls"]);
 }
 

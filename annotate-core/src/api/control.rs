@@ -72,7 +72,7 @@ pub fn name_thread(name: impl Display) {
 }
 
 /// The names of the attached backends: any of `recorder`, `nvtx`, `roctx`, `roctx-legacy`, `mstx`,
-/// `itt` and `pool`. The last stands for the flight recorder, `annotate run` and an attached tool.
+/// `itt` and `pool`. The last stands for the flight recorder, `annotate run` and a watcher.
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 #[inline]
 #[must_use]

@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicUsize, Ordering};
 
 /// A cell that is empty or holds a `&'static T`.
-#[repr(transparent)] // An attaching tool follows the list of gates.
+#[repr(transparent)] // A watcher follows the list of gates.
 pub(crate) struct AtomicRef<T: 'static> {
     pointer: AtomicPtr<T>,
     holds: PhantomData<&'static T>,

@@ -1,5 +1,11 @@
-//! What a tool and a running process agree on, so that the tool can find the process's pools and
-//! ask for one. `docs/flight-format.md` gives the steps.
+//! What a watcher and a running process agree on, so that the watcher can find the process's pools and
+//! ask for one. `docs/flight-format.md` outlines the steps, to which these rules belong:
+//!
+//! - Each request is answered once. A ring can be missed and a request overwritten, so a watcher
+//!   repeats both until it has its answer.
+//! - Only the request in `Owner` has a heartbeat or a leave that counts. If that heartbeat stands
+//!   still, its watcher has died, and another makes new requests until the lease is over.
+//! - The heartbeat needs a thread of its own: one round of a busy process can outlast the lease.
 
 use std::time::Duration;
 
@@ -19,15 +25,15 @@ pub const VERSION: u64 = 2;
 /// A process ends an attachment whose heartbeat it has not seen change for this long.
 pub const LEASE: Duration = Duration::from_secs(2);
 
-/// So many bytes before the [door](Word::Door) are flags. A tool raises one while it writes.
+/// So many bytes before the [door](Word::Door) are flags. A watcher raises one while it writes.
 pub const FLAG_BYTES: u64 = 4096;
 
-/// What a tool writes to the doorbell.
+/// What a watcher writes to the doorbell.
 pub const RING: u8 = 1;
 /// Where a gate holds the address of the next, or 0, in bytes from its own address.
 pub const NEXT_GATE_OFFSET: u64 = 8;
 
-/// What a tool writes to the first byte of each gate, the `nth` time that it rings. It is never
+/// What a watcher writes to the first byte of each gate, the `nth` time that it rings. It is never
 /// 0x80, which would make a site list itself twice.
 pub fn gate_byte(nth: u64) -> u8 {
     0x81 + (nth % 0x7f) as u8
@@ -36,7 +42,7 @@ pub fn gate_byte(nth: u64) -> u8 {
 /// The length of a descriptor, in 64-bit words.
 pub const DESCRIPTOR_WORDS: usize = 16;
 
-/// The words of a descriptor. A tool writes the last three, and no others.
+/// The words of a descriptor. A watcher writes the last three, and no others.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Word {
     /// [`MAGIC`].
@@ -52,21 +58,21 @@ pub enum Word {
     /// The address of the flight recorder's pool, or 0.
     FlightPool,
     /// The address of the owner's pool, or 0. It is written before the owner is.
-    ToolPool,
-    /// The request of the tool that is attached, or 0.
+    WatcherPool,
+    /// The request of the watcher that is attached, or 0.
     Owner,
     /// A [`Refusal`]. It is written before the request that it is for.
     Refusal,
     /// The latest request that was refused.
     Refused,
-    /// The address of a byte that each of a tool's writes begins with, and that the process unmaps
-    /// to make those fail. It is 0 if no tool may write.
+    /// The address of a byte that each of a watcher's writes begins with, and that the process unmaps
+    /// to make those fail. It is 0 if no watcher may write.
     Door,
-    /// From a tool: a [`Request`].
+    /// From a watcher: a [`Request`].
     Request,
     /// From the owner: [`Request::heartbeat`].
     Heartbeat,
-    /// From a tool: its request again, to withdraw it or to detach.
+    /// From a watcher: its request again, to withdraw it or to detach.
     Leave,
 }
 
@@ -77,7 +83,7 @@ impl Word {
     }
 }
 
-/// Whether a copy of the library takes requests. A tool writes nothing unless it is `Ready`.
+/// Whether a copy of the library takes requests. A watcher writes nothing unless it is `Ready`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Availability {
     /// It does.
@@ -91,13 +97,13 @@ pub enum Availability {
 /// Why a request was not served.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refusal {
-    /// Another tool is attached.
+    /// Another watcher is attached.
     Busy = 1,
     /// The process could not map the pool.
     NoMemory,
 }
 
-/// A tool's request for a pool, in one word, so that two tools' requests cannot mix.
+/// A watcher's request for a pool, in one word, so that two watchers' requests cannot mix.
 ///
 /// | Bits | |
 /// |---|---|
@@ -126,7 +132,7 @@ impl Request {
         )
     }
 
-    /// The bytes of blocks that the tool asks for.
+    /// The bytes of blocks that the watcher asks for.
     pub fn size(self) -> u64 {
         1 << (self.0 & Self::SIZE)
     }
@@ -136,18 +142,18 @@ impl Request {
         self.0 & Self::TRUSTS_COUNTER != 0
     }
 
-    /// The `nth` heartbeat of the tool that made this request.
+    /// The `nth` heartbeat of the watcher that made this request.
     pub fn heartbeat(self, nth: u64) -> u64 {
         self.0 & Self::TOKEN | nth & !Self::TOKEN
     }
 
-    /// Whether `heartbeat` is from the tool that made this request.
+    /// Whether `heartbeat` is from the watcher that made this request.
     pub fn has_sent(self, heartbeat: u64) -> bool {
         (self.0 ^ heartbeat) & Self::TOKEN == 0
     }
 }
 
-/// What a tool has read of a descriptor.
+/// What a watcher has read of a descriptor.
 #[derive(Clone, Copy, Debug)]
 pub struct Descriptor([u64; DESCRIPTOR_WORDS]);
 
@@ -175,7 +181,9 @@ impl Descriptor {
     /// process has answered, and again once the attachment has ended.
     pub fn answer_to(&self, request: Request) -> Option<Result<u64, Refusal>> {
         if self.get(Word::Owner) == request.0 {
-            return Some(self.get(Word::ToolPool)).filter(|&at| at != 0).map(Ok);
+            return Some(self.get(Word::WatcherPool))
+                .filter(|&at| at != 0)
+                .map(Ok);
         }
         let is_it = |it: &Refusal| *it as u64 == self.get(Word::Refusal);
         let refusal = [Refusal::Busy, Refusal::NoMemory].into_iter().find(is_it)?;

@@ -7,7 +7,7 @@ use std::io;
 use super::bytes::{PoolBytes, read_word, read_words};
 use super::label::UNLISTED;
 use super::layout::{BLOCK_WORDS, BlockState, DirectoryEntry, Layout, counter};
-use super::note::{Item, NoteKind};
+use super::memo::{Item, MemoKind};
 use super::slots::open_slots;
 use crate::list::remove_newest;
 use crate::record::{Record, RecordKind, Scratch};
@@ -48,7 +48,7 @@ impl Ending {
             }
         }
         for slot in open_slots(pool, layout)? {
-            // The record follows the note's header, and its thread's two numbers.
+            // The record follows the memo's header, and its thread's two numbers.
             let start = slot.get(3..).and_then(|record| scan.event_in(record));
             start.into_iter().for_each(|start| scan.add_open(start));
         }
@@ -88,10 +88,10 @@ impl Scan<'_> {
         let written = words[1..].get(..words[0] as usize).unwrap_or_default();
         let mut stack = Vec::new();
         for item in Item::all(written) {
-            match item.note {
+            match item.memo {
                 None => self.play(item, &mut stack),
-                Some(NoteKind::Thread | NoteKind::ThreadEnded) => stack.clear(),
-                Some(NoteKind::Open) => {
+                Some(MemoKind::Thread | MemoKind::ThreadEnded) => stack.clear(),
+                Some(MemoKind::Open) => {
                     Item::all(item.body()).for_each(|copy| self.play(copy, &mut stack))
                 }
                 Some(_) => {}

@@ -23,9 +23,9 @@ const MAX_TEXT_BYTES: usize = 512;
 pub struct Header {
     /// Where its parts are.
     pub layout: Layout,
-    /// Tells it from a later pool at the same address. For a tool's pool, the tool's request.
+    /// Tells it from a later pool at the same address. For a watcher's pool, the watcher's request.
     pub id: u64,
-    /// In a tool's pool the texts are empty, and the pid is the one in the process's own namespace.
+    /// In a watcher's pool the texts are empty, and the pid is the one in the process's own namespace.
     pub process: ProcessInfo,
     /// The records' clock at `process.began_monotonic`.
     pub began_ticks: u64,

@@ -1,4 +1,10 @@
 //! What a launcher, such as `annotate run`, and the processes under it agree on.
+//!
+//! - The launcher opens each pool anew, since the descriptor that was sent shares its sender's lock.
+//!   Then it renews the modification time of [`LOCK_FILE`].
+//! - The socket holds nine pools, and further processes wait to connect. One that sees no new time
+//!   for [`PATIENCE`] sets it to 0 and gives up. While it is 0, nobody waits.
+//! - Only the process in the link [`FIRST_PROCESS`] warns of settings that matched nothing.
 
 use std::ffi::CStr;
 use std::path::Path;
@@ -16,7 +22,7 @@ pub const LOCK_FILE: &str = "launcher";
 /// The Unix stream socket in that folder. Each connection brings one byte, with a pool's descriptor.
 pub const SOCKET: &str = "socket";
 
-/// The name of each pool's `memfd`, by which a tool finds it among a process's mappings.
+/// The name of each pool's `memfd`, by which a watcher finds it among a process's mappings.
 pub const POOL_NAME: &CStr = c"annotate-pool";
 
 /// A symbolic link in that folder, whose target tells which process was the first to have the library.

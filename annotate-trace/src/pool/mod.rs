@@ -1,6 +1,6 @@
 //! The *pool*: memory into which a process writes its events, and from which anyone can read them.
 //!
-//! The flight recorder, an attached tool and `annotate run` all use it. `docs/flight-format.md`
+//! The flight recorder, a watcher and `annotate run` all use it. `docs/flight-format.md`
 //! describes the format and the protocols.
 
 pub mod attach;
@@ -10,7 +10,7 @@ pub mod header;
 pub mod label;
 pub mod launcher;
 pub mod layout;
-pub mod note;
+pub mod memo;
 #[cfg(feature = "outputs")]
 mod reader;
 mod slots;

@@ -23,7 +23,7 @@ pub(super) fn open_ids(
     Ok(occupied(pool, layout)?.map(|(_, id)| RangeId(id)).collect())
 }
 
-/// The slot of each open range, which begins with a `Started` note.
+/// The slot of each open range, which begins with a `Started` memo.
 pub(super) fn open_slots(
     pool: &(impl PoolBytes + ?Sized),
     layout: &Layout,
@@ -38,7 +38,7 @@ pub(super) fn open_slots(
     Ok(slots)
 }
 
-/// The range in a `Started` note.
-pub(super) fn range_id(note: &[u64]) -> Option<RangeId> {
-    Record::range_id_in(note.get(3..)?)
+/// The range in a `Started` memo.
+pub(super) fn range_id(memo: &[u64]) -> Option<RangeId> {
+    Record::range_id_in(memo.get(3..)?)
 }

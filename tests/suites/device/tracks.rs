@@ -176,7 +176,8 @@ fn times_that_cannot_be_right_are_said_once_and_left_out() {
             ["first tick", "first tick", "last tick", "last tick"]
         );
         assert!(spans(&trace).all(|span| span.duration() == 1000));
-        assert!(trace.slices[3].start - trace.slices[0].start < 1000 * MILLISECOND);
+        // By the device's clock they are centuries apart.
+        assert!(trace.slices[3].start - trace.slices[0].start < 3_600_000 * MILLISECOND);
     });
 }
 

@@ -1,4 +1,4 @@
-//! The least that a launcher must do, as `docs/flight-format.md` gives it.
+//! The least that a launcher must do, as `docs/flight-format.md` outlines it.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;

@@ -1,4 +1,4 @@
-//! The least that a tool must do to attach, as `docs/flight-format.md` gives it. It writes without
+//! The least that a tool must do to attach, as `docs/flight-format.md` outlines it. It writes without
 //! the door, since its test knows when a library is unloaded.
 
 use std::fs::{self, File, OpenOptions};

@@ -11,7 +11,7 @@ use super::Member;
 use crate::analysis::ranges::Range;
 use crate::present::field_as_text;
 
-/// Another tool's ranges may each have names of their own, and each name takes room for all members.
+/// Another profiler's ranges may each have names of their own, and each name takes room for all members.
 const MOST_FIELDS: usize = 256;
 
 /// Members that have the same ranges open, or nothing open after the same range.

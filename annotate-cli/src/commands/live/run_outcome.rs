@@ -108,8 +108,8 @@ fn tell_of_nothing(notes: Vec<String>, has_met_library: bool) {
         _ if !notes.is_empty() => "nothing was recorded",
         true => "nothing was recorded: no annotated call was made, or none in a domain that is on",
         false => {
-            "nothing was recorded: no process had annotate in it or called NVTX. It may be built without the feature \
-             `enable` or with `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
+            "nothing was recorded: no process had annotate in it or called NVTX. It may be built with neither `enable` \
+             nor `runtime`, or with `disable`, run as another user, or be started without the variable ANNOTATE_RUN"
         }
     });
 }

@@ -95,7 +95,7 @@ impl Part<'_> {
         Identity::of(self.process)
     }
 
-    /// Some tools give the time since 1970 without saying so.
+    /// Some profilers give the time since 1970 without saying so.
     fn is_on_wall_clock(&self) -> bool {
         const YEAR_2000: u64 = 946_684_800 * 1_000_000_000;
         let times = self.extent.times;
@@ -110,7 +110,7 @@ impl Part<'_> {
 
 /// Without `joins_windows`, parts are joined only if one of them says when its process started.
 pub(super) fn group(parts: &[Part<'_>], joins_windows: bool) -> Grouping {
-    /// Above it lie the numbers that stand for the words that some tools use as ids.
+    /// Above it lie the numbers that stand for the words that some profilers use as ids.
     const MOST_PID: u32 = 1 << 28;
     let has_pid = |&at: &usize| (1..MOST_PID).contains(&parts[at].process.info.pid);
     let all = vec![Vec::from_iter((0..parts.len()).filter(has_pid))];

@@ -1,4 +1,4 @@
-//! The reader of JSON: a trace of ours or of another tool, in either wrapper, or a summary.
+//! The reader of JSON: a trace of ours or of another profiler, in either wrapper, or a summary.
 
 mod event;
 mod foreign;
@@ -39,7 +39,7 @@ pub(super) fn read(input: &mut Input<impl Read>, to: &mut Destination<'_>) -> Re
             }
             result => result?,
         };
-        // Other tools may leave out the bracket that closes a bare array.
+        // Other profilers may leave out the bracket that closes a bare array.
         let is_torn = !is_whole && (first == b'{' || document.is_event_torn);
         document.finish(is_whole, is_torn, to)?;
     }

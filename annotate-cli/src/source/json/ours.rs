@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::event::Event;
 use super::syntax::Json;
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
+use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
@@ -76,7 +76,7 @@ impl ProcessReader {
         self.events.finish(is_cut_short, to);
     }
 
-    /// Returns `false` for an event of a kind that we do not write, which another tool has added.
+    /// Returns `false` for an event of a kind that we do not write, which another program has added.
     pub(super) fn read_event(
         &mut self,
         event: &Event<'_>,
@@ -138,7 +138,7 @@ impl ProcessReader {
             _ => Role::Other,
         };
         let name = &event.name.text();
-        let found = Found {
+        let found = ParsedEvent {
             label: self.label(event, name, role)?,
             name,
             time,
@@ -164,7 +164,7 @@ impl ProcessReader {
             return self.events.end(track, time, &self.arguments, to);
         }
         let name = &event.name.text();
-        let found = Found {
+        let found = ParsedEvent {
             label: self.label(event, name, self.arguments.role_of_range(false))?,
             name,
             time,

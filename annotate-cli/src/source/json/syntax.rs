@@ -1,4 +1,4 @@
-//! Finds the values of a JSON text as tools write it, and decodes only those that are asked for.
+//! Finds the values of a JSON text as profilers write it, and decodes only those that are asked for.
 //!
 //! Like Perfetto, and unlike the JSON crates, it takes any bytes in a string, a backslash that escapes
 //! nothing, and words such as `NaN`.
@@ -14,7 +14,7 @@ use crate::source::limits;
 pub(super) struct Json<'a>(pub(super) &'a [u8]);
 
 impl<'a> Json<'a> {
-    /// Without the quotes of a string: tools write ids and times as numbers or as strings.
+    /// Without the quotes of a string: profilers write ids and times as numbers or as strings.
     #[inline]
     pub(super) fn bare(self) -> &'a [u8] {
         match self.0 {

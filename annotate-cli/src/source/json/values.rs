@@ -111,7 +111,7 @@ pub(super) fn take_items<R: Read>(
         match next_byte(input)? {
             None => return Ok(false),
             Some(byte) if byte == close => break,
-            // Tools that join lists of events write a comma too many, or too few.
+            // Scripts that join lists of events write a comma too many, or too few.
             Some(b',') => input.consume(1),
             Some(_) if !take_item(input)? => return Ok(false),
             Some(_) => {}

@@ -1,4 +1,4 @@
-//! The tool's half of attaching to one copy of the library.
+//! The watcher's half of attaching to one copy of the library.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use annotate_trace::pool::attach::{
 };
 use anyhow::{Context, Result, bail, ensure};
 
-use super::host::Host;
+use super::target::Target;
 
 /// Between two rings, and between two heartbeats.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -31,7 +31,7 @@ pub(super) enum Answer {
 
 /// Dropping it withdraws the request, or detaches.
 pub(super) struct Attachment {
-    host: Arc<Host>,
+    target: Arc<Target>,
     /// That of the descriptor.
     address: u64,
     request: Request,
@@ -39,18 +39,18 @@ pub(super) struct Attachment {
     has_asked: bool,
     rings: u64,
     next_ring: Instant,
-    /// Another tool's request, and the first heartbeat that was seen with it.
+    /// Another watcher's request, and the first heartbeat that was seen with it.
     rival: Option<(u64, u64)>,
-    /// When the process last said that it has another tool.
+    /// When the process last said that it has another watcher.
     busy_at: Option<Instant>,
     /// The heartbeats have a thread, so that a slow round of reading does not end the lease.
     heartbeats: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 impl Attachment {
-    pub(super) fn new(host: &Arc<Host>, address: u64, pool_size: u64) -> Self {
+    pub(super) fn new(target: &Arc<Target>, address: u64, pool_size: u64) -> Self {
         Self {
-            host: Arc::clone(host),
+            target: Arc::clone(target),
             address,
             request: new_request(pool_size),
             has_asked: false,
@@ -64,14 +64,14 @@ impl Attachment {
 
     /// To be called until it gives something else than [`Answer::NotYet`].
     pub(super) fn ask(&mut self) -> Result<Answer> {
-        let Some(descriptor) = self.host.descriptor(self.address) else {
+        let Some(descriptor) = self.target.descriptor(self.address) else {
             return Ok(Answer::Gone);
         };
         match descriptor.availability() {
             Availability::Ready => {}
             Availability::Gone => return Ok(Answer::Gone),
             Availability::Declined => bail!(
-                "it declines tools, since it was started with ANNOTATE_ATTACH=0; start it without that, \
+                "it declines to be attached to, since it was started with ANNOTATE_ATTACH=0; start it without that, \
                  or with ANNOTATE_FLIGHT=1, which can be read all the same"
             ),
         }
@@ -88,7 +88,7 @@ impl Attachment {
             Some(Err(Refusal::NoMemory)) => {
                 bail!("it has no memory for a pool; ask for a smaller one, such as --pool-size 1M")
             }
-            // If that tool has died, its lease will soon be over.
+            // If that watcher has died, its lease will soon be over.
             Some(Err(Refusal::Busy)) => {
                 self.request = new_request(self.request.size());
                 self.busy_at = Some(Instant::now());
@@ -98,7 +98,7 @@ impl Attachment {
         if self.has_living_rival(&descriptor) {
             bail!(
                 "another `annotate record` or `annotate top` is attached to it; end that one first, or \
-                 start the process with ANNOTATE_FLIGHT=1, which any number of tools can read"
+                 start the process with ANNOTATE_FLIGHT=1, which any number of them can read"
             );
         }
         if Instant::now() >= self.next_ring {
@@ -116,7 +116,7 @@ impl Attachment {
         Ok(Answer::NotYet)
     }
 
-    /// Whether the process has just refused for the sake of another tool. Unless [`ask`](Self::ask)
+    /// Whether the process has just refused for the sake of another watcher. Unless [`ask`](Self::ask)
     /// fails, that one is dead, and the answer will come when its lease is over.
     pub(super) fn awaits_lease(&self) -> bool {
         self.busy_at.is_some_and(|at| at.elapsed() < LEASE)
@@ -133,7 +133,7 @@ impl Attachment {
     }
 
     fn ready_descriptor(&self) -> Option<Descriptor> {
-        let descriptor = self.host.descriptor(self.address);
+        let descriptor = self.target.descriptor(self.address);
         descriptor.filter(|it| {
             it.availability() == Availability::Ready && it.get(Word::Version) == VERSION
         })
@@ -149,29 +149,29 @@ impl Attachment {
         ];
         let (mut link, mut seen) = (descriptor.get(Word::Gates), HashSet::new());
         // A link cannot be read if its module has just been unloaded. The write then fails too.
-        while let Ok(gate @ 1..) = self.host.read_word(link)
+        while let Ok(gate @ 1..) = self.target.read_word(link)
             && seen.len() < MOST_GATES
             && seen.insert(gate)
         {
             pieces.push((gate, &stale));
             link = gate.saturating_add(NEXT_GATE_OFFSET);
         }
-        self.host.write(descriptor.get(Word::Door), &pieces)
+        self.target.write(descriptor.get(Word::Door), &pieces)
     }
 
     fn start_heartbeats(&mut self) -> io::Result<()> {
-        let (host, address, request) = (Arc::clone(&self.host), self.address, self.request);
+        let (target, address, request) = (Arc::clone(&self.target), self.address, self.request);
         let (stop, stopped) = mpsc::channel();
         let beat = move || {
             for nth in 1.. {
                 let is_ours = |it: &Descriptor| it.get(Word::Owner) == request.0;
-                let Some(descriptor) = host.descriptor(address).filter(is_ours) else {
+                let Some(descriptor) = target.descriptor(address).filter(is_ours) else {
                     break;
                 };
                 let heartbeat = request.heartbeat(nth).to_le_bytes();
                 let piece = (address + Word::Heartbeat.offset(), &heartbeat[..]);
                 // It fails if the door has just been renewed. The lease outlasts many heartbeats.
-                let _ = host.write(descriptor.get(Word::Door), &[piece]);
+                let _ = target.write(descriptor.get(Word::Door), &[piece]);
                 if stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
                     break;
                 }

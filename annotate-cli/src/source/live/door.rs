@@ -23,7 +23,7 @@ pub(super) fn write(pid: u32, door: u64, pieces: &[Piece<'_>]) -> io::Result<()>
         return Err(io::ErrorKind::OutOfMemory.into());
     }
     for pieces in pieces.chunks(PIECES_PER_CALL) {
-        // Other tools, and our other threads, raise flags too.
+        // Other watchers, and our other threads, raise flags too.
         let flag = door.wrapping_sub(fastrand::u64(1..=FLAG_BYTES));
         let (enter, leave): ([Piece<'_>; 2], [Piece<'_>; 1]) =
             ([(flag, &[1]), (door, &[1])], [(flag, &[0])]);

@@ -10,24 +10,24 @@ use std::io;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::launcher::POOL_NAME;
 
-use super::host::Host;
 use super::maps::Mapping;
+use super::target::Target;
 
 pub(super) struct LauncherPool<'a> {
-    host: &'a Host,
+    target: &'a Target,
     inode: u64,
     /// The process maps only those parts of the pool's file that it uses.
     views: RefCell<Vec<Mapping>>,
 }
 
 /// One for each copy of the library that records for a launcher.
-pub(super) fn of(host: &Host) -> Vec<LauncherPool<'_>> {
+pub(super) fn of(target: &Target) -> Vec<LauncherPool<'_>> {
     let name = format!("/memfd:{} ", POOL_NAME.to_string_lossy());
-    let mut views = host.maps();
+    let mut views = target.maps();
     views.retain(|view| view.path.starts_with(&name));
     let inodes = BTreeSet::from_iter(views.iter().map(|view| view.inode));
     let pools = inodes.into_iter().map(|inode| LauncherPool {
-        host,
+        target,
         inode,
         views: RefCell::new(views.clone()),
     });
@@ -51,7 +51,7 @@ impl PoolBytes for LauncherPool<'_> {
     fn read_at(&self, mut offset: u64, mut into: &mut [u8]) -> io::Result<()> {
         while !into.is_empty() {
             let place = self.find(offset).or_else(|| {
-                self.views.replace(self.host.maps());
+                self.views.replace(self.target.maps());
                 self.find(offset)
             });
             let Some((address, length)) = place else {
@@ -60,7 +60,7 @@ impl PoolBytes for LauncherPool<'_> {
                 break;
             };
             let (part, rest) = into.split_at_mut(length.min(into.len() as u64) as usize);
-            self.host.read(address, part)?;
+            self.target.read(address, part)?;
             (offset, into) = (offset + part.len() as u64, rest);
         }
         Ok(())

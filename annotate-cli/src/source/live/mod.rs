@@ -1,12 +1,11 @@
 //! Running processes: reading their flight recorders, attaching to them, and launching them.
 //!
-//! `docs/flight-format.md` states the protocols.
+//! `docs/flight-format.md` outlines the protocols.
 
 mod attachment;
 mod descendants;
 mod door;
 mod elf_notes;
-mod host;
 mod inbox;
 mod launcher;
 mod launcher_pools;
@@ -18,6 +17,7 @@ mod rights;
 mod snapshot;
 mod stat;
 mod streams;
+mod target;
 mod threads;
 mod watch;
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use annotate_trace::nvtx_tool::is_ours;
 use rustix::param::page_size;
 
-use super::host::Host;
+use super::target::Target;
 
 /// `initState`, once the module's first call has looked for a tool.
 const HAS_BEEN_CALLED: u64 = 2;
@@ -21,8 +21,8 @@ const SIGNATURE_WORDS: usize = 5;
 pub(super) const UNHEARD: &str =
     "NVTX ranges, which nobody hears unless the program is started by `annotate run --`";
 
-pub(super) fn has_unheard(host: &Host) -> bool {
-    let mut maps = host.maps();
+pub(super) fn has_unheard(target: &Target) -> bool {
+    let mut maps = target.maps();
     maps.retain(|mapping| mapping.may_be_module());
     if maps.iter().any(|mapping| is_ours(&mapping.path)) {
         return false;
@@ -32,15 +32,15 @@ pub(super) fn has_unheard(host: &Host) -> bool {
     let modules = HashSet::<_>::from_iter(code.map(|mapping| mapping.inode));
     let statics = (maps.iter()).filter(|it| it.is_writable() && modules.contains(&it.inode));
     // A module's data may be gigabytes of GPU code, and the call has written to its page.
-    let mut pages = statics.flat_map(|mapping| host.written_pages(mapping.addresses.clone()));
+    let mut pages = statics.flat_map(|mapping| target.written_pages(mapping.addresses.clone()));
     let mut words = vec![0; page_size() / 8 + SIGNATURE_WORDS - 1];
     pages.any(|page| {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
         let (own, next) = bytes.split_at_mut(page_size());
-        if host.read(page + own.len() as u64, next).is_err() {
+        if target.read(page + own.len() as u64, next).is_err() {
             next.fill(0);
         }
-        host.read(page, own).is_ok() && words.windows(SIGNATURE_WORDS).any(is_called_client)
+        target.read(page, own).is_ok() && words.windows(SIGNATURE_WORDS).any(is_called_client)
     })
 }
 

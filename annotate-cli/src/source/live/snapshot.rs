@@ -8,7 +8,7 @@ use annotate_trace::pool::attach::Word;
 use anyhow::{Context, Result, anyhow};
 use indexmap::IndexMap;
 
-use super::host::Host;
+use super::target::Target;
 use super::{descendants, launcher_pools, nvtx_clients, threads};
 use crate::present::some_of;
 use crate::source::pools::{ProcessLog, Snapshot, Spool};
@@ -48,7 +48,7 @@ fn of_family(pid: u32, spool: &Spool, done: &mut HashSet<u32>) -> Result<Vec<Pro
         .into_iter()
         .chain(others.filter(|&it| it != std::process::id()))
     {
-        match Host::open(member).and_then(|host| examine(&host, spool)) {
+        match Target::open(member).and_then(|target| examine(&target, spool)) {
             Ok(finding) => {
                 done.extend(finding.log.as_ref().map(|_| member));
                 findings.push(finding);
@@ -65,14 +65,14 @@ fn of_family(pid: u32, spool: &Spool, done: &mut HashSet<u32>) -> Result<Vec<Pro
         if let Some(error) = own_error {
             return Err(error);
         }
-        let (host, copies) = (Host::open(pid)?, &findings);
+        let (target, copies) = (Target::open(pid)?, &findings);
         if !copies.iter().any(|it| it.lacks_pool || it.has_unheard_nvtx) {
             if let Some((member, error)) = unread.first() {
                 return Err(anyhow!("its descendant {member}: {error}"));
             }
             // It may still be loading.
-            host.copies()?;
-            findings = vec![examine(&host, spool)?];
+            target.copies()?;
+            findings = vec![examine(&target, spool)?];
         }
     }
     let notes = notes(&findings, &unread);
@@ -90,13 +90,13 @@ fn of_family(pid: u32, spool: &Spool, done: &mut HashSet<u32>) -> Result<Vec<Pro
 }
 
 /// Flight recorders come first, since they hold more of the past than a launcher's pools do.
-fn examine(host: &Host, spool: &Spool) -> Result<Finding> {
-    let (copies, now) = (host.started_copies()?, |_: &_| Some(host.now()));
+fn examine(target: &Target, spool: &Spool) -> Result<Finding> {
+    let (copies, now) = (target.started_copies()?, |_: &_| Some(target.now()));
     let addresses = copies.iter().map(|(_, it)| it.get(Word::FlightPool));
     let addresses = Vec::from_iter(addresses.filter(|&address| address != 0));
     let mut pools = Vec::new();
     if addresses.len() < copies.len() {
-        for pool in launcher_pools::of(host) {
+        for pool in launcher_pools::of(target) {
             match Snapshot::of(&pool, now) {
                 // It is being made.
                 Err(PoolError::NotAPool) => {}
@@ -107,14 +107,14 @@ fn examine(host: &Host, spool: &Spool) -> Result<Finding> {
     if pools.len() <= addresses.len() {
         let flights = addresses
             .iter()
-            .map(|&at| Snapshot::of(&host.pool_at(at), now));
+            .map(|&at| Snapshot::of(&target.pool_at(at), now));
         pools = flights.collect::<Result<_, _>>()?;
     }
     Ok(Finding {
-        label: host.label(),
+        label: target.label(),
         lacks_pool: pools.len() < copies.len(),
         log: ProcessLog::of_snapshots(pools, spool),
-        has_unheard_nvtx: nvtx_clients::has_unheard(host),
+        has_unheard_nvtx: nvtx_clients::has_unheard(target),
     })
 }
 

@@ -8,7 +8,7 @@ use annotate_trace::pool::{Collector, Round};
 use anyhow::{Context, Result, anyhow};
 
 use super::attachment::{Answer, Attachment};
-use super::host::Host;
+use super::target::Target;
 use super::{descendants, launcher_pools, nvtx_clients};
 use crate::present::some_of;
 use crate::source::pools::{ProcessLog, ProgramLog, Spool};
@@ -28,7 +28,7 @@ pub(crate) enum Progress {
 
 /// Dropping it detaches.
 pub(crate) struct Watch {
-    host: Arc<Host>,
+    target: Arc<Target>,
     pid: u32,
     spool: Spool,
     keeps_open: bool,
@@ -56,9 +56,9 @@ impl Watch {
     /// For `keeps_open`, see [`Window`](crate::source::window::Window).
     pub(crate) fn begin(pid: u32, pool_size: u64, spool: Spool, keeps_open: bool) -> Result<Self> {
         let begin = || -> Result<Self> {
-            let host = Arc::new(Host::open(pid)?);
-            let has_unheard_nvtx = nvtx_clients::has_unheard(&host);
-            let copies = host.copies().map_err(|error| match annotated_descendants(pid) {
+            let target = Arc::new(Target::open(pid)?);
+            let has_unheard_nvtx = nvtx_clients::has_unheard(&target);
+            let copies = target.copies().map_err(|error| match annotated_descendants(pid) {
                 others if !others.is_empty() => anyhow!(
                     "it only starts programs that have annotate in them; give the id of one: {}",
                     some_of(&others)
@@ -66,9 +66,9 @@ impl Watch {
                 _ if has_unheard_nvtx => anyhow!("it makes {}", nvtx_clients::UNHEARD),
                 _ => error,
             });
-            let (copies, began) = (copies?, host.now());
+            let (copies, began) = (copies?, target.now());
             let mut watch = Self {
-                host,
+                target,
                 pid,
                 spool,
                 keeps_open,
@@ -83,7 +83,7 @@ impl Watch {
                 match descriptor.get(Word::FlightPool) {
                     0 => watch
                         .asking
-                        .push(Attachment::new(&watch.host, address, pool_size)),
+                        .push(Attachment::new(&watch.target, address, pool_size)),
                     pool => watch.follow(pool, None)?,
                 }
             }
@@ -95,10 +95,10 @@ impl Watch {
 
     /// The process's monotonic clock, by which all times here go.
     pub(crate) fn now(&self) -> u64 {
-        self.host.now()
+        self.target.now()
     }
 
-    /// When the watch began, not counting any wait for the lease of a tool that has died.
+    /// When the watch began, not counting any wait for the lease of a watcher that has died.
     pub(crate) fn began(&self) -> u64 {
         self.began
     }
@@ -120,7 +120,7 @@ impl Watch {
             Vec::from_iter(self.followed.iter().map(Followed::is_open)),
         );
         for followed in &mut self.followed {
-            let pool = self.host.pool_at(followed.address);
+            let pool = self.target.pool_at(followed.address);
             followed.collector.take_if(|it| it.look(&pool).is_err());
         }
         // A copy that has answered by now may have records from before those that we have just seen.
@@ -128,13 +128,13 @@ impl Watch {
             .with_context(|| format!("process {}", self.pid))?;
         let mut rounds = Vec::new();
         for (at, followed) in self.followed.iter_mut().enumerate() {
-            let mut round = followed.look_again(&self.host);
+            let mut round = followed.look_again(&self.target);
             round.is_closed = !followed.is_open() && was_open.get(at) == Some(&true);
             rounds.push(round);
         }
         let is_over = match self.log {
             None => self.asking.is_empty(),
-            Some(_) => self.host.has_ended() || !self.followed.iter().any(Followed::is_open),
+            Some(_) => self.target.has_ended() || !self.followed.iter().any(Followed::is_open),
         };
         if is_over {
             // Which ranges were open is known only as of the latest whole round.
@@ -148,7 +148,7 @@ impl Watch {
             self.complete_until = now;
             return Ok((Progress::Waiting, rounds));
         };
-        log.programs[0].add(&rounds, self.host.now());
+        log.programs[0].add(&rounds, self.target.now());
         (log.programs[0].ended_at, self.complete_until) = (now, now);
         Ok((Progress::Recording, rounds))
     }
@@ -158,7 +158,7 @@ impl Watch {
             match attachment.ask()? {
                 Answer::NotYet => self.asking.push(attachment),
                 Answer::Pool(address) => match self.follow(address, Some(attachment)) {
-                    Err(_) if self.host.has_ended() => {}
+                    Err(_) if self.target.has_ended() => {}
                     result => result?,
                 },
                 Answer::Gone => {}
@@ -168,10 +168,10 @@ impl Watch {
     }
 
     fn follow(&mut self, address: u64, attachment: Option<Attachment>) -> Result<()> {
-        let collector = Collector::open(&self.host.pool_at(address))?;
+        let collector = Collector::open(&self.target.pool_at(address))?;
         self.log.get_or_insert_with(|| {
             let mut process = collector.header().process.clone();
-            self.host.describe(&mut process);
+            self.target.describe(&mut process);
             let mut log = ProcessLog::new(&process);
             log.programs.push(ProgramLog::new(&self.spool));
             log.window.keeps_open = self.keeps_open;
@@ -240,10 +240,10 @@ impl Watch {
     /// Why there is nothing to show.
     pub(crate) fn why_silent(&self) -> anyhow::Error {
         let pid = self.pid;
-        if self.host.has_ended() {
+        if self.target.has_ended() {
             return anyhow!("process {pid}: it ended before it made another annotated call");
         }
-        let way = match launcher_pools::of(&self.host).is_empty() {
+        let way = match launcher_pools::of(&self.target).is_empty() {
             true if self.has_unheard_nvtx => {
                 "start it with `annotate run --`, which also hears its NVTX ranges, and "
             }
@@ -258,7 +258,7 @@ impl Watch {
 
     /// Why [`Progress::Over`] has come.
     pub(crate) fn why_over(&self) -> String {
-        let reason = match self.host.has_ended() {
+        let reason = match self.target.has_ended() {
             true => "has ended, or has called exec",
             false => "has ended the recording, as it does if this command is stopped for 2 s",
         };
@@ -273,9 +273,9 @@ impl Watch {
 
 /// Their names and ids.
 fn annotated_descendants(pid: u32) -> Vec<String> {
-    let hosts = descendants::of(pid).into_iter().flat_map(Host::open);
-    let annotated = hosts.filter(|host| host.started_copies().is_ok_and(|it| !it.is_empty()));
-    annotated.map(|host| host.label()).collect()
+    let targets = descendants::of(pid).into_iter().flat_map(Target::open);
+    let annotated = targets.filter(|target| target.started_copies().is_ok_and(|it| !it.is_empty()));
+    annotated.map(|target| target.label()).collect()
 }
 
 impl Followed {
@@ -283,8 +283,8 @@ impl Followed {
         self.collector.is_some()
     }
 
-    fn look_again(&mut self, host: &Host) -> Round {
-        let pool = host.pool_at(self.address);
+    fn look_again(&mut self, target: &Target) -> Round {
+        let pool = target.pool_at(self.address);
         let Some(Ok(mut round)) = self.collector.as_mut().map(|it| it.look_again(&pool)) else {
             self.collector = None;
             return Round::default();

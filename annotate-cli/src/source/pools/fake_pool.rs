@@ -4,7 +4,7 @@ use annotate_trace::model::{Details, DomainId, ProcessInfo, RangeId};
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::label::LabelEntry;
 use annotate_trace::pool::layout::{BlockState, DEFAULT_SIZE, DirectoryEntry, Layout, counter};
-use annotate_trace::pool::note::NoteKind;
+use annotate_trace::pool::memo::MemoKind;
 use annotate_trace::pool::{Collector, Round};
 use annotate_trace::record::{Record, RecordKind, put_text};
 
@@ -16,8 +16,8 @@ pub(super) struct FakePool {
     layout: Layout,
     /// The thread's block, whose sequence number is one more.
     block: usize,
-    /// The count for the next `Thread` note.
-    notes: u64,
+    /// The count for the next `Thread` memo.
+    memos: u64,
     open: Vec<(String, u64)>,
     /// The latest reading of both clocks.
     clock: [u64; 2],
@@ -50,7 +50,7 @@ impl FakePool {
             words,
             layout,
             block: 0,
-            notes: 0,
+            memos: 0,
             open: Vec::new(),
             clock: [1 << 30; 2],
             collector: None,
@@ -66,7 +66,7 @@ impl FakePool {
     /// From here on its times are later than its ticks by `error`.
     pub(super) fn set_clock(&mut self, error: i64) -> &mut Self {
         self.clock = [1000, 1000_u64.wrapping_add_signed(error)];
-        self.note(NoteKind::Clock, &{ self.clock })
+        self.memo(MemoKind::Clock, &{ self.clock })
     }
 
     pub(super) fn push(&mut self, name: &str, ticks: u64) -> &mut Self {
@@ -158,15 +158,15 @@ impl FakePool {
     fn begin_block(&mut self) {
         self.words[counter::SEQUENCE] += 1;
         self.set_state(BlockState::Owned);
-        let (mut thread, mut open) = (vec![1, 7, self.notes], Vec::new());
+        let (mut thread, mut open) = (vec![1, 7, self.memos], Vec::new());
         put_text(Some("main"), &mut |word| thread.push(word));
         for (name, ticks) in &self.open {
             named(RecordKind::Push, name).encode(*ticks, |word| open.push(word));
         }
-        self.notes += 1;
-        self.note(NoteKind::Thread, &thread);
-        self.note(NoteKind::Clock, &{ self.clock });
-        self.note(NoteKind::Open, &open);
+        self.memos += 1;
+        self.memo(MemoKind::Thread, &thread);
+        self.memo(MemoKind::Clock, &{ self.clock });
+        self.memo(MemoKind::Open, &open);
     }
 
     fn set_state(&mut self, state: BlockState) {
@@ -175,7 +175,7 @@ impl FakePool {
             DirectoryEntry { sequence, state }.to_word();
     }
 
-    fn note(&mut self, kind: NoteKind, body: &[u64]) -> &mut Self {
+    fn memo(&mut self, kind: MemoKind, body: &[u64]) -> &mut Self {
         self.append(kind.header(body.len(), 0));
         body.iter().for_each(|&word| self.append(word));
         self

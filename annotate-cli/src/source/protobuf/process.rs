@@ -11,7 +11,7 @@ use super::packet::{Definition, Descriptor, Event, Packet, TrackKind, default_tr
 use super::repeat::Shape;
 use super::wire::{Value, each_field};
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
+use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
@@ -123,7 +123,7 @@ impl ProcessReader {
                 .events
                 .pop(thread, lane.open.pop(), time, arguments, to)?,
             Some(label) => {
-                let found = Found {
+                let found = ParsedEvent {
                     label,
                     name: "",
                     time,
@@ -193,7 +193,7 @@ impl ProcessReader {
         };
         let label = self.label(event, domain, role)?;
         let is_static = self.events.labels.get(label).name.is_some();
-        let found = Found {
+        let found = ParsedEvent {
             label,
             name: if is_static {
                 ""
@@ -241,7 +241,7 @@ impl ProcessReader {
                     Some(own) => self.events.labels.domain(own)?,
                     None => domain.context("a device's span has no domain")?,
                 };
-                let found = Found {
+                let found = ParsedEvent {
                     label: self.label(event, domain, self.arguments.role_of_range(false))?,
                     name: name_of(event, &self.names)?,
                     time,

@@ -34,7 +34,7 @@ pub(crate) struct Config {
     pub(crate) window: Option<Window>,
     pub(crate) log: bool,
     pub(crate) flight: Option<FlightSettings>,
-    pub(crate) declines_tools: bool,
+    pub(crate) declines_watchers: bool,
     /// The folder of the launcher that started the process, or an ancestor of it.
     pub(crate) launcher: Option<std::path::PathBuf>,
     /// Whether the NVTX tool that the environment names is `annotate-nvtx`.
@@ -55,7 +55,7 @@ static UNSET: Config = Config {
     window: None,
     log: false,
     flight: None,
-    declines_tools: false,
+    declines_watchers: false,
     launcher: None,
     names_own_nvtx_tool: false,
 };
@@ -64,7 +64,7 @@ pub(crate) fn get() -> &'static Config {
     static CONFIG: AtomicRef<Config> = AtomicRef::new();
     CONFIG.get_or_init(|| {
         let config = Config::read(&Reader::ENVIRONMENT);
-        // With nothing set, the host's allocator is not called before `main`.
+        // With nothing set, the program's allocator is not called before `main`.
         if config == UNSET {
             &UNSET
         } else {
@@ -100,7 +100,7 @@ impl Config {
                     parse_flight_file(value, lookup)
                 }),
             ),
-            declines_tools: reader.text("ANNOTATE_ATTACH", parse_switch) == Some(false),
+            declines_watchers: reader.text("ANNOTATE_ATTACH", parse_switch) == Some(false),
             launcher: reader.path(annotate_trace::pool::launcher::VARIABLE, parse_launcher),
             names_own_nvtx_tool: lookup(nvtx_tool::VARIABLE).is_some_and(nvtx_tool::is_ours),
         }

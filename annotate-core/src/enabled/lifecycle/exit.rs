@@ -8,7 +8,7 @@ use crate::enabled::runtime::{self, Gate, ReentryGuard};
 use crate::enabled::sys::{fork, os, report};
 use crate::enabled::{config, recorder};
 
-/// Whether the program, or whoever started it, has attached a backend. A tool does not count.
+/// Whether the program, or whoever started it, has attached a backend. A watcher does not count.
 static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
 
 /// The last destructor of our module. It runs after the exit handlers and the destructors of C++

@@ -16,7 +16,7 @@ ctor::declarative::ctor! {
 }
 
 /// Front ends call this on their slow paths, since another constructor may run before ours.
-/// It also answers a tool that has rung.
+/// It also answers a watcher that has rung.
 #[inline]
 pub(crate) fn ensure_started() {
     if Status::needs_attention() {
@@ -34,7 +34,7 @@ fn start() {
         look_for_backends();
         Status::advance(Status::Starting, Status::Idle);
         Gate::reset_all();
-        pools::let_tools_find_us();
+        pools::let_watchers_find_us();
     } else {
         let _reentry = ReentryGuard::enter();
         pools::answer_doorbell();

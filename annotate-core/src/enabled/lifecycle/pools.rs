@@ -1,4 +1,4 @@
-//! Attaching the pools' backend while there is a pool, be it the program's or a tool's.
+//! Attaching the pools' backend while there is a pool, be it the program's or a watcher's.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -29,13 +29,13 @@ pub(super) fn follow_pools() {
     }
 }
 
-pub(super) fn let_tools_find_us() {
-    let allows_tools = !config::get().declines_tools;
+pub(super) fn let_watchers_find_us() {
+    let allows_watchers = !config::get().declines_watchers;
     #[cfg(target_os = "linux")]
-    if allows_tools && cfg!(target_pointer_width = "64") {
+    if allows_watchers && cfg!(target_pointer_width = "64") {
         pools::open_door();
     }
-    pools::publish_descriptor(Status::doorbell(), Gate::list_address(), allows_tools);
+    pools::publish_descriptor(Status::doorbell(), Gate::list_address(), allows_watchers);
 }
 
 /// To be called before the module that holds `gate` is unloaded, while ours stays.
@@ -49,7 +49,7 @@ pub(crate) extern "C" fn withdraw_gate(gate: &'static Gate) {
 pub(super) fn answer_doorbell() {
     if Status::take_ring() {
         #[cfg(target_os = "linux")]
-        pools::answer_tool();
+        pools::answer_watcher();
         follow_pools();
     }
 }
@@ -62,9 +62,9 @@ pub(super) fn finish() {
     /// For threads that are ending to leave our hook.
     const GRACE: std::time::Duration = std::time::Duration::from_millis(100);
 
-    let has_had_tool = pools::refuse_further_tools();
+    let has_had_watcher = pools::refuse_further_watchers();
     let has_hook = os::has_thread_exits();
-    if (has_had_tool || has_hook) && os::can_be_unloaded() {
+    if (has_had_watcher || has_hook) && os::can_be_unloaded() {
         os::forget_thread_exits();
         pools::end_attachment();
         if has_hook {

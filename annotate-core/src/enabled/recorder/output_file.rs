@@ -129,7 +129,7 @@ impl OutputFile {
     pub(super) fn replace(&mut self, text: &[u8]) -> io::Result<()> {
         let result = self.try_replace(text);
         match &self.state {
-            // The host closed the descriptor at that very moment.
+            // The program closed the descriptor at that very moment.
             State::Open(closed) if result.is_err() && closed.file().is_none() => {
                 self.try_replace(text)
             }
@@ -221,7 +221,7 @@ impl OutputFile {
         Ok((metadata.is_file() && !self.pattern.is_device()).then_some(metadata.len()))
     }
 
-    /// Carries on after the host has closed our descriptor, as daemons do. That released the lock,
+    /// Carries on after the program has closed our descriptor, as daemons do. That released the lock,
     /// so another process may have taken the file.
     fn reopened(&self, closed: &Descriptor) -> io::Result<State> {
         if closed.is_at(&self.path)

@@ -69,7 +69,7 @@ impl Call {
         if window.is_none() && !control::follows_window() {
             store(match control::attached() {
                 BackendSet::EMPTY => GateState::IDLE,
-                // A tool can attach to any program, and then the pools are its only backend.
+                // A watcher can attach to any program, and then the pools are its only backend.
                 BackendSet::POOLS if call.backends.is_empty() => GateState::wary(label.domain.id),
                 _ => GateState::settled(label.domain.id, call.backends),
             });

@@ -40,7 +40,7 @@ impl Gate {
         LISTED.get().is_some()
     }
 
-    /// Where a tool finds the list. It follows `next`, which is a gate's second word.
+    /// Where a watcher finds the list. It follows `next`, which is a gate's second word.
     pub(crate) fn list_address() -> usize {
         std::ptr::from_ref(&LISTED).expose_provenance()
     }

@@ -12,7 +12,7 @@
 //! | 21..64 | | 0 | a serial number | 16 bits of depth, a serial number, then 1 |
 //!
 //! An idle gate is all zeroes. The short cuts compare the low byte alone, in one instruction.
-//! An attaching tool makes a gate stale by writing that byte, with a value from 0x81 up.
+//! A watcher makes a gate stale by writing that byte, with a value from 0x81 up.
 
 use annotate_trace::model::DomainId;
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU16, Ordering};
 
-/// The low byte is a [`Status`]. The high byte is the *doorbell*, which an attaching tool writes
+/// The low byte is a [`Status`]. The high byte is the *doorbell*, which a watcher writes
 /// from outside: calls that have no gate then see that the library is not idle.
 static STATUS: AtomicU16 = AtomicU16::new(Status::NotStarted as u16);
 const DOORBELL: u16 = 0xff00;
@@ -43,7 +43,7 @@ impl Status {
         STATUS.load(Ordering::Acquire) >= Self::NotStarted as u16
     }
 
-    /// The doorbell's address. Tools attach only where the low byte comes first.
+    /// The doorbell's address. Watchers attach only where the low byte comes first.
     pub(crate) fn doorbell() -> usize {
         STATUS.as_ptr().expose_provenance() + 1
     }

@@ -1,6 +1,6 @@
 //! Memory that never comes from the program's allocator, with no lock.
 //!
-//! A tool can attach at any annotated call, even one that the allocator makes under its own lock.
+//! A watcher can attach at any annotated call, even one that the allocator makes under its own lock.
 //! So whatever a range needs on its way into a pool comes from here.
 
 use std::alloc::Layout;

@@ -12,7 +12,7 @@ use crate::model::RangeId;
 use crate::pool::bytes::{PoolBytes, PoolError, read_word};
 use crate::pool::header::{self, Header};
 use crate::pool::layout::counter;
-use crate::pool::note::Item;
+use crate::pool::memo::Item;
 use crate::pool::slots;
 use crate::record::RecordKind;
 
@@ -134,9 +134,9 @@ impl Collector {
 
     fn read_slots(&mut self, pool: &(impl PoolBytes + ?Sized)) -> io::Result<()> {
         let slots = slots::open_slots(pool, &self.header.layout)?;
-        let notes = slots.iter().filter_map(|slot| Item::all(slot).next());
-        let notes = notes.filter_map(|note| self.splitter.with_label_ids(pool, note));
-        self.round.slots = notes.flatten().collect();
+        let memos = slots.iter().filter_map(|slot| Item::all(slot).next());
+        let memos = memos.filter_map(|memo| self.splitter.with_label_ids(pool, memo));
+        self.round.slots = memos.flatten().collect();
         Ok(())
     }
 
@@ -188,7 +188,7 @@ impl Collector {
     fn leave_out_starts_without_ends(&mut self) {
         let ids = |kind| (self.round.segments.iter()).flat_map(move |it| it.range_ids(kind));
         let mut unwanted: HashSet<RangeId> = ids(RecordKind::Start).collect();
-        let open = Item::all(&self.round.slots).filter_map(|note| slots::range_id(note.words));
+        let open = Item::all(&self.round.slots).filter_map(|memo| slots::range_id(memo.words));
         for id in open.chain(ids(RecordKind::End)) {
             unwanted.remove(&id);
         }

@@ -12,7 +12,7 @@ use crate::pool::layout::{DirectoryEntry, Layout, counter};
 pub struct Chunk {
     /// The block's sequence number.
     pub sequence: u64,
-    /// Whole records and notes.
+    /// Whole records and memos.
     pub words: Vec<u64>,
     /// What comes after them.
     pub rest: Rest,

@@ -6,7 +6,7 @@
 //! | 8..32 | its subject |
 //! | 32..64 | its ticks since the bare record before |
 
-use crate::pool::note::Item;
+use crate::pool::memo::Item;
 use crate::record::Record;
 
 /// No item's kind has this bit.
@@ -56,7 +56,7 @@ pub(super) fn unpack(mut words: &[u64]) -> Option<Vec<u64>> {
 #[cfg(test)]
 mod tests {
     use super::{Record, pack, unpack};
-    use crate::pool::note::NoteKind;
+    use crate::pool::memo::MemoKind;
     use crate::record::RecordKind::{Mark, Pop, Push};
 
     #[test]
@@ -73,7 +73,7 @@ mod tests {
             };
             record.encode(ticks, |word| words.push(word));
             if random.u8(..10) == 0 {
-                words.extend([NoteKind::Clock.header(2, 0), ticks, u64::MAX]);
+                words.extend([MemoKind::Clock.header(2, 0), ticks, u64::MAX]);
             }
         }
         pack(&words, &mut packed);

@@ -5,7 +5,7 @@ use super::packing::{pack, unpack};
 use crate::clock::ClockReading;
 use crate::model::{LabelInfo, RangeId};
 use crate::pool::label::{self, LabelEntry};
-use crate::pool::note::Item;
+use crate::pool::memo::Item;
 use crate::record::RecordKind;
 
 /// What two looks at a pool brought. The default brought nothing.
@@ -24,7 +24,7 @@ pub struct Round {
     pub(super) readings: Vec<ClockReading>,
     /// Records of the kind `LateFields`.
     pub(super) late_fields: Vec<u64>,
-    /// The `Started` notes of the start/end ranges that were open as the reading began.
+    /// The `Started` memos of the start/end ranges that were open as the reading began.
     pub(super) slots: Vec<u64>,
     /// After a loss: the start/end ranges that were open between the two looks.
     pub(super) still_open: Option<Vec<RangeId>>,

@@ -12,7 +12,7 @@ use crate::clock::ClockReading;
 use crate::pool::bytes::PoolBytes;
 use crate::pool::label::Labels;
 use crate::pool::layout::Layout;
-use crate::pool::note::{FIRST_PART, Item, LAST_PART, NoteKind};
+use crate::pool::memo::{FIRST_PART, Item, LAST_PART, MemoKind};
 use crate::record::{Record, RecordKind};
 
 /// No true record is longer.
@@ -24,7 +24,7 @@ pub(super) struct Splitter {
     pub(super) labels: Labels,
     /// By sequence number, the blocks that may get more.
     pending: HashMap<u64, PendingBlock>,
-    /// By serial number, the threads of which nothing has been missed since their latest `Thread` note.
+    /// By serial number, the threads of which nothing has been missed since their latest `Thread` memo.
     threads: HashMap<u64, Thread>,
     /// How many events were read from blocks that will get no more.
     pub(super) released_events: u64,
@@ -42,7 +42,7 @@ struct PendingBlock {
 
 #[derive(Debug, Default)]
 struct Thread {
-    /// The count that its next `Thread` note should have.
+    /// The count that its next `Thread` memo should have.
     next_count: u64,
     /// The beginning of a long record.
     parts: Vec<u64>,
@@ -144,32 +144,32 @@ impl Splitter {
         writer: &mut Option<Writer>,
         round: &mut Round,
     ) -> Option<()> {
-        if item.note == Some(NoteKind::Thread) {
+        if item.memo == Some(MemoKind::Thread) {
             let &[serial, tid, count] = item.body().first_chunk()?;
             let writer = *writer.insert(Writer { serial, tid });
             round.segments.push(self.begin_segment(writer, count));
         }
         let (thread, segment) = ((*writer)?.serial, round.segments.last_mut()?);
-        match item.note {
+        match item.memo {
             None => return self.add_record(pool, item.words, round),
-            Some(NoteKind::Part) => return self.add_part(pool, item, thread, round),
-            Some(NoteKind::Open) if !segment.follows_gap => return Some(()),
-            Some(NoteKind::Open | NoteKind::Started) => {
+            Some(MemoKind::Part) => return self.add_part(pool, item, thread, round),
+            Some(MemoKind::Open) if !segment.follows_gap => return Some(()),
+            Some(MemoKind::Open | MemoKind::Started) => {
                 segment.words.extend(self.with_label_ids(pool, item)?);
-                if item.note == Some(NoteKind::Open) && !item.body().is_empty() {
+                if item.memo == Some(MemoKind::Open) && !item.body().is_empty() {
                     self.labels.expect_gaps();
                 }
                 return Some(());
             }
-            Some(NoteKind::Clock) => {
+            Some(MemoKind::Clock) => {
                 let &[ticks, nanos] = item.body().first_chunk()?;
                 round.readings.push(ClockReading { ticks, nanos });
             }
-            Some(NoteKind::ThreadEnded) => {
+            Some(MemoKind::ThreadEnded) => {
                 self.threads.remove(&thread);
                 *writer = None;
             }
-            Some(NoteKind::Thread) => {}
+            Some(MemoKind::Thread) => {}
         }
         segment.words.extend(item.words);
         Some(())
@@ -224,7 +224,7 @@ impl Splitter {
         if part.argument() & FIRST_PART != 0 {
             parts.clear();
         } else if parts.is_empty() {
-            // The record began in a gap. If it opens a range, the `Open` note had that.
+            // The record began in a gap. If it opens a range, the `Open` memo had that.
             return Some(());
         }
         parts.extend(part.body());
@@ -248,16 +248,16 @@ impl Splitter {
         Some(Record::with_subject(header, id.0))
     }
 
-    /// The same for the records in an `Open` or `Started` note.
+    /// The same for the records in an `Open` or `Started` memo.
     pub(super) fn with_label_ids(
         &mut self,
         pool: &(impl PoolBytes + ?Sized),
-        note: Item<'_>,
+        memo: Item<'_>,
     ) -> Option<Vec<u64>> {
-        let mut words = note.words.to_vec();
-        let mut at = match note.note? {
-            NoteKind::Open => 1,
-            NoteKind::Started => 3,
+        let mut words = memo.words.to_vec();
+        let mut at = match memo.memo? {
+            MemoKind::Open => 1,
+            MemoKind::Started => 3,
             _ => return None,
         };
         while at < words.len() {

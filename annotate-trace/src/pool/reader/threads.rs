@@ -8,7 +8,7 @@ use super::timeline::Timeline;
 use crate::clock::ClockReading;
 use crate::list::remove_newest;
 use crate::model::{Details, DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeId};
-use crate::pool::note::{Item, NoteKind};
+use crate::pool::memo::{Item, MemoKind};
 use crate::record::{Record, RecordKind, Scratch, take_text};
 use crate::replay::Replay;
 
@@ -67,7 +67,7 @@ pub(super) struct Threads {
     pub(super) now: u64,
     /// How many ranges are known only from a copy.
     pub(super) revived: u64,
-    /// How many open ranges were too many for an `Open` note.
+    /// How many open ranges were too many for an `Open` memo.
     pub(super) hidden: u64,
 }
 
@@ -127,7 +127,7 @@ impl Threads {
         let (mut thread, played) = match mem::replace(progress, Progress::Played) {
             Progress::Unplayed => {
                 let mut thread = self.thread_of(segment, sink)?;
-                let played = self.play_first_notes(&mut thread, segment, sink);
+                let played = self.play_first_memos(&mut thread, segment, sink);
                 (thread, played)
             }
             Progress::Words(played) => (self.threads.remove(&segment.writer.serial)?, played),
@@ -136,12 +136,12 @@ impl Threads {
         let (mut rest, mut next) = (&segment.words[played..], None);
         let mut scratch = Scratch::default();
         while let Some(item) = Item::take(&mut rest) {
-            let moment = match (item.note, item.body()) {
+            let moment = match (item.memo, item.body()) {
                 (None, &[ticks, ..]) => Moment {
                     time: self.timeline.nanos(thread.reading, ticks),
                     ticks,
                 },
-                (Some(NoteKind::ThreadEnded), _) => Moment::LAST,
+                (Some(MemoKind::ThreadEnded), _) => Moment::LAST,
                 _ => {
                     thread.reading = reading_in(item).unwrap_or(thread.reading);
                     continue;
@@ -152,7 +152,7 @@ impl Threads {
                 next = Some(moment);
                 break;
             }
-            if item.note.is_some() {
+            if item.memo.is_some() {
                 self.end_thread(&mut thread, sink);
                 return None;
             }
@@ -223,29 +223,29 @@ impl Threads {
         self.free_buffers.push(thread.buffer);
     }
 
-    /// Plays the notes with which a block begins, and returns their length. The copies of the ranges
+    /// Plays the memos with which a block begins, and returns their length. The copies of the ranges
     /// that began in a gap are put after them, as records, to be played in their turn.
-    fn play_first_notes(
+    fn play_first_memos(
         &mut self,
         thread: &mut Thread,
         segment: &mut Segment,
         sink: &mut (impl EventSink + ?Sized),
     ) -> usize {
         let (mut played, mut revived) = (0, Vec::new());
-        for note in Item::all(&segment.words) {
-            match note.note {
-                Some(NoteKind::Open) => {
+        for memo in Item::all(&segment.words) {
+            match memo.memo {
+                Some(MemoKind::Open) => {
                     let mut later = Item::all(&segment.words[played..]);
-                    let next = later.find(|item| item.note.is_none());
+                    let next = later.find(|item| item.memo.is_none());
                     let resumed = next.map_or(thread.reading.ticks, |record| record.words[1]);
-                    revived = self.mend_stack(thread, note, resumed, sink);
+                    revived = self.mend_stack(thread, memo, resumed, sink);
                 }
-                Some(NoteKind::Thread | NoteKind::Clock) => {
-                    thread.reading = reading_in(note).unwrap_or(thread.reading);
+                Some(MemoKind::Thread | MemoKind::Clock) => {
+                    thread.reading = reading_in(memo).unwrap_or(thread.reading);
                 }
                 _ => break,
             }
-            played += note.words.len();
+            played += memo.words.len();
         }
         segment.words.splice(played..played, revived);
         played
@@ -299,12 +299,12 @@ impl Threads {
             .replay_at(thread.buffer, record, ticks, time, sink);
     }
 
-    /// After a gap: ends the ranges that the `Open` note lacks, and returns the records of those that are new.
+    /// After a gap: ends the ranges that the `Open` memo lacks, and returns the records of those that are new.
     /// Marks among them say which time is unknown, up to the ticks at which the records have `resumed`.
     fn mend_stack(
         &mut self,
         thread: &mut Thread,
-        note: Item<'_>,
+        memo: Item<'_>,
         resumed: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Vec<u64> {
@@ -313,12 +313,12 @@ impl Threads {
             label: Record::subject_in(copy.words[0]),
             ticks: copy.words[1],
         };
-        let copies = || Item::all(note.body()).filter(|copy| copy.note.is_none());
+        let copies = || Item::all(memo.body()).filter(|copy| copy.memo.is_none());
         let listed: Vec<_> = copies().filter(is_push).map(pushed).collect();
-        // Those beneath the oldest in the note are the ones that it had no room for.
+        // Those beneath the oldest in the memo are the ones that it had no room for.
         let oldest = thread.open.iter().position(|it| Some(it) == listed.first());
-        let beneath = oldest.filter(|_| note.argument() > 0).unwrap_or(0);
-        self.hidden += u64::from(note.argument()).saturating_sub(beneath as u64);
+        let beneath = oldest.filter(|_| memo.argument() > 0).unwrap_or(0);
+        self.hidden += u64::from(memo.argument()).saturating_sub(beneath as u64);
         let has_ended = |(at, open): (usize, &Pushed)| at >= beneath && !listed.contains(open);
         self.abandon_pushes(thread, has_ended, sink);
 
@@ -382,9 +382,9 @@ impl Threads {
                 self.threads.insert(segment.writer.serial, thread);
             }
         }
-        for note in Item::all(slots) {
+        for memo in Item::all(slots) {
             // Its thread may be just about to write the `Start` record.
-            let started = self.start_from_copy(note, self.timeline.newest(), fetched, sink);
+            let started = self.start_from_copy(memo, self.timeline.newest(), fetched, sink);
             self.started_from_slots.extend(started);
         }
         for segment in segments {
@@ -392,7 +392,7 @@ impl Threads {
             let mut reading = known.map_or(self.timeline.newest(), |thread| thread.reading);
             for item in Item::all(&segment.words) {
                 reading = reading_in(item).unwrap_or(reading);
-                if item.note == Some(NoteKind::Started) {
+                if item.memo == Some(MemoKind::Started) {
                     self.start_from_copy(item, reading, fetched, sink);
                 }
             }
@@ -401,12 +401,12 @@ impl Threads {
 
     fn start_from_copy(
         &mut self,
-        note: Item<'_>,
+        memo: Item<'_>,
         near: ClockReading,
         fetched: &HashSet<RangeId>,
         sink: &mut (impl EventSink + ?Sized),
     ) -> Option<RangeId> {
-        let (&[serial, tid], mut words) = note.body().split_first_chunk()?;
+        let (&[serial, tid], mut words) = memo.body().split_first_chunk()?;
         let id = Record::range_id_in(words)?;
         if fetched.contains(&id) || self.replay.is_started(id) {
             return None;
@@ -466,12 +466,12 @@ impl Threads {
 /// The thread's name, if the segment begins with that.
 fn name_in(segment: &Segment) -> Option<String> {
     let first = Item::all(&segment.words).next();
-    let note = first.filter(|item| item.note == Some(NoteKind::Thread))?;
-    let name = take_text(&mut note.body().get(3..)?);
+    let memo = first.filter(|item| item.memo == Some(MemoKind::Thread))?;
+    let name = take_text(&mut memo.body().get(3..)?);
     Some(name.flatten().unwrap_or_default())
 }
 
 fn reading_in(item: Item<'_>) -> Option<ClockReading> {
     let &[ticks, nanos] = item.body().first_chunk()?;
-    (item.note == Some(NoteKind::Clock)).then_some(ClockReading { ticks, nanos })
+    (item.memo == Some(MemoKind::Clock)).then_some(ClockReading { ticks, nanos })
 }

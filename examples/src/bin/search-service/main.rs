@@ -2,7 +2,7 @@
 //! hold that word.
 //!
 //! ```sh
-//! ANNOTATE_TRACE=service.pftrace cargo run --release --bin search-service -- [--serve] [PATH]...
+//! ANNOTATE_TRACE=service.pftrace cargo run --release --features service --bin search-service -- [--serve] [PATH]...
 //! ```
 //!
 //! It answers a few clients of its own, and ends. With `--serve` it prints its address instead, which

@@ -1,7 +1,7 @@
 //! Indexes the words of a tree of text files, on several threads.
 //!
 //! ```sh
-//! ANNOTATE_SUMMARY=1 ANNOTATE_TRACE=words.pftrace cargo run --release
+//! ANNOTATE_SUMMARY=1 ANNOTATE_TRACE=words.pftrace cargo run --release -p annotate-examples
 //! nsys profile -t nvtx target/release/word-index --find range docs
 //! ```
 

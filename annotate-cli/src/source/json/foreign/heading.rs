@@ -8,7 +8,7 @@ pub(in crate::source::json) struct Heading {
     pub(super) host: String,
     /// Added to a time, it gives the wall clock's.
     pub(super) wall_offset: Option<u64>,
-    /// Whether the tool's buffer was too small for all events.
+    /// Whether the profiler's buffer was too small for all events.
     pub(super) has_overflowed: bool,
 }
 

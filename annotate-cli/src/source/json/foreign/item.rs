@@ -1,4 +1,4 @@
-//! Another tool's event, while it waits for the end of its file.
+//! Another profiler's event, while it waits for the end of its file.
 
 use annotate_trace::model::{Fields, Number, RangeId};
 use foldhash::fast::RandomState;

@@ -1,4 +1,4 @@
-//! Keeps another tool's events until its file ends, since they come in any order.
+//! Keeps another profiler's events until its file ends, since they come in any order.
 
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::fields::{MAX_TEXT_BYTES, is_reserved};

@@ -1,4 +1,4 @@
-//! Chrome JSON from other tools, such as PyTorch's profiler. A `cat` becomes a domain.
+//! Chrome JSON from other profilers, such as PyTorch's profiler. A `cat` becomes a domain.
 //!
 //! ```text
 //! event ──▶ kept ──▶ (the file ends) ──▶ pairing ──▶ nesting ──▶ sending
@@ -175,7 +175,7 @@ impl Foreign {
             format!("events that cannot be read are left out ({count}, the first at byte {offset}: {cause})")
         });
         let overflow = heading.has_overflowed.then(|| {
-            "its tool's buffer overflowed: the oldest calls are left out, and so is their callers' self time until then".to_owned()
+            "its profiler's buffer overflowed: the oldest calls are left out, and so is their callers' self time until then".to_owned()
         });
         let samples = Some(self.kept.stack_samples).filter(|&count| count > 0);
         let samples =
@@ -252,7 +252,7 @@ impl Foreign {
     }
 }
 
-/// Tools also use words and 0 as ids. Those get a number above any that a system gives out.
+/// Profilers also use words and 0 as ids. Those get a number above any that a system gives out.
 fn system_id(id: &str) -> u32 {
     const ABOVE_REAL_IDS: u32 = 1 << 29;
     let number = id.parse().ok().filter(|&number| number > 0);

@@ -1,4 +1,4 @@
-//! What is left out of another tool's file or is doubtful in it, and the notes that say so.
+//! What is left out of another profiler's file or is doubtful in it, and the notes that say so.
 
 use indexmap::{IndexMap, IndexSet};
 

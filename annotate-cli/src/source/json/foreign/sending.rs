@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::item::{Item, Kind, Texts};
 use super::nesting::{Lane, Step};
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, Found, ProcessEvents, ThreadId};
+use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 
 pub(super) struct Sender<'a, 'b> {
@@ -46,7 +46,7 @@ impl Sender<'_, '_> {
             Apart(_) => self.begin(item, domain, time, Some(end)),
             Skip(_) => self.events.note_time(time).and(self.events.note_time(end)),
             Gap(_) => {
-                let mark = Found {
+                let mark = ParsedEvent {
                     label: self.label(domain, EVENTS_LOST)?,
                     name: EVENTS_LOST,
                     time,
@@ -75,7 +75,7 @@ impl Sender<'_, '_> {
             (details.range_id, details.parent) = (id, parent);
         }
         let name = &self.texts[item.name];
-        let found = Found {
+        let found = ParsedEvent {
             label: self.label(domain, name)?,
             name,
             time,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use annotate_trace::clock::ClockReading;
 use annotate_trace::pool::layout::{BLOCK_WORDS, SLOT_WORDS, counter};
-use annotate_trace::pool::note::{self, NoteKind};
+use annotate_trace::pool::memo::{self, MemoKind};
 use annotate_trace::record::put_text;
 
 use super::blocks::{self, Claim};
@@ -25,7 +25,7 @@ use crate::types::text;
 pub(super) const MAX_ROOM: usize = 256;
 /// A block gives only this much of its thread's name.
 const MAX_NAME_BYTES: usize = 256;
-/// A block in which no more than this is taken has room for a new thread's notes and first record.
+/// A block in which no more than this is taken has room for a new thread's memos and first record.
 const MAX_SPARE_END: usize = BLOCK_WORDS - MAX_ROOM - 64;
 
 /// No record comes later than this after a reading of both clocks.
@@ -34,12 +34,12 @@ const READING_NANOS: u64 = 100_000_000;
 const MAX_READING_TICKS: u64 = 1 << 30;
 /// How far ahead of its records a thread asks for the pool's memory.
 const PREFETCH_WORDS: usize = 128;
-const CLOCK_NOTE_WORDS: usize = 3;
-/// A `Started` note has a header, a thread's serial number and its id before its record.
+const CLOCK_MEMO_WORDS: usize = 3;
+/// A `Started` memo has a header, a thread's serial number and its id before its record.
 pub(super) const MAX_SLOT_RECORD: usize = SLOT_WORDS - 3;
 
 /// What each of a thread's blocks says of it.
-pub(super) struct ThreadNotes {
+pub(super) struct ThreadMemos {
     /// Unique in the process. 0 until the thread is named.
     pub(super) serial: u64,
     pub(super) tid: u64,
@@ -60,8 +60,8 @@ pub(super) struct Cursor {
     claim: Option<Claim>,
     /// Each of the thread's records from these ticks on is in the block.
     block_began: u64,
-    /// The count for the next `Thread` note.
-    thread_notes: u64,
+    /// The count for the next `Thread` memo.
+    thread_memos: u64,
 }
 
 /// The place for a block's next words.
@@ -96,7 +96,7 @@ impl Cursor {
             pool: HeldBlock::none_in(pool),
             claim: None,
             block_began: 0,
-            thread_notes: 0,
+            thread_memos: 0,
         }
     }
 
@@ -171,7 +171,7 @@ impl Cursor {
     }
 
     #[inline(never)]
-    pub(super) fn append_note(&self, kind: NoteKind, argument: u32, body: &[u64]) -> bool {
+    pub(super) fn append_memo(&self, kind: MemoKind, argument: u32, body: &[u64]) -> bool {
         let header = [kind.header(body.len(), argument)];
         self.append_words(1 + body.len(), header.iter().chain(body).copied())
     }
@@ -188,13 +188,13 @@ impl Cursor {
     /// Keeps a copy of a `Start` record of at most [`MAX_SLOT_RECORD`] words in the slot that was
     /// claimed for it. Commit the record after this: a reader takes a start with no slot for one that has ended.
     #[inline(always)]
-    pub(super) fn fill_slot(slot: Slot<'_>, thread: &ThreadNotes, id: u64, start: &[AtomicU64]) {
+    pub(super) fn fill_slot(slot: Slot<'_>, thread: &ThreadMemos, id: u64, start: &[AtomicU64]) {
         slot.fill(
             id,
             #[inline(always)]
             |[header, serial, tid, record @ ..]| {
                 header.store(
-                    NoteKind::Started.header(2 + start.len(), 0),
+                    MemoKind::Started.header(2 + start.len(), 0),
                     Ordering::Relaxed,
                 );
                 serial.store(thread.serial, Ordering::Relaxed);
@@ -209,7 +209,7 @@ impl Cursor {
     /// The same for a record of any length.
     pub(super) fn fill_slot_shortened(
         slot: Slot<'_>,
-        thread: &ThreadNotes,
+        thread: &ThreadMemos,
         id: u64,
         start: Record<'_>,
         ticks: u64,
@@ -227,7 +227,7 @@ impl Cursor {
 
     /// Whether the range in `slot` began in this block.
     #[inline(always)]
-    pub(super) fn has_start(&self, thread: &ThreadNotes, slot: Slot<'_>) -> bool {
+    pub(super) fn has_start(&self, thread: &ThreadMemos, slot: Slot<'_>) -> bool {
         let [_, serial, _, _, ticks, ..] = slot.words;
         serial.load(Ordering::Relaxed) == thread.serial
             && ticks.load(Ordering::Relaxed) >= self.block_began
@@ -235,11 +235,11 @@ impl Cursor {
 
     /// Appends an `End` record, after a copy of its start if that is in another block. There must be
     /// room for a slot's words too.
-    pub(super) fn append_end(&self, thread: &ThreadNotes, id: u64, end: Record<'_>, ticks: u64) {
+    pub(super) fn append_end(&self, thread: &ThreadMemos, id: u64, end: Record<'_>, ticks: u64) {
         let slot = self.pool.slots().find(id);
         if let Some(slot) = slot.filter(|&slot| !self.has_start(thread, slot)) {
             let words = slot.words.iter().map(|word| word.load(Ordering::Relaxed));
-            let length = note::length_after(slot.words[0].load(Ordering::Relaxed));
+            let length = memo::length_after(slot.words[0].load(Ordering::Relaxed));
             self.append_words((1 + length).min(SLOT_WORDS), words.take(1 + length));
         }
         self.append(end, ticks);
@@ -252,16 +252,16 @@ impl Cursor {
     /// Reads the clocks, or takes another block, or both. If it fails, appends do too.
     #[cold]
     #[inline(never)]
-    pub(super) fn make_room(&mut self, thread: &ThreadNotes, words: usize) {
+    pub(super) fn make_room(&mut self, thread: &ThreadMemos, words: usize) {
         let _errno = os::KeptErrno::new();
         let has_new_reading = self.renew_reading();
         if self.pool.is_closed() {
             self.pool.set_block(None);
-        } else if self.end.get() + CLOCK_NOTE_WORDS + words > self.pool.block().len() {
+        } else if self.end.get() + CLOCK_MEMO_WORDS + words > self.pool.block().len() {
             self.move_to_next_block(thread);
         } else if has_new_reading {
             let ClockReading { ticks, nanos } = self.reading;
-            self.append_note(NoteKind::Clock, 0, &[ticks, nanos]);
+            self.append_memo(MemoKind::Clock, 0, &[ticks, nanos]);
         }
     }
 
@@ -281,10 +281,10 @@ impl Cursor {
         true
     }
 
-    fn move_to_next_block(&mut self, thread: &ThreadNotes) {
+    fn move_to_next_block(&mut self, thread: &ThreadMemos) {
         let Some((claim, end, events)) = self.next_block(thread) else {
             // The count then shows the reader a gap.
-            self.thread_notes += u64::from(!self.pool.block().is_empty() || self.thread_notes == 0);
+            self.thread_memos += u64::from(!self.pool.block().is_empty() || self.thread_memos == 0);
             self.pool.set_block(None);
             // Otherwise the ranges whose ends are now dropped would seem to be open.
             return self.give_up_block();
@@ -294,7 +294,7 @@ impl Cursor {
         let old_events = self.events.replace(events);
         self.pool.set_block(Some(claim));
         self.end.set(end);
-        self.write_first_notes(thread);
+        self.write_first_memos(thread);
         self.block_began = clock::ticks();
         let blocks = self.pool.blocks();
         blocks.publish(claim);
@@ -304,7 +304,7 @@ impl Cursor {
     }
 
     /// A block, the end of what is in it, and how many events those are.
-    fn next_block(&self, thread: &ThreadNotes) -> Option<(Claim, usize, u64)> {
+    fn next_block(&self, thread: &ThreadMemos) -> Option<(Claim, usize, u64)> {
         let pool = &*self.pool;
         let fresh = || supervision::claim_block(pool).map(|claim| (claim, 1, 0));
         if self.claim.is_some() {
@@ -322,45 +322,45 @@ impl Cursor {
     }
 
     /// They are committed as one, so that no reader has the thread without its open ranges.
-    fn write_first_notes(&mut self, thread: &ThreadNotes) {
+    fn write_first_memos(&mut self, thread: &ThreadMemos) {
         let (block, mut end) = (self.pool.block(), self.end.get());
-        let mut write = |kind: NoteKind, body: &mut dyn FnMut(&mut Filler<'_>) -> usize| {
+        let mut write = |kind: MemoKind, body: &mut dyn FnMut(&mut Filler<'_>) -> usize| {
             let mut filler = Filler::new(&block[end + 1..]);
             let argument = body(&mut filler) as u32;
             let next = block.len() - filler.rest.len();
             block[end].store(kind.header(next - end - 1, argument), Ordering::Relaxed);
             end = next;
         };
-        write(NoteKind::Thread, &mut |filler| {
-            for word in [thread.serial, thread.tid, self.thread_notes] {
+        write(MemoKind::Thread, &mut |filler| {
+            for word in [thread.serial, thread.tid, self.thread_memos] {
                 filler.put(word);
             }
             let name = text::cut(&thread.name, MAX_NAME_BYTES);
             put_text(Some(name), &mut |word| filler.put(word));
             0
         });
-        write(NoteKind::Clock, &mut |filler| {
+        write(MemoKind::Clock, &mut |filler| {
             filler.put(self.reading.ticks);
             filler.put(self.reading.nanos);
             0
         });
-        write(NoteKind::Open, &mut |filler| {
+        write(MemoKind::Open, &mut |filler| {
             thread.open.copy(&self.pool, |word| filler.put(word))
         });
         self.end.set(end);
-        self.thread_notes += 1;
+        self.thread_memos += 1;
         blocks::commit(block, end);
     }
 
     /// For a thread that ends. The next new thread gets the rest of its block.
-    pub(super) fn leave(mut self, thread: &ThreadNotes) {
+    pub(super) fn leave(mut self, thread: &ThreadMemos) {
         if self.pool.is_closed() || self.claim.is_none() {
             return;
         }
         if self.end.get() >= self.pool.block().len() {
             self.make_room(thread, 1);
         }
-        let has_ended = self.append_note(NoteKind::ThreadEnded, 0, &[]);
+        let has_ended = self.append_memo(MemoKind::ThreadEnded, 0, &[]);
         let Some(claim) = self.claim else { return };
         let spare = SpareBlock {
             block: claim.block as u32,

@@ -1,4 +1,4 @@
-//! The words through which a tool finds this copy of the library, and speaks to it.
+//! The words through which a watcher finds this copy of the library, and speaks to it.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -43,7 +43,7 @@ fn descriptor() -> &'static [AtomicU64; DESCRIPTOR_WORDS] {
     &DESCRIPTOR.0
 }
 
-/// A tool may change the last three words at any time.
+/// A watcher may change the last three words at any time.
 pub(super) fn get(word: Word) -> u64 {
     descriptor()[word as usize].load(Ordering::SeqCst)
 }
@@ -59,8 +59,8 @@ pub(super) fn replace_unless_zero(word: Word, value: u64) -> Option<u64> {
 }
 
 /// To be called once the library has started, with the addresses of its doorbell and its gates.
-pub(crate) fn publish_descriptor(doorbell: usize, gates: usize, allows_tools: bool) {
-    let availability = if allows_tools {
+pub(crate) fn publish_descriptor(doorbell: usize, gates: usize, allows_watchers: bool) {
+    let availability = if allows_watchers {
         Availability::Ready
     } else {
         Availability::Declined

@@ -1,8 +1,8 @@
-//! Taking back a tool's right to write, before the memory that it writes to goes.
+//! Taking back a watcher's right to write, before the memory that it writes to goes.
 //!
-//! A tool writes in one system call, which ends at the first address that fails. The call raises a
+//! A watcher writes in one system call, which ends at the first address that fails. The call raises a
 //! *flag*, writes to the *door*, does its work and lowers the flag. So once the door is unmapped, a
-//! call that has yet to begin changes nothing, however long ago its tool looked. One that has
+//! call that has yet to begin changes nothing, however long ago its watcher looked. One that has
 //! passed the door shows its flag, and no signal can stop it half way.
 
 use std::ptr::{self, NonNull};
@@ -43,7 +43,7 @@ impl Door {
         })
     }
 
-    /// A tool that is killed in its call leaves its flag raised, hence the `patience`.
+    /// A watcher that is killed in its call leaves its flag raised, hence the `patience`.
     fn shut(self, patience: Duration) {
         const NAP: Duration = Duration::from_millis(1);
 
@@ -70,7 +70,7 @@ pub(crate) fn open_door() {
     descriptor::set(Word::Door, Door::map());
 }
 
-/// To be called before a module is unloaded, once its gates have left the list. No tool writes
+/// To be called before a module is unloaded, once its gates have left the list. No watcher writes
 /// after this by what it had read before.
 pub(crate) fn renew_door() {
     if let Some(old) = Door::replace(Door::map) {
@@ -78,14 +78,14 @@ pub(crate) fn renew_door() {
     }
 }
 
-/// The same for the module that holds this copy of the library. No tool writes after this.
+/// The same for the module that holds this copy of the library. No watcher writes after this.
 pub(super) fn shut_door() {
     if let Some(last) = Door::replace(|| 0) {
         last.shut(LEASE);
     }
 }
 
-/// A forked child's flags are copies, and it may come to have the pid of a tool's process.
+/// A forked child's flags are copies, and it may come to have the pid of a watcher's process.
 pub(super) fn renew_door_in_child() {
     if let Some(parents) = Door::replace(Door::map) {
         parents.shut(Duration::ZERO);

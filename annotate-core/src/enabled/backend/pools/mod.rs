@@ -1,6 +1,6 @@
 //! The backend that writes to *pools*: memory that someone else reads. It has no thread.
 //!
-//! A process has up to three (`registry`): the `flight` recorder's, a `launcher`'s and a `tool`'s.
+//! A process has up to three (`registry`): the `flight` recorder's, a `launcher`'s and a `watcher`'s.
 //! Each thread's `writer` has a `cursor` in each `pool`, which takes `blocks` and `slots` there.
 //! `docs/flight-format.md` describes the format and the protocols.
 
@@ -28,7 +28,7 @@ mod slots;
 mod startup;
 mod supervision;
 #[cfg(target_os = "linux")]
-mod tool;
+mod watcher;
 mod writer;
 
 // `blocks` and `slots` take these from here, so that the model checker can put its own in their place.
@@ -47,7 +47,7 @@ pub(crate) use registry::{is_any_wanted, on_close};
 pub(crate) use startup::open_due_launcher_pool;
 pub(crate) use startup::{after_fork_in_child, flight_pool, start_flight, start_from_environment};
 #[cfg(target_os = "linux")]
-pub(crate) use tool::{answer_tool, end_attachment, refuse_further_tools};
+pub(crate) use watcher::{answer_watcher, end_attachment, refuse_further_watchers};
 pub(crate) use writer::Pools;
 
 /// Whether this process is under a launcher, and is not the first there to have the library.

@@ -24,11 +24,11 @@ const SPARE_BLOCKS: usize = 16;
 pub(super) enum Role {
     Flight,
     Launcher,
-    Tool,
+    Watcher,
 }
 
 impl Role {
-    pub(super) const ALL: [Self; 3] = [Self::Flight, Self::Launcher, Self::Tool];
+    pub(super) const ALL: [Self; 3] = [Self::Flight, Self::Launcher, Self::Watcher];
 }
 
 pub(super) struct Pool {
@@ -238,7 +238,7 @@ impl Pool {
             let advice = match self.role {
                 Role::Flight => Some("make it larger"),
                 Role::Launcher if !self.is_closed() => Some("raise `ulimit -f` or `-v`"),
-                Role::Launcher | Role::Tool => None,
+                Role::Launcher | Role::Watcher => None,
             };
             if let Some(advice) = advice {
                 FULL.warn(format_args!(

@@ -172,11 +172,11 @@ pub(super) fn settle(role: Role) {
     }
 }
 
-/// In a forked child, the pools are the parent's. All but a tool's become due.
+/// In a forked child, the pools are the parent's. All but a watcher's become due.
 pub(super) fn forget_pools_of_parent() {
     for role in Role::ALL {
         let entry = Entry::of(role);
-        let is_due = role != Role::Tool && entry.is_wanted();
+        let is_due = role != Role::Watcher && entry.is_wanted();
         entry.is_due.store(is_due, Ordering::Relaxed);
         entry.arriving.store(0, Ordering::Relaxed);
         if let Some(shared) = NonNull::new(entry.pool.swap(ptr::null_mut(), Ordering::Relaxed)) {

@@ -121,7 +121,7 @@ impl<'a> Slots<'a> {
         self.find_near(id).or_else(far)
     }
 
-    /// The range may have been counted in the pool of an earlier tool.
+    /// The range may have been counted in the pool of an earlier watcher.
     pub(super) fn end_without_slot(self) {
         let one_less = |count: u64| count.checked_sub(1);
         let _ = (self.without_slot).fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less);

@@ -10,7 +10,7 @@ use annotate_trace::pool::attach::Word;
 use super::pool::Role;
 use super::{descriptor, flight, registry};
 #[cfg(target_os = "linux")]
-use super::{launcher, tool};
+use super::{launcher, watcher};
 #[cfg(target_os = "linux")]
 use crate::enabled::backend::copies;
 use crate::enabled::config::{Config, FlightSettings};
@@ -85,7 +85,7 @@ fn open_if_due(role: Role, open: fn()) {
 pub(crate) fn after_fork_in_child() {
     descriptor::set(Word::FlightPool, 0);
     #[cfg(target_os = "linux")]
-    tool::forget_tool_of_parent();
+    watcher::forget_watcher_of_parent();
     registry::forget_pools_of_parent();
 }
 

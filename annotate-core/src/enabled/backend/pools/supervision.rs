@@ -3,7 +3,7 @@
 use super::blocks::Claim;
 use super::pool::{Pool, Role};
 #[cfg(target_os = "linux")]
-use super::{launcher, tool};
+use super::{launcher, watcher};
 
 /// Closes the pool if its reader has gone. It is called with each reading of the clocks.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
@@ -12,7 +12,7 @@ pub(super) fn check_reader(pool: &Pool, now: u64) {
         #[cfg(target_os = "linux")]
         Role::Launcher => launcher::check(pool, now),
         #[cfg(target_os = "linux")]
-        Role::Tool => tool::check_lease(now),
+        Role::Watcher => watcher::check_lease(now),
         _ => {}
     }
 }
@@ -21,7 +21,7 @@ pub(super) fn claim_block(pool: &Pool) -> Option<Claim> {
     match pool.role {
         #[cfg(target_os = "linux")]
         Role::Launcher => launcher::wait_for_block(pool),
-        Role::Flight | Role::Tool => pool.blocks().claim_oldest(),
+        Role::Flight | Role::Watcher => pool.blocks().claim_oldest(),
         #[cfg(not(target_os = "linux"))]
         Role::Launcher => None,
     }

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 
 use annotate_trace::model::{DomainId, RangeId};
 use annotate_trace::pool::layout::SLOT_WORDS;
-use annotate_trace::pool::note::{FIRST_PART, LAST_PART, NoteKind};
+use annotate_trace::pool::memo::{FIRST_PART, LAST_PART, MemoKind};
 use annotate_trace::record::RecordKind;
 
-use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadNotes};
+use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadMemos};
 use super::open_ranges::{BARE_WORDS, MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{registry, startup};
@@ -36,13 +36,13 @@ pub(crate) struct Writer {
     known_version: u64,
     /// The same, if there is one cursor and the clock is the processor's counter. Else [`NO_VERSION`].
     quick_version: u64,
-    thread: ThreadNotes,
+    thread: ThreadMemos,
 }
 
 /// A record's place and time in the only pool.
 struct Reservation<'a> {
     cursor: &'a Cursor,
-    thread: &'a mut ThreadNotes,
+    thread: &'a mut ThreadMemos,
     room: Room<'a>,
     ticks: u64,
 }
@@ -81,7 +81,7 @@ impl Writer {
             version: &raw const UNSEEN_VERSION,
             known_version: NO_VERSION,
             quick_version: NO_VERSION,
-            thread: ThreadNotes {
+            thread: ThreadMemos {
                 serial: 0,
                 tid: 0,
                 name: OwnText::new(),
@@ -225,7 +225,7 @@ impl Writer {
                     *header = Record::with_subject(*header, cursor.pool.offset_of(label));
                 }
                 let part = words.chunks(MAX_ROOM - 1).nth(nth).unwrap_or_default();
-                let is_taken = cursor.append_note(NoteKind::Part, argument, part);
+                let is_taken = cursor.append_memo(MemoKind::Part, argument, part);
                 if is_last && label.is_some() {
                     cursor.count_event(is_taken);
                 }

@@ -26,9 +26,9 @@ pub(crate) fn write_stdout(text: &str) {
 }
 
 /// Writes past Rust's lock on the stream, which another thread may have held at a `fork`. A reader
-/// that has gone raises no `SIGPIPE`, which would end a host that is not written in Rust.
+/// that has gone raises no `SIGPIPE`, which would end a program that is not written in Rust.
 fn write_stream(stream: libc::c_int, text: &str) {
-    /// For a stream that the host has made non-blocking.
+    /// For a stream that the program has made non-blocking.
     const PATIENCE: Duration = Duration::from_secs(10);
 
     let _blocked = BlockedSignals::new(&signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]));

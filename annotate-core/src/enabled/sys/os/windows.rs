@@ -128,7 +128,7 @@ impl<const N: usize> Deref for MappedWords<N> {
 /// That of a cache line.
 const ALIGNMENT: usize = 64;
 
-/// Zeroes. No tool can attach here, so they may as well be the allocator's.
+/// Zeroes. No watcher can attach here, so they may as well be the allocator's.
 pub(crate) fn map_memory(bytes: usize) -> Option<ptr::NonNull<u8>> {
     let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?;
     // SAFETY: the layout is not empty.

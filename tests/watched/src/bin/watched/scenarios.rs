@@ -26,6 +26,7 @@ const SCENARIOS: &[Scenario] = &[
     ("connections", connections),
     ("crash", crash),
     ("ticks", threads_of_ticks),
+    ("record-itself", record_itself),
     ("paced", paced),
     ("workers", workers),
     ("exec", exec),
@@ -195,6 +196,16 @@ fn crash() {
 
 fn ticks(count: u64) {
     (0..count).for_each(|_| scope!("tick" => ()));
+}
+
+/// `record-itself PATH`, by every call that needs the recorder.
+fn record_itself() {
+    let path: String = argument(1);
+    let recording = annotate::Recording::builder().path(&path).start().unwrap();
+    ticks(1);
+    annotate::flush().unwrap();
+    annotate::dump(&path).unwrap();
+    println!("{} rows", recording.finish().unwrap().rows().len());
 }
 
 /// `ticks COUNT THREADS`

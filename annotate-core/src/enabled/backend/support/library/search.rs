@@ -31,7 +31,7 @@ pub(crate) fn is_any_global(names: &[&CStr]) -> bool {
     // SAFETY: the name is a C string.
     let find = |name: &&CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     let found = names.iter().any(|name| !find(name).is_null());
-    // SAFETY: it takes no argument. The call keeps our failure from the host's next `dlerror`.
+    // SAFETY: it takes no argument. The call keeps our failure from the program's next `dlerror`.
     unsafe { libc::dlerror() };
     found
 }

@@ -1,4 +1,4 @@
-//! An output's file descriptor, in a process whose host may close it or fork.
+//! An output's file descriptor, in a program that may close it or fork.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::enabled::sys::fork::{InheritedList, PerProcess};
 
-/// The host's next files get the lowest free numbers, so ours sit well above them.
+/// The program's next files get the lowest free numbers, so ours sit well above them.
 const HIGH_NUMBER: RawFd = 500;
 
 static OPEN: PerProcess<InheritedList<Identity>> = PerProcess::new();
@@ -29,7 +29,7 @@ pub(crate) struct FileId {
 }
 
 impl FileId {
-    /// It opens nothing: closing a file of the host's would release the host's locks on it.
+    /// It opens nothing: closing a file of the program's would release the program's locks on it.
     pub(crate) fn at(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::of)
     }
@@ -80,7 +80,7 @@ impl Descriptor {
         Ok(Some(Self { file, identity }))
     }
 
-    /// `None` if the host has closed the descriptor: its number may be the host's by now.
+    /// `None` if the program has closed the descriptor: its number may be the program's by now.
     pub(crate) fn file(&self) -> Option<&File> {
         self.identity.matches(&self.file).then_some(&self.file)
     }
@@ -148,7 +148,7 @@ pub(crate) fn close_inherited_descriptors() {
         // SAFETY: it is closed only if it is still ours, and the parent's state is never used again.
         let file = unsafe { File::from_raw_fd(identity.number) };
         if !identity.matches(&file) {
-            let _the_hosts = file.into_raw_fd();
+            let _the_programs = file.into_raw_fd();
         }
     };
     if let Some(open) = OPEN.get() {

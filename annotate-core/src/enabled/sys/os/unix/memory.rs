@@ -1,5 +1,5 @@
 //! Memory straight from the system. `malloc` may keep a freed block, and freeing a large one
-//! changes how it serves the host.
+//! changes how it serves the program.
 
 use std::ffi::{c_int, c_void};
 use std::io;
@@ -42,9 +42,9 @@ impl<const N: usize> Drop for MappedWords<N> {
 
 /// Whether the process's limit on its address space leaves this many bytes.
 pub(crate) fn has_spare_memory(bytes: usize) -> bool {
-    // With any access, the pages would be filled in for a host that has called `mlockall`.
+    // With any access, the pages would be filled in for a program that has called `mlockall`.
     let Some(start) = map(bytes, libc::PROT_NONE) else {
-        // `EAGAIN` tells only of such a host's limit on locked memory.
+        // `EAGAIN` tells only of such a program's limit on locked memory.
         return io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM);
     };
     // SAFETY: the mapping is ours, and was never used.

@@ -72,11 +72,11 @@ pub(crate) fn at_fork_in_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// Starts a detached thread that takes none of the host's signals. On Linux it is scheduled as the
+/// Starts a detached thread that takes none of the program's signals. On Linux it is scheduled as the
 /// process was at load. The caller holds a lock that `body` takes, so that the thread outlasts the call.
 ///
 /// `thread::spawn` is not used: it takes locks that a `fork` may have left held, and calls the
-/// host's allocator on the new thread before `body` can mark it as the library's.
+/// program's allocator on the new thread before `body` can mark it as the library's.
 pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     extern "C" fn run(body: *mut c_void) -> *mut c_void {
         set_thread_name(c"annotate");

@@ -22,7 +22,7 @@ use super::{elf_notes, rights, threads};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
-pub(super) struct Host {
+pub(super) struct Target {
     pid: u32,
     /// It is opened once: unlike the pid, it never comes to mean another process or program.
     memory: File,
@@ -31,12 +31,12 @@ pub(super) struct Host {
     title: String,
 }
 
-impl Host {
+impl Target {
     pub(super) fn open(pid: u32) -> Result<Self> {
         // A thread may leave at any moment. With none left, the process's own id tells why.
         let mut threads = threads::living(pid);
-        let host = threads.find_map(|thread| Self::open_through(pid, thread).ok());
-        host.map_or_else(
+        let target = threads.find_map(|thread| Self::open_through(pid, thread).ok());
+        target.map_or_else(
             || Self::open_through(pid, threads::living(pid).next().unwrap_or(pid)),
             Ok,
         )
@@ -68,7 +68,7 @@ impl Host {
         })
     }
 
-    /// Fills in what a pool that was made for a tool does not say of its process.
+    /// Fills in what a pool that was made for a watcher does not say of its process.
     pub(super) fn describe(&self, process: &mut ProcessInfo) {
         if process.title.is_empty() {
             process.title.clone_from(&self.title);
@@ -149,7 +149,7 @@ impl Host {
             "its library has not started yet; try again"
         );
         bail!(
-            "{} has no annotate in it, or one that is built without the feature `enable` or with `disable`, or is \
+            "{} has no annotate in it, or one that is built with neither `enable` nor `runtime`, or with `disable`, or is \
              too old to attach to; if it only starts the program that you mean, give that one's id",
             self.title
         )

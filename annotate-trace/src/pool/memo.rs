@@ -1,4 +1,4 @@
-//! *Notes*: what a block holds besides records, so that it can be read without the blocks before it.
+//! *Memos*: what a block holds besides records, so that it can be read without the blocks before it.
 //!
 //! | Header bits | |
 //! |---|---|
@@ -13,18 +13,18 @@ const FIRST_KIND: u8 = 0x80;
 const LENGTH_SHIFT: u32 = 16;
 const ARGUMENT_SHIFT: u32 = 32;
 
-/// In the argument of a [`NoteKind::Part`]: it begins its record.
+/// In the argument of a [`MemoKind::Part`]: it begins its record.
 pub const FIRST_PART: u32 = 1;
-/// In the argument of a [`NoteKind::Part`]: it ends its record.
+/// In the argument of a [`MemoKind::Part`]: it ends its record.
 pub const LAST_PART: u32 = 2;
 
-/// What a note tells of.
+/// What a memo tells of.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum NoteKind {
-    /// A thread writes from here on. Its serial number, its system id, how many `Thread` notes it
+pub enum MemoKind {
+    /// A thread writes from here on. Its serial number, its system id, how many `Thread` memos it
     /// has written before, and its name. The count skips one where the thread has dropped records.
     Thread,
-    /// The ticks and the monotonic clock at one moment. One follows each `Thread` note.
+    /// The ticks and the monotonic clock at one moment. One follows each `Thread` memo.
     Clock,
     /// Follows that: the `Push` and `Identify` records of the thread's open ranges, oldest first.
     /// The argument is how many older ones are left out.
@@ -37,7 +37,7 @@ pub enum NoteKind {
     ThreadEnded,
 }
 
-impl NoteKind {
+impl MemoKind {
     const ALL: [Self; 6] = [
         Self::Thread,
         Self::Clock,
@@ -47,7 +47,7 @@ impl NoteKind {
         Self::ThreadEnded,
     ];
 
-    /// The first word of a note, which `length` more follow.
+    /// The first word of a memo, which `length` more follow.
     #[inline]
     pub fn header(self, length: usize, argument: u32) -> u64 {
         u64::from(FIRST_KIND + self as u8)
@@ -56,17 +56,17 @@ impl NoteKind {
     }
 }
 
-/// How many words follow this first word of a note.
+/// How many words follow this first word of a memo.
 #[inline]
 pub fn length_after(header: u64) -> usize {
     usize::from((header >> LENGTH_SHIFT) as u16)
 }
 
-/// A record or a note, as it lies in a block.
+/// A record or a memo, as it lies in a block.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Item<'a> {
     /// `None` for a record.
-    pub(super) note: Option<NoteKind>,
+    pub(super) memo: Option<MemoKind>,
     /// With the header.
     pub(super) words: &'a [u64],
 }
@@ -76,15 +76,15 @@ impl<'a> Item<'a> {
     #[inline]
     pub(super) fn take(words: &mut &'a [u64]) -> Option<Self> {
         let header = *words.first()?;
-        let (note, length) = match (header as u8).checked_sub(FIRST_KIND) {
+        let (memo, length) = match (header as u8).checked_sub(FIRST_KIND) {
             Some(kind) => (
-                Some(*NoteKind::ALL.get(usize::from(kind))?),
+                Some(*MemoKind::ALL.get(usize::from(kind))?),
                 1 + length_after(header),
             ),
             None => (None, Record::length_of(words)?),
         };
         let words = words.split_off(..length)?;
-        Some(Self { note, words })
+        Some(Self { memo, words })
     }
 
     /// Each item, up to the first that is damaged.
@@ -99,7 +99,7 @@ impl<'a> Item<'a> {
 
     /// Its range, if it is a record of this kind: `Start` or `End`.
     pub(super) fn range_id(self, kind: RecordKind) -> Option<RangeId> {
-        let is_of_kind = self.note.is_none() && RecordKind::of(self.words[0]) == Some(kind);
+        let is_of_kind = self.memo.is_none() && RecordKind::of(self.words[0]) == Some(kind);
         is_of_kind.then(|| Record::range_id_in(self.words))?
     }
 

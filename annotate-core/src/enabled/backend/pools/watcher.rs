@@ -1,4 +1,4 @@
-//! The process's side of attaching: answering a tool's request, and ending its attachment.
+//! The process's side of attaching: answering a watcher's request, and ending its attachment.
 //!
 //! This runs inside any annotated call, so it takes no lock and calls no allocator. Nor does it open
 //! a file, which a sandbox may forbid.
@@ -15,7 +15,7 @@ use super::{door, registry};
 use crate::enabled::backend::records::{clock, process_info};
 use crate::enabled::sys::os;
 
-/// Pages that are never written cost nothing, so a tool's pool has room for 80,000 labels or so.
+/// Pages that are never written cost nothing, so a watcher's pool has room for 80,000 labels or so.
 const LABEL_WORDS: usize = 1 << 20;
 
 /// Whether a thread is in [`try_exclusively`], in which alone the others here change.
@@ -25,7 +25,7 @@ static LAST_ANSWERED: AtomicU64 = AtomicU64::new(0);
 static HEARTBEAT: AtomicU64 = AtomicU64::new(0);
 static HEARTBEAT_SEEN_AT: AtomicU64 = AtomicU64::new(0);
 
-/// Does nothing if another thread has the turn: a tool rings again, and a lease is checked again.
+/// Does nothing if another thread has the turn: a watcher rings again, and a lease is checked again.
 fn try_exclusively(work: impl FnOnce()) {
     if !IS_TURN_TAKEN.swap(true, Ordering::Acquire) {
         work();
@@ -34,7 +34,7 @@ fn try_exclusively(work: impl FnOnce()) {
 }
 
 /// To be called when the doorbell has rung.
-pub(crate) fn answer_tool() {
+pub(crate) fn answer_watcher() {
     let _errno = os::KeptErrno::new();
     try_exclusively(|| {
         let now = os::monotonic_nanos();
@@ -64,11 +64,16 @@ fn serve(request: Request, now: u64) -> Result<(), Refusal> {
     };
     let memory = Memory::private(layout).ok_or(Refusal::NoMemory)?;
     clock::choose_as_told(request.trusts_counter());
-    let pool = Pool::new(Role::Tool, memory, request.0, process_info::without_texts());
+    let pool = Pool::new(
+        Role::Watcher,
+        memory,
+        request.0,
+        process_info::without_texts(),
+    );
     let address = pool.address();
     registry::open(pool).ok_or(Refusal::NoMemory)?;
     HEARTBEAT_SEEN_AT.store(now, Ordering::Relaxed);
-    set(Word::ToolPool, address);
+    set(Word::WatcherPool, address);
     set(Word::Owner, request.0);
     Ok(())
 }
@@ -91,22 +96,22 @@ fn end_if_over(now: u64) {
 }
 
 pub(crate) fn end_attachment() {
-    set(Word::ToolPool, 0);
-    registry::close(Role::Tool);
+    set(Word::WatcherPool, 0);
+    registry::close(Role::Watcher);
     set(Word::Owner, 0);
 }
 
-/// To be called at exit, and before the library is unloaded. Returns whether a tool has come.
-pub(crate) fn refuse_further_tools() -> bool {
+/// To be called at exit, and before the library is unloaded. Returns whether a watcher has come.
+pub(crate) fn refuse_further_watchers() -> bool {
     set(Word::Availability, Availability::Gone as u64);
     door::shut_door();
     get(Word::Request) != 0
 }
 
-/// In a forked child, the tool is the parent's.
-pub(super) fn forget_tool_of_parent() {
+/// In a forked child, the watcher is the parent's.
+pub(super) fn forget_watcher_of_parent() {
     door::renew_door_in_child();
-    for word in [Word::ToolPool, Word::Owner, Word::Request] {
+    for word in [Word::WatcherPool, Word::Owner, Word::Request] {
         set(word, 0);
     }
     IS_TURN_TAKEN.store(false, Ordering::Relaxed);

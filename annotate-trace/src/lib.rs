@@ -30,6 +30,7 @@ pub mod file_kind;
 pub mod filter;
 #[cfg(feature = "outputs")]
 pub mod format;
+mod forwarding;
 #[cfg(feature = "outputs")]
 mod id_map;
 pub mod list;

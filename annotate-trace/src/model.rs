@@ -2,6 +2,7 @@
 
 pub use crate::details::{Details, RangeId};
 pub use crate::fields::{FieldValue, Fields, Number};
+use crate::forward_events;
 
 /// The process that a trace describes.
 #[derive(Clone, Debug, Default)]
@@ -194,45 +195,8 @@ impl<S: EventSink> EventSink for Vec<S> {
         }
     }
 
-    #[inline]
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        for sink in self {
-            sink.start(thread, range);
-        }
-    }
-
-    #[inline]
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        for sink in self {
-            sink.end(start, end);
-        }
-    }
-
-    #[inline]
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        for sink in self {
-            sink.mark(thread, mark);
-        }
-    }
-
-    #[inline]
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        for sink in self {
-            sink.counter(thread, sample);
-        }
-    }
-
-    #[inline]
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        for sink in self {
-            sink.rename_thread(thread);
-        }
-    }
-
-    #[inline]
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        for sink in self {
-            sink.forget_thread(thread);
-        }
-    }
+    forward_events!(
+        start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| this.iter_mut().for_each(|sink| pass(sink))
+    );
 }

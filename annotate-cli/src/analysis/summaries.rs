@@ -6,6 +6,7 @@ use std::mem;
 use std::time::Duration;
 
 use annotate_trace::device::DEVICE_SUFFIX;
+use annotate_trace::forward_events;
 use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals, other_names};
 use anyhow::Result;
@@ -358,14 +359,6 @@ impl EventSink for Summarizers {
         summarizer.pop(&thread, domain, end);
     }
 
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.of_process.start(thread, range);
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.of_process.end(start, end);
-    }
-
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         match self.of_threads.get_mut(&thread.serial) {
             Some((_, summarizer)) => summarizer.mark(&ThreadInfo::default(), mark),
@@ -378,4 +371,6 @@ impl EventSink for Summarizers {
             *label = thread_label(thread);
         }
     }
+
+    forward_events!(start, end => |this, pass| pass(&mut this.of_process));
 }

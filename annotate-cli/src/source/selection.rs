@@ -6,6 +6,7 @@ use std::time::Duration;
 use annotate_trace::domain_filter::DomainFilter;
 use annotate_trace::filter::MinDuration;
 use annotate_trace::format::LeftOut;
+use annotate_trace::forward_events;
 use annotate_trace::list::grown_to;
 use annotate_trace::model::{
     DomainId, EVENTS_LOST, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
@@ -253,11 +254,5 @@ impl EventSink for Selected<'_, '_> {
         }
     }
 
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.rename_thread(thread));
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.forget_thread(thread));
-    }
+    forward_events!(rename_thread, forget_thread => |this, pass| this.send(pass));
 }

@@ -3,6 +3,7 @@
 use std::mem;
 
 use annotate_trace::filter::{HeldEvent, Labels};
+use annotate_trace::forward_events;
 use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
     Details, DomainId, EVENTS_LOST, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
@@ -227,11 +228,5 @@ impl EventSink for Joined<'_> {
         }
     }
 
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.sink.rename_thread(thread);
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.sink.forget_thread(thread);
-    }
+    forward_events!(rename_thread, forget_thread => |this, pass| pass(this.sink));
 }

@@ -18,7 +18,8 @@ use self::size_limit::SizeLimit;
 use crate::file_kind::is_gzip;
 use crate::filter::{Filter, MinDuration, ThreadLanes};
 use crate::format::{self, Lanes, LeftOut};
-use crate::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use crate::forward_events;
+use crate::model::{EventSink, ProcessInfo};
 
 pub use gzip::gzipped;
 
@@ -182,37 +183,10 @@ impl Encoder {
 }
 
 impl EventSink for Encoder {
-    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(&mut |sink| sink.push(thread, range));
-    }
-
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.send(&mut |sink| sink.pop(thread, domain, end));
-    }
-
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(&mut |sink| sink.start(thread, range));
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.send(&mut |sink| sink.end(start, end));
-    }
-
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.send(&mut |sink| sink.mark(thread, mark));
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.send(&mut |sink| sink.counter(thread, sample));
-    }
-
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.send(&mut |sink| sink.rename_thread(thread));
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.send(&mut |sink| sink.forget_thread(thread));
-    }
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| this.send(&mut { pass })
+    );
 }
 
 impl fmt::Debug for Encoder {

@@ -2,6 +2,7 @@
 
 use super::held::{HeldEvent, Labels};
 use crate::format::MAX_DEPTH;
+use crate::forward_events;
 use crate::list::{grown_to, reset};
 use crate::model::{Details, DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 
@@ -93,14 +94,6 @@ impl EventSink for Joined<'_> {
         }
     }
 
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.sink.start(thread, range);
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.sink.end(start, end);
-    }
-
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         let mark = ThreadLanes::on_lane(&mut self.lanes.labels, mark);
         self.sink.mark(thread, &mark);
@@ -112,12 +105,10 @@ impl EventSink for Joined<'_> {
         self.sink.counter(thread, &sample);
     }
 
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.sink.rename_thread(thread);
-    }
-
     fn forget_thread(&mut self, thread: &ThreadInfo) {
         reset(&mut self.lanes.stacks, thread.index);
         self.sink.forget_thread(thread);
     }
+
+    forward_events!(start, end, rename_thread => |this, pass| pass(this.sink));
 }

@@ -33,7 +33,7 @@ pub fn run(report: &mut Report, _: Size) {
     let tar = Program::tool("tar").arg("-xf").arg(&archive);
     tar.current_dir(archive.parent().unwrap()).run();
 
-    let (release, checkout) = (archive.parent().unwrap(), &*repository());
+    let (release, checkout) = (archive.parent().unwrap(), repository());
     let libraries = [
         (release, "enable"),
         (checkout, BUDGETS[0].1),

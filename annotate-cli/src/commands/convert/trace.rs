@@ -6,7 +6,8 @@ use std::path::Path;
 use annotate_trace::file_kind::is_protobuf_trace;
 use annotate_trace::filter::ThreadLanes;
 use annotate_trace::format::{self, Format, Lanes, LeftOut};
-use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::forward_events;
+use annotate_trace::model::{EventSink, ProcessInfo};
 use anyhow::Result;
 
 use super::drawn::Drawn;
@@ -233,31 +234,7 @@ impl TraceSink for Writer<'_, '_> {
 }
 
 impl EventSink for Writer<'_, '_> {
-    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.push(thread, range));
-    }
-
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.send(|sink| sink.pop(thread, domain, end));
-    }
-
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.start(thread, range));
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.send(|sink| sink.end(start, end));
-    }
-
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.send(|sink| sink.mark(thread, mark));
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.send(|sink| sink.counter(thread, sample));
-    }
-
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.rename_thread(thread));
-    }
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread => |this, pass| this.send(pass)
+    );
 }

@@ -1,6 +1,7 @@
 //! A sink that sends each process of a file its own way.
 
-use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::forward_events;
+use annotate_trace::model::EventSink;
 
 use crate::source::process::{Extent, Process, TraceSink};
 
@@ -36,35 +37,8 @@ impl<R: Routes> TraceSink for Router<R> {
 }
 
 impl<R: Routes> EventSink for Router<R> {
-    fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.push(thread, range));
-    }
-
-    fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.send(|sink| sink.pop(thread, domain, end));
-    }
-
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.send(|sink| sink.start(thread, range));
-    }
-
-    fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        self.send(|sink| sink.end(start, end));
-    }
-
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.send(|sink| sink.mark(thread, mark));
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.send(|sink| sink.counter(thread, sample));
-    }
-
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.rename_thread(thread));
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.send(|sink| sink.forget_thread(thread));
-    }
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| this.send(pass)
+    );
 }

@@ -1,6 +1,7 @@
 //! The last step before a sink: counts a process's events, and applies what a first pass has learnt.
 
 use annotate_trace::format::LeftOut;
+use annotate_trace::forward_events;
 use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, RangeEnd, RangeId, ThreadInfo, TraceEvent,
 };
@@ -135,11 +136,5 @@ impl EventSink for Joined<'_> {
         }
     }
 
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        self.sink.rename_thread(thread);
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        self.sink.forget_thread(thread);
-    }
+    forward_events!(rename_thread, forget_thread => |this, pass| pass(this.sink));
 }

@@ -60,7 +60,7 @@ fn without_gzip(name: &str) -> Option<&str> {
 }
 
 fn split_extension(name: &str) -> Option<(&str, &str)> {
-    name.trim_end_matches(|last: char| last.is_ascii() && !last.is_ascii_alphabetic())
+    name.trim_end_matches(|last: char| !last.is_ascii_alphabetic())
         .rsplit_once('.')
 }
 

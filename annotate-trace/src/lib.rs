@@ -14,7 +14,11 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(
     not(feature = "outputs"),
-    allow(dead_code, unused_imports, reason = "some of it serves only those")
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "some of it serves only the outputs"
+    )
 )]
 
 pub mod clock;

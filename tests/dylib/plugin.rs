@@ -9,4 +9,6 @@ static PLUGIN: annotate::Domain = annotate::Domain::new("plugin");
 pub extern "C" fn work() {
     PLUGIN.mark(annotate::Event::new("by hand").category("manual"));
     PLUGIN.counter("loads", 1);
+    // SAFETY: no range is given it. It links the timer, which the host's `finish` then asks for spans.
+    let _ = unsafe { annotate::Stream::cuda(std::ptr::null_mut()) };
 }

@@ -176,8 +176,16 @@ fn a_site_that_is_too_short_to_time_is_pointed_out() {
     in_both_formats(&timeline, |folder| {
         folder
             .run("report trace")
-            .one_message(&["src/app.rs:7: get is too short to time, at 30 ns"]);
+            .one_message(&["src/app.rs:7: get is too short to time, at a median of 30 ns"]);
     });
+}
+
+#[test]
+fn a_tree_too_says_when_recording_is_much_of_the_time() {
+    let mut timeline = Timeline::new();
+    (0..1000).for_each(|at| _ = timeline.call(0, "get", at * 100, at * 100 + 80));
+    let outcome = Folder::with("trace", timeline.bytes("pftrace")).run("report trace --tree");
+    outcome.one_message(&["1000 ranges took at least 40.0 µs, or 50%"]);
 }
 
 #[test]

@@ -69,6 +69,18 @@ fn threads_that_outrun_the_launcher_wait_for_it() {
 }
 
 #[test]
+fn run_says_how_long_threads_have_waited_for_it() {
+    let folder = Folder::new();
+    let mut host = Host::start(run(&folder, "--pool-size 100k", "paced 200000 1e9"));
+    send(host.pid(), libc::SIGSTOP);
+    host.say("go");
+    sleep(500);
+    send(host.pid(), libc::SIGCONT);
+    host.0.read_line();
+    assert_has(&host.0.wait().stderr, &["threads waited", "--pool-size"]);
+}
+
+#[test]
 fn a_hundred_short_processes_are_all_there() {
     let script = "for i in $(seq 100); do \"$0\" ticks 7 1; done";
     let outcome = run_script(&Folder::new(), "--pool-size 1M", script).run();
@@ -350,7 +362,8 @@ fn a_summary_needs_no_temporary_file() {
     let program = run(&folder, "--pool-size 100k", "ticks 50000 1");
     let outcome = program.env("TMPDIR", folder.join("missing")).run();
     assert_eq!(calls(&outcome.stderr, "tick"), 50_000);
-    assert!(!outcome.stderr.contains("annotate: "), "{outcome}");
+    let is_trouble = |line: &str| line.starts_with("annotate: ") && !line.contains("waited");
+    assert!(!outcome.stderr.lines().any(is_trouble), "{outcome}");
 }
 
 /// The calls of `tick` in the summary, and the events that a note counts as past the spool's end.

@@ -25,7 +25,10 @@ fn whatever_needs_the_recorder_writes_nothing_and_gets_one_line() {
         let outcome = program.env(variable, folder.join("b.json")).run();
         assert_eq!(outcome.stdout, "0 rows\n");
         assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
-        assert_has(&outcome.stderr, &[cause, "`recorder`", "`annotate run`"]);
+        assert_has(
+            &outcome.stderr,
+            &[cause, "`recorder`", "`annotate run -o FILE`"],
+        );
         assert!(!folder.join("a.json").exists() && !folder.join("b.json").exists());
     }
 }

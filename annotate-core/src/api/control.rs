@@ -65,7 +65,7 @@ super::opaque_debug!(Capture);
 
 /// Names this thread in profilers and traces. The system's name for it does not change.
 ///
-/// Without this, a thread has its Rust name, or else the system's.
+/// Without this, a thread has the system's name for it, which Linux cuts to 15 bytes.
 #[inline]
 pub fn name_thread(name: impl Display) {
     implementation::name_thread(&name);

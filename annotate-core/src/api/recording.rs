@@ -47,7 +47,6 @@ impl Recording {
     /// # Errors
     ///
     /// When the recorder is stuck, or there is no memory for the summary.
-    #[inline]
     pub fn summary(&self) -> io::Result<Summary> {
         self.0.summary().map(Summary::new)
     }
@@ -57,7 +56,6 @@ impl Recording {
     ///
     /// Like [`flush`], it waits for the events so far.
     #[must_use]
-    #[inline]
     pub fn path(&self) -> Option<PathBuf> {
         self.0.path()
     }
@@ -68,14 +66,12 @@ impl Recording {
     /// # Errors
     ///
     /// When the trace could not be written in full. What was written stays readable.
-    #[inline]
     pub fn finish(mut self) -> io::Result<Summary> {
         self.0.finish().map(Summary::new)
     }
 }
 
 impl Drop for Recording {
-    #[inline]
     fn drop(&mut self) {
         self.0.finish_or_report();
     }
@@ -142,7 +138,6 @@ impl RecordingBuilder {
     ///
     /// When the path is not a valid pattern, when the maximum size is under 10,000 bytes, or when
     /// the file cannot be created.
-    #[inline]
     pub fn start(self) -> io::Result<Recording> {
         let path = self.path.as_deref();
         implementation::start_recording(path, self.lanes, self.min_duration, self.max_size)

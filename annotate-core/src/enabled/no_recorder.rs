@@ -16,8 +16,12 @@ pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
 
 fn warn_of(what: &str) -> io::Result<()> {
     static MISSING: report::Once = report::Once::new();
+    let advice = match config::get().launcher {
+        Some(_) => "`annotate run` has the ranges, and its -o saves them",
+        None => "turn it on, or start the program with `annotate run -o FILE`",
+    };
     MISSING.warn(format_args!(
-        "{what} writes nothing, since this build lacks the feature `recorder`: turn it on, or start the program with `annotate run`"
+        "{what} writes nothing, since this build lacks the feature `recorder`: {advice}"
     ));
     Ok(())
 }

@@ -53,6 +53,8 @@ pub mod counter {
     pub const NEXT_TO_TRY: usize = 25;
     /// For the process alone: the [`PROGRESS`] at which such a search last failed.
     pub const NONE_DRAINED_AT: usize = 26;
+    /// How many nanoseconds the threads, added up, have waited for the launcher.
+    pub const WAITED_NANOS: usize = 27;
     /// In a flight file, 1 while the process is a forked child that has not called `exit`. Such a
     /// child ends by `_exit` or `exec` when all is well, and neither leaves a sign.
     pub const MAY_END_UNSEEN: usize = 31;

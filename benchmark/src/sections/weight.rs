@@ -13,12 +13,6 @@ use crate::size::Size;
 const RELEASE: &str = "2d9108a";
 const ATTRIBUTE: &str = r#"#[annotate::annotate(domain = "app")]"#;
 
-/// Its name, its feature, the most bytes that it may add, and its share of the release's build.
-const BUDGETS: [(&str, &str, u64, f64); 2] = [
-    ("default", "enable", 1_000_000, 0.75),
-    ("`runtime` alone", "runtime", 450_000, 0.5),
-];
-
 #[derive(Clone, Copy)]
 struct Weight {
     bytes: u64,
@@ -26,37 +20,48 @@ struct Weight {
 }
 
 pub fn run(report: &mut Report, _: Size) {
-    let scratch = Scratch::new();
-    let archive = scratch.join("release.tar");
-    let git = Program::tool("git").current_dir(repository());
-    git.args(["archive", RELEASE, "-o"]).arg(&archive).run();
-    let tar = Program::tool("tar").arg("-xf").arg(&archive);
-    tar.current_dir(archive.parent().unwrap()).run();
-
-    let (release, checkout) = (archive.parent().unwrap(), repository());
-    let libraries = [
-        (release, "enable"),
-        (checkout, BUDGETS[0].1),
-        (checkout, BUDGETS[1].1),
-    ];
-    let plain = build(None);
+    let (scratch, plain) = (Scratch::new(), build(None));
+    let release = unpack_release(&scratch).then(|| scratch.path());
     // They run at once, so that a change in the machine's speed reaches all of them.
-    let [released, ours @ ..] = thread::scope(|scope| {
-        let builds = libraries.map(|library| scope.spawn(move || build(Some(library))));
-        builds.map(|build| build.join().unwrap())
+    let (released, [default, light]) = thread::scope(|scope| {
+        let start = |checkout, feature| scope.spawn(move || build(Some((checkout, feature))));
+        let released = release.map(|checkout| start(checkout, "enable"));
+        let ours = ["enable", "runtime"].map(|feature| start(repository(), feature));
+        let join = |build: thread::ScopedJoinHandle<'_, Weight>| build.join().unwrap();
+        (released.map(join), ours.map(join))
     });
+
     report.heading("One function, release, stripped: bytes added, processor time of a clean build");
-    let print = |report: &Report, case: &str, Weight { bytes, seconds }| {
-        let (added, share) = (bytes - plain.bytes, seconds / released.seconds);
-        report.row(case, format_args!("{added:9} {seconds:5.1} s {share:5.2}x"));
-        (added, share)
-    };
-    print(report, RELEASE, released);
-    for ((case, _, most_bytes, most_share), weight) in BUDGETS.into_iter().zip(ours) {
-        let (added, share) = print(report, case, weight);
-        report.target(format!("at most {most_bytes} bytes"), added <= most_bytes);
-        report.target(format!("at most {most_share}x"), share <= most_share);
+    let cases = [("default", default), ("`runtime` alone", light)];
+    for (case, weight) in cases.into_iter().chain(released.map(|it| (RELEASE, it))) {
+        let (added, seconds) = (weight.bytes - plain.bytes, weight.seconds);
+        report.row(case, format_args!("{added:9} {seconds:5.1} s"));
     }
+    let adds_at_most = |weight: Weight, bytes: u64| weight.bytes - plain.bytes <= bytes;
+    report.target("at most 1,000,000 bytes", adds_at_most(default, 1_000_000));
+    report.target("450,000 with `runtime` alone", adds_at_most(light, 450_000));
+    let Some(released) = released else {
+        return report.row("no time is compared", format_args!("git lacks {RELEASE}"));
+    };
+    let [default, light] = [default, light].map(|it| it.seconds / released.seconds);
+    let share = format!("0.75 of the time of {RELEASE} ({default:.2})");
+    report.aim(share, default <= 0.75);
+    report.target(
+        format!("0.5 with `runtime` alone ({light:.2})"),
+        light <= 0.5,
+    );
+}
+
+/// Returns `false` in a shallow clone.
+fn unpack_release(into: &Scratch) -> bool {
+    let archive = into.join("release.tar");
+    let git = Program::tool("git").args(["archive", RELEASE, "-o"]);
+    let outcome = git.arg(&archive).current_dir(repository()).run_unchecked();
+    if outcome.status.success() {
+        let tar = Program::tool("tar").arg("-xf").arg(&archive);
+        tar.current_dir(into.path()).run();
+    }
+    outcome.status.success()
 }
 
 /// `library` is a checkout and one of its features.

@@ -1,8 +1,9 @@
 //! What `annotate run` makes of the events: the summary, and with `-o` the trace.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
-use annotate_trace::summary::{overhead_note, table};
+use annotate_trace::summary::{overhead_note, readable, table};
 use annotate_trace::text::for_terminal;
 use anyhow::Result;
 
@@ -12,6 +13,8 @@ use crate::analysis::summaries::{Summarizers, Total, Unit, sorted_rows};
 use crate::present::{self, count};
 use crate::source::live::{Logs, News, Recorded, Streams};
 use crate::source::{Process, ProcessLog, Selection, Sources, Stop};
+
+const WAIT_THAT_MATTERS: Duration = Duration::from_millis(10);
 
 pub(super) struct Outcome<'a> {
     selection: &'a Selection,
@@ -51,6 +54,12 @@ impl<'a> Outcome<'a> {
         has_crashed: bool,
     ) -> Result<()> {
         self.add(recorded.last_news);
+        if recorded.waited >= WAIT_THAT_MATTERS {
+            present::message(format!(
+                "threads waited {} for this command to read their ranges, and the ranges that were open then are longer by that; raise --pool-size, or annotate less",
+                readable(recorded.waited)
+            ));
+        }
         let mut notes = recorded.missing;
         match self.kind {
             Kind::Summary(streams, total) => match streams.processes() {

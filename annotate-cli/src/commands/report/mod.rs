@@ -117,7 +117,7 @@ fn notes_on_short_sites(sites: &[(SummaryRow, String)]) -> impl Iterator<Item = 
     const MOST_NOTES: usize = 5;
     let notes = sites.iter().take(MOST_NOTES).map(|(row, place)| {
         format!(
-            "{place}:{}: {} is too short to time, at {} ns in each of {} calls; annotate its caller instead",
+            "{place}:{}: {} is too short to time, at a median of {} ns in {} calls; annotate its caller instead",
             row.line, row.name, row.p50.as_nanos(), row.calls
         )
     });

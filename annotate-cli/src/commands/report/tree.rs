@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use annotate_trace::summary::{POLL_SUFFIX, SummaryRow};
+use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, overhead_note};
 use anyhow::Result;
 
 use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
@@ -46,6 +46,11 @@ pub(in crate::commands) fn print(
         .into_iter()
         .filter_map(|id| Some((id, tree[id].totals().into_row()?)));
     let rows = Vec::from_iter(rows);
+    if callers_of.is_none() {
+        notes.extend(overhead_note(&Vec::from_iter(
+            rows.iter().map(|it| it.1.clone()),
+        )));
+    }
     let records = || {
         let cells = rows.iter().map(|(id, row)| {
             let depth = tree[*id].depth as u64 - 1;

@@ -98,7 +98,7 @@ impl Attachment {
         if self.has_living_rival(&descriptor) {
             bail!(
                 "another `annotate record` or `annotate top` is attached to it; end that one first, or \
-                 start the process with ANNOTATE_FLIGHT=1, which any number of them can read"
+                 start the process with ANNOTATE_FLIGHT=1, which any number of commands can read at once"
             );
         }
         if Instant::now() >= self.next_ring {

@@ -20,6 +20,7 @@ pub(crate) struct Launcher {
     programs: IndexMap<(ProcessKey, u64), Program>,
     program_count: u64,
     has_had_events: bool,
+    waited: Duration,
 }
 
 /// What a process runs from one `exec` to the next: a pool for each copy of the library.
@@ -58,6 +59,8 @@ pub(crate) struct Recorded {
     pub(crate) still_running: Vec<String>,
     /// The notes on the processes whose pools did not come.
     pub(crate) missing: Vec<String>,
+    /// How long threads have waited for the launcher, added up.
+    pub(crate) waited: Duration,
 }
 
 impl Launcher {
@@ -67,6 +70,7 @@ impl Launcher {
             programs: IndexMap::new(),
             program_count: 0,
             has_had_events: false,
+            waited: Duration::ZERO,
         })
     }
 
@@ -112,6 +116,7 @@ impl Launcher {
                     news.end = Some(program.end(Some("its events after the command ended")));
                 }
                 last_news.push(news);
+                self.waited += program.waited();
             }
             // Pools that had no descriptor get those that the others have given up.
             if !(self.inbox.lacks_descriptors() && has_made_room) {
@@ -123,6 +128,7 @@ impl Launcher {
             has_met_library: self.program_count > 0,
             still_running,
             missing: self.inbox.finish(),
+            waited: self.waited,
         }
     }
 
@@ -137,6 +143,9 @@ impl Launcher {
             let own = (program.status != Status::Quiet).then(|| program.look_again());
             let goes_on = own.as_ref().is_none_or(|it| it.end.is_none());
             news.extend(own);
+            if !goes_on {
+                self.waited += program.waited();
+            }
             goes_on
         });
         (news, is_filling)
@@ -212,6 +221,10 @@ impl Program {
             rounds,
             end,
         }
+    }
+
+    fn waited(&self) -> Duration {
+        self.pools.iter().map(|(pool, _)| pool.waited()).sum()
     }
 
     fn end(&self, left_out: Option<&str>) -> End {

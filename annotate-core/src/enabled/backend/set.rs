@@ -17,7 +17,7 @@ static OURS: AtomicU8 = AtomicU8::new(0);
 pub(crate) struct BackendId(u8);
 
 impl BackendId {
-    /// The last vendor's, unless a backend that must come before all others has taken it.
+    /// The fourth vendor's, unless a backend that must come before all others has taken it.
     pub(crate) const FIRST: Self = Self(0);
     pub(crate) const RECORDER: Self = Self(1);
     pub(crate) const POOLS: Self = Self(Self::STREAM_TIMER.0 - 1);

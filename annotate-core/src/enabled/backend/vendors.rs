@@ -2,6 +2,7 @@
 
 use super::interface::Backend;
 use super::set::{BackendId, BackendSet};
+use super::support::unheard::RUN_UNHEARD;
 use crate::enabled::config::{self, VendorChoice};
 use crate::enabled::sys::report;
 
@@ -51,7 +52,8 @@ struct Vendor {
 }
 
 /// Looks for each vendor that `ANNOTATE_BACKEND` allows, and returns those that are attached.
-pub(crate) fn attach_vendors() -> BackendSet {
+pub(crate) fn attach_vendors(run_unheard: fn(&dyn Fn())) -> BackendSet {
+    let _ = RUN_UNHEARD.set(run_unheard);
     let mut found = BackendSet::EMPTY;
     let mut ids = BackendId::for_vendors();
     for vendor in VENDORS {

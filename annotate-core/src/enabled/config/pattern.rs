@@ -83,15 +83,19 @@ impl PathPattern {
 
     /// Whether some process's path would end in this name.
     pub(crate) fn could_give_name(&self, name: &str) -> bool {
-        let gives = |pid: &str| self.0.with_pid(pid).file_name() == Some(name.as_ref());
-        // Any run of digits may be the pid.
-        let pids_from = |start: usize| {
-            let digits = name.as_bytes()[start..]
-                .iter()
-                .take_while(|it| it.is_ascii_digit());
-            (1..=digits.count()).any(|length| gives(&name[start..start + length]))
+        const PID_DIGITS: usize = 10;
+        let name_with = |pid: &str| {
+            let path = self.0.with_pid(pid);
+            (path.file_name().unwrap_or_default().to_string_lossy()).into_owned()
         };
-        gives("0") || (0..name.len()).any(pids_from)
+        // No path holds a NUL.
+        let pattern = name_with("\0");
+        let Some((before_pid, _)) = pattern.split_once('\0') else {
+            return pattern == name;
+        };
+        let rest = name.strip_prefix(before_pid).unwrap_or_default();
+        let digits = rest.bytes().take(PID_DIGITS).take_while(u8::is_ascii_digit);
+        (1..=digits.count()).any(|end| name_with(&rest[..end]) == name)
     }
 
     /// Whether each process gets a path of its own.

@@ -24,7 +24,6 @@ pub(crate) fn dump(path: &Path) -> io::Result<()> {
     recorder::dump(path)
 }
 
-#[inline]
 pub(crate) fn start_recording(
     path: Option<&Path>,
     lanes: Lanes,

@@ -51,7 +51,11 @@ fn look_for_backends() {
     }
     #[cfg(target_os = "linux")]
     super::copies::meet(config);
-    let mut found = backend::attach_vendors().union(recorder::start_from_environment());
+    let run_unheard = |work: &dyn Fn()| {
+        let _reentry = ReentryGuard::enter();
+        work();
+    };
+    let mut found = backend::attach_vendors(run_unheard).union(recorder::start_from_environment());
     if backend::pools::start_from_environment(config) {
         found = found.union(pools::install());
     }

@@ -1,6 +1,6 @@
 //! The backend that needs no profiler: thread → buffer → writer → formats → files.
 //!
-//! Each thread appends records to a buffer of its own (`producer`, `buffer`, `ring`), lent by the
+//! Each thread appends records to a buffer of its own (`producer`, `buffer`, `ring`), lent by
 //! `buffers`. One thread drains them all (`writer_thread`) and replays them (`writer`) into each
 //! recording (`session`), whose trace goes through `trace_output` and `file_sink` to an
 //! `output_file`, and whose summary goes to a `summary_output`. The `file_thread` keeps a write that

@@ -20,7 +20,6 @@ use crate::types::lanes::Lanes;
 pub(crate) struct Recording(Option<SessionId>);
 
 /// `before_attaching` runs only if the recording has started.
-#[inline]
 pub(crate) fn start(
     path: Option<&Path>,
     lanes: Lanes,
@@ -54,7 +53,6 @@ pub(crate) fn start(
     Ok(Recording(Some(id)))
 }
 
-#[inline]
 fn finish(id: SessionId) -> io::Result<Vec<SummaryRow>> {
     let finished = WriterThread::get().run(move |writer| writer.finish(id));
     WriterThread::get().forget(id);
@@ -62,20 +60,17 @@ fn finish(id: SessionId) -> io::Result<Vec<SummaryRow>> {
 }
 
 impl Recording {
-    #[inline]
     pub(crate) fn summary(&self) -> io::Result<Vec<SummaryRow>> {
         let _reentry = ReentryGuard::enter();
         let rows = |id| WriterThread::get().run(move |writer| writer.rows_so_far(id))?;
         self.0.map_or(Ok(Vec::new()), rows)
     }
 
-    #[inline]
     pub(crate) fn path(&self) -> Option<PathBuf> {
         let (_reentry, id) = (ReentryGuard::enter(), self.0?);
         (WriterThread::get().run(move |writer| writer.trace_path(id))).ok()?
     }
 
-    #[inline]
     pub(crate) fn finish(&mut self) -> io::Result<Vec<SummaryRow>> {
         let reentry = ReentryGuard::enter();
         let Some(session) = self.0.take() else {
@@ -86,7 +81,6 @@ impl Recording {
         finish(session)
     }
 
-    #[inline]
     pub(crate) fn finish_or_report(&mut self) {
         let _reentry = ReentryGuard::enter();
         if let Err(error) = self.finish() {

@@ -49,6 +49,10 @@ impl SessionSettings {
     pub(super) fn has_summary(&self) -> bool {
         self.summary.is_some()
     }
+
+    pub(super) fn has_summary_file(&self) -> bool {
+        matches!(self.summary, Some(SummaryTarget::File(_)))
+    }
 }
 
 pub(super) struct Session {

@@ -292,7 +292,7 @@ impl WriterThread {
 
     /// Waits until a summary's file has every range so far. Any trouble is reported at exit.
     pub(super) fn save_summary(&self) {
-        if self.settings.has(&SessionSettings::has_summary) {
+        if self.settings.has(&SessionSettings::has_summary_file) {
             let _ = self.run(Writer::save_summary);
         }
     }

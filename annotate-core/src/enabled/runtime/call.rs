@@ -11,7 +11,7 @@ use super::thread::{self, ThreadState};
 use super::window::{self, WindowEnd};
 use crate::enabled::backend::{BackendEvent, BackendSet};
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::own_memory::{OwnBox, try_box};
+use crate::enabled::sys::own_memory::OwnBox;
 
 /// An event whose label and backends are known, and whose keys have yet to be evaluated.
 pub(crate) struct Call {
@@ -120,7 +120,7 @@ pub(crate) fn save_keys(call: Call, fill: &mut dyn FnMut(&mut Keys)) -> Option<O
     if !call.is_heard(&thread) && call.label.name.and_then(window::awaiting).is_none() {
         return None;
     }
-    let mut keys = try_box(Keys::new()).ok()?;
+    let mut keys = lent_keys::new_keys()?;
     lent_keys::evaluate(&thread, fill, &mut keys);
     Some(keys)
 }

@@ -1,5 +1,5 @@
-//! Quicker ways to open and close a range, for the commonest states of a gate. Each gives up, with
-//! nothing done, where it would have to wait or to allocate. `docs/performance.md` says what each saves.
+//! Quicker ways to open and close a range, for the commonest states of a gate. One that gives up
+//! has done nothing. `docs/performance.md` says what each saves.
 
 use annotate_trace::model::Number;
 use annotate_trace::record::RecordKind;

@@ -37,7 +37,8 @@ struct Entries {
 
 static ENTRIES: AtomicRef<Entries> = AtomicRef::new();
 
-#[inline]
+/// Inlined into a plugin, it would leave the table pointing there after `dlclose`.
+#[inline(never)]
 pub(crate) fn link_stream_timer() {
     ENTRIES.get_or_init(|| &Entries {
         begin,
@@ -63,7 +64,6 @@ pub(super) fn with_timer(range: &BackendEvent<'_>, heard_by: BackendSet) -> Back
 }
 
 /// Returns whether the range is being timed.
-#[inline]
 fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool {
     let heard_by = heard_by.ours();
     let has_vendor_taken_id = control::attached().contains(BackendId::STREAM_TIMER);
@@ -90,7 +90,6 @@ fn begin(range: &BackendEvent<'_>, stream: usize, heard_by: BackendSet) -> bool 
     true
 }
 
-#[inline]
 fn set_up(thread: &ThreadState) {
     static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
 
@@ -123,7 +122,6 @@ pub(crate) fn poll_streams(_: &ReentryGuard) {
 }
 
 /// Their ranges were heard, so a later pause does not count.
-#[inline]
 fn record(spans: Vec<Span>) {
     for span in spans {
         let (launch, mut details) = (span.launch, Details::new());
@@ -166,7 +164,6 @@ impl Backend for StreamTimer {
         false
     }
 
-    #[inline]
     fn pop(&self, domain: &'static DomainInfo) {
         let is_of_domain = |(_, launch): &(_, Launch)| launch.label.domain.id == domain.id;
         if let Some((pair, launch)) = here(&OPEN).with(|open| remove_newest(open, is_of_domain)) {

@@ -41,6 +41,7 @@ impl ThreadState {
         let name = self.chosen_name.get().unwrap_or_else(|| {
             let mut name = OwnText::new();
             os::thread_name(&mut name);
+            name.push_str(if name.is_empty() { "thread" } else { "" });
             name
         });
         for (_, backend) in backends.iter() {

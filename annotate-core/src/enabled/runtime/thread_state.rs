@@ -38,7 +38,7 @@ pub(super) struct ThreadState {
 
 /// Keeps ranges on a thread's stack that others may close, and so must hear of each way they can.
 pub(super) trait StackObserver {
-    /// Takes the place of `ThreadState::close_through`, for a guard that is not the last entry.
+    /// Takes the place of `ThreadState::close_through`, for a guard whose token is not the last entry.
     fn close_guard_out_of_order(&self, token: GuardToken);
 
     fn after_pop(&self);

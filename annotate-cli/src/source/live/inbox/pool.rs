@@ -93,6 +93,11 @@ impl ReceivedPool {
         self.seen_in_use
     }
 
+    /// How long its threads have waited for room, added up.
+    pub(in crate::source) fn waited(&self) -> Duration {
+        Duration::from_nanos(self.counter(counter::WAITED_NANOS))
+    }
+
     /// Lets the process use again the blocks that `collector` has read.
     pub(in crate::source) fn free_blocks(&self, collector: &Collector) -> io::Result<()> {
         collector.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))

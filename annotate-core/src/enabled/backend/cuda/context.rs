@@ -30,7 +30,6 @@ pub(super) struct Context {
 
 impl Context {
     /// The stream's context, which is alive since the stream is.
-    #[inline]
     pub(super) fn of(driver: &Driver, stream: StreamHandle) -> Result<Arc<Self>> {
         let handle = driver.context_of(stream)?;
         let id = driver.context_id(handle)?;
@@ -61,7 +60,6 @@ impl Context {
     }
 
     /// Those that can be reached with no stream at hand.
-    #[inline]
     pub(super) fn all_primary() -> Vec<Arc<Self>> {
         let all = CONTEXTS.get().map(|all| fork::lock(all).clone());
         Vec::from_iter(all.into_iter().flatten().filter(|it| it.is_primary))

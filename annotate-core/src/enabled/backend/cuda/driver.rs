@@ -88,7 +88,6 @@ pub(super) struct Driver {
 
 impl Driver {
     /// Looks for the driver until it is found, since the program may load it late.
-    #[inline]
     pub(super) fn find() -> Option<&'static Self> {
         static FOUND: AtomicRef<std::result::Result<Driver, String>> = AtomicRef::new();
         static TOO_OLD: report::Once = report::Once::new();
@@ -105,7 +104,6 @@ impl Driver {
         found.ok()
     }
 
-    #[inline]
     fn of(library: &Library) -> std::result::Result<Self, String> {
         fn get<F: Copy>(library: &Library, name: &CStr) -> std::result::Result<F, String> {
             // SAFETY: each field below has the type that `cuda.h` gives the name beside it.

@@ -66,7 +66,6 @@ pub(super) struct Events {
 
 impl Events {
     /// Resolves pairs, oldest first, and then adds `pair` if there is room.
-    #[inline]
     pub(super) fn add(&mut self, driver: &Driver, pair: Pair, done: &mut Vec<Span>) -> Result<()> {
         static FULL: report::Once = report::Once::new();
 
@@ -87,7 +86,6 @@ impl Events {
     }
 
     /// Resolves all that can be, and returns when the oldest of the others was submitted.
-    #[inline]
     pub(super) fn resolve_all(
         &mut self,
         driver: &Driver,
@@ -106,7 +104,6 @@ impl Events {
     }
 
     /// Moves a pending pair to `done` if the device has reached its end, and returns whether it has.
-    #[inline]
     fn try_resolve(&mut self, driver: &Driver, at: usize, done: &mut Vec<Span>) -> Result<bool> {
         let Pair { start, end, .. } = self.pending[at];
         if !driver.is_reached(end)? {

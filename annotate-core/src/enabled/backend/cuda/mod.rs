@@ -3,8 +3,6 @@
 //! To touch an event of a destroyed context is undefined, and nothing says when one is destroyed. So
 //! no thread of ours polls: pairs are resolved as later ranges of their context end, whose stream
 //! shows that it is alive.
-//!
-//! Its larger functions are inline, so that they are compiled only for a program that has such a stream.
 
 mod context;
 mod driver;
@@ -45,7 +43,6 @@ pub(crate) struct OpenPair {
 
 /// Records the first event of a pair, unless the stream cannot be timed now. `holds_context` keeps a
 /// primary context alive until [`drain`] has its pairs, even if the program releases it.
-#[inline]
 pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
     let stream = StreamHandle(stream);
     with_driver(|driver| {
@@ -76,7 +73,6 @@ pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
 }
 
 /// Records the second event, and returns the spans of earlier pairs that are now known.
-#[inline]
 pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
     let OpenPair {
         stream,
@@ -127,7 +123,6 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
 }
 
 /// Resolves the pairs so far of the primary contexts, and waits for them for up to `patience`.
-#[inline]
 pub(crate) fn drain(patience: Duration) -> Vec<Span> {
     let (mut done, began) = (Vec::new(), os::monotonic_nanos());
     let may_wait = || Duration::from_nanos(os::monotonic_nanos() - began) < patience;

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Roctx;
+use crate::enabled::backend::support::unheard::RUN_UNHEARD;
 use crate::enabled::backend::{Backend, BackendEvent};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::report;
@@ -35,8 +36,8 @@ struct CloseAtThreadExit(Cell<Option<&'static Roctx>>);
 impl Drop for CloseAtThreadExit {
     fn drop(&mut self) {
         TOOL_STACK_IS_GONE.set(true);
-        if let Some(roctx) = self.0.get() {
-            roctx.with_stack(|stack| stack.close_all(&roctx.api));
+        if let Some((roctx, unheard)) = self.0.get().zip(RUN_UNHEARD.get()) {
+            unheard(&|| roctx.with_stack(|stack| stack.close_all(&roctx.api)));
         }
     }
 }

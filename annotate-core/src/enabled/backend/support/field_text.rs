@@ -9,6 +9,7 @@ use std::fmt::Write;
 use super::c_text::with_c_text;
 use super::text_buffer::{TextBuffer, push_without_nul};
 use annotate_trace::model::{FieldValue, Number};
+use annotate_trace::text::printable;
 
 use crate::enabled::backend::Fields;
 
@@ -41,7 +42,8 @@ pub(crate) fn name_and_fields(name: &[&str], fields: &Fields) -> TextBuffer {
 pub(crate) fn push_field(text: &mut String, name: &str, value: FieldValue<'_>) {
     let is_plain = |it: char| match it.is_ascii() {
         true => it.is_ascii_alphanumeric() || matches!(it, '_' | '.'),
-        false => !it.is_whitespace() && !it.is_control(),
+        // `is_alphanumeric` would add its tables to every program.
+        false => !it.is_whitespace() && printable(it) == it,
     };
     text.push(' ');
     if !name.is_empty() && name.chars().all(is_plain) {

@@ -10,3 +10,4 @@ pub(super) mod plain_text;
 #[cfg(target_os = "linux")]
 pub(super) mod single_stack;
 pub(super) mod text_buffer;
+pub(super) mod unheard;

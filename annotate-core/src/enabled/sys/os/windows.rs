@@ -15,7 +15,6 @@ use std::{env, io, ptr, thread};
 unsafe extern "system" {
     safe fn GetCurrentThread() -> *mut c_void;
     safe fn GetCurrentThreadId() -> u32;
-    fn GetThreadDescription(thread: *mut c_void, text: *mut *mut u16) -> i32;
     fn LocalFree(memory: *mut c_void) -> *mut c_void;
     fn lstrlenW(text: *const u16) -> i32;
     fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
@@ -41,9 +40,16 @@ pub(crate) fn thread_id() -> u64 {
 
 /// Writes the system's name for this thread.
 pub(crate) fn thread_name(into: &mut impl std::fmt::Write) {
+    type GetDescription = extern "system" fn(*mut c_void, &mut *mut u16) -> i32;
+
+    // Windows Server 2016 has the function only there.
+    let Ok(system) = libloading::os::windows::Library::open_already_loaded("kernelbase.dll") else {
+        return;
+    };
+    // SAFETY: that is its type.
+    let describe = unsafe { system.get::<GetDescription>(c"GetThreadDescription") };
     let mut text = ptr::null_mut();
-    // SAFETY: the handle is this thread's, and the pointer is to a live value.
-    if unsafe { GetThreadDescription(GetCurrentThread(), &mut text) } >= 0 {
+    if describe.is_ok_and(|describe| describe(GetCurrentThread(), &mut text) >= 0) {
         // SAFETY: it has given a text that ends in a NUL.
         let length = unsafe { lstrlenW(text) } as usize;
         // SAFETY: so many units come before that.

@@ -117,27 +117,20 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     notes.extend((left_on_device > 0).then(|| {
         format!("spans on a device that match too are left out ({left_on_device}); their names end with \"{DEVICE_SUFFIX}\"")
     }));
-    let calls = found
-        .slowest
-        .into_values()
-        .enumerate()
-        .map(|(number, (process, range))| {
-            let tree = tree_of(number).unwrap_or_default();
-            limit_note = limit_note.take().or(tree.note());
-            let is_ours = range.site.source.line > 0;
-            is_opaque |=
-                is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
-            SlowCall {
-                process: Arc::unwrap_or_clone(process),
-                parts: compare(
-                    &tree,
-                    &usual,
-                    range.length.nanos.saturating_sub(median.nanos),
-                ),
-                range,
-            }
+    let mut calls = Vec::new();
+    for (number, (process, range)) in found.slowest.into_values().enumerate() {
+        let tree = tree_of(number).unwrap_or_default();
+        limit_note = limit_note.or(tree.note());
+        let is_ours = range.site.source.line > 0;
+        is_opaque |=
+            is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
+        let excess = range.length.nanos.saturating_sub(median.nanos);
+        calls.push(SlowCall {
+            process: Arc::unwrap_or_clone(process),
+            parts: compare(&tree, &usual, excess),
+            range,
         });
-    let calls = calls.collect();
+    }
     notes.extend(limit_note);
     notes.extend(is_opaque.then(|| {
         format!("no range is known to lie inside {pattern}; if it is a future, the key `polls` would show its parts")
@@ -154,27 +147,17 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
 fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
     let is_notable =
         |[time, usual]: [u64; 2]| time.saturating_sub(usual) as f64 >= LEAST_SHARE * excess as f64;
-    let top = |tree: &CallTree| tree[ROOT].children.first().copied();
+    let both = |of: fn(&CallTree, NodeId) -> u64, id, twin: Option<NodeId>| {
+        [of(call, id), twin.map_or(0, |twin| of(usual, twin))]
+    };
+    let total = |tree: &CallTree, id: NodeId| tree[id].total();
+    let [top, top_twin] = [call, usual].map(|tree| tree[ROOT].children.first().copied());
+    let Some(top) = top.filter(|_| excess > 0) else {
+        return Vec::new();
+    };
     let mut parts = Vec::new();
-    let mut waiting = Vec::from_iter(
-        top(call)
-            .filter(|_| excess > 0)
-            .map(|id| (id, top(usual), false)),
-    );
-    while let Some((id, twin, is_own_time)) = waiting.pop() {
-        let both = |of: &dyn Fn(&CallTree, NodeId) -> u64, id, twin: Option<NodeId>| {
-            [of(call, id), twin.map_or(0, |twin| of(usual, twin))]
-        };
-        let total = |tree: &CallTree, id: NodeId| tree[id].total();
-        let time = both(
-            if is_own_time {
-                &CallTree::own_time
-            } else {
-                &total
-            },
-            id,
-            twin,
-        );
+    let mut waiting = vec![(both(total, top, top_twin), top, top_twin, false)];
+    while let Some((time, id, twin, is_own_time)) = waiting.pop() {
         if is_own_time || call[id].depth > 1 {
             parts.push(Part {
                 path: call.path(id)[1..]
@@ -184,7 +167,7 @@ fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
                 is_own_time,
                 is_bound: call[id].is_bound(),
                 time,
-                calls: both(&|tree, id| tree[id].calls(), id, twin),
+                calls: both(|tree, id| tree[id].calls(), id, twin),
             });
         }
         if is_own_time {
@@ -195,16 +178,14 @@ fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
         let has_rows_beside_it = !on_host.is_empty() || call[id].depth == 1;
         let children = on_host.into_iter().map(|&child| {
             let twin = twin.and_then(|twin| usual.find(twin, &call[child].step));
-            (both(&total, child, twin), (child, twin, false))
+            (both(total, child, twin), child, twin, false)
         });
-        let own =
-            has_rows_beside_it.then(|| (both(&CallTree::own_time, id, twin), (id, twin, true)));
-        let mut inside = Vec::from_iter(children.chain(own).filter(|&(time, _)| is_notable(time)));
-        inside.sort_by_key(|([time, usual], _)| time - usual);
-        waiting.extend(inside.into_iter().map(|(_, next)| next));
+        let own = has_rows_beside_it.then(|| (both(CallTree::own_time, id, twin), id, twin, true));
+        let mut inside = Vec::from_iter(children.chain(own).filter(|&(time, ..)| is_notable(time)));
+        inside.sort_by_key(|([time, usual], ..)| time - usual);
+        waiting.extend(inside);
     }
-    let on_devices = device_parts(call, usual);
-    parts.extend(on_devices.filter(|part| excess > 0 && is_notable(part.time)));
+    parts.extend(device_parts(call, usual).filter(|part| is_notable(part.time)));
     parts
 }
 
@@ -240,29 +221,6 @@ struct Candidates {
 }
 
 impl Candidates {
-    fn add(
-        &mut self,
-        address: Address,
-        process: &Arc<Process>,
-        range: Range,
-        random: u64,
-        how_many: usize,
-    ) {
-        self.count += 1;
-        keep_lowest(
-            &mut self.sample,
-            SAMPLE,
-            (range.length.is_bound, random, address),
-            || range.length.nanos,
-        );
-        keep_lowest(
-            &mut self.slowest,
-            how_many,
-            (Reverse((range.is_unbounded, range.length.nanos)), address),
-            || (Arc::clone(process), range),
-        );
-    }
-
     fn add_all(&mut self, other: Self, how_many: usize) {
         self.count += other.count;
         for (key, length) in other.sample {
@@ -346,13 +304,13 @@ impl RangeSink for Search<'_> {
             } else {
                 &mut self.calls
             };
-            candidates.add(
-                address,
-                &self.process,
-                range,
-                self.random.u64(..),
-                self.how_many,
-            );
+            candidates.count += 1;
+            let Length { nanos, is_bound } = range.length;
+            let lot = (is_bound, self.random.u64(..), address);
+            keep_lowest(&mut candidates.sample, SAMPLE, lot, || nanos);
+            let place = (Reverse((range.is_unbounded, nanos)), address);
+            let call = || (Arc::clone(&self.process), range);
+            keep_lowest(&mut candidates.slowest, self.how_many, place, call);
         } else if self.calls.count == 0 && self.other_sites.len() < MAX_ROWS {
             self.other_sites.insert(range.site);
         }

@@ -129,6 +129,7 @@ struct OpenRange<State> {
     part: (EventId, u64),
 }
 
+#[derive(Default)]
 struct Thread<State> {
     info: Option<Arc<ThreadInfo>>,
     open: Vec<OpenRange<State>>,
@@ -136,17 +137,6 @@ struct Thread<State> {
     accounted_to: u64,
     /// When a range last began on it, or was seen to end.
     last_event: u64,
-}
-
-impl<State> Default for Thread<State> {
-    fn default() -> Self {
-        Self {
-            info: None,
-            open: Vec::new(),
-            accounted_to: 0,
-            last_event: 0,
-        }
-    }
 }
 
 impl<State> Thread<State> {

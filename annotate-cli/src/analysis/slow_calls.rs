@@ -256,6 +256,7 @@ fn keep_lowest<K: Ord, V>(
     }
 }
 
+#[derive(Default)]
 struct Search<'a> {
     file: usize,
     pattern: &'a str,
@@ -276,13 +277,8 @@ impl<'a> Search<'a> {
             file,
             pattern,
             how_many,
-            process: Arc::default(),
-            process_number: 0,
             random: fastrand::Rng::with_seed(file as u64),
-            calls: Candidates::default(),
-            polls: Candidates::default(),
-            on_device: Candidates::default(),
-            other_sites: Default::default(),
+            ..Self::default()
         }
     }
 }

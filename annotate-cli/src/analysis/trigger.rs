@@ -19,7 +19,7 @@ use crate::present::{count, time};
 const MOST_NAMES: usize = 1000;
 
 /// `NAME>DURATION`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Condition {
     pattern: String,
     /// In nanoseconds.
@@ -71,6 +71,7 @@ pub(crate) struct Trigger {
 }
 
 /// The calls of the condition's name.
+#[derive(Default)]
 struct Calls {
     condition: Condition,
     /// Calls that ended earlier do not count.
@@ -97,15 +98,7 @@ impl Trigger {
         let calls = Calls {
             condition,
             since,
-            copy: 0,
-            open: HashMap::default(),
-            has_match: false,
-            has_whole_calls: false,
-            found: None,
-            count: 0,
-            without_end: 0,
-            longest: None,
-            other_names: BTreeSet::new(),
+            ..Calls::default()
         };
         Self {
             players: Vec::new(),

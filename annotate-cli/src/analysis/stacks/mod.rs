@@ -17,6 +17,7 @@ use crate::source::{Cause, Extent, Process, Sources, Stop};
 pub(crate) use groups::{Group, Variant};
 
 /// A thread, a start/end range that is open, or a rank that has had no range.
+#[derive(Default)]
 pub(crate) struct Member {
     pub(crate) process: Arc<Process>,
     pub(crate) thread: Option<Arc<ThreadInfo>>,
@@ -119,12 +120,7 @@ impl Member {
     fn of(process: &Arc<Process>) -> Self {
         Self {
             process: Arc::clone(process),
-            thread: None,
-            open: Vec::new(),
-            last: None,
-            silent: None,
-            has_ended: false,
-            roots: HashSet::new(),
+            ..Self::default()
         }
     }
 

@@ -160,8 +160,9 @@ impl<R: Reader> RangeSink for Rereading<'_, R> {
     }
 }
 
+#[derive(Default)]
 struct Tallies {
-    unit: Unit,
+    is_by_thread: bool,
     process: Process,
     address: (usize, usize),
     /// By the thread's serial number, with its label. 0 takes all that no thread's does.
@@ -172,11 +173,9 @@ struct Tallies {
 impl Tallies {
     fn new(unit: Unit, file: usize) -> Self {
         Self {
-            unit,
-            process: Process::default(),
+            is_by_thread: unit == Unit::Thread,
             address: (file, 0),
-            open: BTreeMap::new(),
-            done: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -189,7 +188,7 @@ impl RangeSink for Tallies {
     }
 
     fn end(&mut self, range: Range, (): ()) {
-        let thread = (range.thread.as_deref()).filter(|_| self.unit == Unit::Thread);
+        let thread = (range.thread.as_deref()).filter(|_| self.is_by_thread);
         let entry = self.open.entry(thread.map_or(0, |it| it.serial));
         let (label, tally) = entry.or_insert_with(|| (None, Tally::within(0..=u64::MAX)));
         // A thread may have been renamed meanwhile.

@@ -24,7 +24,7 @@ pub(crate) fn read_all(sources: &Sources) -> Result<CallTree> {
     sources.for_each(
         |source| read_tree(source, &Calls::default()),
         |tree| {
-            all.add_tree(&tree);
+            all.add_subtree(&tree, ROOT);
             Ok(())
         },
     )?;

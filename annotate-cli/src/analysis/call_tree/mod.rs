@@ -59,21 +59,15 @@ pub(crate) struct Node {
 impl Node {
     /// Its ranges, with their name and place.
     pub(crate) fn totals(&self) -> Totals {
-        let Site {
-            domain,
-            name,
-            source,
-            ..
-        } = &*self.step.site;
-        let counted = self.counted();
+        let site = &self.step.site;
         Totals {
-            domain: domain.clone(),
-            name: name.clone(),
-            module: source.module.clone(),
-            file: source.file.clone(),
-            line: source.line,
+            domain: site.domain.clone(),
+            name: site.name.clone(),
+            module: site.source.module.clone(),
+            file: site.source.file.clone(),
+            line: site.source.line,
             self_time: self.self_time(),
-            ..counted.clone()
+            ..self.counted().clone()
         }
     }
 
@@ -224,20 +218,11 @@ impl CallTree {
         })
     }
 
-    /// Adds the ranges of another file.
-    pub(crate) fn add_tree(&mut self, other: &Self) {
-        self.add_subtree(other, ROOT, Step::clone);
-    }
-
     /// The tree of one of the calls that are kept apart. That call is its one outermost node.
     pub(crate) fn of_call(&self, call: usize) -> Self {
         let mut tree = Self::default();
         if let Some(top) = self.calls.get(&call).copied() {
-            let without_call = |step: &Step| Step {
-                call: None,
-                ..step.clone()
-            };
-            tree.add_subtree(self, top, without_call);
+            tree.add_subtree(self, top);
         }
         tree
     }
@@ -271,14 +256,16 @@ impl CallTree {
         self.by_step.get(&(parent, step.clone())).copied()
     }
 
-    fn add_subtree(&mut self, other: &Self, top: NodeId, step_for: impl Fn(&Step) -> Step) {
+    /// Adds `top` and all that is inside it, with no call kept apart.
+    fn add_subtree(&mut self, other: &Self, top: NodeId) {
         let mut waiting = vec![(top, ROOT)];
         while let Some((id, parent)) = waiting.pop() {
             let node = &other[id];
             let own = if id == ROOT {
                 ROOT
             } else {
-                self.child(parent, &step_for(&node.step))
+                let site = Arc::clone(&node.step.site);
+                self.child(parent, &Step { site, call: None })
             };
             let target = &mut self.nodes[own];
             target.is_shared |= node.is_shared;

@@ -109,9 +109,7 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
             lost: lost(peer) as u64,
             noise: noise_without(1).max(noise_without(late.len())) as u64,
         },
-        false => Doubt::WorkOrWaiting(Vec::from_iter(
-            unsure.iter().map(|it| (it.member, it.lost.nanos, it.place)),
-        )),
+        false => Doubt::WorkOrWaiting(unsure),
     });
     let waiting_most = |sign: f64| {
         let peer = index_of_largest(all.len(), |peer| sign * all[peer].waited);

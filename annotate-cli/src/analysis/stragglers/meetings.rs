@@ -39,18 +39,11 @@ impl Meetings {
     /// Whether the peer's `extra` time in the row may be from coming early, so that it only waits there.
     pub(super) fn may_wait(&self, peer: usize, row: RowId, extra: f64) -> bool {
         let candidate = self.candidates.iter().find(|it| it.row == row);
-        candidate.is_some_and(
-            |Candidate {
-                 stays, batching, ..
-             }| {
-                let delay = |offsets| stays.end_delay(peer, offsets) * batching.per_batch as f64;
-                stays.may_hold(peer)
-                    || self
-                        .offsets
-                        .as_deref()
-                        .is_some_and(|it| delay(it) < extra / 4.0)
-            },
-        )
+        candidate.is_some_and(|it| {
+            let delay = |offsets| it.stays.end_delay(peer, offsets) * it.batching.per_batch as f64;
+            it.stays.may_hold(peer)
+                || (self.offsets.as_deref()).is_some_and(|it| delay(it) < extra / 4.0)
+        })
     }
 }
 

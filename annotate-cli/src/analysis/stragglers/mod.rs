@@ -125,10 +125,7 @@ fn verdict(peers: &Peers<'_>) -> Result<Verdict> {
             ..Verdict::default()
         });
     }
-    Ok(Verdict {
-        doubt: Some(Doubt::Absent(hang.absent)),
-        ..Verdict::default()
-    })
+    Ok(Doubt::Absent(hang.absent).into())
 }
 
 /// For peers that do not hang.

@@ -36,10 +36,7 @@ pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
     if let Some(&Behind { member, .. }) = behind.first()
         && 2 * peers.members.iter().filter(|it| is_partial(it)).count() >= peers.len()
     {
-        return Verdict {
-            doubt: Some(Doubt::Partial { member }),
-            ..Verdict::default()
-        };
+        return Doubt::Partial { member }.into();
     }
     is_sure &= !behind.iter().any(|it| peers.may_be_root(it));
     if is_sure && behind.iter().all(|it| it.place == behind[0].place) {
@@ -48,11 +45,7 @@ pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
             ..Verdict::default()
         };
     }
-    let odd = behind.iter().map(|it| (it.member, it.lost.nanos, it.place));
-    Verdict {
-        doubt: Some(Doubt::WorkOrWaiting(odd.collect())),
-        ..Verdict::default()
-    }
+    Doubt::WorkOrWaiting(behind).into()
 }
 
 /// The peers whose value exceeds the median by `least`, and by `widths` times what the others differ.

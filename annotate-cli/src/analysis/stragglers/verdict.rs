@@ -22,6 +22,15 @@ pub(crate) struct Verdict {
     pub(crate) waits: Option<Waits>,
 }
 
+impl From<Doubt> for Verdict {
+    fn from(doubt: Doubt) -> Self {
+        Self {
+            doubt: Some(doubt),
+            ..Self::default()
+        }
+    }
+}
+
 /// Time at the meeting points.
 pub(crate) struct Waits {
     /// The members with the least and the most, and how much that is.
@@ -102,5 +111,5 @@ pub(crate) enum Doubt {
     /// It has more time than others, whose files lack some of their calls.
     Partial { member: usize },
     /// Each spends so much longer than its peers in a place, by working or by waiting.
-    WorkOrWaiting(Vec<(usize, u64, Place)>),
+    WorkOrWaiting(Vec<Behind>),
 }

@@ -175,8 +175,9 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
             ),
         ],
         Some(Doubt::WorkOrWaiting(odd)) => {
-            let odd = odd.iter().map(|&(member, extra, at)| {
-                format!("{} spends {} more {}", names.member(member), time(extra), place(names, at))
+            let odd = odd.iter().map(|it| {
+                let (name, extra) = (names.member(it.member), time(it.lost.nanos));
+                format!("{name} spends {extra} more {}", place(names, it.place))
             });
             let lack = match is_saved {
                 true => "Traces would show which",

@@ -7,7 +7,7 @@ use annotate_trace::file_kind::is_protobuf_trace;
 use annotate_trace::filter::ThreadLanes;
 use annotate_trace::format::{self, Format, Lanes, LeftOut};
 use annotate_trace::forward_events;
-use annotate_trace::model::{EventSink, ProcessInfo};
+use annotate_trace::model::EventSink;
 use anyhow::Result;
 
 use super::drawn::Drawn;
@@ -27,19 +27,17 @@ pub(super) fn write(
     lanes: Lanes,
     output: &mut OutputFile,
 ) -> Result<Option<String>> {
-    let plans = sources.map(plan)?;
+    let mut plans = sources.map(plan)?;
     let (path, left_out) = (output.path.clone(), sources.selection.left_out());
-    let headings = headings(&plans, sources, is_protobuf_trace(&path));
+    set_headings(&mut plans, sources, is_protobuf_trace(&path));
     output.write_pieces(sources, |source, piece| {
-        let first = headings.partition_point(|&(file, _)| file < source.index);
         source.read_again(&mut Writer {
             path: &path,
             lanes,
             left_out: &left_out,
             is_excerpt: sources.selection.has_window(),
             plans: plans[source.index].iter(),
-            headings: &headings,
-            next_process: first,
+            follows_another: plans[..source.index].iter().any(|own| !own.is_empty()),
             process: None,
             piece,
         })
@@ -92,17 +90,12 @@ fn plan(source: &mut Source<'_>) -> Result<Vec<Plan>> {
     Ok(plans.collect())
 }
 
-/// What the trace is to say of each process, after the index of its file.
-fn headings(
-    plans: &[Vec<Plan>],
-    sources: &Sources,
-    is_protobuf: bool,
-) -> Vec<(usize, ProcessInfo)> {
-    let all =
-        || (plans.iter().enumerate()).flat_map(|(file, own)| own.iter().map(move |it| (file, it)));
-    let start = all().filter_map(|(_, plan)| plan.first).min().unwrap_or(0);
+/// Makes the `info` of each process what the trace is to say of it.
+fn set_headings(plans: &mut [Vec<Plan>], sources: &Sources, is_protobuf: bool) {
+    let all = || plans.iter().flatten();
+    let start = all().filter_map(|plan| plan.first).min().unwrap_or(0);
     // JSON has one clock for all. It is the first process's own, if that will do.
-    let offsets = all().filter_map(|(_, plan)| plan.process.wall_offset);
+    let offsets = all().filter_map(|plan| plan.process.wall_offset);
     let fits = |offset: &u64| {
         start
             .checked_sub(*offset)
@@ -110,12 +103,9 @@ fn headings(
     };
     let json_offset = offsets.chain([0]).find(fits).unwrap_or(start);
     let (mut pids, mut times) = (HashSet::new(), HashSet::new());
-    let headings = all().map(|(file, Plan { process, first, .. })| {
-        let first = first.unwrap_or(start);
-        let mut info = ProcessInfo {
-            began_wall: first.max(sources.window_from().min(i64::MAX as u64)),
-            ..process.info.clone()
-        };
+    for Plan { process, first, .. } in plans.iter_mut().flatten() {
+        let (info, first) = (&mut process.info, first.unwrap_or(start));
+        info.began_wall = first.max(sources.window_from().min(i64::MAX as u64));
         // Perfetto tells processes apart by the times at which they began, and in JSON by their ids.
         while !times.insert((info.pid, info.began_wall)) && info.began_wall > 0 {
             info.began_wall -= 1;
@@ -130,9 +120,7 @@ fn headings(
             .unwrap_or(0);
         let offset = if is_protobuf { own_offset } else { json_offset };
         info.began_monotonic = info.began_wall.wrapping_sub(offset);
-        (file, info)
-    });
-    headings.collect()
+    }
 }
 
 /// Writes the processes of one file.
@@ -143,9 +131,8 @@ struct Writer<'a, 'b> {
     left_out: &'a [String],
     is_excerpt: bool,
     plans: std::slice::Iter<'a, Plan>,
-    headings: &'a [(usize, ProcessInfo)],
-    /// An index into `headings`.
-    next_process: usize,
+    /// Whether the trace has a process before the next.
+    follows_another: bool,
     process: Option<ProcessWriter<'a>>,
     piece: &'a mut Piece<'b>,
 }
@@ -182,11 +169,10 @@ impl Writer<'_, '_> {
 
 impl TraceSink for Writer<'_, '_> {
     fn begin_process(&mut self, process: &Process) {
-        let (Some(plan), Some((_, info))) =
-            (self.plans.next(), self.headings.get(self.next_process))
-        else {
+        let Some(plan) = self.plans.next() else {
             return;
         };
+        let info = &plan.process.info;
         let remark = match self.is_excerpt {
             true => Recording::Excerpt.remark(),
             false => process.recording.remark(),
@@ -197,14 +183,10 @@ impl TraceSink for Writer<'_, '_> {
         let remark = remarks.reduce(|first, second| format!("{first} {second}"));
         let mut format = format::for_path(self.path, info, self.lanes, remark.as_deref());
         // In JSON all processes share the first one's array.
-        if let Some(opening @ b'[') = format
-            .output()
-            .first_mut()
-            .filter(|_| self.next_process > 0)
-        {
+        if let Some(opening @ b'[') = format.output().first_mut().filter(|_| self.follows_another) {
             *opening = b',';
         }
-        self.next_process += 1;
+        self.follows_another = true;
         self.process = Some(ProcessWriter {
             drawn: Drawn::new(
                 &plan.layout,

@@ -109,57 +109,44 @@ fn folder_of(path: &Path) -> &Path {
 
 /// A run of the output's bytes. In a compressed file it is one gzip member.
 pub(super) struct Piece<'a> {
-    out: BufWriter<Packing<'a>>,
+    out: Packing<'a>,
     /// A sink cannot fail, so the first error waits here.
     result: io::Result<()>,
 }
 
 enum Packing<'a> {
-    Plain(&'a File),
-    Gzip(Box<GzEncoder<&'a File>>),
+    Plain(BufWriter<&'a File>),
+    Gzip(Box<BufWriter<GzEncoder<&'a File>>>),
 }
 
 impl<'a> Piece<'a> {
     fn new(file: &'a File, is_gzip: bool) -> Self {
-        let packing = match is_gzip {
-            true => Packing::Gzip(Box::new(GzEncoder::new(file, Compression::new(3)))),
-            false => Packing::Plain(file),
+        let out = if is_gzip {
+            let encoder = GzEncoder::new(file, Compression::new(3));
+            Packing::Gzip(Box::new(BufWriter::with_capacity(BUFFER_BYTES, encoder)))
+        } else {
+            Packing::Plain(BufWriter::with_capacity(BUFFER_BYTES, file))
         };
         Self {
-            out: BufWriter::with_capacity(BUFFER_BYTES, packing),
+            out,
             result: Ok(()),
         }
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) {
         if self.result.is_ok() {
-            self.result = self.out.write_all(bytes);
+            self.result = match &mut self.out {
+                Packing::Plain(out) => out.write_all(bytes),
+                Packing::Gzip(out) => out.write_all(bytes),
+            };
         }
     }
 
     fn finish(self) -> io::Result<()> {
         self.result?;
-        match self
-            .out
-            .into_inner()
-            .map_err(io::IntoInnerError::into_error)?
-        {
-            Packing::Plain(_) => Ok(()),
-            Packing::Gzip(encoder) => encoder.finish().map(drop),
+        match self.out {
+            Packing::Plain(mut out) => out.flush(),
+            Packing::Gzip(out) => out.into_inner()?.finish().map(drop),
         }
-    }
-}
-
-impl Write for Packing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Plain(file) => file.write(bytes),
-            Self::Gzip(encoder) => encoder.write(bytes),
-        }
-    }
-
-    /// [`Piece::finish`] does that.
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

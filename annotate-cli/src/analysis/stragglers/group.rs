@@ -15,7 +15,8 @@ pub(super) struct Peers<'a> {
     pub(super) survey: &'a Survey,
     pub(super) members: &'a [usize],
     sources: &'a Sources,
-    hosts: Option<usize>,
+    /// On how many they ran, if all say.
+    pub(super) hosts: Option<usize>,
 }
 
 impl<'a> Peers<'a> {
@@ -32,11 +33,6 @@ impl<'a> Peers<'a> {
 
     pub(super) fn len(&self) -> usize {
         self.members.len()
-    }
-
-    /// On how many they ran, if all say.
-    pub(super) fn hosts(&self) -> Option<usize> {
-        self.hosts
     }
 
     pub(super) fn profile(&self, peer: usize) -> &'a Profile {

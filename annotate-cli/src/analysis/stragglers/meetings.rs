@@ -164,7 +164,7 @@ impl Candidates {
         // The clocks of several hosts are believed if most peers agree by them. Two may by chance.
         let clocks_agree = self.all.iter().any(|it| {
             let least = it.least(run, 0.0);
-            match peers.hosts() {
+            match peers.hosts {
                 Some(1) => {
                     it.stays.is_together(&none, least) || it.stays.waking(&none, least).is_some()
                 }
@@ -178,7 +178,7 @@ impl Candidates {
         let barriers = barriers.map(|it| (it.stays.unsteadiness(), it.stays.offsets()));
         let steadiest = barriers.min_by(|a, b| a.0.total_cmp(&b.0));
         let is_refuted = steadiest.as_ref().is_some_and(|(unsteadiness, offsets)| {
-            peers.hosts() != Some(1) && width(offsets.iter().copied()) > REFUTING * unsteadiness
+            peers.hosts != Some(1) && width(offsets.iter().copied()) > REFUTING * unsteadiness
         });
         match clocks_agree && !is_refuted {
             true => Some((none, true)),
@@ -237,7 +237,7 @@ impl Candidates {
         Some(Meetings {
             rows: innermost.iter().map(|it| it.row).collect(),
             has_one_clock: offsets.is_some()
-                && (peers.hosts().is_none_or(|it| it == 1) || has_barrier()),
+                && (peers.hosts.is_none_or(|it| it == 1) || has_barrier()),
             calls: main.batching.calls,
             not_before: main.batching.not_before,
             first_ends: first_ends.collect(),

@@ -91,7 +91,7 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
             2.0 * (after_first(peers.profile(peer)) - median(peers.profiles().map(after_first)))
                 > lost
         });
-        let ends_late = match (repeats, peers.hosts()) {
+        let ends_late = match (repeats, peers.hosts) {
             (true, _) => 2.0 * later.abs() > lost,
             (false, Some(1)) => 2.0 * later > lost,
             // Several clocks are believed only if by them it began with the others.

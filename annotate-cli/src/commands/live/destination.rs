@@ -31,7 +31,7 @@ pub(super) struct OutputArguments {
 pub(super) struct Destination {
     path: PathBuf,
     pid: u32,
-    output: Output,
+    pub(super) output: Output,
     /// The file that had the name as the recording began. Only that one is replaced.
     older: Option<File>,
 }
@@ -67,16 +67,6 @@ impl OutputArguments {
 }
 
 impl Destination {
-    /// Where the file will be.
-    pub(super) fn folder(&self) -> &Path {
-        self.output.file.folder()
-    }
-
-    /// See [`Output::bytes_per_recorded_byte`].
-    pub(super) fn bytes_per_recorded_byte(&self) -> u64 {
-        self.output.bytes_per_recorded_byte()
-    }
-
     /// For a recording that has nothing to write.
     pub(super) fn warn_of_older_file(&self) {
         if self.older.is_some() {

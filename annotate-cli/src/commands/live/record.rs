@@ -47,7 +47,7 @@ pub(crate) struct Record {
 impl Record {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
-        let destination = self.output.open(self.process.pid())?;
+        let destination = self.output.open(self.process.pid)?;
         let signals = Signals::block_ending();
         let mut watch = self.process.watch(spool_for(destination.as_ref()), false)?;
         let mut trigger = (self.when.clone()).map(|it| Trigger::new(it, watch.began()));
@@ -88,7 +88,7 @@ impl Record {
         mut trigger: Option<&mut Trigger>,
         signals: &Signals,
     ) -> Result<()> {
-        let (pid, began) = (self.process.pid(), watch.began());
+        let (pid, began) = (self.process.pid, watch.began());
         let (mut announced, mut has_call) = (None, false);
         follow(watch, signals, |watch, progress, rounds| {
             let now = watch.complete_until();

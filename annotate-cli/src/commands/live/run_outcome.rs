@@ -13,34 +13,28 @@ use crate::present::{self, count};
 use crate::source::live::{Logs, News, Recorded, Streams};
 use crate::source::{Process, ProcessLog, Selection, Sources, Stop};
 
-pub(super) struct Outcome<'a> {
-    selection: &'a Selection,
-    kind: Kind<'a>,
-}
-
 #[expect(clippy::large_enum_variant, reason = "there is only one")]
-enum Kind<'a> {
+pub(super) enum Outcome<'a> {
     /// It is added up as events come, and nothing is kept.
     Summary(Streams<'a, Summarizers>, Total),
-    Trace(Logs, Destination),
+    Trace(Logs, Destination, &'a Selection),
 }
 
 impl<'a> Outcome<'a> {
     pub(super) fn new(destination: Option<Destination>, selection: &'a Selection) -> Self {
-        let kind = match destination {
-            Some(destination) => Kind::Trace(Logs::new(spool_for(Some(&destination))), destination),
+        match destination {
+            Some(it) => Self::Trace(Logs::new(spool_for(Some(&it))), it, selection),
             None => {
                 let streams = Streams::new(selection, || Summarizers::new(Unit::Process));
-                Kind::Summary(streams, Total::bounded())
+                Self::Summary(streams, Total::bounded())
             }
-        };
-        Self { selection, kind }
+        }
     }
 
     pub(super) fn add(&mut self, news: Vec<News>) {
-        match &mut self.kind {
-            Kind::Summary(streams, total) => streams.add(news, |sink| total.add_all(&sink.done)),
-            Kind::Trace(logs, _) => news.into_iter().for_each(|news| logs.add(news)),
+        match self {
+            Self::Summary(streams, total) => streams.add(news, |sink| total.add_all(&sink.done)),
+            Self::Trace(logs, ..) => news.into_iter().for_each(|news| logs.add(news)),
         }
     }
 
@@ -52,21 +46,21 @@ impl<'a> Outcome<'a> {
     ) -> Result<()> {
         self.add(recorded.last_news);
         let mut notes = recorded.missing;
-        match self.kind {
-            Kind::Summary(streams, total) => match streams.processes() {
+        match self {
+            Self::Summary(streams, total) => match streams.processes() {
                 Some((processes, last)) => {
                     print_summary(processes, last, total);
                     streams.into_notes().chain(notes).for_each(present::message);
                 }
                 None => tell_of_nothing(notes, recorded.has_met_library),
             },
-            Kind::Trace(logs, destination) => {
+            Self::Trace(logs, destination, selection) => {
                 let mut logs = logs.finish(has_crashed, &mut notes);
                 if let Some(signal) = &signal {
                     logs.iter_mut().for_each(|log| log.note_signal(signal));
                 }
                 if !logs.is_empty() {
-                    return write(logs, destination, self.selection);
+                    return write(logs, destination, selection);
                 }
                 tell_of_nothing(notes, recorded.has_met_library);
                 destination.warn_of_older_file();

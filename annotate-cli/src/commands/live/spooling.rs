@@ -11,7 +11,8 @@ use crate::source::Spool;
 /// The program may need the disk too. So the spool never takes more than it leaves free, and leaves
 /// room for the file that will be made from it.
 pub(super) fn spool_for(destination: Option<&Destination>) -> Spool {
-    let output = destination.map(|it| (it.folder().to_owned(), it.bytes_per_recorded_byte()));
+    let output = destination.map(|it| &it.output);
+    let output = output.map(|it| (it.file.folder().to_owned(), it.bytes_per_recorded_byte()));
     // `/tmp` is often small, or in memory.
     let folder = match (env::var_os("TMPDIR"), &output) {
         (Some(folder), _) if !folder.is_empty() && tempfile::tempfile_in(&folder).is_ok() => {

@@ -20,17 +20,13 @@ pub(super) const SECOND: u64 = 1_000_000_000;
 pub(super) struct ProcessArguments {
     /// The process
     #[arg(short, long, value_parser = parse_pid)]
-    pid: u32,
+    pub(super) pid: u32,
     /// The memory that it is asked to record in, if it has no flight recorder
     #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = parse_pool_size)]
     pool_size: u64,
 }
 
 impl ProcessArguments {
-    pub(super) fn pid(&self) -> u32 {
-        self.pid
-    }
-
     /// See [`Watch::begin`].
     pub(super) fn watch(&self, spool: Spool, keeps_open: bool) -> Result<Watch> {
         Watch::begin(self.pid, self.pool_size, spool, keeps_open)

@@ -178,14 +178,14 @@ impl Program {
         };
         if self.status != Status::Quiet {
             let mut pools = self.pools.iter_mut();
-            self.error = (pools.try_for_each(|(pool, collector)| collector.look(pool))).err();
+            self.error = (pools.try_for_each(|(pool, collector)| collector.look(&pool.file))).err();
         }
     }
 
     fn look_again(&mut self) -> News {
         let goes_on = self.status != Status::Ended;
         let read = |(pool, collector): &mut (ReceivedPool, Collector)| {
-            let round = collector.look_again(pool)?;
+            let round = collector.look_again(&pool.file)?;
             if goes_on {
                 pool.free_blocks(collector)?;
             }
@@ -215,7 +215,7 @@ impl Program {
     }
 
     fn end(&self, left_out: Option<&str>) -> End {
-        let seen = self.pools.iter().map(|(pool, _)| pool.seen_in_use());
+        let seen = self.pools.iter().map(|(pool, _)| pool.seen_in_use);
         End {
             time: seen.max().unwrap_or(0),
             left_out: left_out.map(|what| [what, LeftOut::LAST_WORDS].concat()),

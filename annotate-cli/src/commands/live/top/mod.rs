@@ -13,7 +13,7 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
 
 use self::rows::Rows;
-use self::screen::{Reaction, Screen};
+use self::screen::Screen;
 use super::signals::Signals;
 use super::spooling::spool_for;
 use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow, parse_length};
@@ -91,7 +91,7 @@ impl Top {
         watch: &mut Watch,
         signals: &Signals,
     ) -> Result<Progress> {
-        let mut screen = Screen::new(self.process.pid(), self.tree);
+        let mut screen = Screen::new(self.process.pid, self.tree);
         // Rows are added up on a thread of their own, so that the pools are read meanwhile.
         let mut adding: Option<JoinHandle<Result<Rows>>> = None;
         let (mut next_update, mut is_stale) = (watch.began() + SECOND / 4, true);
@@ -119,7 +119,7 @@ impl Top {
             if event::poll(POLL_INTERVAL)? {
                 is_stale = true;
                 if let Event::Key(key) = event::read()?
-                    && screen.press(key) == Reaction::Quit
+                    && screen.press(key).is_break()
                 {
                     return Ok(progress);
                 }

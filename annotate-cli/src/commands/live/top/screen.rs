@@ -1,5 +1,7 @@
 //! What `top` draws, and what its keys do.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use annotate_trace::text::for_terminal;
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -17,12 +19,6 @@ const KEYS: &str = "←→ sort   ↑↓ scroll   / filter   t tree   space paus
 const TIME_WIDTH: u16 = 7;
 const MOST_DOMAIN_WIDTH: usize = 16;
 const MOST_NOTES: usize = 2;
-
-#[derive(PartialEq)]
-pub(super) enum Reaction {
-    GoOn,
-    Quit,
-}
 
 pub(super) struct Screen {
     pid: u32,
@@ -60,16 +56,17 @@ impl Screen {
         }
     }
 
-    pub(super) fn press(&mut self, key: KeyEvent) -> Reaction {
+    /// It breaks if the user quits.
+    pub(super) fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
         let (view, columns) = (&mut self.view, COLUMNS.len());
         match key.code {
-            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return Reaction::Quit,
+            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return Break(()),
             KeyCode::Char(letter) if self.is_typing_filter => view.filter.push(letter),
             KeyCode::Backspace if self.is_typing_filter => drop(view.filter.pop()),
             KeyCode::Enter => self.is_typing_filter = false,
             KeyCode::Esc => (self.is_typing_filter, view.filter) = (false, String::new()),
             KeyCode::Char('/') => self.is_typing_filter = true,
-            KeyCode::Char('q') => return Reaction::Quit,
+            KeyCode::Char('q') => return Break(()),
             KeyCode::Char('t') => view.is_tree = !view.is_tree,
             KeyCode::Char(' ') => self.is_paused = !self.is_paused,
             KeyCode::Left | KeyCode::Char('<') => {
@@ -84,7 +81,7 @@ impl Screen {
             KeyCode::End => self.scroll = usize::MAX,
             _ => {}
         }
-        Reaction::GoOn
+        Continue(())
     }
 
     pub(super) fn draw(&mut self, frame: &mut Frame<'_>) {

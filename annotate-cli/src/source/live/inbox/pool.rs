@@ -20,7 +20,7 @@ const SLOWEST_READS: Duration = Duration::from_millis(250);
 const SHARE_TO_READ: usize = 32;
 
 pub(in crate::source) struct ReceivedPool {
-    file: PoolFile,
+    pub(in crate::source) file: PoolFile,
     /// Whether `file` is the very one that was sent, and so holds the lock itself.
     shares_lock: bool,
     layout: Layout,
@@ -29,7 +29,8 @@ pub(in crate::source) struct ReceivedPool {
     began: (u64, u64),
     /// Its count of claimed blocks when it was last due, and that moment.
     last_due: (u64, Instant),
-    seen_in_use: u64,
+    /// When its process was last seen to have it, on that process's monotonic clock. 0 if never.
+    pub(in crate::source) seen_in_use: u64,
 }
 
 /// What to do with a pool.
@@ -88,11 +89,6 @@ impl ReceivedPool {
         Status::Due { is_filling }
     }
 
-    /// When its process was last seen to have it, on that process's monotonic clock. 0 if never.
-    pub(in crate::source) fn seen_in_use(&self) -> u64 {
-        self.seen_in_use
-    }
-
     /// Lets the process use again the blocks that `collector` has read.
     pub(in crate::source) fn free_blocks(&self, collector: &Collector) -> io::Result<()> {
         collector.free_blocks(|offset, bytes| self.file.0.write_all_at(bytes, offset))
@@ -116,13 +112,7 @@ impl ReceivedPool {
     /// A read that fails gives 0 here, and its error to whoever follows the pool next.
     fn counter(&self, at: usize) -> u64 {
         let mut word = [0; 8];
-        let _ = self.read_at(at as u64 * 8, &mut word);
+        let _ = self.file.read_at(at as u64 * 8, &mut word);
         u64::from_le_bytes(word)
-    }
-}
-
-impl PoolBytes for ReceivedPool {
-    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        self.file.read_at(offset, into)
     }
 }

@@ -89,7 +89,7 @@ impl Summary {
     }
 }
 
-fn shared_rows() -> String {
+pub(crate) fn shared_rows() -> String {
     format!("past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain")
 }
 
@@ -262,19 +262,16 @@ impl Sum {
                 .map(|row| of(row))
                 .fold(Duration::ZERO, Duration::saturating_add)
         };
+        let count = |of: fn(&SummaryRow) -> u64| {
+            rows.iter().map(|row| of(row)).fold(0, u64::saturating_add)
+        };
         let lengths = timed
             .iter()
             .map(|row| row.mean.as_nanos() * u128::from(row.timed_calls()));
         let mean = lengths.fold(0, u128::saturating_add).checked_div(calls)?;
         Some(SummaryRow {
-            calls: rows
-                .iter()
-                .map(|row| row.calls)
-                .fold(0, u64::saturating_add),
-            unfinished: rows
-                .iter()
-                .map(|row| row.unfinished)
-                .fold(0, u64::saturating_add),
+            calls: count(|row| row.calls),
+            unfinished: count(|row| row.unfinished),
             total: sum(|row| row.total),
             self_time: sum(|row| row.self_time),
             mean: Duration::from_nanos(mean as u64),

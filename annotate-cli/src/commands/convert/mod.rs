@@ -76,11 +76,7 @@ impl Convert {
     pub(super) fn run(self) -> Result<()> {
         let sources = self.source.traces()?;
         let mut output = Output::create(&self.output, self.lanes, sources.paths())?;
-        let names = match &self.source.paths[..] {
-            [] => Vec::from_iter(sources.paths().map(Path::to_owned)),
-            paths => paths.to_vec(),
-        };
-        let notes = output.write(&sources, &names)?;
+        let notes = output.write(&sources, &self.source.paths)?;
         output.file.complete()?;
         sources
             .notes()
@@ -132,7 +128,7 @@ impl Output {
         }
     }
 
-    /// Returns what the file cannot show. `names` go in a flame graph's title.
+    /// Returns what the file cannot show. `names`, or else those of the sources, go in a flame graph's title.
     pub(super) fn write(&mut self, sources: &Sources, names: &[PathBuf]) -> Result<Option<String>> {
         match self.kind {
             Kind::Trace => trace::write(sources, self.lanes, &mut self.file),
@@ -193,6 +189,10 @@ fn write_flame_graph(
         let base = tree[id].step.site.is_device.then_some(DEVICE_SUFFIX.trim());
         graph.add(base.into_iter().chain(tree.path(id)), tree.own_time(id));
     }
+    let paths = match paths {
+        [] => Vec::from_iter(sources.paths()),
+        _ => paths.iter().map(PathBuf::as_path).collect(),
+    };
     let names = paths.iter().map(|path| {
         path.file_name()
             .unwrap_or(path.as_os_str())

@@ -83,8 +83,7 @@ impl Destination {
         if io::stderr().is_terminal() {
             present::message(format_args!("writing {}", self.path.display()));
         }
-        let names = Vec::from_iter(sources.paths().map(Path::to_owned));
-        let note = match self.output.write(sources, &names) {
+        let note = match self.output.write(sources, &[]) {
             Ok(note) => note,
             Err(error) => return Err(self.keep_part(error)),
         };

@@ -44,20 +44,16 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> Result<()> {
-        let SourceArguments {
-            paths,
-            pids,
-            selection,
-        } = &self.source;
-        let sources = match self.tree || self.callers.is_some() || self.by == Some(Unit::Thread) {
-            true => Sources::of_traces(paths, pids, selection)?,
-            false => Sources::of_traces_or_summaries(paths, pids, selection)?,
+        let (source, is_tree) = (&self.source, self.tree || self.callers.is_some());
+        let sources = match is_tree || self.by == Some(Unit::Thread) {
+            true => source.traces()?,
+            false => {
+                Sources::of_traces_or_summaries(&source.paths, &source.pids, &source.selection)?
+            }
         };
         match self.by {
             Some(unit) => spread::print(&sources, unit, &self.format),
-            None if self.tree || self.callers.is_some() => {
-                print_tree(&sources, self.callers.as_deref(), &self.format)
-            }
+            None if is_tree => print_tree(&sources, self.callers.as_deref(), &self.format),
             None => print_summary(&sources, &self.format),
         }
     }

@@ -205,27 +205,19 @@ impl Watch {
             let what = "its events between the last read and its own end of the recording";
             log.left_out.push([what, LeftOut::LAST_WORDS].concat());
         }
-        let unseen = [
-            (self.has_attached()).then(|| UNSEEN_CALLS.to_owned()),
-            (self.has_unheard_nvtx).then(|| format!("its {},", nvtx_clients::UNHEARD)),
-        ];
-        (log.left_out).extend(
-            unseen
-                .into_iter()
-                .flatten()
-                .map(|it| it + LeftOut::LAST_WORDS),
-        );
+        log.left_out.extend(self.note_on_unseen_calls());
+        if self.has_unheard_nvtx {
+            let what = format!("its {},", nvtx_clients::UNHEARD);
+            log.left_out.push(what + LeftOut::LAST_WORDS);
+        }
         Some(log)
-    }
-
-    /// Whether some copy of the library has no flight recorder, and so knew nothing before we asked.
-    fn has_attached(&self) -> bool {
-        self.followed.iter().any(|it| it.attachment.is_some())
     }
 
     /// The note for a recording that has found nothing, if that may be why.
     pub(crate) fn note_on_unseen_calls(&self) -> Option<String> {
-        (self.has_attached()).then(|| [UNSEEN_CALLS, LeftOut::LAST_WORDS].concat())
+        // A copy of the library that has no flight recorder knew nothing before we asked.
+        let has_attached = self.followed.iter().any(|it| it.attachment.is_some());
+        has_attached.then(|| [UNSEEN_CALLS, LeftOut::LAST_WORDS].concat())
     }
 
     /// Takes in what the flight recorders held from `time` on, before the watch began.

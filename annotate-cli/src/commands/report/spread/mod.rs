@@ -4,14 +4,14 @@ mod names;
 mod tables;
 mod wording;
 
-use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES};
+use annotate_trace::summary::MAX_ROWS;
 use annotate_trace::text::for_terminal;
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use self::names::Names;
 use crate::analysis::stragglers::{Behind, Group, Survey, Verdict, groups, judge};
-use crate::analysis::summaries::{Summary, Unit, sorted_rows, summarize};
+use crate::analysis::summaries::{Summary, Unit, shared_rows, sorted_rows, summarize};
 use crate::commands::FormatArgument;
 use crate::commands::rows::{summary_cells, summary_columns};
 use crate::present::{Answer, Format, Records};
@@ -32,9 +32,7 @@ pub(super) fn print(sources: &Sources, unit: Unit, format: &FormatArgument) -> R
         let survey = Survey::of(sources, unit)?;
         notes = sources.notes();
         if (survey.members.iter()).any(|it| it.profile.rows.len() > MAX_ROWS) {
-            notes.push(format!(
-                "past {MAX_ROWS} rows, further names share the row {OTHER_NAMES} of their domain"
-            ));
+            notes.push(shared_rows());
         }
         findings = match unit {
             Unit::Process => of_processes(sources, &survey)?,
@@ -45,16 +43,11 @@ pub(super) fn print(sources: &Sources, unit: Unit, format: &FormatArgument) -> R
         (summaries, notes) = summarize(sources, unit)?;
         summaries.sort_by_key(|summary| summary.process.rank());
     }
-    let Findings {
-        headline,
-        text,
-        members,
-    } = findings;
     format.print(Answer {
-        headline,
-        table: &|| text.clone(),
+        headline: findings.headline,
+        table: &|| findings.text.clone(),
         records: &|| records(&summaries),
-        members,
+        members: findings.members,
         notes: &notes,
     })
 }

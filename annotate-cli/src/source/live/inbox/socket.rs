@@ -21,8 +21,6 @@ pub(super) struct Socket {
     listener: UnixListener,
     /// Accepted, and yet to bring their descriptors.
     connections: Vec<UnixStream>,
-    /// The most connections that the listener may hold now.
-    most_waiting: usize,
     lacks_descriptors: bool,
 }
 
@@ -33,19 +31,22 @@ impl Socket {
         Ok(Self {
             listener,
             connections: Vec::new(),
-            most_waiting: BACKLOG + 1,
             lacks_descriptors: false,
         })
     }
 
     /// Gives `take` each descriptor that was waiting as the call began. It never waits.
     pub(super) fn receive(&mut self, mut take: impl FnMut(OwnedFd)) {
+        let backlog = |lacks_descriptors| match lacks_descriptors {
+            true => BACKLOG_WITHOUT_DESCRIPTORS,
+            false => BACKLOG,
+        };
         let lacked_descriptors = mem::take(&mut self.lacks_descriptors);
         for connection in mem::take(&mut self.connections) {
             self.read(connection, &mut take);
         }
         // The bound keeps a stream of new processes from starving the pools that we have.
-        for _ in 0..self.most_waiting {
+        for _ in 0..=backlog(lacked_descriptors) {
             if self.lacks_descriptors {
                 break;
             }
@@ -57,13 +58,8 @@ impl Socket {
                 }
             }
         }
-        let backlog = match self.lacks_descriptors {
-            true => BACKLOG_WITHOUT_DESCRIPTORS,
-            false => BACKLOG,
-        };
-        self.most_waiting = backlog + 1;
         if self.lacks_descriptors != lacked_descriptors {
-            let _ = listen(&self.listener, backlog as i32);
+            let _ = listen(&self.listener, backlog(self.lacks_descriptors) as i32);
         }
     }
 

@@ -140,18 +140,12 @@ fn with_workers(groups: Vec<Group>, sources: &Sources) -> Vec<Group> {
     let mut ranks: IndexMap<u64, Vec<Kind>> = IndexMap::new();
     let mut all = Vec::new();
     for group in groups {
-        let (
-            Some(rank),
-            [
-                Summary {
-                    times: None, rows, ..
-                },
-            ],
-        ) = (group[0].process.rank(), &group[..])
-        else {
+        let is_one_summary = group.len() == 1 && group[0].times.is_none();
+        let Some(rank) = group[0].process.rank().filter(|_| is_one_summary) else {
             all.push(group);
             continue;
         };
+        let rows = &group[0].rows;
         let names: HashSet<_> = rows.iter().map(|it| it.identity().1.to_owned()).collect();
         let kinds = ranks.entry(rank).or_default();
         match kinds

@@ -19,6 +19,8 @@ use crate::source::Sources;
 /// The row of the time that a part spends outside the parts inside it.
 const OWN_TIME: &str = "(itself)";
 
+const JSON_MEMBERS: [&str; 3] = ["median_ns", "parts", "may_have_hung"];
+
 const EXAMPLES: &str = "\
 Examples:
   annotate slowest handle service.pftrace
@@ -75,11 +77,7 @@ impl Slowest {
         Records {
             columns: [
                 &RANGE_COLUMNS[..],
-                if is_json {
-                    &["median_ns", "parts", "may_have_hung"]
-                } else {
-                    &[]
-                },
+                if is_json { &JSON_MEMBERS } else { &[] },
             ]
             .concat(),
             rows: rows.collect(),

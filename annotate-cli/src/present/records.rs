@@ -110,12 +110,7 @@ pub(crate) fn fields_as_json(fields: &Fields) -> Value {
         FieldValue::Bool(value) => Value::from(value),
         FieldValue::Text(text) => Value::from(text),
     };
-    Value::Object(
-        fields
-            .iter()
-            .map(|(name, value)| (name.to_owned(), value_of(value)))
-            .collect(),
-    )
+    Value::from_iter(fields.iter().map(|(name, value)| (name, value_of(value))))
 }
 
 /// Such as `payload=3 word="the"`.

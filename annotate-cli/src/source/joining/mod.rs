@@ -10,13 +10,13 @@
 
 mod identity;
 mod interleave;
-mod router;
 mod tally;
 mod track;
 
 use std::io;
 use std::sync::OnceLock;
 
+use annotate_trace::forward_events;
 use annotate_trace::model::EventSink;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
@@ -24,7 +24,6 @@ use rayon::prelude::*;
 
 use self::identity::{Doubt, Part};
 use self::interleave::Share;
-use self::router::{Router, Routes};
 use self::track::{Timing, TrackWriter, Tracks};
 use super::events::Contents;
 use super::pools::Spool;
@@ -104,15 +103,15 @@ impl Joins {
     ) -> Result<HashMap<Address, Tracks>> {
         let spool = Spool::default();
         let store_file = |(&file, fates): (&usize, &Vec<Fate>)| {
-            let mut router = Router(Storing {
+            let mut storing = Storing {
                 spool: &spool,
                 fates,
                 place: 0,
                 writer: None,
                 stored: Vec::new(),
-            });
-            read(file, &mut router)?;
-            let stored = router.0.stored.into_iter();
+            };
+            read(file, &mut storing)?;
+            let stored = storing.stored.into_iter();
             let stored = stored.map(|(place, tracks)| Ok(((file, place), tracks?)));
             (stored.collect::<io::Result<Vec<_>>>())
                 .context("the temporary file for joining a process's files: set TMPDIR")
@@ -162,17 +161,17 @@ impl Joins {
         read: impl FnOnce(&mut dyn TraceSink) -> Result<()>,
     ) -> Result<()> {
         let fates = self.files.get(&file).map_or(&[][..], Vec::as_slice);
-        let mut router = Router(Playing {
+        let mut playing = Playing {
             sink,
             fates: fates.iter(),
             is_alone: false,
             result: Ok(()),
-        });
+        };
         match fates.iter().any(|fate| matches!(fate, Fate::Alone)) {
-            true => read(&mut router)?,
-            false => fates.iter().for_each(|_| router.0.meet_next()),
+            true => read(&mut playing)?,
+            false => fates.iter().for_each(|_| playing.meet_next()),
         }
-        Ok(router.0.result?)
+        Ok(playing.result?)
     }
 }
 
@@ -261,21 +260,24 @@ struct Storing<'a> {
     stored: Vec<(usize, io::Result<Tracks>)>,
 }
 
-impl Routes for Storing<'_> {
-    fn begin(&mut self, _: &Process) {
+impl TraceSink for Storing<'_> {
+    fn begin_process(&mut self, _: &Process) {
         let is_part = matches!(self.fates.get(self.place), Some(Fate::Away));
         self.writer = is_part.then(|| TrackWriter::new(self.spool));
     }
 
-    fn sink(&mut self) -> Option<&mut dyn EventSink> {
-        Some(self.writer.as_mut()?)
-    }
-
-    fn end(&mut self, _: &Process, _: &Extent) {
+    fn end_process(&mut self, _: &Process, _: &Extent) {
         let writer = self.writer.take();
         (self.stored).extend(writer.map(|it| (self.place, it.finish())));
         self.place += 1;
     }
+}
+
+impl EventSink for Storing<'_> {
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| if let Some(writer) = &mut this.writer { pass(writer) }
+    );
 }
 
 /// Passes on the whole processes of a file, with the joined ones in their places.
@@ -296,21 +298,24 @@ impl Playing<'_> {
     }
 }
 
-impl Routes for Playing<'_> {
-    fn begin(&mut self, process: &Process) {
+impl TraceSink for Playing<'_> {
+    fn begin_process(&mut self, process: &Process) {
         self.meet_next();
         if self.is_alone {
             self.sink.begin_process(process);
         }
     }
 
-    fn sink(&mut self) -> Option<&mut dyn EventSink> {
-        self.is_alone.then_some(self.sink)
-    }
-
-    fn end(&mut self, process: &Process, extent: &Extent) {
+    fn end_process(&mut self, process: &Process, extent: &Extent) {
         if self.is_alone {
             self.sink.end_process(process, extent);
         }
     }
+}
+
+impl EventSink for Playing<'_> {
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| if this.is_alone { pass(this.sink) }
+    );
 }

@@ -13,38 +13,27 @@ use crate::source::process::{Extent, Process};
 
 /// What one file, or one of those that `cat` has joined, holds of a process.
 #[derive(Clone, Copy)]
-pub(in crate::source) struct Part<'a> {
-    pub(in crate::source) process: &'a Process,
-    pub(in crate::source) extent: &'a Extent,
+pub(super) struct Part<'a> {
+    pub(super) process: &'a Process,
+    pub(super) extent: &'a Extent,
     /// Those of its whole file.
-    pub(in crate::source) domains: &'a BTreeSet<String>,
+    pub(super) domains: &'a BTreeSet<String>,
 }
 
-/// Why a part stays a process of its own.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Doubt {
-    SeveralProcesses,
-    SameTime,
-    OtherClock,
-}
+/// Why a part stays a process of its own, as its note says it.
+#[derive(Clone, Copy)]
+pub(super) struct Doubt(pub(super) &'static str);
 
-impl Doubt {
-    pub(super) fn note(self) -> &'static str {
-        match self {
-            Self::SeveralProcesses => {
-                "not joined, as several processes have its pid and it does not say which it is: \
-                 name only the files of one"
-            }
-            Self::SameTime => {
-                "not joined, as they have one pid at one time and do not say that they are one \
-                 process: ranges that are in both count twice"
-            }
-            Self::OtherClock => {
-                "not joined to the other trace of its pid, as it does not say when it began"
-            }
-        }
-    }
-}
+const SEVERAL_PROCESSES: Doubt = Doubt(
+    "not joined, as several processes have its pid and it does not say which it is: \
+     name only the files of one",
+);
+const SAME_TIME: Doubt = Doubt(
+    "not joined, as they have one pid at one time and do not say that they are one \
+     process: ranges that are in both count twice",
+);
+const OTHER_CLOCK: Doubt =
+    Doubt("not joined to the other trace of its pid, as it does not say when it began");
 
 /// Parts are given by their places in the list.
 #[derive(Default)]
@@ -63,19 +52,7 @@ struct Identity<'a> {
     rank: Option<u64>,
 }
 
-impl<'a> Identity<'a> {
-    fn of(process: &'a Process) -> Self {
-        let known = |text: &'a str| Some(text).filter(|it| !it.is_empty());
-        let text = process.info.identity.trim_end_matches('.');
-        let (start, namespace) = text.split_once(" in namespace ").unwrap_or((text, ""));
-        Self {
-            start: known(start),
-            namespace: known(namespace),
-            host: known(&process.info.host),
-            rank: process.rank(),
-        }
-    }
-
+impl Identity<'_> {
     /// What both say together. `None` if they contradict each other.
     fn with(self, other: Self) -> Option<Self> {
         fn either<T: PartialEq>(own: Option<T>, other: Option<T>) -> Option<Option<T>> {
@@ -90,9 +67,17 @@ impl<'a> Identity<'a> {
     }
 }
 
-impl Part<'_> {
-    fn identity(&self) -> Identity<'_> {
-        Identity::of(self.process)
+impl<'a> Part<'a> {
+    fn identity(&self) -> Identity<'a> {
+        let known = |text: &'a str| Some(text).filter(|it| !it.is_empty());
+        let text = self.process.info.identity.trim_end_matches('.');
+        let (start, namespace) = text.split_once(" in namespace ").unwrap_or((text, ""));
+        Identity {
+            start: known(start),
+            namespace: known(namespace),
+            host: known(&self.process.info.host),
+            rank: self.process.rank(),
+        }
     }
 
     /// Some profilers give the time since 1970 without saying so.
@@ -206,7 +191,7 @@ fn match_identities(
             match Vec::from_iter(candidates.iter().filter(was_alive))[..] {
                 [&process] => processes[process].extend(members),
                 _ => {
-                    doubts.extend(members.iter().map(|&at| (at, Doubt::SeveralProcesses)));
+                    doubts.extend(members.iter().map(|&at| (at, SEVERAL_PROCESSES)));
                     processes.push(members.to_vec());
                 }
             }
@@ -219,7 +204,7 @@ fn match_identities(
 fn match_clocks(parts: &[Part<'_>], members: Vec<usize>, grouping: &mut Grouping) {
     let clocks = classes(&members, |at| parts[at].is_on_wall_clock());
     if let Some(others) = clocks.get(&false).filter(|_| clocks.len() > 1) {
-        let doubts = others.iter().map(|&at| (at, Doubt::OtherClock));
+        let doubts = others.iter().map(|&at| (at, OTHER_CLOCK));
         grouping.doubts.extend(doubts);
     }
     for (is_on_wall_clock, members) in clocks {
@@ -239,7 +224,7 @@ fn match_clocks(parts: &[Part<'_>], members: Vec<usize>, grouping: &mut Grouping
                     .any(|&it| !is_on_wall_clock && clashes(&parts[at], &parts[it]))
         });
         match has_clash {
-            true => (grouping.doubts).extend(unnamed.iter().map(|&at| (at, Doubt::SameTime))),
+            true => (grouping.doubts).extend(unnamed.iter().map(|&at| (at, SAME_TIME))),
             false => members.extend(unnamed),
         }
         if members.len() > 1 {

@@ -143,7 +143,7 @@ impl Joins {
 
     /// Why a part was not joined, and what joining has left out of the process that is given with it.
     pub(super) fn notes(&self, address: Address) -> Vec<(&str, Option<&Process>)> {
-        let mut notes = Vec::from_iter(self.doubts.get(&address).map(|it| (it.note(), None)));
+        let mut notes = Vec::from_iter(self.doubts.get(&address).map(|it| (it.0, None)));
         if let Some(Fate::Home(joined)) = self.files.get(&address.0).map(|it| &it[address.1])
             && let Some(played) = joined.played_extent.get()
         {
@@ -218,25 +218,21 @@ impl Joined {
 /// The copies of the library in a process that is killed are all cut short then, each after its own last
 /// event. As in one file, their open ranges count up to the last of those.
 fn timings(parts: &[Part<'_>]) -> Vec<Timing> {
-    let timings = Vec::from_iter(parts.iter().map(|part| {
-        let shift = shift_between(part.process, parts[0].process);
-        let Process {
-            info, recording, ..
-        } = part.process;
-        let was_killed =
-            part.extent.is_cut_short && !info.identity.is_empty() && *recording == Recording::Own;
-        let times = part.extent.times.filter(|_| was_killed);
-        (
-            shift,
-            times.map(|(_, last)| last.saturating_add_signed(shift)),
-        )
-    }));
-    let last_cut = timings.iter().filter_map(|&(_, cut)| cut).max();
-    let timing = |(shift, cut): (i64, Option<u64>)| Timing {
-        shift,
-        cut: cut.zip(last_cut),
+    let shift = |part: &Part<'_>| shift_between(part.process, parts[0].process);
+    let cut = |part: &Part<'_>| {
+        let (process, extent) = (part.process, part.extent);
+        let was_killed = extent.is_cut_short
+            && !process.info.identity.is_empty()
+            && process.recording == Recording::Own;
+        let (_, last) = extent.times.filter(|_| was_killed)?;
+        Some(last.saturating_add_signed(shift(part)))
     };
-    timings.into_iter().map(timing).collect()
+    let last_cut = parts.iter().filter_map(cut).max();
+    let timing = |part| Timing {
+        shift: shift(part),
+        cut: cut(part).zip(last_cut),
+    };
+    parts.iter().map(timing).collect()
 }
 
 /// What puts the times of `part` on the clock of `home`. Our own files of a process share its

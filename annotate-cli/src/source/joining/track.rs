@@ -72,16 +72,6 @@ enum StoredNumber {
 }
 
 impl Event {
-    fn new(kind: Kind, event: &TraceEvent<'_>) -> Self {
-        Self {
-            kind,
-            id: event.id.0,
-            label: event.label.id.0,
-            time: event.time,
-            extras: Extras::of(event.dynamic_name, event.payload, event.details),
-        }
-    }
-
     /// Whether it is the end of a piece of a split range, or the beginning of the next.
     pub(super) fn is_split(&self) -> bool {
         (self.extras.as_ref()).is_some_and(|it| it.split_id.is_some())
@@ -352,7 +342,14 @@ impl<'a> TrackWriter<'a> {
     fn begin(&mut self, thread: Option<&ThreadInfo>, kind: Kind, event: &TraceEvent<'_>) {
         grown_to(&mut self.labels, event.label.id.index())
             .get_or_insert_with(|| Box::new(event.label.clone()));
-        self.add(thread, Event::new(kind, event));
+        let event = Event {
+            kind,
+            id: event.id.0,
+            label: event.label.id.0,
+            time: event.time,
+            extras: Extras::of(event.dynamic_name, event.payload, event.details),
+        };
+        self.add(thread, event);
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
@@ -11,12 +12,14 @@ use rayon::prelude::*;
 use tempfile::TempPath;
 use walkdir::WalkDir;
 
+use super::events::Contents;
 #[cfg(target_os = "linux")]
 use super::live::snapshots;
 use super::pools::{PoolFile, ProcessLog, Spool};
 use super::process::key_of;
 use crate::present::some_of;
 
+#[derive(Default)]
 pub(super) struct SourceFile {
     /// As the user gave it.
     pub(super) path: PathBuf,
@@ -28,6 +31,8 @@ pub(super) struct SourceFile {
     copy: Option<TempPath>,
     /// For a flight file or a process: what is read in its place.
     pub(super) logs: Option<Vec<ProcessLog>>,
+    /// From its first read on. `None` if it is passed over.
+    pub(super) contents: OnceLock<Option<Contents>>,
 }
 
 impl SourceFile {
@@ -35,10 +40,8 @@ impl SourceFile {
     pub(super) fn of_log(log: ProcessLog) -> Self {
         Self {
             path: log.process().label().into(),
-            is_from_folder: false,
-            size: 0,
-            copy: None,
             logs: Some(vec![log]),
+            ..Self::default()
         }
     }
 
@@ -155,8 +158,7 @@ fn add(path: &Path, files: &mut Vec<SourceFile>) -> Result<()> {
                 is_from_folder: entry.depth() > 0,
                 size: entry.metadata()?.len(),
                 path: entry.into_path(),
-                copy: None,
-                logs: None,
+                ..SourceFile::default()
             });
         }
     }
@@ -167,9 +169,8 @@ fn copy_of(path: &Path, mut pipe: impl Read) -> Result<SourceFile> {
     let mut copy = tempfile::NamedTempFile::new()?;
     Ok(SourceFile {
         path: path.to_owned(),
-        is_from_folder: false,
         size: io::copy(&mut pipe, &mut copy)?,
         copy: Some(copy.into_temp_path()),
-        logs: None,
+        ..SourceFile::default()
     })
 }

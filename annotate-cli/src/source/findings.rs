@@ -14,8 +14,8 @@ impl Sources {
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut notes = Notes::default();
         let counts_summaries = self.counts_summaries();
-        for (index, known) in self.files.iter().enumerate() {
-            let (name, Some(contents)) = (self.name(index), known.contents.get()) else {
+        for (index, file) in self.files.iter().enumerate() {
+            let (name, Some(contents)) = (self.name(index), file.contents.get()) else {
                 continue;
             };
             let Some(contents) = contents else {

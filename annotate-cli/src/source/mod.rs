@@ -64,7 +64,7 @@ const MOST_HELD_ANSWERS: usize = 64;
 
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.
 pub(crate) struct Sources {
-    files: Vec<KnownFile>,
+    files: Vec<SourceFile>,
     pub(crate) selection: Selection,
     takes_summaries: bool,
     /// Whether another profiler's files that have one pid, one after the other, are one process.
@@ -73,12 +73,6 @@ pub(crate) struct Sources {
     window_start: u64,
     /// From the time that every file has been read.
     joins: OnceLock<Joins>,
-}
-
-struct KnownFile {
-    file: SourceFile,
-    /// From its first read on. `None` if it is passed over.
-    contents: OnceLock<Option<Contents>>,
 }
 
 /// One of the files, while they are being read.
@@ -136,12 +130,8 @@ impl Sources {
     }
 
     fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Self {
-        let files = files.into_iter().map(|file| KnownFile {
-            file,
-            contents: OnceLock::new(),
-        });
         Self {
-            files: files.collect(),
+            files,
             selection: selection.clone(),
             takes_summaries,
             window_start: 0,
@@ -162,8 +152,8 @@ impl Sources {
 
     /// Those of the files that may be traces.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        let files = self.files.iter().map(|known| &known.file);
-        files
+        self.files
+            .iter()
             .filter(|file| !file.is_earlier_output())
             .map(|file| &*file.path)
     }
@@ -253,7 +243,7 @@ impl Sources {
     }
 
     fn progress(&self) -> Progress {
-        Progress::new(self.files.iter().map(|known| known.file.size).sum())
+        Progress::new(self.files.iter().map(|file| file.size).sum())
     }
 
     /// `None` if the file gives just what it holds.
@@ -292,7 +282,7 @@ impl Sources {
     }
 
     pub(crate) fn name(&self, index: usize) -> String {
-        self.files[index].file.path.display().to_string()
+        self.files[index].path.display().to_string()
     }
 
     /// The time of the first event. Every file must have been read.
@@ -317,15 +307,15 @@ impl Sources {
 
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
         let files = self.files.iter().enumerate();
-        files.filter_map(|(index, known)| Some((index, known.contents.get()?.as_ref()?)))
+        files.filter_map(|(index, file)| Some((index, file.contents.get()?.as_ref()?)))
     }
 }
 
 impl Source<'_> {
     /// Gives the file's events to a new sink, and returns that.
     pub(crate) fn read<S: TraceSink>(&mut self, mut new_sink: impl FnMut() -> S) -> Result<S> {
-        let known = &self.sources.files[self.index];
-        if known.contents.get().is_some() {
+        let file = &self.sources.files[self.index];
+        if file.contents.get().is_some() {
             let mut sink = new_sink();
             return self.read_again(&mut sink).map(|()| sink);
         }
@@ -337,7 +327,7 @@ impl Source<'_> {
             match contents.take_if(|it| it.old_futures.take_misread()) {
                 Some(misread) => old_futures = misread.old_futures,
                 None => {
-                    known.contents.get_or_init(|| contents);
+                    file.contents.get_or_init(|| contents);
                     return Ok(sink);
                 }
             }
@@ -365,22 +355,22 @@ impl Source<'_> {
 
     /// All that the file itself holds.
     fn read_own(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
-        let known = &self.sources.files[self.index];
-        let old_futures = match known.contents.get() {
+        let file = &self.sources.files[self.index];
+        let old_futures = match file.contents.get() {
             Some(None) => return Ok(()),
             Some(Some(contents)) => contents.old_futures.clone(),
             None => OldFutures::default(),
         };
         let contents = self.read_into(sink, old_futures);
         let contents = contents.with_context(|| self.sources.name(self.index))?;
-        known.contents.get_or_init(|| contents);
+        file.contents.get_or_init(|| contents);
         Ok(())
     }
 
     /// Its processes, each with a time that no event comes before, if it is known without a read
     /// that no range has a parent.
     pub(crate) fn flat_processes(&self) -> Option<Vec<(Process, u64)>> {
-        let logs = self.sources.files[self.index].file.logs.as_ref();
+        let logs = self.sources.files[self.index].logs.as_ref();
         let logs = logs
             .filter(|_| self.sources.joins_of(self.index).is_none())?
             .iter();
@@ -399,7 +389,7 @@ impl Source<'_> {
         sink: &mut dyn TraceSink,
         old_futures: OldFutures,
     ) -> Result<Option<Contents>> {
-        let file = &self.sources.files[self.index].file;
+        let file = &self.sources.files[self.index];
         if std::mem::replace(&mut self.has_been_read, true) {
             self.progress.lengthen(file.size);
         }

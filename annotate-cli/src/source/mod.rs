@@ -40,7 +40,7 @@ mod window;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
@@ -100,21 +100,12 @@ impl Sources {
         pids: &[u32],
         selection: &Selection,
     ) -> Result<Self> {
-        Self::new(
-            files::find(paths, pids)?,
-            selection,
-            !selection.needs_ranges(),
-        )
-        .with_window()
+        Self::new(files::find(paths, pids)?, selection, true).with_window()
     }
 
     /// The same for repeated runs, which in a container all have one pid.
     pub(crate) fn of_runs(paths: &[PathBuf], pids: &[u32], selection: &Selection) -> Result<Self> {
-        let mut sources = Self::new(
-            files::find(paths, pids)?,
-            selection,
-            !selection.needs_ranges(),
-        );
+        let mut sources = Self::new(files::find(paths, pids)?, selection, true);
         sources.joins_windows = false;
         sources.with_window()
     }
@@ -133,7 +124,7 @@ impl Sources {
         Self {
             files,
             selection: selection.clone(),
-            takes_summaries,
+            takes_summaries: takes_summaries && !selection.needs_ranges(),
             window_start: 0,
             joins_windows: true,
             joins: OnceLock::new(),
@@ -186,10 +177,8 @@ impl Sources {
         &self,
         answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (all, was_joined) = (
-            Vec::from_iter(0..self.files.len()),
-            self.joins.get().is_some(),
-        );
+        let all = Vec::from_iter(0..self.files.len());
+        let was_joined = self.joins.get().is_some();
         let mut answers = self.answer_for(&all, &self.progress(), &answer)?;
         if !was_joined {
             self.survey()?;
@@ -208,11 +197,11 @@ impl Sources {
         mut take: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let batch = (4 * rayon::current_num_threads()).min(256);
-        if self.joins.get().is_none() && self.files.len() <= batch.max(MOST_HELD_ANSWERS) {
-            return self.map(answer)?.into_iter().try_for_each(take);
-        }
-        // What has been taken cannot be taken back.
         if self.joins.get().is_none() {
+            if self.files.len() <= batch.max(MOST_HELD_ANSWERS) {
+                return self.map(answer)?.into_iter().try_for_each(take);
+            }
+            // What has been taken cannot be taken back.
             self.survey()?;
         }
         let progress = self.progress();
@@ -240,6 +229,10 @@ impl Sources {
             progress,
             has_been_read: false,
         }
+    }
+
+    fn selector(&self) -> Selector<'_> {
+        Selector::new(&self.selection, self.window_start)
     }
 
     fn progress(&self) -> Progress {
@@ -322,8 +315,9 @@ impl Source<'_> {
         let mut old_futures = OldFutures::default();
         loop {
             let mut sink = new_sink();
-            let contents = self.select(&mut sink, |this, sink| this.read_into(sink, old_futures));
-            let mut contents = contents.with_context(|| self.sources.name(self.index))?;
+            let mut selector = self.sources.selector();
+            let mut contents =
+                selector.before(&mut sink, |sink| self.read_into(sink, old_futures))?;
             match contents.take_if(|it| it.old_futures.take_misread()) {
                 Some(misread) => old_futures = misread.old_futures,
                 None => {
@@ -337,20 +331,11 @@ impl Source<'_> {
     /// The same for a file that needs only one sink: one that has been read before, or is
     /// [flat](Self::flat_processes).
     pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
-        self.select(sink, |this, sink| match this.sources.joins_of(this.index) {
-            Some(joins) => joins.read(this.index, sink, |sink| this.read_own(sink)),
-            None => this.read_own(sink),
+        let mut selector = self.sources.selector();
+        selector.before(sink, |sink| match self.sources.joins_of(self.index) {
+            Some(joins) => joins.read(self.index, sink, |sink| self.read_own(sink)),
+            None => self.read_own(sink),
         })
-    }
-
-    /// Has `read` give events, of which `sink` gets those that are selected.
-    fn select<T>(
-        &mut self,
-        sink: &mut dyn TraceSink,
-        read: impl FnOnce(&mut Self, &mut dyn TraceSink) -> T,
-    ) -> T {
-        let mut selector = Selector::new(&self.sources.selection, self.sources.window_start);
-        selector.before(sink, |sink| read(self, sink))
     }
 
     /// All that the file itself holds.
@@ -361,8 +346,7 @@ impl Source<'_> {
             Some(Some(contents)) => contents.old_futures.clone(),
             None => OldFutures::default(),
         };
-        let contents = self.read_into(sink, old_futures);
-        let contents = contents.with_context(|| self.sources.name(self.index))?;
+        let contents = self.read_into(sink, old_futures)?;
         file.contents.get_or_init(|| contents);
         Ok(())
     }
@@ -410,9 +394,9 @@ impl Source<'_> {
         let contents = to.contents;
         let must_be_trace = !file.is_from_folder || !contents.processes.is_empty();
         match result {
-            Err(error) if error.is::<NoTrace>() && !must_be_trace => return Ok(None),
-            result => result?,
+            Err(error) if error.is::<NoTrace>() && !must_be_trace => Ok(None),
+            Err(error) => Err(error.context(self.sources.name(self.index))),
+            Ok(()) => Ok(Some(contents)),
         }
-        Ok(Some(contents))
     }
 }

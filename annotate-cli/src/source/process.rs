@@ -46,6 +46,12 @@ impl Process {
         }
     }
 
+    /// Takes in what a trace of ours says of it in words. An offset of 0 is not known.
+    pub(super) fn read_remarks(&mut self, remarks: &str, wall_offset: &str) {
+        (self.recording, self.stop) = (Recording::find_in(remarks), Stop::find_in(remarks));
+        self.wall_offset = wall_offset.parse().ok().filter(|&offset| offset > 0);
+    }
+
     /// From a title such as `app (rank 3 on node07)`.
     pub(crate) fn rank(&self) -> Option<u64> {
         let (_, rest) = self.info.title.rsplit_once(" (rank ")?;

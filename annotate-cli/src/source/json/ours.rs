@@ -15,8 +15,6 @@ use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
-use crate::source::recording::Recording;
-use crate::source::stop::Stop;
 
 struct Lane {
     /// Such as `worker 2 4711 [io]`.
@@ -55,12 +53,7 @@ impl ProcessReader {
         let pid = Json(first.pid).text().parse().context("a bad `pid`")?;
         let mut process = Process::new(&text("name"), pid);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
-        process.recording = Recording::find_in(&text("recording"));
-        process.stop = Stop::find_in(&text("recording"));
-        process.wall_offset = text("wall_offset_ns")
-            .parse()
-            .ok()
-            .filter(|&offset| offset > 0);
+        process.read_remarks(&text("recording"), &text("wall_offset_ns"));
         Ok(Self {
             pid: first.pid.to_owned(),
             wall_offset: process.wall_offset.unwrap_or(0),

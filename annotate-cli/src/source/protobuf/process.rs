@@ -15,8 +15,6 @@ use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
-use crate::source::recording::Recording;
-use crate::source::stop::Stop;
 
 #[derive(Clone, Copy)]
 enum Track {
@@ -75,13 +73,7 @@ impl ProcessReader {
         track.label.clone_into(&mut process.info.host);
         if let Some((identity, rest)) = track.description.rsplit_once(" CLOCK_MONOTONIC is ") {
             identity.clone_into(&mut process.info.identity);
-            process.recording = Recording::find_in(rest);
-            process.stop = Stop::find_in(rest);
-            let offset = rest
-                .split(' ')
-                .next()
-                .and_then(|digits| digits.parse().ok());
-            process.wall_offset = offset.filter(|&offset| offset > 0);
+            process.read_remarks(rest, rest.split(' ').next().unwrap_or_default());
         }
         Ok(Self {
             events: ProcessEvents::begin(process, to)?,

@@ -65,6 +65,7 @@ pub(super) struct ParsedEvent<'a> {
     pub(super) arguments: &'a Arguments,
 }
 
+#[derive(Default)]
 pub(super) struct ProcessEvents {
     process: Process,
     pub(super) labels: Labels,
@@ -88,14 +89,8 @@ impl ProcessEvents {
         let mut events = Self {
             process,
             labels: Labels::knowing(mem::take(&mut to.contents.old_futures)),
-            threads: Vec::new(),
-            started: HashMap::default(),
-            started_count: 0,
-            next_event: 0,
             earliest: u64::MAX,
-            latest: 0,
-            left_out: Vec::new(),
-            streams: Vec::new(),
+            ..Self::default()
         };
         events.add_thread(0, "")?;
         Ok(events)

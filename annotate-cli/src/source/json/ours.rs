@@ -16,6 +16,7 @@ use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
 
+#[derive(Default)]
 struct Lane {
     /// Such as `worker 2 4711 [io]`.
     title: String,
@@ -27,6 +28,7 @@ struct Lane {
     is_device: bool,
 }
 
+#[derive(Default)]
 pub(super) struct ProcessReader {
     pub(super) pid: Vec<u8>,
     events: ProcessEvents,
@@ -58,10 +60,7 @@ impl ProcessReader {
             pid: first.pid.to_owned(),
             wall_offset: process.wall_offset.unwrap_or(0),
             events: ProcessEvents::begin(process, to)?,
-            lanes: IndexMap::default(),
-            threads: HashMap::default(),
-            sources: IndexMap::default(),
-            arguments: Arguments::default(),
+            ..Self::default()
         })
     }
 
@@ -106,9 +105,7 @@ impl ProcessReader {
         }
         let lane = Lane {
             title,
-            owner: None,
-            open: Vec::new(),
-            is_device: false,
+            ..Lane::default()
         };
         self.events.labels.count_text(&Json(event.tid).text())?;
         self.lanes.insert(event.tid.to_owned(), lane);

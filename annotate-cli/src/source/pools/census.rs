@@ -60,7 +60,6 @@ impl Census {
         Extent {
             times: (self.events > 0).then_some((self.earliest, self.latest)),
             events: self.events,
-            is_cut_short: false,
             left_out: counted.map(|it| it.to_string()).chain(too_deep).collect(),
             ..Extent::default()
         }

@@ -17,7 +17,7 @@ use crate::source::limits::DEPTH;
 /// The ids of the splits and parents that are made here lie above the copies', and below those of thread lanes.
 const FIRST_OWN_ID: u64 = 1 << 51;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(in crate::source) struct Merge {
     /// It is added to all times.
     wall_offset: u64,
@@ -86,17 +86,10 @@ impl Merge {
         Self {
             wall_offset,
             id_bits: 40,
-            catalog: Catalog::default(),
             lanes: vec![no_thread],
-            free_lanes: Vec::new(),
-            by_tid: HashMap::default(),
-            lanes_of_copies: Vec::new(),
-            started: HashMap::default(),
-            next_event: EventId(0),
             last_serial: 1,
             next_id: FIRST_OWN_ID,
-            own_ids: HashMap::default(),
-            is_too_deep: false,
+            ..Self::default()
         }
     }
 

@@ -50,6 +50,7 @@ const MOST_REPEATS: usize = 1 << 14;
 /// All that tells the events of one site with a static name from others.
 type StaticKey = (u64, u64, DomainId, Role);
 
+#[derive(Default)]
 pub(super) struct ProcessReader {
     events: ProcessEvents,
     uuid: u64,
@@ -80,14 +81,7 @@ impl ProcessReader {
             uuid: track.uuid,
             lanes: Lanes::Domain,
             promises_end_mark: track.description.ends_with(ENDS_WITH_EMPTY_PACKET),
-            tracks: HashMap::default(),
-            sequences: IndexMap::default(),
-            repeats: HashMap::default(),
-            names: HashMap::default(),
-            categories: HashMap::default(),
-            locations: HashMap::default(),
-            static_labels: HashMap::default(),
-            arguments: Arguments::default(),
+            ..Self::default()
         })
     }
 

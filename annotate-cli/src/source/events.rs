@@ -257,11 +257,8 @@ impl ProcessEvents {
     /// Ends the ranges that are still open, at the time of the latest event.
     pub(super) fn finish(mut self, is_cut_short: bool, to: &mut Destination<'_>) {
         let unfinished = |begun_by| RangeEnd {
-            begun_by,
-            time: self.latest,
             is_unfinished: true,
-            is_lost: false,
-            details: None,
+            ..end(begun_by, self.latest, Arguments::NONE)
         };
         let mut open_count = self.started_count;
         for thread in &self.threads {

@@ -17,13 +17,10 @@ impl Notes {
     pub(super) fn add_those_of(&mut self, extent: &Extent, subject: &str) {
         const CUT: &str =
             "the trace was cut short, and ranges that are open when it ends count up to there";
-        let left_out = extent.left_out.iter().map(String::as_str);
-        for text in extent
-            .is_cut_short
-            .then_some(CUT)
-            .into_iter()
-            .chain(left_out)
-        {
+        if extent.is_cut_short {
+            self.add(CUT, subject.to_owned());
+        }
+        for text in &extent.left_out {
             self.add(text, subject.to_owned());
         }
     }

@@ -19,14 +19,11 @@ pub(crate) enum Recording {
 impl Recording {
     /// Whether it may hold all the work that the process was started for.
     pub(crate) fn is_whole(self) -> bool {
-        !matches!(
-            self,
-            Self::Excerpt
-                | Self::Launched {
-                    has_crashed: true,
-                    ..
-                }
-        )
+        match self {
+            Self::Own => true,
+            Self::Launched { has_crashed, .. } => !has_crashed,
+            Self::Excerpt => false,
+        }
     }
 
     pub(crate) fn remark(self) -> Option<String> {

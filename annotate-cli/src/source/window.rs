@@ -136,36 +136,32 @@ impl EventSink for Joined<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         let filter = &mut *self.filter;
         let split_id = range.details.and_then(|details| details.split_id);
+        let own = grown_to(&mut filter.threads, thread.index);
         if split_id.is_some_and(|id| filter.earlier_splits.remove(&id)) {
-            return (grown_to(&mut filter.threads, thread.index).skipped).push(range.id);
-        }
-        if filter.window.awaits(range.time) {
-            let earlier = &mut grown_to(&mut filter.threads, thread.index).earlier;
-            earlier.push((range.id, filter.labels.hold(range)));
+            own.skipped.push(range.id);
+        } else if filter.window.awaits(range.time) {
+            own.earlier.push((range.id, filter.labels.hold(range)));
         } else if filter.window.contains(range.time) {
             self.enter(thread).push((range.id, false));
             self.sink.push(thread, range);
         } else if range.time < filter.window.from {
-            (grown_to(&mut filter.threads, thread.index).skipped).push(range.id);
+            own.skipped.push(range.id);
         } else {
-            grown_to(&mut filter.threads, thread.index).has_left = true;
+            own.has_left = true;
         }
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, mut end: RangeEnd<'_>) {
-        let Thread {
-            skipped, has_left, ..
-        } = grown_to(&mut self.filter.threads, thread.index);
-        *has_left = end.time > self.filter.window.to;
-        if skipped.last() >= Some(&end.begun_by)
-            && remove_newest(skipped, |&id| id == end.begun_by).is_some()
+        let own = grown_to(&mut self.filter.threads, thread.index);
+        own.has_left = end.time > self.filter.window.to;
+        if own.skipped.last() >= Some(&end.begun_by)
+            && remove_newest(&mut own.skipped, |&id| id == end.begun_by).is_some()
             && end.details.is_none_or(|details| details.split_id.is_none())
         {
             self.filter.skipped += u64::from(end.time >= self.filter.window.from);
         }
         if end.time < self.filter.window.from {
-            let earlier = &mut grown_to(&mut self.filter.threads, thread.index).earlier;
-            remove_newest(earlier, |&(id, _)| id == end.begun_by);
+            remove_newest(&mut own.earlier, |&(id, _)| id == end.begun_by);
             return self.leave_out(end);
         }
         let kept = self.enter(thread);

@@ -98,19 +98,18 @@ impl<'a> Event<'a> {
             if value.0 == b"null" || except.map(str::as_bytes) == Some(name.bare()) {
                 continue;
             }
-            let (name, text) = (&name.text(), &value.text());
-            match value.0 {
-                b"true" | b"false" => visit(name, FieldValue::Bool(text == "true")),
-                [b'"', ..] => visit(name, FieldValue::Text(text)),
-                [b'[' | b'{', ..] => match serde_json::from_str::<serde_json::Value>(text) {
-                    Ok(nested) => visit(name, FieldValue::Text(&nested.to_string())),
-                    Err(_) => visit(name, FieldValue::Text(text)),
-                },
-                _ => visit(
-                    name,
-                    parse_number(text).map_or(FieldValue::Text(text), FieldValue::Number),
-                ),
-            }?;
+            let mut text = value.text();
+            if let [b'[' | b'{', ..] = value.0
+                && let Ok(nested) = serde_json::from_str::<serde_json::Value>(&text)
+            {
+                text = nested.to_string().into();
+            }
+            let value = match value.0 {
+                b"true" | b"false" => FieldValue::Bool(text == "true"),
+                [b'"' | b'[' | b'{', ..] => FieldValue::Text(&text),
+                _ => parse_number(&text).map_or(FieldValue::Text(&text), FieldValue::Number),
+            };
+            visit(&name.text(), value)?;
         }
         Ok(())
     }

@@ -22,11 +22,9 @@ mod stream;
 mod tests;
 
 pub(super) use file::PoolFile;
-#[cfg(target_os = "linux")]
-pub(super) use file::wall_clock;
 pub(super) use merge::Merge;
 pub(crate) use process_log::ProcessLog;
 pub(crate) use spool::Spool;
 pub(super) use spool::Stored;
 #[cfg(target_os = "linux")]
-pub(super) use {process_log::Snapshot, program_log::ProgramLog, stream::Stream};
+pub(super) use {file::wall_clock, process_log::Snapshot, program_log::ProgramLog, stream::Stream};

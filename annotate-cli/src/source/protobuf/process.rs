@@ -164,13 +164,7 @@ impl ProcessReader {
         let role = match event.kind {
             event::END => {
                 let domain = lane.open.pop();
-                self.remember(
-                    shape,
-                    Repeat {
-                        sequence,
-                        label: None,
-                    },
-                );
+                self.remember(shape, sequence, None);
                 return self.events.pop(thread, domain, time, &self.arguments, to);
             }
             event::BEGIN => self.arguments.role_of_range(true),
@@ -194,22 +188,17 @@ impl ProcessReader {
         }
         let domain = self.events.push(thread, found, to)?;
         self.sequences[sequence].open.push(domain);
-        let label = Some(label);
-        self.remember(shape.filter(|_| is_static), Repeat { sequence, label });
+        self.remember(shape.filter(|_| is_static), sequence, Some(label));
         Ok(())
     }
 
-    fn remember(&mut self, shape: Option<Shape>, repeat: Repeat) {
-        let Arguments {
-            payload,
-            details,
-            is_unfinished,
-            ..
-        } = &self.arguments;
+    fn remember(&mut self, shape: Option<Shape>, sequence: usize, label: Option<LabelId>) {
         if self.repeats.len() == MOST_REPEATS {
             self.repeats = HashMap::default();
         }
-        if payload.is_none() && details.get().is_none() && !is_unfinished {
+        let own = &self.arguments;
+        if own.payload.is_none() && own.details.get().is_none() && !own.is_unfinished {
+            let repeat = Repeat { sequence, label };
             self.repeats.extend(shape.map(|shape| (shape, repeat)));
         }
     }

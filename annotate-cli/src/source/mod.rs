@@ -40,7 +40,7 @@ mod window;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
@@ -64,7 +64,7 @@ const MOST_HELD_ANSWERS: usize = 64;
 
 /// The files of one SOURCE. They can be read any number of times, and give the same events each time.
 pub(crate) struct Sources {
-    files: Vec<KnownFile>,
+    files: Vec<SourceFile>,
     pub(crate) selection: Selection,
     takes_summaries: bool,
     /// Whether another profiler's files that have one pid, one after the other, are one process.
@@ -73,12 +73,6 @@ pub(crate) struct Sources {
     window_start: u64,
     /// From the time that every file has been read.
     joins: OnceLock<Joins>,
-}
-
-struct KnownFile {
-    file: SourceFile,
-    /// From its first read on. `None` if it is passed over.
-    contents: OnceLock<Option<Contents>>,
 }
 
 /// One of the files, while they are being read.
@@ -106,21 +100,12 @@ impl Sources {
         pids: &[u32],
         selection: &Selection,
     ) -> Result<Self> {
-        Self::new(
-            files::find(paths, pids)?,
-            selection,
-            !selection.needs_ranges(),
-        )
-        .with_window()
+        Self::new(files::find(paths, pids)?, selection, true).with_window()
     }
 
     /// The same for repeated runs, which in a container all have one pid.
     pub(crate) fn of_runs(paths: &[PathBuf], pids: &[u32], selection: &Selection) -> Result<Self> {
-        let mut sources = Self::new(
-            files::find(paths, pids)?,
-            selection,
-            !selection.needs_ranges(),
-        );
+        let mut sources = Self::new(files::find(paths, pids)?, selection, true);
         sources.joins_windows = false;
         sources.with_window()
     }
@@ -136,14 +121,10 @@ impl Sources {
     }
 
     fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Self {
-        let files = files.into_iter().map(|file| KnownFile {
-            file,
-            contents: OnceLock::new(),
-        });
         Self {
-            files: files.collect(),
+            files,
             selection: selection.clone(),
-            takes_summaries,
+            takes_summaries: takes_summaries && !selection.needs_ranges(),
             window_start: 0,
             joins_windows: true,
             joins: OnceLock::new(),
@@ -162,8 +143,8 @@ impl Sources {
 
     /// Those of the files that may be traces.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        let files = self.files.iter().map(|known| &known.file);
-        files
+        self.files
+            .iter()
             .filter(|file| !file.is_earlier_output())
             .map(|file| &*file.path)
     }
@@ -196,10 +177,8 @@ impl Sources {
         &self,
         answer: impl Fn(&mut Source<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (all, was_joined) = (
-            Vec::from_iter(0..self.files.len()),
-            self.joins.get().is_some(),
-        );
+        let all = Vec::from_iter(0..self.files.len());
+        let was_joined = self.joins.get().is_some();
         let mut answers = self.answer_for(&all, &self.progress(), &answer)?;
         if !was_joined {
             self.survey()?;
@@ -218,11 +197,11 @@ impl Sources {
         mut take: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let batch = (4 * rayon::current_num_threads()).min(256);
-        if self.joins.get().is_none() && self.files.len() <= batch.max(MOST_HELD_ANSWERS) {
-            return self.map(answer)?.into_iter().try_for_each(take);
-        }
-        // What has been taken cannot be taken back.
         if self.joins.get().is_none() {
+            if self.files.len() <= batch.max(MOST_HELD_ANSWERS) {
+                return self.map(answer)?.into_iter().try_for_each(take);
+            }
+            // What has been taken cannot be taken back.
             self.survey()?;
         }
         let progress = self.progress();
@@ -252,8 +231,12 @@ impl Sources {
         }
     }
 
+    fn selector(&self) -> Selector<'_> {
+        Selector::new(&self.selection, self.window_start)
+    }
+
     fn progress(&self) -> Progress {
-        Progress::new(self.files.iter().map(|known| known.file.size).sum())
+        Progress::new(self.files.iter().map(|file| file.size).sum())
     }
 
     /// `None` if the file gives just what it holds.
@@ -292,7 +275,7 @@ impl Sources {
     }
 
     pub(crate) fn name(&self, index: usize) -> String {
-        self.files[index].file.path.display().to_string()
+        self.files[index].path.display().to_string()
     }
 
     /// The time of the first event. Every file must have been read.
@@ -317,27 +300,28 @@ impl Sources {
 
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
         let files = self.files.iter().enumerate();
-        files.filter_map(|(index, known)| Some((index, known.contents.get()?.as_ref()?)))
+        files.filter_map(|(index, file)| Some((index, file.contents.get()?.as_ref()?)))
     }
 }
 
 impl Source<'_> {
     /// Gives the file's events to a new sink, and returns that.
     pub(crate) fn read<S: TraceSink>(&mut self, mut new_sink: impl FnMut() -> S) -> Result<S> {
-        let known = &self.sources.files[self.index];
-        if known.contents.get().is_some() {
+        let file = &self.sources.files[self.index];
+        if file.contents.get().is_some() {
             let mut sink = new_sink();
             return self.read_again(&mut sink).map(|()| sink);
         }
         let mut old_futures = OldFutures::default();
         loop {
             let mut sink = new_sink();
-            let contents = self.select(&mut sink, |this, sink| this.read_into(sink, old_futures));
-            let mut contents = contents.with_context(|| self.sources.name(self.index))?;
+            let mut selector = self.sources.selector();
+            let mut contents =
+                selector.before(&mut sink, |sink| self.read_into(sink, old_futures))?;
             match contents.take_if(|it| it.old_futures.take_misread()) {
                 Some(misread) => old_futures = misread.old_futures,
                 None => {
-                    known.contents.get_or_init(|| contents);
+                    file.contents.get_or_init(|| contents);
                     return Ok(sink);
                 }
             }
@@ -347,40 +331,30 @@ impl Source<'_> {
     /// The same for a file that needs only one sink: one that has been read before, or is
     /// [flat](Self::flat_processes).
     pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
-        self.select(sink, |this, sink| match this.sources.joins_of(this.index) {
-            Some(joins) => joins.read(this.index, sink, |sink| this.read_own(sink)),
-            None => this.read_own(sink),
+        let mut selector = self.sources.selector();
+        selector.before(sink, |sink| match self.sources.joins_of(self.index) {
+            Some(joins) => joins.read(self.index, sink, |sink| self.read_own(sink)),
+            None => self.read_own(sink),
         })
-    }
-
-    /// Has `read` give events, of which `sink` gets those that are selected.
-    fn select<T>(
-        &mut self,
-        sink: &mut dyn TraceSink,
-        read: impl FnOnce(&mut Self, &mut dyn TraceSink) -> T,
-    ) -> T {
-        let mut selector = Selector::new(&self.sources.selection, self.sources.window_start);
-        selector.before(sink, |sink| read(self, sink))
     }
 
     /// All that the file itself holds.
     fn read_own(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
-        let known = &self.sources.files[self.index];
-        let old_futures = match known.contents.get() {
+        let file = &self.sources.files[self.index];
+        let old_futures = match file.contents.get() {
             Some(None) => return Ok(()),
             Some(Some(contents)) => contents.old_futures.clone(),
             None => OldFutures::default(),
         };
-        let contents = self.read_into(sink, old_futures);
-        let contents = contents.with_context(|| self.sources.name(self.index))?;
-        known.contents.get_or_init(|| contents);
+        let contents = self.read_into(sink, old_futures)?;
+        file.contents.get_or_init(|| contents);
         Ok(())
     }
 
     /// Its processes, each with a time that no event comes before, if it is known without a read
     /// that no range has a parent.
     pub(crate) fn flat_processes(&self) -> Option<Vec<(Process, u64)>> {
-        let logs = self.sources.files[self.index].file.logs.as_ref();
+        let logs = self.sources.files[self.index].logs.as_ref();
         let logs = logs
             .filter(|_| self.sources.joins_of(self.index).is_none())?
             .iter();
@@ -399,7 +373,7 @@ impl Source<'_> {
         sink: &mut dyn TraceSink,
         old_futures: OldFutures,
     ) -> Result<Option<Contents>> {
-        let file = &self.sources.files[self.index].file;
+        let file = &self.sources.files[self.index];
         if std::mem::replace(&mut self.has_been_read, true) {
             self.progress.lengthen(file.size);
         }
@@ -420,9 +394,9 @@ impl Source<'_> {
         let contents = to.contents;
         let must_be_trace = !file.is_from_folder || !contents.processes.is_empty();
         match result {
-            Err(error) if error.is::<NoTrace>() && !must_be_trace => return Ok(None),
-            result => result?,
+            Err(error) if error.is::<NoTrace>() && !must_be_trace => Ok(None),
+            Err(error) => Err(error.context(self.sources.name(self.index))),
+            Ok(()) => Ok(Some(contents)),
         }
-        Ok(Some(contents))
     }
 }

@@ -10,13 +10,13 @@
 
 mod identity;
 mod interleave;
-mod router;
 mod tally;
 mod track;
 
 use std::io;
 use std::sync::OnceLock;
 
+use annotate_trace::forward_events;
 use annotate_trace::model::EventSink;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
@@ -24,7 +24,6 @@ use rayon::prelude::*;
 
 use self::identity::{Doubt, Part};
 use self::interleave::Share;
-use self::router::{Router, Routes};
 use self::track::{Timing, TrackWriter, Tracks};
 use super::events::Contents;
 use super::pools::Spool;
@@ -104,15 +103,15 @@ impl Joins {
     ) -> Result<HashMap<Address, Tracks>> {
         let spool = Spool::default();
         let store_file = |(&file, fates): (&usize, &Vec<Fate>)| {
-            let mut router = Router(Storing {
+            let mut storing = Storing {
                 spool: &spool,
                 fates,
                 place: 0,
                 writer: None,
                 stored: Vec::new(),
-            });
-            read(file, &mut router)?;
-            let stored = router.0.stored.into_iter();
+            };
+            read(file, &mut storing)?;
+            let stored = storing.stored.into_iter();
             let stored = stored.map(|(place, tracks)| Ok(((file, place), tracks?)));
             (stored.collect::<io::Result<Vec<_>>>())
                 .context("the temporary file for joining a process's files: set TMPDIR")
@@ -144,7 +143,7 @@ impl Joins {
 
     /// Why a part was not joined, and what joining has left out of the process that is given with it.
     pub(super) fn notes(&self, address: Address) -> Vec<(&str, Option<&Process>)> {
-        let mut notes = Vec::from_iter(self.doubts.get(&address).map(|it| (it.note(), None)));
+        let mut notes = Vec::from_iter(self.doubts.get(&address).map(|it| (it.0, None)));
         if let Some(Fate::Home(joined)) = self.files.get(&address.0).map(|it| &it[address.1])
             && let Some(played) = joined.played_extent.get()
         {
@@ -162,17 +161,17 @@ impl Joins {
         read: impl FnOnce(&mut dyn TraceSink) -> Result<()>,
     ) -> Result<()> {
         let fates = self.files.get(&file).map_or(&[][..], Vec::as_slice);
-        let mut router = Router(Playing {
+        let mut playing = Playing {
             sink,
             fates: fates.iter(),
             is_alone: false,
             result: Ok(()),
-        });
+        };
         match fates.iter().any(|fate| matches!(fate, Fate::Alone)) {
-            true => read(&mut router)?,
-            false => fates.iter().for_each(|_| router.0.meet_next()),
+            true => read(&mut playing)?,
+            false => fates.iter().for_each(|_| playing.meet_next()),
         }
-        Ok(router.0.result?)
+        Ok(playing.result?)
     }
 }
 
@@ -219,25 +218,21 @@ impl Joined {
 /// The copies of the library in a process that is killed are all cut short then, each after its own last
 /// event. As in one file, their open ranges count up to the last of those.
 fn timings(parts: &[Part<'_>]) -> Vec<Timing> {
-    let timings = Vec::from_iter(parts.iter().map(|part| {
-        let shift = shift_between(part.process, parts[0].process);
-        let Process {
-            info, recording, ..
-        } = part.process;
-        let was_killed =
-            part.extent.is_cut_short && !info.identity.is_empty() && *recording == Recording::Own;
-        let times = part.extent.times.filter(|_| was_killed);
-        (
-            shift,
-            times.map(|(_, last)| last.saturating_add_signed(shift)),
-        )
-    }));
-    let last_cut = timings.iter().filter_map(|&(_, cut)| cut).max();
-    let timing = |(shift, cut): (i64, Option<u64>)| Timing {
-        shift,
-        cut: cut.zip(last_cut),
+    let shift = |part: &Part<'_>| shift_between(part.process, parts[0].process);
+    let cut = |part: &Part<'_>| {
+        let (process, extent) = (part.process, part.extent);
+        let was_killed = extent.is_cut_short
+            && !process.info.identity.is_empty()
+            && process.recording == Recording::Own;
+        let (_, last) = extent.times.filter(|_| was_killed)?;
+        Some(last.saturating_add_signed(shift(part)))
     };
-    timings.into_iter().map(timing).collect()
+    let last_cut = parts.iter().filter_map(cut).max();
+    let timing = |part| Timing {
+        shift: shift(part),
+        cut: cut(part).zip(last_cut),
+    };
+    parts.iter().map(timing).collect()
 }
 
 /// What puts the times of `part` on the clock of `home`. Our own files of a process share its
@@ -261,21 +256,24 @@ struct Storing<'a> {
     stored: Vec<(usize, io::Result<Tracks>)>,
 }
 
-impl Routes for Storing<'_> {
-    fn begin(&mut self, _: &Process) {
+impl TraceSink for Storing<'_> {
+    fn begin_process(&mut self, _: &Process) {
         let is_part = matches!(self.fates.get(self.place), Some(Fate::Away));
         self.writer = is_part.then(|| TrackWriter::new(self.spool));
     }
 
-    fn sink(&mut self) -> Option<&mut dyn EventSink> {
-        Some(self.writer.as_mut()?)
-    }
-
-    fn end(&mut self, _: &Process, _: &Extent) {
+    fn end_process(&mut self, _: &Process, _: &Extent) {
         let writer = self.writer.take();
         (self.stored).extend(writer.map(|it| (self.place, it.finish())));
         self.place += 1;
     }
+}
+
+impl EventSink for Storing<'_> {
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| if let Some(writer) = &mut this.writer { pass(writer) }
+    );
 }
 
 /// Passes on the whole processes of a file, with the joined ones in their places.
@@ -296,21 +294,24 @@ impl Playing<'_> {
     }
 }
 
-impl Routes for Playing<'_> {
-    fn begin(&mut self, process: &Process) {
+impl TraceSink for Playing<'_> {
+    fn begin_process(&mut self, process: &Process) {
         self.meet_next();
         if self.is_alone {
             self.sink.begin_process(process);
         }
     }
 
-    fn sink(&mut self) -> Option<&mut dyn EventSink> {
-        self.is_alone.then_some(self.sink)
-    }
-
-    fn end(&mut self, process: &Process, extent: &Extent) {
+    fn end_process(&mut self, process: &Process, extent: &Extent) {
         if self.is_alone {
             self.sink.end_process(process, extent);
         }
     }
+}
+
+impl EventSink for Playing<'_> {
+    forward_events!(
+        push, pop, start, end, mark, counter, rename_thread, forget_thread
+            => |this, pass| if this.is_alone { pass(this.sink) }
+    );
 }

@@ -15,9 +15,8 @@ use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
-use crate::source::recording::Recording;
-use crate::source::stop::Stop;
 
+#[derive(Default)]
 struct Lane {
     /// Such as `worker 2 4711 [io]`.
     title: String,
@@ -29,6 +28,7 @@ struct Lane {
     is_device: bool,
 }
 
+#[derive(Default)]
 pub(super) struct ProcessReader {
     pub(super) pid: Vec<u8>,
     events: ProcessEvents,
@@ -55,20 +55,12 @@ impl ProcessReader {
         let pid = Json(first.pid).text().parse().context("a bad `pid`")?;
         let mut process = Process::new(&text("name"), pid);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
-        process.recording = Recording::find_in(&text("recording"));
-        process.stop = Stop::find_in(&text("recording"));
-        process.wall_offset = text("wall_offset_ns")
-            .parse()
-            .ok()
-            .filter(|&offset| offset > 0);
+        process.read_remarks(&text("recording"), &text("wall_offset_ns"));
         Ok(Self {
             pid: first.pid.to_owned(),
             wall_offset: process.wall_offset.unwrap_or(0),
             events: ProcessEvents::begin(process, to)?,
-            lanes: IndexMap::default(),
-            threads: HashMap::default(),
-            sources: IndexMap::default(),
-            arguments: Arguments::default(),
+            ..Self::default()
         })
     }
 
@@ -113,9 +105,7 @@ impl ProcessReader {
         }
         let lane = Lane {
             title,
-            owner: None,
-            open: Vec::new(),
-            is_device: false,
+            ..Lane::default()
         };
         self.events.labels.count_text(&Json(event.tid).text())?;
         self.lanes.insert(event.tid.to_owned(), lane);

@@ -15,8 +15,6 @@ use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
-use crate::source::recording::Recording;
-use crate::source::stop::Stop;
 
 #[derive(Clone, Copy)]
 enum Track {
@@ -52,6 +50,7 @@ const MOST_REPEATS: usize = 1 << 14;
 /// All that tells the events of one site with a static name from others.
 type StaticKey = (u64, u64, DomainId, Role);
 
+#[derive(Default)]
 pub(super) struct ProcessReader {
     events: ProcessEvents,
     uuid: u64,
@@ -75,27 +74,14 @@ impl ProcessReader {
         track.label.clone_into(&mut process.info.host);
         if let Some((identity, rest)) = track.description.rsplit_once(" CLOCK_MONOTONIC is ") {
             identity.clone_into(&mut process.info.identity);
-            process.recording = Recording::find_in(rest);
-            process.stop = Stop::find_in(rest);
-            let offset = rest
-                .split(' ')
-                .next()
-                .and_then(|digits| digits.parse().ok());
-            process.wall_offset = offset.filter(|&offset| offset > 0);
+            process.read_remarks(rest, rest.split(' ').next().unwrap_or_default());
         }
         Ok(Self {
             events: ProcessEvents::begin(process, to)?,
             uuid: track.uuid,
             lanes: Lanes::Domain,
             promises_end_mark: track.description.ends_with(ENDS_WITH_EMPTY_PACKET),
-            tracks: HashMap::default(),
-            sequences: IndexMap::default(),
-            repeats: HashMap::default(),
-            names: HashMap::default(),
-            categories: HashMap::default(),
-            locations: HashMap::default(),
-            static_labels: HashMap::default(),
-            arguments: Arguments::default(),
+            ..Self::default()
         })
     }
 
@@ -178,13 +164,7 @@ impl ProcessReader {
         let role = match event.kind {
             event::END => {
                 let domain = lane.open.pop();
-                self.remember(
-                    shape,
-                    Repeat {
-                        sequence,
-                        label: None,
-                    },
-                );
+                self.remember(shape, sequence, None);
                 return self.events.pop(thread, domain, time, &self.arguments, to);
             }
             event::BEGIN => self.arguments.role_of_range(true),
@@ -208,22 +188,17 @@ impl ProcessReader {
         }
         let domain = self.events.push(thread, found, to)?;
         self.sequences[sequence].open.push(domain);
-        let label = Some(label);
-        self.remember(shape.filter(|_| is_static), Repeat { sequence, label });
+        self.remember(shape.filter(|_| is_static), sequence, Some(label));
         Ok(())
     }
 
-    fn remember(&mut self, shape: Option<Shape>, repeat: Repeat) {
-        let Arguments {
-            payload,
-            details,
-            is_unfinished,
-            ..
-        } = &self.arguments;
+    fn remember(&mut self, shape: Option<Shape>, sequence: usize, label: Option<LabelId>) {
         if self.repeats.len() == MOST_REPEATS {
             self.repeats = HashMap::default();
         }
-        if payload.is_none() && details.get().is_none() && !is_unfinished {
+        let own = &self.arguments;
+        if own.payload.is_none() && own.details.get().is_none() && !own.is_unfinished {
+            let repeat = Repeat { sequence, label };
             self.repeats.extend(shape.map(|shape| (shape, repeat)));
         }
     }

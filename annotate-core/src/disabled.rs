@@ -19,9 +19,9 @@ pub use annotate_macros::{
 
 /// Defines functions that ignore their arguments, and leave no call behind even in a debug build.
 macro_rules! nothing {
-    ($($visibility:vis fn $name:ident($($parameters:tt)*) $(-> $result:ty = $value:expr)?;)*) => {$(
+    ($($visibility:vis fn $name:ident $(<$lifetime:lifetime>)? ($($parameters:tt)*) $(-> $result:ty = $value:expr)?;)*) => {$(
         #[inline(always)]
-        $visibility fn $name($($parameters)*) $(-> $result)? {
+        $visibility fn $name $(<$lifetime>)? ($($parameters)*) $(-> $result)? {
             $($value)?
         }
     )*};
@@ -136,25 +136,11 @@ impl DomainCalls {
         pub(crate) fn counter(self, _: &str, _: impl Payload);
         pub(crate) fn set_enabled(self, _: bool);
         pub(crate) fn is_enabled(&self) -> bool = false;
+        pub(crate) fn push<'a>(self, _: impl Into<Event<'a>>) -> Option<usize> = None;
+        pub(crate) fn scope<'a>(self, _: impl Into<Event<'a>>) -> Guard = Guard(PhantomData);
+        pub(crate) fn start<'a>(self, _: impl Into<Event<'a>>) -> StartEndRange = StartEndRange;
+        pub(crate) fn mark<'a>(self, _: impl Into<Event<'a>>);
     }
-
-    #[inline(always)]
-    pub(crate) fn push<'a>(self, _: impl Into<Event<'a>>) -> Option<usize> {
-        None
-    }
-
-    #[inline(always)]
-    pub(crate) fn scope<'a>(self, _: impl Into<Event<'a>>) -> Guard {
-        Guard(PhantomData)
-    }
-
-    #[inline(always)]
-    pub(crate) fn start<'a>(self, _: impl Into<Event<'a>>) -> StartEndRange {
-        StartEndRange
-    }
-
-    #[inline(always)]
-    pub(crate) fn mark<'a>(self, _: impl Into<Event<'a>>) {}
 }
 
 #[cfg(feature = "tracing")]

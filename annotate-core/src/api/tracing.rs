@@ -57,46 +57,25 @@ impl Layer {
 
 super::opaque_debug!(Layer);
 
+/// Defines methods that pass their arguments on once a backend is attached.
+macro_rules! unless_idle {
+    ($(fn $method:ident($($argument:ident: $type:ty),+);)*) => {$(
+        #[inline]
+        fn $method(&self, $($argument: $type),+) {
+            if let Some(layer) = self.0.unless_idle() {
+                layer.$method($($argument),+);
+            }
+        }
+    )*};
+}
+
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
-    #[inline]
-    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_new_span(attributes, id, context);
-        }
-    }
-
-    #[inline]
-    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_record(id, values, context);
-        }
-    }
-
-    #[inline]
-    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_enter(id, context);
-        }
-    }
-
-    #[inline]
-    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_exit(id, context);
-        }
-    }
-
-    #[inline]
-    fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_close(id, context);
-        }
-    }
-
-    #[inline]
-    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        if let Some(layer) = self.0.unless_idle() {
-            layer.on_event(event, context);
-        }
+    unless_idle! {
+        fn on_new_span(attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>);
+        fn on_record(id: &Id, values: &Record<'_>, context: Context<'_, S>);
+        fn on_enter(id: &Id, context: Context<'_, S>);
+        fn on_exit(id: &Id, context: Context<'_, S>);
+        fn on_close(id: Id, context: Context<'_, S>);
+        fn on_event(event: &Event<'_>, context: Context<'_, S>);
     }
 }

@@ -28,7 +28,7 @@ pub use crate::types::name::Name;
 /// Wraps the range of a `start!` in its public type.
 #[inline]
 pub fn range(range: StartEndRange) -> Range {
-    Range::new(range)
+    Range { range }
 }
 
 /// Has the compiler check keys that are never evaluated.

@@ -99,13 +99,15 @@ impl Domain {
     /// Opens a range on this thread's stack, until the guard is dropped.
     #[inline]
     pub fn scope<'a>(&'static self, event: impl Into<Event<'a>>) -> Scope {
-        Scope::new(self.calls().scope(event))
+        let guard = self.calls().scope(event);
+        Scope { guard }
     }
 
     /// Opens a range that is on no stack, and may end on any thread.
     #[inline]
     pub fn start<'a>(&'static self, event: impl Into<Event<'a>>) -> Range {
-        Range::new(self.calls().start(event))
+        let range = self.calls().start(event);
+        Range { range }
     }
 
     /// Records an instant.

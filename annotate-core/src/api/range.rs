@@ -9,15 +9,10 @@ use crate::implementation::{Guard, StartEndRange};
 /// to its thread, so it is not `Send`: across an `.await`, use a [`Range`].
 #[must_use = "the range closes when this is dropped: bind it to a name such as `_range`"]
 pub struct Scope {
-    guard: Guard,
+    pub(super) guard: Guard,
 }
 
 impl Scope {
-    #[inline]
-    pub(crate) fn new(guard: Guard) -> Self {
-        Self { guard }
-    }
-
     /// The range's id. Empty if the range is not heard, or an older guard has closed it.
     #[inline]
     #[must_use]
@@ -37,15 +32,10 @@ impl Drop for Scope {
 /// It is on no thread's stack, and ends when it is dropped, on any thread.
 #[must_use = "the range ends when this is dropped: bind it to a name such as `_range`"]
 pub struct Range {
-    range: StartEndRange,
+    pub(super) range: StartEndRange,
 }
 
 impl Range {
-    #[inline]
-    pub(crate) fn new(range: StartEndRange) -> Self {
-        Self { range }
-    }
-
     /// The range's id. Empty if the range is not heard.
     #[inline]
     #[must_use]

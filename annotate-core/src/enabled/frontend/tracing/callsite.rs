@@ -6,7 +6,7 @@ use annotate_trace::model::RangeId;
 use tracing_core::field::Visit;
 use tracing_core::{Event, Level, Metadata};
 
-use super::fields::{self, Copier, Text};
+use super::fields::{self, Copier, PayloadFinder, Text};
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::frontend::domain::guard_if_attached;
 use crate::enabled::frontend::site::Site;
@@ -80,11 +80,11 @@ impl Callsite {
     }
 
     pub(super) fn payload(&self, record: impl FnOnce(&mut dyn Visit)) -> Option<PayloadValue> {
+        let mut finder = PayloadFinder(None);
         if self.has_payload {
-            fields::payload(record)
-        } else {
-            None
+            record(&mut finder);
         }
+        finder.0
     }
 
     /// With a `parent` function, the mark has the event's fields and parent too.

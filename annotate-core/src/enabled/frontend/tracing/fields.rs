@@ -18,14 +18,8 @@ const MESSAGE: &str = "message";
 /// So many of the longest texts still fit in a thread's buffer.
 const MAX_FIELDS: usize = 32;
 
-/// The field `payload`, if it is a number or a `bool`. It formats nothing.
-pub(super) fn payload(record: impl FnOnce(&mut dyn Visit)) -> Option<PayloadValue> {
-    let mut finder = PayloadFinder(None);
-    record(&mut finder);
-    finder.0
-}
-
-struct PayloadFinder(Option<PayloadValue>);
+/// Finds the field `payload`, if it is a number or a `bool`. It formats nothing.
+pub(super) struct PayloadFinder(pub(super) Option<PayloadValue>);
 
 macro_rules! record_numbers {
     ($($method:ident: $number:ty => $variant:ident),*) => {$(
@@ -50,7 +44,16 @@ pub(super) struct Copier<'a> {
     pub(super) skips_message: bool,
 }
 
-impl Copier<'_> {
+impl<'a> Copier<'a> {
+    /// One that leaves nothing out.
+    #[inline]
+    pub(super) fn new(keys: &'a mut Keys) -> Self {
+        Self {
+            keys,
+            skips_message: false,
+        }
+    }
+
     fn add<Marker>(&mut self, field: &Field, value: &(impl FieldValue<Marker> + ?Sized)) {
         static TOO_MANY: report::Once = report::Once::new();
         let name = text::cut(field.name(), MAX_NAME_BYTES - "_".len());

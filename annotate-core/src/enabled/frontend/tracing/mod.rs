@@ -66,12 +66,7 @@ impl TracingLayer {
 
     /// The payload among a span's `values` and, under `fields`, all of them if the span is heard.
     fn evaluate(&self, callsite: &'static Callsite, values: impl Fn(&mut dyn Visit)) -> Keys {
-        let copy = |keys: &mut Keys| {
-            values(&mut Copier {
-                keys,
-                skips_message: false,
-            })
-        };
+        let copy = |keys: &mut Keys| values(&mut Copier::new(keys));
         let copied = self.fields.then(|| callsite.site.save_keys(copy)).flatten();
         let mut keys = copied.map_or_else(Keys::default, |mut keys| mem::take(&mut *keys));
         keys.set_payload(callsite.payload(values));
@@ -84,8 +79,8 @@ impl TracingLayer {
         span: &SpanRef<'a, impl LookupSpan<'a>>,
         callsite: &'static Callsite,
     ) {
-        let has_explicit_parent = self.fields && !attributes.is_contextual();
         if !self.lifetimes {
+            let has_explicit_parent = self.fields && !attributes.is_contextual();
             let keys = self.evaluate(callsite, |visitor| attributes.record(visitor));
             span.extensions_mut().replace(SpanKeys {
                 keys,
@@ -96,17 +91,9 @@ impl TracingLayer {
         let range = callsite.site.start_with(|keys| {
             keys.set_payload(callsite.payload(|visitor| attributes.record(visitor)));
             if self.fields {
-                // The span around it is on no stack here, so that parent has to be stated too.
                 let parent = latest_range(span.parent());
-                keys.details.parent = if has_explicit_parent {
-                    Some(parent)
-                } else {
-                    parent.get()
-                };
-                attributes.record(&mut Copier {
-                    keys,
-                    skips_message: false,
-                });
+                keys.details.parent = self.stated(parent, attributes.is_contextual());
+                attributes.record(&mut Copier::new(keys));
             }
         });
         if self.fields {
@@ -126,12 +113,7 @@ impl TracingLayer {
             .or_else(|| Some(span.extensions().get::<LatestRange>()?.0));
         let range = range.unwrap_or_default();
         if self.lifetimes {
-            return range_id::record(range, |keys| {
-                values.record(&mut Copier {
-                    keys,
-                    skips_message: false,
-                })
-            });
+            return range_id::record(range, |keys| values.record(&mut Copier::new(keys)));
         }
         let newer = self.evaluate(callsite, |visitor| values.record(visitor));
         range_id::record(range, |keys| keys.repeat(&newer));
@@ -157,6 +139,16 @@ impl TracingLayer {
         runtime::enter_unordered(call, self.unordered_id(&span.id()), &keys);
         if has_extensions && let Some(range) = self.open_range(&span.id()) {
             span.extensions_mut().replace(LatestRange(range));
+        }
+    }
+
+    /// Under `lifetimes` the span around it is on no stack, so that parent has to be stated too.
+    #[inline]
+    fn stated(&self, parent: RangeId, is_contextual: bool) -> Option<RangeId> {
+        match (is_contextual, self.lifetimes) {
+            (false, _) => Some(parent),
+            (true, true) => parent.get(),
+            (true, false) => None,
         }
     }
 
@@ -231,11 +223,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let parent = || {
             let parent = latest_range(context.event_span(event));
-            match (event.is_contextual(), self.lifetimes) {
-                (false, _) => Some(parent),
-                (true, true) => parent.get(),
-                (true, false) => None,
-            }
+            self.stated(parent, event.is_contextual())
         };
         if let Some(callsite) = Callsite::of(event.metadata()) {
             callsite.mark(event, self.fields.then_some(parent));

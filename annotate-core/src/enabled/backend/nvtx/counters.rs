@@ -3,8 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use super::extension::{Extension, Slots};
+use super::extension::{self, Slots};
 use super::injection::{empty_slots, functions};
+use super::schemas::{FLOAT, SIGNED, UNSIGNED};
 use super::tool::DomainHandle;
 use crate::enabled::backend::support::c_text::with_c_text;
 use crate::enabled::backend::support::library::Library;
@@ -33,10 +34,10 @@ struct Counter {
 
 impl Counter {
     /// The tool picks the id.
-    fn new(name: *const c_char, schema: Schema) -> Self {
+    fn new(name: *const c_char, schema: u64) -> Self {
         Self {
             size: size_of::<Self>(),
-            schema: schema as u64,
+            schema,
             name,
             description: ptr::null(),
             scope: 0,
@@ -48,22 +49,9 @@ impl Counter {
 
 /// Lets the tool fill the slots, and returns whether it takes counters.
 pub(super) fn handshake(tool: &Library) -> bool {
-    let extension = Extension {
-        module: 4,
-        compatibility: 0x0102,
-        slots: &SLOTS,
-        details: ptr::null(),
-    };
-    extension.handshake(tool);
+    let (module, compatibility) = (4, 0x0102);
+    extension::handshake(tool, module, compatibility, &SLOTS, ptr::null());
     REGISTER.get().is_some()
-}
-
-/// The types of sample, by their numbers as NVTX schemas.
-#[derive(Clone, Copy)]
-enum Schema {
-    Signed = 17,
-    Unsigned = 18,
-    Float = 20,
 }
 
 /// One of our counters, as the tool knows it.
@@ -100,7 +88,7 @@ impl Series {
         };
         let float = |value| {
             let send = SAMPLE_FLOAT.get()?;
-            send(domain, id(&self.floats, Schema::Float)?, value);
+            send(domain, id(&self.floats, FLOAT)?, value);
             Some(())
         };
         let integer = |series, schema, bits| {
@@ -112,10 +100,8 @@ impl Series {
             Number::Float(value) => float(value),
             Number::Signed(value) if value.unsigned_abs() <= EXACT => float(value as f64),
             Number::Unsigned(value) if value <= EXACT => float(value as f64),
-            Number::Signed(value) => integer(&self.signed, Schema::Signed, value),
-            Number::Unsigned(value) => {
-                integer(&self.unsigned, Schema::Unsigned, value.cast_signed())
-            }
+            Number::Signed(value) => integer(&self.signed, SIGNED, value),
+            Number::Unsigned(value) => integer(&self.unsigned, UNSIGNED, value.cast_signed()),
         }
     }
 }

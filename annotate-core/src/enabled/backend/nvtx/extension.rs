@@ -10,14 +10,6 @@ use crate::enabled::backend::support::library::Library;
 /// Where a tool puts the functions of one extension.
 pub(super) type Slots = [Slot; 63];
 
-pub(super) struct Extension {
-    pub(super) module: u16,
-    pub(super) compatibility: u16,
-    pub(super) slots: &'static Slots,
-    /// Null, or what the extension's header has the tool told. It lasts for good.
-    pub(super) details: *const c_void,
-}
-
 /// `nvtxExtModuleInfo_t`.
 #[repr(C)]
 struct ModuleInfo {
@@ -39,34 +31,38 @@ struct Segment {
     slots: *const Slot,
 }
 
-impl Extension {
-    /// Lets the tool fill the slots. If it refuses, they are all empty.
-    pub(super) fn handshake(self, tool: &Library) {
-        type Initialize = extern "system" fn(&mut ModuleInfo) -> c_int;
-        // SAFETY: this is the entry point's type.
-        let initialize =
-            unsafe { tool.function::<Initialize>(c"InitializeInjectionNvtxExtension") };
-        let mut segment = Segment {
-            id: 0,
-            slot_count: self.slots.len(),
-            slots: self.slots.as_ptr(),
-        };
-        let mut info = ModuleInfo {
-            nvtx_version: NVTX_VERSION,
-            size: size_of::<ModuleInfo>() as u16,
-            module: self.module,
-            compatibility: self.compatibility,
-            segment_count: 1,
-            segments: &raw mut segment,
-            export_function: ptr::null(),
-            details: self.details,
-        };
-        let accepted = initialize.is_ok_and(|initialize| initialize(&mut info) != 0);
-        for slot in self.slots {
-            // In an extension's slots, 1 is another way to say "empty".
-            if !accepted || slot.load(Ordering::Relaxed).addr() == 1 {
-                slot.store(ptr::null_mut(), Ordering::Relaxed);
-            }
+/// Lets the tool fill the slots. If it refuses, they are all empty. `details` is null, or what the
+/// extension's header has the tool told, and lasts for good.
+pub(super) fn handshake(
+    tool: &Library,
+    module: u16,
+    compatibility: u16,
+    slots: &'static Slots,
+    details: *const c_void,
+) {
+    type Initialize = extern "system" fn(&mut ModuleInfo) -> c_int;
+    // SAFETY: this is the entry point's type.
+    let initialize = unsafe { tool.function::<Initialize>(c"InitializeInjectionNvtxExtension") };
+    let mut segment = Segment {
+        id: 0,
+        slot_count: slots.len(),
+        slots: slots.as_ptr(),
+    };
+    let mut info = ModuleInfo {
+        nvtx_version: NVTX_VERSION,
+        size: size_of::<ModuleInfo>() as u16,
+        module,
+        compatibility,
+        segment_count: 1,
+        segments: &raw mut segment,
+        export_function: ptr::null(),
+        details,
+    };
+    let accepted = initialize.is_ok_and(|initialize| initialize(&mut info) != 0);
+    for slot in slots {
+        // In an extension's slots, 1 is another way to say "empty".
+        if !accepted || slot.load(Ordering::Relaxed).addr() == 1 {
+            slot.store(ptr::null_mut(), Ordering::Relaxed);
         }
     }
 }

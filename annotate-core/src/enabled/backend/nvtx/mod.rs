@@ -262,14 +262,9 @@ impl Backend for Nvtx {
         let (Some(prepared), Some(name)) = (self.prepared(label), label.name) else {
             return;
         };
-        let Prepared {
-            domain,
-            attributes,
-            series,
-            ..
-        } = prepared;
-        if series.sample(*domain, name, value).is_none() {
-            tool::mark(*domain, &attributes.with_payload(Some(value)));
+        let domain = prepared.domain;
+        if prepared.series.sample(domain, name, value).is_none() {
+            tool::mark(domain, &prepared.attributes.with_payload(Some(value)));
         }
     }
 

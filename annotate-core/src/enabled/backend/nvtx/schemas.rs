@@ -6,7 +6,7 @@
 use std::ffi::{c_char, c_int, c_long, c_longlong, c_short, c_void};
 use std::ptr;
 
-use super::extension::{Extension, Slots};
+use super::extension::{self, Slots};
 use super::injection::{empty_slots, functions};
 use super::tool::DomainHandle;
 use crate::enabled::backend::support::c_text::with_c_text;
@@ -21,10 +21,12 @@ use annotate_trace::text::stable_hash;
 const MAX_SCHEMAS: usize = 4096;
 
 /// Types that NVTX defines. Each also serves as the schema of one value with no name.
-const SIGNED: u64 = 17;
-const UNSIGNED: u64 = 18;
-const FLOAT: u64 = 20;
+pub(super) const SIGNED: u64 = 17;
+pub(super) const UNSIGNED: u64 = 18;
+pub(super) const FLOAT: u64 = 20;
 pub(super) const TEXT: u64 = 76;
+/// Stands for the type that [`register_bool`] gets.
+const BOOL: u64 = 0;
 
 static SLOTS: Slots = empty_slots();
 
@@ -35,13 +37,8 @@ functions! { SLOTS:
 
 /// Lets the tool fill the slots, and returns whether it takes fields.
 pub(super) fn handshake(tool: &Library) -> bool {
-    let extension = Extension {
-        module: 2,
-        compatibility: 0x0104,
-        slots: &SLOTS,
-        details: TYPE_LAYOUTS.as_ptr().cast(),
-    };
-    extension.handshake(tool);
+    let (module, compatibility, details) = (2, 0x0104, TYPE_LAYOUTS.as_ptr().cast());
+    extension::handshake(tool, module, compatibility, &SLOTS, details);
     are_taken()
 }
 
@@ -68,19 +65,10 @@ static TYPE_LAYOUTS: [[u16; 2]; 28] = {
     ]
 };
 
-#[derive(Clone, Copy, PartialEq)]
-enum FieldType {
-    Unsigned,
-    Signed,
-    Float,
-    Bool,
-    Text,
-}
-
 struct Schema {
     domain: DomainId,
     name: Box<str>,
-    field_type: FieldType,
+    field_type: u64,
     /// 0 if the tool refused it.
     id: Cached<u64>,
 }
@@ -96,11 +84,11 @@ pub(super) fn id_of(
     static FULL: report::Once = report::Once::new();
 
     let field_type = match value {
-        FieldValue::Number(Number::Unsigned(_)) => FieldType::Unsigned,
-        FieldValue::Number(Number::Signed(_)) => FieldType::Signed,
-        FieldValue::Number(Number::Float(_)) => FieldType::Float,
-        FieldValue::Bool(_) => FieldType::Bool,
-        FieldValue::Text(_) => FieldType::Text,
+        FieldValue::Number(Number::Unsigned(_)) => UNSIGNED,
+        FieldValue::Number(Number::Signed(_)) => SIGNED,
+        FieldValue::Number(Number::Float(_)) => FLOAT,
+        FieldValue::Bool(_) => BOOL,
+        FieldValue::Text(_) => TEXT,
     };
     let found = SCHEMAS.intern(
         (stable_hash(name) as usize).wrapping_add(domain.id.index() * 61),
@@ -159,14 +147,11 @@ fn register(domain: DomainHandle, schema: &Schema) -> Option<u64> {
 
     let register = REGISTER_SCHEMA.get()?;
     let entry_type = match schema.field_type {
-        FieldType::Unsigned => UNSIGNED,
-        FieldType::Signed => SIGNED,
-        FieldType::Float => FLOAT,
-        FieldType::Bool => register_bool(domain).unwrap_or(UNSIGNED),
-        FieldType::Text => TEXT,
+        BOOL => register_bool(domain).unwrap_or(UNSIGNED),
+        defined => defined,
     };
     let (flags, schema_type, size_member, static_size) = match schema.field_type {
-        FieldType::Text => (ZERO_TERMINATED, DYNAMIC, 0, 0),
+        TEXT => (ZERO_TERMINATED, DYNAMIC, 0, 0),
         _ => (0, STATIC, STATIC_SIZE, size_of::<u64>()),
     };
     with_c_text(&[&schema.name], |name| {

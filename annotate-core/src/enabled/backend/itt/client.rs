@@ -8,6 +8,7 @@ use ittapi_sys as sys;
 
 use crate::enabled::backend::support::c_text::with_c_text;
 use crate::enabled::backend::support::text_buffer::{TextBuffer, push_without_nul};
+use crate::enabled::sys::os;
 use annotate_trace::model::{FieldValue, Number};
 
 unsafe extern "C" {
@@ -101,6 +102,11 @@ fn locking<R>(call: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Each call that takes a name takes the lock.
+fn with_name<R>(name: &str, call: impl FnOnce(*const c_char) -> R) -> R {
+    locking(|| with_c_text(&[name], call))
+}
+
 /// Proof that the collector has been started, and is still there.
 #[derive(Clone, Copy)]
 pub(super) struct Client(());
@@ -128,8 +134,7 @@ impl Client {
             .is_ok()
         {
             // A collector may free its handles at exit. A later handler runs before that one.
-            // SAFETY: the module is pinned, so the function outlives the process's handlers.
-            unsafe { libc::atexit(stop) };
+            os::at_exit(stop);
         }
         Self::started(collector)
     }
@@ -142,19 +147,13 @@ impl Client {
     }
 
     pub(super) fn create_domain(self, name: &str) -> Option<DomainHandle> {
-        NonNull::new(locking(|| {
-            with_c_text(&[name], |name| call!(__itt_domain_create_ptr__3_0(name)))
-        })?)
-        .map(Handle)
+        let create = |name| call!(__itt_domain_create_ptr__3_0(name));
+        NonNull::new(with_name(name, create)?).map(Handle)
     }
 
     pub(super) fn create_name(self, name: &str) -> Option<NameHandle> {
-        NonNull::new(locking(|| {
-            with_c_text(&[name], |name| {
-                call!(__itt_string_handle_create_ptr__3_0(name))
-            })
-        })?)
-        .map(Handle)
+        let create = |name| call!(__itt_string_handle_create_ptr__3_0(name));
+        NonNull::new(with_name(name, create)?).map(Handle)
     }
 
     pub(super) fn is_enabled(self, domain: DomainHandle) -> bool {
@@ -197,31 +196,22 @@ impl Client {
         call!(__itt_id_destroy_ptr__3_0(domain, id));
     }
 
-    pub(super) fn mark(self, domain: DomainHandle, name: Option<NameHandle>) {
-        call!(__itt_marker_ptr__3_0(
-            domain.0.as_ptr(),
-            NO_ID,
-            name_or_null(name),
-            THIS_THREAD
-        ));
-    }
-
-    /// A marker with an id, which lasts while `add_metadata` runs.
-    pub(super) fn mark_with_id(
+    /// With a `number`, the marker has an id, which lasts while `add_metadata` runs.
+    pub(super) fn mark(
         self,
         domain: DomainHandle,
-        number: u64,
+        number: Option<u64>,
         name: Option<NameHandle>,
         add_metadata: impl FnOnce(),
     ) {
-        let (domain, id) = (domain.0.as_ptr(), task_id(number));
+        let (domain, name) = (domain.0.as_ptr(), name_or_null(name));
+        let mark = |id| call!(__itt_marker_ptr__3_0(domain, id, name, THIS_THREAD));
+        let Some(id) = number.map(task_id) else {
+            mark(NO_ID);
+            return;
+        };
         call!(__itt_id_create_ptr__3_0(domain, id));
-        call!(__itt_marker_ptr__3_0(
-            domain,
-            id,
-            name_or_null(name),
-            THIS_THREAD
-        ));
+        mark(id);
         add_metadata();
         call!(__itt_id_destroy_ptr__3_0(domain, id));
     }
@@ -275,7 +265,7 @@ impl Client {
                     kind
                 ))
             };
-            counter = locking(|| with_c_text(&[name], create)).unwrap_or(ptr::null_mut());
+            counter = with_name(name, create).unwrap_or(ptr::null_mut());
             variant.store(counter, Ordering::Release);
         }
         if !counter.is_null() {
@@ -287,7 +277,7 @@ impl Client {
     }
 
     pub(super) fn name_thread(self, name: &str) {
-        locking(|| with_c_text(&[name], |name| call!(__itt_thread_set_name_ptr__3_0(name))));
+        with_name(name, |name| call!(__itt_thread_set_name_ptr__3_0(name)));
     }
 
     pub(super) fn set_paused(self, paused: bool) {

@@ -202,14 +202,9 @@ impl Backend for Itt {
             return;
         };
         let (name, fields) = (connection.name(mark.label, mark.name), &mark.details.fields);
-        if fields.is_empty() {
-            return connection.client.mark(domain, name);
-        }
-        let id = next_id();
-        let add_metadata = || connection.add_metadata(domain, Some(id), fields);
-        connection
-            .client
-            .mark_with_id(domain, id, name, add_metadata);
+        let id = (!fields.is_empty()).then(next_id);
+        let add_metadata = || connection.add_metadata(domain, id, fields);
+        connection.client.mark(domain, id, name, add_metadata);
     }
 
     fn counter(&self, label: &'static Label, value: Number) {

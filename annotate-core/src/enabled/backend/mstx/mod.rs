@@ -17,6 +17,7 @@ use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::local::Local;
 use crate::types::intern::leak;
 use crate::types::name::OTHER;
+use annotate_trace::list::remove_newest;
 use annotate_trace::model::{DomainId, Number};
 use detect::{Finder, Tool};
 use protocol::DomainHandle;
@@ -94,19 +95,14 @@ impl Route {
     }
 
     fn sample(&self, name: &str, value: &str) {
-        let Tool {
-            api,
-            limits,
-            mark_quotas,
-            ..
-        } = self.tool;
+        let (limits, quota) = (self.tool.limits, &self.tool.mark_quotas.details);
         let [domain, colon, name] = self.parts(name);
         let send = &mut |text: &CStr| {
-            api.mark(self.handle, text, None);
+            self.tool.api.mark(self.handle, text, None);
             true
         };
         let text = limits.fit(&[domain, colon, name, value]);
-        if !mark_quotas.details.offer(text.as_c_text(), send) {
+        if !quota.offer(text.as_c_text(), send) {
             send(limits.fit(&[domain, colon, name, LEFT_OUT]).as_c_text());
         }
     }
@@ -157,13 +153,8 @@ impl Backend for Mstx {
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
-        let take_newest = |pushed: &mut Vec<(DomainId, u64)>| {
-            let index = pushed
-                .iter()
-                .rposition(|&(pushed_in, _)| pushed_in == domain.id)?;
-            Some(pushed.remove(index).1)
-        };
-        if let Some(id) = PUSHED.with(|pushed| pushed.with(take_newest)) {
+        let take_newest = |pushed: &mut Vec<_>| remove_newest(pushed, |&(of, _)| of == domain.id);
+        if let Some((_, id)) = PUSHED.with(|pushed| pushed.with(take_newest)) {
             self.finish(domain, id);
         }
     }

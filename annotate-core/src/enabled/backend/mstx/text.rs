@@ -15,16 +15,12 @@ const MSPROF_PIECE: usize = 155;
 /// Ends a text from which fields or a value are missing.
 pub(super) const LEFT_OUT: &str = " …";
 
-/// A text that is within some [`Limits`].
-pub(super) struct Fitted {
-    /// Zeroes follow the text.
-    bytes: [u8; LONGEST + 1],
-    length: usize,
-}
+/// A text that is within some [`Limits`]. Zeroes follow it.
+pub(super) struct Fitted([u8; LONGEST + 1]);
 
 impl Fitted {
     pub(super) fn as_c_text(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
+        CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
     }
 }
 
@@ -82,16 +78,13 @@ impl Limits {
 
     /// `parts`, joined and fitted.
     pub(super) fn fit(self, parts: &[&str]) -> Fitted {
-        let mut fitted = Fitted {
-            bytes: [0; LONGEST + 1],
-            length: 0,
-        };
+        let (mut fitted, mut length) = (Fitted([0; LONGEST + 1]), 0_usize);
         let mut push = |character: char| {
-            let (start, end) = (fitted.length, fitted.length + character.len_utf8());
+            let (start, end) = (length, length + character.len_utf8());
             let fits = end <= self.bytes && end <= (start + 1).next_multiple_of(self.piece);
             if fits {
-                character.encode_utf8(&mut fitted.bytes[start..]);
-                fitted.length = end;
+                character.encode_utf8(&mut fitted.0[start..]);
+                length = end;
             }
             fits
         };
@@ -101,11 +94,10 @@ impl Limits {
             _ => character,
         };
         let mut characters = parts.iter().flat_map(|part| part.chars()).map(allowed);
-        let first = characters.next();
-        if self.guards_start && matches!(first, None | Some('=' | '+' | '-' | '@')) {
+        let mut next = characters.next();
+        if self.guards_start && matches!(next, None | Some('=' | '+' | '-' | '@')) {
             push('_');
         }
-        let mut next = first;
         while next.is_some_and(&mut push) {
             next = characters.next();
         }

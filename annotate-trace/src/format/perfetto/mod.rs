@@ -346,21 +346,13 @@ impl EventSink for Perfetto {
 fn tie_clocks(packet: &mut Message) {
     packet.nested(packet::CLOCK_SNAPSHOT, |fields| {
         fields.uint(snapshot::PRIMARY_CLOCK, clock::REALTIME);
-        fields.nested(snapshot::CLOCK, |fields| {
-            fields
-                .uint(clock::ID, clock::REALTIME)
-                .uint(clock::TIMESTAMP, 0);
-        });
-        fields.nested(snapshot::CLOCK, |fields| {
-            fields
-                .uint(clock::ID, clock::OF_SEQUENCE)
-                .uint(clock::TIMESTAMP, 0);
-            fields.uint(clock::IS_INCREMENTAL, 1);
-        });
-        fields.nested(snapshot::CLOCK, |fields| {
-            fields
-                .uint(clock::ID, clock::BOOTTIME)
-                .uint(clock::TIMESTAMP, 0);
-        });
+        for id in [clock::REALTIME, clock::OF_SEQUENCE, clock::BOOTTIME] {
+            fields.nested(snapshot::CLOCK, |fields| {
+                fields.uint(clock::ID, id).uint(clock::TIMESTAMP, 0);
+                if id == clock::OF_SEQUENCE {
+                    fields.uint(clock::IS_INCREMENTAL, 1);
+                }
+            });
+        }
     });
 }

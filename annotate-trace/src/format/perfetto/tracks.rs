@@ -47,21 +47,15 @@ pub(super) struct Tracks {
 
 impl Tracks {
     pub(super) fn new(out: &mut Message, of: &ProcessInfo, remark: Option<&str>) -> Self {
-        let ProcessInfo {
-            pid,
-            title,
-            host,
-            identity,
-            ..
-        } = of;
+        let (pid, host, identity) = (of.pid, &of.host, &of.identity);
         let (wall, monotonic) = (of.began_wall, of.began_monotonic);
         // Files that are joined must not share a uuid.
         let uuid = stable_hash(&format!("{host} {pid} {wall} {monotonic}")) >> 2 | 1;
         let tracks = Self {
             wall_offset: wall.wrapping_sub(monotonic),
             described_at: wall,
-            pid: (*pid).into(),
-            title: title.clone(),
+            pid: pid.into(),
+            title: of.title.clone(),
             labels: vec![host.clone()],
             process: uuid,
             last_uuid: uuid,
@@ -74,38 +68,30 @@ impl Tracks {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
             first.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
         });
-        tracks.claim_pid(out, title);
+        tracks.claim_pid(out);
         let offset = tracks.wall_offset;
         let (remark, space) = remark.map_or(("", ""), |remark| (remark, " "));
         let description = format!(
             "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {remark}{space}{ENDS_WITH_EMPTY_PACKET}"
         );
         tracks.describe(out, uuid, |fields| {
-            fields.string(track::DESCRIPTION, &description);
-            fields.nested(track::PROCESS, |fields| {
-                fields
-                    .uint(process::PID, tracks.pid)
-                    .string(process::LABEL, host);
-                fields.string(process::NAME, title);
-            });
+            tracks.write_process(fields.string(track::DESCRIPTION, &description));
         });
         tracks
     }
 
     /// Of the joined processes that share a pid, Perfetto tells only every second one from the one
     /// before by its uuid. It always does by their parents, so each gets an invented parent.
-    fn claim_pid(&self, out: &mut Message, title: &str) {
+    fn claim_pid(&self, out: &mut Message) {
         const ABOVE_REAL_PIDS: u64 = 1 << 30;
         let parent = ABOVE_REAL_PIDS | ((self.process >> 1) % ABOVE_REAL_PIDS);
-        out.nested(PACKET, |fields| {
-            fields.uint(packet::TIMESTAMP, self.described_at);
-            fields.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
-            fields.nested(packet::PROCESS_TREE, |fields| {
-                fields.nested(tree::PROCESS, |fields| {
-                    fields.uint(tree::PID, self.pid).uint(tree::PARENT, parent);
-                    // The first word names the process. Alone, it would be cut at a space.
-                    fields.string(tree::WORD, title).string(tree::WORD, "");
-                });
+        self.write_packet(out, packet::PROCESS_TREE, &|fields| {
+            fields.nested(tree::PROCESS, |fields| {
+                fields.uint(tree::PID, self.pid).uint(tree::PARENT, parent);
+                // The first word names the process. Alone, it would be cut at a space.
+                fields
+                    .string(tree::WORD, &self.title)
+                    .string(tree::WORD, "");
             });
         });
     }
@@ -114,14 +100,16 @@ impl Tracks {
     /// the first, so the earlier ones are repeated.
     pub(super) fn label_process(&mut self, out: &mut Message, label: &str) {
         self.labels.push(label.to_owned());
-        self.describe(out, self.process, |fields| {
-            fields.nested(track::PROCESS, |fields| {
-                fields.uint(process::PID, self.pid);
-                for label in &self.labels {
-                    fields.string(process::LABEL, label);
-                }
-                fields.string(process::NAME, &self.title);
-            });
+        self.describe(out, self.process, |fields| self.write_process(fields));
+    }
+
+    fn write_process(&self, fields: &mut Message) {
+        fields.nested(track::PROCESS, |fields| {
+            fields.uint(process::PID, self.pid);
+            for label in &self.labels {
+                fields.string(process::LABEL, label);
+            }
+            fields.string(process::NAME, &self.title);
         });
     }
 
@@ -256,13 +244,18 @@ impl Tracks {
         Some(track.uuid)
     }
 
-    fn describe(&self, out: &mut Message, uuid: u64, fill: impl FnOnce(&mut Message)) {
+    fn describe(&self, out: &mut Message, uuid: u64, fill: impl Fn(&mut Message)) {
+        self.write_packet(out, packet::TRACK_DESCRIPTOR, &|fields| {
+            fill(fields.uint(track::UUID, uuid));
+        });
+    }
+
+    #[inline(never)]
+    fn write_packet(&self, out: &mut Message, kind: u64, fill: &dyn Fn(&mut Message)) {
         out.nested(PACKET, |fields| {
             fields.uint(packet::TIMESTAMP, self.described_at);
             fields.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);
-            fields.nested(packet::TRACK_DESCRIPTOR, |fields| {
-                fill(fields.uint(track::UUID, uuid))
-            });
+            fields.nested(kind, fill);
         });
     }
 }

@@ -41,30 +41,25 @@ impl Losses {
         Self::from_counts(std::array::from_fn(|at| join(own[at], other[at])))
     }
 
-    pub(super) fn counts(self) -> [u64; KINDS] {
-        [
-            self.overwritten,
-            self.dropped,
-            self.hidden_ranges,
-            self.without_slot,
-            self.damaged_blocks,
-        ]
+    pub(super) fn counts(mut self) -> [u64; KINDS] {
+        self.counts_mut().map(|count| *count)
     }
 
     pub(super) fn from_counts(counts: [u64; KINDS]) -> Self {
-        let [
-            overwritten,
-            dropped,
-            hidden_ranges,
-            without_slot,
-            damaged_blocks,
-        ] = counts;
-        Self {
-            overwritten,
-            dropped,
-            hidden_ranges,
-            without_slot,
-            damaged_blocks,
+        let mut losses = Self::default();
+        for (own, count) in losses.counts_mut().into_iter().zip(counts) {
+            *own = count;
         }
+        losses
+    }
+
+    fn counts_mut(&mut self) -> [&mut u64; KINDS] {
+        [
+            &mut self.overwritten,
+            &mut self.dropped,
+            &mut self.hidden_ranges,
+            &mut self.without_slot,
+            &mut self.damaged_blocks,
+        ]
     }
 }

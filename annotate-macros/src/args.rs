@@ -9,7 +9,7 @@ use syn::{parenthesized, token, Error, Expr, Result, Token};
 use crate::fields::Fields;
 use crate::fragment::ungroup;
 use crate::skip::SkippedKinds;
-use crate::value::{Text, Value};
+use crate::value::{end_entry, Text, Value};
 use crate::{color, spelling};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -143,9 +143,7 @@ impl Args {
                 return Err(Error::new(span, message));
             }
             let setting = parse_setting(input, key, span, place)?;
-            if !input.is_empty() {
-                input.parse::<Token![,]>()?;
-            }
+            end_entry(input)?;
             if let (Key::Name, Setting::Value(name)) = (key, &setting) {
                 refuse_format_arguments(name, input)?;
             }

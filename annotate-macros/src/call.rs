@@ -13,7 +13,7 @@ use crate::fragment::rejoin;
 use crate::name::Name;
 use crate::site::{closure_over_keys, local, Build, Site};
 use crate::tokens::{is_punct, top_level};
-use crate::value::Value;
+use crate::value::{end_entry, Value};
 
 pub(crate) fn expand(input: TokenStream, build: Build) -> TokenStream {
     let [name, TokenTree::Group(root), TokenTree::Group(arguments)] = &top_level(input)[..] else {
@@ -163,8 +163,6 @@ fn parse_arguments(input: ParseStream, is_counter: bool) -> Result<(Value, Args)
 
 fn parse_positional(input: ParseStream) -> Result<Value> {
     let value = Value::parse(input)?;
-    if !input.is_empty() {
-        input.parse::<Token![,]>()?;
-    }
+    end_entry(input)?;
     Ok(value)
 }

@@ -7,7 +7,7 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Error, Result, Token};
 
-use crate::value::Value;
+use crate::value::{end_entry, Value};
 
 const MAX_FIELDS: usize = 16;
 const MAX_NAME_BYTES: usize = 255;
@@ -40,9 +40,7 @@ impl Fields {
             let field = Field::parse(input)?;
             field.check_after(&fields)?;
             fields.push(field);
-            if !input.is_empty() {
-                input.parse::<Token![,]>()?;
-            }
+            end_entry(input)?;
         }
         Ok(Self(fields))
     }

@@ -26,8 +26,9 @@ pub(crate) struct Outline<'a> {
     pub(crate) kind: Kind,
     /// The whole item.
     pub(crate) tokens: &'a [TokenTree],
-    attributes_end: usize,
-    /// Where the visibility and the qualifiers end.
+    /// With the visibility.
+    qualifiers: &'a [TokenTree],
+    /// Where those end.
     keyword_at: usize,
 }
 
@@ -36,8 +37,8 @@ impl<'a> Outline<'a> {
     pub(crate) fn first(tokens: &'a [TokenTree]) -> Self {
         let attributes_end = outer_attributes(tokens).count() * 2;
         let keyword_at = attributes_end + count_qualifiers(&tokens[attributes_end..]);
-        let rest = &tokens[keyword_at..];
-        let (kind, ends_at_braces) = classify(&tokens[attributes_end..keyword_at], rest);
+        let (qualifiers, rest) = (&tokens[attributes_end..keyword_at], &tokens[keyword_at..]);
+        let (kind, ends_at_braces) = classify(qualifiers, rest);
         let mut angles = Angles::default();
         let last = (0..rest.len()).find(|&at| {
             let outside = angles.outside(&rest[at]);
@@ -49,7 +50,7 @@ impl<'a> Outline<'a> {
         Self {
             kind,
             tokens,
-            attributes_end,
+            qualifiers,
             keyword_at,
         }
     }
@@ -60,21 +61,16 @@ impl<'a> Outline<'a> {
     }
 
     pub(crate) fn qualifier(&self, word: &str) -> Option<&'a TokenTree> {
-        self.tokens[self.attributes_end..self.keyword_at]
-            .iter()
-            .find(|token| is_word(token, &[word]))
+        self.qualifiers.iter().find(|token| is_word(token, &[word]))
     }
 
     /// Whether it has any kind of `pub`, be it in a macro's `$vis`.
     pub(crate) fn has_pub(&self) -> bool {
         let is_pub = |token: &TokenTree| is_word(token, &["pub"]);
-        self.tokens[self.attributes_end..self.keyword_at]
-            .iter()
-            .any(|token| {
-                is_pub(token)
-                    || as_group(token, Delimiter::None)
-                        .is_some_and(|it| flatten(it).iter().any(is_pub))
-            })
+        self.qualifiers.iter().any(|token| {
+            is_pub(token)
+                || as_group(token, Delimiter::None).is_some_and(|it| flatten(it).iter().any(is_pub))
+        })
     }
 
     /// `fn`, `impl`, `struct` or the like; failing that, the nearest token to blame.

@@ -4,7 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, ToTokens};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Error, Result, Token};
+use syn::{Error, Result};
+
+use crate::value::end_entry;
 
 const EXPECTED: &str = "`skip(…)` takes `inline`, `private` or both";
 
@@ -18,20 +20,15 @@ pub(crate) struct SkippedKinds {
 impl SkippedKinds {
     pub(crate) fn parse(input: ParseStream) -> Result<Self> {
         let mut kinds = Self::default();
+        let explain = |error: Error| Error::new(error.span(), EXPECTED);
         loop {
-            let word = input
-                .call(Ident::parse_any)
-                .map_err(|error| Error::new(error.span(), EXPECTED))?;
+            let word = input.call(Ident::parse_any).map_err(explain)?;
             match word.to_string().as_str() {
                 "inline" => kinds.inline = true,
                 "private" => kinds.private = true,
                 _ => return Err(Error::new(word.span(), EXPECTED)),
             }
-            if !input.is_empty() {
-                input
-                    .parse::<Token![,]>()
-                    .map_err(|error| Error::new(error.span(), EXPECTED))?;
-            }
+            end_entry(input).map_err(explain)?;
             if input.is_empty() {
                 return Ok(kinds);
             }

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::ToTokens;
 use syn::parse::ParseStream;
-use syn::{Error, Expr, ExprLit, Lit, Result};
+use syn::{Error, Expr, ExprLit, Lit, Result, Token};
 
 use crate::fragment::{rejoin, ungroup};
 
@@ -97,6 +97,14 @@ impl Value {
         let message = format!("the name of {whose} must be static: {forms}");
         Err(Error::new_spanned(&self.tokens, message))
     }
+}
+
+/// Takes the comma after an entry of a list, which the last may lack.
+pub(crate) fn end_entry(input: ParseStream) -> Result<()> {
+    if !input.is_empty() {
+        input.parse::<Token![,]>()?;
+    }
+    Ok(())
 }
 
 impl ToTokens for Value {

@@ -144,6 +144,20 @@ pub struct RangeEnd<'a> {
     pub details: Option<&'a Details>,
 }
 
+impl RangeEnd<'_> {
+    /// An end that was seen, with no details.
+    #[inline(always)]
+    pub fn at(begun_by: EventId, time: u64) -> Self {
+        Self {
+            begun_by,
+            time,
+            is_unfinished: false,
+            is_lost: false,
+            details: None,
+        }
+    }
+}
+
 /// The name of a mark which says that its thread's events since the one before are lost. That time is
 /// no range's self time.
 pub const EVENTS_LOST: &str = "(events lost)";

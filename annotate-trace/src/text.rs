@@ -51,7 +51,7 @@ pub fn contains(text: &str, part: &str) -> bool {
 }
 
 /// The longest start of `text` that fits in `limit` bytes and ends on a character.
-pub(crate) fn cut(text: &str, limit: usize) -> &str {
+pub fn cut(text: &str, limit: usize) -> &str {
     let mut ends = (0..=limit.min(text.len())).rev();
     ends.find_map(|end| text.get(..end)).unwrap_or_default()
 }

@@ -342,10 +342,8 @@ fn event<'a>(labels: &'a Labels, id: EventId, found: ParsedEvent<'a>) -> TraceEv
 #[inline]
 fn end(begun_by: EventId, time: u64, arguments: &Arguments) -> RangeEnd<'_> {
     RangeEnd {
-        begun_by,
-        time,
         is_unfinished: arguments.is_unfinished,
-        is_lost: false,
         details: arguments.details.get(),
+        ..RangeEnd::at(begun_by, time)
     }
 }

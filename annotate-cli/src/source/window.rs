@@ -122,11 +122,9 @@ impl Joined<'_> {
             ..Details::default()
         });
         let end = RangeEnd {
-            begun_by: end.begun_by,
-            time: self.filter.window.to,
-            is_unfinished: true,
-            is_lost: false,
             details: details.as_ref().and_then(Details::get),
+            is_unfinished: true,
+            ..RangeEnd::at(end.begun_by, self.filter.window.to)
         };
         send(self.sink, end);
     }

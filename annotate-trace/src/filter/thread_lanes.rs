@@ -52,13 +52,7 @@ impl EventSink for Joined<'_> {
             return stack.push(labels.hold(range));
         }
         // The format has left it out. Were it split later, a part of it would show.
-        let end = RangeEnd {
-            begun_by: range.id,
-            time: range.time,
-            is_unfinished: false,
-            is_lost: false,
-            details: None,
-        };
+        let end = RangeEnd::at(range.id, range.time);
         self.sink.pop(thread, LANE, end);
     }
 
@@ -75,11 +69,8 @@ impl EventSink for Joined<'_> {
                 ..Details::default()
             };
             let end_of_part = RangeEnd {
-                begun_by: newer.id,
-                time: end.time,
-                is_unfinished: false,
-                is_lost: false,
                 details: Some(&split),
+                ..RangeEnd::at(newer.id, end.time)
             };
             self.sink.pop(thread, LANE, end_of_part);
             newer.time = end.time;

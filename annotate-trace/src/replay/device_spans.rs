@@ -42,13 +42,7 @@ impl DeviceSpans {
             details: Some(details),
             ..mark
         };
-        let end = RangeEnd {
-            begun_by: start.id,
-            time: times.end,
-            is_unfinished: false,
-            is_lost: false,
-            details: None,
-        };
+        let end = RangeEnd::at(start.id, times.end);
         Some((start, end))
     }
 

@@ -243,11 +243,9 @@ impl Replay {
                     ..details_of(range.range_id)
                 };
                 let end = RangeEnd {
-                    begun_by: range.begun_by,
-                    time: time.max(thread.now),
-                    is_unfinished: true,
-                    is_lost: false,
                     details: details.get(),
+                    is_unfinished: true,
+                    ..RangeEnd::at(range.begun_by, time.max(thread.now))
                 };
                 sink.pop(&thread.info, range.domain, end);
             }
@@ -502,11 +500,8 @@ impl ThreadReplay {
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let end = RangeEnd {
-            begun_by: range.begun_by,
-            time: self.now,
-            is_unfinished: false,
-            is_lost: false,
             details,
+            ..RangeEnd::at(range.begun_by, self.now)
         };
         sink.pop(&self.info, range.domain, end);
     }

@@ -97,11 +97,9 @@ impl<'a> Drawn<'a> {
                     inside(member, member.end_details.as_deref()),
                 );
                 let end = RangeEnd {
-                    begun_by: start.id,
-                    time: member.end_time,
                     is_unfinished: member.is_unfinished,
-                    is_lost: false,
                     details: details.get(),
+                    ..RangeEnd::at(start.id, member.end_time)
                 };
                 sink.end(&start, end);
             }

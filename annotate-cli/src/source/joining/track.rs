@@ -109,11 +109,9 @@ impl Event {
 
     pub(super) fn as_end<'a>(&self, is_unfinished: bool, details: &'a Details) -> RangeEnd<'a> {
         RangeEnd {
-            begun_by: EventId(self.id),
-            time: self.time,
             is_unfinished,
-            is_lost: false,
             details: details.get(),
+            ..RangeEnd::at(EventId(self.id), self.time)
         }
     }
 

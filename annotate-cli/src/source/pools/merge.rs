@@ -295,11 +295,8 @@ impl Joined<'_> {
         for (split_id, range) in (0..splits_end).rev().zip(newer.rev()) {
             let details = split(split_id);
             let end = RangeEnd {
-                begun_by: range.begun_by,
-                time,
-                is_unfinished: false,
-                is_lost: false,
                 details: Some(&details),
+                ..RangeEnd::at(range.begun_by, time)
             };
             self.sink.pop(info, range.domain, end);
         }

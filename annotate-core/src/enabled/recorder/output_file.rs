@@ -7,8 +7,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use annotate_trace::path_pattern::siblings;
-use annotate_trace::text::contains;
-use annotate_trace::text::stable_hash_of_bytes;
+use annotate_trace::text::{contains, stable_hash_of_bytes};
 
 use super::replacement;
 use crate::enabled::config::PathPattern;
@@ -70,7 +69,7 @@ impl OutputFile {
             && os::open_own_regular_file(&self.path).is_some_and(|it| os::try_lock_shared(&it))
         {
             let (what, path) = (self.what, self.path.display());
-            crate::enabled::sys::report::warn(format_args!(
+            report::warn(format_args!(
                 "{path} is the {what} of an earlier run: this worker's goes beside it, with its pid in the name"
             ));
         }
@@ -158,10 +157,8 @@ impl OutputFile {
             return Err(io::Error::other("it is no longer a regular file"));
         };
         replacement::replace(descriptor, &self.path, text)?;
-        (self.length, self.text_hash) = (
-            text.len() as u64,
-            stable_hash_of_bytes(text.iter().copied()),
-        );
+        self.length = text.len() as u64;
+        self.text_hash = stable_hash_of_bytes(text.iter().copied());
         Ok(())
     }
 

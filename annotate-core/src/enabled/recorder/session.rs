@@ -4,6 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use annotate_trace::encoder::{Encoder, TraceOptions};
+use annotate_trace::forward_events;
 use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
 use annotate_trace::replay::Replay;
 use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow};
@@ -218,12 +219,7 @@ impl Session {
         if let Some(output) = &mut self.summary_output {
             output.set_isolated(is_isolated);
         }
-        is_isolated
-            && (self.trace.is_some()
-                || self
-                    .summary_output
-                    .as_ref()
-                    .is_some_and(SummaryOutput::is_replaced))
+        is_isolated && (self.trace.is_some() || self.replaces_summary())
     }
 
     /// Gives up both outputs, and frees what they hold.
@@ -247,29 +243,28 @@ impl Session {
         if let Some(trace) = &mut self.trace {
             trace.end_round(replay);
         }
-        if replay.next_event() > self.first
-            && self
-                .summary_output
-                .as_mut()
-                .is_some_and(SummaryOutput::take_turn)
-            && let Ok(rows) = self.rows_so_far(replay)
-            && let Some(output) = &mut self.summary_output
-        {
-            output.begin_save(&rows);
+        let output = self.summary_output.as_mut();
+        if replay.next_event() > self.first && output.is_some_and(SummaryOutput::take_turn) {
+            self.write_summary(replay, &mut SummaryOutput::begin_save);
         }
     }
 
-    /// Waits until a summary that is a regular file has every range so far.
-    pub(super) fn save_summary(&mut self, replay: &Replay) {
-        if self
-            .summary_output
-            .as_ref()
-            .is_some_and(SummaryOutput::is_replaced)
+    /// Has `write` give the summary's output, if there is one, the rows so far.
+    pub(super) fn write_summary(
+        &mut self,
+        replay: &Replay,
+        write: &mut dyn FnMut(&mut SummaryOutput, &[SummaryRow]),
+    ) {
+        if self.summary_output.is_some()
             && let Ok(rows) = self.rows_so_far(replay)
             && let Some(output) = &mut self.summary_output
         {
-            output.save(&rows);
+            write(output, &rows);
         }
+    }
+
+    pub(super) fn replaces_summary(&self) -> bool {
+        (self.summary_output.as_ref()).is_some_and(SummaryOutput::is_replaced)
     }
 
     /// Has the next writes make the outputs, even if they bring no event.
@@ -279,16 +274,6 @@ impl Session {
         }
         if let Some(output) = &mut self.summary_output {
             output.expect_ranges();
-        }
-    }
-
-    /// Waits until the summary so far would outlast the process.
-    pub(super) fn save_in_worker(&mut self, replay: &Replay) {
-        if self.summary_output.is_some()
-            && let Ok(rows) = self.rows_so_far(replay)
-            && let Some(output) = &mut self.summary_output
-        {
-            output.save_in_worker(&rows);
         }
     }
 
@@ -325,16 +310,6 @@ impl Session {
         self.take_rows()
     }
 
-    /// Writes the summary as if this were the end. A table for a standard stream goes to `table`.
-    pub(super) fn save_before_exit(&mut self, replay: &Replay, table: &mut String) {
-        if self.summary_output.is_some()
-            && let Ok(rows) = self.rows_so_far(replay)
-            && let Some(output) = &mut self.summary_output
-        {
-            output.write_final(&rows, table);
-        }
-    }
-
     /// Completes the files, and says on stderr what went wrong.
     pub(super) fn finish_at_exit(&mut self, has_later_events: bool, table: &mut String) {
         self.first = EventId::NEVER;
@@ -365,6 +340,13 @@ impl Session {
             return Err(no_memory_for_summary());
         }
         Ok(summarizer.into_rows(watchdog::note_progress))
+    }
+
+    fn send(&mut self, event: &dyn Fn(&mut dyn EventSink)) {
+        self.trace.iter_mut().for_each(|trace| event(trace));
+        self.summarizer
+            .iter_mut()
+            .for_each(|summary| event(summary));
     }
 
     fn warn_of_merged_names(&self) {
@@ -419,53 +401,14 @@ impl EventSink for Session {
             self.older_span = range.id;
             return;
         }
-        if let Some(trace) = &mut self.trace {
-            trace.start(thread, range);
-        }
-        if let Some(summarizer) = &mut self.summarizer {
-            summarizer.start(thread, range);
-        }
+        self.send(&|sink| sink.start(thread, range));
     }
 
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
-        if end.begun_by < self.first || end.begun_by == self.older_span {
-            return;
-        }
-        if let Some(trace) = &mut self.trace {
-            trace.end(start, end);
-        }
-        if let Some(summarizer) = &mut self.summarizer {
-            summarizer.end(start, end);
+        if end.begun_by >= self.first && end.begun_by != self.older_span {
+            self.send(&|sink| sink.end(start, end));
         }
     }
 
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if let Some(trace) = &mut self.trace {
-            trace.mark(thread, mark);
-        }
-        if let Some(summarizer) = &mut self.summarizer {
-            summarizer.mark(thread, mark);
-        }
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        if let Some(trace) = &mut self.trace {
-            trace.counter(thread, sample);
-        }
-    }
-
-    fn rename_thread(&mut self, thread: &ThreadInfo) {
-        if let Some(trace) = &mut self.trace {
-            trace.rename_thread(thread);
-        }
-    }
-
-    fn forget_thread(&mut self, thread: &ThreadInfo) {
-        if let Some(trace) = &mut self.trace {
-            trace.forget_thread(thread);
-        }
-        if let Some(summarizer) = &mut self.summarizer {
-            summarizer.forget_thread(thread);
-        }
-    }
+    forward_events!(mark, counter, rename_thread, forget_thread => |this, pass| this.send(&pass));
 }

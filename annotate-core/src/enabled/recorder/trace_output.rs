@@ -6,6 +6,7 @@ use std::{io, mem};
 
 use annotate_trace::encoder::Encoder;
 use annotate_trace::format::{LeftOut, MAX_DEPTH};
+use annotate_trace::forward_events;
 use annotate_trace::list::grown_to;
 use annotate_trace::model::{
     DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
@@ -242,7 +243,6 @@ impl TraceOutput {
         self.warn_of_deep_events();
         self.send(next, FileSink::write);
         if self.encoder.is_out_of_memory() {
-            self.encoder.close();
             self.sink.fail(memory::error());
             self.discard_if_failed();
         }
@@ -335,26 +335,8 @@ impl EventSink for TraceOutput {
         }
     }
 
-    fn start(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        if let Some(encoder) = self.for_new_event() {
-            encoder.start(thread, range);
-        }
-    }
-
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         self.add_end(end, |encoder| encoder.end(start, end));
-    }
-
-    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if let Some(encoder) = self.for_new_event() {
-            encoder.mark(thread, mark);
-        }
-    }
-
-    fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        if let Some(encoder) = self.for_new_event() {
-            encoder.counter(thread, sample);
-        }
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {
@@ -366,4 +348,6 @@ impl EventSink for TraceOutput {
     fn forget_thread(&mut self, thread: &ThreadInfo) {
         self.encoder.forget_thread(thread);
     }
+
+    forward_events!(start, mark, counter => |this, pass| this.for_new_event().map(|encoder| pass(encoder)));
 }

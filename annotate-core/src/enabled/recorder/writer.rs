@@ -11,6 +11,7 @@ use annotate_trace::summary::SummaryRow;
 use super::buffer::WORDS;
 use super::late_fields::LateFieldQueue;
 use super::session::{Session, SessionId};
+use super::summary_output::SummaryOutput;
 use super::{file_thread, memory, watchdog};
 use crate::enabled::backend::records::clock;
 use crate::enabled::catalog::Label;
@@ -199,9 +200,10 @@ impl Writer {
         self.sessions.iter().try_for_each(Session::check)
     }
 
+    /// Waits until a summary that is a regular file has every range so far.
     pub(super) fn save_summary(&mut self) {
-        for session in &mut self.sessions {
-            session.save_summary(&self.replay);
+        for session in self.sessions.iter_mut().filter(|it| it.replaces_summary()) {
+            session.write_summary(&self.replay, &mut SummaryOutput::save);
         }
     }
 
@@ -215,10 +217,11 @@ impl Writer {
         self.has_unsaved_records
     }
 
+    /// Waits until the summary so far would outlast the process.
     pub(super) fn save_in_worker(&mut self) {
         if std::mem::take(&mut self.has_unsaved_records) {
             for session in &mut self.sessions {
-                session.save_in_worker(&self.replay);
+                session.write_summary(&self.replay, &mut SummaryOutput::save_in_worker);
             }
         }
     }
@@ -249,13 +252,15 @@ impl Writer {
         session.finish()
     }
 
-    /// Returns the table that is owed to a standard stream, which may be empty. The exiting thread
-    /// has appended `words`.
+    /// Writes the summary as if this were the end. Returns the table that is owed to a standard stream,
+    /// which may be empty. The exiting thread has appended `words`.
     pub(super) fn save_before_exit(&mut self, words: u64) -> String {
         (self.words_before_exit, self.has_unsaved_records) = (Some(words), false);
         let mut table = String::new();
         for session in &mut self.sessions {
-            session.save_before_exit(&self.replay, &mut table);
+            session.write_summary(&self.replay, &mut |it, rows| {
+                it.write_final(rows, &mut table)
+            });
         }
         table
     }

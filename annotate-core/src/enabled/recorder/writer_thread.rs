@@ -251,8 +251,8 @@ impl WriterThread {
     /// Returns whether the writer did it. The trouble of an output is reported where it arises.
     fn write_now(&self, write: fn(&mut Writer, now: u64)) -> bool {
         let (_errno, now) = (os::KeptErrno::new(), os::monotonic_nanos());
-        let write = move |writer: &mut Writer| write(writer, now);
-        self.may_start() && self.run_locked(lock(&self.state), write).is_ok()
+        let job = Box::new(move |writer: &mut Writer| write(writer, now));
+        self.may_start() && self.run_job(lock(&self.state), job).is_ok()
     }
 
     /// Runs `job` on the writer's thread, once every record so far has reached the outputs.
@@ -260,24 +260,16 @@ impl WriterThread {
         &self,
         job: impl FnOnce(&mut Writer) -> T + Send + 'static,
     ) -> io::Result<T> {
-        let state = self.lock_with_timeout();
-        self.run_locked(state.ok_or_else(|| self.timeout_error())?, job)
-    }
-
-    fn run_locked<T: Send + 'static>(
-        &self,
-        state: MutexGuard<'_, State>,
-        job: impl FnOnce(&mut Writer) -> T + Send + 'static,
-    ) -> io::Result<T> {
         let reply = Arc::new(Mutex::new(None));
         let sender = Arc::clone(&reply);
-        let job = move |writer: &mut Writer| *lock(&sender) = Some(job(writer));
-        self.run_boxed(state, Box::new(job))?;
+        let job = Box::new(move |writer: &mut Writer| *lock(&sender) = Some(job(writer)));
+        let state = self.lock_with_timeout();
+        self.run_job(state.ok_or_else(|| self.timeout_error())?, job)?;
         lock(&reply).take().ok_or_else(|| self.timeout_error())
     }
 
     /// It is not generic, so that it is compiled once.
-    fn run_boxed(&self, mut state: MutexGuard<'_, State>, job: Job) -> io::Result<()> {
+    fn run_job(&self, mut state: MutexGuard<'_, State>, job: Job) -> io::Result<()> {
         let is_done = Arc::new((Mutex::new(None), Condvar::new()));
         let sender = Arc::clone(&is_done);
         self.start(&mut state)?;

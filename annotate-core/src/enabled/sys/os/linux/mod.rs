@@ -1,15 +1,31 @@
 //! What Linux does in its own way.
 
+mod mapped_file;
+mod meeting_point;
+mod memory_file;
+mod processes;
+mod remote_pages;
+mod shared_words;
+mod socket;
+
 use std::ffi::{CStr, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, fs, io, mem, process, ptr};
 
-use super::processes::LivingProcess;
 use super::unix::signals::{BlockedSignals, signal_set};
 use super::unix::wait_for_room;
+
+pub(crate) use mapped_file::*;
+pub(crate) use meeting_point::first_offered;
+pub(crate) use memory_file::{map_again, map_sparsely, new_memory_file, release_pages};
+pub(crate) use processes::*;
+pub(crate) use remote_pages::*;
+pub(crate) use shared_words::*;
+pub(crate) use socket::send_file;
 
 /// Whether the process runs with more rights than its caller, who set its environment.
 pub(crate) fn is_privileged() -> bool {
@@ -202,4 +218,15 @@ pub(crate) fn program_id() -> u64 {
 pub(crate) fn kernel_clock_is(source: &str) -> bool {
     fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource")
         .is_ok_and(|current| current.trim() == source)
+}
+
+/// The paths in a folder, as far as it can be read.
+pub(crate) fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Ok(mut entries) = fs::read_dir(folder) {
+        while let Some(Ok(entry)) = entries.next() {
+            paths.push(entry.path());
+        }
+    }
+    paths
 }

@@ -1,4 +1,4 @@
-//! Memory that processes share for the rest of their lives. Linux only.
+//! Memory that processes share for the rest of their lives.
 
 use std::ffi::c_int;
 use std::fs::{self, DirBuilder, File};

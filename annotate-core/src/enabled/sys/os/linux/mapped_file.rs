@@ -1,4 +1,4 @@
-//! Files that are mapped and locked, and what a child process gets of a mapping. Linux only.
+//! Files that are mapped and locked, and what a child process gets of a mapping.
 
 use std::ffi::{CString, c_int};
 use std::fs::{self, File, OpenOptions};

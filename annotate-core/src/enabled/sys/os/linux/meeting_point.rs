@@ -1,4 +1,4 @@
-//! One address that all modules of a process can find, though they share no symbol. Linux only.
+//! One address that all modules of a process can find, though they share no symbol.
 //!
 //! It is kept in the name of an empty mapping, which a forked child inherits and `exec` removes.
 //! That needs neither the loader nor anything in a module's file, which tools such as `patchelf`

@@ -1,4 +1,4 @@
-//! Sending a descriptor to another process. Linux only.
+//! Sending a descriptor to another process.
 //!
 //! The calls go through `syscall`: each further symbol of the C library slows every program's start.
 

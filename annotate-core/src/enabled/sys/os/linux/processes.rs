@@ -1,4 +1,4 @@
-//! What `/proc` says of a process. It allocates nothing, so a child may ask straight after `fork`. Linux only.
+//! What `/proc` says of a process. It allocates nothing, so a child may ask straight after `fork`.
 
 use std::ffi::OsStr;
 use std::fs::File;

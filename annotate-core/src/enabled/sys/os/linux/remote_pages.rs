@@ -1,4 +1,4 @@
-//! Pages whose addresses do not come into use again, in this process or in another. Linux only.
+//! Pages whose addresses do not come into use again, in this process or in another.
 //!
 //! They lie at a random place in a part of the address space that the kernel does not hand out by itself.
 
@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use super::unix::{KeptErrno, monotonic_nanos};
+use crate::enabled::sys::os::unix::{KeptErrno, monotonic_nanos};
 
 const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 

@@ -1,4 +1,4 @@
-//! Files in memory that have no name, and mappings of them that need no descriptor. Linux only.
+//! Files in memory that have no name, and mappings of them that need no descriptor.
 
 use std::fs::File;
 use std::io;

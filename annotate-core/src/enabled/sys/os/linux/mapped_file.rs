@@ -9,16 +9,15 @@ use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::{io, mem};
 
+use crate::enabled::sys::os::unix::flock;
+
 const READ_AND_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 /// Creates a file of zeroes, and maps it. It stays locked until it is unmapped, with no descriptor.
 ///
 /// Only its owner may read it, and nobody may write it: truncating it would kill the process.
 pub(crate) fn map_new_file(path: &Path, bytes: usize) -> io::Result<NonNull<u8>> {
-    // Going beyond the limit would raise `SIGXFSZ`.
-    if bytes as u64 > file_size_limit() {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
+    check_file_size(bytes as u64)?;
     let mut options = OpenOptions::new();
     options.read(true).write(true).create_new(true).mode(0o400);
     let file = options.open(path)?;
@@ -69,6 +68,14 @@ pub(crate) fn free_part_of_file(file: &File, path: &Path, bytes: std::ops::Range
         // SAFETY: the descriptor is open.
         unsafe { libc::fallocate(writable.as_raw_fd(), how, start, length) };
     }
+}
+
+/// Going beyond the limit would raise `SIGXFSZ`.
+pub(super) fn check_file_size(bytes: u64) -> io::Result<()> {
+    if bytes > file_size_limit() {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(())
 }
 
 pub(crate) fn file_size_limit() -> u64 {
@@ -126,16 +133,11 @@ pub(crate) fn is_file_at(file: &File, path: &Path) -> bool {
 }
 
 pub(crate) fn try_lock_exclusive(file: &File) -> bool {
-    try_lock(file, libc::LOCK_EX)
+    flock(file, libc::LOCK_EX | libc::LOCK_NB).is_ok()
 }
 
 pub(crate) fn try_lock_shared(file: &File) -> bool {
-    try_lock(file, libc::LOCK_SH)
-}
-
-fn try_lock(file: &File, kind: c_int) -> bool {
-    // SAFETY: the descriptor is open.
-    unsafe { libc::flock(file.as_raw_fd(), kind | libc::LOCK_NB) == 0 }
+    flock(file, libc::LOCK_SH | libc::LOCK_NB).is_ok()
 }
 
 /// Frees a mapping's memory or file, and leaves private zeroes at its addresses.

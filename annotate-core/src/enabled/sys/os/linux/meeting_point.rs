@@ -7,8 +7,11 @@
 use std::ffi::{CString, c_int};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::ptr;
+
+use super::memory_file::empty_memory_file;
+use crate::enabled::sys::os::unix;
 
 /// The address that was first offered under `name` in this process, which may be `offer`.
 pub(crate) fn first_offered(name: &str, offer: usize) -> io::Result<usize> {
@@ -38,28 +41,20 @@ fn find(mut maps: &File, name: &str) -> io::Result<Option<usize>> {
 
 fn publish(name: &str, address: usize) -> io::Result<()> {
     let name = CString::new(format!("{name}-{address:x}"))?;
-    // SAFETY: the name is a C string.
-    let number = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
-    if number < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nobody else closes it.
-    let _file = unsafe { OwnedFd::from_raw_fd(number) };
+    let file = empty_memory_file(&name, 0)?;
     let (access, flags) = (libc::PROT_NONE, libc::MAP_PRIVATE);
     // SAFETY: the system chooses the address, so no other mapping is replaced.
-    match unsafe { libc::mmap(ptr::null_mut(), 1, access, flags, number, 0) } {
+    match unsafe { libc::mmap(ptr::null_mut(), 1, access, flags, file.as_raw_fd(), 0) } {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),
         _ => Ok(()),
     }
 }
 
 fn flock(file: &File, operation: c_int) -> io::Result<()> {
-    // SAFETY: the descriptor is open.
-    while unsafe { libc::flock(file.as_raw_fd(), operation) } != 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
+    loop {
+        match unix::flock(file, operation) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            done => return done,
         }
     }
-    Ok(())
 }

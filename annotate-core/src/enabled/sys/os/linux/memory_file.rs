@@ -1,37 +1,38 @@
 //! Files in memory that have no name, and mappings of them that need no descriptor.
 
+use std::ffi::{CStr, c_uint};
 use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::NonNull;
 
 use annotate_trace::pool::launcher::POOL_NAME;
 
-use super::mapped_file::{file_size_limit, map_shared, try_lock_exclusive};
+use super::mapped_file::{check_file_size, map_shared, try_lock_exclusive};
 
 /// A file of zeroes, whose pages take memory only from their first use. Nobody can shorten it, and it
 /// stays locked for as long as it is open or mapped.
 pub(crate) fn new_memory_file(bytes: u64) -> io::Result<File> {
-    // Going beyond the limit would raise `SIGXFSZ`.
-    if bytes > file_size_limit() {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-    // SAFETY: the name is a C string.
-    let number = unsafe { libc::memfd_create(POOL_NAME.as_ptr(), flags) };
-    if number < 0 {
-        let error = io::Error::last_os_error();
-        return Err(io::Error::other(format!("memfd_create: {error}")));
-    }
-    // SAFETY: the descriptor is new, and nobody else closes it.
-    let file = unsafe { File::from_raw_fd(number) };
+    check_file_size(bytes)?;
+    let file = empty_memory_file(POOL_NAME, libc::MFD_ALLOW_SEALING)
+        .map_err(|error| io::Error::other(format!("memfd_create: {error}")))?;
     file.set_len(bytes)?;
+    let number = file.as_raw_fd();
     // SAFETY: the descriptor is open.
     let is_sealed = unsafe { libc::fcntl(number, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) } == 0;
     if !is_sealed || !try_lock_exclusive(&file) {
         return Err(io::Error::last_os_error());
     }
     Ok(file)
+}
+
+pub(super) fn empty_memory_file(name: &CStr, flags: c_uint) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | flags) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, and nobody else closes it.
+        number => Ok(unsafe { File::from_raw_fd(number) }),
+    }
 }
 
 /// Maps a part of such a file, so that it takes no more than the pages that are written: no huge

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::{io, ptr, slice};
 
-use super::mapped_file::{allocate, file_size_limit};
+use super::mapped_file::{allocate, check_file_size};
 
 /// Zeroes, which every forked descendant shares. A page takes memory only from its first use.
 pub(crate) fn words_shared_with_forks(count: usize) -> Option<&'static [AtomicU64]> {
@@ -17,10 +17,7 @@ pub(crate) fn words_shared_with_forks(count: usize) -> Option<&'static [AtomicU6
 
 /// The first words of a file, which grows to hold them. A lock on `file` lasts as long as they do.
 pub(crate) fn words_in_file(file: &File, count: usize) -> io::Result<&'static [AtomicU64]> {
-    // Going beyond the limit would raise `SIGXFSZ`.
-    if count as u64 * 8 > file_size_limit() {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
+    check_file_size(count as u64 * 8)?;
     allocate(file, count * 8)?;
     map_for_good(count, 0, file.as_raw_fd()).ok_or_else(io::Error::last_os_error)
 }

@@ -8,6 +8,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use super::flock;
 use crate::enabled::sys::fork::{InheritedList, PerProcess};
 
 /// The program's next files get the lowest free numbers, so ours sit well above them.
@@ -124,14 +125,6 @@ fn renumbered(file: File) -> File {
         -1 => file,
         // SAFETY: the copy is new, so nothing else owns it.
         copy => unsafe { File::from_raw_fd(copy) },
-    }
-}
-
-fn flock(file: &File, operation: libc::c_int) -> io::Result<()> {
-    // SAFETY: the descriptor is open.
-    match unsafe { libc::flock(file.as_raw_fd(), operation) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
     }
 }
 

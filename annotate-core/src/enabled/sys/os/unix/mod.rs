@@ -9,7 +9,8 @@ mod scheduling;
 pub(super) mod signals;
 
 use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
-use std::os::fd::RawFd;
+use std::fs::File;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 use std::{io, mem, ptr};
@@ -59,6 +60,14 @@ pub(super) fn wait_for_room(descriptor: RawFd, timeout: Duration) -> bool {
     // SAFETY: the pointer is to one live request.
     let ready = unsafe { libc::poll(&mut request, 1, timeout.as_millis() as c_int) };
     ready > 0 || ready < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+}
+
+pub(super) fn flock(file: &File, operation: c_int) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    match unsafe { libc::flock(file.as_raw_fd(), operation) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Other threads run on through the exit handlers.

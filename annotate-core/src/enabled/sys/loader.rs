@@ -62,13 +62,8 @@ fn is_inside_loader() -> bool {
 
     // SAFETY: it only reads the auxiliary vector.
     let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
-    let is_in_loader = |address| {
-        // SAFETY: all zeroes is a `Dl_info`.
-        let mut module: libc::Dl_info = unsafe { std::mem::zeroed() };
-        // SAFETY: the address is only compared, and the other pointer is to a live value.
-        let is_known = unsafe { libc::dladdr(address, &mut module) } != 0;
-        is_known && module.dli_fbase.addr() == loader
-    };
+    let is_in_loader =
+        |address| super::os::module_at(address).is_some_and(|it| it.dli_fbase.addr() == loader);
     let mut callers: Vec<*const c_void> = Vec::new();
     // SAFETY: `note_caller` takes this list, which outlives the call.
     unsafe { _Unwind_Backtrace(note_caller, (&raw mut callers).cast()) };

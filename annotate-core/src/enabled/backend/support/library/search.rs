@@ -1,7 +1,7 @@
 //! Libraries that are known by name, and the symbols that the process has already.
 
 use std::ffi::{CStr, OsStr};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use libloading::os::unix;
 
 use super::search_path::candidates;
 use super::{Library, is_statically_linked, require_loader};
-use crate::enabled::sys::report;
+use crate::enabled::sys::{os, report};
 
 /// Who may see a library's symbols.
 #[derive(Clone, Copy)]
@@ -100,14 +100,7 @@ impl Library {
 
     /// The file that defines `symbol`, by the name under which it was loaded.
     pub(crate) fn file_of(&self, symbol: &CStr) -> Option<PathBuf> {
-        let address = self.address_of(symbol).ok()?;
-        let mut found = MaybeUninit::uninit();
-        // SAFETY: it only writes to `found`.
-        if unsafe { libc::dladdr(address, found.as_mut_ptr()) } == 0 {
-            return None;
-        }
-        // SAFETY: `dladdr` succeeded, and so filled it in.
-        let file = unsafe { found.assume_init() }.dli_fname;
+        let file = os::module_at(self.address_of(symbol).ok()?)?.dli_fname;
         // SAFETY: it is the loader's own C string, for a library that is never unloaded.
         let file = unsafe { CStr::from_ptr(file) };
         Some(OsStr::from_bytes(file.to_bytes()).into())

@@ -23,7 +23,7 @@ pub(crate) use descriptor::{
 pub(crate) use memory::{KeptErrno, MappedWords, has_spare_memory, map_memory, unmap_memory};
 pub(crate) use module::{Module, pin_module};
 #[cfg(target_os = "linux")]
-pub(crate) use module::{can_be_unloaded, is_in_own_module};
+pub(crate) use module::{can_be_unloaded, is_in_own_module, module_at};
 pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]
 pub(crate) use scheduling::remember_scheduling;

@@ -51,8 +51,7 @@ static IS_PINNED: AtomicBool = AtomicBool::new(false);
 /// Whether `dlclose` could unload this copy of the library. It takes the loader's lock.
 #[cfg(target_os = "linux")]
 pub(crate) fn can_be_unloaded() -> bool {
-    let module = || module_at(pin_module as *const c_void);
-    !IS_PINNED.load(Ordering::Relaxed) && module().is_some_and(|it| !is_main_program(&it))
+    !IS_PINNED.load(Ordering::Relaxed) && own_library().is_some()
 }
 
 /// Keeps this copy of the library loaded through `dlclose`: tools and threads point into it.
@@ -62,12 +61,7 @@ pub(crate) fn pin_module() {
     if IS_PINNED.swap(true, Ordering::Relaxed) {
         return;
     }
-    let Some(module) = module_at(pin_module as *const c_void) else {
-        return;
-    };
-    if is_main_program(&module) {
-        return;
-    }
+    let Some(module) = own_library() else { return };
     let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
     // SAFETY: the name is the loader's own for this module, and nothing is loaded.
     unsafe { libc::dlopen(module.dli_fname, flags) };
@@ -81,7 +75,13 @@ pub(crate) fn is_in_own_module(address: *const c_void) -> bool {
     base(address).is_some_and(|it| Some(it) == base(pin_module as *const c_void))
 }
 
-fn module_at(address: *const c_void) -> Option<libc::Dl_info> {
+/// The module that holds this copy of the library, unless that is the main program.
+fn own_library() -> Option<libc::Dl_info> {
+    module_at(pin_module as *const c_void).filter(|module| !is_main_program(module))
+}
+
+/// It takes the loader's lock.
+pub(crate) fn module_at(address: *const c_void) -> Option<libc::Dl_info> {
     // SAFETY: all zeroes is a `Dl_info`.
     let mut module = unsafe { mem::zeroed() };
     // SAFETY: the address is only compared, and the other pointer is to a live value.

@@ -1,5 +1,6 @@
 //! The operating system. Every platform offers the same names.
 
+mod mapped_words;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -11,6 +12,7 @@ mod unix;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use mapped_words::MappedWords;
 pub(crate) use native::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::*;

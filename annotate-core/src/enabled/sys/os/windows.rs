@@ -3,11 +3,9 @@
 use std::alloc::{self, Layout};
 use std::ffi::{OsString, c_void};
 use std::fs::{File, OpenOptions};
-use std::ops::Deref;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 use std::{env, io, ptr, thread};
 
@@ -105,30 +103,6 @@ pub(crate) fn pin_module() {
 pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     let builder = thread::Builder::new().name("annotate".to_owned());
     builder.spawn(body).map(drop)
-}
-
-/// `N` words that start as zeroes.
-pub(crate) struct MappedWords<const N: usize>(Box<[AtomicU64; N]>);
-
-impl<const N: usize> MappedWords<N> {
-    /// `None` if there is no memory for them.
-    pub(crate) fn new() -> Option<Self> {
-        const { assert!(N > 0) };
-        // Asking for zeroes leaves the pages untouched until they are used.
-        // SAFETY: the layout is not empty.
-        let words = unsafe { alloc::alloc_zeroed(Layout::new::<[AtomicU64; N]>()) };
-        // SAFETY: the memory is fresh from the global allocator, and zero is an `AtomicU64`.
-        (!words.is_null()).then(|| Self(unsafe { Box::from_raw(words.cast()) }))
-    }
-}
-
-impl<const N: usize> Deref for MappedWords<N> {
-    type Target = [AtomicU64; N];
-
-    #[inline(always)]
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
 }
 
 /// That of a cache line.

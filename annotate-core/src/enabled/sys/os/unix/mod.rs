@@ -20,7 +20,7 @@ use signals::BlockedSignals;
 pub(crate) use descriptor::{
     Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
 };
-pub(crate) use memory::{KeptErrno, MappedWords, has_spare_memory, map_memory, unmap_memory};
+pub(crate) use memory::{KeptErrno, has_spare_memory, map_memory, unmap_memory};
 pub(crate) use module::{Module, pin_module};
 #[cfg(target_os = "linux")]
 pub(crate) use module::{can_be_unloaded, is_in_own_module, module_at};

@@ -111,7 +111,7 @@ pub(crate) extern "C" fn set_paused(paused: bool) {
     let _reentry = ReentryGuard::enter();
     match copies::leader() {
         Some(leader) => (leader.set_paused)(paused),
-        None => ControlLock::lock().set_paused(paused),
+        None => ControlLock::lock().switch(paused, Reach::RangesAndVendors),
     }
 }
 
@@ -222,13 +222,16 @@ impl ControlLock {
         static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
         let reentry = ReentryGuard::enter();
         Self {
-            _held: fork::lock(LOCK.get_or_init(|_| Mutex::new(()))),
+            _held: LOCK.lock(),
             _reentry: reentry,
         }
     }
 
     /// A vendor is running whenever any copy's ranges are: it resumes first, and pauses last.
-    fn set_paused(&self, paused: bool) {
+    fn switch(&self, paused: bool, reach: Reach) {
+        if let Reach::Ranges = reach {
+            return self.switch_all_ranges(paused);
+        }
         let switch_followers = || followers().for_each(|it| (it.switch_backends)(paused));
         if paused {
             self.switch_all_ranges(paused);
@@ -244,13 +247,6 @@ impl ControlLock {
     fn switch_all_ranges(&self, paused: bool) {
         switch_ranges(paused);
         followers().for_each(|follower| (follower.switch_ranges)(paused));
-    }
-
-    fn switch(&self, paused: bool, reach: Reach) {
-        match reach {
-            Reach::Ranges => self.switch_all_ranges(paused),
-            Reach::RangesAndVendors => self.set_paused(paused),
-        }
     }
 
     pub(super) fn open_capture(&self, reach: Reach) -> CaptureToken {

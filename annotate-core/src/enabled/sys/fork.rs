@@ -53,6 +53,13 @@ impl<T> PerProcess<T> {
     }
 }
 
+impl<T: Default> PerProcess<Mutex<T>> {
+    /// Each process begins with the default value.
+    pub(crate) fn lock(&self) -> MutexGuard<'static, T> {
+        lock(self.get_or_init(|_| Mutex::default()))
+    }
+}
+
 /// A list that a child can read whatever its parent's other threads were doing at the `fork`.
 ///
 /// It is kept twice, and one copy is changed after the other, so one of them is never locked.

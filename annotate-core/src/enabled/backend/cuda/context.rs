@@ -33,7 +33,7 @@ impl Context {
     pub(super) fn of(driver: &Driver, stream: StreamHandle) -> Result<Arc<Self>> {
         let handle = driver.context_of(stream)?;
         let id = driver.context_id(handle)?;
-        let mut all = fork::lock(CONTEXTS.get_or_init(|_| Mutex::default()));
+        let mut all = CONTEXTS.lock();
         if let Some(known) = all.iter().find(|it| it.id == id) {
             return Ok(Arc::clone(known));
         }

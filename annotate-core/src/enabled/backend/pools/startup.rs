@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Deref;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::attach::Word;
@@ -14,11 +14,12 @@ use super::{launcher, watcher};
 #[cfg(target_os = "linux")]
 use crate::enabled::backend::copies;
 use crate::enabled::config::{Config, FlightSettings};
-use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::fork::PerProcess;
 use crate::types::intern::{AtomicRef, leak};
 
 /// Those of the flight recorder that is running, for forked children.
 static FLIGHT: AtomicRef<FlightSettings> = AtomicRef::new();
+static OPENING: PerProcess<Mutex<()>> = PerProcess::new();
 
 /// Returns whether there is a pool.
 pub(crate) fn start_from_environment(config: &'static Config) -> bool {
@@ -40,7 +41,7 @@ pub(crate) fn start_from_environment(config: &'static Config) -> bool {
 /// Does nothing if the flight recorder is running. The module must be pinned.
 pub(crate) fn start_flight(settings: FlightSettings) -> io::Result<()> {
     open_due_pools();
-    let _lock = lock();
+    let _lock = OPENING.lock();
     if registry::hold(Role::Flight).is_none() {
         let settings = leak(settings);
         FLIGHT.replace(FLIGHT.get(), settings);
@@ -73,7 +74,7 @@ pub(crate) fn open_due_launcher_pool() {
 
 fn open_if_due(role: Role, open: fn()) {
     if registry::is_due(role) {
-        let _lock = lock();
+        let _lock = OPENING.lock();
         if registry::is_due(role) {
             open();
             registry::settle(role);
@@ -87,9 +88,4 @@ pub(crate) fn after_fork_in_child() {
     #[cfg(target_os = "linux")]
     watcher::forget_watcher_of_parent();
     registry::forget_pools_of_parent();
-}
-
-fn lock() -> MutexGuard<'static, ()> {
-    static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
-    fork::lock(LOCK.get_or_init(|_| Mutex::new(())))
 }

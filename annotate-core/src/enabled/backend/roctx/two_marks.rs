@@ -2,7 +2,7 @@
 //!
 //! Both marks bear the range's fields, by which a reader can tell which two belong together.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use super::api::Api;
 use crate::enabled::backend::BackendEvent;
@@ -10,7 +10,7 @@ use crate::enabled::backend::support::field_text::name_and_fields;
 use crate::enabled::backend::support::plain_text::qualified;
 use crate::enabled::backend::support::text_buffer::TextBuffer;
 use crate::enabled::catalog::Label;
-use crate::enabled::sys::fork::{PerProcess, lock};
+use crate::enabled::sys::fork::PerProcess;
 
 /// The id of a range whose label says all that its second mark needs.
 const NOTHING_KEPT: u64 = 0;
@@ -22,10 +22,7 @@ struct Kept {
     vacant: Vec<usize>,
 }
 
-fn kept() -> MutexGuard<'static, Kept> {
-    static KEPT: PerProcess<Mutex<Kept>> = PerProcess::new();
-    lock(KEPT.get_or_init(|_| Mutex::default()))
-}
+static KEPT: PerProcess<Mutex<Kept>> = PerProcess::new();
 
 impl Kept {
     fn insert(&mut self, text: &str) -> u64 {
@@ -55,7 +52,7 @@ pub(super) fn start(api: &Api, range: &BackendEvent<'_>) -> u64 {
         return NOTHING_KEPT;
     }
     let mut text = name_and_fields(&qualified(domain, range.name), fields);
-    let range_id = kept().insert(&text);
+    let range_id = KEPT.lock().insert(&text);
     text.push_str(" (start)");
     api.mark_text(text.as_c_text());
     range_id
@@ -66,7 +63,7 @@ pub(super) fn end(api: &Api, label: &Label, range_id: u64) {
         return api.mark_with_suffix(label.domain, label.name.unwrap_or_default(), " (end)");
     }
     let mut text = TextBuffer::borrow();
-    kept().move_out(range_id, &mut text);
+    KEPT.lock().move_out(range_id, &mut text);
     text.push_str(" (end)");
     api.mark_text(text.as_c_text());
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use crate::enabled::runtime::ReentryGuard;
-use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::fork::PerProcess;
 use crate::enabled::sys::report;
 
 /// A value under a lock. A forked child begins with a new one.
@@ -18,8 +18,7 @@ impl<T: Default> ProcessLocal<T> {
     /// `None` inside the library, where this thread may hold the lock already.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         let _reentry = ReentryGuard::from_outside()?;
-        let value = self.0.get_or_init(|_| Mutex::default());
-        Some(work(&mut fork::lock(value)))
+        Some(work(&mut self.0.lock()))
     }
 }
 

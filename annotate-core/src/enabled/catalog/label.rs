@@ -113,14 +113,11 @@ impl Label {
     pub(crate) fn as_poll(&self) -> &'static Self {
         self.poll.get_or_init(|| {
             keep(Self {
+                color: self.color,
+                category: self.category,
+                source: self.source,
                 is_poll: true,
-                id: Cached::new(),
-                in_pools: Default::default(),
-                cache: Cache::new(),
-                poll: AtomicRef::new(),
-                counter: AtomicRef::new(),
-                has_no_counter: AtomicBool::new(false),
-                ..*self
+                ..Self::new(self.domain, self.name)
             })
         })
     }

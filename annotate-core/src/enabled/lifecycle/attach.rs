@@ -4,16 +4,9 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{exit, pools};
-use crate::enabled::backend::{self, BackendSet};
+use crate::enabled::backend;
 use crate::enabled::config::FlightSettings;
-use crate::enabled::runtime;
 use crate::enabled::sys::os;
-
-/// Attaches what start-up has found.
-pub(super) fn attach(backends: BackendSet) {
-    stay_until_exit();
-    runtime::attach(backends);
-}
 
 /// Starts the flight recorder, for the rest of the process's life.
 pub(crate) fn attach_flight(settings: FlightSettings) -> io::Result<()> {

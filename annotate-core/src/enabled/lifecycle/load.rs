@@ -1,6 +1,6 @@
 //! Starting the library, as it is loaded or at its first use, and again in a forked child.
 
-use super::attach::attach;
+use super::attach::stay_until_exit;
 use super::pools;
 use crate::enabled::config;
 use crate::enabled::runtime::{self, Gate, ReentryGuard, Status};
@@ -62,7 +62,8 @@ fn look_for_backends() {
     if found.is_empty() {
         return report::log(format_args!("no backend is attached, so ranges do nothing"));
     }
-    attach(found);
+    stay_until_exit();
+    runtime::attach(found);
     if let Some(config::Window { name, first, .. }) = &config.window {
         runtime::begin_following_window();
         report::log(format_args!(

@@ -72,5 +72,5 @@ pub(super) fn finish() {
         }
     }
     pools::leave_if_launcher_is_gone();
-    pools::note_last_destructor();
+    pools::note_sign_of_clean_exit();
 }

@@ -74,19 +74,12 @@ pub(crate) fn begin(stream: usize, holds_context: bool) -> Option<OpenPair> {
 
 /// Records the second event, and returns the spans of earlier pairs that are now known.
 pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
-    let OpenPair {
-        stream,
-        context,
-        start,
-        stream_id,
-        submitted,
-        holds_context,
-    } = pair;
+    let (stream, context) = (pair.stream, pair.context);
     let span = Span {
         launch,
-        track: format!("cuda {} stream {stream_id}", context.device),
+        track: format!("cuda {} stream {}", context.device, pair.stream_id),
         clock: context.clock,
-        submitted,
+        submitted: pair.submitted,
         device: 0..0,
     };
     let mut done = Vec::new();
@@ -102,21 +95,21 @@ pub(crate) fn end(pair: OpenPair, launch: Launch) -> Vec<Span> {
         context.enter(driver, || {
             let end = context.take_event(driver)?;
             driver.record(end, stream)?;
-            let pair = Pair {
-                start,
+            let ended = Pair {
+                start: pair.start,
                 end,
-                stream_id,
+                stream_id: pair.stream_id,
                 span,
             };
-            let added = context.with_events(|events| events.add(driver, pair, &mut done));
-            if holds_context {
+            let added = context.with_events(|events| events.add(driver, ended, &mut done));
+            if pair.holds_context {
                 context.hold(driver)?;
             }
             added.transpose()
         })
     });
     if added.is_none() {
-        context.with_events(|events| events.discarded.push(start));
+        context.with_events(|events| events.discarded.push(pair.start));
     }
     count_settled(done.len());
     done

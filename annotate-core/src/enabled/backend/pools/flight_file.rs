@@ -86,14 +86,9 @@ fn delete_at_clean_exit(pattern: &PathPattern, path: PathBuf) {
     }
 }
 
-/// To be called from the last destructor of our module.
-pub(crate) fn note_last_destructor() {
-    note_sign_of_clean_exit();
-}
-
 /// Deletes the file once both the exit handler, with status 0, and our last destructor have run.
 /// Their order varies, and the file must outlast a crash between them.
-fn note_sign_of_clean_exit() {
+pub(crate) fn note_sign_of_clean_exit() {
     static SIGNS: AtomicU8 = AtomicU8::new(0);
 
     if SIGNS.fetch_add(1, Ordering::Relaxed) == 1

@@ -39,7 +39,7 @@ pub(crate) use descriptor::publish_descriptor;
 pub(crate) use door::{open_door, renew_door};
 pub(crate) use flight::flight_path;
 #[cfg(target_os = "linux")]
-pub(crate) use flight_file::note_last_destructor;
+pub(crate) use flight_file::note_sign_of_clean_exit;
 #[cfg(target_os = "linux")]
 pub(crate) use launcher::leave_if_launcher_is_gone;
 pub(crate) use registry::{is_any_wanted, on_close};

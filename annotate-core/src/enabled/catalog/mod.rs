@@ -8,7 +8,6 @@ mod domain;
 mod label;
 mod limits;
 
-#[cfg(any(target_os = "linux", windows))]
 pub(crate) use cache::{CacheKey, Cached};
 pub(crate) use category::Category;
 pub(crate) use domain::DomainInfo;

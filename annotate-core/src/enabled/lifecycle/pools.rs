@@ -6,6 +6,7 @@ use crate::enabled::backend::pools::{self, Pools};
 use crate::enabled::backend::{BackendId, BackendSet};
 use crate::enabled::config;
 use crate::enabled::runtime::{self, Gate, Status};
+use crate::enabled::sys::os;
 
 /// Returns the set to attach for a pool.
 pub(super) fn install() -> BackendSet {
@@ -57,8 +58,6 @@ pub(super) fn answer_doorbell() {
 /// To be called from the last destructor of our module, at exit or as it is unloaded.
 #[cfg(target_os = "linux")]
 pub(super) fn finish() {
-    use crate::enabled::sys::os;
-
     /// For threads that are ending to leave our hook.
     const GRACE: std::time::Duration = std::time::Duration::from_millis(100);
 

@@ -73,7 +73,6 @@ pub(super) use window::{
 };
 
 // What other copies of the library call.
-#[cfg(target_os = "linux")]
 pub(super) use {
     control::{admit, prepare_to_pause, switch_backends, switch_domain, switch_ranges},
     naming::{lend_thread_name, name_thread_here, name_thread_in_all},

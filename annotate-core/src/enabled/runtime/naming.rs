@@ -35,7 +35,6 @@ pub(crate) extern "C" fn name_thread_here(name: Text<'_>) {
     }
 }
 
-#[cfg(target_os = "linux")]
 pub(crate) extern "C" fn lend_thread_name(receive: extern "C" fn(Text<'_>)) {
     let _reentry = ReentryGuard::enter();
     if let Some(name) = current().chosen_name.get() {

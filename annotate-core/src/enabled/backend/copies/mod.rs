@@ -7,10 +7,11 @@
 
 pub(crate) mod interface;
 
-use std::iter;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{iter, ptr};
 
 use self::interface::{Follower, Leader};
+use crate::enabled::sys::os;
 use crate::types::intern::AtomicRef;
 
 static IS_LEADER: AtomicBool = AtomicBool::new(false);
@@ -33,7 +34,6 @@ pub(crate) fn followers() -> impl Iterator<Item = &'static Follower> {
 }
 
 /// Has the other copies make their pools for the launcher, if those are due.
-#[cfg(target_os = "linux")]
 pub(crate) fn have_others_join_launcher() {
     if let Some(leader) = leader() {
         (leader.join_launcher)();
@@ -53,10 +53,6 @@ pub(crate) fn add_follower(follower: &'static Follower) {
 /// Finds the leader, or makes this copy that, with `own` as its table. The module must be pinned.
 #[cfg(target_os = "linux")]
 pub(crate) fn find_leader(own: &'static Leader) -> std::io::Result<()> {
-    use std::ptr;
-
-    use crate::enabled::sys::os;
-
     let own = ptr::from_ref(own).expose_provenance();
     let first = os::first_offered(interface::MEETING_POINT, own)?;
     if first == own {

@@ -17,7 +17,6 @@ use self::driver::{Driver, Event, Result, StreamHandle};
 use self::events::Pair;
 use crate::enabled::sys::{fork, os, report};
 
-#[cfg(any(target_os = "linux", windows))]
 pub(crate) use driver::DRIVER;
 pub(crate) use events::{Launch, Span};
 

@@ -52,7 +52,6 @@ pub(super) fn set(word: Word, value: u64) {
     descriptor()[word as usize].store(value, Ordering::SeqCst);
 }
 
-#[cfg(target_os = "linux")]
 pub(super) fn replace_unless_zero(word: Word, value: u64) -> Option<u64> {
     let replace = |old| (old != 0).then_some(value);
     (descriptor()[word as usize].fetch_update(Ordering::SeqCst, Ordering::SeqCst, replace)).ok()

@@ -1,11 +1,10 @@
 //! A pool's memory. Whatever points into it is lent from here, and so cannot outlive it.
 
-#[cfg(target_os = "linux")]
 use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
-use annotate_trace::pool::layout::Layout;
+use annotate_trace::pool::layout::{Layout, PAGE_WORDS};
 
 use super::mapping::Mapping;
 use super::slots::Slots;
@@ -50,8 +49,6 @@ impl Memory {
     /// Labels and blocks take memory, and addresses, only as they are used.
     #[cfg(target_os = "linux")]
     pub(super) fn growing(layout: Layout, is_inherited: bool) -> io::Result<(Self, std::fs::File)> {
-        use annotate_trace::pool::layout::PAGE_WORDS;
-
         let file = os::new_memory_file(layout.words() as u64 * 8)?;
         let (labels, blocks) = (layout.label(0), layout.block(0));
         let front = Mapping::growing(&file, 0..blocks, labels + PAGE_WORDS)?;

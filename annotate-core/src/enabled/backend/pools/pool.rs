@@ -122,7 +122,6 @@ impl Pool {
     }
 
     /// For a launcher's pool. Its first page faults come here, where they are in no range.
-    #[cfg(target_os = "linux")]
     pub(super) fn prepare_for_launcher(&self) {
         self.blocks().mark_untouched();
         let first_words = [self.memory.label(0, 1), self.memory.block(0)];
@@ -130,7 +129,6 @@ impl Pool {
     }
 
     /// For the same. It grows only while fewer than `max_unread` blocks wait for the launcher.
-    #[cfg(target_os = "linux")]
     pub(super) fn claim_drained(&self, max_unread: usize) -> Option<Claim> {
         let limit = self.owned.load(Ordering::Relaxed) + max_unread;
         let may_touch = |block| block < limit && self.memory.block(block).is_some();
@@ -280,7 +278,6 @@ impl Pool {
 }
 
 /// Has the system fill in the pages of words that are about to be overwritten.
-#[cfg(target_os = "linux")]
 fn touch(words: &[AtomicU64]) {
     const LEAST_PAGE_WORDS: usize = 512;
     for word in words.iter().step_by(LEAST_PAGE_WORDS) {

@@ -11,7 +11,6 @@ use super::pool::Role;
 use super::{descriptor, flight, registry};
 #[cfg(target_os = "linux")]
 use super::{launcher, watcher};
-#[cfg(target_os = "linux")]
 use crate::enabled::backend::copies;
 use crate::enabled::config::{Config, FlightSettings};
 use crate::enabled::sys::fork::PerProcess;

@@ -21,8 +21,6 @@ pub(super) fn claim_block(pool: &Pool) -> Option<Claim> {
     match pool.role {
         #[cfg(target_os = "linux")]
         Role::Launcher => launcher::wait_for_block(pool),
-        Role::Flight | Role::Watcher => pool.blocks().claim_oldest(),
-        #[cfg(not(target_os = "linux"))]
-        Role::Launcher => None,
+        _ => pool.blocks().claim_oldest(),
     }
 }

@@ -21,9 +21,7 @@ pub(crate) use descriptor::{
     Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
 };
 pub(crate) use memory::{KeptErrno, has_spare_memory, map_memory, unmap_memory};
-pub(crate) use module::{Module, pin_module};
-#[cfg(target_os = "linux")]
-pub(crate) use module::{can_be_unloaded, is_in_own_module, module_at};
+pub(crate) use module::{Module, can_be_unloaded, is_in_own_module, module_at, pin_module};
 pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]
 pub(crate) use scheduling::remember_scheduling;

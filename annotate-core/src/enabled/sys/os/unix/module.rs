@@ -49,7 +49,6 @@ impl Module {
 static IS_PINNED: AtomicBool = AtomicBool::new(false);
 
 /// Whether `dlclose` could unload this copy of the library. It takes the loader's lock.
-#[cfg(target_os = "linux")]
 pub(crate) fn can_be_unloaded() -> bool {
     !IS_PINNED.load(Ordering::Relaxed) && own_library().is_some()
 }
@@ -69,7 +68,6 @@ pub(crate) fn pin_module() {
 
 /// Whether the address is in the module that holds this copy of the library. It takes the loader's
 /// lock.
-#[cfg(target_os = "linux")]
 pub(crate) fn is_in_own_module(address: *const c_void) -> bool {
     let base = |address| module_at(address).map(|module| module.dli_fbase);
     base(address).is_some_and(|it| Some(it) == base(pin_module as *const c_void))

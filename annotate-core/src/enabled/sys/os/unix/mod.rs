@@ -9,7 +9,8 @@ mod scheduling;
 pub(super) mod signals;
 
 use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
-use std::os::fd::RawFd;
+use std::fs::File;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 use std::{io, mem, ptr};
@@ -19,10 +20,8 @@ use signals::BlockedSignals;
 pub(crate) use descriptor::{
     Descriptor, FileId, close_inherited_descriptors, is_pipe_without_reader,
 };
-pub(crate) use memory::{KeptErrno, MappedWords, has_spare_memory, map_memory, unmap_memory};
-pub(crate) use module::{Module, pin_module};
-#[cfg(target_os = "linux")]
-pub(crate) use module::{can_be_unloaded, is_in_own_module};
+pub(crate) use memory::{KeptErrno, has_spare_memory, map_memory, unmap_memory};
+pub(crate) use module::{Module, can_be_unloaded, is_in_own_module, module_at, pin_module};
 pub(crate) use ownership::{is_standard_stream, make_successor};
 #[cfg(target_os = "linux")]
 pub(crate) use scheduling::remember_scheduling;
@@ -59,6 +58,14 @@ pub(super) fn wait_for_room(descriptor: RawFd, timeout: Duration) -> bool {
     // SAFETY: the pointer is to one live request.
     let ready = unsafe { libc::poll(&mut request, 1, timeout.as_millis() as c_int) };
     ready > 0 || ready < 0 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+}
+
+pub(super) fn flock(file: &File, operation: c_int) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    match unsafe { libc::flock(file.as_raw_fd(), operation) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Other threads run on through the exit handlers.

@@ -178,12 +178,12 @@ mod with_std {
     use std::io;
     use std::ops::Range;
     use std::path::{Path, PathBuf};
-    use std::time::{Duration, Instant};
+    use std::time::Instant;
 
     use super::RangeId;
     use crate::types::event::Event;
-    use crate::types::lanes::Lanes;
     pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
+    use crate::types::recording::RecordingSettings;
 
     impl RangeId {
         pub(crate) const NONE: Self = Self;
@@ -194,7 +194,7 @@ mod with_std {
         pub(crate) fn warn_of_too_many_domains();
         pub(crate) fn may_hear_spans() -> bool = false;
         pub(crate) fn record_span(_: &str, _: RangeId, _: &str, _: &Event<'_>, _: Instant, _: Range<u64>);
-        pub(crate) fn start_recording(_: Option<&Path>, _: Lanes, _: Duration, _: u64) -> io::Result<Recording> = Ok(Recording);
+        pub(crate) fn start_recording(_: RecordingSettings) -> io::Result<Recording> = Ok(Recording);
         pub(crate) fn flush() -> io::Result<()> = Ok(());
         pub(crate) fn start_flight(_: Option<u64>, _: Option<&Path>) -> io::Result<Option<PathBuf>> = Ok(None);
         pub(crate) fn dump(_: &Path) -> io::Result<()> = Ok(());

@@ -107,4 +107,4 @@ pub use api::{
 };
 pub use types::event::{Event, Payload, Stream};
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
-pub use types::lanes::Lanes;
+pub use types::recording::Lanes;

@@ -1,7 +1,7 @@
 //! The processes of a source, and what takes in their events.
 
 use annotate_trace::format::LeftOut;
-use annotate_trace::model::{DomainId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
+use annotate_trace::model::{EventSink, ProcessInfo, ThreadInfo};
 use annotate_trace::summary::SummaryRow;
 
 use super::recording::Recording;
@@ -176,9 +176,5 @@ pub(crate) struct Discard;
 impl TraceSink for Discard {}
 
 impl EventSink for Discard {
-    fn push(&mut self, _: &ThreadInfo, _: &TraceEvent<'_>) {}
-
-    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd<'_>) {}
-
-    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
+    annotate_trace::forward_events!(push, pop, end => |_this, _pass| {});
 }

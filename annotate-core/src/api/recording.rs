@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::summary::Summary;
 use crate::implementation;
-use crate::types::lanes::Lanes;
+use crate::types::recording::{Lanes, RecordingSettings};
 
 /// Waits until every thread's events so far are in the trace files.
 ///
@@ -92,12 +92,7 @@ super::opaque_debug!(Recording);
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
-pub struct RecordingBuilder {
-    path: Option<PathBuf>,
-    lanes: Lanes,
-    min_duration: Duration,
-    max_size: u64,
-}
+pub struct RecordingBuilder(RecordingSettings);
 
 impl RecordingBuilder {
     /// Writes a trace to `path`, which is read as `ANNOTATE_TRACE` is.
@@ -108,27 +103,27 @@ impl RecordingBuilder {
     /// A leading `~/` is the home folder, `%p` the process id, `%h` the host, `%q{VAR}` a variable
     /// and `%%` a percent sign. Keywords such as `off` are plain names here.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
-        self.path = Some(path.as_ref().to_owned());
+        self.0.path = Some(path.as_ref().to_owned());
         self
     }
 
     /// Chooses the trace's lanes, as `ANNOTATE_LANES` does.
     pub fn lanes(mut self, lanes: Lanes) -> Self {
-        self.lanes = lanes;
+        self.0.lanes = lanes;
         self
     }
 
     /// Leaves shorter ranges out of the trace, as `ANNOTATE_MIN_DURATION` does. The summary counts
     /// them all.
     pub fn min_duration(mut self, duration: Duration) -> Self {
-        self.min_duration = duration;
+        self.0.min_duration = duration;
         self
     }
 
     /// Completes the trace before its file outgrows `bytes`, as `ANNOTATE_MAX_SIZE` does, with one
     /// line on stderr. The summary goes on. 0 means no limit.
     pub fn max_size(mut self, bytes: u64) -> Self {
-        self.max_size = bytes;
+        self.0.max_size = bytes;
         self
     }
 
@@ -139,8 +134,6 @@ impl RecordingBuilder {
     /// When the path is not a valid pattern, when the maximum size is under 10,000 bytes, or when
     /// the file cannot be created.
     pub fn start(self) -> io::Result<Recording> {
-        let path = self.path.as_deref();
-        implementation::start_recording(path, self.lanes, self.min_duration, self.max_size)
-            .map(Recording)
+        implementation::start_recording(self.0).map(Recording)
     }
 }

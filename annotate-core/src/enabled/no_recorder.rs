@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use crate::enabled::backend::BackendSet;
 use crate::enabled::backend::copies::interface::{FollowerId, SharedRecorder};
@@ -10,7 +9,7 @@ use crate::enabled::catalog::Label;
 use crate::enabled::config::{self, switch, unwrapped};
 use crate::enabled::runtime::{GateState, GuardToken, Keys};
 use crate::enabled::sys::report;
-use crate::types::lanes::Lanes;
+use crate::types::recording::RecordingSettings;
 
 pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
 
@@ -36,13 +35,7 @@ pub(super) fn start_from_environment() -> BackendSet {
     BackendSet::EMPTY
 }
 
-pub(super) fn start(
-    _: Option<&Path>,
-    _: Lanes,
-    _: Duration,
-    _: u64,
-    _: fn(),
-) -> io::Result<Recording> {
+pub(super) fn start(_: RecordingSettings, _: fn()) -> io::Result<Recording> {
     warn_of("a `Recording`").map(|()| Recording)
 }
 

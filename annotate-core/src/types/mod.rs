@@ -14,10 +14,10 @@ pub(crate) mod field;
     path = "intern_no_std.rs"
 )]
 pub(crate) mod intern;
-#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
-pub(crate) mod lanes;
 pub(crate) mod name;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 #[allow(dead_code, reason = "the recorder has its own")]
 pub(crate) mod no_recording;
+#[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
+pub(crate) mod recording;
 pub(crate) mod text;

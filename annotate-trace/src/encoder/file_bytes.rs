@@ -4,7 +4,7 @@ use std::mem;
 
 use super::gzip;
 use crate::format::Format;
-use crate::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
+use crate::model::EventSink;
 
 pub(super) struct FileBytes {
     pub(super) format: Box<dyn Format>,
@@ -100,9 +100,5 @@ impl Format for Closed {
 }
 
 impl EventSink for Closed {
-    fn push(&mut self, _: &ThreadInfo, _: &TraceEvent<'_>) {}
-
-    fn pop(&mut self, _: &ThreadInfo, _: DomainId, _: RangeEnd<'_>) {}
-
-    fn end(&mut self, _: &TraceEvent<'_>, _: RangeEnd<'_>) {}
+    crate::forward_events!(push, pop, end => |_this, _pass| {});
 }

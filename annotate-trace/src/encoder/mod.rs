@@ -101,10 +101,8 @@ impl Encoder {
     /// See [`MinDuration::release_old_ranges`].
     pub fn release_old_ranges(&mut self, time: u64) -> bool {
         let mut is_done = true;
-        self.send_past_min_duration(&mut |min_duration, sink| {
-            is_done = min_duration
-                .as_mut()
-                .is_none_or(|it| it.release(time, sink));
+        self.send_past_min_duration(&mut |filter, sink| {
+            is_done = filter.as_mut().is_none_or(|it| it.release(time, sink));
         });
         is_done
     }

@@ -19,6 +19,7 @@ const MAX_NOTE_BYTES: usize = 512;
 /// Those of deep ranges, of a stall and of this limit.
 const LATER_NOTES: u64 = 3;
 
+#[derive(Default)]
 pub(super) struct SizeLimit {
     pub(super) max_bytes: u64,
     /// The bytes that are set aside for the ends of the open ranges, and for the end of the file.
@@ -38,10 +39,7 @@ impl SizeLimit {
         Self {
             max_bytes,
             reserved: LATER_NOTES * file.max_size_of(MAX_NOTE_BYTES + texts),
-            pushed: Vec::new(),
-            started: IdMap::default(),
-            latest: 0,
-            is_cut: false,
+            ..Self::default()
         }
     }
 

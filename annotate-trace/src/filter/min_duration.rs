@@ -21,7 +21,7 @@ const BATCH: usize = 256;
 /// Marks and samples always stay. So does a range that comes in parts, since the first part would
 /// have to be judged before the length of the whole is known. The id of a parent is never changed,
 /// even if that parent is left out.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct MinDuration {
     nanos: u64,
     labels: Labels,
@@ -61,10 +61,7 @@ impl MinDuration {
     pub fn new(nanos: u64) -> Self {
         Self {
             nanos,
-            labels: Labels::default(),
-            queues: Vec::new(),
-            started: IdMap::default(),
-            by_age: BinaryHeap::new(),
+            ..Self::default()
         }
     }
 

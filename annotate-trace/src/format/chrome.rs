@@ -19,6 +19,7 @@ use crate::model::{
     ThreadInfo, TraceEvent,
 };
 
+#[derive(Default)]
 pub(super) struct Chrome {
     json: Json,
     process: ProcessInfo,
@@ -68,13 +69,8 @@ impl Chrome {
             json,
             process: process.clone(),
             process_prefix: prefix(pid, pid.into()),
-            lanes: Vec::new(),
-            lane_count: 0,
-            devices: DeviceLanes::default(),
             layout,
-            members: Vec::new(),
-            has_left_out_deep_events: false,
-            is_out_of_memory: false,
+            ..Self::default()
         }
     }
 

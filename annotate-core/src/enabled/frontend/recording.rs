@@ -2,12 +2,11 @@
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use crate::enabled::recorder::{self, Recording};
 use crate::enabled::runtime::ReentryGuard;
 use crate::enabled::{lifecycle, runtime};
-use crate::types::lanes::Lanes;
+use crate::types::recording::RecordingSettings;
 
 pub(crate) fn flush() -> io::Result<()> {
     let reentry = ReentryGuard::enter();
@@ -24,19 +23,8 @@ pub(crate) fn dump(path: &Path) -> io::Result<()> {
     recorder::dump(path)
 }
 
-pub(crate) fn start_recording(
-    path: Option<&Path>,
-    lanes: Lanes,
-    min_duration: Duration,
-    max_size: u64,
-) -> io::Result<Recording> {
+pub(crate) fn start_recording(settings: RecordingSettings) -> io::Result<Recording> {
     let _reentry = ReentryGuard::enter();
     lifecycle::ensure_started();
-    recorder::start(
-        path,
-        lanes,
-        min_duration,
-        max_size,
-        lifecycle::stay_until_exit,
-    )
+    recorder::start(settings, lifecycle::stay_until_exit)
 }

@@ -1,8 +1,8 @@
 //! Attaching the recorder while it has anything to record to, and completing its outputs at exit.
 
 use std::io;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard};
 
 use annotate_trace::encoder::TraceOptions;
 
@@ -14,11 +14,12 @@ use super::{left_tables, write_through};
 use crate::enabled::backend::{BackendId, BackendSet};
 use crate::enabled::config::Reader;
 use crate::enabled::runtime;
-use crate::enabled::sys::fork::{self, PerProcess};
+use crate::enabled::sys::fork::PerProcess;
 use crate::enabled::sys::{os, report};
 
-/// How many sessions the recorder has. After start-up it changes only under [`lock_sessions`].
+/// How many sessions the recorder has. After start-up it changes only under [`SESSIONS_LOCK`].
 static SESSIONS: AtomicUsize = AtomicUsize::new(0);
+static SESSIONS_LOCK: PerProcess<Mutex<()>> = PerProcess::new();
 static PRINTS_TO_STDOUT: AtomicBool = AtomicBool::new(false);
 
 /// Claims the files that the environment names, and returns the backends to attach for them.
@@ -54,21 +55,16 @@ fn count_session() -> BackendSet {
 
 /// To be called when a `Recording` has started.
 pub(super) fn attach() {
-    let _lock = lock_sessions();
+    let _lock = SESSIONS_LOCK.lock();
     runtime::attach(count_session());
 }
 
 /// To be called when a `Recording` is about to finish. The recorder stays for other sessions.
 pub(super) fn detach() {
-    let _lock = lock_sessions();
+    let _lock = SESSIONS_LOCK.lock();
     if SESSIONS.fetch_sub(1, Ordering::Relaxed) == 1 {
         runtime::detach(BackendSet::RECORDER);
     }
-}
-
-fn lock_sessions() -> MutexGuard<'static, ()> {
-    static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
-    fork::lock(LOCK.get_or_init(|_| Mutex::new(())))
 }
 
 pub(crate) fn flush() -> io::Result<()> {

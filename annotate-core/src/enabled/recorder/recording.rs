@@ -1,8 +1,7 @@
 //! The recorder, driven from code.
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use annotate_trace::encoder::TraceOptions;
 use annotate_trace::format;
@@ -14,30 +13,24 @@ use super::writer_thread::WriterThread;
 use crate::enabled::config::{PathPattern, invalid};
 use crate::enabled::runtime::{self, ReentryGuard};
 use crate::enabled::sys::report;
-use crate::types::lanes::Lanes;
+use crate::types::recording::{Lanes, RecordingSettings};
 
 /// `None` once it is finished.
 pub(crate) struct Recording(Option<SessionId>);
 
 /// `before_attaching` runs only if the recording has started.
-pub(crate) fn start(
-    path: Option<&Path>,
-    lanes: Lanes,
-    min_duration: Duration,
-    max_size: u64,
-    before_attaching: fn(),
-) -> io::Result<Recording> {
-    let lanes = match lanes {
-        Lanes::Domain => format::Lanes::Domain,
-        Lanes::Thread => format::Lanes::Thread,
-    };
+pub(crate) fn start(chosen: RecordingSettings, before_attaching: fn()) -> io::Result<Recording> {
+    let max_size = chosen.max_size;
     let options = TraceOptions {
-        lanes,
-        min_duration,
+        lanes: match chosen.lanes {
+            Lanes::Domain => format::Lanes::Domain,
+            Lanes::Thread => format::Lanes::Thread,
+        },
+        min_duration: chosen.min_duration,
         max_size,
     };
     (options.check()).map_err(|problem| invalid(format!("max_size({max_size}): {problem}")))?;
-    let pattern = path.map(|path| PathPattern::from_code(path, PathPattern::parse));
+    let pattern = (chosen.path).map(|path| PathPattern::from_code(&path, PathPattern::parse));
     let session = Session::from_code(pattern.transpose()?, options)?;
     let settings = session.settings().clone();
     let id = settings.id;

@@ -310,7 +310,7 @@ impl WriterThread {
     }
 
     fn timeout_error(&self) -> io::Error {
-        let outputs = describe_outputs(&self.settings.get());
+        let outputs = self.settings.read(describe_outputs);
         let lost = self.lost.load(Ordering::Relaxed);
         let message = format!(
             "cannot write {outputs}: {NO_PROGRESS}; {lost} events were not recorded, and others are unwritten"

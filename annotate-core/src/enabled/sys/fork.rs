@@ -84,15 +84,14 @@ impl<T: Clone> InheritedList<T> {
         }
     }
 
-    pub(crate) fn get(&self) -> Vec<T> {
+    pub(crate) fn read<R>(&self, look: impl FnOnce(&[T]) -> R) -> R {
         let _turn = lock(&self.turn);
-        self.read_in_child(<[T]>::to_vec)
+        self.read_in_child(look)
     }
 
     /// Whether any item passes `test`.
     pub(crate) fn has(&self, test: &dyn Fn(&T) -> bool) -> bool {
-        let _turn = lock(&self.turn);
-        self.read_in_child(|items| items.iter().any(test))
+        self.read(|items| items.iter().any(test))
     }
 
     /// Never waits. Nothing changes the list in a child, so there it needs no turn.

@@ -23,6 +23,7 @@ use crate::model::{
     DomainId, EventSink, LabelInfo, Number, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
 };
 
+#[derive(Default)]
 pub(super) struct Perfetto {
     out: Message,
     tracks: Tracks,
@@ -104,12 +105,9 @@ impl Perfetto {
             tracks,
             ids: Ids::new(layout),
             layout,
-            threads: Vec::new(),
             last_sequence: SHARED_SEQUENCE,
             plain_end: Snippet::new(write_plain_end).unwrap_or_default(),
-            defined_in_shared_sequence: Defined::default(),
-            has_left_out_deep_events: false,
-            is_out_of_memory: false,
+            ..Self::default()
         }
     }
 

@@ -22,6 +22,7 @@ pub const ENDS_WITH_EMPTY_PACKET: &str = "A complete trace ends with an empty pa
 /// The description of a device's lane, by which a reader knows it.
 pub const DEVICE_LANE: &str = "Work on a device. Lengths are exact, and starts are estimates.";
 
+#[derive(Default)]
 pub(super) struct Tracks {
     /// Added to a monotonic time, it gives the wall clock's. It is fixed, so that setting the clock
     /// does not bend the timeline.
@@ -59,10 +60,7 @@ impl Tracks {
             labels: vec![host.clone()],
             process: uuid,
             last_uuid: uuid,
-            counters: Vec::new(),
-            busy: IdMap::default(),
-            pools: Vec::new(),
-            devices: DeviceLanes::default(),
+            ..Self::default()
         };
         out.nested(PACKET, |first| {
             first.uint(packet::SEQUENCE_ID, SHARED_SEQUENCE);

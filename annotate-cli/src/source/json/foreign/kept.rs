@@ -3,6 +3,7 @@
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::fields::{MAX_TEXT_BYTES, is_reserved};
 use annotate_trace::model::{FieldValue, Fields};
+use annotate_trace::text::cut;
 use anyhow::Result;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -54,9 +55,7 @@ impl Kept {
         let mut item = self.item(event, offset, &event.name.text(), kind)?;
         event.each_argument(None, |name, mut value| {
             if let FieldValue::Text(text) = &mut value {
-                let end =
-                    (0..=text.len().min(MAX_TEXT_BYTES)).rfind(|&at| text.is_char_boundary(at));
-                *text = &text[..end.unwrap_or(0)];
+                *text = cut(text, MAX_TEXT_BYTES);
                 self.bytes += text.len();
             }
             self.bytes += name.len() + 10;

@@ -1,5 +1,7 @@
 //! A list that chooses domains, as in `ANNOTATE_DOMAINS`.
 
+use crate::text::lower_case;
+
 /// The domains to keep, and those to drop.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DomainFilter {
@@ -84,8 +86,8 @@ impl DomainFilter {
 /// Whether the rule would match a domain, but for its case, quotes or a stray `-`.
 fn resembles_any(rule: &str, domains: &[&str]) -> bool {
     let rule = rule.trim_matches(['"', '\'']).trim_start_matches('-');
-    let rule = Rule(rule.to_ascii_lowercase());
-    let matches = |domain: &&str| rule.matches(&domain.to_ascii_lowercase());
+    let rule = Rule(lower_case(rule.as_ref()));
+    let matches = |domain: &&str| rule.matches(&lower_case(domain.as_ref()));
     domains.iter().any(matches)
 }
 

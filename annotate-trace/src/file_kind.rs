@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use crate::text::contains;
+use crate::text::{contains, lower_case};
 
 /// The contents that an extension stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,8 +50,7 @@ pub fn is_protobuf_trace(path: &Path) -> bool {
 }
 
 fn lower_case_name(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default();
-    name.to_string_lossy().to_ascii_lowercase()
+    lower_case(path.file_name().unwrap_or_default())
 }
 
 fn without_gzip(name: &str) -> Option<&str> {

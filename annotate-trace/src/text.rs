@@ -44,6 +44,12 @@ pub fn stable_hash_of_bytes(bytes: impl IntoIterator<Item = u8>) -> u64 {
     })
 }
 
+/// With its ASCII letters in lower case. One copy serves all callers, as for the next.
+#[inline(never)]
+pub fn lower_case(text: &std::ffi::OsStr) -> String {
+    text.to_string_lossy().to_ascii_lowercase()
+}
+
 /// As `str::contains`, each use of which adds a kilobyte to a program.
 #[inline(never)]
 pub fn contains(text: &str, part: &str) -> bool {

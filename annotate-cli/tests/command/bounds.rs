@@ -147,7 +147,7 @@ fn the_recordings_own_cost_is_told_and_every_short_site_can_be_listed() {
     let folder = Folder::with("trace", timeline.bytes("pftrace"));
     let told = folder.run("report trace").stderr;
     assert!(
-        told.contains("7001 ranges took at least 280 µs, or 50%") && told.contains("2 more sites"),
+        told.contains("7001 ranges took 175 µs: about 31%") && told.contains("2 more sites"),
         "{told}"
     );
     let sites = &folder.json("report trace")["too_short"];

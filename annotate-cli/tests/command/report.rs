@@ -185,7 +185,7 @@ fn a_tree_too_says_when_recording_is_much_of_the_time() {
     let mut timeline = Timeline::new();
     (0..1000).for_each(|at| _ = timeline.call(0, "get", at * 100, at * 100 + 80));
     let outcome = Folder::with("trace", timeline.bytes("pftrace")).run("report trace --tree");
-    outcome.one_message(&["1000 ranges took at least 40.0 µs, or 50%"]);
+    outcome.one_message(&["1000 ranges took 25.0 µs: about 31%"]);
 }
 
 #[test]

@@ -75,7 +75,6 @@ impl Chrome {
     }
 
     /// Writes the beginning of a range, or else a mark, on its lane.
-    #[inline(always)]
     fn on_lane(&mut self, thread: &ThreadInfo, event: &TraceEvent<'_>, is_range: bool) {
         let slot = grown_to(
             grown_to(&mut self.lanes, thread.index),
@@ -119,7 +118,6 @@ impl Chrome {
     }
 
     /// Ends an event with its name, domain and arguments.
-    #[inline(always)]
     fn describe(&mut self, event: &TraceEvent<'_>) {
         let members = grown_to(&mut self.members, event.label.id.index());
         if members.is_empty() {

@@ -13,6 +13,7 @@ use std::path::Path;
 
 use crate::file_kind::is_protobuf_trace;
 use crate::model::{EventSink, LabelInfo, ProcessInfo, TraceEvent};
+use crate::text::lower_case;
 
 pub use left_out::LeftOut;
 pub use nesting::MAX_DEPTH;
@@ -81,7 +82,7 @@ impl Lanes {
 
     /// Reads `domain` or `thread`. Case and a plural are ignored.
     pub fn parse(text: &str) -> Result<Self, String> {
-        match text.trim().to_ascii_lowercase().as_str() {
+        match lower_case(text.trim().as_ref()).as_str() {
             "domain" | "domains" => Ok(Self::Domain),
             "thread" | "threads" => Ok(Self::Thread),
             _ => Err("expected domain or thread".to_owned()),

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{SummaryRow, readable};
 
-/// About the least that a range costs its thread, by `docs/performance.md`.
-const NANOS_PER_RANGE: u64 = 40;
-/// Recording takes a fifth of this, so the times of shorter ranges say much about the recorder.
+/// About what a range costs its thread, by `docs/performance.md`.
+const NANOS_PER_RANGE: u64 = 25;
+/// Recording takes an eighth of this, so the times of shorter ranges say much about the recorder.
 const SHORTEST_TO_TIME: u128 = 200;
 /// Fewer calls cost too little to matter.
 const CALLS_THAT_MATTER: u64 = 1000;
@@ -34,7 +34,7 @@ pub fn overhead_note(rows: &[SummaryRow]) -> Option<String> {
     let percent = (100 * cost.as_nanos()).checked_div(in_ranges.max(cost.as_nanos()))?;
     (short > 0 && percent >= SHARE_THAT_MATTERS).then(|| {
         format!(
-            "at {NANOS_PER_RANGE} ns or more each, recording {calls} ranges took at least {}, or {percent}% of the time in them, and that counts as their callers' self time. Sites too short to time: {short}",
+            "at about {NANOS_PER_RANGE} ns each, recording {calls} ranges took {}: about {percent}% of the time in them, much of it as their callers' self time. Sites too short to time: {short}",
             readable(cost)
         )
     })

@@ -12,6 +12,7 @@ use std::{env, fmt};
 
 use annotate_trace::domain_filter::DomainFilter;
 use annotate_trace::nvtx_tool;
+use annotate_trace::text::lower_case;
 
 use self::flight::{parse_flight, parse_flight_file};
 use crate::enabled::sys::{os, report};
@@ -177,7 +178,7 @@ fn parse_launcher(value: &OsStr) -> Result<Option<std::path::PathBuf>, String> {
 
 fn parse_vendors(text: &str) -> Result<VendorChoice, String> {
     const EXPECTED: &str = "expected auto, none, or a list of nvtx, roctx, roctx-legacy, mstx, itt";
-    let text = text.to_ascii_lowercase();
+    let text = lower_case(text.as_ref());
     match (text.as_str(), switch(&text)) {
         ("auto", _) | (_, Some(true)) => return Ok(VendorChoice::Auto),
         (_, Some(false)) => return Ok(VendorChoice::Only(Vec::new())),

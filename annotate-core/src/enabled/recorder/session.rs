@@ -214,7 +214,7 @@ impl Session {
         let is_isolated =
             has_other_sessions || self.trace.is_some() && self.summary_output.is_some();
         if let Some(trace) = &mut self.trace {
-            trace.set_isolated(is_isolated);
+            trace.sink.set_isolated(is_isolated);
         }
         if let Some(output) = &mut self.summary_output {
             output.set_isolated(is_isolated);

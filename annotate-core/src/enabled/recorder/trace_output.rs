@@ -27,7 +27,7 @@ pub(super) struct TraceOutput {
     encoder: Encoder,
     /// 0 for no limit.
     max_size: u64,
-    sink: FileSink,
+    pub(super) sink: FileSink,
     /// Whether pushes and pops go straight to the format: nothing filters them, or needs to note them.
     is_direct: bool,
     /// The events that came while the file was not writable. The last gap has no end
@@ -139,10 +139,6 @@ impl TraceOutput {
 
     pub(super) fn count_loss(&mut self, events: u64) {
         self.lost += events;
-    }
-
-    pub(super) fn set_isolated(&mut self, is_isolated: bool) {
-        self.sink.set_isolated(is_isolated);
     }
 
     pub(super) fn is_complete(&self) -> bool {

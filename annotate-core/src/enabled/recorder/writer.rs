@@ -37,7 +37,7 @@ pub(super) struct Writer {
     /// How many words the exiting thread had appended, when the summary was written before exit.
     words_before_exit: Option<u64>,
     /// Whether records have been read since a worker's summary was last saved.
-    has_unsaved_records: bool,
+    pub(super) has_unsaved_records: bool,
 }
 
 impl Writer {
@@ -211,10 +211,6 @@ impl Writer {
     pub(super) fn expect_ranges(&mut self) {
         self.sessions.iter_mut().for_each(Session::expect_ranges);
         self.has_unsaved_records = true;
-    }
-
-    pub(super) fn has_unsaved_records(&self) -> bool {
-        self.has_unsaved_records
     }
 
     /// Waits until the summary so far would outlast the process.

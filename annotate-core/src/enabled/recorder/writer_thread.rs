@@ -71,7 +71,7 @@ struct State {
     /// Rounds since the last buffer was taken back.
     rounds_without_threads: u32,
     /// The writer, while no thread runs it.
-    parked: Option<Box<Writer>>,
+    parked: Option<&'static mut Writer>,
 }
 
 impl WriterThread {
@@ -92,7 +92,7 @@ impl WriterThread {
 
     fn new(inherited: Vec<SessionSettings>) -> Self {
         watchdog::reset();
-        let mut writer = Box::new(Writer::new());
+        let writer = Box::leak(Box::new(Writer::new()));
         for session in &inherited {
             writer.add(Session::in_forked_child(session.clone()));
         }
@@ -361,7 +361,7 @@ impl WriterThread {
         // Never left, so that an annotated allocator is unheard here to the very end.
         mem::forget(ReentryGuard::enter());
         let mut state = lock(&self.state);
-        let Some(mut writer) = state.parked.take() else {
+        let Some(writer) = state.parked.take() else {
             return;
         };
         let mut words = Vec::with_capacity(WORDS);
@@ -378,16 +378,16 @@ impl WriterThread {
             let jobs = mem::take(&mut state.jobs);
             drop(state);
 
-            self.drain(&mut writer, &mut words);
+            self.drain(writer, &mut words);
             if !jobs.is_empty() {
                 // The second round finds the start of any range whose end the first one found.
-                self.drain(&mut writer, &mut words);
+                self.drain(writer, &mut words);
             } else if write_through::is_worker() {
-                self.save_unasked(&mut writer);
+                self.save_unasked(writer);
                 self.renew_write_through();
             }
             for job in jobs {
-                job(&mut writer);
+                job(writer);
                 writer.isolate_files();
             }
             if is_last_round {
@@ -410,7 +410,7 @@ impl WriterThread {
 
     /// For a worker that may be ended inside a range, or after its budget for waits was spent.
     fn save_unasked(&self, writer: &mut Writer) {
-        if writer.has_unsaved_records() && !self.saves.is_spent() {
+        if writer.has_unsaved_records && !self.saves.is_spent() {
             self.saves.spend(|| {
                 writer.save_in_worker();
                 true

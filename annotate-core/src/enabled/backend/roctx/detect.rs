@@ -6,7 +6,7 @@ use std::ffi::{OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use annotate_trace::text::contains;
+use annotate_trace::text::{contains, lower_case};
 
 use super::api::Api;
 use crate::enabled::backend::support::library::{
@@ -199,7 +199,7 @@ fn check_log_level(name: &str) -> Result<(), String> {
     let Some(value) = variable(name) else {
         return Ok(());
     };
-    let level = value.to_string_lossy().to_ascii_lowercase();
+    let level = lower_case(&value);
     if LEVELS.contains(&&*level) || level.parse::<i64>().is_ok() && !level.starts_with('+') {
         return Ok(());
     }
@@ -215,7 +215,7 @@ fn rocm_folders() -> Vec<PathBuf> {
 
 /// A yes-or-no variable, read as AMD's libraries read it.
 fn switch(name: &str) -> Option<bool> {
-    let value = variable(name)?.to_string_lossy().to_ascii_lowercase();
+    let value = lower_case(&variable(name)?);
     let is_zero = value.bytes().all(|digit| digit == b'0');
     Some(!is_zero && !["off", "false", "no", "n", "f"].contains(&&*value))
 }

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use annotate_trace::encoder::TraceOptions;
 use annotate_trace::format::Lanes;
 use annotate_trace::quantity::{parse_duration, parse_size};
+use annotate_trace::text::lower_case;
 
 use crate::enabled::config::{Lookup, PathPattern, Reader, switch};
 
@@ -57,7 +58,7 @@ fn parse_max_size(text: &str) -> Result<u64, String> {
 
 fn parse_trace(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<PathPattern>, String> {
     const EXPECTED: &str = "expected a path, such as app.pftrace or app.json";
-    let word = value.to_string_lossy().to_ascii_lowercase();
+    let word = lower_case(value);
     match (switch(&word), word.as_str()) {
         (Some(true), _) => Err(EXPECTED.to_owned()),
         (Some(false), _) => Ok(None),
@@ -69,7 +70,7 @@ fn parse_trace(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<PathPattern>,
 }
 
 fn parse_summary(value: &OsStr, lookup: Lookup<'_>) -> Result<Option<SummaryTarget>, String> {
-    let word = value.to_string_lossy().to_ascii_lowercase();
+    let word = lower_case(value);
     match (switch(&word), word.as_str()) {
         (Some(false), _) => Ok(None),
         (Some(true), _) | (_, "stderr") => Ok(Some(SummaryTarget::Stderr)),

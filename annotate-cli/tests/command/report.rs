@@ -183,9 +183,12 @@ fn a_site_that_is_too_short_to_time_is_pointed_out() {
 #[test]
 fn a_tree_too_says_when_recording_is_much_of_the_time() {
     let mut timeline = Timeline::new();
-    (0..1000).for_each(|at| _ = timeline.call(0, "get", at * 100, at * 100 + 80));
+    for (caller, start) in [("load", 0), ("save", 50_000)] {
+        timeline.call(0, caller, start, start + 50_000);
+        (0..500).for_each(|at| _ = timeline.call(0, "get", start + at * 99, start + at * 99 + 80));
+    }
     let outcome = Folder::with("trace", timeline.bytes("pftrace")).run("report trace --tree");
-    outcome.one_message(&["1000 ranges took 25.0 µs: about 31%"]);
+    outcome.one_message(&["1002 ranges took", "about 25%", "too short to time: 1"]);
 }
 
 #[test]

@@ -65,7 +65,8 @@ super::opaque_debug!(Capture);
 
 /// Names this thread in profilers and traces. The system's name for it does not change.
 ///
-/// Without this, a thread has the system's name for it, which Linux cuts to 15 bytes.
+/// Without this, a thread has the system's name for it. Linux cuts that to 15 bytes, and there the
+/// first thread is called `main`.
 #[inline]
 pub fn name_thread(name: impl Display) {
     implementation::name_thread(&name);

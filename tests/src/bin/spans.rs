@@ -39,6 +39,7 @@ fn main() {
         "oldest-first" => leave_oldest_first(arguments[1].parse().unwrap()),
         "split-in-pause" => split_in_pause(),
         "parents" => parents(),
+        "split-in-key" => split_in_key(),
         "crowd" => crowd(),
         "destructors" => destructors(),
         "steps" => steps(),
@@ -111,6 +112,17 @@ fn parents() {
         info_span!(parent: &request, "job").in_scope(|| ());
         info!(parent: &request, n = 1, "done");
     });
+}
+
+/// The span is reopened while the keys of another range are being evaluated.
+fn split_in_key() {
+    let guard = SPANS.scope("guard");
+    let _span = info_span!("span").entered();
+    let parent = || {
+        drop(guard);
+        annotate::current()
+    };
+    annotate::scope!("keyed", domain = "other", parent = parent());
 }
 
 fn beside_guards() {

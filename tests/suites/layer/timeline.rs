@@ -176,3 +176,10 @@ fn a_span_triggers_nsys() {
     let report = Nsys::new(&trigger).profile([PROGRAM, "tour"]);
     assert_eq!(report.trace.names(), ["query", "got 2 rows"]);
 }
+
+#[test]
+fn a_span_is_reopened_when_a_key_drops_the_guard_beneath_it() {
+    let trace = recorded(&["split-in-key"]);
+    assert_eq!(trace.named("span").count(), 2);
+    assert_eq!(trace.parent_of(trace.only("keyed")).name, "span");
+}

@@ -6,7 +6,9 @@ use std::cmp::Reverse;
 use std::iter;
 use std::sync::Arc;
 
-use annotate_trace::summary::{DurationHistogram, Length, OTHER_NAMES, Totals, other_names};
+use annotate_trace::summary::{
+    DurationHistogram, Length, OTHER_NAMES, SummaryRow, Totals, other_names,
+};
 use foldhash::{HashMap, HashSet};
 
 use super::ranges::Site;
@@ -216,6 +218,16 @@ impl CallTree {
                 "past {MAX_NODES} paths or a depth of {MAX_DEPTH}, ranges share a row {OTHER_NAMES}"
             )
         })
+    }
+
+    /// A row for each site, whoever called it.
+    pub(crate) fn rows_by_site(&self) -> Vec<SummaryRow> {
+        let mut sites: HashMap<_, Totals> = HashMap::default();
+        for node in self.ids().map(|id| &self[id]) {
+            let site = sites.entry(&node.step.site);
+            (site.and_modify(|it| it.add(&node.totals()))).or_insert_with(|| node.totals());
+        }
+        sites.into_values().filter_map(Totals::into_row).collect()
     }
 
     /// The tree of one of the calls that are kept apart. That call is its one outermost node.

@@ -50,7 +50,7 @@ impl<'a> Outcome<'a> {
         self.add(recorded.last_news);
         if recorded.waited >= WAIT_THAT_MATTERS {
             present::message(format!(
-                "threads waited {} for this command to read their ranges, and the ranges that were open then are longer by that; raise --pool-size, or annotate less",
+                "threads waited {} in all for this command, and each wait lengthened the ranges that were open on its thread; raise --pool-size, or annotate less",
                 readable(recorded.waited)
             ));
         }

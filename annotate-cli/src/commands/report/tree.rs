@@ -46,11 +46,7 @@ pub(in crate::commands) fn print(
         .into_iter()
         .filter_map(|id| Some((id, tree[id].totals().into_row()?)));
     let rows = Vec::from_iter(rows);
-    if callers_of.is_none() {
-        notes.extend(overhead_note(&Vec::from_iter(
-            rows.iter().map(|it| it.1.clone()),
-        )));
-    }
+    notes.extend(callers_of.map_or_else(|| overhead_note(&tree.rows_by_site()), |_| None));
     let records = || {
         let cells = rows.iter().map(|(id, row)| {
             let depth = tree[*id].depth as u64 - 1;

@@ -59,7 +59,7 @@ impl SessionSettings {
 pub(super) struct Session {
     settings: SessionSettings,
     /// The first event that it sees.
-    first: EventId,
+    pub(super) first: EventId,
     /// The latest span of a device that is older than the session. Its end comes next.
     older_span: EventId,
     trace: Option<TraceOutput>,
@@ -192,13 +192,9 @@ impl Session {
         self.trace.as_mut()
     }
 
-    pub(super) fn begin_at(&mut self, first: EventId) {
-        self.first = first;
-    }
-
     pub(super) fn count_loss(&mut self, events: u64) {
         match &mut self.trace {
-            Some(trace) if !trace.is_complete() => trace.count_loss(events),
+            Some(trace) if !trace.is_complete() => trace.lost += events,
             _ => self.lost += events,
         }
     }

@@ -37,7 +37,7 @@ pub(super) struct TraceOutput {
     unmarked_gaps: Vec<bool>,
     pub(super) gap_label: Option<LabelInfo>,
     has_events: bool,
-    lost: u64,
+    pub(super) lost: u64,
     stage: Stage,
     /// Whether it is `ANNOTATE_TRACE`'s, whose trouble goes to stderr as it happens. A program is
     /// told of its own at the end.
@@ -135,10 +135,6 @@ impl TraceOutput {
     fn pop_indirectly(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
         self.mark_gap(thread, end.time, self.lacks_beginning(end));
         self.add_end(end, |encoder| encoder.pop(thread, domain, end));
-    }
-
-    pub(super) fn count_loss(&mut self, events: u64) {
-        self.lost += events;
     }
 
     pub(super) fn is_complete(&self) -> bool {

@@ -59,7 +59,7 @@ impl Writer {
     }
 
     pub(super) fn add(&mut self, mut session: Session) {
-        session.begin_at(self.replay.next_event());
+        session.first = self.replay.next_event();
         self.sessions.push(session);
     }
 

@@ -1,4 +1,4 @@
-//! Evaluating keys with no allocation: each thread has one `Keys`, which it lends to each event.
+//! Evaluating keys. Each thread has one `Keys`, which it lends to each event to spare an allocation.
 
 use super::keys::Keys;
 use super::thread::ThreadState;
@@ -30,17 +30,16 @@ pub(super) fn new_keys() -> Option<OwnBox<Keys>> {
 
 #[inline(always)]
 pub(super) fn evaluate(thread: &ThreadState, fill: &mut dyn FnMut(&mut Keys), keys: &mut Keys) {
-    /// Clears the flag even if the user's code panics.
-    struct Evaluating<'a>(&'a ThreadState);
+    /// Restores the flag even if the user's code panics.
+    struct Evaluating<'a>(&'a ThreadState, bool);
 
     impl Drop for Evaluating<'_> {
         #[inline(always)]
         fn drop(&mut self) {
-            self.0.is_evaluating_keys.set(false);
+            self.0.is_evaluating_keys.set(self.1);
         }
     }
 
-    thread.is_evaluating_keys.set(true);
-    let _evaluating = Evaluating(thread);
+    let _evaluating = Evaluating(thread, thread.is_evaluating_keys.replace(true));
     fill(keys);
 }

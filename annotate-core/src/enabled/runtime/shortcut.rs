@@ -1,5 +1,5 @@
 //! Quicker ways to open and close a range, for the commonest states of a gate. One that gives up
-//! has done nothing. `docs/performance.md` says what each saves.
+//! has done nothing. `docs/performance.md` says what those for more than a static name save.
 
 use annotate_trace::model::Number;
 use annotate_trace::record::RecordKind;

@@ -136,9 +136,9 @@ pub(super) fn wait_for_block(pool: &Pool) -> Option<Claim> {
         while progress_in(pool) == progress && link.stuck_at.load(Ordering::Relaxed) != progress {
             let before = os::monotonic_nanos();
             thread::sleep(NAP);
-            let nanos = os::monotonic_nanos() - before;
+            let nanos = (os::monotonic_nanos() - before).min(CHECK_INTERVAL.as_nanos() as u64);
             (pool.counter(counter::WAITED_NANOS)).fetch_add(nanos, Ordering::Relaxed);
-            waited += Duration::from_nanos(nanos).min(CHECK_INTERVAL);
+            waited += Duration::from_nanos(nanos);
             if waited - checked >= CHECK_INTERVAL {
                 checked = waited;
                 if pool.is_closed() || link.leave_if_gone() {

@@ -68,7 +68,9 @@ fn a_parent_may_be_later_in_the_file_missing_or_its_own_ancestor() {
 fn a_chain_of_parents_past_the_limit_shares_a_row() {
     let mut timeline = Timeline::new();
     for id in 1..=5000 {
-        timeline.future(id, "next", id, id + 1).parent(id - 1);
+        timeline
+            .future(id, "next", id * MS, (id + 1) * MS)
+            .parent(id - 1);
     }
     let folder = Folder::with("trace", timeline.bytes("pftrace"));
     let outcome = folder

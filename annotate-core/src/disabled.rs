@@ -121,7 +121,7 @@ pub struct LazyPolls;
 impl LazyPolls {
     nothing! {
         pub(crate) fn enter(&mut self) -> Guard = Guard(PhantomData);
-        pub(crate) fn finish(&mut self);
+        pub(crate) fn leave(&mut self, _is_done: bool, _is_future: bool);
     }
 }
 
@@ -161,6 +161,7 @@ impl<S: tracing_core::Subscriber> tracing_subscriber::Layer<S> for TracingLayer 
 
 nothing! {
     pub fn capture() -> CaptureGuard = CaptureGuard;
+    pub(crate) fn count_allocation(_: usize);
     pub(crate) fn link_stream_timer();
     pub(crate) fn current() -> RangeId = RangeId;
     pub(crate) fn record(_: RangeId, _: impl FnOnce(&mut Keys));
@@ -182,7 +183,7 @@ mod with_std {
 
     use super::RangeId;
     use crate::types::event::Event;
-    pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
+    pub(crate) use crate::types::no_recording::{Measure, Recording, SummaryRow, table};
     use crate::types::recording::RecordingSettings;
 
     impl RangeId {

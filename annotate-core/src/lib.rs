@@ -31,6 +31,7 @@
 //! | Time part of a function, or record an instant or a number | [`scope!`], [`start!`], [`mark!`], [`counter!`] |
 //! | Time a future, an iterator or a stream | [`wrap!`] |
 //! | Say which call it was, and what caused it | The keys `fields` and `parent`, [`current`], [`record!`] |
+//! | Count each range's allocations | [`Counting`] |
 //! | See when a GPU ran the work | [`Track`], [`Stream::cuda`] |
 //! | Open and close ranges by hand | [`Domain`] |
 //! | Choose what is heard | [`pause`], [`capture`], [`Domain::set_enabled`] |
@@ -90,6 +91,7 @@ use disabled as implementation;
 #[doc(hidden)]
 pub use api::__private;
 pub use api::control::{Capture, capture, name_thread, pause, pause_thread, resume, resume_thread};
+pub use api::counting::Counting;
 pub use api::domain::{Domain, pop, push};
 pub use api::macros::annotate;
 pub use api::range::{Range, Scope};

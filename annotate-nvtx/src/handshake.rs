@@ -6,6 +6,8 @@ use std::ffi::{c_int, c_uint};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{ptr, slice};
 
+use annotate::__private::foreign;
+
 use crate::attributes::{AttributesPointer, Payloads};
 use crate::text::{Narrow, Wide};
 use crate::{calls, counters, scopes};
@@ -118,6 +120,7 @@ unsafe extern "C" fn attach(export_table: Option<extern "C" fn(u32) -> *const Ca
     let Some(module_table) = callbacks.and_then(|it| it.module_table) else {
         return 0;
     };
+    foreign::overlook_panics();
     let mut is_attached = false;
     for (module, functions) in [(1, CORE), (5, DOMAINS)] {
         let (mut table, mut count) = (ptr::null(), 0);

@@ -82,6 +82,14 @@ impl TickConverter {
         self.readings.push_back(reading);
     }
 
+    /// About how many ticks make so many nanoseconds.
+    pub(crate) fn ticks_in(&self, nanos: u64) -> u64 {
+        let (first, last) = (self.readings[0], self.readings[self.readings.len() - 1]);
+        let rate =
+            (last.ticks - first.ticks) as f64 / last.nanos.saturating_sub(first.nanos) as f64;
+        (rate * nanos as f64) as u64
+    }
+
     #[inline(always)]
     pub(crate) fn nanos(&mut self, ticks: u64) -> u64 {
         match self.last_used.nanos(ticks) {

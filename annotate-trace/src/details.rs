@@ -101,25 +101,20 @@ impl<Bytes: FieldBytes> DetailsIn<Bytes> {
         self.drawing.as_ref()?.inside.as_ref()
     }
 
-    /// The named values by which a format writes them at a beginning, or for a mark.
-    pub(crate) fn at_beginning(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
-        self.arguments(CONTINUES)
-    }
-
-    /// The same at an end.
-    pub(crate) fn at_end(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
-        self.arguments(SPLIT)
-    }
-
-    fn arguments(&self, split: &'static str) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
-        let ties = [
-            (ID, self.range_id.get().map(|id| id.0)),
-            (PARENT, self.parent.map(|id| id.0)),
-            (split, self.split_id),
-        ];
-        let ties = ties
-            .into_iter()
-            .filter_map(|(name, id)| Some((name, FieldValue::Number(Number::Unsigned(id?)))));
-        self.fields.iter().chain(ties)
+    /// Gives `put` the named values by which a format writes them. `split` is [`CONTINUES`] at a
+    /// beginning, and [`SPLIT`] at an end.
+    #[inline(never)]
+    pub(crate) fn arguments(&self, split: &str, put: &mut dyn FnMut(&str, FieldValue<'_>)) {
+        self.fields
+            .iter()
+            .for_each(|(name, value)| put(name, value));
+        let mut tie = |name, id: Option<u64>| {
+            if let Some(id) = id {
+                put(name, FieldValue::Number(Number::Unsigned(id)));
+            }
+        };
+        tie(ID, self.range_id.get().map(|id| id.0));
+        tie(PARENT, self.parent.map(|id| id.0));
+        tie(split, self.split_id);
     }
 }

@@ -65,6 +65,10 @@ impl<V> IdMap<V> {
         Some(&self.entries[self.places.get(id)?].1)
     }
 
+    pub(crate) fn get_mut(&mut self, id: u64) -> Option<&mut V> {
+        Some(&mut self.entries[self.places.get(id)?].1)
+    }
+
     pub(crate) fn get_or_default(&mut self, id: u64) -> &mut V
     where
         V: Default,

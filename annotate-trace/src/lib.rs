@@ -38,6 +38,7 @@ mod forwarding;
 #[cfg(feature = "outputs")]
 mod id_map;
 pub mod list;
+pub mod meters;
 pub mod model;
 pub mod nvtx_tool;
 pub mod path_pattern;
@@ -49,3 +50,4 @@ pub mod replay;
 #[cfg(feature = "outputs")]
 pub mod summary;
 pub mod text;
+pub mod usage;

@@ -3,6 +3,7 @@
 pub use crate::details::{Details, RangeId};
 pub use crate::fields::{FieldValue, Fields, Number};
 use crate::forward_events;
+pub use crate::usage::Usage;
 
 /// The process that a trace describes.
 #[derive(Clone, Debug, Default)]
@@ -113,6 +114,9 @@ pub struct TraceEvent<'a> {
     pub time: u64,
     /// Its fields and its parent, if it has any.
     pub details: Option<&'a Details>,
+    /// Whether it is a push/pop range that may turn out [long](crate::usage::LONG_NANOS). A viewer shows
+    /// CPU time only if the beginning announces it, which short ranges are spared.
+    pub is_long: bool,
 }
 
 impl<'a> TraceEvent<'a> {
@@ -142,10 +146,12 @@ pub struct RangeEnd<'a> {
     pub is_lost: bool,
     /// What became known of the range after it began.
     pub details: Option<&'a Details>,
+    /// If it is unfinished, its CPU time and allocations are lower bounds.
+    pub usage: Usage,
 }
 
 impl RangeEnd<'_> {
-    /// An end that was seen, with no details.
+    /// An end that was seen, with no details and no usage.
     #[inline(always)]
     pub fn at(begun_by: EventId, time: u64) -> Self {
         Self {
@@ -154,7 +160,14 @@ impl RangeEnd<'_> {
             is_unfinished: false,
             is_lost: false,
             details: None,
+            usage: Usage::UNKNOWN,
         }
+    }
+
+    /// Whether its range goes on in a later part.
+    #[inline]
+    pub fn is_split(&self) -> bool {
+        self.details.is_some_and(|it| it.split_id.is_some())
     }
 }
 

@@ -9,7 +9,8 @@
 //! | 8 | whether there is an id |
 //! | 9..11 | the payload's type, or 0 |
 //! | 11 | whether there are details: four words, and then the fields |
-//! | 12..16 | free |
+//! | 12 | whether the range that begins is long, which only a reader sets |
+//! | 13..16 | free |
 //! | 16..32 | bytes of text |
 //! | 32..64 | the subject |
 
@@ -23,6 +24,7 @@ use crate::text::cut;
 const HAS_ID: u64 = 1 << 8;
 const PAYLOAD_TYPE_SHIFT: u32 = 9;
 const HAS_DETAILS: u64 = 1 << 11;
+pub(crate) const IS_LONG: u64 = 1 << 12;
 const TEXT_BYTES_SHIFT: u32 = 16;
 const SUBJECT_SHIFT: u32 = 32;
 /// Stands for a parent, a split or a text that is `None`.
@@ -51,11 +53,18 @@ pub enum RecordKind {
     Identify,
     /// An open range, of any thread, gets more fields.
     LateFields,
+    /// The thread's [meter](crate::meters) of waiting has changed. The id is its value, as in the next two,
+    /// and the subject the least gap that can hold the new wait.
+    Waited,
+    /// That of allocations. The payload is their bytes.
+    Allocated,
+    /// A panic has begun or ceased to unwind the thread.
+    Panicking,
 }
 
 impl RecordKind {
     /// By their numbers in a header.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 13] = [
         Self::Push,
         Self::Pop,
         Self::Start,
@@ -66,12 +75,21 @@ impl RecordKind {
         Self::ThreadRenamed,
         Self::Identify,
         Self::LateFields,
+        Self::Waited,
+        Self::Allocated,
+        Self::Panicking,
     ];
 
     /// The kind of the record that has this header.
     #[inline]
     pub(crate) fn of(header: u64) -> Option<Self> {
         Self::ALL.get(usize::from(header as u8)).copied()
+    }
+
+    /// Whether it gives a meter's value.
+    #[inline]
+    pub(crate) fn is_meter(self) -> bool {
+        matches!(self, Self::Waited | Self::Allocated | Self::Panicking)
     }
 
     /// Whether it begins an event, and so has a label as its subject.
@@ -87,15 +105,18 @@ pub struct RecordIn<'a, Bytes> {
     /// What it tells of.
     pub kind: RecordKind,
     /// A label's id, or for a pop a domain's. For `Identify`, how many open ranges are newer.
+    /// For the `End` of a future with polls, the number of its outcome.
     pub subject: u32,
     /// The id of the range that ends or is identified, or the system's id of a thread.
     pub id: Option<u64>,
-    /// The event's payload, or the counter's sample.
+    /// The event's payload, the counter's sample, or how many polls a future has had.
     pub payload: Option<Number>,
     /// The event's fields, and its ties to other ranges.
     pub details: Option<&'a DetailsIn<Bytes>>,
     /// A dynamic name, or a thread's name. At most [`MAX_TEXT_BYTES`](Self::MAX_TEXT_BYTES).
     pub text: &'a str,
+    /// See [`TraceEvent::is_long`](crate::model::TraceEvent::is_long). It is not encoded.
+    pub is_long: bool,
 }
 
 /// A record whose fields are on the heap.
@@ -131,6 +152,7 @@ impl<Bytes: Deref<Target = [u8]>> RecordIn<'_, Bytes> {
             payload: None,
             details: None,
             text: "",
+            is_long: false,
         }
     }
 
@@ -212,6 +234,7 @@ impl<Bytes: FieldBytes> RecordIn<'_, Bytes> {
             payload: self.payload,
             details: details.as_ref(),
             text,
+            is_long: false,
         };
         shortened.encode(ticks, put);
     }
@@ -274,6 +297,7 @@ impl<'a> Record<'a> {
         *words = rest;
         let kind = RecordKind::of(header)?;
         let mut record = Self::new(kind, (header >> SUBJECT_SHIFT) as u32);
+        record.is_long = header & IS_LONG != 0;
         let mut next = || words.split_off_first().copied();
         if header & HAS_ID != 0 {
             record.id = Some(next()?);
@@ -390,6 +414,7 @@ mod tests {
                 payload: payloads[random.usize(..4)],
                 details: random.bool().then_some(&details),
                 text: &text,
+                is_long: false,
             };
             let ticks = random.u64(..);
             words.clear();

@@ -10,6 +10,7 @@ use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, FieldValue, LabelId, LabelInfo, Number, ProcessInfo,
     RangeEnd, RangeId, SourceLocation, ThreadInfo, TraceEvent,
 };
+use annotate_trace::usage::{Allocations, Outcome, Usage};
 
 /// One thread's events, each a microsecond after the one before.
 struct Program {
@@ -71,6 +72,7 @@ impl Program {
             payload: Some(Number::Float(f64::MIN)),
             time: self.time,
             details,
+            is_long: true,
         };
         send(&mut self.encoder, &self.thread, &event);
         event.id
@@ -80,11 +82,17 @@ impl Program {
     fn end(&mut self, domain: u16, id: EventId, name: Option<&str>, details: Option<&Details>) {
         self.time += 1000;
         let end = RangeEnd {
-            begun_by: id,
-            time: self.time,
-            is_unfinished: false,
-            is_lost: false,
             details,
+            // It takes the most bytes.
+            usage: Usage {
+                waited: Some(u64::MAX),
+                allocations: Some(Allocations {
+                    count: u64::MAX,
+                    bytes: u64::MAX,
+                }),
+                outcome: Outcome::Cancelled,
+            },
+            ..RangeEnd::at(id, self.time)
         };
         let Some(dynamic_name) = name else {
             return self.encoder.pop(&self.thread, DomainId(domain), end);
@@ -96,6 +104,7 @@ impl Program {
             payload: None,
             time: id.0,
             details: None,
+            is_long: false,
         };
         self.encoder.end(&start, end);
     }

@@ -94,13 +94,13 @@ fn trace(path: &str) -> Vec<u8> {
 #[test]
 fn a_trace_describes_the_process_that_it_is_given() {
     let expected = r#"[
-{"pid":7,"ph":"M","name":"process_name","args":{"identity":"seven","name":"app","host":"","wall_offset_ns":"0"}},
+{"pid":7,"ph":"M","name":"process_name","args":{"identity":"seven","name":"app","host":"","wall_offset_ns":"0","usage":"A range that does not say otherwise neither waited nor failed."}},
 {"pid":7,"tid":1,"ts":0,"ph":"M","name":"thread_name","args":{"name":"main 11 [io]"}},
 {"pid":7,"tid":1,"ts":0.100,"ph":"B","name":"step","cat":"io","args":{}},
 {"pid":7,"tid":7,"ts":0.150,"ph":"b","id2":{"local":"0x1"},"name":"request","cat":"io","args":{"annotate_id":5}},
 {"pid":7,"tid":1,"ts":0.200,"ph":"B","name":"load","cat":"io","args":{"payload":-3}},
-{"pid":7,"tid":1,"ts":0.300,"ph":"E"},
-{"pid":7,"tid":7,"ts":0.450,"ph":"e","id2":{"local":"0x1"},"name":"request","cat":"io"},
+{"pid":7,"tid":1,"ts":0.300,"ph":"E","args":{"annotate_waited_ns":"unknown","annotate_outcome":"unknown"}},
+{"pid":7,"tid":7,"ts":0.450,"ph":"e","id2":{"local":"0x1"},"name":"request","cat":"io","args":{"annotate_outcome":"unknown"}},
 {"pid":7,"tid":1,"ts":1.000,"ph":"E","args":{"unfinished":true}}
 ]
 "#;
@@ -121,9 +121,9 @@ fn the_summary_adds_the_same_events_up() {
     assert_eq!(
         Vec::from_iter(text.lines().skip(1)),
         [
-            "io,step,,0,1,900,800,900,900,900,900,1",
-            "io,request,,0,1,300,0,300,300,300,300,0",
-            "io,load,,0,1,100,100,100,100,100,100,0"
+            "io,step,,0,1,900,800,900,900,900,900,1,,,,,,",
+            "io,request,,0,1,300,0,300,300,300,300,0,,,,,,",
+            "io,load,,0,1,100,100,100,100,100,100,0,,,,,,"
         ]
     );
 }

@@ -37,7 +37,9 @@ impl Profile {
                 .program_under(valgrind, subject)
                 .args(["call", &calls.to_string()])
                 // The processor that valgrind pretends to be does not advertise a steady counter.
-                .env("TRACY_NO_INVARIANT_CHECK", "1");
+                .env("TRACY_NO_INVARIANT_CHECK", "1")
+                // It is read by the time that has passed, which under valgrind is a hundred times as much.
+                .without_cpu_clock();
             set_up(program).run().quiet();
         });
         assert!(profile.instructions > calls, "callgrind missed the loop");

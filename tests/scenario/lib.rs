@@ -1,13 +1,17 @@
 //! What the tests' programs share. Each holds many scenarios, and its first argument picks one.
 
 mod children;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod system;
 
 use std::fmt::Debug;
 use std::str::FromStr;
 
 pub use children::{fork, in_child, wait_for_child};
-pub use system::{monotonic_time, on_thread, peak_memory, sleep, thread_id, wall_time};
+#[cfg(target_os = "linux")]
+pub use sandbox::refuse;
+pub use system::{cpu_time, monotonic_time, on_thread, peak_memory, sleep, thread_id, wall_time};
 
 /// A scenario's name, and its `main`.
 pub type Scenario = (&'static str, fn());

@@ -10,12 +10,24 @@ pub fn thread_id() -> u32 {
 
 /// The monotonic clock, in nanoseconds. JSON traces are on it.
 pub fn monotonic_time() -> i64 {
+    time_of(libc::CLOCK_MONOTONIC)
+}
+
+/// This thread's CPU clock, in nanoseconds. Where that is refused, it is the monotonic clock.
+pub fn cpu_time() -> i64 {
+    match time_of(libc::CLOCK_THREAD_CPUTIME_ID) {
+        0 => monotonic_time(),
+        time => time,
+    }
+}
+
+fn time_of(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: `time` is valid for the write.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 

@@ -106,6 +106,32 @@ impl Program {
         self
     }
 
+    /// A filter refuses this system call to it and its children.
+    #[cfg(target_os = "linux")]
+    pub fn refusing(self, call: libc::c_long) -> Self {
+        self.with_filter(call, None)
+    }
+
+    /// The same for the CPU clocks of its threads.
+    #[cfg(target_os = "linux")]
+    pub fn without_cpu_clock(self) -> Self {
+        self.with_filter(
+            libc::SYS_clock_gettime,
+            Some(libc::CLOCK_THREAD_CPUTIME_ID as u32),
+        )
+    }
+
+    #[cfg(target_os = "linux")]
+    fn with_filter(mut self, call: libc::c_long, first_argument: Option<u32>) -> Self {
+        let refuse = move || {
+            scenario::refuse(call, first_argument);
+            Ok(())
+        };
+        // SAFETY: it makes only system calls.
+        unsafe { self.command.pre_exec(refuse) };
+        self
+    }
+
     /// Replaces the time limit of two minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }

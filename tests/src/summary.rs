@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-const HEADER: &str =
-    "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns,unfinished";
+const HEADER: &str = "domain,name,module,line,calls,total_ns,self_ns,mean_ns,p50_ns,p99_ns,max_ns,unfinished,\
+    cpu_ns,self_cpu_ns,allocations,allocated_bytes,panicked,cancelled";
 
 /// The rows of a summary, in the file's order.
 #[derive(Debug)]
@@ -28,6 +28,12 @@ pub struct SummaryRow {
     pub p99_ns: i64,
     pub max_ns: i64,
     pub unfinished: u64,
+    pub cpu_ns: Option<i64>,
+    pub self_cpu_ns: Option<i64>,
+    pub allocations: Option<u64>,
+    pub allocated_bytes: Option<u64>,
+    pub panicked: Option<u64>,
+    pub cancelled: Option<u64>,
 }
 
 impl Summary {

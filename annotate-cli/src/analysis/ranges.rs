@@ -4,12 +4,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use annotate_trace::device::{DEVICE_SUFFIX, lane_title};
-use annotate_trace::list::{grown_to, remove_newest, reset};
+use annotate_trace::list::{grown_to, reset};
 use annotate_trace::model::{
     Details, DomainId, EVENTS_LOST, EventId, EventSink, Fields, Number, RangeEnd, RangeId,
     SourceLocation, ThreadInfo, TraceEvent,
 };
 use annotate_trace::summary::{Length, POLL_SUFFIX};
+use annotate_trace::usage::{SelfTime, Usage};
 use foldhash::{HashMap, HashSet};
 
 use super::row_identity::plain_name;
@@ -49,6 +50,25 @@ impl Hash for Site {
     }
 }
 
+/// The time between two moments.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stretch {
+    pub(crate) from: u64,
+    pub(crate) to: u64,
+}
+
+impl Stretch {
+    pub(crate) fn length(self) -> u64 {
+        self.to.saturating_sub(self.from)
+    }
+
+    pub(crate) fn overlap(self, other: Self) -> u64 {
+        self.to
+            .min(other.to)
+            .saturating_sub(self.from.max(other.from))
+    }
+}
+
 /// A range, with all its parts if it was split.
 #[derive(Clone, Debug)]
 pub(crate) struct Range {
@@ -70,7 +90,10 @@ pub(crate) struct Range {
     pub(crate) id: RangeId,
     pub(crate) fields: Fields,
     pub(crate) length: Length,
-    pub(crate) self_time: u64,
+    pub(crate) self_time: SelfTime,
+    /// The longest stretch of its self time.
+    pub(crate) longest_alone: Stretch,
+    pub(crate) usage: Usage,
     /// The time for which it was the newest on its thread, as far as is known, while events were lost.
     pub(crate) lost_time: u64,
     /// Whether it is unfinished, and nothing shows that time went on after its own last event. A hang
@@ -82,6 +105,21 @@ pub(crate) struct Range {
 impl Range {
     pub(crate) fn end(&self) -> u64 {
         self.start.saturating_add(self.length.nanos)
+    }
+
+    pub(crate) fn stretch(&self) -> Stretch {
+        Stretch {
+            from: self.start,
+            to: self.end(),
+        }
+    }
+
+    pub(crate) fn cpu(&self) -> Option<u64> {
+        self.usage.cpu(self.length.nanos)
+    }
+
+    pub(crate) fn self_cpu(&self) -> Option<u64> {
+        self.self_time.cpu(&self.usage)
     }
 
     /// Its thread, or its device's lane.
@@ -141,9 +179,15 @@ struct Thread<State> {
 
 impl<State> Thread<State> {
     fn account_to(&mut self, time: u64) {
-        if let Some(newest) = self.open.last_mut() {
-            let self_time = &mut newest.range.self_time;
-            *self_time = self_time.saturating_add(time.saturating_sub(self.accounted_to));
+        if let Some(OpenRange { range, .. }) = self.open.last_mut() {
+            let alone = Stretch {
+                from: self.accounted_to,
+                to: time,
+            };
+            range.self_time.nanos = range.self_time.nanos.saturating_add(alone.length());
+            if alone.length() > range.longest_alone.length() {
+                range.longest_alone = alone;
+            }
         }
         self.accounted_to = time;
     }
@@ -240,7 +284,9 @@ impl<S: RangeSink> Ranges<S> {
             id: details.range_id,
             fields,
             length: Length::default(),
-            self_time: 0,
+            self_time: SelfTime::default(),
+            longest_alone: Stretch::default(),
+            usage: Usage::UNKNOWN,
             lost_time: 0,
             is_unbounded: false,
             is_split: false,
@@ -257,6 +303,7 @@ impl<S: RangeSink> Ranges<S> {
             nanos: (range.length.nanos).saturating_add(end.time.saturating_sub(open.part.1)),
             is_bound: end.is_unfinished,
         };
+        range.usage = end.usage.after(range.usage);
         if let Some(details) = end.details {
             range.id = details.range_id.get().unwrap_or(range.id);
             range.fields.update(&details.fields);
@@ -286,7 +333,7 @@ impl<S: RangeSink> TraceSink for Ranges<S> {
         let mut split = Vec::from_iter(self.between_parts.drain().map(|(_, open)| open));
         split.sort_by_key(|open| open.range.begun_by);
         for mut open in split {
-            open.range.length.is_bound = true;
+            (open.range.length.is_bound, open.range.usage) = (true, Usage::UNKNOWN);
             self.sink.end(open.range, open.state);
         }
         self.sink.end_process();
@@ -308,8 +355,18 @@ impl<S: RangeSink> EventSink for Ranges<S> {
         if !end.is_unfinished {
             thread.last_event = end.time;
         }
-        if let Some(mut open) = remove_newest(&mut thread.open, |open| open.part.0 == end.begun_by)
+        if let Some(at) = thread
+            .open
+            .iter()
+            .rposition(|open| open.part.0 == end.begun_by)
         {
+            let mut open = thread.open.remove(at);
+            if let Some(around) = thread.open[..at].last_mut() {
+                around
+                    .range
+                    .self_time
+                    .add_child(&end.usage, !end.is_split());
+            }
             open.range.is_unbounded = end.is_unfinished && end.time <= thread.last_event;
             self.end_part(open, end);
         }

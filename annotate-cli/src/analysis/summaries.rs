@@ -8,7 +8,9 @@ use std::time::Duration;
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::forward_events;
 use annotate_trace::model::{DomainId, EventSink, RangeEnd, ThreadInfo, TraceEvent};
-use annotate_trace::summary::{MAX_ROWS, OTHER_NAMES, Summarizer, SummaryRow, Totals, other_names};
+use annotate_trace::summary::{
+    MAX_ROWS, Measures, OTHER_NAMES, Summarizer, SummaryRow, Totals, other_names,
+};
 use anyhow::Result;
 use indexmap::IndexMap;
 
@@ -269,7 +271,10 @@ impl Sum {
             .iter()
             .map(|row| row.mean.as_nanos() * u128::from(row.timed_calls()));
         let mean = lengths.fold(0, u128::saturating_add).checked_div(calls)?;
+        let mut measures = Measures::default();
+        rows.iter().for_each(|row| measures.add(&row.measures));
         Some(SummaryRow {
+            measures,
             calls: count(|row| row.calls),
             unfinished: count(|row| row.unfinished),
             total: sum(|row| row.total),

@@ -1,13 +1,14 @@
-//! The columns that several subcommands share.
+//! The columns that several subcommands share, and what is said of them.
 
-use annotate_trace::summary::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
+use annotate_trace::summary::{COLUMNS, FIRST_COLUMNS, Measure, SummaryRow};
+use annotate_trace::usage::Usage;
 
 use crate::analysis::ranges::Range;
-use crate::present::{Cell, fields_as_json};
+use crate::present::{Cell, fields_as_json, some_of};
 use crate::source::Process;
 
 /// Those of `slowest`, `stacks` and `convert`.
-pub(super) const RANGE_COLUMNS: [&str; 13] = [
+pub(super) const RANGE_COLUMNS: [&str; 18] = [
     "process",
     "rank",
     "thread",
@@ -21,10 +22,20 @@ pub(super) const RANGE_COLUMNS: [&str; 13] = [
     "id",
     "parent",
     "unfinished",
+    "cpu_ns",
+    "self_cpu_ns",
+    "allocations",
+    "allocated_bytes",
+    "outcome",
 ];
 
 /// `start` is the time of the first event of all sources.
 pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<Cell> {
+    let Usage {
+        allocations,
+        outcome,
+        ..
+    } = range.usage;
     vec![
         process.label().into(),
         process.rank().into(),
@@ -39,27 +50,46 @@ pub(super) fn range_cells(process: &Process, range: &Range, start: u64) -> Vec<C
         range.id.get().map(|id| id.0).into(),
         range.parent.map(|id| id.0).into(),
         Cell::Json(range.length.is_bound.into()),
+        range.cpu().into(),
+        range.self_cpu().into(),
+        allocations.map(|it| it.count).into(),
+        allocations.map(|it| it.bytes).into(),
+        outcome.is_failure().then(|| outcome.word()).into(),
     ]
 }
 
-/// The summary's columns, with `more` before the last: new columns come at the end.
+/// The summary's columns, with `more` after those of the first release: new columns come at the end.
 pub(super) fn summary_columns(more: &[&'static str]) -> Vec<&'static str> {
-    [
-        &FIRST_COLUMNS[..],
-        &TIME_COLUMNS[..],
-        more,
-        &[UNFINISHED_COLUMN],
-    ]
-    .concat()
+    [&COLUMNS[..FIRST_COLUMNS], more, &COLUMNS[FIRST_COLUMNS..]].concat()
 }
 
 pub(super) fn summary_cells(row: &SummaryRow, more: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
-    let texts = [&row.domain, &row.name, &row.module].map(|text| text.as_str().into());
-    let times = row.lengths().map(|length| length.nanos);
-    let numbers = [row.line.into(), row.calls]
-        .into_iter()
-        .chain(times)
-        .map(Cell::Count);
-    let cells = texts.into_iter().chain(numbers).chain(more);
-    cells.chain([row.unfinished.into()]).collect()
+    let mut cells = Vec::from(row.texts().map(Cell::from));
+    cells.extend(row.numbers().into_iter().map(Cell::from));
+    cells.splice(FIRST_COLUMNS..FIRST_COLUMNS, more);
+    cells
+}
+
+/// What it takes to have a measure.
+pub(super) fn needs_of(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Allocations | Measure::AllocatedBytes => {
+            "the program needs `annotate::Counting` as its allocator, and a future needs `polls`"
+        }
+        _ => "a future needs `polls`, and older files or those of other tools may lack it",
+    }
+}
+
+/// CSV and JSON have no sign for a sum that lacks some calls.
+pub(super) fn note_on_partial_measures<'a>(
+    rows: impl IntoIterator<Item = &'a SummaryRow>,
+) -> Option<String> {
+    let is_partial = |row: &&SummaryRow| {
+        (Measure::ALL.iter()).any(|&it| row.measure(it).is_some() && row.lacks(it))
+    };
+    let names = Vec::from_iter(rows.into_iter().filter(is_partial).map(|row| &row.name));
+    (!names.is_empty()).then(|| {
+        let names = some_of(&names);
+        format!("some calls of {names} were not measured, so their CPU time, allocations or failures are lower bounds")
+    })
 }

@@ -75,6 +75,18 @@ impl Table {
         self.rows.push((style, cells.collect()));
     }
 
+    pub(crate) fn without_empty_columns(mut self) -> Self {
+        for column in (1..self.aligns.len()).rev() {
+            if self.rows[1..].iter().all(|row| row.1[column].is_empty()) {
+                self.aligns.remove(column);
+                self.rows
+                    .iter_mut()
+                    .for_each(|row| drop(row.1.remove(column)));
+            }
+        }
+        self
+    }
+
     /// How many of `rows` are to be shown, and the line that tells of the others.
     pub(crate) fn room_for(rows: usize) -> (usize, String) {
         match rows.checked_sub(Self::ROWS_ON_TERMINAL) {

@@ -4,6 +4,7 @@ use std::mem;
 
 use annotate_trace::details::{CONTINUES, DOMAIN, ID, PARENT, POLL, SPLIT};
 use annotate_trace::device::TRACK;
+use annotate_trace::format::Stated;
 use annotate_trace::model::{Details, FieldValue, Number, RangeId};
 use anyhow::{Context, Result};
 
@@ -17,6 +18,10 @@ pub(super) struct Arguments {
     /// Its domain, where its track is another's.
     pub(super) domain: Option<String>,
     pub(super) is_unfinished: bool,
+    /// What an end says of its range's usage.
+    pub(super) usage: Stated,
+    /// Whether the event gives viewers a CPU time. See `TraceEvent::is_long`.
+    pub(super) is_long: bool,
     is_poll: bool,
 }
 
@@ -27,6 +32,8 @@ impl Arguments {
         category: None,
         domain: None,
         is_unfinished: false,
+        usage: Stated::NOTHING,
+        is_long: false,
         is_poll: false,
     };
 
@@ -35,7 +42,18 @@ impl Arguments {
     pub(super) fn clear(&mut self) {
         self.details.clear();
         (self.payload, self.category, self.domain) = (None, None, None);
-        (self.is_unfinished, self.is_poll) = (false, false);
+        (self.is_unfinished, self.is_long, self.is_poll) = (false, false, false);
+        self.usage = Stated::NOTHING;
+    }
+
+    /// Whether an event with these arguments says no more than one with none.
+    #[inline]
+    pub(super) fn are_plain(&self) -> bool {
+        self.payload.is_none()
+            && self.details.get().is_none()
+            && !self.is_unfinished
+            && !self.is_long
+            && self.usage == Stated::NOTHING
     }
 
     pub(super) fn add(&mut self, name: &str, value: FieldValue<'_>) -> Result<()> {
@@ -60,6 +78,7 @@ impl Arguments {
                 self.details.fields.push(name, value);
                 self.details.fields.update(&others);
             }
+            _ if self.usage.add(name, value) => {}
             _ => self.details.fields.push(name, value),
         }
         Ok(())

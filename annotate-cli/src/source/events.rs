@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use annotate_trace::format::LeftOut;
+use annotate_trace::format::{LeftOut, Usual};
 use annotate_trace::list::remove_newest;
 use annotate_trace::model::{DomainId, EventId, LabelId, Number, RangeEnd, ThreadInfo, TraceEvent};
 use anyhow::{Context, Result, ensure};
@@ -49,6 +49,14 @@ struct Thread {
     now: u64,
 }
 
+/// What a reader keeps of one of a thread's lanes.
+#[derive(Default)]
+pub(super) struct LaneRanges {
+    /// The domains of its open ranges.
+    pub(super) open: Vec<DomainId>,
+    usual: Usual,
+}
+
 struct Started {
     id: EventId,
     label: LabelId,
@@ -74,11 +82,23 @@ pub(super) struct ProcessEvents {
     /// By track: its open start/end ranges, oldest first.
     started: HashMap<u64, Vec<Started>>,
     started_count: usize,
+    /// Whether the trace is of a release that measures usage.
+    is_measured: bool,
+    /// That of the start/end ranges.
+    usual: Usual,
     next_event: u64,
     earliest: u64,
     latest: u64,
     left_out: Vec<String>,
     streams: Vec<u64>,
+}
+
+impl LaneRanges {
+    /// For [`ProcessEvents::pop`].
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> (Option<DomainId>, &mut Usual) {
+        (self.open.pop(), &mut self.usual)
+    }
 }
 
 impl ProcessEvents {
@@ -94,6 +114,18 @@ impl ProcessEvents {
         };
         events.add_thread(0, "")?;
         Ok(events)
+    }
+
+    /// For a trace that says [`MEASURED`](annotate_trace::format::MEASURED).
+    pub(super) fn expect_usage(&mut self) {
+        (self.is_measured, self.usual) = (true, Usual::on_no_thread());
+    }
+
+    pub(super) fn new_lane(&self) -> LaneRanges {
+        LaneRanges {
+            open: Vec::new(),
+            usual: self.is_measured.then(Usual::on_thread).unwrap_or_default(),
+        }
     }
 
     /// Keeps the trace's own note of what it lacks.
@@ -157,12 +189,12 @@ impl ProcessEvents {
         Ok(range.label.domain)
     }
 
-    /// `domain` is that of the newest range on the lane, if there is one.
+    /// `domain` is that of the newest range on the lane, if there is one, and `usual` is the lane's.
     #[inline(always)]
     pub(super) fn pop(
         &mut self,
         thread: ThreadId,
-        domain: Option<DomainId>,
+        (domain, usual): (Option<DomainId>, &mut Usual),
         time: u64,
         arguments: &Arguments,
         to: &mut Destination<'_>,
@@ -172,7 +204,7 @@ impl ProcessEvents {
         let (domain, begun_by) = remove_newest(&mut thread.open, |open| Some(open.0) == domain)
             .context("a range ends that has not begun")?;
         to.sink
-            .pop(&thread.info, domain, end(begun_by, time, arguments));
+            .pop(&thread.info, domain, end(begun_by, time, arguments, usual));
         Ok(())
     }
 
@@ -229,8 +261,8 @@ impl ProcessEvents {
             self.started.insert(track, open);
         }
         self.started_count -= 1;
-        to.sink
-            .end(&range.event(&self.labels), end(range.id, time, arguments));
+        let end = end(range.id, time, arguments, &mut self.usual);
+        to.sink.end(&range.event(&self.labels), end);
         Ok(())
     }
 
@@ -249,6 +281,7 @@ impl ProcessEvents {
             payload: Some(value),
             time,
             details: None,
+            is_long: false,
         };
         to.sink.counter(&self.threads[0].info, &sample);
         Ok(())
@@ -258,7 +291,7 @@ impl ProcessEvents {
     pub(super) fn finish(mut self, is_cut_short: bool, to: &mut Destination<'_>) {
         let unfinished = |begun_by| RangeEnd {
             is_unfinished: true,
-            ..end(begun_by, self.latest, Arguments::NONE)
+            ..RangeEnd::at(begun_by, self.latest)
         };
         let mut open_count = self.started_count;
         for thread in &self.threads {
@@ -322,6 +355,7 @@ impl Started {
             payload: None,
             time: self.time,
             details: None,
+            is_long: false,
         }
     }
 }
@@ -336,14 +370,21 @@ fn event<'a>(labels: &'a Labels, id: EventId, found: ParsedEvent<'a>) -> TraceEv
         payload: found.arguments.payload,
         time: found.time,
         details: found.arguments.details.get(),
+        is_long: found.arguments.is_long,
     }
 }
 
 #[inline]
-fn end(begun_by: EventId, time: u64, arguments: &Arguments) -> RangeEnd<'_> {
+fn end<'a>(
+    begun_by: EventId,
+    time: u64,
+    arguments: &'a Arguments,
+    usual: &mut Usual,
+) -> RangeEnd<'a> {
     RangeEnd {
         is_unfinished: arguments.is_unfinished,
         details: arguments.details.get(),
+        usage: usual.read(&arguments.usage, arguments.is_unfinished),
         ..RangeEnd::at(begun_by, time)
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use annotate_trace::summary::{
-    FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN, is_formula,
+    COLUMNS, FIRST_COLUMNS, Measure, Measured, Measures, SummaryRow, TEXT_COLUMNS, is_formula,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
@@ -98,8 +98,8 @@ fn from_record(record: &csv::ByteRecord, columns: &[String]) -> Result<SummaryRo
         beyond.all(|cell| cell.trim_ascii().is_empty()),
         "it has more cells than the heading"
     );
-    let has_unfinished = columns.iter().any(|name| name == UNFINISHED_COLUMN);
-    row_from(has_unfinished, |column| {
+    let has = |column: &str| columns.iter().any(|name| name == column);
+    row_from(has, |column| {
         let at = columns.iter().position(|name| name == column);
         let at = at.with_context(|| format!("the heading has no column {column}"))?;
         let cell = record
@@ -122,40 +122,49 @@ pub(super) fn from_json(row: &Value, is_first: bool) -> Result<SummaryRow> {
         COLUMNS_OF_VIEWS.iter().all(|name| row.get(name).is_none()),
         VIEW
     );
-    let has_unfinished = row.get(UNFINISHED_COLUMN).is_some();
-    row_from(has_unfinished, |column| match &row[column] {
+    let has = |column: &str| !row[column].is_null();
+    row_from(has, |column| match &row[column] {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
         _ => bail!("a row has no {column}"),
     })
 }
 
-fn row_from(has_unfinished: bool, cell: impl Fn(&str) -> Result<String>) -> Result<SummaryRow> {
+/// `has` is asked for the columns that the first release lacked.
+fn row_from(
+    has: impl Fn(&str) -> bool,
+    cell: impl Fn(&str) -> Result<String>,
+) -> Result<SummaryRow> {
     let number = |column: &str| {
         let text = cell(column)?;
         whole_number(&text).map_err(|cause| anyhow!("{column} is {text:?}, {cause}"))
     };
-    let [domain, name, module, line, calls] = FIRST_COLUMNS;
-    let [total, self_time, mean, p50, p99, max] =
-        TIME_COLUMNS.map(|column| number(column).map(Duration::from_nanos));
-    let row = SummaryRow {
+    let [domain, name, module, line, calls, ..] = COLUMNS;
+    let time = |place: usize| number(COLUMNS[TEXT_COLUMNS + 2 + place]).map(Duration::from_nanos);
+    let unfinished = Some(COLUMNS[FIRST_COLUMNS]).filter(|it| has(it));
+    let mut row = SummaryRow {
         domain: cell(domain)?,
         name: cell(name)?,
         module: cell(module)?,
         line: number(line)?.try_into().context("line is too large")?,
         calls: number(calls)?,
-        unfinished: if has_unfinished {
-            number(UNFINISHED_COLUMN)?
-        } else {
-            0
-        },
-        total: total?,
-        self_time: self_time?,
-        mean: mean?,
-        p50: p50?,
-        p99: p99?,
-        max: max?,
+        unfinished: unfinished.map_or(Ok(0), number)?,
+        total: time(0)?,
+        self_time: time(1)?,
+        mean: time(2)?,
+        p50: time(3)?,
+        p99: time(4)?,
+        max: time(5)?,
+        measures: Measures::default(),
     };
+    for measure in Measure::ALL.into_iter().filter(|it| has(it.column())) {
+        if !cell(measure.column())?.trim().is_empty() {
+            row.measures[measure] = Measured {
+                sum: number(measure.column())?,
+                calls: row.calls,
+            };
+        }
+    }
     limits::NAME_BYTES.check(row.name.len().max(row.domain.len()).max(row.module.len()))?;
     ensure!(row.calls > 0, "calls is 0");
     ensure!(row.unfinished <= row.calls, "unfinished is above calls");

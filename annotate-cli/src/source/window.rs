@@ -6,7 +6,7 @@ use annotate_trace::filter::{HeldEvent, Labels};
 use annotate_trace::forward_events;
 use annotate_trace::list::{grown_to, remove_newest};
 use annotate_trace::model::{
-    Details, DomainId, EVENTS_LOST, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent,
+    Details, DomainId, EVENTS_LOST, EventId, EventSink, RangeEnd, ThreadInfo, TraceEvent, Usage,
 };
 use foldhash::{HashMap, HashSet};
 
@@ -130,6 +130,19 @@ impl Joined<'_> {
     }
 }
 
+/// The end of a range that began before the window. Nothing tells how much of its usage lies within.
+fn without_beginning(end: RangeEnd<'_>) -> RangeEnd<'_> {
+    let usage = Usage {
+        outcome: end.usage.outcome,
+        ..Usage::UNKNOWN
+    };
+    RangeEnd {
+        is_unfinished: true,
+        usage,
+        ..end
+    }
+}
+
 impl EventSink for Joined<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         let filter = &mut *self.filter;
@@ -166,7 +179,9 @@ impl EventSink for Joined<'_> {
         if kept.last().is_some_and(|&(id, _)| id >= end.begun_by)
             && let Some((_, is_cut)) = remove_newest(kept, |&(id, _)| id == end.begun_by)
         {
-            end.is_unfinished |= is_cut;
+            if is_cut {
+                end = without_beginning(end);
+            }
             self.send_end(end, |sink, end| sink.pop(thread, domain, end));
         } else {
             self.leave_out(end);
@@ -189,7 +204,7 @@ impl EventSink for Joined<'_> {
         {
             self.sink
                 .start(&ThreadInfo::default(), &filter.at_start(&earlier));
-            (start.time, end.is_unfinished) = (filter.window.from, true);
+            (start.time, end) = (filter.window.from, without_beginning(end));
         }
         if filter.window.contains(start.time) {
             self.send_end(end, |sink, end| sink.end(&start, end));

@@ -90,10 +90,15 @@ pub(crate) fn select(csv: &str, columns: &str) -> Vec<String> {
     rows.map(Result::unwrap).map(cells).collect()
 }
 
-/// A summary's CSV as earlier releases wrote it: without its last column, `unfinished`.
+/// A summary's CSV as the first release wrote it: without the columns from `unfinished` on.
 pub(crate) fn in_released_columns(csv: String) -> String {
-    assert!(csv.lines().next().unwrap().ends_with(",unfinished"));
-    let rows = csv.lines().map(|row| row.rsplit_once(',').unwrap().0);
+    let heading = csv.lines().next().unwrap();
+    let later = heading[heading.find(",unfinished").unwrap()..]
+        .matches(',')
+        .count();
+    let rows = csv
+        .lines()
+        .map(|row| row.rsplitn(later + 1, ',').last().unwrap());
     rows.map(|row| format!("{row}\n")).collect()
 }
 

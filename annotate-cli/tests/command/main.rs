@@ -23,3 +23,4 @@ mod stragglers;
 mod terminal;
 mod text;
 mod timeline;
+mod usage;

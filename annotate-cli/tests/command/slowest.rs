@@ -23,8 +23,8 @@ handle: 9 calls, of which the median took 1.00 ms.
 ";
         assert_eq!(folder.answer("slowest handle trace -n 2"), expected);
         let csv = folder.answer("slowest handle trace -n 1 --format csv");
-        let expected = "process,rank,thread,domain,name,start_ns,duration_ns,depth,payload,fields,id,parent,unfinished\n\
-            app 100,,,serve,handle,60000000,5000000,0,,\"{\"\"request\"\":6}\",19,,false\n";
+        let expected = "process,rank,thread,domain,name,start_ns,duration_ns,depth,payload,fields,id,parent,unfinished,cpu_ns,self_cpu_ns,allocations,allocated_bytes,outcome\n\
+            app 100,,,serve,handle,60000000,5000000,0,,\"{\"\"request\"\":6}\",19,,false,,,,,\n";
         assert_eq!(csv, expected);
         assert_eq!(folder.rows("slowest handle trace", "name").len(), 5);
     }
@@ -57,13 +57,25 @@ fn parts_may_be_new_more_frequent_or_the_call_itself() {
         (&call["rank"], &call["payload"], &call["median_ns"]),
         (&json!(3), &json!(3), &json!(1000))
     );
-    let part = |path, time: [u64; 2], calls: [u64; 2]| json!({"path": path, "duration_ns": time[0], "median_ns": time[1], "calls": calls[0], "median_calls": calls[1], "unfinished": false});
+    let part = |path, time: [u64; 2], calls: [u64; 2]| {
+        json!([path, time[0], time[1], calls[0], calls[1], false])
+    };
+    let members = [
+        "path",
+        "duration_ns",
+        "median_ns",
+        "calls",
+        "median_calls",
+        "unfinished",
+    ];
+    let parts = call["parts"].as_array().unwrap().iter();
+    let parts = Vec::from_iter(parts.map(|it| members.map(|name| &it[name])));
     let expected = [
         part("read", [4500, 900], [5, 1]),
         part("compact", [3000, 0], [1, 0]),
         part("(itself)", [2500, 100], [1, 1]),
     ];
-    assert_eq!(call["parts"], json!(expected));
+    assert_eq!(json!(parts), json!(expected));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, FieldValue, LabelId, LabelInfo, Number, ProcessInfo,
     RangeEnd, RangeId, SourceLocation, ThreadInfo, TraceEvent,
 };
+use annotate_trace::usage::{Allocations, LONG_NANOS, Outcome, Usage};
 
 /// Time 0 of every timeline, on the monotonic clock.
 const START: u64 = 5_000_000_000;
@@ -23,6 +24,7 @@ pub(crate) struct Range {
     details: Details,
     payload: Option<Number>,
     is_open: bool,
+    usage: Usage,
 }
 
 impl Range {
@@ -43,6 +45,22 @@ impl Range {
 
     pub(crate) fn payload(&mut self, value: u64) -> &mut Self {
         self.payload = Some(Number::Unsigned(value));
+        self
+    }
+
+    /// With its children on its thread, as in the next.
+    pub(crate) fn cpu(&mut self, nanos: u64) -> &mut Self {
+        self.usage.waited = Some(self.end - self.start - nanos);
+        self
+    }
+
+    pub(crate) fn allocates(&mut self, count: u64, bytes: u64) -> &mut Self {
+        self.usage.allocations = Some(Allocations { count, bytes });
+        self
+    }
+
+    pub(crate) fn ends(&mut self, outcome: Outcome) -> &mut Self {
+        self.usage.outcome = outcome;
         self
     }
 
@@ -179,6 +197,7 @@ impl Timeline {
             details: Details::default(),
             payload: None,
             is_open: false,
+            usage: Usage::UNKNOWN,
         });
         self.ranges.last_mut().unwrap()
     }
@@ -231,6 +250,8 @@ impl Timeline {
             payload: range.payload,
             time: range.start,
             details,
+            is_long: range.thread.and(range.usage.waited).is_some()
+                && range.end - range.start >= LONG_NANOS,
         }
     }
 
@@ -251,11 +272,9 @@ impl Timeline {
             ..Details::default()
         };
         let end = RangeEnd {
-            begun_by,
-            time: range.end,
-            is_unfinished: false,
-            is_lost: false,
             details: range.thread.and(id.get()),
+            usage: range.usage,
+            ..RangeEnd::at(begun_by, range.end)
         };
         match range.thread {
             _ if range.is_open => {}

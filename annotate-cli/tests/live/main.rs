@@ -21,4 +21,5 @@ mod run_resources;
 mod runtime_alone;
 mod stalled_tool;
 mod top;
+mod usage;
 mod window;

@@ -4,6 +4,7 @@
 #[doc(hidden)]
 pub mod __private;
 pub(crate) mod control;
+pub(crate) mod counting;
 pub(crate) mod domain;
 #[cfg(not(any(target_os = "none", target_os = "cuda", target_os = "amdhsa")))]
 pub(crate) mod flight;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::implementation;
+use crate::implementation::{self, Measure};
 
 /// Where the time went, from [`Recording::finish`](crate::Recording::finish) or
 /// [`Recording::summary`](crate::Recording::summary).
@@ -111,5 +111,45 @@ impl SummaryRow {
     #[must_use]
     pub fn max(&self) -> Duration {
         self.0.max
+    }
+
+    /// How much of [`total`](Self::total) they spent on a processor. A future has that of its polls.
+    ///
+    /// `None` where the thread's clock is coarse or refused, and for a future without `polls`.
+    #[must_use]
+    pub fn cpu(&self) -> Option<Duration> {
+        self.0.measure(Measure::Cpu).map(Duration::from_nanos)
+    }
+
+    /// The same for [`self_time`](Self::self_time).
+    #[must_use]
+    pub fn self_cpu(&self) -> Option<Duration> {
+        self.0.measure(Measure::SelfCpu).map(Duration::from_nanos)
+    }
+
+    /// How many allocations they made, with their children on the same thread.
+    ///
+    /// `None` without [`Counting`](crate::Counting), and for a future without `polls`.
+    #[must_use]
+    pub fn allocations(&self) -> Option<u64> {
+        self.0.measure(Measure::Allocations)
+    }
+
+    /// The sum of those allocations' sizes.
+    #[must_use]
+    pub fn allocated_bytes(&self) -> Option<u64> {
+        self.0.measure(Measure::AllocatedBytes)
+    }
+
+    /// How many a panic unwound. `None` if none has ended, and for a device's spans.
+    #[must_use]
+    pub fn panicked(&self) -> Option<u64> {
+        self.0.measure(Measure::Panicked)
+    }
+
+    /// How many were futures that were dropped before they were done. `None` also for a future without `polls`.
+    #[must_use]
+    pub fn cancelled(&self) -> Option<u64> {
+        self.0.measure(Measure::Cancelled)
     }
 }

@@ -32,15 +32,23 @@ impl<T> Wrapped<T> {
 
 /// Runs `poll` in a range, and ends the whole range after the result that `is_last`.
 #[inline]
-fn in_range<R>(ranges: &mut LazyPolls, poll: impl FnOnce() -> R, is_last: fn(&R) -> bool) -> R {
+fn in_range<const IS_FUTURE: bool, R>(
+    ranges: &mut LazyPolls,
+    poll: impl FnOnce() -> R,
+    is_last: fn(&R) -> bool,
+) -> R {
     let result = {
         let _range = ranges.enter();
         poll()
     };
-    if is_last(&result) {
-        ranges.finish();
-    }
+    ranges.leave(is_last(&result), IS_FUTURE);
     result
+}
+
+/// The same for the next item of an iterator.
+#[inline]
+fn next_in_range<T>(ranges: &mut LazyPolls, next: impl FnOnce() -> Option<T>) -> Option<T> {
+    in_range::<false, _>(ranges, next, Option::is_none)
 }
 
 impl<T: Future> Future for Wrapped<T> {
@@ -49,7 +57,7 @@ impl<T: Future> Future for Wrapped<T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T::Output> {
         let (inner, ranges) = self.project();
-        in_range(ranges, || inner.poll(context), Poll::is_ready)
+        in_range::<true, _>(ranges, || inner.poll(context), Poll::is_ready)
     }
 }
 
@@ -58,12 +66,12 @@ impl<T: Iterator> Iterator for Wrapped<T> {
 
     #[inline]
     fn next(&mut self) -> Option<T::Item> {
-        in_range(&mut self.ranges, || self.inner.next(), Option::is_none)
+        next_in_range(&mut self.ranges, || self.inner.next())
     }
 
     #[inline]
     fn nth(&mut self, n: usize) -> Option<T::Item> {
-        in_range(&mut self.ranges, || self.inner.nth(n), Option::is_none)
+        next_in_range(&mut self.ranges, || self.inner.nth(n))
     }
 
     #[inline]
@@ -75,12 +83,12 @@ impl<T: Iterator> Iterator for Wrapped<T> {
 impl<T: DoubleEndedIterator> DoubleEndedIterator for Wrapped<T> {
     #[inline]
     fn next_back(&mut self) -> Option<T::Item> {
-        in_range(&mut self.ranges, || self.inner.next_back(), Option::is_none)
+        next_in_range(&mut self.ranges, || self.inner.next_back())
     }
 
     #[inline]
     fn nth_back(&mut self, n: usize) -> Option<T::Item> {
-        in_range(&mut self.ranges, || self.inner.nth_back(n), Option::is_none)
+        next_in_range(&mut self.ranges, || self.inner.nth_back(n))
     }
 }
 
@@ -96,7 +104,7 @@ impl<T: futures_core::Stream> futures_core::Stream for Wrapped<T> {
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T::Item>> {
         let (inner, ranges) = self.project();
         let is_last = |item: &_| matches!(item, Poll::Ready(None));
-        in_range(ranges, || inner.poll_next(context), is_last)
+        in_range::<false, _>(ranges, || inner.poll_next(context), is_last)
     }
 
     #[inline]

@@ -44,9 +44,9 @@ pub(crate) use catalog::{DomainInfo, warn_of_too_many_domains};
 pub(crate) use frontend::TracingLayer;
 pub use frontend::{CaptureGuard, Guard, LazyPolls, Polls, Site, capture, foreign};
 pub(crate) use frontend::{
-    DomainCalls, backends, current, dump, flush, may_hear_spans, name_thread, record, record_span,
-    set_paused, start_flight, start_recording,
+    DomainCalls, backends, count_allocation, current, dump, flush, may_hear_spans, name_thread,
+    record, record_span, set_paused, start_flight, start_recording,
 };
-pub(crate) use recorder::{Recording, SummaryRow, table};
+pub(crate) use recorder::{Measure, Recording, SummaryRow, table};
 pub use runtime::{Keys, StartEndRange};
 pub(crate) use runtime::{link_stream_timer, set_thread_paused};

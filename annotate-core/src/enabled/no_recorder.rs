@@ -11,7 +11,7 @@ use crate::enabled::runtime::{GateState, GuardToken, Keys};
 use crate::enabled::sys::report;
 use crate::types::recording::RecordingSettings;
 
-pub(crate) use crate::types::no_recording::{Recording, SummaryRow, table};
+pub(crate) use crate::types::no_recording::{Measure, Recording, SummaryRow, table};
 
 fn warn_of(what: &str) -> io::Result<()> {
     static MISSING: report::Once = report::Once::new();

@@ -42,6 +42,22 @@ pub(crate) struct SummaryRow {
     pub(crate) max: Duration,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Measure {
+    Cpu,
+    SelfCpu,
+    Allocations,
+    AllocatedBytes,
+    Panicked,
+    Cancelled,
+}
+
+impl SummaryRow {
+    pub(crate) fn measure(&self, _: Measure) -> Option<u64> {
+        None
+    }
+}
+
 pub(crate) fn table<'a>(_: impl IntoIterator<Item = &'a SummaryRow>) -> String {
     String::new()
 }

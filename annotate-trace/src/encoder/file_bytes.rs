@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::gzip;
+use super::gzip::{self, Packing};
 use crate::format::Format;
 use crate::model::EventSink;
 
@@ -26,7 +26,7 @@ impl FileBytes {
             is_format_out_of_memory: false,
         };
         // The beginning has the process's identity, which must stay plain text.
-        file.compress_at(gzip::STORED);
+        file.pack(Packing::Stored);
         file
     }
 
@@ -47,17 +47,17 @@ impl FileBytes {
 
     /// Makes [`max_size`](Self::max_size) exact.
     pub(super) fn compress(&mut self) {
-        self.compress_at(gzip::FAST);
+        self.pack(Packing::Compressed);
     }
 
-    fn compress_at(&mut self, level: i32) {
+    fn pack(&mut self, packing: Packing) {
         let pending = self.format.output();
         if let Some(members) = &mut self.members
             && !pending.is_empty()
         {
             // Events after a missing member would make the whole file unreadable.
             self.has_lost_member =
-                self.has_lost_member || gzip::append_member(members, pending, level).is_none();
+                self.has_lost_member || gzip::append_member(members, pending, packing).is_none();
             pending.clear();
         }
     }

@@ -9,7 +9,7 @@ use crate::format::{Format, MAX_BYTES_PER_BYTE};
 use crate::id_map::IdMap;
 use crate::list::{grown_to, remove_newest, reset};
 use crate::model::{
-    Details, DomainId, EventId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent,
+    Details, DomainId, EventId, EventSink, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent, Usage,
 };
 
 /// The most that an event takes besides its texts, even as the first of a new lane.
@@ -119,6 +119,11 @@ impl Joined<'_> {
             is_unfinished: end.is_unfinished || is_after_cut,
             is_lost: end.is_lost,
             details: details.as_ref().and_then(Details::get),
+            usage: if is_after_cut {
+                Usage::UNKNOWN
+            } else {
+                end.usage
+            },
         };
         write(&mut *self.file.format, end);
     }

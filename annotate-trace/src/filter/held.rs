@@ -12,6 +12,7 @@ pub struct HeldEvent {
     payload: Option<Number>,
     pub(super) time: u64,
     pub(super) details: Option<Box<Details>>,
+    pub(super) is_long: bool,
 }
 
 impl HeldEvent {
@@ -40,6 +41,7 @@ impl Labels {
             payload: event.payload,
             time: event.time,
             details: event.details.cloned().map(Box::new),
+            is_long: event.is_long,
         }
     }
 
@@ -53,6 +55,7 @@ impl Labels {
             payload: held.payload,
             time: held.time,
             details: held.details.as_deref(),
+            is_long: held.is_long,
         }
     }
 }

@@ -204,6 +204,7 @@ impl EventSink for Joined<'_> {
                     is_unfinished: end.is_unfinished,
                     is_lost: end.is_lost,
                     details: None,
+                    usage: end.usage,
                 },
                 details: end.details.cloned().map(Box::new),
             });

@@ -16,7 +16,7 @@ const FIRST_SPLIT_ID: u64 = 1 << 52;
 ///
 /// When a range ends beneath newer ones, each of those is *split*: one part ends and the next begins
 /// at that very time, tied by [`Details::split_id`]. Every part begins with the range's payload,
-/// fields and parent. The last one ends with its id and late fields.
+/// fields and parent. The last one ends with its id, its late fields and the usage of all.
 #[derive(Debug, Default)]
 pub struct ThreadLanes {
     labels: Labels,
@@ -73,7 +73,7 @@ impl EventSink for Joined<'_> {
                 ..RangeEnd::at(newer.id, end.time)
             };
             self.sink.pop(thread, LANE, end_of_part);
-            newer.time = end.time;
+            (newer.time, newer.is_long) = (end.time, false);
             let details = newer.details.get_or_insert_default();
             // Arrows belong to the first part.
             (details.split_id, details.drawing) = (split_id, None);

@@ -9,8 +9,9 @@ use std::io::Write;
 use super::device_lanes::DeviceLanes;
 use super::json::Json;
 use super::nesting::Nesting;
+use super::usual::{MEASURED, Usual, end_arguments};
 use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut, MAX_BYTES_PER_BYTE, MAX_END_BYTES};
-use crate::details::{DOMAIN, POLL};
+use crate::details::{CONTINUES, DOMAIN, POLL};
 use crate::device::lane_title;
 use crate::drawing::{Drawing, TrackOwner};
 use crate::list::{grown_to, reset};
@@ -29,6 +30,8 @@ pub(super) struct Chrome {
     lanes: Vec<Vec<Option<Box<Lane>>>>,
     lane_count: u64,
     devices: DeviceLanes,
+    /// That of the start/end ranges.
+    usual: Usual,
     layout: Lanes,
     /// By label: how its events end, with the members and arguments that never change.
     members: Vec<Vec<u8>>,
@@ -60,7 +63,8 @@ impl Chrome {
         name_process(json.raw(b"["), process);
         let wall_offset = process.began_wall.wrapping_sub(process.began_monotonic);
         json.member("host", FieldValue::Text(&process.host))
-            .member("wall_offset_ns", FieldValue::Text(&wall_offset.to_string()));
+            .member("wall_offset_ns", FieldValue::Text(&wall_offset.to_string()))
+            .member("usage", FieldValue::Text(MEASURED));
         if let Some(remark) = remark {
             json.member("recording", FieldValue::Text(remark));
         }
@@ -69,6 +73,7 @@ impl Chrome {
             json,
             process: process.clone(),
             process_prefix: prefix(pid, pid.into()),
+            usual: Usual::on_no_thread(),
             layout,
             ..Self::default()
         }
@@ -96,7 +101,7 @@ impl Chrome {
         };
         let is_too_deep = lane.nesting.is_full();
         if is_range {
-            lane.nesting.push();
+            lane.nesting.push(event);
         }
         if is_too_deep {
             return self.note_deep_event();
@@ -107,6 +112,10 @@ impl Chrome {
         } else {
             b",\"ph\":\"i\""
         });
+        if event.is_long {
+            // Viewers subtract it from the end's.
+            json.raw(b",\"tts\":0");
+        }
         self.describe(event);
     }
 
@@ -140,8 +149,8 @@ impl Chrome {
         if let Some(payload) = event.payload {
             json.member("payload", FieldValue::Number(payload));
         }
-        for (name, value) in event.details.unwrap_or(Details::NONE).at_beginning() {
-            json.member(name, value);
+        if let Some(details) = event.details {
+            details.arguments(CONTINUES, &mut |name, value| _ = json.member(name, value));
         }
         json.raw(b"}");
         if let Some(drawing) = event.details.and_then(|it| it.drawing.as_ref()) {
@@ -232,11 +241,17 @@ impl EventSink for Chrome {
             && lane.nesting.pop()
         {
             let json = self.json.raw(&lane.prefix).time(end.time);
-            if end.is_unfinished || end.details.is_some() {
-                close_end(json.raw(b",\"ph\":\"E\""), end);
-            } else {
+            if lane.nesting.is_plain(&end) {
                 // The commonest event of all is completed with one copy.
                 json.raw(b",\"ph\":\"E\"}");
+            } else {
+                let cpu = lane.nesting.take_cpu(&end);
+                close_end(
+                    json.raw(b",\"ph\":\"E\""),
+                    &end,
+                    cpu,
+                    &mut lane.nesting.usual,
+                );
             }
         }
     }
@@ -255,7 +270,8 @@ impl EventSink for Chrome {
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         if let Some(lane) = self.devices.vacate(&end) {
             let json = self.json.raw(&prefix(self.process.pid, lane));
-            return close_end(json.time(end.time).raw(b",\"ph\":\"E\""), end);
+            json.time(end.time).raw(b",\"ph\":\"E\"");
+            return close_end(json, &end, None, &mut self.usual);
         }
         let (id, domain_name) = match end.details.and_then(Details::track_owner) {
             Some(owner) => (EventId(owner.begun_by), &owner.domain_name),
@@ -264,7 +280,7 @@ impl EventSink for Chrome {
         let json = self.on_own_track('e', id, end.time);
         json.raw(b",\"name\":").string(start.name());
         json.raw(b",\"cat\":").string(domain_name);
-        close_end(json, end);
+        close_end(&mut self.json, &end, None, &mut self.usual);
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
@@ -325,16 +341,16 @@ fn name_lane(json: &mut Json, prefix: &[u8], name: &str) {
 
 /// Completes the event that ends a range.
 #[inline(never)]
-fn close_end(json: &mut Json, end: RangeEnd<'_>) {
-    if end.is_unfinished || end.details.is_some() {
-        json.raw(b",\"args\":{");
-        if end.is_unfinished {
-            json.member("unfinished", FieldValue::Bool(true));
-        }
-        for (name, value) in end.details.unwrap_or(Details::NONE).at_end() {
-            json.member(name, value);
-        }
-        json.raw(b"}");
+fn close_end(json: &mut Json, end: &RangeEnd<'_>, cpu: Option<u64>, usual: &mut Usual) {
+    if let Some(cpu) = cpu {
+        let _ = write!(json.bytes, ",\"tts\":{}.{:03}", cpu / 1000, cpu % 1000);
+    }
+    let before = json.bytes.len();
+    json.raw(b",\"args\":{");
+    end_arguments(end, usual, &mut |name, value| _ = json.member(name, value));
+    match json.bytes.ends_with(b"{") {
+        true => json.bytes.truncate(before),
+        false => _ = json.raw(b"}"),
     }
     json.raw(b"}");
 }

@@ -37,12 +37,17 @@ impl Json {
         self.raw(b"\"")
     }
 
-    /// Adds a member to the object that is open.
-    pub(super) fn member(&mut self, name: &str, value: FieldValue<'_>) -> &mut Self {
+    /// Begins a member of the object that is open.
+    pub(crate) fn key(&mut self, name: &str) -> &mut Self {
         if !self.bytes.ends_with(b"{") {
             self.raw(b",");
         }
-        self.string(name).raw(b":");
+        self.string(name).raw(b":")
+    }
+
+    /// Adds a whole member.
+    pub(crate) fn member(&mut self, name: &str, value: FieldValue<'_>) -> &mut Self {
+        self.key(name);
         match value {
             FieldValue::Number(number) => self.number(number),
             FieldValue::Bool(true) => self.raw(b"true"),
@@ -62,7 +67,7 @@ impl Json {
         self.raw(quote).digits(number).raw(quote)
     }
 
-    pub(super) fn digits(&mut self, number: Number) -> &mut Self {
+    pub(crate) fn digits(&mut self, number: Number) -> &mut Self {
         let _ = match number {
             Number::Unsigned(value) => write!(self.bytes, "{value}"),
             Number::Signed(value) => write!(self.bytes, "{value}"),

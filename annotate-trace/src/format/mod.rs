@@ -8,6 +8,7 @@ mod nesting;
 mod perfetto;
 mod protobuf;
 mod track_pool;
+mod usual;
 
 use std::path::Path;
 
@@ -18,6 +19,7 @@ use crate::text::lower_case;
 pub use left_out::LeftOut;
 pub use nesting::MAX_DEPTH;
 pub use perfetto::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET, schema};
+pub use usual::{MEASURED, Stated, Usual};
 
 /// Perfetto keeps integers as `i64`, and would show those from here up as negative.
 const FIRST_NEGATIVE: u64 = 1 << 63;
@@ -26,7 +28,7 @@ const FIRST_NEGATIVE: u64 = 1 << 63;
 pub(crate) const MAX_BYTES_PER_BYTE: usize = "\\u001b".len();
 
 /// No format writes more for an end, besides its range's texts and its late fields.
-const MAX_END_BYTES: usize = 256;
+const MAX_END_BYTES: usize = 448;
 
 /// Turns events into the bytes of a trace file.
 ///
@@ -44,7 +46,7 @@ pub trait Format: EventSink + Send {
     /// The same, in the words of the trace that this one is made from.
     fn note_text(&mut self, left_out: &str);
 
-    /// The most that the end of `range` takes, with its ids but with no fields.
+    /// The most that the end of `range` takes, with its ids and usage but with no fields.
     fn max_end_bytes(&self, _range: &TraceEvent<'_>) -> usize {
         MAX_END_BYTES
     }

@@ -121,6 +121,6 @@ impl Header {
             began_ticks: words[8],
             program: words[11],
         };
-        (words[1] == VERSION && header.layout.is_possible()).then_some(header)
+        (words[1] > 0 && header.layout.is_possible()).then_some(header)
     }
 }

@@ -2,8 +2,8 @@
 
 /// The first word of every pool.
 pub const MAGIC: [u8; 8] = *b"ANNOPOOL";
-/// The version of the format that this crate describes.
-pub const VERSION: u64 = 1;
+/// The version of the format that this crate describes. Version 1 is the same without meters and futures' outcomes.
+pub const VERSION: u64 = 2;
 
 /// The bytes of blocks in a pool whose size nobody chose.
 pub const DEFAULT_SIZE: u64 = 16 << 20;

@@ -27,6 +27,7 @@ pub enum MemoKind {
     /// The ticks and the monotonic clock at one moment. One follows each `Thread` memo.
     Clock,
     /// Follows that: the `Push` and `Identify` records of the thread's open ranges, oldest first.
+    /// Among them are those of the meters as the newest ranges began, and last as they are now.
     /// The argument is how many older ones are left out.
     Open,
     /// The serial number and system id of a thread, and a copy of a `Start` record that it wrote.
@@ -64,17 +65,17 @@ pub fn length_after(header: u64) -> usize {
 
 /// A record or a memo, as it lies in a block.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Item<'a> {
+pub(crate) struct Item<'a> {
     /// `None` for a record.
     pub(super) memo: Option<MemoKind>,
     /// With the header.
-    pub(super) words: &'a [u64],
+    pub(crate) words: &'a [u64],
 }
 
 impl<'a> Item<'a> {
     /// Takes the first item off `words`. `None` at their end, and if the item is damaged.
     #[inline]
-    pub(super) fn take(words: &mut &'a [u64]) -> Option<Self> {
+    pub(crate) fn take(words: &mut &'a [u64]) -> Option<Self> {
         let header = *words.first()?;
         let (memo, length) = match (header as u8).checked_sub(FIRST_KIND) {
             Some(kind) => (

@@ -17,8 +17,8 @@ impl Replay {
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let thread = grown_to(&mut self.threads, buffer);
-        (thread.info.index, thread.now) = (buffer, thread.now.max(time));
-        self.process.replay_now(thread, record, ticks, sink);
+        thread.info.index = buffer;
+        self.process.replay_at(thread, record, ticks, time, sink);
     }
 
     /// Replays a `Start` record that may be older than the thread's latest.
@@ -31,10 +31,16 @@ impl Replay {
     ) {
         let then = ThreadReplay {
             info: grown_to(&mut self.threads, buffer).info.clone(),
-            open: Vec::new(),
             now: time,
+            ..ThreadReplay::default()
         };
         self.process.is_out_of_memory |= self.process.start(&then, record, sink).is_err();
+    }
+
+    /// Makes the usage of the thread's open ranges unknown, and that of new ones until its next meters.
+    pub(crate) fn forget_meters(&mut self, buffer: usize) {
+        let thread = grown_to(&mut self.threads, buffer);
+        thread.metering.forget_meters(thread.open.len());
     }
 
     pub(crate) fn is_started(&self, range: RangeId) -> bool {
@@ -63,7 +69,9 @@ impl Replay {
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let thread = &mut self.threads[buffer];
+        let end = thread.unfinished_end(at, 0);
         let range = thread.open.remove(at);
+        thread.metering.end(at);
         self.process.identified.remove(range.range_id.0);
         let details = Details {
             range_id: range.range_id,
@@ -71,28 +79,15 @@ impl Replay {
             ..Details::default()
         };
         let end = RangeEnd {
-            begun_by: range.begun_by,
-            time: thread.now,
-            is_unfinished: true,
             is_lost,
             details: details.get(),
+            ..end
         };
         sink.pop(&thread.info, range.domain, end);
     }
 
     /// Ends a start/end range as lost, if it is open.
     pub(crate) fn abandon_start(&mut self, id: RangeId, sink: &mut (impl EventSink + ?Sized)) {
-        if let Some(range) = self.process.started.remove(id.0) {
-            let details = Details {
-                fields: self.process.late_fields.take(id, u64::MAX),
-                ..Details::default()
-            };
-            let end = RangeEnd {
-                is_unfinished: true,
-                is_lost: true,
-                ..range.end_at(range.time, &details)
-            };
-            sink.end(&range.start(&self.process.labels), end);
-        }
+        self.process.close(id, sink);
     }
 }

@@ -25,7 +25,6 @@ impl LateFields {
         ticks: u64,
         fields: &Fields,
     ) -> Result<(), TryReserveError> {
-        // `take` knows a range that has an entry by its fields.
         if fields.is_empty() {
             return Ok(());
         }
@@ -50,10 +49,12 @@ impl LateFields {
     /// The same, for a range that ends at `ticks`.
     pub(super) fn take(&mut self, range: RangeId, ticks: u64) -> Fields {
         let fields = self.get(range, ticks);
-        if !fields.is_empty() {
-            self.settled.remove(range.0);
-        }
+        self.forget(range);
         fields
+    }
+
+    pub(super) fn forget(&mut self, range: RangeId) {
+        self.settled.remove(range.0);
     }
 
     /// Keeps the fields from the round before, if their ranges are still open.

@@ -1,22 +1,29 @@
 //! From records to events: gives each its time and label, and pairs each end with its beginning.
 
 mod device_spans;
+mod futures;
 mod gaps;
 mod late_fields;
+pub(crate) mod long_ranges;
+mod metering;
+mod started;
 
-use std::collections::TryReserveError;
 use std::mem;
 
 use self::device_spans::DeviceSpans;
+use self::futures::Futures;
 use self::late_fields::LateFields;
+use self::metering::Metering;
+use self::started::{EndRecord, StartedRange};
 use crate::clock::{ClockReading, TickConverter};
 use crate::id_map::IdMap;
-use crate::list::{grown_to, remove_newest};
+use crate::list::grown_to;
 use crate::model::{
     Details, DomainId, EventId, EventSink, LabelId, LabelInfo, RangeEnd, RangeId, ThreadInfo,
     TraceEvent,
 };
 use crate::record::{Record, RecordKind, Scratch};
+use crate::usage::{LONG_NANOS, Outcome, Usage};
 
 /// Start/end ranges that begin while this many are open are left out. Only a leak comes near it.
 pub const MAX_OPEN_RANGES: usize = 1 << 20;
@@ -44,6 +51,7 @@ struct ThreadReplay {
     open: Vec<PushedRange>,
     /// The time of its latest record.
     now: u64,
+    metering: Metering,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +59,9 @@ struct PushedRange {
     domain: DomainId,
     begun_by: EventId,
     range_id: RangeId,
+    /// For a poll, its future.
+    future: RangeId,
+    time: u64,
 }
 
 /// What the buffers share.
@@ -66,28 +77,13 @@ struct ProcessReplay {
     /// The open push/pop ranges that have an id.
     identified: IdMap<()>,
     late_fields: LateFields,
+    futures: Futures,
     device_spans: Option<Box<DeviceSpans>>,
     has_left_out_ranges: bool,
     is_out_of_memory: bool,
-    /// Each end whose start has not come, perhaps because its buffer was read just too early: from
+    /// Each end whose start or polls have not come, perhaps because their buffer was read just too early: from
     /// this round, and from the one before.
     early_ends: [Vec<EndRecord>; 2],
-}
-
-/// The end of a start/end range.
-#[derive(Clone, Copy, Debug)]
-struct EndRecord {
-    range_id: RangeId,
-    ticks: u64,
-    time: u64,
-}
-
-#[derive(Clone, Debug)]
-struct StartedRange {
-    id: EventId,
-    label: LabelId,
-    dynamic_name: Box<str>,
-    time: u64,
 }
 
 impl Replay {
@@ -103,6 +99,7 @@ impl Replay {
                 started: IdMap::default(),
                 identified: IdMap::default(),
                 late_fields: LateFields::default(),
+                futures: Futures::default(),
                 device_spans: None,
                 has_left_out_ranges: false,
                 is_out_of_memory: false,
@@ -148,15 +145,17 @@ impl Replay {
     pub fn forget_open_ranges(&mut self) {
         for thread in &mut self.threads {
             thread.open = Vec::new();
+            thread.metering.forget_open_ranges();
         }
         self.process.started = IdMap::default();
         self.process.identified = IdMap::default();
         self.process.late_fields = LateFields::default();
+        self.process.futures = Futures::default();
         self.process.early_ends = Default::default();
         self.process.is_out_of_memory = false;
     }
 
-    /// Passes over records that no sink wants, and notes only which thread writes the buffer.
+    /// Passes over records that no sink wants, and notes only which thread writes the buffer, and its meters.
     pub fn skip(&mut self, buffer: usize, mut words: &[u64]) {
         let thread = grown_to(&mut self.threads, buffer);
         while let Some((record, _)) = Record::decode(&mut words, &mut self.scratch) {
@@ -165,8 +164,15 @@ impl Replay {
                 thread.begin(self.process.thread_count, record);
             } else if record.kind == RecordKind::ThreadRenamed {
                 record.text.clone_into(&mut thread.info.name);
+            } else if record.kind.is_meter() {
+                thread.metering.change(&record, 0, thread.open.len());
             }
         }
+    }
+
+    /// Marks the ranges that [may be long](TraceEvent::is_long), among records that are about to be read.
+    pub fn mark_long_ranges(&self, words: &mut [u64]) {
+        long_ranges::mark(words, self.process.clock.ticks_in(LONG_NANOS));
     }
 
     /// Frees what is kept for a buffer whose thread has ended. A later thread may begin it again.
@@ -221,42 +227,35 @@ impl Replay {
         let process = &mut self.process;
         let [mut recent, older] = mem::take(&mut process.early_ends);
         for end in older {
-            process.end(end, sink);
+            process.end(end, false, sink);
         }
-        recent.retain(|&end| !process.end(end, sink));
+        recent.retain(|&end| !process.end(end, true, sink));
         process.early_ends[1] = recent;
         let is_open =
             |RangeId(id)| process.started.get(id).is_some() || process.identified.get(id).is_some();
         process.is_out_of_memory |= process.late_fields.end_round(is_open).is_err();
+        (process.futures).end_round(&|RangeId(id)| process.started.get(id).is_some());
     }
 
     /// Gives `sink` an unfinished end for each open range. For other sinks they stay open.
     pub fn end_open_ranges(&self, time: u64, sink: &mut (impl EventSink + ?Sized)) {
-        let details_of = |range_id| Details {
-            fields: self.process.late_fields.get(range_id, u64::MAX),
-            ..Details::default()
-        };
         for thread in &self.threads {
-            for range in thread.open.iter().rev() {
+            for (at, range) in thread.open.iter().enumerate().rev() {
                 let details = Details {
                     range_id: range.range_id,
-                    ..details_of(range.range_id)
+                    fields: self.process.late_fields.get(range.range_id, u64::MAX),
+                    ..Details::default()
                 };
                 let end = RangeEnd {
                     details: details.get(),
-                    is_unfinished: true,
-                    ..RangeEnd::at(range.begun_by, time.max(thread.now))
+                    ..thread.unfinished_end(at, time)
                 };
                 sink.pop(&thread.info, range.domain, end);
             }
         }
-        for (range_id, range) in self.process.started.entries() {
-            let details = details_of(RangeId(*range_id));
-            let end = RangeEnd {
-                is_unfinished: true,
-                ..range.end_at(time, &details)
-            };
-            sink.end(&range.start(&self.process.labels), end);
+        for (id, range) in self.process.started.entries() {
+            let mut send = |start: &TraceEvent<'_>, end: RangeEnd<'_>| sink.end(start, end);
+            (self.process).send_end(RangeId(*id), range, Some(time), &mut send);
         }
     }
 }
@@ -284,32 +283,40 @@ impl ProcessReplay {
         ticks: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        // A processor can reorder reads of its counter, and a thread can change processor.
-        thread.now = thread.now.max(self.clock.nanos(ticks));
-        self.replay_now(thread, record, ticks, sink);
+        let time = self.clock.nanos(ticks);
+        self.replay_at(thread, record, ticks, time, sink);
     }
 
-    /// The record's time is the thread's `now`.
     #[inline(always)]
-    fn replay_now(
+    fn replay_at(
         &mut self,
         thread: &mut ThreadReplay,
         record: Record<'_>,
         ticks: u64,
+        time: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
+        // A processor can reorder reads of its counter, and a thread can change processor.
+        let before = thread.now;
+        thread.now = before.max(time);
         match record.kind {
             RecordKind::Push => {
                 if let Some(range) = self.new_event(record, thread.now) {
+                    let parent = range.details.and_then(|it| it.parent);
                     thread.open.push(PushedRange {
                         domain: range.label.domain,
                         begun_by: range.id,
                         range_id: RangeId::NONE,
+                        future: parent.filter(|_| range.label.is_poll).unwrap_or_default(),
+                        time: range.time,
                     });
                     sink.push(&thread.info, &range);
                 }
             }
             RecordKind::Pop => self.pop(thread, record, ticks, sink),
+            kind if kind.is_meter() => {
+                (thread.metering).change(&record, thread.now - before, thread.open.len());
+            }
             _ => self.replay_rarer_kind(thread, record, ticks, sink),
         }
     }
@@ -323,33 +330,50 @@ impl ProcessReplay {
         sink: &mut (impl EventSink + ?Sized),
     ) {
         let domain = DomainId(record.subject as u16);
-        let Some(range) = remove_newest(&mut thread.open, |range| range.domain == domain) else {
+        let Some(at) = thread.open.iter().rposition(|range| range.domain == domain) else {
             return;
         };
-        if range.range_id == RangeId::NONE {
-            thread.end(range, record.details, sink);
+        let range = thread.open[at];
+        match at + 1 == thread.open.len() {
+            true => thread.open.truncate(at),
+            false => _ = thread.open.remove(at),
+        }
+        let end = RangeEnd {
+            details: record.details,
+            usage: thread.metering.end(at),
+            ..RangeEnd::at(range.begun_by, thread.now)
+        };
+        if range.range_id == RangeId::NONE && range.future == RangeId::NONE {
+            sink.pop(&thread.info, domain, end);
         } else {
-            self.pop_identified(thread, range, record.details, ticks, sink);
+            self.pop_with_ties(thread, range, end, ticks, sink);
         }
     }
 
     #[inline(never)]
-    fn pop_identified(
+    fn pop_with_ties(
         &mut self,
         thread: &ThreadReplay,
         range: PushedRange,
-        details: Option<&Details>,
+        end: RangeEnd<'_>,
         ticks: u64,
         sink: &mut (impl EventSink + ?Sized),
     ) {
-        self.identified.remove(range.range_id.0);
-        let details = Details {
+        if range.future != RangeId::NONE {
+            let added = (self.futures).add_poll(range.future, end.time - range.time, &end.usage);
+            self.is_out_of_memory |= added.is_err();
+        }
+        let mut details = Details {
             range_id: range.range_id,
-            fields: self.late_fields.take(range.range_id, ticks),
-            split_id: details.and_then(|details| details.split_id),
+            split_id: end.details.and_then(|details| details.split_id),
             ..Details::default()
         };
-        thread.end(range, Some(&details), sink);
+        if range.range_id != RangeId::NONE {
+            self.identified.remove(range.range_id.0);
+            details.fields = self.late_fields.take(range.range_id, ticks);
+        }
+        let details = details.get();
+        sink.pop(&thread.info, range.domain, RangeEnd { details, ..end });
     }
 
     #[inline(never)]
@@ -363,14 +387,11 @@ impl ProcessReplay {
         let range_id = RangeId(record.id.unwrap_or_default());
         match record.kind {
             RecordKind::Push | RecordKind::Pop | RecordKind::LateFields => {}
+            RecordKind::Waited | RecordKind::Allocated | RecordKind::Panicking => {}
             RecordKind::Start => self.is_out_of_memory |= self.start(thread, record, sink).is_err(),
             RecordKind::End => {
-                let end = EndRecord {
-                    range_id,
-                    ticks,
-                    time: thread.now,
-                };
-                if !self.end(end, sink) {
+                let end = EndRecord::of(&record, ticks, thread);
+                if !self.end(end, true, sink) {
                     self.keep_early_end(end);
                 }
             }
@@ -433,56 +454,8 @@ impl ProcessReplay {
             payload: record.payload,
             time,
             details: record.details,
+            is_long: record.is_long,
         })
-    }
-
-    fn start(
-        &mut self,
-        thread: &ThreadReplay,
-        record: Record<'_>,
-        sink: &mut (impl EventSink + ?Sized),
-    ) -> Result<(), TryReserveError> {
-        if self.started.len() == MAX_OPEN_RANGES {
-            self.has_left_out_ranges = true;
-            return Ok(());
-        }
-        self.started.try_reserve()?;
-        let mut dynamic_name = String::new();
-        dynamic_name.try_reserve_exact(record.text.len())?;
-        dynamic_name.push_str(record.text);
-        let Some(start) = self.new_event(record, thread.now) else {
-            return Ok(());
-        };
-        sink.start(&thread.info, &start);
-        let range = StartedRange {
-            id: start.id,
-            label: start.label.id,
-            dynamic_name: dynamic_name.into(),
-            time: start.time,
-        };
-        self.started
-            .insert(record.details.unwrap_or(Details::NONE).range_id.0, range);
-        Ok(())
-    }
-
-    fn keep_early_end(&mut self, end: EndRecord) {
-        match self.early_ends[0].try_reserve(1) {
-            Ok(()) => self.early_ends[0].push(end),
-            Err(_) => self.is_out_of_memory = true,
-        }
-    }
-
-    /// Returns whether the range's start has been seen.
-    fn end(&mut self, end: EndRecord, sink: &mut (impl EventSink + ?Sized)) -> bool {
-        let Some(range) = self.started.remove(end.range_id.0) else {
-            return false;
-        };
-        let details = Details {
-            fields: self.late_fields.take(end.range_id, end.ticks),
-            ..Details::default()
-        };
-        sink.end(&range.start(&self.labels), range.end_at(end.time, &details));
-        true
     }
 }
 
@@ -490,43 +463,20 @@ impl ThreadReplay {
     fn begin(&mut self, serial: u64, record: Record<'_>) {
         (self.info.serial, self.info.tid) = (serial, record.id.unwrap_or_default());
         record.text.clone_into(&mut self.info.name);
+        self.metering = Metering::default();
     }
 
-    #[inline(always)]
-    fn end(
-        &self,
-        range: PushedRange,
-        details: Option<&Details>,
-        sink: &mut (impl EventSink + ?Sized),
-    ) {
-        let end = RangeEnd {
-            details,
-            ..RangeEnd::at(range.begun_by, self.now)
-        };
-        sink.pop(&self.info, range.domain, end);
-    }
-}
-
-impl StartedRange {
-    fn start<'a>(&'a self, labels: &'a [LabelInfo]) -> TraceEvent<'a> {
-        TraceEvent {
-            id: self.id,
-            label: &labels[self.label.index()],
-            dynamic_name: &self.dynamic_name,
-            payload: None,
-            time: self.time,
-            details: None,
-        }
-    }
-
-    fn end_at<'a>(&self, time: u64, details: &'a Details) -> RangeEnd<'a> {
+    /// That of the open range at position `at`. Nothing tells whether it computed after the latest record.
+    fn unfinished_end(&self, at: usize, time: u64) -> RangeEnd<'static> {
+        let (time, so_far) = (time.max(self.now), self.metering.usage_of(at));
         RangeEnd {
-            begun_by: self.id,
-            // Two threads' clocks may disagree by a little.
-            time: time.max(self.time),
-            is_unfinished: false,
-            is_lost: false,
-            details: details.get(),
+            is_unfinished: true,
+            usage: Usage {
+                waited: so_far.waited.map(|it| it.saturating_add(time - self.now)),
+                allocations: so_far.allocations,
+                outcome: Outcome::Unknown,
+            },
+            ..RangeEnd::at(self.open[at].begun_by, time)
         }
     }
 }

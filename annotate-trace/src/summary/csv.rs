@@ -2,29 +2,25 @@
 
 use std::fmt::Write;
 
-use super::{FIRST_COLUMNS, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
+use super::{COLUMNS, SummaryRow};
 use crate::text::printable;
 
 const BLANKS: [char; 3] = ['\t', '\r', '\n'];
 
 /// The heading and a line for each row.
 pub fn csv(rows: &[SummaryRow]) -> String {
-    let mut text = String::new();
-    for column in FIRST_COLUMNS.iter().chain(&TIME_COLUMNS) {
-        let _ = write!(text, "{column},");
-    }
-    let _ = writeln!(text, "{UNFINISHED_COLUMN}");
+    let mut text = COLUMNS.join(",");
     for row in rows {
-        for cell in [&row.domain, &row.name, &row.module] {
-            let _ = write!(text, "{},", csv_cell(cell));
+        let [domain, name, module] = row.texts().map(csv_cell);
+        let _ = write!(text, "\n{domain},{name},{module}");
+        for number in row.numbers() {
+            let _ = match number {
+                Some(number) => write!(text, ",{number}"),
+                None => text.write_str(","),
+            };
         }
-        let _ = write!(text, "{},{}", row.line, row.calls);
-        for time in row.times() {
-            let _ = write!(text, ",{}", time.as_nanos());
-        }
-        let _ = writeln!(text, ",{}", row.unfinished);
     }
-    text
+    text + "\n"
 }
 
 /// Whether a spreadsheet would run the text, so that [`csv_cell`] puts `'` before it.

@@ -1,35 +1,34 @@
 //! The summary as JSON.
 
-use std::fmt::Write;
-
-use super::{Heading, SummaryRow, TIME_COLUMNS, UNFINISHED_COLUMN};
+use super::{COLUMNS, Heading, SummaryRow, TEXT_COLUMNS};
 use crate::format::json::Json;
+use crate::model::{FieldValue, Number};
 
 /// One object, whose `rows` have the CSV's columns as their members. Each row has a line.
 pub fn json(heading: Heading<'_>, rows: &[SummaryRow]) -> String {
-    let Heading { pid, is_final, .. } = heading;
-    let quoted = |text: &str| {
-        let mut json = Json::default();
-        json.string(text);
-        String::from_utf8(json.bytes).unwrap_or_default()
-    };
-    let process = quoted(heading.process);
-    let mut text = format!(r#"{{"process":{process},"pid":{pid},"final":{is_final},"rows":["#);
+    let mut json = Json::default();
+    json.raw(b"{")
+        .member("process", FieldValue::Text(heading.process))
+        .member(
+            "pid",
+            FieldValue::Number(Number::Unsigned(heading.pid.into())),
+        )
+        .member("final", FieldValue::Bool(heading.is_final))
+        .raw(b",\"rows\":[");
     for (number, row) in rows.iter().enumerate() {
-        let _ = write!(
-            text,
-            "{}\n{{\"domain\":{},\"name\":{},\"module\":{},\"line\":{},\"calls\":{}",
-            if number == 0 { "" } else { "," },
-            quoted(&row.domain),
-            quoted(&row.name),
-            quoted(&row.module),
-            row.line,
-            row.calls
-        );
-        for (column, time) in TIME_COLUMNS.iter().zip(&row.times()) {
-            let _ = write!(text, r#","{column}":{}"#, time.as_nanos());
+        json.raw(if number == 0 { b"\n{" } else { b",\n{" });
+        for (column, text) in COLUMNS.iter().zip(row.texts()) {
+            json.member(column, FieldValue::Text(text));
         }
-        let _ = write!(text, r#","{UNFINISHED_COLUMN}":{}}}"#, row.unfinished);
+        for (column, number) in COLUMNS[TEXT_COLUMNS..].iter().zip(row.numbers()) {
+            json.key(column);
+            match number {
+                Some(number) => json.digits(Number::Unsigned(number)),
+                None => json.raw(b"null"),
+            };
+        }
+        json.raw(b"}");
     }
-    text + "\n]}\n"
+    json.raw(b"\n]}\n");
+    String::from_utf8(json.bytes).unwrap_or_default()
 }

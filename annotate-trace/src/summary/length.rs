@@ -28,13 +28,17 @@ pub fn readable(time: Duration) -> String {
         (6e10, "min"),
         (3.6e12, "h"),
     ];
-    let nanos = time.as_nanos() as f64;
-    if nanos < 1e3 {
-        return format!("{nanos} ns");
+    in_units(time.as_nanos() as f64, "ns", &UNITS)
+}
+
+/// `larger` has the sizes and names of the units above the `least`.
+pub(super) fn in_units(amount: f64, least: &str, larger: &[(f64, &str); 5]) -> String {
+    if amount < 1e3 {
+        return format!("{amount} {least}");
     }
-    let fitting = UNITS.into_iter().find(|(size, _)| nanos / size < 999.5);
-    let (size, unit) = fitting.unwrap_or(UNITS[UNITS.len() - 1]);
-    let value = nanos / size;
+    let fitting = larger.iter().find(|(size, _)| amount / size < 999.5);
+    let (size, unit) = fitting.unwrap_or(&larger[larger.len() - 1]);
+    let value = amount / size;
     let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
     format!("{value:.decimals$} {unit}")
 }

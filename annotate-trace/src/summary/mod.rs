@@ -4,6 +4,8 @@ mod csv;
 mod histogram;
 mod json;
 mod length;
+mod measure_columns;
+mod measures;
 mod overhead;
 mod summarizer;
 mod table;
@@ -19,21 +21,40 @@ pub use csv::{csv, csv_cell, is_formula};
 pub use histogram::DurationHistogram;
 pub use json::json;
 pub use length::{Length, readable};
+pub use measure_columns::readable_bytes;
+pub use measures::{Measure, Measured, Measures};
 pub use overhead::{is_too_short_to_time, overhead_note};
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer, other_names};
 pub use table::{Align, GAP, push_cell, shortened, table, table_within};
 pub use totals::Totals;
 
-/// The columns before [`TIME_COLUMNS`].
-pub const FIRST_COLUMNS: [&str; 5] = ["domain", "name", "module", "line", "calls"];
-
-/// The names of [`SummaryRow::times`] in CSV and JSON.
-pub const TIME_COLUMNS: [&str; 6] = [
-    "total_ns", "self_ns", "mean_ns", "p50_ns", "p99_ns", "max_ns",
+/// The columns of a summary in CSV and JSON. The first hold [`SummaryRow::texts`], and the others
+/// [`SummaryRow::numbers`]. Summaries of earlier releases end before `unfinished`.
+pub const COLUMNS: [&str; 18] = [
+    "domain",
+    "name",
+    "module",
+    "line",
+    "calls",
+    "total_ns",
+    "self_ns",
+    "mean_ns",
+    "p50_ns",
+    "p99_ns",
+    "max_ns",
+    "unfinished",
+    "cpu_ns",
+    "self_cpu_ns",
+    "allocations",
+    "allocated_bytes",
+    "panicked",
+    "cancelled",
 ];
 
-/// The column of [`SummaryRow::unfinished`]. It is the last, and summaries of earlier releases lack it.
-pub const UNFINISHED_COLUMN: &str = "unfinished";
+/// How many of [`COLUMNS`] hold text.
+pub const TEXT_COLUMNS: usize = 3;
+/// How many of them the first release had.
+pub const FIRST_COLUMNS: usize = 11;
 
 /// How a summary is written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -113,9 +134,26 @@ pub struct SummaryRow {
     pub p99: Duration,
     /// The length of the longest.
     pub max: Duration,
+    /// For what to show of them, see [`measure`](Self::measure).
+    pub measures: Measures,
 }
 
 impl SummaryRow {
+    /// Its cells in the first of [`COLUMNS`].
+    pub fn texts(&self) -> [&str; TEXT_COLUMNS] {
+        [&self.domain, &self.name, &self.module]
+    }
+
+    /// Those in the others.
+    #[inline(never)]
+    pub fn numbers(&self) -> Vec<Option<u64>> {
+        let mut numbers = vec![Some(self.line.into()), Some(self.calls)];
+        numbers.extend(self.lengths().map(|length| Some(length.nanos)));
+        numbers.push(Some(self.unfinished));
+        numbers.extend(Measure::ALL.map(|measure| self.measure(measure)));
+        numbers
+    }
+
     /// In the order of the summary's columns.
     pub fn times(&self) -> [Duration; 6] {
         [
@@ -129,6 +167,7 @@ impl SummaryRow {
     }
 
     /// The same, each with whether it is only a lower bound.
+    #[inline(never)]
     pub fn lengths(&self) -> [Length; 6] {
         let (any, all) = (self.unfinished > 0, self.unfinished >= self.calls);
         let (times, bounds) = (self.times(), [any, any, all, all, all, any]);
@@ -136,6 +175,24 @@ impl SummaryRow {
             nanos: times[column].as_nanos().try_into().unwrap_or(u64::MAX),
             is_bound: bounds[column],
         })
+    }
+
+    /// `None` if it was not measured. If it was for only some calls, a sum of 0 would mislead, and is `None` too.
+    #[inline(never)]
+    pub fn measure(&self, measure: Measure) -> Option<u64> {
+        let Measured { sum, calls } = self.measures[measure];
+        (calls > 0 && (sum > 0 || !self.lacks(measure))).then_some(sum)
+    }
+
+    /// Whether some calls that finished were not measured.
+    pub fn lacks(&self, measure: Measure) -> bool {
+        self.measures[measure].calls < self.calls.saturating_sub(self.unfinished)
+    }
+
+    /// Whether the measure is only a lower bound.
+    pub fn is_bound(&self, measure: Measure) -> bool {
+        let is_outcome = matches!(measure, Measure::Panicked | Measure::Cancelled);
+        self.lacks(measure) || (self.unfinished > 0 && !is_outcome)
     }
 
     /// How many calls the mean and the percentiles are of.

@@ -8,11 +8,12 @@ use super::histogram::DurationHistogram;
 use super::{Length, SummaryRow, Totals};
 use crate::device::DEVICE_SUFFIX;
 use crate::id_map::IdMap;
-use crate::list::{grown_to, remove_newest, reset};
+use crate::list::{grown_to, reset};
 use crate::model::{
     DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeEnd, SourceLocation, ThreadInfo,
     TraceEvent,
 };
+use crate::usage::{SelfTime, Usage};
 
 /// Dynamic names get no row beyond this many. Static ones always do: the source bounds them.
 pub const MAX_ROWS: usize = 10_000;
@@ -39,10 +40,10 @@ pub struct Summarizer {
     stacks: Vec<OpenRanges>,
     /// By thread and row: each [`Tally::depth`] above 0 that another thread's has displaced.
     displaced_depths: IdMap<u32>,
-    /// The row and length so far of each range that was split, by the beginning of its open part.
-    in_part: IdMap<(usize, u64)>,
+    /// Each range that was split, by the beginning of its open part.
+    in_part: IdMap<Parts>,
     /// The same by the id of its split, until its next part begins.
-    between_parts: IdMap<(usize, u64)>,
+    between_parts: IdMap<Parts>,
     /// How many lengths each histogram may gather before it folds them in.
     batch: usize,
 }
@@ -78,21 +79,25 @@ struct OpenRange {
     row: usize,
     domain: DomainId,
     began: u64,
+    self_time: SelfTime,
+}
+
+/// The parts of a split range so far.
+#[derive(Clone, Copy, Debug, Default)]
+struct Parts {
+    row: usize,
+    length: u64,
+    self_time: SelfTime,
+    usage: Usage,
 }
 
 impl OpenRanges {
     #[inline(always)]
-    fn account_to(&mut self, time: u64, tallies: &mut [Tally]) {
-        match self.ranges.last() {
-            Some(newest) => self.give_time_to(&mut tallies[newest.row], time),
-            None => self.accounted_to = time,
-        }
-    }
-
-    #[inline(always)]
-    fn give_time_to(&mut self, tally: &mut Tally, time: u64) {
+    fn account_to(&mut self, time: u64) {
         let elapsed = time.saturating_sub(mem::replace(&mut self.accounted_to, time));
-        tally.totals.self_time = tally.totals.self_time.wrapping_add(elapsed);
+        if let Some(OpenRange { self_time, .. }) = self.ranges.last_mut() {
+            self_time.nanos = self_time.nanos.wrapping_add(elapsed);
+        }
     }
 }
 
@@ -102,7 +107,7 @@ impl EventSink for Summarizer {
         self.follow_split(range);
         let row = self.row(range);
         let open = grown_to(&mut self.stacks, thread.index);
-        open.account_to(range.time, &mut self.tallies);
+        open.account_to(range.time);
         let tally = &mut self.tallies[row];
         tally.switch_to(thread.index, row, &mut self.displaced_depths);
         tally.depth += 1;
@@ -110,6 +115,7 @@ impl EventSink for Summarizer {
             row,
             domain: range.label.domain,
             began: range.time,
+            self_time: SelfTime::default(),
         });
     }
 
@@ -125,11 +131,21 @@ impl EventSink for Summarizer {
             && let Some(tally) = self.tallies.get_mut(newest.row)
             && tally.thread == thread.index
         {
-            let length = end.time.saturating_sub(newest.began);
+            let (length, mut self_time) = (end.time.saturating_sub(newest.began), newest.self_time);
+            let elapsed = end
+                .time
+                .saturating_sub(mem::replace(&mut open.accounted_to, end.time));
+            self_time.nanos = self_time.nanos.wrapping_add(elapsed);
             open.ranges.pop();
-            open.give_time_to(tally, end.time);
-            tally.leave(length);
-            tally.totals.lengths.add(length, self.batch);
+            if let Some(around) = open.ranges.last_mut() {
+                around.self_time.add_child(&end.usage, true);
+            }
+            let is_outermost = tally.leave(length, self_time.nanos);
+            let Totals {
+                lengths, measures, ..
+            } = &mut tally.totals;
+            lengths.add(length, self.batch);
+            measures.add_call(&end.usage, length, self_time.cpu(&end.usage), is_outermost);
         } else {
             self.pop_any(thread, domain, &end);
         }
@@ -154,7 +170,12 @@ impl EventSink for Summarizer {
         let row = row.unwrap_or_else(|| self.row(start));
         let (tally, length) = (&mut self.tallies[row], end.time.saturating_sub(start.time));
         tally.totals.total = tally.totals.total.saturating_add(length);
-        self.add_length(row, length, end);
+        let part = Parts {
+            row,
+            length,
+            ..Parts::default()
+        };
+        self.end_part(part, &end, true);
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
@@ -215,7 +236,7 @@ impl Summarizer {
     /// The rows in the order in which they came up, ready to be added to those of other processes.
     pub fn into_totals(mut self) -> impl Iterator<Item = Totals> {
         // These were split, and their later parts went unheard.
-        for &(_, (row, length)) in self
+        for &(_, Parts { row, length, .. }) in self
             .in_part
             .entries()
             .iter()
@@ -234,18 +255,36 @@ impl Summarizer {
     #[inline(never)]
     fn pop_any(&mut self, thread: &ThreadInfo, domain: DomainId, end: &RangeEnd<'_>) {
         let open = grown_to(&mut self.stacks, thread.index);
-        open.account_to(end.time, &mut self.tallies);
-        let Some(range) = remove_newest(&mut open.ranges, |range| range.domain == domain) else {
+        open.account_to(end.time);
+        let Some(at) = open.ranges.iter().rposition(|range| range.domain == domain) else {
             return;
         };
-        let length = end.time.saturating_sub(range.began);
-        let tally = &mut self.tallies[range.row];
-        tally.switch_to(thread.index, range.row, &mut self.displaced_depths);
-        if end.is_lost {
-            return tally.leave(0);
+        let OpenRange {
+            row,
+            began,
+            self_time,
+            ..
+        } = open.ranges.remove(at);
+        if let Some(around) = open.ranges[..at].last_mut() {
+            around.self_time.add_child(&end.usage, !end.is_split());
         }
-        tally.leave(length);
-        self.add_length(range.row, length, *end);
+        let length = if end.is_lost {
+            0
+        } else {
+            end.time.saturating_sub(began)
+        };
+        let tally = &mut self.tallies[row];
+        tally.switch_to(thread.index, row, &mut self.displaced_depths);
+        let is_outermost = tally.leave(length, self_time.nanos);
+        if !end.is_lost {
+            let part = Parts {
+                row,
+                length,
+                self_time,
+                ..Parts::default()
+            };
+            self.end_part(part, end, is_outermost);
+        }
     }
 
     #[inline(always)]
@@ -263,30 +302,28 @@ impl Summarizer {
         }
     }
 
-    #[inline(always)]
-    fn add_length(&mut self, row: usize, nanos: u64, end: RangeEnd<'_>) {
-        let length = Length {
-            nanos,
-            is_bound: end.is_unfinished,
-        };
-        let split_id = end.details.and_then(|details| details.split_id);
-        if split_id.is_none() && self.in_part.is_empty() {
-            self.tallies[row].totals.add_call(length, self.batch);
-        } else {
-            self.end_part(row, length, end.begun_by, split_id);
-        }
-    }
-
-    /// A range that was split is one call, as long as all its parts.
-    #[cold]
+    /// A range that was split is one call, as long as all its parts. Any other is its own only part.
     #[inline(never)]
-    fn end_part(&mut self, row: usize, mut length: Length, part: EventId, split_id: Option<u64>) {
-        let (_, earlier) = self.in_part.remove(part.0).unwrap_or_default();
-        length.nanos = length.nanos.saturating_add(earlier);
-        match split_id {
-            Some(id) => self.between_parts.insert(id, (row, length.nanos)),
-            None => self.tallies[row].totals.add_call(length, self.batch),
+    fn end_part(&mut self, mut all: Parts, end: &RangeEnd<'_>, is_outermost: bool) {
+        let earlier = self.in_part.remove(end.begun_by.0).unwrap_or_default();
+        all.length = all.length.saturating_add(earlier.length);
+        all.self_time.add_part(&earlier.self_time);
+        all.usage = end.usage.after(earlier.usage);
+        if let Some(id) = end.details.and_then(|details| details.split_id) {
+            return self.between_parts.insert(id, all);
         }
+        let (totals, nanos, is_bound) = (
+            &mut self.tallies[all.row].totals,
+            all.length,
+            end.is_unfinished,
+        );
+        totals.add_call(Length { nanos, is_bound }, self.batch);
+        (totals.measures).add_call(
+            &all.usage,
+            nanos,
+            all.self_time.cpu(&all.usage),
+            is_outermost,
+        );
     }
 
     #[inline(always)]
@@ -375,13 +412,15 @@ fn empty_totals(label: &LabelInfo, name: &str, side: Side) -> Totals {
 }
 
 impl Tally {
-    /// One of its push/pop ranges ends. In a recursion the outermost call covers the others.
+    /// One of its push/pop ranges ends. Returns whether it is the outermost, which in a recursion covers the others.
     #[inline(always)]
-    fn leave(&mut self, length: u64) {
+    fn leave(&mut self, length: u64, self_time: u64) -> bool {
+        self.totals.self_time = self.totals.self_time.wrapping_add(self_time);
         self.depth -= 1;
         if self.depth == 0 {
             self.totals.total = self.totals.total.saturating_add(length);
         }
+        self.depth == 0
     }
 
     /// Makes `depth` that of `thread`. A thread's events come in long runs, so it nearly always is.

@@ -4,28 +4,19 @@ use std::fmt::Display;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::SummaryRow;
+use super::{Measure, SummaryRow};
 use crate::id_map::IdMap;
 use crate::text::{for_terminal, stable_hash};
 
 const MAX_WIDTH: usize = 100;
-/// For the column `unfinished` and the signs of bounds, which would otherwise squeeze the names.
-const WIDTH_FOR_BOUNDS: usize = 24;
+/// For the signs of bounds, and for each column that not every table has. They would otherwise squeeze the names.
+const EXTRA_WIDTH: usize = 12;
 const LEAST_ROOM_FOR_TEXT: usize = 12;
 /// What stands between two columns.
 pub const GAP: &str = "  ";
-/// The last is shown only if a row has such calls.
-const HEADINGS: [&str; 10] = [
-    "domain",
-    "name",
-    "calls",
-    "total",
-    "self",
-    "mean",
-    "p50",
-    "p99",
-    "max",
-    "unfinished",
+/// Those that every table has.
+const HEADINGS: [&str; 9] = [
+    "domain", "name", "calls", "total", "self", "mean", "p50", "p99", "max",
 ];
 const TEXT_COLUMNS: usize = 2;
 
@@ -40,22 +31,29 @@ pub enum Align {
 
 /// The lines of the table, with no line break after the last.
 pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
-    let rows = Vec::from_iter(rows);
-    let has_bounds = rows.iter().any(|row| row.unfinished > 0);
-    let width = MAX_WIDTH + WIDTH_FOR_BOUNDS * usize::from(has_bounds);
-    table_within(Some(width), &rows)
+    lay_out(&Vec::from_iter(rows), &|extras| {
+        MAX_WIDTH + EXTRA_WIDTH * extras
+    })
 }
 
 /// The same in another width. With `None`, names are shortened only if they are very long.
 pub fn table_within(width: Option<usize>, rows: &[&SummaryRow]) -> String {
+    lay_out(rows, &|extras| {
+        width.unwrap_or(2 * MAX_WIDTH + EXTRA_WIDTH * extras)
+    })
+}
+
+fn lay_out(rows: &[&SummaryRow], width_with: &dyn Fn(usize) -> usize) -> String {
     if rows.is_empty() {
         return "No ranges were recorded.".to_owned();
     }
-    let shown = HEADINGS.len() - usize::from(rows.iter().all(|row| row.unfinished == 0));
-    let cells = cells(rows);
-    let widths = widths(&cells, shown, width.unwrap_or(2 * MAX_WIDTH));
+    let has_bounds = rows.iter().any(|row| row.unfinished > 0);
+    let cells = cells(rows, has_bounds);
+    let columns = cells.len() / (rows.len() + 1);
+    let extras = columns - HEADINGS.len() + usize::from(has_bounds);
+    let widths = widths(&cells, columns, width_with(extras));
     let mut text = String::new();
-    for line in cells.chunks(HEADINGS.len()) {
+    for line in cells.chunks(columns) {
         for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {
             let align = if column < TEXT_COLUMNS {
                 Align::Left
@@ -87,7 +85,7 @@ fn width_of(text: &str) -> usize {
 }
 
 /// Line after line, from the headings on.
-fn cells(rows: &[&SummaryRow]) -> Vec<String> {
+fn cells(rows: &[&SummaryRow], has_bounds: bool) -> Vec<String> {
     let key = |row: &SummaryRow| stable_hash(&format!("{}\0{}", row.domain, row.name));
     let mut uses: IdMap<u64> = IdMap::default();
     for row in rows {
@@ -96,6 +94,11 @@ fn cells(rows: &[&SummaryRow]) -> Vec<String> {
     let mut cells = Vec::new();
     let mut push = |cell: &dyn Display| push_text(&mut cells, cell);
     HEADINGS.iter().for_each(|heading| push(heading));
+    if has_bounds {
+        push(&"unfinished");
+    }
+    let shown = Measure::telling(rows);
+    shown.iter().for_each(|it| push(&it.heading()));
     for row in rows {
         let SummaryRow { name, line, .. } = row;
         push(&row.domain);
@@ -108,11 +111,12 @@ fn cells(rows: &[&SummaryRow]) -> Vec<String> {
         }
         push(&row.calls);
         row.lengths().iter().for_each(|length| push(length));
-        push(if row.unfinished > 0 {
-            &row.unfinished
-        } else {
-            &""
-        });
+        match row.unfinished {
+            0 if has_bounds => push(&""),
+            0 => {}
+            count => push(&count),
+        }
+        shown.iter().for_each(|it| push(&it.text(row)));
     }
     cells
 }
@@ -125,7 +129,7 @@ fn push_text(cells: &mut Vec<String>, cell: &dyn Display) {
 /// Numbers get the room that they need. The name gets most of what is left.
 fn widths(cells: &[String], columns: usize, width: usize) -> Vec<usize> {
     let mut widths = vec![0; columns];
-    for line in cells.chunks(HEADINGS.len()) {
+    for line in cells.chunks(columns) {
         for (widest, cell) in widths.iter_mut().zip(line) {
             *widest = width_of(cell).max(*widest);
         }

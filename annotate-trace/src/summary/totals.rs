@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::histogram::DurationHistogram;
-use super::{Length, SummaryRow};
+use super::{Length, Measures, SummaryRow};
 
 /// What is known of the ranges of one name from one place in the source.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,8 @@ pub struct Totals {
     pub lengths: DurationHistogram,
     /// The lower bound of each of the others.
     pub bounds: DurationHistogram,
+    /// [`SummaryRow::measures`].
+    pub measures: Measures,
 }
 
 impl Totals {
@@ -37,6 +39,7 @@ impl Totals {
         self.self_time = self.self_time.saturating_add(other.self_time);
         self.lengths.add_all(&other.lengths);
         self.bounds.add_all(&other.bounds);
+        self.measures.add(&other.measures);
     }
 
     /// Counts one call, but not towards the total. For `batch`, see [`DurationHistogram::batch_for`].
@@ -72,6 +75,7 @@ impl Totals {
             p50: Duration::from_nanos(lengths.p50),
             p99: Duration::from_nanos(lengths.p99),
             max: Duration::from_nanos(lengths.max.max(longest_bound)),
+            measures: self.measures,
         })
     }
 }

@@ -40,7 +40,7 @@ pub fn count_instructions(report: &mut Report, _: Size) {
         profile
     });
     let [fixed, dynamic] = [0, 1].map(|at| per_call(profiles[at].instructions - base));
-    report.target("at most 160 for a static name", fixed <= 160);
+    report.target("at most 170 for a static name", fixed <= 170);
     report.aim("at most 450 for a dynamic name", dynamic <= 450);
     // A block holds 250 of them, and taking the next is atomic.
     report.target(

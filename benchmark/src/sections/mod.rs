@@ -15,6 +15,7 @@ mod noise;
 mod recording;
 mod stragglers;
 mod tasks;
+mod usage;
 mod weight;
 
 use crate::report::Report;
@@ -70,11 +71,24 @@ pub const SECTIONS: &[Section] = &[
     Section {
         is_repeatable: true,
         ..Section::new(
+            "counting",
+            usage::count_instructions,
+            "instructions added to an allocation",
+        )
+    },
+    Section {
+        is_repeatable: true,
+        ..Section::new(
             "weight",
             weight::run,
             "bytes and build time of one function",
         )
     },
+    Section::new(
+        "cpu-clock",
+        usage::time,
+        "the time that it takes to know CPU time",
+    ),
     Section::new(
         "flight-time",
         flight::time,

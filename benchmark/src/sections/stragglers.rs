@@ -85,14 +85,9 @@ fn write_rank(folder: &Path, rank: u64, steps: u64) {
                 payload: None,
                 time: times[at],
                 details: None,
+                is_long: false,
             };
-            let end = RangeEnd {
-                begun_by: id,
-                time: times[at + 1],
-                is_unfinished: false,
-                is_lost: false,
-                details: None,
-            };
+            let end = RangeEnd::at(id, times[at + 1]);
             encoder.push(&thread, &event);
             encoder.pop(&thread, label.domain, end);
         }

@@ -20,6 +20,8 @@ struct Event<'a> {
     cat: Option<String>,
     #[serde(borrow)]
     ts: Option<&'a RawValue>,
+    #[serde(rename = "tts")]
+    _thread_time: Option<f64>,
     id2: Option<LocalId>,
     #[serde(rename = "s")]
     _scope: Option<char>,

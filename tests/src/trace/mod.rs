@@ -20,6 +20,13 @@ const ALL_DOMAINS: &str = "all domains";
 /// How the name of a device's lane ends.
 const DEVICE_SUFFIX: &str = " (device)";
 
+const USAGE: [&str; 4] = [
+    "annotate_waited_ns",
+    "annotate_allocations",
+    "annotate_allocated_bytes",
+    "annotate_outcome",
+];
+
 /// A whole trace.
 #[derive(Debug, Default)]
 pub struct Trace {
@@ -181,6 +188,8 @@ impl Slice {
                 ("annotate_parent", Value::Number(Number::Integer(id))) => {
                     self.parent = Some(id as u64)
                 }
+                // The command's tests check what these add up to.
+                (name, _) if USAGE.contains(&name) => {}
                 (_, value) => drop(self.fields.insert(name, value)),
             }
         }

@@ -55,7 +55,10 @@ fn a_handler_may_interrupt_a_range_at_any_instruction() {
 fn the_default_size_holds_500_000_ranges_and_counts_the_rest() {
     let (events, losses) = snapshot("bare 700000", "1");
     assert!(events.all.len() >= 500_000, "{}", events.all.len());
-    assert_eq!(events.all.len() as u64 + losses.overwritten, 700_000);
+    assert_eq!(
+        events.named("bare_range").count() as u64 + losses.overwritten,
+        700_000
+    );
     assert_eq!(events.unfinished(), [""; 0]);
 }
 

@@ -1,9 +1,22 @@
 //! Threads that race, forked children, and calls as a thread or the process ends.
 
-use annotate_tests::Scratch;
 use annotate_tests::trace::Trace;
+use annotate_tests::{Scratch, Summary};
 
 use crate::{record, samples, scenario};
+
+#[test]
+fn a_range_has_its_cpu_time_and_nothing_that_only_rust_could_tell() {
+    let scratch = Scratch::new();
+    scenario("wait")
+        .env("ANNOTATE_SUMMARY", scratch.join("a.csv"))
+        .run()
+        .quiet();
+    let summary = Summary::read(scratch.join("a.csv"));
+    let row = summary.only("waits");
+    assert!(row.cpu_ns.unwrap() < row.total_ns / 20, "{row:?}");
+    assert_eq!((row.allocations, row.panicked), (None, None));
+}
 
 #[test]
 fn threads_that_race_lose_nothing() {

@@ -10,6 +10,7 @@ use annotate_trace::model::{EventId, RangeId};
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::waits::Waits;
 use super::{CallTree, NodeId, ROOT, Step};
 use crate::analysis::ranges::{Range, RangeSink, Ranges};
 use crate::source::{Source, Sources};
@@ -71,6 +72,7 @@ struct Builder<'a> {
     has_named_parents: bool,
     /// In the second read, by parent: the latest end of an opaque child.
     covered_until: HashMap<RangeId, u64>,
+    waits: Waits,
     /// In the second read.
     first: Option<Box<Self>>,
 }
@@ -85,6 +87,7 @@ impl<'a> Builder<'a> {
             places_by_process: Vec::new(),
             has_named_parents: false,
             covered_until: HashMap::default(),
+            waits: Waits::default(),
             first,
         }
     }
@@ -164,13 +167,16 @@ impl RangeSink for Builder<'_> {
     }
 
     fn end(&mut self, range: Range, State { place, is_counted }: State) {
-        self.tree.add_self_time(place.node, range.self_time);
+        self.tree.nodes[place.node]
+            .add_self_time(range.self_time.nanos, range.self_cpu().unwrap_or(0));
         let lost_time = &mut self.tree.nodes[place.node].lost_time;
         *lost_time = lost_time.saturating_add(range.lost_time);
         if is_counted {
-            self.tree
-                .add_length(place.node, range.length, range.is_poll);
+            self.tree.add_call(place.node, &range);
             self.cover_parent(&range, place.node);
+        }
+        if self.tree[place.node].is_in_call {
+            self.waits.add(&range, place.node, &mut self.tree);
         }
         if self.first.is_none() && range.id != RangeId::NONE {
             self.places.insert(range.id, place);
@@ -183,6 +189,7 @@ impl RangeSink for Builder<'_> {
             self.places_by_process.push(places);
         }
         self.covered_until.clear();
+        mem::take(&mut self.waits).end_process(&mut self.tree);
         self.process += 1;
     }
 }

@@ -1,19 +1,23 @@
 //! The call tree: a node for each path of names from a root, across domains, threads and awaits.
 
 mod builder;
+mod cpu_time;
+mod waits;
 
 use std::cmp::Reverse;
 use std::iter;
 use std::sync::Arc;
 
 use annotate_trace::summary::{
-    DurationHistogram, Length, OTHER_NAMES, SummaryRow, Totals, other_names,
+    DurationHistogram, Measure, OTHER_NAMES, SummaryRow, Totals, other_names,
 };
 use foldhash::{HashMap, HashSet};
 
-use super::ranges::Site;
+use super::ranges::{Range, Site};
 
 pub(crate) use builder::{Calls, read_all, read_tree};
+pub(crate) use cpu_time::CpuTime;
+pub(crate) use waits::Wait;
 
 /// Past either limit, a node's further children share one node, with all that is inside them.
 /// Static names have more room, and each always gets one node.
@@ -54,6 +58,10 @@ pub(crate) struct Node {
     has_polls: bool,
     /// Whether a call that is kept apart is this node or one above it.
     is_in_call: bool,
+    /// This and the next are known only in such a call.
+    pub(crate) longest_wait: Option<Wait>,
+    /// Whether one of its start/end ranges began or ended outside its parent's polls, as a spawned task does.
+    runs_apart: bool,
     /// Whether it stands for all that is past the limits.
     is_shared: bool,
 }
@@ -62,7 +70,12 @@ impl Node {
     /// Its ranges, with their name and place.
     pub(crate) fn totals(&self) -> Totals {
         let site = &self.step.site;
+        let mut measures = self.counted().measures;
+        measures[Measure::SelfCpu].sum = self.ranges.measures[Measure::SelfCpu]
+            .sum
+            .min(self.self_time());
         Totals {
+            measures,
             domain: site.domain.clone(),
             name: site.name.clone(),
             module: site.source.module.clone(),
@@ -90,6 +103,12 @@ impl Node {
         self.ranges.self_time
     }
 
+    /// `None` unless all its calls were measured.
+    pub(crate) fn measure(&self, measure: Measure) -> Option<u64> {
+        let measured = self.counted().measures[measure];
+        (measured.calls > 0 && measured.calls == self.calls()).then_some(measured.sum)
+    }
+
     /// Whether nothing tells when its ranges ran, as for a future without `polls`.
     pub(crate) fn is_opaque(&self) -> bool {
         self.is_on_no_thread && !self.has_polls && !self.step.site.is_device
@@ -98,6 +117,24 @@ impl Node {
     /// The most self time that it can have without counting an opaque child's again.
     fn uncovered(&self) -> u64 {
         self.total().saturating_sub(self.covered)
+    }
+
+    fn add_self_time(&mut self, time: u64, cpu: u64) {
+        let Totals {
+            self_time,
+            measures,
+            ..
+        } = &mut self.ranges;
+        *self_time = self_time.saturating_add(time);
+        measures[Measure::SelfCpu].sum = measures[Measure::SelfCpu].sum.saturating_add(cpu);
+    }
+
+    fn add_wait(&mut self, wait: Option<Wait>) {
+        self.longest_wait = self
+            .longest_wait
+            .into_iter()
+            .chain(wait)
+            .max_by_key(|it| it.nanos);
     }
 
     fn counted(&self) -> &Totals {
@@ -144,8 +181,12 @@ impl CallTree {
     }
 
     /// The node, its parent and so on, without the root.
-    pub(crate) fn ancestry(&self, id: NodeId) -> impl Iterator<Item = &Node> {
-        iter::successors(Some(&self[id]), |node| Some(&self[node.parent])).take(self[id].depth)
+    pub(crate) fn ancestor_ids(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        iter::successors(Some(id), |&id| Some(self[id].parent)).take(self[id].depth)
+    }
+
+    fn ancestry(&self, id: NodeId) -> impl Iterator<Item = &Node> {
+        self.ancestor_ids(id).map(|id| &self[id])
     }
 
     /// The names from the outermost to the node's own.
@@ -194,7 +235,7 @@ impl CallTree {
                     .unwrap_or(0) as u64;
                 (excess, totals) = (excess - share, totals - total);
                 self.nodes[id].ranges.self_time -= share;
-                self.add_self_time(heir, share);
+                self.nodes[heir].add_self_time(share, 0);
             }
         }
     }
@@ -247,10 +288,13 @@ impl CallTree {
             let mut outwards = Vec::from_iter(self.ancestry(id));
             let is_same = |node: &&Node| node.step.site == self[id].step.site;
             let depth = outwards.iter().rposition(is_same).unwrap_or(0);
-            let totals = Totals {
-                total: if depth == 0 { self[id].total() } else { 0 },
-                ..self[id].totals()
-            };
+            let mut totals = self[id].totals();
+            if depth > 0 {
+                totals.total = 0;
+                for measure in [Measure::Cpu, Measure::Allocations, Measure::AllocatedBytes] {
+                    totals.measures[measure].sum = 0;
+                }
+            }
             let mut caller = ROOT;
             for node in outwards.split_off(depth) {
                 let above = caller;
@@ -281,8 +325,9 @@ impl CallTree {
             };
             let target = &mut self.nodes[own];
             target.is_shared |= node.is_shared;
+            target.add_wait(node.longest_wait);
             if own == parent {
-                target.ranges.self_time = target.ranges.self_time.saturating_add(node.self_time());
+                target.add_self_time(node.self_time(), node.ranges.measures[Measure::SelfCpu].sum);
             } else {
                 target.ranges.add(&node.ranges);
                 target.polls.add(&node.polls);
@@ -290,6 +335,7 @@ impl CallTree {
                 target.covered = target.covered.saturating_add(node.covered);
                 target.is_on_no_thread |= node.is_on_no_thread;
                 target.has_polls |= node.has_polls;
+                target.runs_apart |= node.runs_apart;
             }
             waiting.extend(node.children.iter().rev().map(|&child| (child, own)));
         }
@@ -356,20 +402,22 @@ impl CallTree {
         id
     }
 
-    fn add_length(&mut self, id: NodeId, length: Length, is_poll: bool) {
+    /// Its self time is added apart from this.
+    fn add_call(&mut self, id: NodeId, range: &Range) {
         let batch = DurationHistogram::batch_for(self.nodes.len());
         let node = &mut self.nodes[id];
-        let totals = if is_poll {
+        let totals = if range.is_poll {
             &mut node.polls
         } else {
             &mut node.ranges
         };
-        totals.total = totals.total.saturating_add(length.nanos);
-        totals.add_call(length, batch);
-    }
-
-    fn add_self_time(&mut self, id: NodeId, time: u64) {
-        let self_time = &mut self.nodes[id].ranges.self_time;
-        *self_time = self_time.saturating_add(time);
+        totals.total = totals.total.saturating_add(range.length.nanos);
+        totals.add_call(range.length, batch);
+        (totals.measures).add_call(
+            &range.usage,
+            range.length.nanos,
+            range.self_cpu().map(|_| 0),
+            true,
+        );
     }
 }

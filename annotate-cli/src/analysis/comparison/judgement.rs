@@ -2,7 +2,7 @@
 
 use annotate_trace::summary::SummaryRow;
 
-use super::metric::Metric;
+use super::metric::{Metric, NO_ALLOCATIONS};
 use super::noise::{DRIFT_OF_MEASURED, Noise, Observation, Sample};
 
 /// Logarithms must not carry a change of just the threshold over it.
@@ -46,7 +46,7 @@ pub(crate) enum Doubt {
     Unfinished,
 }
 
-/// A metric in a typical run: nanoseconds, or calls.
+/// A metric in a typical run: nanoseconds, or a count.
 #[derive(Clone, Copy)]
 pub(crate) struct Value {
     pub(crate) amount: f64,
@@ -137,6 +137,14 @@ impl Judgement {
     /// As a share of the old value.
     pub(crate) fn change(&self) -> Option<f64> {
         Some(self.values[1]?.amount / self.values[0]?.amount - 1.0)
+    }
+
+    /// Whether the change is from nothing to something, and so no share of anything.
+    pub(crate) fn is_from_zero(&self) -> bool {
+        let [old, new] = self
+            .values
+            .map(|it| it.map(|it| it.amount < 2.0 * NO_ALLOCATIONS));
+        (old, new) == (Some(true), Some(false))
     }
 
     pub(crate) fn is_slower_by(&self, threshold: f64) -> bool {
@@ -242,9 +250,7 @@ impl Test<'_> {
     fn doubt(&self, change: f64) -> Doubt {
         match self.noise.is_measured() {
             _ if self.is_rare => Doubt::Rare,
-            _ if self.metric != Metric::Calls && change <= DRIFT_OF_MEASURED.ln_1p() => {
-                Doubt::Drift
-            }
+            _ if !self.metric.is_count() && change <= DRIFT_OF_MEASURED.ln_1p() => Doubt::Drift,
             true => Doubt::Noisy(self.noise.runs_to_resolve(change)),
             false => Doubt::FewRuns,
         }

@@ -1,6 +1,9 @@
 //! What is compared of a row.
 
-use annotate_trace::summary::SummaryRow;
+use annotate_trace::summary::{Measure, SummaryRow};
+
+/// What stands for 0 allocations per call.
+pub(super) const NO_ALLOCATIONS: f64 = 1e-15;
 
 /// One number for each run.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -15,6 +18,10 @@ pub(crate) enum Metric {
     P50,
     /// The 99th percentile of the calls
     P99,
+    /// The CPU time per call, which other programs change little
+    Cpu,
+    /// The allocations per call, which need `annotate::Counting`
+    Allocations,
 }
 
 impl Metric {
@@ -25,7 +32,34 @@ impl Metric {
             Self::Calls => "calls",
             Self::P50 => "p50",
             Self::P99 => "p99",
+            Self::Cpu => "cpu",
+            Self::Allocations => "allocations",
         }
+    }
+
+    /// The measure that a row needs for it.
+    pub(crate) fn measure(self) -> Option<Measure> {
+        match self {
+            Self::Cpu => Some(Measure::Cpu),
+            Self::Allocations => Some(Measure::Allocations),
+            _ => None,
+        }
+    }
+
+    /// Whether a machine's load leaves it as it is.
+    pub(crate) fn is_count(self) -> bool {
+        matches!(self, Self::Calls | Self::Allocations)
+    }
+
+    /// Whether a wait for a processor adds to it.
+    pub(super) fn has_stalls(self) -> bool {
+        !self.is_count() && self != Self::Cpu
+    }
+
+    /// Whether the row has it for all its finished calls.
+    pub(super) fn is_known(self, row: &SummaryRow) -> bool {
+        self.measure()
+            .is_none_or(|it| row.measure(it).is_some() && !row.lacks(it))
     }
 
     /// Whether it grows with the length of the recording.
@@ -33,14 +67,17 @@ impl Metric {
         matches!(self, Self::Total | Self::Calls)
     }
 
-    /// Never under 1, so that it has a logarithm.
+    /// Never 0, so that it has a logarithm.
     pub(super) fn of(self, row: &SummaryRow) -> f64 {
+        let per_call = |measure| row.measure(measure).unwrap_or(0) as f64 / row.calls as f64;
         let value = match self {
             Self::Mean => row.mean.as_nanos(),
             Self::Total => row.total.as_nanos(),
             Self::Calls => row.calls.into(),
             Self::P50 => row.p50.as_nanos(),
             Self::P99 => row.p99.as_nanos(),
+            Self::Cpu => return per_call(Measure::Cpu).max(1.0),
+            Self::Allocations => return per_call(Measure::Allocations).max(NO_ALLOCATIONS),
         };
         value.max(1) as f64
     }
@@ -49,7 +86,7 @@ impl Metric {
     pub(super) fn is_bound(self, row: &SummaryRow) -> bool {
         let [total, _, mean, ..] = row.lengths();
         match self {
-            Self::Total => total.is_bound,
+            Self::Total | Self::Cpu | Self::Allocations => total.is_bound,
             Self::Calls => false,
             Self::Mean | Self::P50 | Self::P99 => mean.is_bound,
         }

@@ -6,7 +6,7 @@ mod noise;
 
 use std::cmp::Reverse;
 
-use annotate_trace::summary::SummaryRow;
+use annotate_trace::summary::{Measure, SummaryRow};
 use annotate_trace::text::for_terminal;
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -33,6 +33,8 @@ pub(crate) struct Comparison {
     pub(crate) threshold: f64,
     /// By verdict, and then with the weightiest first.
     pub(crate) rows: Vec<Row>,
+    /// The names of those that are left out, since a run has not measured the metric for them.
+    pub(crate) unmeasured: Vec<String>,
 }
 
 pub(crate) struct Row {
@@ -66,8 +68,13 @@ impl Comparison {
             None => vec![Metric::Mean],
         };
         let sides = runs.each_ref().map(|runs| Side::new(runs));
-        let rows = Vec::from_iter(pair(&runs)).into_par_iter();
-        let mut rows: Vec<_> = rows
+        let is_known = |(_, sums): &(RowKey, Sums)| {
+            let mut rows = sums.iter().flat_map(IndexMap::values).filter_map(Sum::row);
+            let metric = metric.filter(|it| it.measure().is_some());
+            metric.is_none_or(|metric| rows.all(|row| metric.is_known(&row)))
+        };
+        let (rows, unmeasured): (Vec<_>, Vec<_>) = pair(&runs).into_iter().partition(is_known);
+        let mut rows: Vec<_> = (rows.into_par_iter())
             .map(|(key, sums)| Row::new(key, &sums, &sides, &metrics, threshold))
             .collect();
         rows.sort_by_key(|row| {
@@ -79,6 +86,7 @@ impl Comparison {
             metrics,
             threshold,
             rows,
+            unmeasured: unmeasured.into_iter().map(|(key, _)| key.name).collect(),
         }
     }
 
@@ -202,10 +210,19 @@ impl Row {
             true => sides.each_ref().map(|it| it.has_totals.len() as u128),
             false => calls,
         };
-        let weight = [self_times, totals].map(|times| {
+        let worth = |times: [u128; 2]| {
             let [old, new] = [0, 1].map(|side| times[side] / units[side].max(1));
             old.abs_diff(new) * units[0].max(units[1])
-        });
+        };
+        let sums_of = |it| {
+            (all.each_ref()).map(|row| row.as_ref().map_or(0, |row| row.measures[it].sum.into()))
+        };
+        let weight = match judgement.metric {
+            Metric::Cpu => [Measure::SelfCpu, Measure::Cpu].map(sums_of).map(worth),
+            // A cause's callers have as many more, among more of their own.
+            Metric::Allocations => [judgement.change().unwrap_or(0.0).abs().to_bits().into(), 0],
+            _ => [self_times, totals].map(worth),
+        };
         let latest = all.iter().flatten().next_back();
         Self {
             key,

@@ -192,6 +192,7 @@ fn measure(samples: [Sample<'_>; 2]) -> Noise<'_> {
         let margin = margin(pair.map(|it| it.kept.len()), old.choices() * new.choices());
         let drift = match old.metric {
             Metric::Calls => 0.0,
+            Metric::Allocations => of_allocations(old, new).ln_1p(),
             _ => DRIFT_OF_MEASURED.ln_1p(),
         };
         (pair, deviation, (deviation * margin).max(drift))
@@ -222,7 +223,7 @@ fn is_split_by_stalls([old, new]: &[Sample<'_>; 2]) -> bool {
     let (quick, slow) = (a.min(b), a.max(b));
     let boundary = (quick * slow).sqrt();
     let has_both = |side: &Vec<f64>| (side[0]..side[side.len() - 1]).contains(&boundary);
-    old.metric != Metric::Calls
+    old.metric.has_stalls()
         && quick < ONE_STALL
         && slow > ONE_STALL.max(2.0 * quick)
         && sides.iter().any(has_both)
@@ -234,6 +235,8 @@ fn estimate(samples: [Sample<'_>; 2]) -> Noise<'_> {
     let [old, new] = &samples;
     let width = match old.metric {
         Metric::Calls => 0.0,
+        Metric::Allocations => of_allocations(old, new),
+        Metric::Cpu => of_means(old, new),
         Metric::P50 => of_percentile(old, new, 0.5),
         Metric::P99 => of_percentile(old, new, 0.99),
         Metric::Mean | Metric::Total => witnesses(old, new).fold(of_means(old, new), f64::min),
@@ -250,7 +253,23 @@ fn of_means(old: &Sample<'_>, new: &Sample<'_>) -> f64 {
     let mean = old.typical(Metric::Mean).min(new.typical(Metric::Mean));
     let error = old.error_of_mean().hypot(new.error_of_mean()) / mean;
     let few_calls = SPREAD_OF_ONE_CALL / old.calls().min(new.calls());
-    DRIFT_OF_ONE_RUN + *ERRORS * error + few_calls + ONE_STALL / old.time().min(new.time())
+    let stall = if old.metric.has_stalls() {
+        ONE_STALL
+    } else {
+        0.0
+    };
+    DRIFT_OF_ONE_RUN + *ERRORS * error + few_calls + stall / old.time().min(new.time())
+}
+
+/// They are exact. But those of a first call, such as for a cache, weigh more among fewer calls.
+fn of_allocations(old: &Sample<'_>, new: &Sample<'_>) -> f64 {
+    let ratio = old.typical(Metric::Calls) / new.typical(Metric::Calls);
+    (if new.value() > old.value() {
+        ratio
+    } else {
+        ratio.recip()
+    } - 1.0)
+        .max(0.0)
 }
 
 fn of_percentile(old: &Sample<'_>, new: &Sample<'_>, share: f64) -> f64 {

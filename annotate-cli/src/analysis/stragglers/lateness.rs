@@ -64,23 +64,20 @@ pub(super) fn judge(peers: &Peers<'_>, meetings: &Meetings) -> Result<(Verdict, 
     let behind = late[..named].iter().map(|&peer| {
         let (own, lost) = (&all[peer], lost(peer));
         let profile = (&own.profile, own.scale);
-        Behind {
-            member: peers.members[peer],
-            lost: Length {
-                nanos: lost as u64,
-                is_bound: false,
-            },
-            place: place::find(profile, &profiles, lost, &meetings.rows, &meetings.around),
-            evidence: Evidence::Late {
-                at: meetings.rows[0],
-                calls: late_calls(own, &usual, batching),
-                of: batching.calls - batching.skipped,
-                per_batch: batching.per_batch,
-                waited: own.waited as u64,
-                peers_waited: longest_wait as u64,
-            },
-            workers: Vec::new(),
-        }
+        let place = place::find(profile, &profiles, lost, &meetings.rows, &meetings.around);
+        let evidence = Evidence::Late {
+            at: meetings.rows[0],
+            calls: late_calls(own, &usual, batching),
+            of: batching.calls - batching.skipped,
+            per_batch: batching.per_batch,
+            waited: own.waited as u64,
+            peers_waited: longest_wait as u64,
+        };
+        let lost = Length {
+            nanos: lost as u64,
+            is_bound: false,
+        };
+        Behind::new(peers.members[peer], lost, place, evidence)
     });
     // One that waits in a meeting point that was not found seems to be away too.
     let works = |(peer, it): &(&usize, Behind)| match it.place {

@@ -4,9 +4,12 @@
 //! 1. `survey` adds up each process, and `peers` groups those that run the same ranges.
 //! 2. `meetings` finds the ranges that a group leaves together.
 //! 3. `lateness` finds who comes late to them, and `place` why.
+//!
+//! Where that names nobody, `cpu_time` may.
 
 mod calls;
 mod convergence;
+mod cpu_time;
 mod group;
 mod lateness;
 mod meetings;
@@ -105,6 +108,12 @@ fn verdict(peers: &Peers<'_>) -> Result<Verdict> {
     if peers.len() < 2 {
         return Ok(Verdict::default());
     }
+    let mut verdict = cpu_time::judge(peers, verdict_by_wall_time(peers)?);
+    cpu_time::split_losses(peers, &mut verdict);
+    Ok(verdict)
+}
+
+fn verdict_by_wall_time(peers: &Peers<'_>) -> Result<Verdict> {
     if peers.profile(0).span.is_none() {
         return Ok(totals::judge(peers, &[]));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use annotate_trace::list::grown_to;
-use annotate_trace::summary::{Length, MAX_ROWS, OTHER_NAMES, SummaryRow};
+use annotate_trace::summary::{Length, MAX_ROWS, Measure, Measured, OTHER_NAMES, SummaryRow};
 use indexmap::IndexMap;
 
 use super::rows::{RowId, SiteCache, own_key};
@@ -17,6 +17,8 @@ pub(crate) struct Times {
     pub(crate) calls: u64,
     pub(crate) total: u64,
     pub(crate) self_time: u64,
+    /// Of the whole calls, also where only their part within a period counts.
+    self_cpu: Measured,
     /// Whether the two times are only lower bounds.
     pub(crate) is_bound: bool,
     /// The length of the call that ended first.
@@ -32,12 +34,19 @@ impl Times {
             calls: row.calls,
             total: total.nanos,
             self_time: self_time.nanos,
+            self_cpu: row.measures[Measure::SelfCpu],
             is_bound: total.is_bound,
             ..Self::default()
         }
     }
 
+    /// `None` unless all calls were measured to their ends.
+    pub(super) fn self_cpu(&self) -> Option<u64> {
+        (self.self_cpu.calls == self.calls && !self.is_bound).then_some(self.self_cpu.sum)
+    }
+
     fn add(&mut self, other: &Self) {
+        self.self_cpu.add(other.self_cpu);
         if self.calls == 0 {
             self.first = other.first;
         }
@@ -117,7 +126,7 @@ impl Tally {
         };
         let (from, to) = self.span.unwrap_or((start, end));
         self.span = Some((from.min(start), to.max(end)));
-        let mut self_time = range.self_time;
+        let mut self_time = range.self_time.nanos;
         if let Some(thread) = &range.thread {
             let depths = grown_to(&mut self.inner, thread.index);
             let inner = std::mem::take(grown_to(depths, range.depth + 1));
@@ -139,6 +148,7 @@ impl Tally {
             calls: 1,
             total,
             self_time,
+            self_cpu: range.self_cpu().map(Measured::of_call).unwrap_or_default(),
             is_bound: range.length.is_bound,
             first: total,
             last: (range.start, range.length),

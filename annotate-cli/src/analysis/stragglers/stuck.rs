@@ -33,15 +33,18 @@ pub(super) fn find(peers: &Peers<'_>) -> Option<Hang> {
     let (row, wait) = hangs.min_by_key(|&(row, wait)| (is_new(row), wait.nanos))?;
     let call = peers.fewest_calls(row);
     let absent = (0..peers.len()).filter(|&peer| peers.profile(peer).times(row).calls == call);
-    let behind = absent.map(|peer| Behind {
-        member: peers.members[peer],
-        lost: Length {
+    let behind = absent.map(|peer| {
+        let lost = Length {
             is_bound: true,
             ..wait
-        },
-        place: last_place(peers.profile(peer), row, wait),
-        evidence: Evidence::Absent { from: row, call },
-        workers: Vec::new(),
+        };
+        let place = last_place(peers.profile(peer), row, wait);
+        Behind::new(
+            peers.members[peer],
+            lost,
+            place,
+            Evidence::Absent { from: row, call },
+        )
     });
     Some(Hang {
         row,

@@ -16,7 +16,7 @@ use super::verdict::{
 };
 
 /// One stands out by so many times the width of the others' range.
-const WIDTHS: f64 = 3.0;
+pub(super) const WIDTHS: f64 = 3.0;
 
 /// `waiting` are rows that are known to be no work.
 pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
@@ -49,7 +49,7 @@ pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
 }
 
 /// The peers whose value exceeds the median by `least`, and by `widths` times what the others differ.
-fn outliers(values: &[f64], least: f64, widths: f64) -> Vec<(usize, f64)> {
+pub(super) fn outliers(values: &[f64], least: f64, widths: f64) -> Vec<(usize, f64)> {
     let usual = median(values.iter().copied());
     let others = values.iter().copied().filter(|it| it - usual <= least);
     let least = least.max(widths * width(others)).max(STALL);
@@ -59,16 +59,11 @@ fn outliers(values: &[f64], least: f64, widths: f64) -> Vec<(usize, f64)> {
 
 fn behind(peers: &Peers<'_>, peer: usize, lost: f64, place: Place, evidence: Evidence) -> Behind {
     let times = place.row().map(|row| peers.profile(peer).times(row));
-    Behind {
-        member: peers.members[peer],
-        lost: Length {
-            nanos: lost as u64,
-            is_bound: times.is_some_and(|it| it.is_bound),
-        },
-        place,
-        evidence,
-        workers: Vec::new(),
-    }
+    let lost = Length {
+        nanos: lost as u64,
+        is_bound: times.is_some_and(|it| it.is_bound),
+    };
+    Behind::new(peers.members[peer], lost, place, evidence)
 }
 
 fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {

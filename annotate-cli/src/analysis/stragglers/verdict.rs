@@ -53,6 +53,21 @@ pub(crate) struct Behind {
     pub(crate) evidence: Evidence,
     /// Those of its rank that are slower than their own peers.
     pub(crate) workers: Vec<usize>,
+    /// How much of the loss was on a processor, if that is known.
+    pub(crate) computing: Option<u64>,
+}
+
+impl Behind {
+    pub(super) fn new(member: usize, lost: Length, place: Place, evidence: Evidence) -> Self {
+        Self {
+            member,
+            lost,
+            place,
+            evidence,
+            workers: Vec::new(),
+            computing: None,
+        }
+    }
 }
 
 /// Where the time was lost.
@@ -92,6 +107,8 @@ pub(crate) enum Evidence {
     Absent { from: RowId, call: u64 },
     /// There is no meeting point, and its peers are done after this time.
     EndsLate { usual: u64 },
+    /// It computes in a range while its peers wait there. These are the times not on a processor.
+    Computes { waited: u64, peers_waited: u64 },
     /// Most peers agree in their times, and its own differ.
     Totals {
         /// Where they spend the time instead.
@@ -108,6 +125,8 @@ pub(crate) enum Doubt {
     },
     /// These never began a long call of the others', which may or may not be a wait for them.
     Absent(Vec<Behind>),
+    /// It [computes](Evidence::Computes) longer, but may be spinning, or have time to spare.
+    Computes(Behind),
     /// It has more time than others, whose files lack some of their calls.
     Partial { member: usize },
     /// Each spends so much longer than its peers in a place, by working or by waiting.

@@ -24,8 +24,8 @@ pub(super) struct Drawn<'a> {
 struct Member {
     nest: Nest,
     start: HeldEvent,
-    end_time: u64,
-    is_unfinished: bool,
+    /// Without its details.
+    end: RangeEnd<'static>,
     end_details: Option<Box<Details>>,
 }
 
@@ -97,9 +97,8 @@ impl<'a> Drawn<'a> {
                     inside(member, member.end_details.as_deref()),
                 );
                 let end = RangeEnd {
-                    is_unfinished: member.is_unfinished,
                     details: details.get(),
-                    ..RangeEnd::at(start.id, member.end_time)
+                    ..member.end
                 };
                 sink.end(&start, end);
             }
@@ -168,8 +167,10 @@ impl EventSink for Joined<'_, '_> {
         members.push(Member {
             nest,
             start: held,
-            end_time: end.time,
-            is_unfinished: end.is_unfinished,
+            end: RangeEnd {
+                details: None,
+                ..end
+            },
             end_details: end.details.cloned().map(Box::new),
         });
         if members.len() == expected

@@ -43,10 +43,8 @@ pub(super) fn records(comparison: &Comparison, is_json: bool) -> Records {
     let cells = |row: &Row| {
         let judgement = &row.judgement;
         let [old_value, new_value] = judgement.values.map(|it| match it.map(|it| it.amount) {
-            Some(calls)
-                if judgement.metric == Metric::Calls && (calls - calls.round()).abs() > 1e-4 =>
-            {
-                share(Some(calls))
+            Some(count) if judgement.metric.is_count() && (count - count.round()).abs() > 1e-4 => {
+                share(Some(count))
             }
             amount => amount.map(|it| it.round() as u64).into(),
         });
@@ -84,7 +82,7 @@ fn json_members(row: &Row, comparison: &Comparison) -> [Cell; JSON_MEMBERS.len()
     let odd_runs = odd_runs.filter_map(|(runs, odd)| Some(runs[odd?].name.as_str()));
     let latest_side = usize::from(judgement.verdict != Verdict::Gone);
     [
-        share(judgement.change()),
+        share(judgement.change().filter(|_| !judgement.is_from_zero())),
         old_is_bound,
         new_is_bound,
         Cell::Json(judgement.noise.map(|_| judgement.is_noise_measured).into()),

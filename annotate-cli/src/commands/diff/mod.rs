@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::slice;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use self::gate::Gate;
 use super::FormatArgument;
@@ -23,6 +23,7 @@ Examples:
   annotate diff old.pftrace new.pftrace
   annotate diff old-runs/ new-runs/ --fail-above 10%
   annotate diff old-runs/ new-runs/ --metric p99 --strict
+  annotate diff old.csv new.csv --metric allocations --fail-above 0%
 
 With three or more runs on each side, the noise is measured from how they differ, and one odd run
 is set aside. With fewer it is estimated from how the calls differ, and is at least 10%.";
@@ -56,6 +57,9 @@ impl Diff {
         let old = self.read_runs(slice::from_ref(&self.old), &[], &mut notes)?;
         let new = self.read_runs(self.new.as_slice(), self.pid.as_slice(), &mut notes)?;
         let comparison = Comparison::new([old, new], self.metric, self.gate.threshold());
+        if let Some(why) = wording::unmeasured(&comparison).filter(|_| comparison.rows.is_empty()) {
+            bail!(why);
+        }
         notes.extend(wording::notes(&comparison));
         let trips = self.gate.trips(&comparison, &mut notes)?;
         let [old_runs, new_runs] = comparison.runs.each_ref().map(Vec::len);

@@ -7,6 +7,7 @@ use crate::analysis::comparison::{
     Comparison, DRIFT_OF_MEASURED, Doubt, Judgement, MOST_RUNS, Metric, RUNS_TO_MEASURE, Row,
     Value, Verdict,
 };
+use crate::commands::rows::needs_of;
 use crate::present::{count, some_of};
 
 /// With noise above this, `same` says little, and the headline admits it.
@@ -30,6 +31,7 @@ pub(super) fn change(judgement: &Judgement) -> String {
     };
     match judgement.change() {
         None => String::new(),
+        Some(_) if judgement.is_from_zero() => "from 0".to_owned(),
         Some(change @ ..-0.0005) => format!("{sign}{}", percent(change)),
         Some(change @ ..8.995) => format!("{sign}+{}", percent(change)),
         Some(change) => format!("{sign}{:.0}×", change + 1.0),
@@ -40,6 +42,16 @@ pub(super) fn value(metric: Metric, Value { amount, is_bound }: Value) -> String
     let nanos = amount.round() as u64;
     match metric {
         Metric::Calls => ((amount * 10.0).round() / 10.0).to_string(),
+        Metric::Allocations => {
+            // Three digits, and enough to show one more among many.
+            let decimals = (2.0 - amount.log10().floor()).clamp(2.0, 9.0) as usize;
+            let digits = format!("{amount:.decimals$}");
+            let sign = if is_bound { "≥ " } else { "" };
+            format!(
+                "{sign}{}",
+                digits.trim_end_matches('0').trim_end_matches('.')
+            )
+        }
         _ => Length { nanos, is_bound }.to_string(),
     }
 }
@@ -74,6 +86,8 @@ fn in_what(metric: Metric) -> &'static str {
         Metric::Calls => "by its calls",
         Metric::P50 => "at p50",
         Metric::P99 => "at p99",
+        Metric::Cpu => "in CPU time per call",
+        Metric::Allocations => "in allocations per call",
     }
 }
 
@@ -82,6 +96,18 @@ fn changed(row: &Row, judgement: &Judgement) -> String {
     match (judgement.metric, judgement.verdict) {
         (Metric::Calls, Verdict::Slower) => format!("{name} has more calls: {change}"),
         (Metric::Calls, _) => format!("{name} has fewer calls: {change}"),
+        (Metric::Allocations, it) => {
+            let [old, new] = judgement.values.map(|it| {
+                it.map(|it| value(Metric::Allocations, it))
+                    .unwrap_or_default()
+            });
+            let how = if it == Verdict::Slower {
+                "more"
+            } else {
+                "less"
+            };
+            format!("{name} allocates {how}: {new} per call, not {old}")
+        }
         (metric, it) => format!("{name} is {} {}: {change}", it.word(), in_what(metric)),
     }
 }
@@ -131,6 +157,8 @@ fn unchanged(comparison: &Comparison) -> Option<String> {
     let calm = match comparison.metrics[..] {
         [Metric::Mean] => "No time per call",
         [Metric::Calls] => "No number of calls",
+        [Metric::Cpu] => "No CPU time per call",
+        [Metric::Allocations] => "No number of allocations per call",
         [metric] => &format!("No {}", metric.word()),
         _ => "No time per call or total",
     };
@@ -184,6 +212,9 @@ pub(super) fn method(comparison: &Comparison) -> String {
             "The noise is measured, from {runs}, but an estimate for {} that few runs have.",
             count(estimates, "row")
         ),
+        _ if comparison.metrics == [Metric::Allocations] => format!(
+            "Allocations are taken as exact, from {runs}. With {RUNS_TO_MEASURE} or more in each folder, their noise is measured."
+        ),
         _ => format!(
             "The noise is an estimate, from {runs}. With {RUNS_TO_MEASURE} or more in each folder, it is measured."
         ),
@@ -219,5 +250,19 @@ pub(super) fn notes(comparison: &Comparison) -> Vec<String> {
         )),
         _ => None,
     };
-    odd.into_iter().chain(partial).collect()
+    let unmeasured = unmeasured(comparison).map(|why| format!("left out, since {why}"));
+    odd.into_iter().chain(partial).chain(unmeasured).collect()
+}
+
+/// Which rows lack the metric, and what they would need.
+pub(super) fn unmeasured(comparison: &Comparison) -> Option<String> {
+    let measure = comparison.metrics[0]
+        .measure()
+        .filter(|_| !comparison.unmeasured.is_empty())?;
+    let names = some_of(&comparison.unmeasured);
+    Some(format!(
+        "not every run has {} for {names}: {}",
+        measure.column(),
+        needs_of(measure)
+    ))
 }

@@ -7,7 +7,7 @@ use annotate_trace::summary::{SummaryRow, is_too_short_to_time, overhead_note, t
 use anyhow::Result;
 use serde_json::json;
 
-use super::rows::{summary_cells, summary_columns};
+use super::rows::{note_on_partial_measures, summary_cells, summary_columns};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::summaries::{Sum, Unit, add_up, sorted_rows, summarize};
 use crate::present::{Answer, BOLD, Records, Table, terminal_width};
@@ -70,6 +70,7 @@ pub(super) fn print_summary(sources: &Sources, format: &FormatArgument) -> Resul
     }
     let (rows, too_short) = (sorted_rows(&sums), sites_too_short_to_time(&sums));
     notes.extend(overhead_note(&rows));
+    notes.extend(note_on_partial_measures(&rows));
     notes.extend(notes_on_short_sites(&too_short));
     let too_short = too_short.iter().map(|(row, place)| {
         json!({"domain": row.domain, "name": row.name, "file": place, "line": row.line, "calls": row.calls})

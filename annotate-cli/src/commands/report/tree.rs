@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, overhead_note};
+use annotate_trace::summary::{Measure, POLL_SUFFIX, SummaryRow, overhead_note};
 use anyhow::Result;
 
 use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
 use crate::analysis::names;
 use crate::analysis::row_identity::plain_name;
 use crate::commands::FormatArgument;
-use crate::commands::rows::{summary_cells, summary_columns};
+use crate::commands::rows::{note_on_partial_measures, summary_cells, summary_columns};
 use crate::present::{Align, Answer, PLAIN, Records, Table, branches, time};
 use crate::source::Sources;
 
@@ -47,6 +47,7 @@ pub(in crate::commands) fn print(
         .filter_map(|id| Some((id, tree[id].totals().into_row()?)));
     let rows = Vec::from_iter(rows);
     notes.extend(callers_of.map_or_else(|| overhead_note(&tree.rows_by_site()), |_| None));
+    notes.extend(note_on_partial_measures(rows.iter().map(|(_, row)| row)));
     let records = || {
         let cells = rows.iter().map(|(id, row)| {
             let depth = tree[*id].depth as u64 - 1;
@@ -105,14 +106,13 @@ fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> Strin
     let (room, rest) = Table::room_for(rows.len());
     let shown = largest(tree, if rest.is_empty() { usize::MAX } else { room });
     let rows = Vec::from_iter(rows.iter().filter(|(id, _)| shown.contains(id)));
-    let numbers = ["calls", "total", "self", "mean", "p99"].map(|name| (name, Align::Right));
-    let mut table = Table::new(
-        &[
-            &[(heading, Align::Left), ("domain", Align::Left)],
-            &numbers[..],
-        ]
-        .concat(),
-    );
+    let measures = Measure::telling(&Vec::from_iter(rows.iter().map(|(_, row)| row)));
+    let numbers = ["calls", "total", "self", "mean", "p99"].into_iter();
+    let numbers = numbers.chain(measures.iter().map(|it| it.heading()));
+    let texts = [(heading, Align::Left), ("domain", Align::Left)].into_iter();
+    let mut table = Table::new(&Vec::from_iter(
+        texts.chain(numbers.map(|it| (it, Align::Right))),
+    ));
     let branches = branches(&Vec::from_iter(
         rows.iter().map(|(id, _)| tree[*id].depth - 1),
     ));
@@ -124,7 +124,8 @@ fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> Strin
             row.domain.clone(),
             row.calls.to_string(),
         ];
-        table.row(PLAIN, texts.into_iter().chain(times));
+        let measures = measures.iter().map(|it| it.text(row));
+        table.row(PLAIN, texts.into_iter().chain(times).chain(measures));
     }
     format!("{table}{rest}")
 }

@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::tally::Tally;
-use super::track::{Cursor, Event, Kind, Outcome, Timing, Track, Tracks};
+use super::track::{Cursor, Event, Hindsight, Kind, Timing, Track, Tracks};
 use crate::source::pools::Merge;
 
 /// The most by which two files' clocks are taken to differ, in nanoseconds.
@@ -113,15 +113,15 @@ struct Span {
 
 impl Span {
     fn of(event: &Event) -> Option<Self> {
-        let outcome = match event.kind {
-            Kind::Push(outcome) => outcome,
-            Kind::Mark => Outcome::default(),
+        let hindsight = match event.kind {
+            Kind::Push(hindsight) => hindsight,
+            Kind::Mark => Hindsight::default(),
             _ => return None,
         };
         Some(Self {
             start: event.time,
-            end: event.time.saturating_add(outcome.length),
-            is_unfinished: outcome.is_unfinished,
+            end: event.time.saturating_add(hindsight.length),
+            is_unfinished: hindsight.is_unfinished,
         })
     }
 
@@ -334,7 +334,7 @@ impl<'a> Player<'a> {
         }
         let (tracks, mut details) = (&self.shares[part].tracks, event.take_details());
         match (event.kind, span) {
-            (Kind::Push(outcome), Some(span)) => {
+            (Kind::Push(hindsight), Some(span)) => {
                 let earlier = details
                     .split_id
                     .and_then(|id| thread.between_pieces.remove(&(part, id)));
@@ -355,7 +355,7 @@ impl<'a> Player<'a> {
                         } else {
                             span.end
                         },
-                        id: RangeId(outcome.range_id),
+                        id: RangeId(hindsight.range_id),
                     }
                 });
                 thread.open.push(Open { key, ..open });
@@ -363,18 +363,14 @@ impl<'a> Player<'a> {
                 self.tally.add(part, &range, span.end);
                 (self.merge.of_copy(part, self.sink)).push(&thread.info, &range);
             }
-            (Kind::Pop { is_unfinished }, _) => {
+            (Kind::Pop(ending), _) => {
                 if let Some(open) = remove_newest(&mut thread.open, |it| it.key == key) {
                     details.range_id = open.id;
                     (thread.between_pieces).extend(details.split_id.map(|id| ((part, id), open)));
                 }
                 // `Merge` knows the domain.
                 let mut sink = self.merge.of_copy(part, self.sink);
-                sink.pop(
-                    &thread.info,
-                    DomainId(0),
-                    event.as_end(is_unfinished, &details),
-                );
+                sink.pop(&thread.info, DomainId(0), event.as_end(ending, &details));
             }
             _ => {
                 let mark = event.as_beginning(tracks, &details);
@@ -404,14 +400,11 @@ impl<'a> Player<'a> {
             let details = event.take_details();
             match event.kind {
                 Kind::Start => sink.start(&no_thread, &event.as_beginning(tracks, &details)),
-                Kind::End {
-                    length,
-                    is_unfinished,
-                } => {
+                Kind::End { length, ending } => {
                     let mut start = event.as_beginning(tracks, Details::NONE);
                     start.time = event.time.saturating_sub(length);
                     self.tally.add(part, &start, event.time);
-                    sink.end(&start, event.as_end(is_unfinished, &details));
+                    sink.end(&start, event.as_end(ending, &details));
                 }
                 _ => sink.counter(&no_thread, &event.as_beginning(tracks, &details)),
             }

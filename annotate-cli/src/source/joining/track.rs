@@ -11,6 +11,7 @@ use annotate_trace::model::{
     Details, DomainId, EventId, EventSink, Fields, LabelId, LabelInfo, Number, RangeEnd, RangeId,
     ThreadInfo, TraceEvent,
 };
+use annotate_trace::usage::{Allocations, Outcome, Usage};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -29,22 +30,48 @@ pub(super) struct Event {
     pub(super) id: u64,
     pub(super) label: u32,
     pub(super) time: u64,
+    is_long: bool,
     extras: Option<Box<Extras>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Kind {
-    Push(Outcome),
-    Pop { is_unfinished: bool },
+    Push(Hindsight),
+    Pop(Ending),
     Mark,
     Start,
-    End { length: u64, is_unfinished: bool },
+    End { length: u64, ending: Ending },
     Sample,
 }
 
-/// What the end of a push/pop range says of it.
+/// What any end says besides its details.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Ending {
+    is_unfinished: bool,
+    waited: Option<u64>,
+    allocations: Option<(u64, u64)>,
+    outcome: u8,
+}
+
+impl Ending {
+    fn of(end: &RangeEnd<'_>) -> Self {
+        Self {
+            is_unfinished: end.is_unfinished,
+            waited: end.usage.waited,
+            allocations: end.usage.allocations.map(|it| (it.count, it.bytes)),
+            outcome: end.usage.outcome as u8,
+        }
+    }
+
+    /// For an unfinished range that is taken to last longer. Nothing shows that it then computed.
+    fn lengthen(&mut self, nanos: u64) {
+        self.waited = self.waited.map(|it| it.saturating_add(nanos));
+    }
+}
+
+/// What the end of a push/pop range says of its beginning.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Outcome {
+pub(super) struct Hindsight {
     pub(super) length: u64,
     pub(super) is_unfinished: bool,
     pub(super) range_id: u64,
@@ -104,12 +131,19 @@ impl Event {
             payload: self.extras.as_ref().and_then(|it| Some(it.payload?.0)),
             time: self.time,
             details: details.get(),
+            is_long: self.is_long,
         }
     }
 
-    pub(super) fn as_end<'a>(&self, is_unfinished: bool, details: &'a Details) -> RangeEnd<'a> {
+    pub(super) fn as_end<'a>(&self, ending: Ending, details: &'a Details) -> RangeEnd<'a> {
         RangeEnd {
-            is_unfinished,
+            is_unfinished: ending.is_unfinished,
+            usage: Usage {
+                waited: ending.waited,
+                allocations: (ending.allocations)
+                    .map(|(count, bytes)| Allocations { count, bytes }),
+                outcome: Outcome::numbered(ending.outcome.into()),
+            },
             details: details.get(),
             ..RangeEnd::at(EventId(self.id), self.time)
         }
@@ -149,8 +183,8 @@ pub(super) struct Track {
     pub(super) first: Option<u64>,
     pub(super) has_ended: bool,
     chunks: Vec<Stored>,
-    /// By their beginnings: the outcomes of the ranges that were open when their chunk was stored.
-    late_outcomes: HashMap<u64, Outcome>,
+    /// By their beginnings: the hindsight on the ranges that were open when their chunk was stored.
+    late_hindsight: HashMap<u64, Hindsight>,
 }
 
 /// All that a part holds.
@@ -206,7 +240,7 @@ struct OpenTrack {
     between_pieces: HashMap<u64, Piece>,
 }
 
-/// A range, or what it has between two splits. The [`Outcome`] of the first is that of the whole range.
+/// A range, or what it has between two splits. The [`Hindsight`] of the first is that of the whole range.
 #[derive(Clone, Copy)]
 struct Piece {
     id: u64,
@@ -261,7 +295,7 @@ impl OpenTrack {
         let details = end.details.unwrap_or(Details::NONE);
         for piece in [&mut piece].into_iter().chain(&mut first) {
             piece.range_id = details.range_id.get().map_or(piece.range_id, |it| it.0);
-            let outcome = Outcome {
+            let hindsight = Hindsight {
                 length: end.time.saturating_sub(piece.start),
                 is_unfinished: end.is_unfinished,
                 range_id: piece.range_id,
@@ -271,8 +305,8 @@ impl OpenTrack {
                 .iter_mut()
                 .rfind(|it| it.id == piece.id && matches!(it.kind, Kind::Push(_)))
             {
-                Some(push) => push.kind = Kind::Push(outcome),
-                None => _ = self.track.late_outcomes.insert(piece.id, outcome),
+                Some(push) => push.kind = Kind::Push(hindsight),
+                None => _ = self.track.late_hindsight.insert(piece.id, hindsight),
             }
         }
         (self.between_pieces).extend(details.split_id.map(|id| (id, first.unwrap_or(piece))));
@@ -345,6 +379,7 @@ impl<'a> TrackWriter<'a> {
             id: event.id.0,
             label: event.label.id.0,
             time: event.time,
+            is_long: event.is_long,
             extras: Extras::of(event.dynamic_name, event.payload, event.details),
         };
         self.add(thread, event);
@@ -354,17 +389,17 @@ impl<'a> TrackWriter<'a> {
 impl EventSink for TrackWriter<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         self.track(thread).note_beginning(range);
-        self.begin(Some(thread), Kind::Push(Outcome::default()), range);
+        self.begin(Some(thread), Kind::Push(Hindsight::default()), range);
     }
 
     fn pop(&mut self, thread: &ThreadInfo, _: DomainId, end: RangeEnd<'_>) {
         self.track(thread).note_end(&end);
-        let is_unfinished = end.is_unfinished;
         let event = Event {
-            kind: Kind::Pop { is_unfinished },
+            kind: Kind::Pop(Ending::of(&end)),
             id: end.begun_by.0,
             label: 0,
             time: end.time,
+            is_long: false,
             extras: Extras::of("", None, end.details),
         };
         self.add(Some(thread), event);
@@ -377,7 +412,7 @@ impl EventSink for TrackWriter<'_> {
     fn end(&mut self, start: &TraceEvent<'_>, end: RangeEnd<'_>) {
         let kind = Kind::End {
             length: end.time.saturating_sub(start.time),
-            is_unfinished: end.is_unfinished,
+            ending: Ending::of(&end),
         };
         let event = TraceEvent {
             time: end.time,
@@ -429,14 +464,13 @@ impl Timing {
             Kind::Push(it) if it.is_unfinished && event.time + it.length == cut => {
                 it.length += end - cut;
             }
-            Kind::Pop {
-                is_unfinished: true,
-            } if event.time == cut => event.time = end,
-            Kind::End {
-                length,
-                is_unfinished: true,
-            } if event.time == cut => {
+            Kind::Pop(ending) if ending.is_unfinished && event.time == cut => {
+                event.time = end;
+                ending.lengthen(end - cut);
+            }
+            Kind::End { length, ending } if ending.is_unfinished && event.time == cut => {
                 (event.time, *length) = (end, *length + end - cut);
+                ending.lengthen(end - cut);
             }
             _ => {}
         }
@@ -486,10 +520,10 @@ impl<'a> Cursor<'a> {
             for mut event in events {
                 time = time.wrapping_add(event.time);
                 event.time = time;
-                if let Kind::Push(outcome) = &mut event.kind
-                    && let Some(late) = self.track.late_outcomes.get(&event.id)
+                if let Kind::Push(hindsight) = &mut event.kind
+                    && let Some(late) = self.track.late_hindsight.get(&event.id)
                 {
-                    *outcome = *late;
+                    *hindsight = *late;
                 }
                 self.timing.apply(&mut event);
                 self.events.push_back(event);

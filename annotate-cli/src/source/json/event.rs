@@ -25,6 +25,9 @@ pub(super) struct Event<'a> {
     pub(super) is_id_local: bool,
     ts: Json<'a>,
     dur: Json<'a>,
+    /// The same two by the thread's CPU clock.
+    tts: Json<'a>,
+    tdur: Json<'a>,
     args: SmallVec<[(Json<'a>, Json<'a>); 4]>,
 }
 
@@ -48,6 +51,8 @@ impl<'a> Event<'a> {
                 b"tid" => self.tid = system_id(value),
                 b"ts" => self.ts = value,
                 b"dur" => self.dur = value,
+                b"tts" => self.tts = value,
+                b"tdur" => self.tdur = value,
                 b"id" => self.id = value,
                 b"id2" => {
                     let local = value.get("local");
@@ -74,6 +79,19 @@ impl<'a> Event<'a> {
         let length = Some(self.dur.bare()).filter(|it| !it.is_empty());
         let length = length.map(|it| nanos(it).context("an event's `dur` is no time"));
         Ok(length.transpose()?.filter(|&length| length >= 0))
+    }
+
+    #[inline]
+    pub(super) fn has_thread_time(&self) -> bool {
+        !self.tts.0.is_empty()
+    }
+
+    /// In nanoseconds: the CPU time of a complete event, or else the reading of its thread's CPU clock.
+    pub(super) fn thread_time(&self) -> Option<u64> {
+        let micros = if self.ph == b"X" { self.tdur } else { self.tts }.bare();
+        nanos(Some(micros).filter(|it| !it.is_empty())?)?
+            .try_into()
+            .ok()
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! From the JSON events of one of our processes to its events. They are in order, so none is kept.
 
-use annotate_trace::format::Lanes;
-use annotate_trace::model::{DomainId, FieldValue, LabelId, SourceLocation};
+use annotate_trace::format::{Lanes, MEASURED};
+use annotate_trace::model::{FieldValue, LabelId, SourceLocation};
 use annotate_trace::text::stable_hash;
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::event::Event;
 use super::syntax::Json;
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
+use crate::source::events::{Destination, LaneRanges, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
@@ -22,8 +22,7 @@ struct Lane {
     title: String,
     /// Its thread, and the title's last part. They are known from its first event on.
     owner: Option<(ThreadId, String)>,
-    /// The domains of its open ranges.
-    open: Vec<DomainId>,
+    ranges: LaneRanges,
     /// Whether it is a device's, which is known from its first event on.
     is_device: bool,
 }
@@ -56,10 +55,15 @@ impl ProcessReader {
         let mut process = Process::new(&text("name"), pid);
         (process.info.host, process.info.identity) = (text("host"), text("identity"));
         process.read_remarks(&text("recording"), &text("wall_offset_ns"));
+        let wall_offset = process.wall_offset.unwrap_or(0);
+        let mut events = ProcessEvents::begin(process, to)?;
+        if text("usage") == MEASURED {
+            events.expect_usage();
+        }
         Ok(Self {
             pid: first.pid.to_owned(),
-            wall_offset: process.wall_offset.unwrap_or(0),
-            events: ProcessEvents::begin(process, to)?,
+            wall_offset,
+            events,
             ..Self::default()
         })
     }
@@ -105,6 +109,7 @@ impl ProcessReader {
         }
         let lane = Lane {
             title,
+            ranges: self.events.new_lane(),
             ..Lane::default()
         };
         self.events.labels.count_text(&Json(event.tid).text())?;
@@ -121,8 +126,8 @@ impl ProcessReader {
         };
         let role = match event.ph {
             b"E" => {
-                let domain = self.lanes[lane].open.pop();
-                return self.events.pop(thread, domain, time, &self.arguments, to);
+                let newest = self.lanes[lane].ranges.pop();
+                return self.events.pop(thread, newest, time, &self.arguments, to);
             }
             b"B" => self.arguments.role_of_range(true),
             _ => Role::Other,
@@ -138,7 +143,7 @@ impl ProcessReader {
             return self.events.mark(thread, found, to);
         }
         let domain = self.events.push(thread, found, to)?;
-        self.lanes[lane].open.push(domain);
+        self.lanes[lane].ranges.open.push(domain);
         Ok(())
     }
 
@@ -177,6 +182,7 @@ impl ProcessReader {
     /// Returns the event's time.
     fn read_arguments(&mut self, event: &Event<'_>) -> Result<u64> {
         self.arguments.clear();
+        self.arguments.is_long = event.has_thread_time();
         event.each_argument(Some("source"), |name, it| self.arguments.add(name, it))?;
         self.time_of(event)
     }

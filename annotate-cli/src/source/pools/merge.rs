@@ -279,7 +279,7 @@ impl Joined<'_> {
                 is_unfinished: true,
                 is_lost,
                 details: details.get(),
-                ..end
+                ..RangeEnd::at(end.begun_by, end.time)
             };
             self.merge.lanes[lane].waiting_ends -= 1;
             self.close(lane, at, waiting);
@@ -318,6 +318,7 @@ impl Joined<'_> {
                 payload: None,
                 time,
                 details: Some(&details),
+                is_long: false,
             };
             self.sink.push(info, &part);
         }

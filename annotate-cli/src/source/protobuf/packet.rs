@@ -74,6 +74,7 @@ impl<'a> Event<'a> {
                 (event::DOUBLE_COUNTER_VALUE, Bits(bits)) => {
                     found.sample = Some(Number::Float(f64::from_bits(bits)));
                 }
+                (event::THREAD_TIME, _) => arguments.is_long = true,
                 // The arguments say all that the flows do.
                 (event::FLOW_ID | event::TERMINATING_FLOW_ID, _) => {}
                 _ => return unknown_field(number),

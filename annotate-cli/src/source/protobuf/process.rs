@@ -1,7 +1,7 @@
 //! From the packets of one process to its events.
 
 use annotate_trace::format::schema::{event, interned};
-use annotate_trace::format::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut};
+use annotate_trace::format::{DEVICE_LANE, ENDS_WITH_EMPTY_PACKET, Lanes, LeftOut, MEASURED};
 use annotate_trace::model::{DomainId, LabelId, SourceLocation};
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
@@ -11,7 +11,7 @@ use super::packet::{Definition, Descriptor, Event, Packet, TrackKind, default_tr
 use super::repeat::Shape;
 use super::wire::{Value, each_field};
 use crate::source::arguments::Arguments;
-use crate::source::events::{Destination, ParsedEvent, ProcessEvents, ThreadId};
+use crate::source::events::{Destination, LaneRanges, ParsedEvent, ProcessEvents, ThreadId};
 use crate::source::labels::{Origin, Role};
 use crate::source::limits;
 use crate::source::process::Process;
@@ -31,8 +31,7 @@ struct Sequence {
     domain: DomainId,
     /// Each of its packets gives the time since the one before.
     time: u64,
-    /// The domains of its open ranges.
-    open: Vec<DomainId>,
+    ranges: LaneRanges,
 }
 
 /// What a packet says that begins or ends a range on a lane, with a static name and no arguments.
@@ -76,8 +75,12 @@ impl ProcessReader {
             identity.clone_into(&mut process.info.identity);
             process.read_remarks(rest, rest.split(' ').next().unwrap_or_default());
         }
+        let mut events = ProcessEvents::begin(process, to)?;
+        if track.description.contains(MEASURED) {
+            events.expect_usage();
+        }
         Ok(Self {
-            events: ProcessEvents::begin(process, to)?,
+            events,
             uuid: track.uuid,
             lanes: Lanes::Domain,
             promises_end_mark: track.description.ends_with(ENDS_WITH_EMPTY_PACKET),
@@ -107,7 +110,7 @@ impl ProcessReader {
         match label {
             None => self
                 .events
-                .pop(thread, lane.open.pop(), time, arguments, to)?,
+                .pop(thread, lane.ranges.pop(), time, arguments, to)?,
             Some(label) => {
                 let found = ParsedEvent {
                     label,
@@ -115,7 +118,7 @@ impl ProcessReader {
                     time,
                     arguments,
                 };
-                lane.open.push(self.events.push(thread, found, to)?);
+                lane.ranges.open.push(self.events.push(thread, found, to)?);
             }
         }
         Ok(true)
@@ -163,9 +166,9 @@ impl ProcessReader {
         let (thread, domain, time) = (lane.thread, lane.domain, lane.time);
         let role = match event.kind {
             event::END => {
-                let domain = lane.open.pop();
                 self.remember(shape, sequence, None);
-                return self.events.pop(thread, domain, time, &self.arguments, to);
+                let newest = self.sequences[sequence].ranges.pop();
+                return self.events.pop(thread, newest, time, &self.arguments, to);
             }
             event::BEGIN => self.arguments.role_of_range(true),
             event::INSTANT => Role::Other,
@@ -187,7 +190,7 @@ impl ProcessReader {
             return self.events.mark(thread, found, to);
         }
         let domain = self.events.push(thread, found, to)?;
-        self.sequences[sequence].open.push(domain);
+        self.sequences[sequence].ranges.open.push(domain);
         self.remember(shape.filter(|_| is_static), sequence, Some(label));
         Ok(())
     }
@@ -196,8 +199,7 @@ impl ProcessReader {
         if self.repeats.len() == MOST_REPEATS {
             self.repeats = HashMap::default();
         }
-        let own = &self.arguments;
-        if own.payload.is_none() && own.details.get().is_none() && !own.is_unfinished {
+        if self.arguments.are_plain() {
             let repeat = Repeat { sequence, label };
             self.repeats.extend(shape.map(|shape| (shape, repeat)));
         }
@@ -282,6 +284,8 @@ impl ProcessReader {
             (TrackKind::Thread, ..) => {
                 Track::Thread(self.events.add_thread(track.system_id, track.name)?)
             }
+            // A thread's CPU time, which is for viewers. The arguments say more.
+            (TrackKind::Counter, _, Some(Track::Thread(_))) => return Ok(()),
             (TrackKind::Counter, ..) => {
                 let (name, domain) = track.name.rsplit_once(' ').unwrap_or((track.name, ""));
                 Track::Counter(labels.of_counter(domain, name)?)
@@ -321,7 +325,7 @@ impl ProcessReader {
             thread,
             domain,
             time: 0,
-            open: Vec::new(),
+            ranges: self.events.new_lane(),
         };
         if self
             .sequences

@@ -111,6 +111,7 @@ fn workers_are_compared_with_workers() {
         "rank": 1,
         "name": "next",
         "lost_ns": 395 * MS,
+        "computing_ns": null,
         "workers": ["app (rank 1 on node) 103"],
     }]);
     assert_eq!(answer["behind"], expected);

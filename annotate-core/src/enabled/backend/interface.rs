@@ -5,6 +5,7 @@ use annotate_trace::fields::FieldsIn;
 use annotate_trace::model::{Number, RangeId};
 use annotate_trace::record::RecordIn;
 
+use super::copies::interface::FutureEnd;
 use crate::enabled::catalog::{DomainInfo, Label};
 use crate::enabled::sys::own_vec::OwnVec;
 use crate::types::event::Stream;
@@ -105,6 +106,11 @@ pub(crate) trait Backend: Sync {
 
     /// May be called on any thread.
     fn end(&self, label: &'static Label, range_id: u64);
+
+    /// An `end` of a future that has had a range for each poll.
+    fn end_future(&self, label: &'static Label, range_id: u64, _future: FutureEnd) {
+        self.end(label, range_id);
+    }
 
     fn mark(&self, mark: &BackendEvent<'_>);
 

@@ -1,6 +1,7 @@
 //! The ways in. Each turns what the program does into calls of the runtime's interface.
 
 mod control;
+mod counting;
 mod device;
 mod domain;
 mod flight;
@@ -18,6 +19,7 @@ mod type_path;
 pub(crate) use self::tracing::TracingLayer;
 pub use control::{CaptureGuard, capture};
 pub(crate) use control::{backends, name_thread, set_paused};
+pub(crate) use counting::count_allocation;
 pub(crate) use device::{may_hear_spans, record_span};
 pub(crate) use domain::DomainCalls;
 pub(crate) use flight::start_flight;

@@ -1,12 +1,15 @@
 //! A push/pop range round each poll, inside one range for the whole: `polls` and `wrap!`.
 
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use annotate_trace::model::RangeId;
+use annotate_trace::usage::Outcome;
 
 use super::guard::Guard;
 use super::site::Site;
+use crate::enabled::backend::copies::interface::FutureEnd;
 use crate::enabled::runtime::{Keys, StartEndRange};
 use crate::enabled::sys::own_memory::OwnBox;
 
@@ -17,6 +20,10 @@ pub struct Polls {
     site: &'static Site,
     /// The keys are evaluated once, for the whole range.
     keys: Option<OwnBox<Keys>>,
+    /// How many polls have begun. Like the next, it is atomic only so that the future stays `Send`.
+    count: AtomicU32,
+    /// The number of the [`Outcome`] that it would have if it were dropped now.
+    outcome: AtomicU8,
 }
 
 /// The ranges of one `wrap!`, whose whole range begins only with its first poll.
@@ -36,11 +43,7 @@ enum Stage {
 impl Site {
     #[inline]
     pub fn polls(&'static self) -> Polls {
-        Polls {
-            whole: self.start(),
-            site: self,
-            keys: None,
-        }
+        Polls::new(self.start(), self, None)
     }
 
     #[inline]
@@ -50,11 +53,7 @@ impl Site {
             fill(keys);
             saved = keys.saved();
         });
-        Polls {
-            whole,
-            site: self,
-            keys: saved,
-        }
+        Polls::new(whole, self, saved)
     }
 
     #[inline]
@@ -74,6 +73,17 @@ impl Site {
 
 impl Polls {
     #[inline]
+    fn new(whole: StartEndRange, site: &'static Site, keys: Option<OwnBox<Keys>>) -> Self {
+        Self {
+            whole,
+            site,
+            keys,
+            count: AtomicU32::new(0),
+            outcome: AtomicU8::new(Outcome::Cancelled as u8),
+        }
+    }
+
+    #[inline]
     pub fn wrap<F: Future>(&self, future: F) -> Polled<'_, F> {
         Polled {
             polls: self,
@@ -88,15 +98,39 @@ impl Polls {
 
     #[inline]
     fn enter(&self) -> Guard {
+        (self.count).store(self.count.load(Relaxed).wrapping_add(1), Relaxed);
+        // Only a panic keeps the poll from saying otherwise.
+        self.expect(Outcome::Panicked);
         self.site.enter_poll(self.keys.as_deref(), &self.whole)
+    }
+
+    #[inline]
+    fn expect(&self, outcome: Outcome) {
+        self.outcome.store(outcome as u8, Relaxed);
+    }
+
+    #[inline]
+    fn end(&mut self) {
+        if self.whole.is_heard() {
+            self.whole.end_slowly(Some(&FutureEnd {
+                polls: *self.count.get_mut(),
+                outcome: Outcome::numbered((*self.outcome.get_mut()).into()),
+            }));
+        }
+    }
+}
+
+impl Drop for Polls {
+    #[inline]
+    fn drop(&mut self) {
+        self.end();
     }
 }
 
 impl LazyPolls {
     #[inline]
     fn new(site: &'static Site, keys: Option<OwnBox<Keys>>, stage: Stage) -> Self {
-        let whole = StartEndRange::UNHEARD;
-        let polls = Polls { whole, site, keys };
+        let polls = Polls::new(StartEndRange::UNHEARD, site, keys);
         Self { polls, stage }
     }
 
@@ -113,7 +147,9 @@ impl LazyPolls {
 
     #[inline]
     fn start(&mut self) {
-        let Polls { whole, site, keys } = &mut self.polls;
+        let Polls {
+            whole, site, keys, ..
+        } = &mut self.polls;
         *whole = match keys {
             Some(saved) => site.start_with(|keys| keys.repeat(saved)),
             None => site.start(),
@@ -121,11 +157,25 @@ impl LazyPolls {
         self.stage = Stage::Started;
     }
 
-    /// Ends the whole range. Later polls have none.
+    /// Follows each poll that returns. The one that `is_done` ends the whole range, and later ones have none.
+    ///
+    /// To drop an iterator or a stream before its end is no failure.
     #[inline]
-    pub(crate) fn finish(&mut self) {
-        self.polls.whole = StartEndRange::UNHEARD;
-        self.stage = Stage::Finished;
+    pub(crate) fn leave(&mut self, is_done: bool, is_future: bool) {
+        self.polls.expect(outcome_if_dropped(is_done || !is_future));
+        if is_done {
+            self.polls.end();
+            self.stage = Stage::Finished;
+        }
+    }
+}
+
+#[inline]
+fn outcome_if_dropped(is_complete: bool) -> Outcome {
+    if is_complete {
+        Outcome::Completed
+    } else {
+        Outcome::Cancelled
     }
 }
 
@@ -140,8 +190,11 @@ impl<F: Future> Future for Polled<'_, F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let _range = self.polls.enter();
+        let polls = self.polls;
+        let _range = polls.enter();
         // SAFETY: `future` is never moved out, and `Polled` has no `Drop` or `Unpin` of its own.
-        unsafe { self.map_unchecked_mut(|polled| &mut polled.future) }.poll(context)
+        let result = unsafe { self.map_unchecked_mut(|polled| &mut polled.future) }.poll(context);
+        polls.expect(outcome_if_dropped(result.is_ready()));
+        result
     }
 }

@@ -69,24 +69,25 @@ impl Buffer {
         self.ring.publish(head);
     }
 
-    /// The same where speed does not count.
-    pub(super) fn append_slowly(&self, record: Record<'_>, ticks: u64) {
+    /// The same for whatever words `write` gives, where speed does not count.
+    pub(super) fn append_words(&self, write: &mut dyn FnMut(&mut dyn FnMut(u64))) {
         let (put, mut head) = (self.ring.putter(), self.ring.head());
-        record.encode_within(usize::MAX, ticks, &mut |word| {
+        write(&mut |word| {
             put(head, word);
             head += 1;
         });
         self.ring.publish(head);
     }
 
+    /// `write` gives at most `count` words.
     pub(super) fn add_to_backlog(
         &self,
-        record: Record<'_>,
-        ticks: u64,
+        count: u64,
+        write: &mut dyn FnMut(&mut dyn FnMut(u64)),
     ) -> Result<(), TryReserveError> {
         let mut backlog = lock(&self.backlog);
-        backlog.try_reserve(record.word_count() as usize)?;
-        record.encode_within(usize::MAX, ticks, &mut |word| backlog.push(word));
+        backlog.try_reserve(count as usize)?;
+        write(&mut |word| backlog.push(word));
         Ok(())
     }
 

@@ -37,7 +37,7 @@ mod writer_thread;
 use std::sync::atomic::AtomicU64;
 
 // `no_recorder.rs` has the same names.
-pub(crate) use annotate_trace::summary::{SummaryRow, table};
+pub(crate) use annotate_trace::summary::{Measure, SummaryRow, table};
 pub(super) use dump::dump;
 #[cfg(target_os = "linux")]
 pub(super) use forwarding::{flush, for_followers, forward_to, start_from_environment};

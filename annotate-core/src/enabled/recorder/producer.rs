@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::{ptr, thread};
 
+use annotate_trace::meters::Meters;
 use annotate_trace::model::{DomainId, EVENTS_LOST, LabelId, RangeId};
 use annotate_trace::record::RecordKind;
 
@@ -11,6 +13,8 @@ use super::buffer::{Buffer, WORDS};
 use super::write_through;
 use super::writer::GAP_LABEL;
 use super::writer_thread::WriterThread;
+use crate::enabled::backend::copies::interface::FutureEnd;
+use crate::enabled::backend::records::meter::{self, Meter, Reader, Reading};
 use crate::enabled::backend::records::{RecordBuffer, clock, end_record, pop_record};
 use crate::enabled::backend::{BackendId, Record};
 use crate::enabled::catalog::Label;
@@ -21,14 +25,22 @@ use crate::types::text;
 
 /// The writer is woken each time a thread has appended this many words.
 const WAKE_EVERY: u64 = WORDS as u64 / 2;
+/// A thread looks at whether to write through at least this often, in ticks.
+const MOST_QUICK_TICKS: u64 = 1 << 24;
 
 const _: () = assert!(text::MAX_BYTES <= Record::MAX_TEXT_BYTES);
 
 pub(super) struct Producer {
     /// It lives only until the thread gives it back, so no copy may outlast a call.
     buffer: Cell<Option<&'static Buffer>>,
+    /// Its own, once it has a buffer. Another thread-local would make the quick way save registers.
+    meter: Cell<*const Meter>,
     /// The position up to which the thread may append without looking at anything shared.
     limit: Cell<u64>,
+    /// The same for the quick way, which reads the processor's counter. 0 where that is not to be taken.
+    quick_limit: Cell<u64>,
+    /// As its records have them.
+    meters: Cell<Meters>,
     /// Whether an event was lost since its last record.
     has_gap: Cell<bool>,
 }
@@ -37,7 +49,10 @@ thread_local! {
     static PRODUCER: Producer = const {
         Producer {
             buffer: Cell::new(None),
+            meter: Cell::new(ptr::null()),
             limit: Cell::new(0),
+            quick_limit: Cell::new(0),
+            meters: Cell::new(Meters::UNKNOWN),
             has_gap: Cell::new(false),
         }
     };
@@ -52,29 +67,34 @@ impl Producer {
         let producer = here(&PRODUCER);
         let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
         producer.limit.set(buffer.map_or(0, free));
+        producer.quick_limit.set(0);
+        producer.meter.set(&*meter::current());
         producer.buffer.replace(buffer)
+    }
+
+    /// Gives `put` the words of the meters that have changed.
+    fn note_meters(&self, reading: &Reading, put: &mut dyn FnMut(u64)) {
+        reading.encode_changes(&self.meters.replace(reading.meters), put);
     }
 }
 
-/// Appends the record if that needs neither a wait nor a wake-up, and returns whether it did.
+/// Appends the record if that needs no call at all and `agree` does, and returns whether it did.
 #[inline(always)]
-fn try_append(
-    producer: &Producer,
-    record: Record<'_>,
-    ticks: impl FnOnce() -> Option<u64>,
-) -> bool {
-    let (Some(buffer), limit) = (producer.buffer.get(), producer.limit.get()) else {
+fn try_append(producer: &Producer, record: Record<'_>, agree: impl FnOnce() -> bool) -> bool {
+    let (Some(buffer), limit) = (producer.buffer.get(), producer.quick_limit.get()) else {
         return false;
     };
     let head = buffer.ring.head();
     if head + record.word_count() > limit {
         return false;
     }
-    let Some(ticks) = ticks() else {
-        return false;
-    };
-    buffer.append(head, record, ticks);
-    true
+    let ticks = clock::counter::read();
+    // SAFETY: it was set with the buffer, to a thread-local of this thread's that has no destructor.
+    let may_append = unsafe { &*producer.meter.get() }.is_quiet(Reader::Recorder, ticks) && agree();
+    if may_append {
+        buffer.append(head, record, ticks);
+    }
+    may_append
 }
 
 /// Returns whether the record was taken.
@@ -82,7 +102,11 @@ fn try_append(
 fn append(record: Record<'_>) -> bool {
     use RecordKind::{Counter, End, Mark, Pop, Push, Start};
 
-    let Some(buffer) = Producer::buffer() else {
+    let (producer, meter) = (here(&PRODUCER), meter::current());
+    if !thread::panicking() && try_append(&producer, record, || true) {
+        return true;
+    }
+    let Some(buffer) = producer.buffer.get() else {
         return false;
     };
     let is_through = write_through::is_on();
@@ -90,12 +114,34 @@ fn append(record: Record<'_>) -> bool {
     if is_through && matches!(record.kind, Push | Start) {
         WriterThread::get().expect_ranges();
     }
-    let is_taken = try_append(&here(&PRODUCER), record, || Some(clock::ticks()))
-        || wake_and_append(buffer, record);
+    let mut reading = meter.read(record.kind);
+    let words = record.word_count() + Meters::MAX_WORDS as u64;
+    if buffer.ring.head() + words <= producer.limit.get() {
+        buffer.append_words(&mut |put| encode(record, &reading, put));
+    } else if !wake_and_append(buffer, record, &mut reading) {
+        return false;
+    }
+    let is_quick = !is_through && clock::uses_counter();
+    (producer.quick_limit).set(if is_quick { producer.limit.get() } else { 0 });
+    meter.stay_quiet(Reader::Recorder, &reading, MOST_QUICK_TICKS);
     if is_through && matches!(record.kind, Pop | End | Mark | Counter) && !is_any_range_open() {
         WriterThread::get().write_through();
     }
-    is_taken
+    true
+}
+
+/// Gives `put` the words of the record, and of the meters that have changed.
+fn encode(record: Record<'_>, reading: &Reading, put: &mut dyn FnMut(u64)) {
+    // A thread's meters follow its first record, and come before any other.
+    let is_first = record.kind == RecordKind::ThreadBegan;
+    if !is_first {
+        here(&PRODUCER).note_meters(reading, put);
+    }
+    record.encode_within(usize::MAX, reading.ticks, put);
+    if is_first {
+        here(&PRODUCER).meters.set(Meters::UNKNOWN);
+        here(&PRODUCER).note_meters(reading, put);
+    }
 }
 
 fn is_any_range_open() -> bool {
@@ -111,7 +157,7 @@ fn count_started(change: i64) {
 }
 
 #[cold]
-fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
+fn wake_and_append(buffer: &'static Buffer, record: Record<'_>, reading: &mut Reading) -> bool {
     let (producer, writer, is_new) = (
         here(&PRODUCER),
         WriterThread::get(),
@@ -122,23 +168,27 @@ fn wake_and_append(buffer: &'static Buffer, record: Record<'_>) -> bool {
         ..Record::new(RecordKind::Mark, GAP_LABEL.0)
     });
     let records = gap.into_iter().chain([record]);
-    // The wait falls outside the range: after its end, or before its beginning.
-    let ended = clock::ticks();
+    let words = records.clone().map(|it| it.word_count()).sum::<u64>() + Meters::MAX_WORDS as u64;
     writer.wake();
-    let has_room = buffer.wait_for_room(records.clone().map(|it| it.word_count()).sum());
+    let has_room = buffer.wait_for_room(words);
     if is_new && !has_room {
         writer.count_loss();
         producer.has_gap.set(true);
         producer.limit.set(0);
+        producer.quick_limit.set(0);
         return false;
     }
-    let ticks = if is_new { clock::ticks() } else { ended };
-    for record in records {
-        if has_room {
-            buffer.append_slowly(record, ticks);
-        } else if buffer.add_to_backlog(record, ticks).is_err() {
-            writer.note_out_of_memory();
-        }
+    // The wait falls outside the range: after its end, or before its beginning.
+    if is_new {
+        *reading = meter::current().read(record.kind);
+    }
+    let write = &mut |put: &mut dyn FnMut(u64)| {
+        records.clone().for_each(|it| encode(it, reading, put));
+    };
+    if has_room {
+        buffer.append_words(write);
+    } else if buffer.add_to_backlog(words, write).is_err() {
+        writer.note_out_of_memory();
     }
     Producer::replace_buffer(Some(buffer));
     true
@@ -225,9 +275,9 @@ impl RecordBuffer for Recorder {
         is_taken.then_some(id.0)
     }
 
-    fn write_end(id: u64) {
+    fn write_end(id: u64, future: Option<FutureEnd>) {
         count_started(-1);
-        append(end_record(id));
+        append(end_record(id, future));
     }
 
     fn write_alone(label: Option<&'static Label>, record: Record<'_>) {
@@ -243,13 +293,11 @@ impl RecordBuffer for Recorder {
             return false;
         };
         record.subject = id;
-        try_append(own, record, write_through::quick_ticks)
+        try_append(own, record, || true)
     }
 
     #[inline(always)]
     fn try_pop(own: &Producer, domain: DomainId, close: impl FnOnce() -> bool) -> bool {
-        try_append(own, pop_record(domain), || {
-            write_through::quick_ticks().filter(|_| close())
-        })
+        try_append(own, pop_record(domain), close)
     }
 }

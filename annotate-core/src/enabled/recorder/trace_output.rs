@@ -116,6 +116,7 @@ impl TraceOutput {
                 payload: None,
                 time,
                 details: None,
+                is_long: false,
             };
             self.encoder.mark(thread, &mark);
         }

@@ -3,9 +3,8 @@
 //! It has no last moment at which to write. So its thread waits for the writer whenever it leaves its
 //! outermost range, for as long as that costs it little.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use crate::enabled::backend::records::clock;
 use crate::enabled::sys::{fork, os};
 
 /// So many waits are made whatever they cost.
@@ -16,26 +15,15 @@ const SHARE: u64 = 20;
 const BURST_NANOS: u64 = 50_000_000;
 
 static WAS_LOADED_IN_WORKER: AtomicBool = AtomicBool::new(false);
-static MODE: AtomicU8 = AtomicU8::new(SLOW);
-/// Records go the quick way, which reads the processor's counter.
-const QUICK: u8 = 0;
-const SLOW: u8 = 1;
-const THROUGH: u8 = 2;
+static IS_ON: AtomicBool = AtomicBool::new(false);
 
-/// To be called when the clock has been chosen.
+/// A thread that writes its records the quick way notices when it next reads its meters.
 pub(super) fn switch(is_on: bool) {
-    let otherwise = if clock::uses_counter() { QUICK } else { SLOW };
-    MODE.store(if is_on { THROUGH } else { otherwise }, Ordering::Relaxed);
+    IS_ON.store(is_on, Ordering::Relaxed);
 }
 
 pub(super) fn is_on() -> bool {
-    MODE.load(Ordering::Relaxed) == THROUGH
-}
-
-/// The ticks for a record, unless it must go the slow way.
-#[inline(always)]
-pub(super) fn quick_ticks() -> Option<u64> {
-    (MODE.load(Ordering::Relaxed) == QUICK).then(clock::counter::read)
+    IS_ON.load(Ordering::Relaxed)
 }
 
 /// How a worker was started that has loaded the library by itself.

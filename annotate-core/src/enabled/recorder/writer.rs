@@ -80,12 +80,16 @@ impl Writer {
     pub(super) fn read(
         &mut self,
         buffer: usize,
-        mut words: &[u64],
+        words: &mut [u64],
         labels: &Mutex<Vec<&'static Label>>,
     ) {
         self.replay.add_clock_reading(clock::reading());
         self.buffer_count = self.buffer_count.max(buffer + 1);
         self.has_unsaved_records = true;
+        if self.sessions.iter_mut().any(|it| it.trace().is_some()) {
+            self.replay.mark_long_ranges(words);
+        }
+        let mut words = &*words;
         while !words.is_empty() && self.sessions.iter().any(Session::wants_events) {
             let label_count = lock(labels).len();
             if !memory::is_enough_to_read(label_count + self.buffer_count) {
@@ -113,8 +117,8 @@ impl Writer {
 
     fn learn_labels(&mut self, all: &[&'static Label]) {
         while let Some(label) = all.get(self.replay.next_label().index()) {
-            self.replay
-                .add_label(label_info(label, self.replay.next_label()));
+            let label = label_info(label, self.replay.next_label());
+            self.replay.add_label(label);
         }
         if let Some(label) = all.get(GAP_LABEL.index()) {
             for trace in self.sessions.iter_mut().filter_map(Session::trace) {

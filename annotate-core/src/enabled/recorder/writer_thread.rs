@@ -434,13 +434,13 @@ impl WriterThread {
 
     /// `words` is empty, before and after.
     fn read(&self, buffer: &Buffer, writer: &mut Writer, words: &mut Vec<u64>) {
-        let backlog = buffer.take(words);
+        let mut backlog = buffer.take(words);
         // Set before any record that follows the lost one was appended.
         if self.is_out_of_memory.swap(false, Ordering::Relaxed) {
             writer.run_out_of_memory();
         }
         writer.read_late_fields(&self.late_fields);
-        for records in [&*words, &backlog] {
+        for records in [&mut *words, &mut backlog] {
             if !records.is_empty() {
                 writer.read(buffer.number, records, &self.labels);
             }

@@ -18,6 +18,7 @@ pub(crate) fn pop(_: &ReentryGuard, domain: &DomainInfo) -> Option<usize> {
         && last.is_push(domain.id, BackendSet::POOLS)
         && !thread.stack.has_overflowed()
         && thread.observer.get().is_none()
+        && !std::thread::panicking()
         && let Some(own) = thread.buffer::<Pools>()
         && Pools::try_pop(own, domain.id, || thread.stack.pop().is_some())
     {

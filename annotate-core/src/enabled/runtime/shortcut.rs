@@ -1,6 +1,8 @@
 //! Quicker ways to open and close a range, for the commonest states of a gate. One that gives up
 //! has done nothing. `docs/performance.md` says what those for more than a static name save.
 
+use std::thread::panicking;
+
 use annotate_trace::model::Number;
 use annotate_trace::record::RecordKind;
 
@@ -37,6 +39,9 @@ pub(crate) fn try_enter<B: RecordBuffer>(
     label: &'static Label,
     state: GateState,
 ) -> Option<GuardToken> {
+    if panicking() {
+        return None;
+    }
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
     let own = thread.buffer::<B>()?;
     let token = thread.stack.try_push_guard(state)?;
@@ -50,6 +55,9 @@ pub(crate) fn try_enter<B: RecordBuffer>(
 /// For a range that only `B` has heard.
 #[inline(always)]
 pub(crate) fn try_exit<B: RecordBuffer>(token: GuardToken) -> bool {
+    if panicking() {
+        return false;
+    }
     let thread = thread::current();
     let close = || thread.stack.pop_guard(token).is_some();
     (thread.buffer::<B>()).is_some_and(|own| B::try_pop(own, token.domain(), close))
@@ -92,7 +100,7 @@ pub(crate) fn try_enter_with_keys<B: RecordBuffer>(
         #[inline(always)]
         |keys| {
             let record = record_of(RecordKind::Push, &keys.event(label));
-            match keys.stream.is_none() && B::try_push(own, label, record) {
+            match keys.stream.is_none() && !panicking() && B::try_push(own, label, record) {
                 true => state,
                 false => push_slowly(label, keys, B::ID),
             }
@@ -111,7 +119,7 @@ pub(crate) fn try_push_pooled(call: &Call, name: &str, payload: Option<Number>) 
     let mut record = Record::new(RecordKind::Push, 0);
     (record.text, record.payload) = (name, payload);
     let is_plain = call.backends == BackendSet::POOLS && call.window_end.is_none();
-    (is_plain && Pools::try_push(own, label, record)).then_some(())?;
+    (is_plain && !panicking() && Pools::try_push(own, label, record)).then_some(())?;
     (thread.stack).push_by_hand(label.domain.id, BackendSet::POOLS, false)
 }
 
@@ -119,7 +127,7 @@ pub(crate) fn try_push_pooled(call: &Call, name: &str, payload: Option<Number>) 
 #[inline(always)]
 pub(crate) fn try_start_pooled(label: &'static Label) -> Option<StartEndRange> {
     let (_reentry, thread) = (ReentryGuard::from_outside()?, thread::current());
-    let own = thread.buffer::<Pools>()?;
+    let own = thread.buffer::<Pools>().filter(|_| !panicking())?;
     let (id, parent) = (range_id::new_id(&thread), range_id::newest_heard(&thread));
     Pools::try_start(own, label, id, parent).then(|| StartEndRange::pooled(label, id))
 }

@@ -12,6 +12,7 @@ use super::range_id;
 use super::reentry::ReentryGuard;
 use super::thread::{self, ThreadState};
 use super::window::WindowEnd;
+use crate::enabled::backend::copies::interface::FutureEnd;
 use crate::enabled::backend::pools::Pools;
 use crate::enabled::backend::{BackendEvent, BackendSet, Details};
 use crate::enabled::catalog::Label;
@@ -143,17 +144,20 @@ impl Started {
             && self.other_ids.is_none()
             && self.window_end.is_none()
             && self.fork_generation == fork::generation()
+            && !std::thread::panicking()
             && Pools::try_end(self.range_id)
     }
 
-    #[inline(never)]
-    fn end_in_each(&self) {
+    fn end_in_each(&self, future: Option<FutureEnd>) {
         for (nth, (backend_id, backend)) in self.heard_by.iter().enumerate() {
             let range_id = match &self.other_ids {
                 Some(ids) if nth > 0 => ids[backend_id.index()],
                 _ => self.first_id,
             };
-            backend.end(self.label, range_id);
+            match future {
+                Some(future) => backend.end_future(self.label, range_id, future),
+                None => backend.end(self.label, range_id),
+            }
         }
     }
 }
@@ -187,12 +191,18 @@ impl StartEndRange {
     #[inline(never)]
     extern "C" fn end(&mut self) {
         if !self.0.as_deref().is_some_and(Started::try_end_pooled) {
-            self.end_slowly();
+            self.end_slowly(None);
         }
     }
 
+    #[inline]
+    pub(crate) fn is_heard(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// With a `future`, for one that has had a range for each poll.
     #[inline(never)]
-    extern "C" fn end_slowly(&mut self) {
+    pub(crate) extern "C" fn end_slowly(&mut self, future: Option<&FutureEnd>) {
         let _reentry = ReentryGuard::enter();
         let Some(range) = self.0.take().map(ManuallyDrop::into_inner) else {
             return;
@@ -201,10 +211,7 @@ impl StartEndRange {
             return;
         }
         thread::current().register_with(range.heard_by);
-        match range.heard_by.only_backend() {
-            Some(backend) => backend.end(range.label, range.first_id),
-            None => range.end_in_each(),
-        }
+        range.end_in_each(future.copied());
     }
 }
 

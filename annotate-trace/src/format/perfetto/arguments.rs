@@ -1,21 +1,26 @@
 //! The payload, fields and ids of an event, which Perfetto calls debug annotations.
 
 use super::schema::{annotation, event, packet};
-use crate::details::DOMAIN;
+use crate::details::{CONTINUES, DOMAIN};
 use crate::drawing::Drawing;
 use crate::format::FIRST_NEGATIVE;
 use crate::format::protobuf::Message;
+use crate::format::usual::{Usual, end_arguments};
 use crate::model::{FieldValue, Number, RangeEnd, TraceEvent};
 
 /// Adds those of a beginning or a mark to its `TrackEvent`.
 pub(super) fn write_arguments(fields: &mut Message, event: &TraceEvent<'_>) {
+    if event.is_long {
+        // Viewers subtract it from the end's.
+        fields.uint(event::THREAD_TIME, 0);
+    }
     if let Some(payload) = event.payload {
         write_argument(fields, "payload", FieldValue::Number(payload));
     }
     if let Some(details) = event.details {
-        for (name, value) in details.at_beginning() {
-            write_argument(fields, name, value);
-        }
+        details.arguments(CONTINUES, &mut |name, value| {
+            write_argument(fields, name, value)
+        });
         if details.track_owner().is_some() || details.device_track().is_some() {
             write_argument(fields, DOMAIN, FieldValue::Text(&event.label.domain_name));
         }
@@ -42,21 +47,21 @@ pub(super) fn write_plain_end(packet: &mut Message) {
     });
 }
 
-/// Writes the `TrackEvent` of any end. With no `track`, it is the sequence's default.
-pub(super) fn write_end(packet: &mut Message, track: Option<u64>, end: &RangeEnd<'_>) {
+/// Writes the `TrackEvent` of any end. `extra` is the field of its track, or of its CPU time.
+pub(super) fn write_end(
+    packet: &mut Message,
+    extra: Option<(u64, u64)>,
+    end: &RangeEnd<'_>,
+    usual: &mut Usual,
+) {
     packet.nested(packet::TRACK_EVENT, |fields| {
         fields.uint(event::TYPE, event::END);
-        if let Some(track) = track {
-            fields.uint(event::TRACK_UUID, track);
+        if let Some((field, value)) = extra {
+            fields.uint(field, value);
         }
-        if end.is_unfinished {
-            write_argument(fields, "unfinished", FieldValue::Bool(true));
-        }
-        if let Some(details) = end.details {
-            for (name, value) in details.at_end() {
-                write_argument(fields, name, value);
-            }
-        }
+        end_arguments(end, usual, &mut |name, value| {
+            write_argument(fields, name, value)
+        });
     });
 }
 

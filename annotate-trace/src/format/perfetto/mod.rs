@@ -17,6 +17,7 @@ use self::schema::{PACKET, clock, defaults, event, packet, snapshot};
 use self::tracks::{SHARED_SEQUENCE, Tracks};
 use super::nesting::Nesting;
 use super::protobuf::{Message, Snippet};
+use super::usual::Usual;
 use super::{FIRST_NEGATIVE, Format, Lanes, LeftOut};
 use crate::list::{grown_to, reset};
 use crate::model::{
@@ -33,6 +34,8 @@ pub(super) struct Perfetto {
     threads: Vec<ThreadTracks>,
     last_sequence: u64,
     plain_end: Snippet,
+    /// That of the start/end ranges.
+    usual: Usual,
     defined_in_shared_sequence: Defined,
     has_left_out_deep_events: bool,
     is_out_of_memory: bool,
@@ -42,6 +45,7 @@ pub(super) struct Perfetto {
 struct ThreadTracks {
     serial: u64,
     uuid: u64,
+    thread_time_uuid: u64,
     /// By domain.
     lanes: Vec<Option<Box<Lane>>>,
 }
@@ -107,6 +111,7 @@ impl Perfetto {
             layout,
             last_sequence: SHARED_SEQUENCE,
             plain_end: Snippet::new(write_plain_end).unwrap_or_default(),
+            usual: Usual::on_no_thread(),
             ..Self::default()
         }
     }
@@ -132,6 +137,7 @@ impl Perfetto {
             (tracks.serial, tracks.uuid) = (thread.serial, self.tracks.new_uuid());
             self.tracks
                 .describe_thread(&mut self.out, tracks.uuid, thread);
+            tracks.thread_time_uuid = self.tracks.add_thread_time(&mut self.out, tracks.uuid);
         }
         let (uuid, title) = (self.tracks.new_uuid(), self.layout.title(label));
         self.tracks
@@ -154,6 +160,7 @@ impl Perfetto {
                 fields.uint(defaults::CLOCK_ID, clock::OF_SEQUENCE);
                 fields.nested(defaults::TRACK_EVENT, |fields| {
                     fields.uint(event::TRACK_UUID, uuid);
+                    fields.uint(event::THREAD_TIME_TRACK, tracks.thread_time_uuid);
                 });
             });
             tie_clocks(packet);
@@ -171,7 +178,7 @@ impl Perfetto {
         };
         let is_too_deep = lane.nesting.is_full();
         if event_type == event::BEGIN {
-            lane.nesting.push();
+            lane.nesting.push(event);
         }
         if is_too_deep {
             return self.note_deep_event();
@@ -192,7 +199,15 @@ impl Perfetto {
 
     #[inline(never)]
     fn pop_with_arguments(out: &mut Message, lane: &mut Lane, end: &RangeEnd<'_>) {
-        lane.write(out, end.time, |packet, _| write_end(packet, None, end));
+        let cpu = lane
+            .nesting
+            .take_cpu(end)
+            .map(|cpu| (event::THREAD_TIME, cpu));
+        let mut usual = lane.nesting.usual;
+        lane.write(out, end.time, |packet, _| {
+            write_end(packet, cpu, end, &mut usual)
+        });
+        lane.nesting.usual = usual;
     }
 
     /// Writes a packet of the shared sequence.
@@ -234,11 +249,12 @@ impl EventSink for Perfetto {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
         if range.payload.is_none()
             && range.details.is_none()
+            && !range.is_long
             && let Some(lane) = Self::lane(&mut self.threads, thread, range.label.domain)
             && let Some(begin) = self.ids.begin(&lane.defined, range.label.id)
             && !lane.nesting.is_full()
         {
-            lane.nesting.push();
+            lane.nesting.push(range);
             lane.write_prepared(&mut self.out, range.time, begin);
         } else {
             self.on_lane(thread, range, event::BEGIN);
@@ -252,10 +268,10 @@ impl EventSink for Perfetto {
         if !lane.nesting.pop() {
             return;
         }
-        if end.is_unfinished || end.details.is_some() {
-            Self::pop_with_arguments(&mut self.out, lane, &end);
-        } else {
+        if lane.nesting.is_plain(&end) {
             lane.write_prepared(&mut self.out, end.time, &self.plain_end);
+        } else {
+            Self::pop_with_arguments(&mut self.out, lane, &end);
         }
     }
 
@@ -278,9 +294,11 @@ impl EventSink for Perfetto {
         let Some(track) = self.tracks.vacate(start, &end) else {
             return;
         };
+        let mut usual = self.usual;
         self.at(end.time, |packet, _, _| {
-            write_end(packet, Some(track), &end);
+            write_end(packet, Some((event::TRACK_UUID, track)), &end, &mut usual);
         });
+        self.usual = usual;
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {

@@ -54,6 +54,12 @@ pub mod track {
     pub const MERGED_BY_KEY: u64 = 3;
 }
 
+pub mod counter {
+    pub const TYPE: u64 = 1;
+
+    pub const THREAD_TIME_NS: u64 = 1;
+}
+
 pub mod process {
     pub const PID: u64 = 1;
     pub const NAME: u64 = 6;
@@ -82,8 +88,12 @@ pub mod event {
     pub const TYPE: u64 = 9;
     pub const NAME_IID: u64 = 10;
     pub const TRACK_UUID: u64 = 11;
+    /// `extra_counter_values`, of which we have one.
+    pub const THREAD_TIME: u64 = 12;
     pub const NAME: u64 = 23;
     pub const COUNTER_VALUE: u64 = 30;
+    /// `extra_counter_track_uuids`.
+    pub const THREAD_TIME_TRACK: u64 = 31;
     pub const SOURCE_LOCATION_IID: u64 = 34;
     pub const DOUBLE_COUNTER_VALUE: u64 = 44;
     pub const FLOW_ID: u64 = 47;

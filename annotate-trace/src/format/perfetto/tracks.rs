@@ -3,11 +3,12 @@
 use std::collections::TryReserveError;
 use std::fmt::Display;
 
-use super::schema::{PACKET, packet, process, thread, track, tree};
+use super::schema::{PACKET, counter, packet, process, thread, track, tree};
 use crate::device::lane_title;
 use crate::format::device_lanes::DeviceLanes;
 use crate::format::protobuf::Message;
 use crate::format::track_pool::{PooledTrack, TrackPool};
+use crate::format::usual::MEASURED;
 use crate::id_map::IdMap;
 use crate::list::grown_to;
 use crate::model::{Details, EventId, LabelInfo, ProcessInfo, RangeEnd, ThreadInfo, TraceEvent};
@@ -70,7 +71,7 @@ impl Tracks {
         let offset = tracks.wall_offset;
         let (remark, space) = remark.map_or(("", ""), |remark| (remark, " "));
         let description = format!(
-            "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {remark}{space}{ENDS_WITH_EMPTY_PACKET}"
+            "{identity} CLOCK_MONOTONIC is {offset} ns behind these times. {remark}{space}{MEASURED} {ENDS_WITH_EMPTY_PACKET}"
         );
         tracks.describe(out, uuid, |fields| {
             tracks.write_process(fields.string(track::DESCRIPTION, &description));
@@ -125,6 +126,19 @@ impl Tracks {
                     .string(thread::NAME, &of.name);
             });
         });
+    }
+
+    /// The counter that gives a thread's slices their CPU time. The viewer does not draw it.
+    pub(super) fn add_thread_time(&mut self, out: &mut Message, thread: u64) -> u64 {
+        let uuid = self.new_uuid();
+        self.describe(out, uuid, |fields| {
+            fields
+                .uint(track::PARENT_UUID, thread)
+                .nested(track::COUNTER, |fields| {
+                    fields.uint(counter::TYPE, counter::THREAD_TIME_NS);
+                });
+        });
+        uuid
     }
 
     /// Perfetto's viewer shows a lane's own name and its thread's id, but not the thread's name.

@@ -10,7 +10,8 @@ use crate::list::remove_newest;
 use crate::model::{Details, DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeId};
 use crate::pool::memo::{Item, MemoKind};
 use crate::record::{Record, RecordKind, Scratch, take_text};
-use crate::replay::Replay;
+use crate::replay::{Replay, long_ranges};
+use crate::usage::LONG_NANOS;
 
 /// When a record was made, for putting one thread's records from several pools in order.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -248,6 +249,10 @@ impl Threads {
             played += memo.words.len();
         }
         segment.words.splice(played..played, revived);
+        long_ranges::mark(
+            &mut segment.words[played..],
+            self.timeline.ticks_in(LONG_NANOS),
+        );
         played
     }
 
@@ -330,10 +335,24 @@ impl Threads {
                 gap.encode(ticks, |word| records.push(word));
             }
         };
+        let (mut meters, mut has_meters) = (Vec::new(), false);
         for copy in copies() {
+            if RecordKind::of(copy.words[0]).is_some_and(RecordKind::is_meter) {
+                // Those of a range that is known would take the meters back in time.
+                meters.retain(|older: &Item<'_>| older.words[0] as u8 != copy.words[0] as u8);
+                meters.push(copy);
+                has_meters = true;
+                continue;
+            }
             if is_push(&copy) {
                 is_new = !known.contains(&pushed(copy));
                 self.revived += u64::from(is_new);
+                if is_new && !has_meters {
+                    self.replay.forget_meters(thread.buffer);
+                }
+                if is_new {
+                    play_meters(&mut meters, copy.words[1], &mut records);
+                }
                 mark_gap(is_new && is_any_open, copy.words[1], &mut records);
                 is_any_open = true;
             }
@@ -341,6 +360,7 @@ impl Threads {
                 records.extend(copy.words);
             }
         }
+        play_meters(&mut meters, resumed, &mut records);
         mark_gap(is_any_open, resumed, &mut records);
         records
     }
@@ -460,6 +480,15 @@ impl Threads {
         let has_it = |it: &Thread| it.awaits_block && self.replay.is_pushed(it.buffer, range);
         let found = self.threads.iter().find(|(_, thread)| has_it(thread));
         found.map(|(&serial, _)| serial)
+    }
+}
+
+/// Moves `meters` to `records`, at `ticks` and in the order of their kinds.
+fn play_meters(meters: &mut Vec<Item<'_>>, ticks: u64, records: &mut Vec<u64>) {
+    meters.sort_by_key(|meter| meter.words[0] as u8);
+    for meter in meters.drain(..) {
+        records.extend([meter.words[0], ticks]);
+        records.extend(&meter.words[2..]);
     }
 }
 

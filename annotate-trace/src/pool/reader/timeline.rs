@@ -44,6 +44,13 @@ impl Timeline {
         self.newest
     }
 
+    /// About how many ticks make so many nanoseconds.
+    pub(super) fn ticks_in(&self, nanos: u64) -> u64 {
+        (nanos << FRACTION_BITS)
+            .checked_div(self.nanos_per_tick)
+            .unwrap_or(0)
+    }
+
     pub(super) fn add(&mut self, reading: ClockReading) {
         if reading.nanos <= self.newest.nanos {
             return;

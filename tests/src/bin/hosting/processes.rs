@@ -8,7 +8,20 @@ use crate::Scenario;
 use crate::client::*;
 use scenario::{on_thread, thread_id};
 
-pub(crate) const SCENARIOS: &[Scenario] = &[("race", race), ("fork", fork), ("exit", exit)];
+pub(crate) const SCENARIOS: &[Scenario] = &[
+    ("race", race),
+    ("fork", fork),
+    ("exit", exit),
+    ("wait", wait),
+];
+
+/// Sleeps for 50 ms in a range.
+fn wait() {
+    attach();
+    push_a(c"waits".as_ptr());
+    scenario::sleep(50);
+    pop();
+}
 
 /// Eight threads shake hands, and make the same domain, category and strings, all at once.
 fn race() {

@@ -107,7 +107,7 @@ impl Reader {
             (thread.pid, Some(thread.tid))
         } else {
             let parent = self.track(descriptor.parent.expect("a track has a parent"));
-            if let Some(tid) = parent.tid {
+            if let Some(tid) = parent.tid.filter(|_| descriptor.counter.is_none()) {
                 name = domain_of_lane(&name, &self.trace.threads[&(parent.pid, tid)]);
             }
             (parent.pid, parent.tid)

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use annotate_trace::summary::SummaryRow;
 use annotate_trace::text::for_terminal;
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -11,12 +12,13 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table};
 use unicode_width::UnicodeWidthStr;
 
-use super::rows::{CALLS, COLUMNS, FIRST_TIME, Rows, View};
+use super::rows::{Column, Rows, View};
 use crate::present::{branches, time};
 
 const KEYS: &str = "←→ sort   ↑↓ scroll   / filter   t tree   space pause   q quit";
-/// Room for a time, such as `12.3 ms`, without the sign of a bound.
-const TIME_WIDTH: u16 = 7;
+/// Room for a time, such as `12.3 ms`, so that its column does not jump.
+const TIME_WIDTH: usize = 7;
+const LEAST_NAME_WIDTH: usize = 20;
 const MOST_DOMAIN_WIDTH: usize = 16;
 const MOST_NOTES: usize = 2;
 
@@ -29,6 +31,8 @@ pub(super) struct Screen {
     is_typing_filter: bool,
     /// How many rows lie above the first that is shown.
     scroll: usize,
+    /// Those that were last drawn.
+    columns: Vec<Column>,
     /// How many rows fit.
     page: usize,
 }
@@ -40,12 +44,13 @@ impl Screen {
             rows: None,
             view: View {
                 is_tree,
-                sorted_by: FIRST_TIME,
+                sorted_by: Column::TOTAL,
                 filter: String::new(),
             },
             is_paused: false,
             is_typing_filter: false,
             scroll: 0,
+            columns: Column::all_for(&[], Column::TOTAL),
             page: 0,
         }
     }
@@ -58,7 +63,12 @@ impl Screen {
 
     /// It breaks if the user quits.
     pub(super) fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
-        let (view, columns) = (&mut self.view, COLUMNS.len());
+        let (view, columns) = (&mut self.view, &self.columns);
+        let sorted_by = columns
+            .iter()
+            .position(|&it| it == view.sorted_by)
+            .unwrap_or(0);
+        let column_after = |steps: usize| columns[(sorted_by + steps) % columns.len()];
         match key.code {
             KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return Break(()),
             KeyCode::Char(letter) if self.is_typing_filter => view.filter.push(letter),
@@ -69,10 +79,8 @@ impl Screen {
             KeyCode::Char('q') => return Break(()),
             KeyCode::Char('t') => view.is_tree = !view.is_tree,
             KeyCode::Char(' ') => self.is_paused = !self.is_paused,
-            KeyCode::Left | KeyCode::Char('<') => {
-                view.sorted_by = (view.sorted_by + columns - 1) % columns
-            }
-            KeyCode::Right | KeyCode::Char('>') => view.sorted_by = (view.sorted_by + 1) % columns,
+            KeyCode::Left | KeyCode::Char('<') => view.sorted_by = column_after(columns.len() - 1),
+            KeyCode::Right | KeyCode::Char('>') => view.sorted_by = column_after(1),
             KeyCode::Up => self.scroll = self.scroll.saturating_sub(1),
             KeyCode::Down => self.scroll = self.scroll.saturating_add(1),
             KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(self.page),
@@ -114,7 +122,7 @@ impl Screen {
             return format!("Waiting for process {} to make an annotated call", self.pid);
         };
         let mut title = format!("{}: the last {}", rows.process, time(rows.length));
-        title += &format!(", by {}", COLUMNS[self.view.sorted_by]);
+        title += &format!(", by {}", self.view.sorted_by.heading());
         if !self.view.filter.is_empty() {
             title += &format!(", with \"{}\"", self.view.filter);
         }
@@ -128,47 +136,70 @@ impl Screen {
         self.page = usize::from(area.height.saturating_sub(1));
         self.scroll = self.scroll.min(rows.len().saturating_sub(self.page));
         let branches = branches(&Vec::from_iter(rows.iter().map(|&(depth, _)| depth)));
-        let shown = rows.iter().zip(branches).skip(self.scroll).take(self.page);
-        let body = shown.map(|((_, row), branch)| {
-            let name = branch + &for_terminal(&row.name);
-            let texts = [name, for_terminal(&row.domain), row.calls.to_string()];
-            Row::new(aligned(
-                texts
-                    .into_iter()
-                    .chain(row.lengths().map(|it| it.to_string())),
-            ))
-        });
-        let headings = aligned(COLUMNS.map(str::to_owned)).enumerate();
-        let heading = Row::new(headings.map(|(at, line)| match at == self.view.sorted_by {
-            true => line.reversed(),
-            false => line,
-        }));
-
-        let domains = rows
-            .iter()
-            .map(|(_, row)| row.domain.width().min(MOST_DOMAIN_WIDTH));
-        let calls = rows.iter().map(|(_, row)| row.calls.to_string().len());
-        let widths = [
-            Constraint::Fill(1),
-            Constraint::Length(domains.fold(COLUMNS[1].len(), usize::max) as u16),
-            Constraint::Length(calls.fold(COLUMNS[CALLS].len(), usize::max) as u16),
-        ];
-        let has_bound = |at: usize| rows.iter().any(|(_, row)| row.lengths()[at].is_bound);
-        let times = (0..COLUMNS.len() - FIRST_TIME)
-            .map(|at| Constraint::Length(TIME_WIDTH + 2 * u16::from(has_bound(at))));
+        let (sorted_by, all) = (
+            self.view.sorted_by,
+            Vec::from_iter(rows.iter().map(|it| it.1)),
+        );
+        self.columns = Column::all_for(&all, sorted_by);
         let spacing = if area.width >= 100 { 2 } else { 1 };
-        let table = Table::new(body, widths.into_iter().chain(times)).column_spacing(spacing);
+        let columns = fitting(&self.columns, &all, sorted_by, area.width.into(), spacing);
+
+        let shown = all.iter().zip(branches).skip(self.scroll).take(self.page);
+        let body = shown.map(|(row, branch)| {
+            Row::new(columns.iter().map(|&(column, _)| match column {
+                Column::Name => aligned(column, branch.clone() + &column.text(row)),
+                _ => aligned(column, column.text(row)),
+            }))
+        });
+        let heading = Row::new(columns.iter().map(|&(column, _)| {
+            let line = aligned(column, column.heading().to_owned());
+            if column == sorted_by {
+                line.reversed()
+            } else {
+                line
+            }
+        }));
+        let widths = columns.iter().map(|&(column, width)| match column {
+            Column::Name => Constraint::Fill(1),
+            _ => Constraint::Length(width as u16),
+        });
+        let table = Table::new(body, widths).column_spacing(spacing as u16);
         frame.render_widget(table.header(heading.bold()), area);
     }
 }
 
+/// The columns with their widths. Where measures leave the names no room, the least telling give way.
+fn fitting(
+    columns: &[Column],
+    rows: &[&SummaryRow],
+    sorted_by: Column,
+    room: usize,
+    spacing: usize,
+) -> Vec<(Column, usize)> {
+    const SPARED_FIRST: [&str; 5] = ["p50", "self cpu", "bytes", "max", "mean"];
+    let mut columns = Vec::from_iter(columns.iter().map(|&column| {
+        let widths = rows.iter().map(|row| column.text(row).width());
+        let widest = || widths.fold(column.heading().len(), usize::max);
+        match column {
+            Column::Name => (column, LEAST_NAME_WIDTH),
+            Column::Domain => (column, widest().min(MOST_DOMAIN_WIDTH)),
+            Column::Time(_) => (column, widest().max(TIME_WIDTH)),
+            _ => (column, widest()),
+        }
+    }));
+    let has_measures = columns.iter().any(|it| matches!(it.0, Column::Measure(_)));
+    for spared in SPARED_FIRST {
+        if has_measures && columns.iter().map(|it| it.1 + spacing).sum::<usize>() > room {
+            columns.retain(|&(it, _)| it == sorted_by || it.heading() != spared);
+        }
+    }
+    columns
+}
+
 /// Text goes to the left, and numbers to the right.
-fn aligned(cells: impl IntoIterator<Item = String>) -> impl Iterator<Item = Line<'static>> {
-    cells
-        .into_iter()
-        .enumerate()
-        .map(|(at, cell)| match at < CALLS {
-            true => Line::from(cell),
-            false => Line::from(cell).right_aligned(),
-        })
+fn aligned(column: Column, cell: String) -> Line<'static> {
+    match column {
+        Column::Name | Column::Domain => Line::from(cell),
+        _ => Line::from(cell).right_aligned(),
+    }
 }

@@ -85,6 +85,7 @@ fn behind_as_json(survey: &Survey, behind: &Behind) -> Value {
         "rank": process(behind.member).rank(),
         "name": behind.place.row().map(|row| &survey.rows.key(row).name),
         "lost_ns": behind.lost.nanos,
+        "computing_ns": behind.computing,
         "workers": Vec::from_iter(behind.workers.iter().map(|&it| process(it).label())),
     })
 }

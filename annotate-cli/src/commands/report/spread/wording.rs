@@ -26,6 +26,11 @@ pub(super) fn verdict(
             false => format!("Also behind is {name}: {loss}."),
         });
         lines.push(evidence(names, one));
+        if let Some(how) =
+            manner(one).filter(|_| !matches!(one.evidence, Evidence::Computes { .. }))
+        {
+            lines.push(format!("The loss is spent {how}."));
+        }
         if !one.workers.is_empty() {
             let workers = Vec::from_iter(one.workers.iter().map(|&it| names.member(it)));
             lines.push(format!(
@@ -74,6 +79,19 @@ fn loss(names: &Names<'_>, behind: &Behind) -> String {
     }
 }
 
+/// Whether its loss is on a processor.
+fn manner(behind: &Behind) -> Option<String> {
+    let percent = 100.0 * behind.computing? as f64 / behind.lost.nanos.max(1) as f64;
+    Some(match percent {
+        ..=10.0 => "waiting".to_owned(),
+        90.0.. => "computing".to_owned(),
+        _ => format!(
+            "{percent:.0}% computing and {:.0}% waiting",
+            100.0 - percent
+        ),
+    })
+}
+
 fn evidence(names: &Names<'_>, behind: &Behind) -> String {
     match behind.evidence {
         Evidence::Late {
@@ -93,6 +111,14 @@ fn evidence(names: &Names<'_>, behind: &Behind) -> String {
         Evidence::Absent { from, call } => format!(
             "It never began call {call} of {}, which its peers have been in for that long.",
             names.row(from)
+        ),
+        Evidence::Computes {
+            waited,
+            peers_waited,
+        } => format!(
+            "That is by CPU time: it computes that much longer there, and waits for {}, while its peers wait for {}. Spinning would look the same.",
+            time(waited),
+            time(peers_waited),
         ),
         Evidence::EndsLate { usual } => format!(
             "It runs that much longer than the median of its peers, which is done after {}.",
@@ -167,6 +193,15 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
                 ),
             ]
         }
+        Some(Doubt::Computes(it)) => [
+            cannot_tell,
+            format!(
+                "By CPU time, {} computes {} longer {}, while its peers wait. They may wait for it, or it may spin, or all may wait for something else. A range of its own for the collective would show which.",
+                names.member(it.member),
+                it.lost,
+                place(names, it.place),
+            ),
+        ],
         Some(Doubt::Partial { member }) => [
             cannot_tell,
             format!(
@@ -177,7 +212,8 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
         Some(Doubt::WorkOrWaiting(odd)) => {
             let odd = odd.iter().map(|it| {
                 let (name, extra) = (names.member(it.member), time(it.lost.nanos));
-                format!("{name} spends {extra} more {}", place(names, it.place))
+                let how = manner(it).map(|how| format!(" ({how})")).unwrap_or_default();
+                format!("{name} spends {extra} more {}{how}", place(names, it.place))
             });
             let lack = match is_saved {
                 true => "Traces would show which",
@@ -210,7 +246,7 @@ fn nobody(names: &Names<'_>, group: &Group) -> [String; 2] {
                 format!(" Each spends {least} to {most} there, of {run}.")
             });
             let evidence = format!(
-                "They meet in {}, and none is late by a tenth of the run.{spent} Slow work inside a meeting point would not show.",
+                "They meet in {}, and none is late by a tenth of the run.{spent} Inside a meeting point, only longer computing would show.",
                 some_of(&points)
             );
             [headline, evidence]

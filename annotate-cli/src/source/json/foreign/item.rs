@@ -15,6 +15,8 @@ pub(super) struct Item {
     pub(super) time: i64,
     /// `None` for a range that has not ended.
     pub(super) end: Option<i64>,
+    /// See `Event::thread_time`. For a range with an `end`, it is the CPU time.
+    pub(super) thread_time: Option<u64>,
     /// Its offset in the file, which orders events of one time.
     pub(super) offset: u64,
     pub(super) pid: Text,
@@ -50,6 +52,15 @@ pub(super) struct AsyncId {
 impl Item {
     pub(super) fn is_on_stack(&self) -> bool {
         matches!(self.kind, Kind::Complete | Kind::Begin(_))
+    }
+
+    /// Of a range on a thread, the nanoseconds that were not on a processor.
+    pub(super) fn waited(&self) -> Option<u64> {
+        Some(
+            self.end?
+                .abs_diff(self.time)
+                .saturating_sub(self.thread_time?),
+        )
     }
 
     /// Its end, or else its time.

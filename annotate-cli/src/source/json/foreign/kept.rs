@@ -140,6 +140,7 @@ impl Kept {
             kind,
             time,
             end,
+            thread_time: event.thread_time(),
             offset,
             pid: self.text(&Json(event.pid).text())?,
             domain: self.text(if cat.is_empty() { "default" } else { &cat })?,

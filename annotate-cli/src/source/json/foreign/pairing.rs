@@ -106,5 +106,7 @@ fn newest(open: &[usize], is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
 fn join(items: &mut [Item], begun: usize, ending: usize) {
     let (time, fields) = (items[ending].time, mem::take(&mut items[ending].fields));
     (items[begun].end, items[ending].end) = (Some(time), Some(time));
+    let readings = items[ending].thread_time.zip(items[begun].thread_time);
+    items[begun].thread_time = readings.and_then(|(last, first)| last.checked_sub(first));
     items[begun].fields.update(&fields);
 }

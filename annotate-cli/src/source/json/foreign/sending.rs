@@ -1,6 +1,8 @@
 //! Passes on the items of one thread as our events.
 
+use annotate_trace::format::Usual;
 use annotate_trace::model::{DomainId, EVENTS_LOST, LabelId};
+use annotate_trace::usage::LONG_NANOS;
 use anyhow::Result;
 
 use super::item::{Item, Kind, Texts};
@@ -40,9 +42,15 @@ impl Sender<'_, '_> {
         match step {
             Pop(_) | Suspend(_) => {
                 self.arguments.is_unfinished = matches!(step, Pop(_)) && item.end.is_none();
-                (self.events).pop(self.thread, Some(domain), time, &self.arguments, self.to)
+                self.arguments.usage.waited = matches!(step, Pop(_)).then(|| item.waited());
+                let newest = (Some(domain), &mut Usual::default());
+                (self.events).pop(self.thread, newest, time, &self.arguments, self.to)
             }
-            Push(_) | Resume(_) => self.begin(item, domain, time, None),
+            Push(_) | Resume(_) => {
+                let is_measured = matches!(step, Push(_)) && item.waited().is_some();
+                self.arguments.is_long = is_measured && end - time >= LONG_NANOS;
+                self.begin(item, domain, time, None)
+            }
             Apart(_) => self.begin(item, domain, time, Some(end)),
             Skip(_) => self.events.note_time(time).and(self.events.note_time(end)),
             Gap(_) => {

@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicU64;
 use std::{slice, str};
 
 use annotate_trace::model::{FieldValue, Number};
+use annotate_trace::usage::{Allocations, Outcome};
 
 use crate::types::intern::AtomicRef;
 
 /// The name under which the leader's table is found.
-pub(crate) const MEETING_POINT: &str = "annotate-leader-v2";
+pub(crate) const MEETING_POINT: &str = "annotate-leader-v3";
 
 /// What the first copy does for the later ones.
 #[repr(C)]
@@ -73,12 +74,14 @@ pub(crate) struct CaptureToken {
 pub(crate) struct SharedRecorder {
     pub(crate) register: extern "C" fn(&LabelParts) -> LabelHandle,
     pub(crate) name_thread: extern "C" fn(Text<'_>),
+    /// Comes before and after each call for an event: with the follower's counts, and with none.
+    pub(crate) set_counts: extern "C" fn(Option<&Counts>),
     /// This and `start` return whether the range was accepted.
     pub(crate) push: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
     /// Closes the follower's newest range in the label's domain.
     pub(crate) pop: unsafe extern "C" fn(FollowerId, LabelHandle),
     pub(crate) start: unsafe extern "C" fn(LabelHandle, &Event<'_>) -> bool,
-    pub(crate) end: unsafe extern "C" fn(LabelHandle, range_id: u64),
+    pub(crate) end: extern "C" fn(range_id: u64, Option<&FutureEnd>),
     pub(crate) mark: unsafe extern "C" fn(LabelHandle, &Event<'_>),
     pub(crate) counter: unsafe extern "C" fn(LabelHandle, Value<'_>),
     /// The id of the follower's open range after which it has opened `newer` others, or 0.
@@ -86,6 +89,24 @@ pub(crate) struct SharedRecorder {
     pub(crate) add_fields: extern "C" fn(&Event<'_>),
     /// Returns whether it succeeded. If not, it has said why.
     pub(crate) flush: extern "C" fn() -> bool,
+}
+
+/// The meters of a thread that each copy has for itself, as it has its own allocator and panics.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Counts {
+    pub(crate) allocations: Allocations,
+    pub(crate) is_counting: bool,
+    pub(crate) is_panicking: bool,
+    pub(crate) sees_panics: bool,
+}
+
+/// How a future ended that has had a range for each poll.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct FutureEnd {
+    pub(crate) polls: u32,
+    pub(crate) outcome: Outcome,
 }
 
 /// Tells the followers apart.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use annotate_trace::clock::ClockReading;
+use annotate_trace::meters::Meters;
 use annotate_trace::pool::layout::{BLOCK_WORDS, SLOT_WORDS, counter};
 use annotate_trace::pool::memo::{self, MemoKind};
 use annotate_trace::record::put_text;
@@ -17,16 +18,18 @@ use super::slots::Slot;
 use super::supervision;
 use crate::enabled::backend::Record;
 use crate::enabled::backend::records::clock;
+use crate::enabled::backend::records::meter::{self, Meter, Reader, Reading};
+use crate::enabled::sys::local::Here;
 use crate::enabled::sys::os;
 use crate::enabled::sys::own_vec::OwnText;
 use crate::types::text;
 
-/// The most words that one call of [`Cursor::make_room`] may ask for.
+/// The most words that one call of [`Cursor::make_room`] may ask for, besides those of the meters.
 pub(super) const MAX_ROOM: usize = 256;
 /// A block gives only this much of its thread's name.
 const MAX_NAME_BYTES: usize = 256;
 /// A block in which no more than this is taken has room for a new thread's memos and first record.
-const MAX_SPARE_END: usize = BLOCK_WORDS - MAX_ROOM - 64;
+const MAX_SPARE_END: usize = BLOCK_WORDS - MAX_ROOM - 2 * Meters::MAX_WORDS - 64;
 
 /// No record comes later than this after a reading of both clocks.
 const READING_NANOS: u64 = 100_000_000;
@@ -48,13 +51,16 @@ pub(super) struct ThreadMemos {
 }
 
 pub(super) struct Cursor {
-    /// Where in the block the next word goes. The cells change while a [`Room`] borrows the block.
-    end: Cell<usize>,
+    /// Where in the block its last word is, which is also its count of words. The cells change while a
+    /// [`Room`] borrows the block.
+    last: Cell<usize>,
     /// How many ranges, marks and samples have begun in the block.
     events: Cell<u64>,
     reading: ClockReading,
     /// For how long after it the reading serves.
     reading_ticks: u64,
+    /// Its thread's.
+    meter: Here<Meter>,
     pub(super) pool: HeldBlock,
     pub(super) key: PoolKey,
     claim: Option<Claim>,
@@ -69,8 +75,8 @@ pub(super) struct Cursor {
 pub(super) struct Room<'a> {
     block: &'a [AtomicU64],
     pub(super) words: &'a [AtomicU64],
-    /// Where in the block those words end.
-    pub(super) end: usize,
+    /// Where in the block the last of those words is.
+    pub(super) last: usize,
 }
 
 impl Room<'_> {
@@ -88,10 +94,11 @@ impl Room<'_> {
 impl Cursor {
     pub(super) fn new(pool: HeldPool) -> Self {
         Self {
-            end: Cell::new(1),
+            last: Cell::new(0),
             events: Cell::new(0),
             reading: pool.began,
             reading_ticks: 0,
+            meter: meter::current(),
             key: pool.key(),
             pool: HeldBlock::none_in(pool),
             claim: None,
@@ -100,23 +107,48 @@ impl Cursor {
         }
     }
 
-    /// The place for so many words of a record at `ticks`, if it can be appended as things are.
+    /// The place for so many words of a record at `ticks`, if that needs no look at the clocks or the meters.
     #[inline(always)]
-    pub(super) fn room(&self, words: usize, ticks: u64) -> Option<Room<'_>> {
-        self.is_reading_fresh(ticks)
-            .then(|| self.place_for(words))?
+    pub(super) fn quick_room(&self, words: usize, ticks: u64) -> Option<Room<'_>> {
+        (self.meter.is_quiet(Reader::Pools, ticks)).then(|| self.place_for(words))?
+    }
+
+    pub(super) fn has_room(&self, words: usize, ticks: u64) -> bool {
+        self.is_reading_fresh(ticks) && self.place_for(words).is_some()
+    }
+
+    /// Has [`quick_room`](Self::quick_room) serve for as long as both readings do.
+    pub(super) fn stay_quiet(&self, meters: &Reading) {
+        let age = meters.ticks.wrapping_sub(self.reading.ticks);
+        let left = self.reading_ticks.saturating_sub(age);
+        self.meter.stay_quiet(Reader::Pools, meters, left);
+    }
+
+    /// Appends the meters that differ from `noted`. Where that fails, the next block begins with them.
+    pub(super) fn append_meters(&self, reading: &Reading, noted: &Meters) {
+        if let Some(room) = self.place_for(Meters::MAX_WORDS) {
+            let mut filler = Filler::new(room.words);
+            reading.encode_changes(noted, &mut |word| filler.put(word));
+            let last = room.last - filler.rest.len();
+            self.commit(Room { last, ..room });
+        }
     }
 
     #[inline(always)]
     fn place_for(&self, words: usize) -> Option<Room<'_>> {
         // The casts lose nothing, and tell the compiler that the sum cannot overflow.
-        let start = self.end.get() as u32 as usize;
-        let end = start + words as u32 as usize;
-        Some(Room {
-            block: self.pool.block(),
-            words: self.pool.block().get(start..end)?,
-            end,
+        let (block, before) = (self.pool.block(), self.last.get() as u32 as usize);
+        let last = before + words as u32 as usize;
+        (last < block.len()).then(|| Room {
+            block,
+            words: &block[before + 1..last + 1],
+            last,
         })
+    }
+
+    /// Where in the block the next word goes.
+    fn end(&self) -> usize {
+        self.last.get() + 1
     }
 
     #[inline(always)]
@@ -127,8 +159,8 @@ impl Cursor {
     /// Hands readers what has been written to `room`.
     #[inline(always)]
     fn commit(&self, room: Room<'_>) {
-        self.end.set(room.end);
-        blocks::commit(room.block, room.end);
+        self.last.set(room.last);
+        blocks::commit(room.block, room.last + 1);
     }
 
     /// The same for words that begin an event.
@@ -257,7 +289,7 @@ impl Cursor {
         let has_new_reading = self.renew_reading();
         if self.pool.is_closed() {
             self.pool.set_block(None);
-        } else if self.end.get() + CLOCK_MEMO_WORDS + words > self.pool.block().len() {
+        } else if self.end() + CLOCK_MEMO_WORDS + words > self.pool.block().len() {
             self.move_to_next_block(thread);
         } else if has_new_reading {
             let ClockReading { ticks, nanos } = self.reading;
@@ -293,7 +325,7 @@ impl Cursor {
         self.renew_reading();
         let old_events = self.events.replace(events);
         self.pool.set_block(Some(claim));
-        self.end.set(end);
+        self.last.set(end - 1);
         self.write_first_memos(thread);
         self.block_began = clock::ticks();
         let blocks = self.pool.blocks();
@@ -323,7 +355,7 @@ impl Cursor {
 
     /// They are committed as one, so that no reader has the thread without its open ranges.
     fn write_first_memos(&mut self, thread: &ThreadMemos) {
-        let (block, mut end) = (self.pool.block(), self.end.get());
+        let (block, mut end) = (self.pool.block(), self.end());
         let mut write = |kind: MemoKind, body: &mut dyn FnMut(&mut Filler<'_>) -> usize| {
             let mut filler = Filler::new(&block[end + 1..]);
             let argument = body(&mut filler) as u32;
@@ -347,7 +379,7 @@ impl Cursor {
         write(MemoKind::Open, &mut |filler| {
             thread.open.copy(&self.pool, |word| filler.put(word))
         });
-        self.end.set(end);
+        self.last.set(end - 1);
         self.thread_memos += 1;
         blocks::commit(block, end);
     }
@@ -357,17 +389,17 @@ impl Cursor {
         if self.pool.is_closed() || self.claim.is_none() {
             return;
         }
-        if self.end.get() >= self.pool.block().len() {
+        if self.end() >= self.pool.block().len() {
             self.make_room(thread, 1);
         }
         let has_ended = self.append_memo(MemoKind::ThreadEnded, 0, &[]);
         let Some(claim) = self.claim else { return };
         let spare = SpareBlock {
             block: claim.block as u32,
-            end: self.end.get() as u16,
+            end: self.end() as u16,
             events: self.events.get() as u16,
         };
-        if !(has_ended && self.end.get() <= MAX_SPARE_END && self.pool.keep_spare(spare)) {
+        if !(has_ended && self.end() <= MAX_SPARE_END && self.pool.keep_spare(spare)) {
             self.give_up_block();
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use annotate_trace::meters::Meters;
 use annotate_trace::model::{DomainId, RangeId};
 use annotate_trace::record::RecordKind;
 
@@ -16,11 +17,15 @@ pub(super) const BARE_WORDS: usize = 2;
 pub(super) const MAX_COPY_WORDS: usize = 64;
 /// The copies take at most this much of a block: the innermost 200 ranges with static names.
 const MAX_WORDS: usize = 400;
+/// So many of the innermost ranges are copied with the meters that they began with.
+const MAX_METERED: usize = 16;
 
 /// So many of the newest ranges can go without a copy.
 const MAX_UNCOPIED: usize = 16;
 
 pub(super) struct OpenRanges {
+    /// As the thread's records have them. They change only while no range is uncopied.
+    pub(super) meters: Meters,
     /// The newest ranges, whose records are still in the thread's block. Most end while they are.
     uncopied: [Option<Uncopied>; MAX_UNCOPIED],
     uncopied_count: usize,
@@ -33,8 +38,8 @@ pub(super) struct OpenRanges {
 #[derive(Clone, Copy)]
 struct Uncopied {
     label: &'static Label,
-    /// Where in the block its record ends, and how long that is.
-    end: usize,
+    /// Where in the block the last word of its record is, and how long that is.
+    last: usize,
     words: usize,
 }
 
@@ -43,16 +48,18 @@ struct OpenRange {
     label: &'static Label,
     ticks: u64,
     id: RangeId,
+    meters: Meters,
     /// How much of `records` is its own.
     record_words: u16,
 }
 
 impl OpenRange {
-    fn new(label: &'static Label, ticks: u64, record_words: u16) -> Self {
+    fn new(label: &'static Label, ticks: u64, meters: Meters, record_words: u16) -> Self {
         Self {
             label,
             ticks,
             id: RangeId::NONE,
+            meters,
             record_words,
         }
     }
@@ -73,6 +80,7 @@ impl OpenRange {
 impl OpenRanges {
     pub(super) const fn new() -> Self {
         Self {
+            meters: Meters::UNKNOWN,
             uncopied: [None; MAX_UNCOPIED],
             uncopied_count: 0,
             ranges: OwnVec::new(),
@@ -81,13 +89,13 @@ impl OpenRanges {
     }
 
     /// Adds a range whose record is about to be written to the block, in at most [`MAX_COPY_WORDS`]
-    /// that stop at `end`. Returns whether it could.
+    /// up to `last`. Returns whether it could.
     #[inline(always)]
-    pub(super) fn try_push(&mut self, label: &'static Label, end: usize, words: usize) -> bool {
+    pub(super) fn try_push(&mut self, label: &'static Label, last: usize, words: usize) -> bool {
         let Some(place) = self.uncopied.get_mut(self.uncopied_count) else {
             return false;
         };
-        *place = Some(Uncopied { label, end, words });
+        *place = Some(Uncopied { label, last, words });
         self.uncopied_count += 1;
         true
     }
@@ -125,8 +133,8 @@ impl OpenRanges {
     #[inline]
     pub(super) fn copy_from_block(&mut self, block: &[AtomicU64]) {
         for at in 0..std::mem::take(&mut self.uncopied_count) {
-            if let Some(Uncopied { label, end, words }) = self.uncopied[at]
-                && let Some(record) = block.get(end - words..end)
+            if let Some(Uncopied { label, last, words }) = self.uncopied[at]
+                && let Some(record) = block.get(last + 1 - words..=last)
                 && self.reserve()
             {
                 let word = |word: &AtomicU64| word.load(Ordering::Relaxed);
@@ -137,7 +145,7 @@ impl OpenRanges {
                 };
                 kept.iter()
                     .for_each(|it| _ = self.records.push_if_room(word(it)));
-                let range = OpenRange::new(label, word(&record[1]), kept.len() as u16);
+                let range = OpenRange::new(label, word(&record[1]), self.meters, kept.len() as u16);
                 self.ranges.push_if_room(range);
             }
         }
@@ -161,7 +169,7 @@ impl OpenRanges {
         }
         let record_words = (self.records.len() - before) as u16;
         self.ranges
-            .push_if_room(OpenRange::new(label, ticks, record_words));
+            .push_if_room(OpenRange::new(label, ticks, self.meters, record_words));
     }
 
     pub(super) fn pop(&mut self, domain: DomainId) {
@@ -188,7 +196,7 @@ impl OpenRanges {
         }
     }
 
-    /// Gives `put` the records of the innermost ranges, and returns how many others are left out.
+    /// Gives `put` the records of the innermost ranges and of the meters, and returns how many ranges are left out.
     /// Those from before the pool began are none of its business.
     pub(super) fn copy(&self, pool: &Pool, mut put: impl FnMut(u64)) -> usize {
         let older = self
@@ -201,7 +209,14 @@ impl OpenRanges {
         });
         let first = self.ranges.len() - fitting.count();
         let mut records = &self.records[self.record_start(first)..];
-        for range in &self.ranges[first..] {
+        let mut noted = Meters::UNKNOWN;
+        for (at, range) in self.ranges.iter().enumerate().skip(first) {
+            if at + MAX_METERED >= self.ranges.len() {
+                range
+                    .meters
+                    .encode_changes(&noted, 0, range.ticks, &mut put);
+                noted = range.meters;
+            }
             let (own, rest) = records.split_at(range.record_words.into());
             let offset = pool.offset_of(range.label);
             match own.split_first() {
@@ -216,6 +231,7 @@ impl OpenRanges {
             }
             records = rest;
         }
+        self.meters.encode_changes(&noted, 0, 0, &mut put);
         first - older
     }
 }

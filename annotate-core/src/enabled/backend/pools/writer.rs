@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
+use std::thread;
 
+use annotate_trace::meters::Meters;
 use annotate_trace::model::{DomainId, RangeId};
 use annotate_trace::pool::layout::SLOT_WORDS;
 use annotate_trace::pool::memo::{FIRST_PART, LAST_PART, MemoKind};
@@ -13,7 +15,9 @@ use super::cursor::{Cursor, MAX_ROOM, MAX_SLOT_RECORD, Room, ThreadMemos};
 use super::open_ranges::{BARE_WORDS, MAX_COPY_WORDS, OpenRanges};
 use super::pool::Role;
 use super::{registry, startup};
+use crate::enabled::backend::copies::interface::FutureEnd;
 use crate::enabled::backend::records::clock::{self, counter};
+use crate::enabled::backend::records::meter;
 use crate::enabled::backend::records::{RecordBuffer, end_record, pop_record};
 use crate::enabled::backend::{BackendId, Details, Record};
 use crate::enabled::catalog::Label;
@@ -106,7 +110,7 @@ impl Writer {
         let cursor = unsafe { self.cursors[0].as_ref().unwrap_unchecked() };
         let ticks = counter::read();
         Some(Reservation {
-            room: cursor.room(words, ticks)?,
+            room: cursor.quick_room(words, ticks)?,
             cursor,
             thread: &mut self.thread,
             ticks,
@@ -133,6 +137,7 @@ impl Writer {
     fn renew_cursors(&mut self) {
         let _errno = os::KeptErrno::new();
         self.quick_version = NO_VERSION;
+        meter::current().wake();
         let Some(version) = registry::version() else {
             return;
         };
@@ -158,20 +163,31 @@ impl Writer {
         }
     }
 
-    /// Makes room for a record in every pool, and returns its ticks. Any wait falls outside the
-    /// range: before its beginning, or after its end.
+    /// Makes room for a record in every pool, notes the meters, and returns the record's ticks. Any wait
+    /// falls outside the range: before its beginning, or after its end.
     fn make_room(&mut self, kind: RecordKind, words: usize) -> u64 {
         self.catch_up();
-        let mut ticks = clock::ticks();
+        let (meter, words) = (meter::current(), words + Meters::MAX_WORDS);
+        let mut reading = meter.read(kind);
+        // A new block's memos must have the meters of its first record.
+        let noted = mem::replace(&mut self.thread.open.meters, reading.meters);
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
-            if cursor.room(words, ticks).is_none() {
+            if !cursor.has_room(words, reading.ticks) {
                 cursor.make_room(&self.thread, words);
                 if kind.has_label() {
-                    ticks = clock::ticks();
+                    reading = meter.read(kind);
                 }
             }
         }
-        ticks
+        self.thread.open.meters = reading.meters;
+        if reading.meters != noted {
+            let cursors = self.cursors.iter().map_while(Option::as_ref);
+            cursors.for_each(|cursor| cursor.append_meters(&reading, &noted));
+        }
+        if let Some(cursor) = &self.cursors[0] {
+            cursor.stay_quiet(&reading);
+        }
+        reading.ticks
     }
 
     /// Writes `record` to every pool, with `label` as its subject if it has one. `begun` gets its
@@ -246,7 +262,7 @@ impl Writer {
         let words = Some(record.word_count() as usize).filter(|&it| it <= MAX_COPY_WORDS)?;
         let quick = self.try_reserve(words)?;
         record.subject = quick.cursor.key.offset_of(label)?;
-        let is_kept = quick.thread.open.try_push(label, quick.room.end, words);
+        let is_kept = quick.thread.open.try_push(label, quick.room.last, words);
         is_kept.then_some(())?;
         quick.cursor.fill(quick.room, record, quick.ticks);
         Some(())
@@ -320,8 +336,8 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn try_end(&mut self, id: u64) -> Option<()> {
-        let record = end_record(id);
+    fn try_end(&mut self, id: u64, future: Option<FutureEnd>) -> Option<()> {
+        let record = end_record(id, future);
         let quick = self.try_reserve(record.word_count() as usize)?;
         let slot = quick.cursor.pool.slots().find_near(id)?;
         quick.cursor.has_start(quick.thread, slot).then_some(())?;
@@ -332,9 +348,9 @@ impl Writer {
 
     /// `started` is what [`start`](Self::start) returned.
     #[inline(never)]
-    fn end(&mut self, started: u64) {
+    fn end(&mut self, started: u64, future: Option<FutureEnd>) {
         let id = started % no_slot_in(Role::ALL[0]);
-        let record = end_record(id);
+        let record = end_record(id, future);
         let ticks = self.make_room(RecordKind::End, SLOT_WORDS + record.word_count() as usize);
         for cursor in self.cursors.iter_mut().map_while(Option::as_mut) {
             if started & no_slot_in(cursor.pool.role) == 0 {
@@ -354,7 +370,7 @@ fn no_slot_in(role: Role) -> u64 {
 
 pub(crate) struct Pools;
 
-/// For the runtime's short cuts. Each `try` returns whether it could do without any call.
+/// For the runtime's short cuts. Each `try` returns whether it could do without any call. The thread must not be panicking.
 impl Pools {
     /// Whether the caller is a signal handler that has interrupted a record, and so goes unheard.
     pub(crate) fn is_writing() -> bool {
@@ -391,7 +407,7 @@ impl Pools {
         try_with(
             &here(&WRITER),
             #[inline(always)]
-            |writer| writer.try_end(range_id.0),
+            |writer| writer.try_end(range_id.0, None),
         )
     }
 }
@@ -449,24 +465,26 @@ impl RecordBuffer for Pools {
     fn write_pop(domain: DomainId, record: Record<'_>) {
         with_writer(|writer| {
             let is_bare = record.details.is_none() && writer.thread.open.is_newest_in(domain);
-            if !is_bare || writer.try_pop_newest(domain, || true).is_none() {
+            if !is_bare || thread::panicking() || writer.try_pop_newest(domain, || true).is_none() {
                 writer.write(None, record, &mut |it, _| it.thread.open.pop(domain));
             }
         });
     }
 
     fn write_start(label: &'static Label, id: RangeId, record: Record<'_>) -> Option<u64> {
-        with_writer(|writer| match writer.try_start(label, id, record) {
-            Some(()) => id.0,
-            None => writer.start(label, id, record),
+        with_writer(|writer| {
+            match !thread::panicking() && writer.try_start(label, id, record).is_some() {
+                true => id.0,
+                false => writer.start(label, id, record),
+            }
         })
     }
 
-    fn write_end(started: u64) {
+    fn write_end(started: u64, future: Option<FutureEnd>) {
         with_writer(|writer| {
-            writer
-                .try_end(started)
-                .unwrap_or_else(|| writer.end(started))
+            if thread::panicking() || writer.try_end(started, future).is_none() {
+                writer.end(started, future);
+            }
         });
     }
 

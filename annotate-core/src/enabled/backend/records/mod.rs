@@ -1,11 +1,17 @@
-//! What the recorder and the pools share: how an event becomes a *record*, and the clock that stamps it.
+//! What the recorder and the pools share: how an event becomes a *record*, the clock that stamps it,
+//! and the meters that go before it.
 
 pub(crate) mod clock;
+mod cpu_clock;
+pub(crate) mod meter;
 pub(crate) mod process_info;
+
+use std::thread;
 
 use annotate_trace::model::{DomainId, Number, RangeId};
 use annotate_trace::record::RecordKind;
 
+use super::copies::interface::FutureEnd;
 use super::interface::{Backend, BackendEvent, Details, Record};
 use super::set::BackendId;
 use crate::enabled::catalog::{DomainInfo, Label};
@@ -31,11 +37,12 @@ pub(crate) trait RecordBuffer: Sync {
     fn write_pop(domain: DomainId, record: Record<'_>);
     /// Returns what `write_end` is to get, if the range was accepted.
     fn write_start(label: &'static Label, id: RangeId, record: Record<'_>) -> Option<u64>;
-    fn write_end(started: u64);
+    fn write_end(started: u64, future: Option<FutureEnd>);
     /// For a record that opens and closes nothing.
     fn write_alone(label: Option<&'static Label>, record: Record<'_>);
 
     /// Does what `write_push` would, if that takes no call at all, and returns whether it did.
+    /// The thread must not be panicking.
     fn try_push(own: &Self::OfThread, label: &'static Label, record: Record<'_>) -> bool;
     /// The same for the end of the newest range that it has heard on this thread. Once there is room, `close` has the last word.
     fn try_pop(own: &Self::OfThread, domain: DomainId, close: impl FnOnce() -> bool) -> bool;
@@ -47,10 +54,11 @@ pub(crate) fn pop_record(domain: DomainId) -> Record<'static> {
 }
 
 #[inline(always)]
-pub(crate) fn end_record(id: u64) -> Record<'static> {
+pub(crate) fn end_record(id: u64, future: Option<FutureEnd>) -> Record<'static> {
     Record {
         id: Some(id),
-        ..Record::new(RecordKind::End, 0)
+        payload: future.map(|it| Number::Unsigned(it.polls.into())),
+        ..Record::new(RecordKind::End, future.map_or(0, |it| it.outcome as u32))
     }
 }
 
@@ -95,11 +103,9 @@ impl<B: RecordBuffer> Backend for B {
             B::write_push(range.label, record_of(RecordKind::Push, range))
         }
 
-        B::try_push(
-            &B::of_thread(),
-            range.label,
-            record_of(RecordKind::Push, range),
-        ) || push_slowly::<B>(range)
+        let record = || record_of(RecordKind::Push, range);
+        !thread::panicking() && B::try_push(&B::of_thread(), range.label, record())
+            || push_slowly::<B>(range)
     }
 
     fn pop(&self, domain: &'static DomainInfo) {
@@ -139,7 +145,11 @@ impl<B: RecordBuffer> Backend for B {
     }
 
     fn end(&self, _: &'static Label, started: u64) {
-        B::write_end(started);
+        B::write_end(started, None);
+    }
+
+    fn end_future(&self, _: &'static Label, started: u64, future: FutureEnd) {
+        B::write_end(started, Some(future));
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {

@@ -16,6 +16,7 @@ pub use state::{ProcessLocal, Warning};
 use annotate_trace::model::DomainId;
 
 use super::domain::guard_if_attached;
+use crate::enabled::backend::records::meter;
 use crate::enabled::catalog::{self, Category, DomainInfo, within_limit};
 use crate::enabled::runtime::{self, Call, KeyFn, Keys, StartEndRange, Status, shortcut};
 use crate::types::event::{Event, Payload};
@@ -27,6 +28,11 @@ pub const MAX_TEXT_BYTES: usize = text::MAX_BYTES;
 
 /// Stands for every name beyond a limit on their number.
 pub const OTHER: &str = name::OTHER;
+
+/// To be called before the first event. The other code's panics are not this copy's, so no outcome is known.
+pub fn overlook_panics() {
+    meter::overlook_panics();
+}
 
 /// Whether events are of no use, so that their caller need not read them.
 #[inline]

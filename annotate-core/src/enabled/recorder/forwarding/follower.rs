@@ -3,8 +3,10 @@
 use annotate_trace::model::{FieldValue, Number, RangeId};
 
 use crate::enabled::backend::copies::interface::{
-    Event, Field, FollowerId, LabelHandle, LabelParts, SharedRecorder, Slice, Text, Value,
+    Event, Field, FollowerId, FutureEnd, LabelHandle, LabelParts, SharedRecorder, Slice, Text,
+    Value,
 };
+use crate::enabled::backend::records::meter;
 use crate::enabled::backend::{Backend, BackendEvent, Details};
 use crate::enabled::catalog::{CacheKey, DomainInfo, Label};
 use crate::enabled::sys::os;
@@ -70,7 +72,14 @@ impl Forwarder {
         let handle = self.handle(event.label)?;
         // SAFETY: the recorder gave the handle.
         let call = |event: &Event<'_>| unsafe { call(handle, event) };
-        Some(self.with_event(event.name, event.payload, event.details, call))
+        Some(self.with_counts(|| self.with_event(event.name, event.payload, event.details, call)))
+    }
+
+    fn with_counts<R>(&self, call: impl FnOnce() -> R) -> R {
+        (self.recorder.set_counts)(Some(&meter::current().counts()));
+        let result = call();
+        (self.recorder.set_counts)(None);
+        result
     }
 }
 
@@ -95,7 +104,7 @@ impl Backend for Forwarder {
     fn pop(&self, domain: &'static DomainInfo) {
         if let Some(handle) = self.handle(Label::unnamed(domain, None)) {
             // SAFETY: the recorder gave the handle.
-            unsafe { (self.recorder.pop)(self.follower, handle) };
+            self.with_counts(|| unsafe { (self.recorder.pop)(self.follower, handle) });
         }
     }
 
@@ -114,11 +123,12 @@ impl Backend for Forwarder {
         is_accepted.then_some(range.details.range_id.0)
     }
 
-    fn end(&self, label: &'static Label, range_id: u64) {
-        if let Some(handle) = self.handle(label) {
-            // SAFETY: the recorder gave the handle.
-            unsafe { (self.recorder.end)(handle, range_id) };
-        }
+    fn end(&self, _: &'static Label, range_id: u64) {
+        self.with_counts(|| (self.recorder.end)(range_id, None));
+    }
+
+    fn end_future(&self, _: &'static Label, range_id: u64, future: FutureEnd) {
+        self.with_counts(|| (self.recorder.end)(range_id, Some(&future)));
     }
 
     fn mark(&self, mark: &BackendEvent<'_>) {

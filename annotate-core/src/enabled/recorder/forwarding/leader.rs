@@ -10,8 +10,9 @@ use annotate_trace::model::{RangeId, SourceLocation};
 use super::super::life;
 use super::super::producer::Recorder;
 use crate::enabled::backend::copies::interface::{
-    Event, FollowerId, LabelHandle, LabelParts, SharedRecorder, Text, Value,
+    Counts, Event, FollowerId, FutureEnd, LabelHandle, LabelParts, SharedRecorder, Text, Value,
 };
+use crate::enabled::backend::records::{RecordBuffer, meter};
 use crate::enabled::backend::{Backend, BackendEvent, BackendId, BackendSet, Details};
 use crate::enabled::catalog::{Category, DomainInfo, Label};
 use crate::enabled::runtime::{self, GuardToken, ReentryGuard};
@@ -29,6 +30,7 @@ thread_local! {
 pub(super) static SHARED_RECORDER: SharedRecorder = SharedRecorder {
     register,
     name_thread,
+    set_counts,
     push,
     pop,
     start,
@@ -103,6 +105,10 @@ extern "C" fn name_thread(name: Text<'_>) {
     }
 }
 
+extern "C" fn set_counts(counts: Option<&Counts>) {
+    meter::current().set_guest(counts.copied());
+}
+
 unsafe extern "C" fn push(handle: LabelHandle, range: &Event<'_>) -> bool {
     // SAFETY: the caller vouches for the handle.
     let label = unsafe { label_of(handle) };
@@ -142,10 +148,8 @@ unsafe extern "C" fn start(handle: LabelHandle, range: &Event<'_>) -> bool {
     if_recording(begin).flatten().is_some()
 }
 
-unsafe extern "C" fn end(handle: LabelHandle, range_id: u64) {
-    // SAFETY: the caller vouches for the handle.
-    let label = unsafe { label_of(handle) };
-    if_recording(|| Recorder.end(label, range_id));
+extern "C" fn end(range_id: u64, future: Option<&FutureEnd>) {
+    if_recording(|| Recorder::write_end(range_id, future.copied()));
 }
 
 unsafe extern "C" fn mark(handle: LabelHandle, mark: &Event<'_>) {

@@ -72,6 +72,11 @@ pub(crate) fn monotonic_nanos() -> u64 {
     ORIGIN.elapsed().as_nanos() as u64
 }
 
+/// Windows counts a thread's time in the scheduler's ticks, which are too coarse.
+pub(crate) fn thread_cpu_nanos() -> Option<u64> {
+    None
+}
+
 pub(crate) fn at_fork_in_child(_handler: extern "C" fn()) {}
 
 pub(crate) fn close_inherited_descriptors() {}

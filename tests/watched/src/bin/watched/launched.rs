@@ -185,35 +185,7 @@ fn reuse_descriptors() {
 
 /// It makes one range, and then a child does, to which a filter refuses `memfd_create`.
 fn without_memfd() {
-    let step = |code: u32, skip: u8, k: u32| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf: skip,
-        k,
-    };
-    let mut steps = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(
-            libc::BPF_JMP | libc::BPF_JEQ,
-            1,
-            libc::SYS_memfd_create as u32,
-        ),
-        step(
-            libc::BPF_RET,
-            0,
-            libc::SECCOMP_RET_ERRNO | libc::EPERM as u32,
-        ),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
-    ];
-    let filter = libc::sock_fprog {
-        len: steps.len() as u16,
-        filter: steps.as_mut_ptr(),
-    };
-    // SAFETY: it only takes rights away.
-    unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) };
-    // SAFETY: the pointer is to a live filter.
-    let result = unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter) };
-    assert_eq!(result, 0);
+    scenario::refuse(libc::SYS_memfd_create, None);
     ticks(1);
     scenario::in_child(|| ticks(1));
 }

@@ -41,11 +41,21 @@ pub(crate) fn host_name() -> String {
 /// Nanoseconds on the system's monotonic clock.
 #[inline]
 pub(crate) fn monotonic_nanos() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// Nanoseconds for which this thread has run. `None` if a sandbox refuses to tell.
+pub(crate) fn thread_cpu_nanos() -> Option<u64> {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+#[inline]
+fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     // SAFETY: all zeroes is a `timespec`.
     let mut now: libc::timespec = unsafe { mem::zeroed() };
     // SAFETY: the pointer is to a live value.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+    let status = unsafe { libc::clock_gettime(clock, &mut now) };
+    (status == 0).then(|| now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
 }
 
 /// Waits until a full pipe or terminal has room. Returns `false` if it had none in time.
@@ -98,8 +108,11 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     let _inherited_by_the_thread = BlockedSignals::all();
     // SAFETY: all zeroes is a `pthread_t`.
     let mut thread = unsafe { mem::zeroed() };
-    // SAFETY: the attributes may be null, and `run` expects this argument.
-    let error = unsafe { libc::pthread_create(&mut thread, ptr::null(), run, body as *mut c_void) };
+    let mut attributes = with_enough_stack();
+    // SAFETY: the attributes are initialised, and `run` expects this argument.
+    let error = unsafe { libc::pthread_create(&mut thread, &attributes, run, body as *mut c_void) };
+    // SAFETY: the same, and they are not used again.
+    unsafe { libc::pthread_attr_destroy(&mut attributes) };
     if error != 0 {
         return Err(io::Error::from_raw_os_error(error));
     }
@@ -108,6 +121,20 @@ pub(crate) fn spawn(body: fn()) -> io::Result<()> {
     // SAFETY: the thread was just created, and nobody joins it.
     unsafe { libc::pthread_detach(thread) };
     Ok(())
+}
+
+/// The default attributes of a thread, but that musl's stack is too small for compressing a trace.
+fn with_enough_stack() -> libc::pthread_attr_t {
+    const LEAST_STACK_BYTES: usize = 1 << 20;
+    // SAFETY: all zeroes is a `pthread_attr_t`.
+    let (mut attributes, mut bytes) = (unsafe { mem::zeroed() }, 0);
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::pthread_attr_init(&mut attributes) };
+    // SAFETY: the attributes are initialised.
+    unsafe { libc::pthread_attr_getstacksize(&attributes, &mut bytes) };
+    // SAFETY: the same.
+    unsafe { libc::pthread_attr_setstacksize(&mut attributes, bytes.max(LEAST_STACK_BYTES)) };
+    attributes
 }
 
 #[cfg(target_os = "linux")]

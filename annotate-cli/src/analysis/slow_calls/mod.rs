@@ -1,5 +1,8 @@
 //! The slowest calls of one name, and what took longer in them than in the median call.
 
+mod meanwhile;
+mod parts;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -7,18 +10,20 @@ use std::sync::Arc;
 use annotate_trace::device::DEVICE_SUFFIX;
 use annotate_trace::model::EventId;
 use annotate_trace::summary::{Length, MAX_ROWS, POLL_SUFFIX};
+use annotate_trace::usage::Outcome;
 use anyhow::Result;
 
-use super::call_tree::{CallTree, Calls, Node, NodeId, ROOT, read_tree};
+use self::parts::compare;
+use super::call_tree::{Calls, read_tree};
 use super::names;
 use super::ranges::{Range, RangeSink, Ranges, Site};
 use crate::source::{Process, Source, Sources};
 
+pub(crate) use meanwhile::Meanwhile;
+pub(crate) use parts::{Excess, Part};
+
 /// Of more calls than this, the median is that of a random sample.
 const SAMPLE: usize = 20_001;
-
-/// A part is worth telling of if it explains this share of what the call took over the median.
-const LEAST_SHARE: f64 = 0.1;
 
 /// Where a call is: the index of its file, its process's place in that, and its beginning.
 type Address = (usize, usize, EventId);
@@ -26,6 +31,8 @@ type Address = (usize, usize, EventId);
 pub(crate) struct SlowCalls {
     /// How many calls there were in all.
     pub(crate) count: u64,
+    pub(crate) panicked: u64,
+    pub(crate) cancelled: u64,
     /// Of the calls whose lengths are known, if there are any.
     pub(crate) median: Length,
     /// The slowest first.
@@ -36,22 +43,12 @@ pub(crate) struct SlowCalls {
 pub(crate) struct SlowCall {
     pub(crate) process: Process,
     pub(crate) range: Range,
+    address: Address,
+    pub(crate) excess: Excess,
+    /// In it, and in the median call.
+    pub(crate) allocations: Option<[u64; 2]>,
     /// Each before the parts inside it.
     pub(crate) parts: Vec<Part>,
-}
-
-/// The ranges of one path inside a call.
-pub(crate) struct Part {
-    /// The names from the call's child down. Empty for the call itself. A device's spans are no part
-    /// of their launch's time, so they stand by themselves, with their whole path as one name.
-    pub(crate) path: Vec<String>,
-    /// Whether this is only their time outside their children.
-    pub(crate) is_own_time: bool,
-    /// In this call, and in the median call.
-    pub(crate) time: [u64; 2],
-    pub(crate) calls: [u64; 2],
-    /// Whether its time in this call is only a lower bound.
-    pub(crate) is_bound: bool,
 }
 
 pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<SlowCalls> {
@@ -125,9 +122,13 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
         is_opaque |=
             is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
         let excess = range.length.nanos.saturating_sub(median.nanos);
+        let (whole, parts) = compare(&tree, &usual, excess).unzip();
         calls.push(SlowCall {
+            address: addresses[number],
+            excess: whole.as_ref().map(|it| it.excess).unwrap_or_default(),
+            allocations: whole.and_then(|it| it.allocations),
             process: Arc::unwrap_or_clone(process),
-            parts: compare(&tree, &usual, excess),
+            parts: parts.unwrap_or_default(),
             range,
         });
     }
@@ -137,75 +138,38 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     }));
     Ok(SlowCalls {
         count: found.count,
+        panicked: found.panicked,
+        cancelled: found.cancelled,
         median,
         calls,
         notes,
     })
 }
 
-/// The parts of `call` that took notably longer than in `usual`. `excess` is by how much the whole did.
-fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Vec<Part> {
-    let is_notable =
-        |[time, usual]: [u64; 2]| time.saturating_sub(usual) as f64 >= LEAST_SHARE * excess as f64;
-    let both = |of: fn(&CallTree, NodeId) -> u64, id, twin: Option<NodeId>| {
-        [of(call, id), twin.map_or(0, |twin| of(usual, twin))]
-    };
-    let total = |tree: &CallTree, id: NodeId| tree[id].total();
-    let [top, top_twin] = [call, usual].map(|tree| tree[ROOT].children.first().copied());
-    let Some(top) = top.filter(|_| excess > 0) else {
-        return Vec::new();
-    };
-    let mut parts = Vec::new();
-    let mut waiting = vec![(both(total, top, top_twin), top, top_twin, false)];
-    while let Some((time, id, twin, is_own_time)) = waiting.pop() {
-        if is_own_time || call[id].depth > 1 {
-            parts.push(Part {
-                path: call.path(id)[1..]
-                    .iter()
-                    .map(|&name| name.to_owned())
-                    .collect(),
-                is_own_time,
-                is_bound: call[id].is_bound(),
-                time,
-                calls: both(|tree, id| tree[id].calls(), id, twin),
+impl SlowCalls {
+    /// Gives each part that waited what else ran in its process. That takes another read.
+    pub(crate) fn find_meanwhile(&mut self, sources: &Sources) -> Result<()> {
+        let found = sources.map(|source| {
+            let calls = self
+                .calls
+                .iter()
+                .filter(|call| call.address.0 == source.index);
+            let waits = calls.flat_map(|call| {
+                (call.parts.iter()).filter_map(|it| Some((call.address.1, it.wait?)))
             });
+            match &*Vec::from_iter(waits) {
+                [] => Ok(Vec::new()),
+                waits => meanwhile::find(source, waits),
+            }
+        })?;
+        let mut by_file = Vec::from_iter(found.into_iter().map(Vec::into_iter));
+        for call in &mut self.calls {
+            for part in call.parts.iter_mut().filter(|it| it.wait.is_some()) {
+                part.meanwhile = by_file[call.address.0].next().unwrap_or_default();
+            }
         }
-        if is_own_time {
-            continue;
-        }
-        let on_host = call[id].children.iter();
-        let on_host = Vec::from_iter(on_host.filter(|&&child| !call[child].step.site.is_device));
-        let has_rows_beside_it = !on_host.is_empty() || call[id].depth == 1;
-        let children = on_host.into_iter().map(|&child| {
-            let twin = twin.and_then(|twin| usual.find(twin, &call[child].step));
-            (both(total, child, twin), child, twin, false)
-        });
-        let own = has_rows_beside_it.then(|| (both(CallTree::own_time, id, twin), id, twin, true));
-        let mut inside = Vec::from_iter(children.chain(own).filter(|&(time, ..)| is_notable(time)));
-        inside.sort_by_key(|([time, usual], ..)| time - usual);
-        waiting.extend(inside);
+        Ok(())
     }
-    parts.extend(device_parts(call, usual).filter(|part| is_notable(part.time)));
-    parts
-}
-
-/// The device time of each path inside `call`.
-fn device_parts(call: &CallTree, usual: &CallTree) -> impl Iterator<Item = Part> {
-    let is_wanted = |&id: &NodeId| call[id].step.site.is_device && call[id].depth > 1;
-    call.in_order().into_iter().filter(is_wanted).map(|id| {
-        let inwards = Vec::from_iter(call.ancestry(id)).into_iter().rev();
-        let twin = usual[ROOT].children.first().and_then(|&top| {
-            (inwards.skip(1)).try_fold(top, |twin, node| usual.find(twin, &node.step))
-        });
-        let both = |of: fn(&Node) -> u64| [of(&call[id]), twin.map_or(0, |it| of(&usual[it]))];
-        Part {
-            path: vec![call.path(id)[1..].join(" > ")],
-            is_own_time: false,
-            is_bound: call[id].is_bound(),
-            time: both(Node::total),
-            calls: both(Node::calls),
-        }
-    })
 }
 
 /// Whether a call may have hung for any time, and its length. The slowest sorts first.
@@ -215,6 +179,8 @@ type Slowness = Reverse<(bool, u64)>;
 #[derive(Default)]
 struct Candidates {
     count: u64,
+    panicked: u64,
+    cancelled: u64,
     slowest: BTreeMap<(Slowness, Address), (Arc<Process>, Range)>,
     /// The calls with the lowest random numbers, each with its length. Unfinished ones come last.
     sample: BTreeMap<(bool, u64, Address), u64>,
@@ -223,6 +189,8 @@ struct Candidates {
 impl Candidates {
     fn add_all(&mut self, other: Self, how_many: usize) {
         self.count += other.count;
+        self.panicked += other.panicked;
+        self.cancelled += other.cancelled;
         for (key, length) in other.sample {
             keep_lowest(&mut self.sample, SAMPLE, key, || length);
         }
@@ -301,6 +269,8 @@ impl RangeSink for Search<'_> {
                 &mut self.calls
             };
             candidates.count += 1;
+            candidates.panicked += u64::from(range.usage.outcome == Outcome::Panicked);
+            candidates.cancelled += u64::from(range.usage.outcome == Outcome::Cancelled);
             let Length { nanos, is_bound } = range.length;
             let lot = (is_bound, self.random.u64(..), address);
             keep_lowest(&mut candidates.sample, SAMPLE, lot, || nanos);

@@ -1,0 +1,228 @@
+//! The answer of `slowest`, for people.
+
+use annotate_trace::summary::{Length, readable_bytes};
+use annotate_trace::text::for_terminal;
+
+use crate::analysis::slow_calls::{Excess, Meanwhile, Part, SlowCall, SlowCalls};
+use crate::present::{Align, BOLD, DIM, PLAIN, Table, branches, count, fields_as_text, time};
+use crate::source::Sources;
+
+/// The row of the time that a part spends outside the parts inside it.
+const OWN_TIME: &str = "(itself)";
+const INDENT: &str = "   ";
+
+pub(super) fn headline(name: &str, found: &SlowCalls) -> String {
+    let failures = [(found.panicked, "panicked"), (found.cancelled, "cancelled")];
+    let failures = failures.iter().filter(|it| it.0 > 0);
+    format!(
+        "{name}: {}, of which the median took {}.{}",
+        count(found.count as usize, "call"),
+        found.median,
+        String::from_iter(failures.map(|(calls, how)| format!(" {calls} {how}."))),
+    )
+}
+
+pub(super) fn calls(name: &str, found: &SlowCalls, sources: &Sources) -> String {
+    let calls = (1..).zip(&found.calls).map(|(number, call)| {
+        format!(
+            "{BOLD}{number}. {}{BOLD:#}, {}{}\n{}",
+            call.range.length,
+            comparison(call, found.median),
+            for_terminal(&circumstances(name, call, sources)),
+            explanation(call, found.median),
+        )
+    });
+    Vec::from_iter(calls).join("\n")
+}
+
+/// The path of a part inside its call.
+pub(super) fn name_of(part: &Part) -> String {
+    let names = part.path.iter().map(String::as_str);
+    Vec::from_iter(names.chain(part.is_own_time.then_some(OWN_TIME))).join(" > ")
+}
+
+fn comparison(SlowCall { range, .. }: &SlowCall, median: Length) -> String {
+    let ratio = range.length.nanos as f64 / median.nanos.max(1) as f64;
+    match (range.length.is_bound, median.is_bound) {
+        _ if range.is_unbounded => "of unknown length, since it may have hung, ".to_owned(),
+        (_, true) => String::new(),
+        (true, _) => format!("at least {ratio:.1} times the median, "),
+        (false, _) => format!("{ratio:.1} times the median, "),
+    }
+}
+
+/// When and where the call was, and how it ended.
+fn circumstances(
+    name: &str,
+    SlowCall { process, range, .. }: &SlowCall,
+    sources: &Sources,
+) -> String {
+    let outcome = range.usage.outcome;
+    let clauses = [
+        Some(format!(
+            "at {}",
+            time(range.start.saturating_sub(sources.start()))
+        )),
+        range.runs_on().map(|lane| format!("on {lane}")),
+        sources
+            .processes()
+            .nth(1)
+            .map(|_| format!("in {}", process.label())),
+        (range.row_name() != name).then(|| format!("as {}", range.row_name())),
+        (range.length.is_bound).then(|| format!("and open {}", sources.last_moment())),
+        outcome
+            .is_failure()
+            .then(|| format!("and {}", outcome.word())),
+    ];
+    Vec::from_iter(clauses.into_iter().flatten()).join(" ")
+}
+
+fn line(text: &str) -> String {
+    match text {
+        "" => String::new(),
+        _ => format!("{INDENT}{}\n", for_terminal(text)),
+    }
+}
+
+fn dim_line(text: &str) -> String {
+    format!("{INDENT}{DIM}{}{DIM:#}\n", for_terminal(text))
+}
+
+fn explanation(call: &SlowCall, median: Length) -> String {
+    let mut text = line(&fields_as_text(call.range.payload, &call.range.fields));
+    if let (Some([own, usual]), Some(all)) = (call.allocations, call.range.usage.allocations)
+        && own > usual
+    {
+        let (own, bytes) = (count(own as usize, "allocation"), readable_bytes(all.bytes));
+        text += &line(&format!(
+            "{own} of {bytes} in all, where the median call made {usual}."
+        ));
+    }
+    if !call.parts.is_empty() {
+        text += &parts_table(&call.parts).to_string();
+        text.extend(call.parts.iter().filter_map(meanwhile));
+    } else if call.range.length.nanos > median.nanos {
+        let known = shares(call.excess)
+            .into_iter()
+            .zip(["computing", "waiting"]);
+        let known = known.filter(|it| !it.0.is_empty());
+        let known =
+            String::from_iter(known.map(|(time, what)| format!(" {time} of it is {what}.")));
+        text += &dim_line(&format!(
+            "No one part explains a tenth of the difference.{known}"
+        ));
+    }
+    text
+}
+
+/// What is not known, or under a hundredth of the other, is left empty.
+fn shares(Excess { computing, waiting }: Excess) -> [String; 2] {
+    [(computing, waiting), (waiting, computing)].map(|(own, other)| {
+        let own = own.filter(|it| it.nanos > other.map_or(0, |it| it.nanos / 100));
+        own.map(|it| it.to_string()).unwrap_or_default()
+    })
+}
+
+fn parts_table(parts: &[Part]) -> Table {
+    let numbers = [
+        "took",
+        "median",
+        "longer",
+        "computing",
+        "waiting",
+        "calls",
+        "allocs",
+    ];
+    let columns = [
+        &[("part", Align::Left)],
+        &numbers.map(|name| (name, Align::Right))[..],
+    ]
+    .concat();
+    let mut table = Table::new(&columns).indented(INDENT.len());
+    let depths = parts
+        .iter()
+        .map(|part| part.path.len() + usize::from(part.is_own_time) - 1);
+    for (part, branch) in parts.iter().zip(branches(&Vec::from_iter(depths))) {
+        let name = part.path.last().filter(|_| !part.is_own_time);
+        let ([took, usual], [calls, usual_calls]) = (part.time, part.calls);
+        let [computing, waiting] = shares(part.excess);
+        let length = Length {
+            nanos: took,
+            is_bound: part.is_bound,
+        };
+        let cells = [
+            branch + name.map_or(OWN_TIME, String::as_str),
+            length.to_string(),
+            if usual_calls == 0 {
+                "none".to_owned()
+            } else {
+                time(usual)
+            },
+            format!("+{}", time(took - usual)),
+            computing,
+            waiting,
+            match calls {
+                _ if part.is_own_time => String::new(),
+                _ if calls == usual_calls || usual_calls == 0 => calls.to_string(),
+                _ => format!("{calls}, not {usual_calls}"),
+            },
+            match part.allocations {
+                Some([own, usual]) if own > usual => format!("{own}, not {usual}"),
+                _ => String::new(),
+            },
+        ];
+        table.row(PLAIN, cells);
+    }
+    table.without_empty_columns()
+}
+
+fn meanwhile(part: &Part) -> Option<String> {
+    let (name, wait) = (name_of(part), time(part.wait?.nanos));
+    if part.meanwhile.is_empty() {
+        let line = format!("No other range ended just before the {wait} wait of {name} did.");
+        return part.excess.waiting.map(|_| dim_line(&line));
+    }
+    let mut table = Table::new(&[
+        ("meanwhile", Align::Left),
+        ("took", Align::Right),
+        ("cpu", Align::Right),
+        ("ended", Align::Right),
+        ("on", Align::Left),
+        ("fields", Align::Left),
+    ])
+    .indented(INDENT.len());
+    for found in &part.meanwhile {
+        table.row(
+            if found.is_alike { DIM } else { PLAIN },
+            meanwhile_cells(found),
+        );
+    }
+    let heading = dim_line(&format!(
+        "What ended as the {wait} wait of {name} did, and may be its cause:"
+    ));
+    Some(format!("{heading}{}", table.without_empty_columns()))
+}
+
+fn meanwhile_cells(found: &Meanwhile) -> [String; 6] {
+    let range = found.range();
+    let fields = found
+        .path
+        .iter()
+        .map(|it| fields_as_text(it.payload, &it.fields));
+    let side = if found.ended_before < 0 {
+        "after"
+    } else {
+        "before"
+    };
+    [
+        match found.calls {
+            1 => found.name(),
+            calls => format!("{} (first of {calls})", found.name()),
+        },
+        range.length.to_string(),
+        range.cpu().map(time).unwrap_or_default(),
+        format!("{} {side}", time(found.ended_before.unsigned_abs())),
+        range.runs_on().unwrap_or_default(),
+        Vec::from_iter(fields.filter(|it| !it.is_empty())).join(" "),
+    ]
+}

@@ -11,6 +11,8 @@ pub struct Meters {
     pub waited: Option<u64>,
     /// The program's own.
     pub allocations: Option<Allocations>,
+    /// Which other copy of the library has counted those, or 0. The counts of two copies cannot be compared.
+    pub guest: u32,
     /// Whether a panic is unwinding the thread.
     pub is_panicking: Option<bool>,
 }
@@ -20,6 +22,7 @@ impl Meters {
     pub const UNKNOWN: Self = Self {
         waited: None,
         allocations: None,
+        guest: 0,
         is_panicking: None,
     };
 
@@ -45,9 +48,9 @@ impl Meters {
         if self.waited != noted.waited {
             record(RecordKind::Waited, least_gap, self.waited, None);
         }
-        if self.allocations != noted.allocations {
+        if (self.allocations, self.guest) != (noted.allocations, noted.guest) {
             let (count, bytes) = self.allocations.map(|it| (it.count, it.bytes)).unzip();
-            record(RecordKind::Allocated, 0, count, bytes);
+            record(RecordKind::Allocated, self.guest, count, bytes);
         }
         if self.is_panicking != noted.is_panicking {
             record(

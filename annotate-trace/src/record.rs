@@ -56,7 +56,7 @@ pub enum RecordKind {
     /// The thread's [meter](crate::meters) of waiting has changed. The id is its value, as in the next two,
     /// and the subject the least gap that can hold the new wait.
     Waited,
-    /// That of allocations. The payload is their bytes.
+    /// That of allocations. The payload is their bytes, and the subject their [guest](crate::meters::Meters::guest).
     Allocated,
     /// A panic has begun or ceased to unwind the thread.
     Panicking,

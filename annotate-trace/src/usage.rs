@@ -114,30 +114,36 @@ pub struct SelfTime {
     /// In nanoseconds.
     pub nanos: u64,
     children_waited: u64,
-    has_unmeasured_child: bool,
+    is_in_doubt: bool,
 }
 
 impl SelfTime {
-    /// For the end of a range that lies directly inside. `is_whole` unless that only ends a part.
+    /// For the end of a range that lies directly inside.
     #[inline]
-    pub fn add_child(&mut self, child: &Usage, is_whole: bool) {
+    pub fn add_child(&mut self, child: &Usage) {
         match child.waited {
             Some(waited) => self.children_waited = self.children_waited.wrapping_add(waited),
-            None => self.has_unmeasured_child |= is_whole,
+            None => self.doubt(),
         }
+    }
+
+    /// For a range of which nothing tells what its children waited inside it, as where two cross.
+    #[inline]
+    pub fn doubt(&mut self) {
+        self.is_in_doubt = true;
     }
 
     /// Adds that of another part of the same range.
     pub fn add_part(&mut self, other: &Self) {
         self.nanos = self.nanos.wrapping_add(other.nanos);
         self.children_waited = self.children_waited.wrapping_add(other.children_waited);
-        self.has_unmeasured_child |= other.has_unmeasured_child;
+        self.is_in_doubt |= other.is_in_doubt;
     }
 
     /// How much of it was CPU time, in a range that has this usage.
     #[inline]
     pub fn cpu(&self, usage: &Usage) -> Option<u64> {
         let waited = usage.waited?.saturating_sub(self.children_waited);
-        (waited == 0 || !self.has_unmeasured_child).then(|| self.nanos.saturating_sub(waited))
+        (usage.waited == Some(0) || !self.is_in_doubt).then(|| self.nanos.saturating_sub(waited))
     }
 }

@@ -361,11 +361,15 @@ impl<S: RangeSink> EventSink for Ranges<S> {
             .rposition(|open| open.part.0 == end.begun_by)
         {
             let mut open = thread.open.remove(at);
+            let is_crossed = at < thread.open.len();
+            if is_crossed {
+                open.range.self_time.doubt();
+            }
             if let Some(around) = thread.open[..at].last_mut() {
-                around
-                    .range
-                    .self_time
-                    .add_child(&end.usage, !end.is_split());
+                around.range.self_time.add_child(&end.usage);
+                if is_crossed || end.is_split() || open.range.is_split {
+                    around.range.self_time.doubt();
+                }
             }
             open.range.is_unbounded = end.is_unfinished && end.time <= thread.last_event;
             self.end_part(open, end);

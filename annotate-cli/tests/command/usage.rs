@@ -92,7 +92,7 @@ fn slowest_names_the_task_that_stalled_the_executor() {
     assert_eq!(meanwhile(&timeline), ["export > audit", "db"]);
     let part = slowest_part(&timeline);
     assert_eq!(part["path"], "db");
-    assert_eq!(part["excess"]["waiting_ns"], 99 * MS + 2000);
+    assert_eq!(part["excess"]["waiting_ns"], 100 * MS - 2000);
     assert_eq!(
         part["meanwhile"][0]["ranges"][0]["fields"],
         json!({"route": "csv"})
@@ -133,6 +133,56 @@ fn a_spawned_future_without_polls_is_not_said_to_wait() {
         (&part["path"], &part["excess"]["waiting_ns"]),
         (&json!("spawned"), &Value::Null)
     );
+}
+
+#[test]
+fn a_future_without_polls_is_never_said_to_compute_for_its_parent() {
+    // The slow call computes for 100 ms, beside `db` or before it.
+    for (db_begins, expected) in [(500, [None, None]), (100 * MS, [Some(0), Some(99 * MS)])] {
+        let mut timeline = Timeline::new();
+        for (id, slow) in [(1, 0), (3, 0), (5, 1)] {
+            let (at, computes) = (id * 1000 * MS, 1000 + slow * 100 * MS);
+            let awaits = at + if slow == 1 { db_begins } else { 500 };
+            let wakes = (at + computes).max(awaits + MS + slow * 99 * MS) + MS;
+            timeline
+                .future(id, "handle", at, wakes + 1000)
+                .cpu(computes + 1000);
+            timeline
+                .poll(0, id, "handle", at, at + computes)
+                .cpu(computes);
+            timeline
+                .future(id + 1, "db", awaits, wakes + 500)
+                .parent(id);
+            timeline
+                .poll(0, id, "handle", wakes, wakes + 1000)
+                .cpu(1000);
+        }
+        let answer = Folder::with("trace", timeline.bytes("json")).json("slowest handle trace");
+        let parts = answer["rows"][0]["parts"].as_array().unwrap();
+        let db = &parts.iter().find(|it| it["path"] == "db").unwrap()["excess"];
+        let in_ms = |name: &str| db[name].as_u64().map(|it| (it + MS / 2) / MS * MS);
+        assert_eq!(
+            ["computing_ns", "waiting_ns"].map(in_ms),
+            expected,
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn ranges_that_cross_leave_self_cpu_time_unknown() {
+    let events = r#"[
+        {"ph":"X","pid":1,"tid":1,"cat":"x","name":"around","ts":0,"dur":100,"tdur":40},
+        {"ph":"X","pid":1,"tid":1,"cat":"x","name":"first","ts":30,"dur":50,"tdur":20},
+        {"ph":"X","pid":1,"tid":1,"cat":"y","name":"second","ts":50,"dur":49,"tdur":19}]"#;
+    for view in ["", "--tree"] {
+        let rows = Folder::with("a.json", events)
+            .rows(&format!("report a.json {view}"), "name,cpu_ns,self_cpu_ns");
+        assert_eq!(
+            rows,
+            ["around|40000|", "first|20000|", "second|19000|19000"]
+        );
+    }
 }
 
 fn mixed() -> Timeline {
@@ -300,6 +350,21 @@ fn diff_says_what_a_metric_needs() {
     folder
         .run("diff old old --metric cpu")
         .one_message(&["left out", "cpu_ns for db", "polls"]);
+    let mut new = requests(0, 0);
+    new.future(99, "db", 0, MS).cpu(1);
+    folder.write("new", new.bytes("pftrace"));
+    let strict = |words| {
+        folder
+            .command(words)
+            .args(["--metric", "cpu", "--strict"])
+            .run_unchecked()
+            .status
+            .code()
+    };
+    assert_eq!(
+        ["diff old old", "diff old new"].map(strict),
+        [Some(0), Some(1)]
+    );
 }
 
 /// In each step of 100 ms, all enter and leave `backward` together, and compute for these times.

@@ -32,7 +32,7 @@ impl Metering {
                 self.recorded_wait = recorded;
             }
             (RecordKind::Allocated, Some(count), Some(Number::Unsigned(bytes))) => {
-                now.allocations = Some(Allocations { count, bytes });
+                (now.allocations, now.guest) = (Some(Allocations { count, bytes }), record.subject);
             }
             (RecordKind::Allocated, ..) => now.allocations = None,
             (_, is_panicking, _) => now.is_panicking = is_panicking.map(|it| it != 0),
@@ -77,9 +77,10 @@ impl Metering {
     #[inline(never)]
     fn since(&self, then: &Meters) -> Usage {
         let now = &self.now;
+        let before = then.allocations.filter(|_| then.guest == now.guest);
         Usage {
             waited: (now.waited.zip(then.waited)).and_then(|(now, then)| now.checked_sub(then)),
-            allocations: (now.allocations.zip(then.allocations)).map(|(now, then)| Allocations {
+            allocations: (now.allocations.zip(before)).map(|(now, then)| Allocations {
                 count: now.count.wrapping_sub(then.count),
                 bytes: now.bytes.wrapping_sub(then.bytes),
             }),

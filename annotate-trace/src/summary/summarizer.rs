@@ -138,7 +138,7 @@ impl EventSink for Summarizer {
             self_time.nanos = self_time.nanos.wrapping_add(elapsed);
             open.ranges.pop();
             if let Some(around) = open.ranges.last_mut() {
-                around.self_time.add_child(&end.usage, true);
+                around.self_time.add_child(&end.usage);
             }
             let is_outermost = tally.leave(length, self_time.nanos);
             let Totals {
@@ -262,11 +262,18 @@ impl Summarizer {
         let OpenRange {
             row,
             began,
-            self_time,
+            mut self_time,
             ..
         } = open.ranges.remove(at);
+        let is_crossed = at < open.ranges.len();
+        if is_crossed {
+            self_time.doubt();
+        }
         if let Some(around) = open.ranges[..at].last_mut() {
-            around.self_time.add_child(&end.usage, !end.is_split());
+            around.self_time.add_child(&end.usage);
+            if is_crossed || end.is_split() || self.in_part.get(end.begun_by.0).is_some() {
+                around.self_time.doubt();
+            }
         }
         let length = if end.is_lost {
             0

@@ -2,12 +2,13 @@
 //!
 //! A second argument, `lifetimes`, `fields` or `lifetimes+fields`, picks those modes. This crate's own domain is `spans`.
 
+use std::alloc::System;
 use std::cell::RefCell;
 use std::sync::Barrier;
 use std::time::Duration;
 use std::{env, fmt, panic, thread};
 
-use annotate::{Domain, Event, Recording, annotate};
+use annotate::{Counting, Domain, Event, Recording, annotate};
 use annotate_tests::on_thread;
 use tracing::field::Empty;
 use tracing::span::EnteredSpan;
@@ -16,6 +17,9 @@ use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry;
+
+#[global_allocator]
+static ALLOCATOR: Counting<System> = Counting::new(System);
 
 static SPANS: Domain = Domain::new("spans");
 
@@ -42,10 +46,20 @@ fn main() {
         "split-in-key" => split_in_key(),
         "crowd" => crowd(),
         "destructors" => destructors(),
+        "allocations" => allocations(),
         "steps" => steps(),
         "late" => late(&arguments[1]),
         "random" => (0..40).for_each(random),
         other => panic!("no scenario {other:?}"),
+    }
+}
+
+/// The registry itself allocates only for the first span.
+fn allocations() {
+    for name in ["first", "later"] {
+        annotate::scope!(format_args!("{name}"));
+        let span = info_span!("span", user = "ann", payload = Empty);
+        span.in_scope(|| span.record("payload", 1));
     }
 }
 

@@ -26,6 +26,19 @@ fn other_layers_see_the_same_with_ours_as_without() {
 }
 
 #[test]
+#[cfg(not(feature = "disable"))]
+fn its_own_allocations_are_not_the_programs() {
+    use annotate_tests::{Program, Scratch, Summary};
+    for mode in ["entries", "lifetimes", "fields", "lifetimes+fields"] {
+        let scratch = Scratch::new();
+        let program = Program::new(PROGRAM).args(["allocations", mode]);
+        program.env("ANNOTATE_SUMMARY", scratch.join("a.csv")).run();
+        let summary = Summary::read(scratch.join("a.csv"));
+        assert_eq!(summary.only("later").allocations, Some(0), "{mode}");
+    }
+}
+
+#[test]
 #[cfg(feature = "disable")]
 fn with_disable_it_does_nothing() {
     let lab = Lab::new().under(Profiler::Nsys);

@@ -23,17 +23,16 @@ impl CpuTime {
 impl CallTree {
     /// That in the node's total. It is only for calls that were kept apart.
     pub(crate) fn cpu_time(&self, id: NodeId) -> CpuTime {
-        let (node, parent) = (&self[id], &self[self[id].parent]);
-        let total = node.total();
-        if let Some(cpu) = node.measure(Measure::Cpu) {
-            return CpuTime::within(total, cpu, if node.is_bound() { total } else { cpu });
-        }
-        // An awaited future runs only in its parent's polls.
-        let is_awaited = node.is_opaque() && !node.runs_apart && !parent.is_bound();
-        match parent.measure(Measure::Cpu).filter(|_| is_awaited) {
-            Some(cpu) => {
-                let outside = parent.total().saturating_sub(total / node.calls().max(1));
-                CpuTime::within(total, cpu.saturating_sub(outside), cpu)
+        let (node, total) = (&self[id], self[id].total());
+        match node.measure(Measure::Cpu) {
+            Some(cpu) => CpuTime::within(total, cpu, if node.is_bound() { total } else { cpu }),
+            None if node.is_opaque() && node.most_running < total => {
+                // Its parent may have computed for any other future that it awaited meanwhile.
+                let parent = &self[node.parent];
+                let parents = parent
+                    .measure(Measure::Cpu)
+                    .filter(|_| node.calls() == 1 && !parent.is_bound());
+                CpuTime::within(total, 0, node.most_running.min(parents.unwrap_or(total)))
             }
             None => CpuTime::within(total, 0, total),
         }
@@ -45,7 +44,11 @@ impl CallTree {
         match node.self_cpu() {
             Some(cpu) => {
                 let most = if node.is_bound() { time } else { cpu };
-                CpuTime::within(time, cpu.saturating_sub(node.covered), most)
+                let opaque = node.children.iter().filter(|&&it| self[it].is_opaque());
+                let least = opaque
+                    .map(|&it| self.cpu_time(it).most)
+                    .fold(cpu, u64::saturating_sub);
+                CpuTime::within(time, least, most)
             }
             None => CpuTime::within(time, 0, self.cpu_time(id).most),
         }

@@ -60,8 +60,8 @@ pub(crate) struct Node {
     is_in_call: bool,
     /// This and the next are known only in such a call.
     pub(crate) longest_wait: Option<Wait>,
-    /// Whether one of its start/end ranges began or ended outside its parent's polls, as a spawned task does.
-    runs_apart: bool,
+    /// The most time for which its start/end ranges can have run.
+    most_running: u64,
     /// Whether it stands for all that is past the limits.
     is_shared: bool,
 }
@@ -335,7 +335,7 @@ impl CallTree {
                 target.covered = target.covered.saturating_add(node.covered);
                 target.is_on_no_thread |= node.is_on_no_thread;
                 target.has_polls |= node.has_polls;
-                target.runs_apart |= node.runs_apart;
+                target.most_running = target.most_running.saturating_add(node.most_running);
             }
             waiting.extend(node.children.iter().rev().map(|&child| (child, own)));
         }

@@ -82,7 +82,12 @@ impl Waits {
                 .parent
                 .and_then(|it| self.polls.get(&it))
                 .unwrap_or(&none);
-            node.runs_apart |= !polls.holds(range.stretch.from) || !polls.holds(range.stretch.to);
+            // An awaited future runs only in its parent's polls. A spawned one begins or ends outside them.
+            let running = match polls.holds(range.stretch.from) && polls.holds(range.stretch.to) {
+                true => polls.0.iter().map(|it| it.overlap(range.stretch)).sum(),
+                false => range.stretch.length(),
+            };
+            node.most_running = node.most_running.saturating_add(running);
         }
     }
 }

@@ -56,10 +56,9 @@ impl Metric {
         !self.is_count() && self != Self::Cpu
     }
 
-    /// Whether the row has it for all its finished calls.
+    /// Whether the row has it for any call.
     pub(super) fn is_known(self, row: &SummaryRow) -> bool {
-        self.measure()
-            .is_none_or(|it| row.measure(it).is_some() && !row.lacks(it))
+        self.measure().is_none_or(|it| row.measures[it].calls > 0)
     }
 
     /// Whether it grows with the length of the recording.
@@ -69,7 +68,8 @@ impl Metric {
 
     /// Never 0, so that it has a logarithm.
     pub(super) fn of(self, row: &SummaryRow) -> f64 {
-        let per_call = |measure| row.measure(measure).unwrap_or(0) as f64 / row.calls as f64;
+        let per_call =
+            |measure| row.measures[measure].sum as f64 / row.measures[measure].calls.max(1) as f64;
         let value = match self {
             Self::Mean => row.mean.as_nanos(),
             Self::Total => row.total.as_nanos(),

@@ -35,6 +35,8 @@ pub(crate) struct Comparison {
     pub(crate) rows: Vec<Row>,
     /// The names of those that are left out, since a run has not measured the metric for them.
     pub(crate) unmeasured: Vec<String>,
+    /// Those of them for which another run has.
+    pub(crate) partly_measured: Vec<String>,
 }
 
 pub(crate) struct Row {
@@ -68,12 +70,16 @@ impl Comparison {
             None => vec![Metric::Mean],
         };
         let sides = runs.each_ref().map(|runs| Side::new(runs));
-        let is_known = |(_, sums): &(RowKey, Sums)| {
-            let mut rows = sums.iter().flat_map(IndexMap::values).filter_map(Sum::row);
+        let known = |sums: &Sums| {
+            let rows = sums.iter().flat_map(IndexMap::values).filter_map(Sum::row);
             let metric = metric.filter(|it| it.measure().is_some());
-            metric.is_none_or(|metric| rows.all(|row| metric.is_known(&row)))
+            metric.map_or(Vec::new(), |metric| {
+                rows.map(|row| metric.is_known(&row)).collect()
+            })
         };
-        let (rows, unmeasured): (Vec<_>, Vec<_>) = pair(&runs).into_iter().partition(is_known);
+        let (unmeasured, rows): (Vec<_>, Vec<_>) =
+            (pair(&runs).into_iter()).partition(|it| known(&it.1).contains(&false));
+        let partly_measured = unmeasured.iter().filter(|it| known(&it.1).contains(&true));
         let mut rows: Vec<_> = (rows.into_par_iter())
             .map(|(key, sums)| Row::new(key, &sums, &sides, &metrics, threshold))
             .collect();
@@ -86,6 +92,7 @@ impl Comparison {
             metrics,
             threshold,
             rows,
+            partly_measured: partly_measured.map(|(key, _)| key.name.clone()).collect(),
             unmeasured: unmeasured.into_iter().map(|(key, _)| key.name).collect(),
         }
     }

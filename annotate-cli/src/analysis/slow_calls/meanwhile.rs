@@ -207,12 +207,8 @@ fn fits(other: &Range, wait: &Wait, waiter: &Range) -> bool {
     let may_hold_lock =
         is_on_other_thread == Some(true) && other.start <= wait.stretch.to - wait.nanos;
     let earliest = wait.stretch.from + wait.nanos - wait.nanos / WAKING;
-    let latest = wait.stretch.to
-        + if may_hold_lock {
-            wait.nanos / RELEASING
-        } else {
-            0
-        };
+    let latest =
+        (wait.stretch.to).saturating_add(u64::from(may_hold_lock) * wait.nanos / RELEASING);
     is_on_other_thread != Some(false)
         && !other.length.is_bound
         && (earliest..=latest).contains(&other.end())

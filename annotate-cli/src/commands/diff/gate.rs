@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::wording::{labels, percent};
 use crate::analysis::comparison::{Comparison, LARGE_SHARE, Row, Verdict};
+use crate::present::some_of;
 
 /// From here a change matters, unless the user says otherwise.
 const THRESHOLD: f64 = 0.10;
@@ -68,6 +69,13 @@ impl Gate {
                 row.judgement.verdict == Verdict::Inconclusive
                     || row.large_unpaired_share().is_some()
             });
+        }
+        if self.strict && !comparison.partly_measured.is_empty() {
+            notes.push(format!(
+                "measured in only some runs: {}",
+                some_of(&comparison.partly_measured)
+            ));
+            trips = true;
         }
         Ok(trips)
     }

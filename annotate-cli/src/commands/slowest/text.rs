@@ -98,19 +98,20 @@ fn explanation(call: &SlowCall, median: Length) -> String {
             "{own} of {bytes} in all, where the median call made {usual}."
         ));
     }
+    let known = shares(call.excess)
+        .into_iter()
+        .zip(["computing", "waiting"]);
+    let known = known.filter(|it| !it.0.is_empty());
+    let known = Vec::from_iter(known.map(|(time, what)| format!("{time} {what}"))).join(" and ");
+    let is_told = |it: &Part| it.excess.computing.or(it.excess.waiting).is_some();
+    if !known.is_empty() && !call.parts.iter().any(is_told) {
+        text += &line(&format!("Over the median, it has {known}."));
+    }
     if !call.parts.is_empty() {
         text += &parts_table(&call.parts).to_string();
         text.extend(call.parts.iter().filter_map(meanwhile));
     } else if call.range.length.nanos > median.nanos {
-        let known = shares(call.excess)
-            .into_iter()
-            .zip(["computing", "waiting"]);
-        let known = known.filter(|it| !it.0.is_empty());
-        let known =
-            String::from_iter(known.map(|(time, what)| format!(" {time} of it is {what}.")));
-        text += &dim_line(&format!(
-            "No one part explains a tenth of the difference.{known}"
-        ));
+        text += &dim_line("No one part explains a tenth of the difference.");
     }
     text
 }

@@ -58,10 +58,10 @@ impl Buffer {
         }
     }
 
-    /// Appends a record at the ring's `head`, where the caller knows that there is room.
+    /// Appends a record, where the caller knows that there is room.
     #[inline(always)]
-    pub(super) fn append(&self, mut head: u64, record: Record<'_>, ticks: u64) {
-        let put = self.ring.putter();
+    pub(super) fn append(&self, record: Record<'_>, ticks: u64) {
+        let (put, mut head) = (self.ring.putter(), self.ring.head());
         record.encode(ticks, |word| {
             put(head, word);
             head += 1;

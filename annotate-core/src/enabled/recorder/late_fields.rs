@@ -44,5 +44,5 @@ impl LateFieldQueue {
 fn append(words: &mut Vec<u64>, record: Record<'_>, ticks: u64) -> Option<()> {
     let count = record.word_count() as usize;
     (words.len() + count <= WORDS && words.try_reserve(count).is_ok())
-        .then(|| record.encode_within(usize::MAX, ticks, &mut |word| words.push(word)))
+        .then(|| record.encode(ticks, |word| words.push(word)))
 }

@@ -37,8 +37,8 @@ pub(super) struct Producer {
     meter: Cell<*const Meter>,
     /// The position up to which the thread may append without looking at anything shared.
     limit: Cell<u64>,
-    /// The same for the quick way, which reads the processor's counter. 0 where that is not to be taken.
-    quick_limit: Cell<u64>,
+    /// How many more words may take the quick way, which reads the processor's counter. None, without a buffer.
+    quick_words: Cell<i64>,
     /// As its records have them.
     meters: Cell<Meters>,
     /// Whether an event was lost since its last record.
@@ -51,7 +51,7 @@ thread_local! {
             buffer: Cell::new(None),
             meter: Cell::new(ptr::null()),
             limit: Cell::new(0),
-            quick_limit: Cell::new(0),
+            quick_words: Cell::new(0),
             meters: Cell::new(Meters::UNKNOWN),
             has_gap: Cell::new(false),
         }
@@ -67,7 +67,7 @@ impl Producer {
         let producer = here(&PRODUCER);
         let free = |buffer: &Buffer| buffer.ring.head() + buffer.free_words().min(WAKE_EVERY);
         producer.limit.set(buffer.map_or(0, free));
-        producer.quick_limit.set(0);
+        producer.quick_words.set(0);
         producer.meter.set(&*meter::current());
         producer.buffer.replace(buffer)
     }
@@ -81,18 +81,17 @@ impl Producer {
 /// Appends the record if that needs no call at all and `agree` does, and returns whether it did.
 #[inline(always)]
 fn try_append(producer: &Producer, record: Record<'_>, agree: impl FnOnce() -> bool) -> bool {
-    let (Some(buffer), limit) = (producer.buffer.get(), producer.quick_limit.get()) else {
-        return false;
-    };
-    let head = buffer.ring.head();
-    if head + record.word_count() > limit {
+    let words_left = producer.quick_words.get() - record.word_count() as i64;
+    producer.quick_words.set(words_left);
+    if words_left < 0 {
         return false;
     }
     let ticks = clock::counter::read();
     // SAFETY: it was set with the buffer, to a thread-local of this thread's that has no destructor.
     let may_append = unsafe { &*producer.meter.get() }.is_quiet(Reader::Recorder, ticks) && agree();
     if may_append {
-        buffer.append(head, record, ticks);
+        // SAFETY: only a thread with a buffer has quick words.
+        unsafe { producer.buffer.get().unwrap_unchecked() }.append(record, ticks);
     }
     may_append
 }
@@ -121,8 +120,9 @@ fn append(record: Record<'_>) -> bool {
     } else if !wake_and_append(buffer, record, &mut reading) {
         return false;
     }
-    let is_quick = !is_through && clock::uses_counter();
-    (producer.quick_limit).set(if is_quick { producer.limit.get() } else { 0 });
+    let is_quick = !is_through && clock::uses_counter() && producer.buffer.get().is_some();
+    let free = producer.limit.get().saturating_sub(buffer.ring.head());
+    (producer.quick_words).set(if is_quick { free as i64 } else { 0 });
     meter.stay_quiet(Reader::Recorder, &reading, MOST_QUICK_TICKS);
     if is_through && matches!(record.kind, Pop | End | Mark | Counter) && !is_any_range_open() {
         WriterThread::get().write_through();
@@ -175,7 +175,7 @@ fn wake_and_append(buffer: &'static Buffer, record: Record<'_>, reading: &mut Re
         writer.count_loss();
         producer.has_gap.set(true);
         producer.limit.set(0);
-        producer.quick_limit.set(0);
+        producer.quick_words.set(0);
         return false;
     }
     // The wait falls outside the range: after its end, or before its beginning.

@@ -96,6 +96,8 @@ pub(crate) struct SharedRecorder {
 #[repr(C)]
 pub(crate) struct Counts {
     pub(crate) allocations: Allocations,
+    /// It tells the copy from the others.
+    pub(crate) copy: u32,
     pub(crate) is_counting: bool,
     pub(crate) is_panicking: bool,
     pub(crate) sees_panics: bool,

@@ -110,9 +110,13 @@ impl OpenRanges {
 
     #[inline(always)]
     pub(super) fn pop_newest(&mut self) {
-        if self.uncopied_count > 0 {
-            self.uncopied_count -= 1;
-        } else if let Some(newest) = self.ranges.pop() {
+        // One instruction subtracts and compares.
+        self.uncopied_count = self.uncopied_count.wrapping_sub(1);
+        if self.uncopied_count.cast_signed() >= 0 {
+            return;
+        }
+        self.uncopied_count = 0;
+        if let Some(newest) = self.ranges.pop() {
             let others = self.records.len().wrapping_sub(newest.record_words.into());
             self.records.truncate(others);
         }

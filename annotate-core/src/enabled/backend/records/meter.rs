@@ -1,7 +1,7 @@
 //! A thread's [`Meters`], and for how long a record may be written without a look at them.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::thread;
 
 use annotate_trace::meters::Meters;
@@ -86,11 +86,13 @@ impl Meter {
     pub(crate) fn count_allocation(&self, bytes: usize) {
         let bytes = self.allocated_bytes.get().wrapping_add(bytes as u64);
         self.allocated_bytes.set(bytes);
-        self.wake();
         self.allocations.set(self.allocations.get().wrapping_add(1));
         if self.allocations.get() == 0 {
             IS_COUNTING.store(true, Ordering::Relaxed);
         }
+        // A signal handler's range must not leave the readers quiet with the old count.
+        compiler_fence(Ordering::Release);
+        self.wake();
     }
 
     /// Has every reader look before its next record.
@@ -137,6 +139,7 @@ impl Meter {
             meters: Meters {
                 waited: cpu.waited,
                 allocations: counts.is_counting.then_some(counts.allocations),
+                guest: self.guest.get().map_or(0, |it| it.copy),
                 is_panicking: counts.sees_panics.then_some(counts.is_panicking),
             },
             least_gap: cpu.least_gap,
@@ -149,6 +152,7 @@ impl Meter {
                 count: self.allocations.get().wrapping_add(1),
                 bytes: self.allocated_bytes.get(),
             },
+            copy: (&raw const IS_COUNTING).addr() as u32 | 1,
             is_counting: IS_COUNTING.load(Ordering::Relaxed),
             is_panicking: thread::panicking(),
             sees_panics: SEES_PANICS.load(Ordering::Relaxed),

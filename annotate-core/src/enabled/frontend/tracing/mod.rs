@@ -82,11 +82,13 @@ impl TracingLayer {
         if !self.lifetimes {
             let has_explicit_parent = self.fields && !attributes.is_contextual();
             let keys = self.evaluate(callsite, |visitor| attributes.record(visitor));
-            span.extensions_mut().replace(SpanKeys {
-                keys,
-                has_explicit_parent,
-            });
-            return;
+            return keep(
+                span,
+                SpanKeys {
+                    keys,
+                    has_explicit_parent,
+                },
+            );
         }
         let range = callsite.site.start_with(|keys| {
             keys.set_payload(callsite.payload(|visitor| attributes.record(visitor)));
@@ -97,9 +99,9 @@ impl TracingLayer {
             }
         });
         if self.fields {
-            span.extensions_mut().replace(LatestRange(range.id()));
+            keep(span, LatestRange(range.id()));
         }
-        span.extensions_mut().replace(Lifetime { _range: range });
+        keep(span, Lifetime { _range: range });
     }
 
     fn record<'a>(
@@ -117,7 +119,7 @@ impl TracingLayer {
         }
         let newer = self.evaluate(callsite, |visitor| values.record(visitor));
         range_id::record(range, |keys| keys.repeat(&newer));
-        let mut extensions = span.extensions_mut();
+        let (_reentry, mut extensions) = (ReentryGuard::enter(), span.extensions_mut());
         let mut saved = extensions.remove::<SpanKeys>().unwrap_or_default();
         saved.keys.payload = newer.payload.or(saved.keys.payload);
         saved.keys.details.fields.update(&newer.details.fields);
@@ -138,7 +140,7 @@ impl TracingLayer {
         }
         runtime::enter_unordered(call, self.unordered_id(&span.id()), &keys);
         if has_extensions && let Some(range) = self.open_range(&span.id()) {
-            span.extensions_mut().replace(LatestRange(range));
+            keep(span, LatestRange(range));
         }
     }
 
@@ -161,6 +163,12 @@ impl TracingLayer {
         let reentry = ReentryGuard::from_outside().filter(|_| self.fields)?;
         runtime::id_of_unordered(&reentry, self.unordered_id(id)).get()
     }
+}
+
+/// It allocates, which is no allocation of the program's.
+fn keep<'a>(span: &SpanRef<'a, impl LookupSpan<'a>>, value: impl Send + Sync + 'static) {
+    let _reentry = ReentryGuard::enter();
+    span.extensions_mut().replace(value);
 }
 
 fn latest_range<'a>(span: Option<SpanRef<'a, impl LookupSpan<'a>>>) -> RangeId {

@@ -398,6 +398,7 @@ impl<S: RangeSink> EventSink for Ranges<S> {
             thread.accounted_to = mark.time;
             if let Some(newest) = thread.open.last_mut() {
                 newest.range.lost_time = newest.range.lost_time.saturating_add(lost);
+                newest.range.self_time.doubt();
             }
         }
     }

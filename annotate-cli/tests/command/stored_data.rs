@@ -23,6 +23,14 @@ const VERSION_2_RECORDINGS: [&str; 4] = [
     "v2/killed.flight",
 ];
 
+/// Runs of one program, which computes, sleeps, allocates, panics and cancels. The flight file, of version 2, is from a crash.
+const VERSION_3_FILES: [&str; 4] = [
+    "v3/trace.json",
+    "v3/trace.pftrace",
+    "v3/summary.json",
+    "v3/crashed.flight",
+];
+
 static MODEL: LazyLock<PathBuf> = LazyLock::new(|| Build::package("annotate-tests").bin("model"));
 
 fn sample_text(name: &str) -> String {
@@ -92,6 +100,14 @@ fn version_2_of_each_format() {
             sample_text(&format!("{name}.csv")),
             "{name}"
         );
+    }
+}
+
+#[test]
+fn version_3_of_each_format_has_cpu_time_allocations_and_outcomes() {
+    for name in VERSION_3_FILES {
+        let report = Folder::with("stored", sample(name)).run("report stored --format csv");
+        assert_eq!(report.stdout, sample_text(&format!("{name}.csv")), "{name}");
     }
 }
 

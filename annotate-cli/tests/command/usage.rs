@@ -344,6 +344,27 @@ fn allocations_are_compared_exactly_but_for_what_the_number_of_calls_explains() 
 }
 
 #[test]
+fn cpu_time_has_changed_if_the_quickest_the_middle_and_the_slowest_run_have() {
+    for (new, verdict) in [
+        ([120, 122, 160], "slower"),
+        ([101, 135, 160], "inconclusive"),
+    ] {
+        let folder = Folder::new();
+        for (side, runs) in [("old", [100, 102, 135]), ("new", new)] {
+            for (hour, cpu) in (0..).zip(runs) {
+                let mut timeline = Timeline::new().hours_later(hour);
+                timeline.call(0, "work", 0, 500 * MS).cpu(cpu * MS);
+                folder.write(&format!("{side}/{hour}"), timeline.bytes("pftrace"));
+            }
+        }
+        assert_eq!(
+            folder.rows("diff old new --metric cpu", "verdict"),
+            [verdict]
+        );
+    }
+}
+
+#[test]
 fn diff_says_what_a_metric_needs() {
     let folder = Folder::with("old", requests(0, 0).bytes("pftrace"));
     folder.refuses("diff old old --metric allocations", &["annotate::Counting"]);

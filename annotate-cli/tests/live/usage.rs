@@ -160,6 +160,7 @@ fn a_flight_file_has_them_after_a_crash_also_for_a_range_that_it_has_lapped() {
     assert_tour(&summary);
     assert!(summary.only("filler").calls < 100_000);
     let main = summary.only("main");
+    assert_eq!(main.self_cpu_ns, None);
     assert!(
         main.unfinished == 1 && main.allocated_bytes > Some(1 << 20),
         "{main:?}"

@@ -93,3 +93,22 @@ impl Metering {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counts_of_two_copies_are_never_subtracted() {
+        let mut metering = Metering::default();
+        let mut change = |guest, count, open| {
+            let mut record = Record::new(RecordKind::Allocated, guest);
+            (record.id, record.payload) = (Some(count), Some(Number::Unsigned(8 * count)));
+            metering.change(&record, 0, open);
+            metering.usage_of(0).allocations.map(|it| it.count)
+        };
+        assert_eq!(change(0, 1000, 0), Some(0));
+        assert_eq!(change(7, 5000, 1), None);
+        assert_eq!(change(0, 1002, 1), Some(2));
+    }
+}

@@ -180,7 +180,11 @@ impl EventSink for Summarizer {
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         if mark.name() == EVENTS_LOST {
-            grown_to(&mut self.stacks, thread.index).accounted_to = mark.time;
+            let open = grown_to(&mut self.stacks, thread.index);
+            open.accounted_to = mark.time;
+            if let Some(newest) = open.ranges.last_mut() {
+                newest.self_time.doubt();
+            }
         }
     }
 

@@ -181,6 +181,8 @@ impl<'a> Noise<'a> {
 /// pays for its choice of runs by Bonferroni's rule, and so the narrowest of them may be taken.
 fn measure(samples: [Sample<'_>; 2]) -> Noise<'_> {
     let may_set_aside = !is_split_by_stalls(&samples);
+    let by_order =
+        (samples[0].metric == Metric::Cpu).then(|| (samples.clone(), by_order(&samples)));
     let [olds, news] = samples.map(|all| {
         let rest = may_set_aside.then(|| all.without_oddest());
         Vec::from_iter([all].into_iter().chain(rest))
@@ -199,10 +201,26 @@ fn measure(samples: [Sample<'_>; 2]) -> Noise<'_> {
     });
     let narrowest = tests.min_by(|a, b| a.2.total_cmp(&b.2));
     let (pair, deviation, width) = narrowest.expect("all runs make one pair");
+    let by_order = by_order.filter(|it| it.1 < width);
+    let (samples, width) = by_order.unwrap_or_else(|| (pair.map(Sample::clone), width));
     Noise {
-        samples: pair.map(Sample::clone),
+        samples,
         width,
         deviation: Some(deviation),
+    }
+}
+
+/// A busy sibling core or a cold cache adds a third to some runs' CPU time, which three runs cannot
+/// average away. But a change shows in the quickest, the middle and the slowest run alike. This is the
+/// noise under which it must pass the drift of one run in each of those.
+fn by_order([old, new]: &[Sample<'_>; 2]) -> f64 {
+    let change = (new.value() / old.value()).ln();
+    let shifts =
+        [0.0, 0.5, 1.0].map(|it| change.signum() * (new.quantile(it) / old.quantile(it)).ln());
+    let least = shifts.into_iter().fold(change.abs(), f64::min);
+    match least > DRIFT_OF_ONE_RUN.ln_1p() {
+        true => change.abs() - least + DRIFT_OF_ONE_RUN.ln_1p(),
+        false => f64::INFINITY,
     }
 }
 

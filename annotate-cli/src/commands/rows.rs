@@ -2,6 +2,7 @@
 
 use annotate_trace::summary::{COLUMNS, FIRST_COLUMNS, Measure, SummaryRow};
 use annotate_trace::usage::Usage;
+use indexmap::IndexSet;
 
 use crate::analysis::ranges::Range;
 use crate::present::{Cell, fields_as_json, some_of};
@@ -84,12 +85,21 @@ pub(super) fn needs_of(measure: Measure) -> &'static str {
 pub(super) fn note_on_partial_measures<'a>(
     rows: impl IntoIterator<Item = &'a SummaryRow>,
 ) -> Option<String> {
-    let is_partial = |row: &&SummaryRow| {
-        (Measure::ALL.iter()).any(|&it| row.measure(it).is_some() && row.lacks(it))
-    };
-    let names = Vec::from_iter(rows.into_iter().filter(is_partial).map(|row| &row.name));
+    let (mut names, mut columns) = (IndexSet::new(), IndexSet::new());
+    for row in rows {
+        for measure in Measure::ALL
+            .into_iter()
+            .filter(|&it| row.measure(it).is_some() && row.lacks(it))
+        {
+            names.insert(&row.name);
+            columns.insert(measure.column());
+        }
+    }
     (!names.is_empty()).then(|| {
-        let names = some_of(&names);
-        format!("some calls of {names} were not measured, so their CPU time, allocations or failures are lower bounds")
+        let (names, columns) = (
+            some_of(&Vec::from_iter(names)),
+            Vec::from_iter(columns).join(", "),
+        );
+        format!("some calls of {names} were not measured, so these are lower bounds: {columns}")
     })
 }

@@ -205,7 +205,10 @@ fn a_trace_is_read_whatever_its_name() {
         let own = folder.answer("report own.csv.gz --format csv");
         assert!(own.lines().count() > 1);
         for source in [&format!("traces/{name}"), "traces"] {
-            assert_eq!(folder.answer(&format!("report {source} --format csv")), own);
+            assert_eq!(
+                folder.run(&format!("report {source} --format csv")).stdout,
+                own
+            );
         }
     }
 }
@@ -231,7 +234,7 @@ fn random_programs_give_their_own_summaries() {
         let own = folder.read("own.csv");
         assert!(own.lines().count() > 1, "seed {seed} makes nothing heard");
         assert_eq!(
-            folder.answer(&format!("report {trace} --format csv")),
+            folder.run(&format!("report {trace} --format csv")).stdout,
             own,
             "seed {seed}"
         );
@@ -241,7 +244,9 @@ fn random_programs_give_their_own_summaries() {
             ["thread", "domain"][seed % 2]
         ));
         assert_eq!(
-            folder.answer(&format!("report {converted} --format csv")),
+            folder
+                .run(&format!("report {converted} --format csv"))
+                .stdout,
             own,
             "seed {seed}"
         );

@@ -352,7 +352,7 @@ fn cpu_time_has_changed_if_the_quickest_the_middle_and_the_slowest_run_have() {
         let folder = Folder::new();
         for (side, runs) in [("old", [100, 102, 135]), ("new", new)] {
             for (hour, cpu) in (0..).zip(runs) {
-                let mut timeline = Timeline::new().hours_later(hour);
+                let mut timeline = Timeline::of("app", 1 + hour as u32).hours_later(hour);
                 timeline.call(0, "work", 0, 500 * MS).cpu(cpu * MS);
                 folder.write(&format!("{side}/{hour}"), timeline.bytes("pftrace"));
             }

@@ -13,6 +13,9 @@ use crate::enabled::sys::os::MappedWords;
 /// 256 KiB: 8,192 ranges. A larger one would lose more at a crash.
 pub(super) const WORDS: usize = 32 * 1024;
 
+/// It gives each of its words to its argument.
+type WriteWords<'a> = &'a mut dyn FnMut(&mut dyn FnMut(u64));
+
 /// A buffer passes from a thread that ends to the next one, with whatever it still holds.
 pub(super) struct Buffer {
     pub(super) ring: Ring<WORDS, MappedWords<WORDS>>,
@@ -70,7 +73,7 @@ impl Buffer {
     }
 
     /// The same for whatever words `write` gives, where speed does not count.
-    pub(super) fn append_words(&self, write: &mut dyn FnMut(&mut dyn FnMut(u64))) {
+    pub(super) fn append_words(&self, write: WriteWords<'_>) {
         let (put, mut head) = (self.ring.putter(), self.ring.head());
         write(&mut |word| {
             put(head, word);
@@ -83,7 +86,7 @@ impl Buffer {
     pub(super) fn add_to_backlog(
         &self,
         count: u64,
-        write: &mut dyn FnMut(&mut dyn FnMut(u64)),
+        write: WriteWords<'_>,
     ) -> Result<(), TryReserveError> {
         let mut backlog = lock(&self.backlog);
         backlog.try_reserve(count as usize)?;

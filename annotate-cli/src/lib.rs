@@ -6,9 +6,11 @@
 //! | `analysis` | From events to facts: whole ranges, the call tree, sums, noise |
 //! | `source` | From files and running processes to events |
 //! | `present` | Tables, CSV, JSON, messages and the progress bar |
+//! | `names` | Which names a NAME stands for |
 
 mod analysis;
 mod commands;
+mod names;
 mod present;
 mod source;
 

@@ -1,9 +1,9 @@
 //! From events to facts. Nothing here prints.
 
+pub(crate) mod breakdown;
 pub(crate) mod call_tree;
 pub(crate) mod comparison;
 pub(crate) mod layout;
-pub(crate) mod names;
 pub(crate) mod ranges;
 pub(crate) mod row_identity;
 pub(crate) mod runs;

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use annotate_trace::device::{DEVICE_SUFFIX, lane_title};
 use annotate_trace::list::{grown_to, reset};
 use annotate_trace::model::{
-    Details, DomainId, EVENTS_LOST, EventId, EventSink, Fields, Number, RangeEnd, RangeId,
-    SourceLocation, ThreadInfo, TraceEvent,
+    Details, DomainId, EVENTS_LOST, EventId, EventSink, FieldValue, Fields, Number, RangeEnd,
+    RangeId, SourceLocation, ThreadInfo, TraceEvent,
 };
-use annotate_trace::summary::{Length, POLL_SUFFIX};
+use annotate_trace::summary::{Length, POLL_SUFFIX, Totals};
 use annotate_trace::usage::{SelfTime, Usage};
 use foldhash::{HashMap, HashSet};
 
-use super::row_identity::plain_name;
-use crate::source::{Extent, Process, TraceSink, thread_label};
+use crate::names::plain_name;
+use crate::source::{Extent, Process, TraceSink, as_float, parse_number, thread_label};
 
 /// A name, and where it comes from. A future and its polls share one.
 #[derive(Clone, Debug, Default, Eq)]
@@ -32,6 +32,18 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    /// `totals` with its name and place.
+    pub(crate) fn describe(&self, totals: Totals) -> Totals {
+        Totals {
+            domain: self.domain.clone(),
+            name: self.name.clone(),
+            module: self.source.module.clone(),
+            file: self.source.file.clone(),
+            line: self.source.line,
+            ..totals
+        }
+    }
+
     /// Files may differ in whether they know a name to be static.
     fn identity(&self) -> (&str, &str, &SourceLocation<String>, bool) {
         (&self.domain, &self.name, &self.source, self.is_device)
@@ -114,6 +126,22 @@ impl Range {
         }
     }
 
+    /// With its payload.
+    pub(crate) fn all_fields(&self) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
+        let payload = self.payload.map(|it| ("payload", FieldValue::Number(it)));
+        payload.into_iter().chain(self.fields.iter())
+    }
+
+    /// One of those, if it is a finite number or spells one.
+    pub(crate) fn number(&self, field: &str) -> Option<f64> {
+        let number = match self.all_fields().find(|it| it.0 == field)?.1 {
+            FieldValue::Number(number) => number,
+            FieldValue::Text(text) => parse_number(text).ok()?,
+            FieldValue::Bool(_) => return None,
+        };
+        Some(as_float(number)).filter(|it| it.is_finite())
+    }
+
     pub(crate) fn cpu(&self) -> Option<u64> {
         self.usage.cpu(self.length.nanos)
     }
@@ -151,6 +179,8 @@ pub(crate) trait RangeSink {
     fn end(&mut self, range: Range, state: Self::State);
 
     fn mark(&mut self, _thread: &ThreadInfo, _time: u64) {}
+
+    fn counter(&mut self, _sample: &TraceEvent<'_>) {}
 
     /// Only pools tell when a thread has ended.
     fn end_thread(&mut self, _thread: &ThreadInfo) {}
@@ -364,6 +394,11 @@ impl<S: RangeSink> EventSink for Ranges<S> {
             let is_crossed = at < thread.open.len();
             if is_crossed {
                 open.range.self_time.doubt();
+                // As where the newer ones are split.
+                let newest = thread.open.len() - 1;
+                thread.open[at..newest]
+                    .iter_mut()
+                    .for_each(|it| it.range.self_time.doubt());
             }
             if let Some(around) = thread.open[..at].last_mut() {
                 around.range.self_time.add_child(&end.usage);
@@ -401,6 +436,10 @@ impl<S: RangeSink> EventSink for Ranges<S> {
                 newest.range.self_time.doubt();
             }
         }
+    }
+
+    fn counter(&mut self, _: &ThreadInfo, sample: &TraceEvent<'_>) {
+        self.sink.counter(sample);
     }
 
     fn rename_thread(&mut self, info: &ThreadInfo) {

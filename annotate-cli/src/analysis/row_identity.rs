@@ -1,11 +1,10 @@
 //! Which rows of different runs or processes are the same thing.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use annotate_trace::device::DEVICE_SUFFIX;
 
-const ADDRESS: &str = " at 0x";
+use crate::names::{ADDRESS, plain_name};
 
 /// What a row is paired by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,47 +71,9 @@ impl Pairing {
     }
 }
 
-/// A name without what differs from call to call or from run to run: a step's number, as in
-/// `ProfilerStep#12`, and the address in Python's `<… at 0x7f3a10>`.
-pub(crate) fn plain_name(name: &str) -> Cow<'_, str> {
-    let on_host = name.trim_end_matches(DEVICE_SUFFIX);
-    if on_host.len() < name.len() {
-        return [&plain_name(on_host), &name[on_host.len()..]]
-            .concat()
-            .into();
-    }
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
-    let name = match name.rsplit_once('#') {
-        Some((step, number)) if is_number(number) && !step.trim().is_empty() => step.trim_end(),
-        _ => name,
-    };
-    let Some((before, after)) = name.split_once(ADDRESS) else {
-        return name.into();
-    };
-    let rests = after.split(ADDRESS);
-    let rests = rests.map(|rest| rest.trim_start_matches(|it: char| it.is_ascii_hexdigit()));
-    String::from_iter([before].into_iter().chain(rests)).into()
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{Pairing, plain_name};
-
-    #[test]
-    fn numbers_of_steps_and_addresses_are_no_part_of_a_name() {
-        for (name, plain) in [
-            ("ProfilerStep#12", "ProfilerStep"),
-            ("step #3", "step"),
-            ("Optimizer.step#SGD.step", "Optimizer.step#SGD.step"),
-            ("#12", "#12"),
-            (
-                "<method append of list object at 0x7f3a10>",
-                "<method append of list object>",
-            ),
-        ] {
-            assert_eq!(plain_name(name), plain);
-        }
-    }
+    use super::Pairing;
 
     #[test]
     fn a_module_counts_only_where_one_side_needs_it() {

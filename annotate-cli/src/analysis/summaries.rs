@@ -52,7 +52,7 @@ pub(crate) fn summarize(sources: &Sources, unit: Unit) -> Result<(Vec<Summary>, 
     for (file, own) in files.into_iter().enumerate() {
         summaries.extend(own.into_iter().map(|summary| Summary {
             file,
-            is_whole: summary.is_whole && !sources.selection.has_window(),
+            is_whole: summary.is_whole && !sources.selection.is_excerpt(),
             ..summary
         }));
     }
@@ -106,7 +106,6 @@ pub(crate) struct Total {
 
 impl Total {
     /// For any number of processes, in memory that does not grow with their names.
-    #[cfg(target_os = "linux")]
     pub(crate) fn bounded() -> Self {
         Self {
             is_bounded: true,
@@ -115,7 +114,6 @@ impl Total {
     }
 
     /// That of all processes in traces. It holds the summaries of only a few at a time.
-    #[cfg(target_os = "linux")]
     pub(crate) fn of(sources: &Sources) -> Result<Self> {
         let mut total = Self::bounded();
         sources.for_each(

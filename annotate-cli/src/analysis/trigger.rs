@@ -1,4 +1,4 @@
-//! Watches events, as they come, for the first call of a name that takes too long, be it still open.
+//! Watches events, as they come, for the first call of a name that fails, or takes too long, be it still open.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -10,34 +10,53 @@ use annotate_trace::model::{DomainId, EventId, EventSink, RangeEnd, ThreadInfo, 
 use annotate_trace::pool::{Player, Round};
 use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::POLL_SUFFIX;
+use annotate_trace::usage::Outcome;
 use foldhash::HashMap;
 
-use super::names;
+use crate::names;
 use crate::present::{count, time};
+use crate::source::Ending;
 
 /// How many names are kept, to suggest one in place of a name that matches nothing.
 const MOST_NAMES: usize = 1000;
 
-/// `NAME>DURATION`.
+/// Of a call that fails after longer, only the last so many nanoseconds are sure to be kept.
+const MOST_KEPT_OF_FAILURE: u64 = 60_000_000_000;
+
+/// `NAME>DURATION` or `NAME=OUTCOME`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Condition {
     pattern: String,
     /// In nanoseconds.
     longer_than: u64,
+    /// If there is one, it alone counts.
+    outcome: Option<Ending>,
 }
 
 impl Condition {
     /// A name may hold a `>` of its own, as `Vec<T>::push` does.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        const EXPECTED: &str =
-            "expected NAME>DURATION, such as 'handle>100ms', in quotes for the shell";
-        let (name, length) = text.rsplit_once('>').ok_or(EXPECTED)?;
-        let length = parse_duration(length.strip_prefix('=').unwrap_or(length))?;
+        const EXPECTED: &str = "expected NAME>DURATION or NAME=OUTCOME, such as 'handle>100ms' or 'handle=panicked', in quotes for the shell";
+        let ending = text.rsplit_once('=').and_then(|(name, word)| {
+            Some((
+                name.trim_end_matches('='),
+                clap::ValueEnum::from_str(word.trim(), true).ok()?,
+            ))
+        });
+        let (name, longer_than) = match (ending, text.rsplit_once('>')) {
+            (Some((name, _)), _) => (name, 0),
+            (None, Some((name, length))) => (
+                name,
+                parse_duration(length.strip_prefix('=').unwrap_or(length))?.as_nanos() as u64,
+            ),
+            (None, None) => return Err(EXPECTED.to_owned()),
+        };
         match name.trim() {
             "" => Err(EXPECTED.to_owned()),
             name => Ok(Self {
                 pattern: name.to_owned(),
-                longer_than: length.as_nanos() as u64,
+                longer_than,
+                outcome: ending.map(|it| it.1),
             }),
         }
     }
@@ -51,14 +70,29 @@ pub(crate) struct Call {
     /// While it is open, the time at which it was found to be too long.
     pub(crate) end: u64,
     pub(crate) is_open: bool,
+    outcome: Outcome,
+    is_by_outcome: bool,
+}
+
+impl Call {
+    /// From when on its events have been kept.
+    pub(crate) fn kept_from(&self) -> u64 {
+        match self.is_by_outcome {
+            true => self
+                .start
+                .max(self.end.saturating_sub(MOST_KEPT_OF_FAILURE)),
+            false => self.start,
+        }
+    }
 }
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.is_open {
-            "has been open for"
-        } else {
-            "took"
+        let verb = match self.outcome {
+            _ if self.is_open => "has been open for",
+            Outcome::Panicked => "panicked after",
+            Outcome::Cancelled => "was cancelled after",
+            _ => "took",
         };
         write!(f, "{} {verb} {}", self.name, time(self.end - self.start))
     }
@@ -123,6 +157,8 @@ impl Trigger {
                 start: *start,
                 end: now.max(*start),
                 is_open: true,
+                outcome: Outcome::Unknown,
+                is_by_outcome: false,
             });
         }
     }
@@ -132,10 +168,20 @@ impl Trigger {
         self.calls.found.as_ref()
     }
 
+    /// Has it wait for another, though not for the same call again.
+    pub(crate) fn rearm(&mut self) {
+        if let Some(call) = self.calls.found.take() {
+            self.calls.open.remove(&call.key);
+        }
+    }
+
     /// No call that began earlier will meet the condition. An older one is open only because its end was lost.
     pub(crate) fn earliest_start(&self, now: u64) -> u64 {
         let starts = self.calls.open.values().map(|&(_, start)| start);
-        let limit = now.saturating_sub(self.calls.condition.longer_than);
+        let limit = now.saturating_sub(match self.calls.condition.outcome {
+            Some(_) => MOST_KEPT_OF_FAILURE,
+            None => self.calls.condition.longer_than,
+        });
         starts.fold(now, u64::min).max(limit)
     }
 
@@ -162,6 +208,13 @@ impl Trigger {
                 names::no_match(pattern, seen)
             );
         };
+        if let Some(ending) = calls.condition.outcome {
+            return format!(
+                "nothing is written, since none of {} of {pattern} {}",
+                count(calls.count, "call"),
+                ending.verb()
+            );
+        }
         format!(
             "nothing is written, since no call of {pattern} took over {}: the longest of {} took {}",
             time(calls.condition.longer_than),
@@ -178,9 +231,7 @@ impl Calls {
             Some(_) => ([range.name(), DEVICE_SUFFIX].concat().into(), false),
             None => (Cow::from(range.name()), range.label.is_poll),
         };
-        let pattern = &*self.condition.pattern;
-        let of_polls = pattern.strip_suffix(POLL_SUFFIX).filter(|_| is_poll);
-        if names::matches(of_polls.unwrap_or(pattern), &name) {
+        if names::matches_event(&self.condition.pattern, range) {
             self.has_match = true;
             self.has_whole_calls |= !is_poll;
             if !(is_poll && self.has_whole_calls) {
@@ -213,6 +264,8 @@ impl Calls {
                 start,
                 end: end.time.max(start),
                 is_open: false,
+                outcome: end.usage.outcome,
+                is_by_outcome: self.condition.outcome.is_some(),
             });
         }
     }
@@ -221,7 +274,10 @@ impl Calls {
         self.longest = self.longest.max(Some(call.end - call.start));
         let is_wanted = match &self.found {
             Some(found) => found.key == call.key && !call.is_open,
-            None => call.end - call.start > self.condition.longer_than,
+            None => match self.condition.outcome {
+                Some(ending) => ending.is(call.outcome),
+                None => call.end - call.start > self.condition.longer_than,
+            },
         };
         if is_wanted {
             self.found = Some(call);
@@ -249,7 +305,7 @@ impl EventSink for Calls {
 
 #[cfg(test)]
 mod tests {
-    use super::Condition;
+    use super::{Condition, Ending};
 
     #[test]
     fn a_condition_is_read_as_people_type_it() {
@@ -263,10 +319,24 @@ mod tests {
             let expected = Condition {
                 pattern: pattern.to_owned(),
                 longer_than: 100_000_000,
+                outcome: None,
             };
             assert_eq!(Condition::parse(text), Ok(expected));
         }
-        for text in ["handle", ">100ms", "handle>", "handle>100", "handle<100ms"] {
+        let failing = Condition::parse("Vec<T>::push == Panicked").unwrap();
+        assert_eq!(
+            (&*failing.pattern, failing.outcome),
+            ("Vec<T>::push", Some(Ending::Panicked))
+        );
+        for text in [
+            "handle",
+            "handle=slow",
+            "=panicked",
+            ">100ms",
+            "handle>",
+            "handle>100",
+            "handle<100ms",
+        ] {
             assert!(Condition::parse(text).is_err(), "{text}");
         }
     }

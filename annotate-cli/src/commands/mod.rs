@@ -1,9 +1,11 @@
 //! The subcommands.
 
+mod columns;
 mod convert;
 mod diff;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod live;
+mod page;
 mod report;
 mod rows;
 mod slowest;
@@ -12,6 +14,7 @@ mod stacks;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use annotate_trace::quantity::parse_duration;
 use anyhow::Result;
 
 use crate::present::{self, Answer, Format};
@@ -56,6 +59,14 @@ impl Command {
     }
 }
 
+/// A length of time that is not zero, in nanoseconds.
+fn parse_length(text: &str) -> Result<u64, String> {
+    match parse_duration(text)?.as_nanos() as u64 {
+        0 => Err("expected a time above zero".to_owned()),
+        nanos => Ok(nanos),
+    }
+}
+
 /// What every subcommand but `diff` reads.
 #[derive(clap::Args)]
 struct SourceArguments {
@@ -90,7 +101,7 @@ impl FormatArgument {
     /// Prints an answer in the form that was asked for, and then its notes on stderr.
     fn print(&self, answer: Answer<'_>) -> Result<()> {
         let notes = answer.notes;
-        present::print(&answer.text(self.format))?;
+        present::print(&answer.written(self.format))?;
         notes.iter().for_each(present::message);
         Ok(())
     }

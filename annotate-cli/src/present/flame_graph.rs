@@ -1,4 +1,4 @@
-//! A flame graph, drawn by `inferno`.
+//! Folded stacks, and the flame graph that `inferno` draws of them.
 
 use std::io::Write;
 
@@ -7,13 +7,12 @@ use annotate_trace::text::for_terminal;
 use anyhow::{Result, ensure};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
 
+use super::ZERO_WIDTH_SPACE;
+
 /// The most of a name that a frame keeps.
 const MAX_NAME_WIDTH: usize = 200;
 
 const LEGEND: &str = "A width is time, added up over threads and tasks. Children that run beside their parent make it wider than its own total.";
-
-/// It cannot be seen, and stops `inferno` from taking the end of a name for a count or a tag.
-const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 #[derive(Default)]
 pub(crate) struct FlameGraph {
@@ -28,6 +27,13 @@ impl FlameGraph {
         let frames = Vec::from_iter(names.into_iter().map(frame)).join(";");
         self.folded_stacks.push(format!("{frames} {nanos}"));
         self.total_nanos += u128::from(nanos);
+    }
+
+    pub(crate) fn folded(&self) -> String {
+        self.folded_stacks
+            .iter()
+            .flat_map(|it| [it, "\n"])
+            .collect()
     }
 
     pub(crate) fn write(&self, title: &str, out: impl Write) -> Result<()> {
@@ -58,6 +64,7 @@ fn text(text: &str) -> String {
 
 fn frame(name: &str) -> String {
     let mut frame = shortened(&text(name), MAX_NAME_WIDTH).replace(';', "；");
+    // Readers take the end of a name for a count or a tag.
     let last_word = frame.rsplit(' ').next().unwrap_or_default();
     let is_like_count = last_word
         .bytes()

@@ -2,9 +2,12 @@
 
 mod answer;
 mod flame_graph;
+mod markdown;
+pub(crate) mod page;
 mod progress;
 mod records;
 mod table;
+mod text;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -20,7 +23,11 @@ pub(crate) use progress::Progress;
 pub(crate) use records::{
     Cell, Records, field_as_text, fields_as_json, fields_as_text, write_csv_row,
 };
-pub(crate) use table::{Align, BAD, BOLD, DIM, GOOD, PLAIN, Table, branches, terminal_width};
+pub(crate) use table::{Align, BAD, DIM, GOOD, PLAIN, Table, branches};
+pub(crate) use text::Text;
+
+/// It cannot be seen, and keeps another program from reading a meaning into the user's text.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 /// The form of an answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -32,6 +39,15 @@ pub(crate) enum Format {
     Csv,
     /// For scripts
     Json,
+    /// The table, for a pull request
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl Format {
+    pub(crate) fn is_for_people(self) -> bool {
+        matches!(self, Self::Table | Self::Markdown)
+    }
 }
 
 /// Prints an answer. Its colours are dropped unless the output is a terminal.
@@ -53,9 +69,18 @@ pub(crate) fn message(text: impl Display) {
     );
 }
 
-/// A line of an answer that holds the user's text.
-pub(crate) fn headline(text: impl Display) -> String {
-    format!("{BOLD}{}{BOLD:#}\n", for_terminal(&text.to_string()))
+/// Any number, with three digits and a prefix for its size.
+pub(crate) fn amount(value: f64) -> String {
+    const PREFIXES: [(f64, &str); 5] = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, "")];
+    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    if rounded != 0.0 && !(1e-3..1e15).contains(&rounded.abs()) {
+        return format!("{rounded:e}");
+    }
+    let (size, prefix) = PREFIXES
+        .into_iter()
+        .find(|it| rounded.abs() >= it.0)
+        .unwrap_or((1.0, ""));
+    format!("{}{prefix}", rounded / size)
 }
 
 /// Nanoseconds, with three digits and a unit.

@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const PLAIN: Style = Style::new();
-pub(crate) const BOLD: Style = Style::new().bold();
+pub(super) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
@@ -18,7 +18,7 @@ pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 const LEAST_WIDTH: usize = 8;
 
 /// `None` if the answer goes to no terminal. Then nothing is shortened or left out.
-pub(crate) fn terminal_width() -> Option<usize> {
+fn terminal_width() -> Option<usize> {
     let (width, _) = terminal_size::terminal_size_of(io::stdout())?;
     Some(width.0.into())
 }
@@ -43,11 +43,14 @@ pub(crate) fn branches(depths: &[usize]) -> Vec<String> {
     Vec::from_iter(lines).into_iter().rev().collect()
 }
 
+#[derive(Clone)]
 pub(crate) struct Table {
-    aligns: Vec<Align>,
+    pub(super) aligns: Vec<Align>,
     /// The first is the heading.
     rows: Vec<(Style, Vec<String>)>,
     indent: usize,
+    /// How many rows are not shown.
+    left_out: usize,
 }
 
 impl Table {
@@ -57,12 +60,13 @@ impl Table {
     pub(crate) fn new(columns: &[(&str, Align)]) -> Self {
         let (headings, aligns) = columns
             .iter()
-            .map(|&(name, align)| (name.to_owned(), align))
+            .map(|&(name, align)| (for_terminal(name), align))
             .unzip();
         Self {
             aligns,
             rows: vec![(BOLD, headings)],
             indent: 0,
+            left_out: 0,
         }
     }
 
@@ -87,15 +91,62 @@ impl Table {
         self
     }
 
-    /// How many of `rows` are to be shown, and the line that tells of the others.
-    pub(crate) fn room_for(rows: usize) -> (usize, String) {
-        match rows.checked_sub(Self::ROWS_ON_TERMINAL) {
-            Some(more @ 2..) if terminal_width().is_some() => (
-                Self::ROWS_ON_TERMINAL,
-                format!("{DIM}… and {more} smaller rows. A pipe gets them all.{DIM:#}\n"),
-            ),
-            _ => (rows, String::new()),
+    /// `cells` has one for each row.
+    pub(crate) fn insert_column(
+        &mut self,
+        at: usize,
+        (heading, align): (&str, Align),
+        cells: impl Iterator<Item = String>,
+    ) {
+        self.aligns.insert(at, align);
+        for (row, cell) in self
+            .rows
+            .iter_mut()
+            .zip([heading.to_owned()].into_iter().chain(cells))
+        {
+            row.1.insert(at, for_terminal(&cell));
         }
+    }
+
+    /// How many of so many rows are to be shown.
+    pub(crate) fn room_for(rows: usize) -> usize {
+        match rows > Self::ROWS_ON_TERMINAL + 1 && terminal_width().is_some() {
+            true => Self::ROWS_ON_TERMINAL,
+            false => rows,
+        }
+    }
+
+    /// With only the rows that there is room for.
+    pub(crate) fn limited(mut self) -> Self {
+        let all = self.rows.len() - 1;
+        self.rows.truncate(1 + Self::room_for(all));
+        self.among(all)
+    }
+
+    /// For one that has only some of so many rows.
+    pub(crate) fn among(self, rows: usize) -> Self {
+        Self {
+            left_out: rows + 1 - self.rows.len(),
+            ..self
+        }
+    }
+
+    pub(super) fn headings(&self) -> &[String] {
+        &self.rows[0].1
+    }
+
+    pub(super) fn body(&self) -> impl Iterator<Item = &[String]> {
+        self.rows[1..].iter().map(|row| &*row.1)
+    }
+
+    /// The line that tells of the rows that are not shown.
+    pub(super) fn rest(&self) -> Option<String> {
+        (self.left_out > 0).then(|| {
+            format!(
+                "… and {} smaller rows. A pipe gets them all.",
+                self.left_out
+            )
+        })
     }
 
     /// The widest column of text gives way first.
@@ -131,6 +182,7 @@ impl fmt::Display for Table {
             }
             writeln!(out, "{style}{}{style:#}", line.trim_end())?;
         }
-        Ok(())
+        self.rest()
+            .map_or(Ok(()), |rest| writeln!(out, "{DIM}{rest}{DIM:#}"))
     }
 }

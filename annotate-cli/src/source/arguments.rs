@@ -9,6 +9,7 @@ use annotate_trace::model::{Details, FieldValue, Number, RangeId};
 use anyhow::{Context, Result};
 
 use super::labels::Role;
+use super::numbers::parse_number;
 
 #[derive(Clone, Default)]
 pub(super) struct Arguments {
@@ -96,13 +97,4 @@ impl Arguments {
             false => Role::Other,
         }
     }
-}
-
-/// A number in any of the forms that the formats write.
-pub(super) fn parse_number(text: &str) -> Result<Number> {
-    (text.parse().map(Number::Unsigned))
-        .or_else(|_| text.parse().map(Number::Signed))
-        .or_else(|_| text.parse().map(Number::Float))
-        .ok()
-        .context("a number was expected")
 }

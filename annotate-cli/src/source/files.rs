@@ -54,15 +54,20 @@ impl SourceFile {
         self.copy.as_deref().unwrap_or(&self.path)
     }
 
-    /// Whether it is a flame graph or a CSV of ranges that lies in a folder of traces.
+    /// Whether it is a flame graph, a page, folded stacks or a CSV of ranges that lies in a folder of traces.
     pub(super) fn is_earlier_output(&self) -> bool {
         let mut start = [0; 13];
+        if self.is_from_folder && self.path.extension().is_some_and(|it| it == "folded") {
+            return true;
+        }
         self.is_from_folder
             && self
                 .open()
                 .and_then(|mut file| file.read_exact(&mut start))
                 .is_ok()
-            && (start.starts_with(b"<?xml") || start == *b"process,rank,")
+            && (start.starts_with(b"<?xml")
+                || start == *b"process,rank,"
+                || start == *b"<!doctype htm")
     }
 }
 

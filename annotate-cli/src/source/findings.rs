@@ -49,13 +49,15 @@ impl Sources {
         notes
             .into_lines()
             .chain(self.selection.complaints(traced.chain(saved)))
+            .chain(self.complaints.iter().cloned())
             .collect()
     }
 
     /// Fails if there is nothing to answer from, or a trace would count twice.
     pub(super) fn check(&self) -> Result<()> {
         let is_all_read = self.files.iter().all(|it| it.contents.get().is_some());
-        if is_all_read && self.processes().next().is_none() && self.summaries().next().is_none() {
+        if is_all_read && self.all_processes().next().is_none() && self.summaries().next().is_none()
+        {
             if let Some((index, _)) = self.contents().find(|(_, it)| !it.summaries.is_empty()) {
                 bail!(
                     "{}: it is a summary, and this takes single ranges, which only a trace has",

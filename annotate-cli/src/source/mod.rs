@@ -5,12 +5,13 @@
 //! flight file or process ──▶ pools ──────────────────────────────────────────────▶ selection ──▶ sink
 //! ```
 //!
-//! A process that lies in several files passes through `joining` before the selection.
+//! A process that lies in several files passes through `joining` before the selection, and then through `filters`.
 
 mod arguments;
 mod content;
 mod events;
 mod files;
+mod filters;
 mod findings;
 mod input;
 mod joining;
@@ -20,6 +21,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 pub(crate) mod live;
 mod notes;
+mod numbers;
 mod old_futures;
 mod padding;
 mod parts;
@@ -40,11 +42,12 @@ mod window;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use self::events::{Contents, Destination};
 use self::files::SourceFile;
+use self::filters::{Foresight, LookAhead, Sieve, Store};
 use self::joining::Joins;
 use self::old_futures::OldFutures;
 use self::refusal::NoTrace;
@@ -52,6 +55,8 @@ use self::selection::Selector;
 use crate::present::Progress;
 
 pub(crate) use files::parse_pid;
+pub(crate) use filters::{Ending, INHERITED_VALUE, parse_field_name};
+pub(crate) use numbers::{as_float, parse_number};
 #[cfg(target_os = "linux")]
 pub(crate) use pools::{ProcessLog, Spool};
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
@@ -73,6 +78,10 @@ pub(crate) struct Sources {
     window_start: u64,
     /// From the time that every file has been read.
     joins: OnceLock<Joins>,
+    /// `None` without filters, and while the files are read ahead for them.
+    foresight: Option<Foresight>,
+    /// On filters that match nothing.
+    complaints: Vec<String>,
 }
 
 /// One of the files, while they are being read.
@@ -91,7 +100,7 @@ impl Sources {
         pids: &[u32],
         selection: &Selection,
     ) -> Result<Self> {
-        Self::new(files::find(paths, pids)?, selection, false).with_window()
+        Self::new(files::find(paths, pids)?, selection, false).prepared(true)
     }
 
     /// For a question that saved summaries can answer too.
@@ -100,14 +109,14 @@ impl Sources {
         pids: &[u32],
         selection: &Selection,
     ) -> Result<Self> {
-        Self::new(files::find(paths, pids)?, selection, true).with_window()
+        Self::new(files::find(paths, pids)?, selection, true).prepared(true)
     }
 
     /// The same for repeated runs, which in a container all have one pid.
     pub(crate) fn of_runs(paths: &[PathBuf], pids: &[u32], selection: &Selection) -> Result<Self> {
         let mut sources = Self::new(files::find(paths, pids)?, selection, true);
         sources.joins_windows = false;
-        sources.with_window()
+        sources.prepared(true)
     }
 
     /// What this command has recorded.
@@ -117,7 +126,8 @@ impl Sources {
         let sources = Self::new(files.collect(), selection, false);
         // Each log is a whole process.
         sources.joins.get_or_init(Joins::default);
-        sources.with_window()
+        // A recording cannot be made again, so a filter that matches nothing is no error.
+        sources.prepared(false)
     }
 
     fn new(files: Vec<SourceFile>, selection: &Selection, takes_summaries: bool) -> Self {
@@ -128,17 +138,42 @@ impl Sources {
             window_start: 0,
             joins_windows: true,
             joins: OnceLock::new(),
+            foresight: None,
+            complaints: Vec::new(),
         }
     }
 
-    /// Checks the selection, and finds what its window counts from.
-    fn with_window(mut self) -> Result<Self> {
+    /// Checks the selection, and finds what it must know in advance.
+    fn prepared(mut self, refuses_mistakes: bool) -> Result<Self> {
         self.selection.check()?;
+        if self.selection.has_filters() {
+            self.look_ahead(refuses_mistakes)?;
+        }
         if self.selection.has_window() {
             self.survey()?;
             self.window_start = self.start();
         }
         Ok(self)
+    }
+
+    fn look_ahead(&mut self, refuses_mistakes: bool) -> Result<()> {
+        let (selection, store) = (std::mem::take(&mut self.selection), Store::default());
+        let filters = &selection.filters;
+        let findings =
+            self.map(|source| source.read(|| LookAhead::new(filters, &store))?.finish())?;
+        let foresight = Foresight::new(filters, store, findings);
+        let saved = self.summaries().filter_map(|(_, it)| it.process.as_ref());
+        let complaints =
+            foresight.complaints(filters, self.all_processes().map(|it| it.1).chain(saved));
+        if let Some(mistake) = complaints
+            .iter()
+            .find(|it| it.is_mistake && refuses_mistakes)
+        {
+            bail!("{}", mistake.text);
+        }
+        self.complaints = complaints.into_iter().map(|it| it.text).collect();
+        (self.selection, self.foresight) = (selection, Some(foresight));
+        Ok(())
     }
 
     /// Those of the files that may be traces.
@@ -246,6 +281,12 @@ impl Sources {
 
     /// The processes of the files that have been read, each with the index of the file that gives it.
     pub(crate) fn processes(&self) -> impl Iterator<Item = (usize, &Process, &Extent)> {
+        self.all_processes()
+            .filter(|it| self.selection.filters.keeps_process(it.1))
+    }
+
+    /// The same with the ranks that are left out.
+    fn all_processes(&self) -> impl Iterator<Item = (usize, &Process, &Extent)> {
         (0..self.files.len()).flat_map(|index| {
             (self.processes_of(index)).map(move |(process, extent)| (index, process, extent))
         })
@@ -266,12 +307,18 @@ impl Sources {
     pub(crate) fn summaries(&self) -> impl Iterator<Item = (usize, &SavedSummary)> {
         let counts = self.counts_summaries();
         let files = self.contents().filter(move |_| counts);
-        files.flat_map(|(index, it)| it.summaries.iter().map(move |summary| (index, summary)))
+        let all =
+            files.flat_map(|(index, it)| it.summaries.iter().map(move |summary| (index, summary)));
+        all.filter(|(_, it)| {
+            self.selection
+                .filters
+                .keeps_process(&it.process.clone().unwrap_or_default())
+        })
     }
 
     /// A folder or a glob often has both the trace and the summary of a run, which must not count twice.
     fn counts_summaries(&self) -> bool {
-        self.takes_summaries && self.processes().next().is_none()
+        self.takes_summaries && self.all_processes().next().is_none()
     }
 
     pub(crate) fn name(&self, index: usize) -> String {
@@ -280,7 +327,7 @@ impl Sources {
 
     /// The time of the first event. Every file must have been read.
     pub(crate) fn start(&self) -> u64 {
-        let times = self.processes().filter_map(|(.., extent)| extent.times);
+        let times = self.all_processes().filter_map(|(.., extent)| extent.times);
         times.map(|(earliest, _)| earliest).min().unwrap_or(0)
     }
 
@@ -295,7 +342,7 @@ impl Sources {
             .processes()
             .filter_map(|(.., extent)| Some(extent.times?.1));
         self.selection
-            .last_moment(ends.max().unwrap_or(0) - self.start())
+            .last_moment(ends.max().unwrap_or(0).saturating_sub(self.start()))
     }
 
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {
@@ -332,10 +379,22 @@ impl Source<'_> {
     /// [flat](Self::flat_processes).
     pub(crate) fn read_again(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
         let mut selector = self.sources.selector();
-        selector.before(sink, |sink| match self.sources.joins_of(self.index) {
+        selector.before(sink, |sink| match &self.sources.foresight {
+            None => self.read_joined(sink),
+            Some(_) if self.processes().next().is_none() => Ok(()),
+            Some(foresight) => {
+                let mut sieve =
+                    Sieve::new(&self.sources.selection.filters, foresight, self.index, sink);
+                self.read_joined(&mut sieve).and(sieve.finish())
+            }
+        })
+    }
+
+    fn read_joined(&mut self, sink: &mut dyn TraceSink) -> Result<()> {
+        match self.sources.joins_of(self.index) {
             Some(joins) => joins.read(self.index, sink, |sink| self.read_own(sink)),
             None => self.read_own(sink),
-        })
+        }
     }
 
     /// All that the file itself holds.
@@ -356,7 +415,9 @@ impl Source<'_> {
     pub(crate) fn flat_processes(&self) -> Option<Vec<(Process, u64)>> {
         let logs = self.sources.files[self.index].logs.as_ref();
         let logs = logs
-            .filter(|_| self.sources.joins_of(self.index).is_none())?
+            .filter(|_| {
+                self.sources.joins_of(self.index).is_none() && self.sources.foresight.is_none()
+            })?
             .iter();
         logs.map(|log| Some((log.process.clone(), log.start_if_flat()?)))
             .collect()
@@ -364,7 +425,8 @@ impl Source<'_> {
 
     /// Its processes, once it has been read.
     pub(crate) fn processes(&self) -> impl Iterator<Item = (&Process, &Extent)> {
-        self.sources.processes_of(self.index)
+        let filters = &self.sources.selection.filters;
+        (self.sources.processes_of(self.index)).filter(|it| filters.keeps_process(it.0))
     }
 
     /// `None` if the file is passed over.

@@ -17,9 +17,10 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How much of a file is searched for the heading, which may have a title above it.
 pub(super) const HEADING_WITHIN: usize = 4096;
 
-const VIEW: NoTrace = NoTrace("it is a call tree or a report --by; save a plain report");
+const VIEW: NoTrace =
+    NoTrace("it is a call tree, or a report --by or --every; save a plain report");
 /// The columns that only those have.
-const COLUMNS_OF_VIEWS: [&str; 2] = ["path", "thread"];
+const COLUMNS_OF_VIEWS: [&str; 4] = ["path", "thread", "value", "from_ns"];
 
 /// The delimiter of the heading that `start` holds.
 pub(super) fn find_delimiter(start: &[u8]) -> Option<u8> {

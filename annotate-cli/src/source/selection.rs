@@ -15,6 +15,7 @@ use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::readable;
 use anyhow::{Result, ensure};
 
+use super::filters::Filters;
 use super::process::{Extent, Process, TraceSink};
 use super::window::{Window, WindowFilter};
 
@@ -33,6 +34,9 @@ pub(crate) struct Selection {
     /// Leave out shorter ranges, such as 10us
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub(super) min_duration: Option<Duration>,
+    /// They come before the rest, so that a range has the fields of an ancestor that those leave out.
+    #[command(flatten)]
+    pub(super) filters: Filters,
 }
 
 impl Selection {
@@ -41,7 +45,33 @@ impl Selection {
             self.to.is_none() || self.from <= self.to,
             "--from is later than --to"
         );
-        Ok(())
+        self.filters.check()
+    }
+
+    /// The same, but each range is given its own or its nearest ancestor's value of `field`.
+    pub(crate) fn inheriting(&self, field: Option<&str>) -> Self {
+        let mut selection = self.clone();
+        selection.filters.inherited = field.map(str::to_owned);
+        selection
+    }
+
+    /// Whether the events must be read twice.
+    pub(crate) fn has_filters(&self) -> bool {
+        self.filters.is_any_on()
+    }
+
+    /// The sentence for an answer that has no ranges.
+    pub(crate) fn why_empty(&self) -> &'static str {
+        if self.has_filters() || !self.keeps_all() {
+            "The filters keep no range."
+        } else {
+            "No ranges were recorded."
+        }
+    }
+
+    /// Whether it keeps only a part of a run's time.
+    pub(crate) fn is_excerpt(&self) -> bool {
+        self.has_window() || self.filters.has_steps()
     }
 
     /// Another profiler's `cat` may be a list with commas, and then goes by any of its names.
@@ -83,16 +113,18 @@ impl Selection {
 
     /// Whether it can be applied only to single ranges, and not to a summary.
     pub(super) fn needs_ranges(&self) -> bool {
-        self.has_window() || self.min_duration.is_some()
+        self.has_window() || self.min_duration.is_some() || self.filters.needs_ranges()
     }
 
-    /// In nanoseconds.
+    /// In nanoseconds: that of the ranges which a reader must give.
     pub(super) fn least_length(&self) -> u64 {
-        self.min_duration.map_or(0, nanos)
+        self.min_duration
+            .filter(|_| !self.has_filters())
+            .map_or(0, nanos)
     }
 
     fn keeps_all(&self) -> bool {
-        self.domains.is_none() && !self.needs_ranges()
+        self.domains.is_none() && !self.has_window() && self.min_duration.is_none()
     }
 
     /// The first and the last time that is kept, in traces that begin at `start`.
@@ -107,15 +139,20 @@ impl Selection {
     /// When the ranges that are unfinished were last seen open, in traces that last for `length`.
     pub(super) fn last_moment(&self, length: u64) -> String {
         let to = self.to.filter(|&to| nanos(to) < length);
-        to.map_or("when the trace ends".to_owned(), |to| {
-            format!("at {}", readable(to))
-        })
+        let end = if self.filters.has_steps() {
+            "when those calls or the trace end"
+        } else {
+            "when the trace ends"
+        };
+        to.map_or(end.to_owned(), |to| format!("at {}", readable(to)))
     }
 
     /// The notes for a trace that is written from what it keeps.
     pub(crate) fn left_out(&self) -> Vec<String> {
         let note = |what: String| what + LeftOut::LAST_WORDS;
         let notes = [
+            self.has_filters()
+                .then(|| note("ranges that a filter did not keep".to_owned())),
             self.domains
                 .as_ref()
                 .map(|_| note("some domains".to_owned())),

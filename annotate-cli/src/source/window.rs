@@ -26,6 +26,20 @@ impl Window {
         keeps_open: false,
     };
 
+    /// No event is that late.
+    pub(super) const NONE: Self = Self {
+        from: u64::MAX,
+        ..Self::ALL
+    };
+
+    pub(super) fn around_both(self, other: Self) -> Self {
+        Self {
+            from: self.from.min(other.from),
+            to: self.to.max(other.to),
+            ..self
+        }
+    }
+
     fn contains(self, time: u64) -> bool {
         (self.from..=self.to).contains(&time)
     }

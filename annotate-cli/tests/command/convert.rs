@@ -138,7 +138,7 @@ fn a_failure_leaves_the_old_output_and_no_other_file() {
     );
     folder.refuses(
         "convert good -o out.txt",
-        &["expected .pftrace, .json, .csv or .svg"],
+        &["expected .pftrace, .json, .csv, .svg, .html or .folded"],
     );
     let limited = Program::tool("sh").args([
         "-c",

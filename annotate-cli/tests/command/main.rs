@@ -3,17 +3,21 @@
 #![cfg(target_os = "linux")]
 
 mod bounds;
+mod breakdown;
 mod convert;
 mod crossing;
 mod damage;
 mod device;
 mod diff;
+mod duckdb;
 mod examples;
+mod filters;
 mod folder;
 mod foreign;
 mod inputs;
 mod joining;
 mod odd_events;
+mod page;
 mod report;
 mod saved_summaries;
 mod slowest;

@@ -6,8 +6,8 @@ use std::path::Path;
 use annotate_trace::device::TRACK;
 use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::model::{
-    Details, DomainId, EventId, EventSink, FieldValue, LabelId, LabelInfo, Number, ProcessInfo,
-    RangeEnd, RangeId, SourceLocation, ThreadInfo, TraceEvent,
+    Details, DomainId, EventId, EventSink, FieldValue, Fields, LabelId, LabelInfo, Number,
+    ProcessInfo, RangeEnd, RangeId, SourceLocation, ThreadInfo, TraceEvent,
 };
 use annotate_trace::usage::{Allocations, LONG_NANOS, Outcome, Usage};
 
@@ -22,6 +22,7 @@ pub(crate) struct Range {
     start: u64,
     end: u64,
     details: Details,
+    late_fields: Fields,
     payload: Option<Number>,
     is_open: bool,
     usage: Usage,
@@ -40,6 +41,11 @@ impl Range {
 
     pub(crate) fn field(&mut self, name: &str, value: FieldValue<'_>) -> &mut Self {
         self.details.fields.push(name, value);
+        self
+    }
+
+    pub(crate) fn late(&mut self, name: &str, value: FieldValue<'_>) -> &mut Self {
+        self.late_fields.push(name, value);
         self
     }
 
@@ -79,6 +85,8 @@ pub(crate) struct Timeline {
     domains: Vec<String>,
     labels: Vec<LabelInfo>,
     ranges: Vec<Range>,
+    /// Each has a counter's label, a time and a payload.
+    samples: Vec<Range>,
 }
 
 impl Timeline {
@@ -104,6 +112,7 @@ impl Timeline {
             domains: Vec::new(),
             labels: Vec::new(),
             ranges: Vec::new(),
+            samples: Vec::new(),
         }
     }
 
@@ -130,6 +139,12 @@ impl Timeline {
 
     pub(crate) fn future(&mut self, id: u64, name: &str, start: u64, end: u64) -> &mut Range {
         self.add(None, name, false, start, end).id(id)
+    }
+
+    pub(crate) fn sample(&mut self, counter: &str, time: u64, value: f64) {
+        self.add(None, &format!("counters:{counter}"), false, time, time)
+            .payload = Some(Number::Float(value));
+        self.samples.extend(self.ranges.pop());
     }
 
     /// Work on a device.
@@ -195,6 +210,7 @@ impl Timeline {
             start: START + start,
             end: START + end,
             details: Details::default(),
+            late_fields: Fields::new(),
             payload: None,
             is_open: false,
             usage: Usage::UNKNOWN,
@@ -229,6 +245,9 @@ impl Timeline {
         open.into_iter()
             .rev()
             .for_each(|ended| self.end(ended, sink));
+        for sample in &self.samples {
+            sink.counter(&thread(0), &self.event(EventId(0), sample, None));
+        }
         if !self.ranges.iter().any(|range| range.is_open) {
             encoder.finish();
         }
@@ -268,11 +287,14 @@ impl Timeline {
 
     fn end(&self, (begun_by, range): (EventId, &Range), sink: &mut dyn EventSink) {
         let id = Details {
-            range_id: range.details.range_id,
+            range_id: range
+                .thread
+                .map_or(RangeId::NONE, |_| range.details.range_id),
+            fields: range.late_fields.clone(),
             ..Details::default()
         };
         let end = RangeEnd {
-            details: range.thread.and(id.get()),
+            details: id.get(),
             usage: range.usage,
             ..RangeEnd::at(begun_by, range.end)
         };

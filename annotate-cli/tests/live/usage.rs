@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use annotate_tests::trace::query;
-use annotate_tests::{Build, Program, Summary, command_line};
+use annotate_tests::{Build, Program, Summary, command_line, sleep};
 
 use crate::folder::{FORMATS, Folder};
 use crate::host::{Host, assert_has, folder_in_memory, launcher, send, text};
@@ -134,6 +134,37 @@ fn run_has_them() {
         .arg("tour")
         .run();
     assert_tour(&summary_of(&folder, "a.pftrace"));
+}
+
+#[test]
+fn run_filters_by_outcome_with_no_file() {
+    let folder = Folder::new();
+    let program = launcher(&folder, "--outcome cancelled").args(command_line(&*MEASURED));
+    let summary = program.arg("tour").run().stderr;
+    assert!(
+        summary.contains("task") && !summary.contains("computes"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn record_fires_on_each_panic_until_it_has_enough() {
+    let folder = Folder::new();
+    let mut host = Host::start(measured(&folder, "fail-on-demand"));
+    let words = format!(
+        "record --when fails=panicked --repeat 2 -o a.json.gz -p {}",
+        host.pid()
+    );
+    let tool = folder.command(&words).spawn();
+    for _ in (0..20).take_while(|_| !folder.join("a-2.json.gz").exists()) {
+        host.say("");
+        sleep(3000);
+    }
+    assert!(tool.wait().status.success());
+    assert_eq!(folder.names(), ["a-1.json.gz", "a-2.json.gz"]);
+    for name in folder.names() {
+        assert!(summary_of(&folder, &name).only("fails").panicked > Some(0));
+    }
 }
 
 #[test]

@@ -93,6 +93,13 @@ impl DurationHistogram {
         self.count + self.recent.len() as u64
     }
 
+    /// The middle of each bucket that has any, with its count.
+    #[inline]
+    pub fn buckets(&mut self) -> impl Iterator<Item = (u64, u64)> {
+        self.shrink();
+        (self.earlier.iter()).map(|&(bucket, count)| (middle_of(bucket), count))
+    }
+
     /// Adds the recent lengths, and `more` counts, to the earlier.
     #[inline(never)]
     fn fold(&mut self, more: &[(u16, u64)]) {

@@ -25,7 +25,7 @@ pub use measure_columns::readable_bytes;
 pub use measures::{Measure, Measured, Measures};
 pub use overhead::{is_too_short_to_time, overhead_note};
 pub use summarizer::{MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, Summarizer, other_names};
-pub use table::{Align, GAP, push_cell, shortened, table, table_within};
+pub use table::{Align, GAP, push_cell, shortened, table};
 pub use totals::Totals;
 
 /// The columns of a summary in CSV and JSON. The first hold [`SummaryRow::texts`], and the others

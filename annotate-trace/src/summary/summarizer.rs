@@ -272,6 +272,11 @@ impl Summarizer {
         let is_crossed = at < open.ranges.len();
         if is_crossed {
             self_time.doubt();
+            // As where the newer ones are split.
+            let newest = open.ranges.len() - 1;
+            open.ranges[at..newest]
+                .iter_mut()
+                .for_each(|it| it.self_time.doubt());
         }
         if let Some(around) = open.ranges[..at].last_mut() {
             around.self_time.add_child(&end.usage);

@@ -31,19 +31,10 @@ pub enum Align {
 
 /// The lines of the table, with no line break after the last.
 pub fn table<'a>(rows: impl IntoIterator<Item = &'a SummaryRow>) -> String {
-    lay_out(&Vec::from_iter(rows), &|extras| {
-        MAX_WIDTH + EXTRA_WIDTH * extras
-    })
+    lay_out(&Vec::from_iter(rows))
 }
 
-/// The same in another width. With `None`, names are shortened only if they are very long.
-pub fn table_within(width: Option<usize>, rows: &[&SummaryRow]) -> String {
-    lay_out(rows, &|extras| {
-        width.unwrap_or(2 * MAX_WIDTH + EXTRA_WIDTH * extras)
-    })
-}
-
-fn lay_out(rows: &[&SummaryRow], width_with: &dyn Fn(usize) -> usize) -> String {
+fn lay_out(rows: &[&SummaryRow]) -> String {
     if rows.is_empty() {
         return "No ranges were recorded.".to_owned();
     }
@@ -51,7 +42,7 @@ fn lay_out(rows: &[&SummaryRow], width_with: &dyn Fn(usize) -> usize) -> String 
     let cells = cells(rows, has_bounds);
     let columns = cells.len() / (rows.len() + 1);
     let extras = columns - HEADINGS.len() + usize::from(has_bounds);
-    let widths = widths(&cells, columns, width_with(extras));
+    let widths = widths(&cells, columns, MAX_WIDTH + EXTRA_WIDTH * extras);
     let mut text = String::new();
     for line in cells.chunks(columns) {
         for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {

@@ -67,7 +67,7 @@ impl Command {
     }
 }
 
-fn timed(program: Program) -> (f64, Outcome) {
+pub(super) fn timed(program: Program) -> (f64, Outcome) {
     let start = Instant::now();
     let outcome = program.timeout(Duration::from_secs(3600)).run();
     (start.elapsed().as_secs_f64(), outcome)

@@ -1,5 +1,6 @@
 //! The parts of the benchmark, in the order in which they run.
 
+mod asking;
 mod build;
 mod clock;
 mod command;
@@ -126,6 +127,7 @@ pub const SECTIONS: &[Section] = &[
         command::run,
         "the time and memory of annotate report",
     ),
+    Section::new("asking", asking::run, "filters, groupings and the page"),
     Section::new(
         "stragglers",
         stragglers::run,

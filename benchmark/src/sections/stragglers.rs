@@ -14,7 +14,7 @@ use crate::report::Report;
 use crate::size::Size;
 
 /// More than there are batches, so that the shorter job already fills them.
-const STEPS: u64 = 300;
+pub(super) const STEPS: u64 = 300;
 const LATE_RANK: u64 = 7;
 const MS: u64 = 1_000_000;
 
@@ -48,7 +48,7 @@ pub fn run(report: &mut Report, size: Size) {
 }
 
 /// Each step of 100 ms is work, and then a barrier.
-fn write_rank(folder: &Path, rank: u64, steps: u64) {
+pub(super) fn write_rank(folder: &Path, rank: u64, steps: u64) {
     let path = folder.join(format!("{rank}.pftrace"));
     let process = ProcessInfo {
         pid: 1000 + rank as u32,

@@ -127,7 +127,12 @@ fn the_table_is_aligned_within_100_columns_whatever_the_names() {
             .skip_while(|line| *line != header)
         {
             assert!(!line.contains(acts_on_a_terminal), "{line:?}");
-            assert_eq!(line.width(), header.width(), "{line:?}");
+            // Only the cells of CPU time may be empty.
+            let rest = header.get(line.width()..).unwrap();
+            assert!(
+                rest.is_empty() || rest.starts_with("  ") && !rest.contains("max"),
+                "{line:?}"
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ mod builder;
 mod cpu_time;
 mod waits;
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::iter;
 use std::sync::Arc;
 
@@ -69,21 +69,15 @@ pub(crate) struct Node {
 impl Node {
     /// Its ranges, with their name and place.
     pub(crate) fn totals(&self) -> Totals {
-        let site = &self.step.site;
         let mut measures = self.counted().measures;
         measures[Measure::SelfCpu].sum = self.ranges.measures[Measure::SelfCpu]
             .sum
             .min(self.self_time());
-        Totals {
+        self.step.site.describe(Totals {
             measures,
-            domain: site.domain.clone(),
-            name: site.name.clone(),
-            module: site.source.module.clone(),
-            file: site.source.file.clone(),
-            line: site.source.line,
             self_time: self.self_time(),
             ..self.counted().clone()
-        }
+        })
     }
 
     pub(crate) fn calls(&self) -> u64 {
@@ -242,11 +236,16 @@ impl CallTree {
 
     /// Every node but the root, each before its children, and those with the largest total first.
     pub(crate) fn in_order(&self) -> Vec<NodeId> {
+        self.in_order_of(|_, _| Ordering::Equal)
+    }
+
+    /// The same, but siblings go by `compare` first.
+    pub(crate) fn in_order_of(&self, compare: impl Fn(NodeId, NodeId) -> Ordering) -> Vec<NodeId> {
         let (mut ordered, mut waiting) = (Vec::new(), vec![ROOT]);
         while let Some(id) = waiting.pop() {
             ordered.push(id);
             let mut children = self[id].children.clone();
-            children.sort_by_key(|&child| Reverse(self[child].total()));
+            children.sort_by(|&a, &b| compare(a, b).then(self[b].total().cmp(&self[a].total())));
             waiting.extend(children.into_iter().rev());
         }
         ordered.split_off(1)

@@ -1,32 +1,27 @@
 //! The slowest calls of one name, and what took longer in them than in the median call.
 
+mod ancestors;
 mod meanwhile;
 mod parts;
+mod search;
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use annotate_trace::device::DEVICE_SUFFIX;
-use annotate_trace::model::EventId;
-use annotate_trace::summary::{Length, MAX_ROWS, POLL_SUFFIX};
-use annotate_trace::usage::Outcome;
-use anyhow::Result;
+use annotate_trace::summary::Length;
+use anyhow::{Error, Result, anyhow};
 
 use self::parts::compare;
+use self::search::{Address, Search};
 use super::call_tree::{Calls, read_tree};
-use super::names;
-use super::ranges::{Range, RangeSink, Ranges, Site};
-use crate::source::{Process, Source, Sources};
+use super::ranges::{Range, Ranges};
+use crate::names;
+use crate::source::{Process, Sources};
 
+pub(crate) use ancestors::Ancestor;
 pub(crate) use meanwhile::Meanwhile;
 pub(crate) use parts::{Excess, Part};
-
-/// Of more calls than this, the median is that of a random sample.
-const SAMPLE: usize = 20_001;
-
-/// Where a call is: the index of its file, its process's place in that, and its beginning.
-type Address = (usize, usize, EventId);
+pub(crate) use search::{Question, Size};
 
 pub(crate) struct SlowCalls {
     /// How many calls there were in all.
@@ -34,7 +29,7 @@ pub(crate) struct SlowCalls {
     pub(crate) panicked: u64,
     pub(crate) cancelled: u64,
     /// Of the calls whose lengths are known, if there are any.
-    pub(crate) median: Length,
+    pub(crate) median: Size,
     /// The slowest first.
     pub(crate) calls: Vec<SlowCall>,
     pub(crate) notes: Vec<String>,
@@ -44,6 +39,11 @@ pub(crate) struct SlowCall {
     pub(crate) process: Process,
     pub(crate) range: Range,
     address: Address,
+    pub(crate) size: Size,
+    /// What the median call would have taken for as many units.
+    pub(crate) expected: Length,
+    /// Those that have fields, the nearest first.
+    pub(crate) ancestors: Vec<Ancestor>,
     pub(crate) excess: Excess,
     /// In it, and in the median call.
     pub(crate) allocations: Option<[u64; 2]>,
@@ -51,40 +51,32 @@ pub(crate) struct SlowCall {
     pub(crate) parts: Vec<Part>,
 }
 
-pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<SlowCalls> {
-    let (mut all, mut polls, mut names) =
-        (Candidates::default(), Candidates::default(), HashSet::new());
-    let mut on_device = Candidates::default();
-    let search = |source: &mut Source<'_>| {
-        let file = source.index;
-        Ok(source
-            .read(|| Ranges::new(Search::new(file, pattern, how_many)))?
-            .sink)
-    };
-    sources.for_each(search, |search| {
-        all.add_all(search.calls, how_many);
-        polls.add_all(search.polls, how_many);
-        on_device.add_all(search.on_device, how_many);
-        names.extend(
-            search
-                .other_sites
-                .into_iter()
-                .take(MAX_ROWS.saturating_sub(names.len())),
-        );
-        Ok(())
-    })?;
-    // Polls stand in for futures that began before the trace did.
-    let found = if all.count > 0 { all } else { polls };
-    // A launch and its work on a device are not calls of one kind.
-    let (found, left_on_device) = match found.count {
-        0 => (on_device, 0),
-        _ => (found, on_device.count),
+pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCalls> {
+    let (pattern, mut all) = (question.pattern, Search::new(question, 0));
+    sources.for_each(
+        |source| {
+            let file = source.index;
+            Ok(source
+                .read(|| Ranges::new(Search::new(question, file)))?
+                .sink)
+        },
+        |search| {
+            all.add_all(search);
+            Ok(())
+        },
+    )?;
+    // Polls stand in for futures that began before the trace did. A launch and its work on a device
+    // are not calls of one kind.
+    let on_device = all.on_device.count;
+    let (found, left_on_device) = match [&mut all.calls, &mut all.polls]
+        .into_iter()
+        .find(|it| it.count + it.without_units > 0)
+    {
+        Some(on_host) => (std::mem::take(on_host), on_device),
+        None => (std::mem::take(&mut all.on_device), 0),
     };
     let Some((median, median_address)) = found.median() else {
-        return Err(names::no_match(
-            pattern,
-            names.iter().map(|site| &*site.name),
-        ));
+        return Err(why_none(sources, question, &all, found.without_units));
     };
 
     let mut addresses = Vec::from_iter(found.slowest.keys().map(|&(_, address)| address));
@@ -114,20 +106,39 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
     notes.extend((left_on_device > 0).then(|| {
         format!("spans on a device that match too are left out ({left_on_device}); their names end with \"{DEVICE_SUFFIX}\"")
     }));
+    notes.extend(
+        question
+            .per
+            .filter(|_| found.without_units > 0)
+            .map(|field| {
+                format!(
+                    "calls whose {field} is no number above 0 are left out ({})",
+                    found.without_units
+                )
+            }),
+    );
     let mut calls = Vec::new();
-    for (number, (process, range)) in found.slowest.into_values().enumerate() {
+    for (number, call) in found.slowest.into_values().enumerate() {
+        let (range, scale) = (call.range, call.size.units / median.units);
+        let expected = Length {
+            nanos: parts::scaled(median.length.nanos, scale),
+            ..median.length
+        };
         let tree = tree_of(number).unwrap_or_default();
         limit_note = limit_note.or(tree.note());
         let is_ours = range.site.source.line > 0;
         is_opaque |=
             is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
-        let excess = range.length.nanos.saturating_sub(median.nanos);
-        let (whole, parts) = compare(&tree, &usual, excess).unzip();
+        let excess = range.length.nanos.saturating_sub(expected.nanos);
+        let (whole, parts) = compare(&tree, &usual, scale, excess).unzip();
         calls.push(SlowCall {
             address: addresses[number],
             excess: whole.as_ref().map(|it| it.excess).unwrap_or_default(),
             allocations: whole.and_then(|it| it.allocations),
-            process: Arc::unwrap_or_clone(process),
+            process: Arc::unwrap_or_clone(call.process),
+            size: call.size,
+            expected,
+            ancestors: call.ancestors,
             parts: parts.unwrap_or_default(),
             range,
         });
@@ -144,6 +155,30 @@ pub(crate) fn find(sources: &Sources, pattern: &str, how_many: usize) -> Result<
         calls,
         notes,
     })
+}
+
+fn why_none(
+    sources: &Sources,
+    question: Question<'_>,
+    search: &Search<'_>,
+    without_units: u64,
+) -> Error {
+    let Question { pattern, per, .. } = question;
+    if let Some(field) = per.filter(|_| without_units > 0) {
+        let others = names::nearest(
+            "fields",
+            field,
+            search.other_fields.iter().map(String::as_str),
+        );
+        return anyhow!(
+            "no call of {pattern} has a number above 0 in its own field {field}; {others}"
+        );
+    }
+    let error = names::no_match(pattern, search.other_sites.iter().map(|site| &*site.name));
+    match sources.selection.has_filters() {
+        true => error.context("among what the filters keep"),
+        false => error,
+    }
 }
 
 impl SlowCalls {
@@ -169,124 +204,5 @@ impl SlowCalls {
             }
         }
         Ok(())
-    }
-}
-
-/// Whether a call may have hung for any time, and its length. The slowest sorts first.
-type Slowness = Reverse<(bool, u64)>;
-
-/// The calls that might be among the slowest, or be the median.
-#[derive(Default)]
-struct Candidates {
-    count: u64,
-    panicked: u64,
-    cancelled: u64,
-    slowest: BTreeMap<(Slowness, Address), (Arc<Process>, Range)>,
-    /// The calls with the lowest random numbers, each with its length. Unfinished ones come last.
-    sample: BTreeMap<(bool, u64, Address), u64>,
-}
-
-impl Candidates {
-    fn add_all(&mut self, other: Self, how_many: usize) {
-        self.count += other.count;
-        self.panicked += other.panicked;
-        self.cancelled += other.cancelled;
-        for (key, length) in other.sample {
-            keep_lowest(&mut self.sample, SAMPLE, key, || length);
-        }
-        for (key, call) in other.slowest {
-            keep_lowest(&mut self.slowest, how_many, key, || call);
-        }
-    }
-
-    /// Of two in the middle, the shorter.
-    fn median(&self) -> Option<(Length, Address)> {
-        let (&(is_bound, ..), _) = self.sample.first_key_value()?;
-        let alike = self.sample.iter().filter(|(key, _)| key.0 == is_bound);
-        let mut calls = Vec::from_iter(alike.map(|(&(.., address), &nanos)| (nanos, address)));
-        calls.sort_unstable();
-        let (nanos, address) = calls[(calls.len() - 1) / 2];
-        Some((Length { nanos, is_bound }, address))
-    }
-}
-
-fn keep_lowest<K: Ord, V>(
-    map: &mut BTreeMap<K, V>,
-    most: usize,
-    key: K,
-    value: impl FnOnce() -> V,
-) {
-    if map.len() < most || map.last_key_value().is_some_and(|(last, _)| key < *last) {
-        map.insert(key, value());
-    }
-    if map.len() > most {
-        map.pop_last();
-    }
-}
-
-#[derive(Default)]
-struct Search<'a> {
-    file: usize,
-    pattern: &'a str,
-    how_many: usize,
-    process: Arc<Process>,
-    process_number: usize,
-    random: fastrand::Rng,
-    calls: Candidates,
-    polls: Candidates,
-    on_device: Candidates,
-    /// For the names to suggest, until one matches.
-    other_sites: foldhash::HashSet<Arc<Site>>,
-}
-
-impl<'a> Search<'a> {
-    fn new(file: usize, pattern: &'a str, how_many: usize) -> Self {
-        Self {
-            file,
-            pattern,
-            how_many,
-            random: fastrand::Rng::with_seed(file as u64),
-            ..Self::default()
-        }
-    }
-}
-
-impl RangeSink for Search<'_> {
-    type State = ();
-
-    fn end(&mut self, range: Range, (): ()) {
-        let of_polls = self
-            .pattern
-            .strip_suffix(POLL_SUFFIX)
-            .filter(|_| range.is_poll);
-        if names::matches(of_polls.unwrap_or(self.pattern), &range.site.name) {
-            let address = (self.file, self.process_number, range.begun_by);
-            let candidates = if range.is_poll {
-                &mut self.polls
-            } else if range.site.name.ends_with(DEVICE_SUFFIX) {
-                &mut self.on_device
-            } else {
-                &mut self.calls
-            };
-            candidates.count += 1;
-            candidates.panicked += u64::from(range.usage.outcome == Outcome::Panicked);
-            candidates.cancelled += u64::from(range.usage.outcome == Outcome::Cancelled);
-            let Length { nanos, is_bound } = range.length;
-            let lot = (is_bound, self.random.u64(..), address);
-            keep_lowest(&mut candidates.sample, SAMPLE, lot, || nanos);
-            let place = (Reverse((range.is_unbounded, nanos)), address);
-            let call = || (Arc::clone(&self.process), range);
-            keep_lowest(&mut candidates.slowest, self.how_many, place, call);
-        } else if self.calls.count == 0 && self.other_sites.len() < MAX_ROWS {
-            self.other_sites.insert(range.site);
-        }
-    }
-
-    fn begin_process(&mut self, process: &Process) {
-        self.process = Arc::new(process.clone());
-    }
-
-    fn end_process(&mut self) {
-        self.process_number += 1;
     }
 }

@@ -61,6 +61,8 @@ struct Pair<'a> {
     trees: [&'a CallTree; 2],
     id: NodeId,
     twin: Option<NodeId>,
+    /// What the median call's times are multiplied by.
+    scale: f64,
 }
 
 impl Pair<'_> {
@@ -80,7 +82,7 @@ impl Pair<'_> {
 
     fn part(self, is_own_time: bool) -> Part {
         let (call, node) = (self.trees[0], &self.trees[0][self.id]);
-        let (time, cpu) = match is_own_time {
+        let (mut time, mut cpu) = match is_own_time {
             true => (
                 self.both(CallTree::own_time),
                 self.both(CallTree::own_cpu_time),
@@ -90,6 +92,9 @@ impl Pair<'_> {
                 self.both(CallTree::cpu_time),
             ),
         };
+        for nanos in [&mut time[1], &mut cpu[1].least, &mut cpu[1].most] {
+            *nanos = scaled(*nanos, self.scale);
+        }
         let [own, usual] = self.both(|tree, id| tree[id].measure(Measure::Allocations));
         let usual = usual.or(self.twin.is_none().then_some(0));
         let path = &call.path(self.id)[1..];
@@ -110,14 +115,28 @@ impl Pair<'_> {
     }
 }
 
+pub(super) fn scaled(nanos: u64, scale: f64) -> u64 {
+    if scale == 1.0 {
+        nanos
+    } else {
+        (nanos as f64 * scale).round() as u64
+    }
+}
+
 /// The whole of `call` as one part, and the parts that took notably longer than in `usual`. Each comes
 /// before those inside it. `excess` is by how much the whole did.
-pub(super) fn compare(call: &CallTree, usual: &CallTree, excess: u64) -> Option<(Part, Vec<Part>)> {
+pub(super) fn compare(
+    call: &CallTree,
+    usual: &CallTree,
+    scale: f64,
+    excess: u64,
+) -> Option<(Part, Vec<Part>)> {
     let least = LEAST_SHARE * excess as f64;
     let longer = |part: &Part| part.time[0].saturating_sub(part.time[1]);
     let is_notable = |part: &Part| excess > 0 && longer(part) as f64 >= least;
     let top = Pair {
         trees: [call, usual],
+        scale,
         id: *call[ROOT].children.first()?,
         twin: usual[ROOT].children.first().copied(),
     };

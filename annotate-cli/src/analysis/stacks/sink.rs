@@ -9,7 +9,7 @@ use annotate_trace::summary::Length;
 
 use super::Member;
 use crate::analysis::ranges::{Range, RangeSink, Site};
-use crate::analysis::row_identity::plain_name;
+use crate::names::plain_name;
 use crate::source::Process;
 
 /// So many of a thread's outermost ranges are enough to find its peers.

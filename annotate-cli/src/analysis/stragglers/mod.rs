@@ -11,6 +11,7 @@ mod calls;
 mod convergence;
 mod cpu_time;
 mod group;
+mod heat;
 mod lateness;
 mod meetings;
 mod peers;
@@ -32,6 +33,7 @@ use self::group::Peers;
 use self::meetings::Meetings;
 use crate::source::Sources;
 
+pub(crate) use heat::heat;
 pub(crate) use peers::{Spread, groups, own_ranks, spreads};
 pub(crate) use rows::RowId;
 pub(crate) use survey::{Member, Survey};

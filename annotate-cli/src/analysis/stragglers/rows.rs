@@ -6,7 +6,8 @@ use annotate_trace::summary::POLL_SUFFIX;
 use indexmap::IndexSet;
 
 use crate::analysis::ranges::{Range, Site};
-use crate::analysis::row_identity::{Pairing, RowKey, plain_name};
+use crate::analysis::row_identity::{Pairing, RowKey};
+use crate::names::plain_name;
 
 pub(crate) type RowId = usize;
 

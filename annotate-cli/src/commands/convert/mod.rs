@@ -13,8 +13,8 @@ use annotate_trace::format::Lanes;
 use anyhow::{Result, bail, ensure};
 
 use self::output_file::{OutputFile, Piece};
-use super::SourceArguments;
 use super::rows::{RANGE_COLUMNS, range_cells};
+use super::{SourceArguments, page};
 use crate::analysis::call_tree;
 use crate::analysis::ranges::{Range, RangeSink, Ranges};
 use crate::present::{self, FlameGraph, some_of, write_csv_row};
@@ -24,14 +24,15 @@ const EXAMPLES: &str = "\
 Examples:
   annotate convert traces/ -o job.pftrace                         one timeline, also of killed ranks
   annotate convert app.pftrace --from 2s --to 3s -o part.json.gz  one second, as Chrome JSON
+  annotate convert app.pftrace -o app.html                        a report for someone with no tools
   annotate convert app.pftrace -o ranges.csv                      a row for each range
   annotate convert app.pftrace -o app.svg                         a flame graph";
 
-/// Joins, repairs and cuts down traces, or makes a CSV or a flame graph of them
+/// Joins, repairs and cuts down traces, or makes a page, a CSV or a flame graph of them
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Convert {
-    /// The file to write: .pftrace, .json, .csv or .svg, with .gz to compress it
+    /// The file to write: .pftrace, .json, .csv, .svg, .html or .folded, with .gz to compress it
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// In a trace, a lane for each `domain` of a thread, or one for each `thread`
@@ -46,6 +47,8 @@ enum Kind {
     Trace,
     Csv,
     FlameGraph,
+    FoldedStacks,
+    Page,
 }
 
 impl Kind {
@@ -55,17 +58,18 @@ impl Kind {
         } else {
             path
         };
-        Ok(match FileKind::of(path) {
-            Some(FileKind::Protobuf | FileKind::Json) => Self::Trace,
-            Some(FileKind::Csv) => Self::Csv,
-            _ if unpacked
-                .extension()
-                .is_some_and(|it| it.eq_ignore_ascii_case("svg")) =>
-            {
-                Self::FlameGraph
-            }
+        let extension = unpacked
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        Ok(match (FileKind::of(path), extension.to_str()) {
+            (Some(FileKind::Protobuf | FileKind::Json), _) => Self::Trace,
+            (Some(FileKind::Csv), _) => Self::Csv,
+            (_, Some("svg")) => Self::FlameGraph,
+            (_, Some("folded")) => Self::FoldedStacks,
+            (_, Some("html" | "htm")) => Self::Page,
             _ => bail!(
-                "{}: expected .pftrace, .json, .csv or .svg, with or without .gz",
+                "{}: expected .pftrace, .json, .csv, .svg, .html or .folded, with or without .gz",
                 path.display()
             ),
         })
@@ -122,18 +126,30 @@ impl Output {
     pub(super) fn bytes_per_recorded_byte(&self) -> u64 {
         let is_text = FileKind::of(&self.file.path) != Some(FileKind::Protobuf);
         match self.kind {
-            Kind::FlameGraph => 0,
+            Kind::FlameGraph | Kind::FoldedStacks | Kind::Page => 0,
             _ if is_text && !is_gzip(&self.file.path) => 24,
             _ => 4,
         }
     }
 
-    /// Returns what the file cannot show. `names`, or else those of the sources, go in a flame graph's title.
+    /// Returns what the file cannot show. `names`, or else those of the sources, go in a title.
     pub(super) fn write(&mut self, sources: &Sources, names: &[PathBuf]) -> Result<Option<String>> {
         match self.kind {
             Kind::Trace => trace::write(sources, self.lanes, &mut self.file),
             Kind::Csv => write_csv(sources, &mut self.file).map(|()| None),
-            Kind::FlameGraph => write_flame_graph(sources, names, &mut self.file),
+            Kind::Page => (self
+                .file
+                .write_text(&page::html(sources, title(sources, names))?))
+            .map(|()| None),
+            Kind::FoldedStacks => {
+                let (graph, note) = flame_graph(sources)?;
+                self.file.write_text(&graph.folded()).map(|()| note)
+            }
+            Kind::FlameGraph => {
+                let ((graph, note), mut svg) = (flame_graph(sources)?, Vec::new());
+                graph.write(&title(sources, names), &mut svg)?;
+                self.file.write_text(str::from_utf8(&svg)?).map(|()| note)
+            }
         }
     }
 }
@@ -177,18 +193,18 @@ impl RangeSink for CsvRows<'_, '_> {
     }
 }
 
-/// Returns what the graph lacks.
-fn write_flame_graph(
-    sources: &Sources,
-    paths: &[PathBuf],
-    output: &mut OutputFile,
-) -> Result<Option<String>> {
+/// Also returns what it lacks.
+fn flame_graph(sources: &Sources) -> Result<(FlameGraph, Option<String>)> {
     let (tree, mut graph) = (call_tree::read_all(sources)?, FlameGraph::default());
     for id in tree.ids().filter(|&id| tree.own_time(id) > 0) {
         // Above the host's own frames, device time would widen them.
         let base = tree[id].step.site.is_device.then_some(DEVICE_SUFFIX.trim());
         graph.add(base.into_iter().chain(tree.path(id)), tree.own_time(id));
     }
+    Ok((graph, tree.note()))
+}
+
+fn title(sources: &Sources, paths: &[PathBuf]) -> String {
     let paths = match paths {
         [] => Vec::from_iter(sources.paths()),
         _ => paths.iter().map(PathBuf::as_path).collect(),
@@ -198,8 +214,5 @@ fn write_flame_graph(
             .unwrap_or(path.as_os_str())
             .to_string_lossy()
     });
-    let mut svg = Vec::new();
-    graph.write(&some_of(&Vec::from_iter(names)), &mut svg)?;
-    output.write_text(str::from_utf8(&svg)?)?;
-    Ok(tree.note())
+    some_of(&Vec::from_iter(names))
 }

@@ -35,7 +35,7 @@ pub(super) fn write(
             path: &path,
             lanes,
             left_out: &left_out,
-            is_excerpt: sources.selection.has_window(),
+            is_excerpt: sources.selection.is_excerpt(),
             plans: plans[source.index].iter(),
             follows_another: plans[..source.index].iter().any(|own| !own.is_empty()),
             process: None,

@@ -4,7 +4,7 @@ use annotate_trace::model::Number;
 
 use super::wording::{change, method, percent, remedy, value};
 use crate::analysis::comparison::{Comparison, Metric, Row, Verdict};
-use crate::present::{Align, BAD, Cell, DIM, GOOD, PLAIN, Records, Table};
+use crate::present::{Align, BAD, Cell, DIM, GOOD, PLAIN, Records, Table, Text};
 
 const COLUMNS: [&str; 13] = [
     "domain",
@@ -92,9 +92,9 @@ fn json_members(row: &Row, comparison: &Comparison) -> [Cell; JSON_MEMBERS.len()
     ]
 }
 
-pub(super) fn table(comparison: &Comparison) -> String {
+pub(super) fn table(comparison: &Comparison) -> Text {
     let rows = &comparison.rows;
-    let (shown, rest) = Table::room_for(rows.len());
+    let shown = Table::room_for(rows.len());
     let has_modules = rows[..shown].iter().any(|row| !row.key.module.is_empty());
     let has_metrics = (rows[..shown].iter()).any(|row| row.judgement.metric != Metric::Mean);
     let columns = [
@@ -138,5 +138,10 @@ pub(super) fn table(comparison: &Comparison) -> String {
         let cells = cells.into_iter().zip(columns);
         table.row(style, cells.filter_map(|(cell, it)| it.2.then_some(cell)));
     }
-    format!("{table}{rest}\n{DIM}{}{DIM:#}\n", method(comparison))
+    let method = method(comparison);
+    Text::from(table.among(rows.len())).then(
+        method
+            .lines()
+            .fold(Text::default(), |text, line| text.line(DIM, line)),
+    )
 }

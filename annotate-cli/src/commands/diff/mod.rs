@@ -66,7 +66,7 @@ impl Diff {
         let metrics = comparison.metrics.iter().map(|it| it.word());
         self.format.print(Answer {
             headline: Some(wording::headline(&comparison)),
-            table: &|| forms::table(&comparison),
+            text: &|| forms::table(&comparison),
             records: &|| forms::records(&comparison, self.format.is_json()),
             members: vec![
                 ("method", wording::method(&comparison).into()),

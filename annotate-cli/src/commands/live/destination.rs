@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, iter};
 
+use annotate_trace::file_kind::is_gzip;
 use annotate_trace::format::Lanes;
 use annotate_trace::path_pattern::{self, System, siblings};
 use anyhow::{Context, Result, anyhow};
@@ -38,7 +39,8 @@ pub(super) struct Destination {
 
 impl OutputArguments {
     /// To be called before the recording, so that a wrong path costs none. `pid` stands for `%p`.
-    pub(super) fn open(&self, pid: u32) -> Result<Option<Destination>> {
+    /// A `number` goes before the extension.
+    pub(super) fn open(&self, pid: u32, number: Option<u32>) -> Result<Option<Destination>> {
         let Some(pattern) = &self.output else {
             return Ok(None);
         };
@@ -50,6 +52,7 @@ impl OutputArguments {
         let filled = path_pattern::fill_in(pattern, &system)
             .map_err(|reason| anyhow!("{}: {reason}", pattern.display()))?;
         let path = PathBuf::from(filled.around_pids.join(pid.to_string().as_ref()));
+        let path = number.map(|it| numbered(&path, it)).unwrap_or(path);
         let cannot_write = || format!("cannot write {}", path.display());
         fs::create_dir_all(path.parent().unwrap_or(&path)).with_context(cannot_write)?;
         let output = Output::create(&path, self.lanes, iter::empty())?;
@@ -64,6 +67,18 @@ impl OutputArguments {
             pid,
         }))
     }
+}
+
+/// Such as `slow-2.json.gz`.
+fn numbered(path: &Path, number: u32) -> PathBuf {
+    let unpacked = if is_gzip(path) {
+        path.with_extension("")
+    } else {
+        path.to_owned()
+    };
+    let (stem, whole) = (unpacked.with_extension(""), path.as_os_str().as_bytes());
+    let (before, after) = whole.split_at(stem.as_os_str().len().min(whole.len()));
+    OsStr::from_bytes(&[before, format!("-{number}").as_bytes(), after].concat()).into()
 }
 
 impl Destination {

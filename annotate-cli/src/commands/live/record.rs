@@ -1,16 +1,20 @@
 //! `annotate record`: records a process that is already running.
 
+use std::num::NonZeroU32;
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::thread;
 
 use annotate_trace::format::LeftOut;
 use anyhow::Result;
 
-use super::destination::OutputArguments;
+use super::destination::{Destination, OutputArguments};
 use super::signals::Signals;
 use super::spooling::spool_for;
-use super::watching::{ProcessArguments, SECOND, follow, parse_length};
+use super::watching::{ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
-use crate::commands::{FormatArgument, report};
+use crate::commands::columns::Column;
+use crate::commands::{FormatArgument, parse_length, report};
 use crate::present::{self, time};
 use crate::source::live::{Progress, Watch};
 use crate::source::{ProcessLog, Selection, Sources};
@@ -22,7 +26,8 @@ const EXAMPLES: &str = "\
 Examples:
   annotate record -p 4711 -d 10s                               the summary of ten seconds
   annotate record -p 4711 -o now.pftrace                       a trace, until Ctrl-C
-  annotate record -p 4711 --when 'handle>100ms' -o slow.pftrace  the next slow call";
+  annotate record -p 4711 --when 'handle>100ms' -o slow.pftrace  the next slow call
+  annotate record -p 4711 --when 'handle=panicked' --repeat 3 -o panic.pftrace  panic-1.pftrace and two more";
 
 /// Records a running process, with no restart, and prints the summary
 #[derive(clap::Args)]
@@ -33,9 +38,13 @@ pub(crate) struct Record {
     /// Stop after this long, such as 10s, and not only at Ctrl-C
     #[arg(short, long, value_parser = parse_length)]
     duration: Option<u64>,
-    /// Keep 2 s either side of the first call that is longer, and end. Exit with status 1 if none is
-    #[arg(long, value_name = "NAME>DURATION", value_parser = Condition::parse)]
+    /// Keep 2 s either side of the first such call, and end: 'NAME>100ms', 'NAME=panicked' or 'NAME=cancelled'.
+    /// Exit with status 1 if there is none
+    #[arg(long, value_name = "CONDITION", value_parser = Condition::parse)]
     when: Option<Condition>,
+    /// Go on until there have been so many, with a numbered file for each
+    #[arg(long, value_name = "COUNT", requires = "when")]
+    repeat: Option<NonZeroU32>,
     #[command(flatten)]
     output: OutputArguments,
     #[command(flatten)]
@@ -47,50 +56,64 @@ pub(crate) struct Record {
 impl Record {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
-        let destination = self.output.open(self.process.pid)?;
+        let first = self.destination(1)?;
         let signals = Signals::block_ending();
-        let mut watch = self.process.watch(spool_for(destination.as_ref()), false)?;
-        let mut trigger = (self.when.clone()).map(|it| Trigger::new(it, watch.began()));
-        self.record(&mut watch, trigger.as_mut(), &signals)?;
-        let log = match trigger.as_ref().map(|it| (it, it.call())) {
-            None => {
-                let deadline = self.deadline(&watch);
-                watch.finish(0, deadline)?
-            }
-            Some((_, Some(call))) => around(call, watch)?,
-            Some((trigger, None)) => {
-                present::message(match watch.has_answer() {
-                    true => trigger.why_unmet(),
-                    false => watch.why_silent().to_string(),
-                });
-                for loss in trigger.losses() {
-                    present::message(format_args!("{loss}, and such a call may be among them"));
-                }
-                (watch.note_on_unseen_calls().into_iter()).for_each(present::message);
-                return Ok(ExitCode::from(1));
-            }
-        };
-        signals.allow_interruption();
-        let sources = Sources::of_logs(vec![log], &self.selection)?;
-        let written = destination.map(|it| it.write(&sources)).transpose();
-        report::print_summary(&sources, &self.format)?;
-        written?.flatten().into_iter().for_each(present::message);
-        Ok(ExitCode::SUCCESS)
+        let watch = self.process.watch(spool_for(first.as_ref()), false)?;
+        let (logs, recorded) = mpsc::channel();
+        // Answers are made on a thread of their own, so that the pools are read meanwhile.
+        thread::scope(|scope| {
+            let answers = scope.spawn(|| self.answer_all(first, recorded));
+            let result = self.record(watch, &signals, move |log| logs.send(log).is_ok());
+            signals.allow_interruption();
+            let count = answers.join().expect("answering does not panic");
+            result
+                .and(count)
+                .map(|count| ExitCode::from(u8::from(count == 0)))
+        })
+    }
+
+    fn destination(&self, number: u32) -> Result<Option<Destination>> {
+        self.output
+            .open(self.process.pid, self.repeat.map(|_| number))
+    }
+
+    /// Returns how many there were.
+    fn answer_all(
+        &self,
+        mut first: Option<Destination>,
+        logs: mpsc::Receiver<ProcessLog>,
+    ) -> Result<u32> {
+        let mut count = 0;
+        for log in logs {
+            count += 1;
+            let destination = if count == 1 {
+                first.take()
+            } else {
+                self.destination(count)?
+            };
+            let sources = Sources::of_logs(vec![log], &self.selection)?;
+            let written = destination.map(|it| it.write(&sources)).transpose();
+            report::print_summary(&sources, Column::TOTAL, &self.format)?;
+            written?.flatten().into_iter().for_each(present::message);
+        }
+        Ok(count)
     }
 
     fn deadline(&self, watch: &Watch) -> u64 {
         (watch.began()).saturating_add(self.duration.unwrap_or(u64::MAX))
     }
 
+    /// Gives `keep` each recording, for as long as that says yes. It detaches before the last.
     fn record(
         &self,
-        watch: &mut Watch,
-        mut trigger: Option<&mut Trigger>,
+        mut watch: Watch,
         signals: &Signals,
+        keep: impl Fn(ProcessLog) -> bool,
     ) -> Result<()> {
         let (pid, began) = (self.process.pid, watch.began());
-        let (mut announced, mut has_call) = (None, false);
-        follow(watch, signals, |watch, progress, rounds| {
+        let mut trigger = self.when.clone().map(|it| Trigger::new(it, began));
+        let (mut announced, mut has_call, mut kept) = (None, false, 0);
+        follow(&mut watch, signals, |watch, progress, rounds| {
             let now = watch.complete_until();
             if announced != Some(progress)
                 && (progress == Progress::Recording || now > began + SECOND)
@@ -109,29 +132,69 @@ impl Record {
                     if !std::mem::replace(&mut has_call, true) {
                         present::message(format_args!("{call}; recording 2 s more"));
                     }
-                    return Ok(now < call.end.saturating_add(MARGIN));
+                    let is_whole = now >= call.end.saturating_add(MARGIN);
+                    if !is_whole || self.repeat.is_none_or(|it| kept + 1 == it.get()) {
+                        return Ok(!is_whole);
+                    }
+                    let is_wanted = keep(around(call, watch)?);
+                    (has_call, kept) = (false, kept + 1);
+                    trigger.rearm();
+                    return Ok(is_wanted);
                 }
                 // The wait may last for days.
                 watch.forget_before(trigger.earliest_start(now).saturating_sub(MARGIN))?;
             }
             Ok(now < self.deadline(watch))
-        })
+        })?;
+        let last = match trigger.as_ref().map(|it| (it, it.call())) {
+            None => Some(
+                watch
+                    .between(0, self.deadline(&watch))
+                    .ok_or_else(|| watch.why_silent())?,
+            ),
+            Some((_, Some(call))) => Some(around(call, &watch)?),
+            Some(_) if kept > 0 => None,
+            Some((trigger, None)) => {
+                tell_why_unmet(trigger, &watch);
+                None
+            }
+        };
+        drop(watch);
+        last.map(keep);
+        Ok(())
     }
 }
 
-/// Detaches, and returns the call with its margins.
-fn around(call: &Call, mut watch: Watch) -> Result<ProcessLog> {
+fn tell_why_unmet(trigger: &Trigger, watch: &Watch) {
+    present::message(match watch.has_answer() {
+        true => trigger.why_unmet(),
+        false => watch.why_silent().to_string(),
+    });
+    for loss in trigger.losses() {
+        present::message(format_args!("{loss}, and such a call may be among them"));
+    }
+    (watch.note_on_unseen_calls().into_iter()).for_each(present::message);
+}
+
+/// The call with its margins.
+fn around(call: &Call, watch: &Watch) -> Result<ProcessLog> {
     let (from, to) = (
-        call.start.saturating_sub(MARGIN),
+        call.kept_from().saturating_sub(MARGIN),
         call.end.saturating_add(MARGIN),
     );
+    let mut log = watch.between(from, to).ok_or_else(|| watch.why_silent())?;
     if call.start < watch.began() {
-        watch.reach_back_to(from);
+        // A flight recorder knows the time before the watch began.
+        log.window.from = from;
+        let what = "any earlier events that the flight recorder had overwritten";
+        log.left_out.push([what, LeftOut::LAST_WORDS].concat());
     }
-    let (mut log, length) = (watch.finish(from, to)?, time(call.end - call.start));
-    let what = match call.is_open {
-        true => format!("events more than 2 s away from the first {length} of a call"),
-        false => format!("events more than 2 s away from a call of {length}"),
+    log.window.keeps_open = call.start < from;
+    let length = time(call.end - call.kept_from());
+    let what = match (call.is_open, call.kept_from() == call.start) {
+        (true, _) => format!("events more than 2 s away from the first {length} of a call"),
+        (_, false) => format!("events more than 2 s away from the last {length} of a call"),
+        _ => format!("events more than 2 s away from a call of {length}"),
     };
     log.left_out.push(what + LeftOut::LAST_WORDS);
     Ok(log)

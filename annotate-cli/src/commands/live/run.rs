@@ -67,7 +67,7 @@ struct Children {
 impl Run {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
-        let destination = self.output.open(process::id())?;
+        let destination = self.output.open(process::id(), None)?;
         let signals = Signals::block(&[&signals::ENDING[..], &ALSO_PASSED_ON, &OUR_OWN].concat());
         let mut launcher = Launcher::new(self.pool_size)?;
         let mut command = Command::new(&self.command[0]);

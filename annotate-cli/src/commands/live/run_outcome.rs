@@ -20,18 +20,21 @@ const WAIT_THAT_MATTERS: Duration = Duration::from_millis(10);
 pub(super) enum Outcome<'a> {
     /// It is added up as events come, and nothing is kept.
     Summary(Streams<'a, Summarizers>, Total),
-    Trace(Logs, Destination, &'a Selection),
+    /// The events are kept, for a file or for filters that read ahead.
+    Trace(Logs, Option<Destination>, &'a Selection),
 }
 
 impl<'a> Outcome<'a> {
     pub(super) fn new(destination: Option<Destination>, selection: &'a Selection) -> Self {
-        match destination {
-            Some(it) => Self::Trace(Logs::new(spool_for(Some(&it))), it, selection),
-            None => {
-                let streams = Streams::new(selection, || Summarizers::new(Unit::Process));
-                Self::Summary(streams, Total::bounded())
-            }
+        if destination.is_some() || selection.has_filters() {
+            return Self::Trace(
+                Logs::new(spool_for(destination.as_ref())),
+                destination,
+                selection,
+            );
         }
+        let streams = Streams::new(selection, || Summarizers::new(Unit::Process));
+        Self::Summary(streams, Total::bounded())
     }
 
     pub(super) fn add(&mut self, news: Vec<News>) {
@@ -72,19 +75,25 @@ impl<'a> Outcome<'a> {
                     return write(logs, destination, selection);
                 }
                 tell_of_nothing(notes, recorded.has_met_library);
-                destination.warn_of_older_file();
+                destination.iter().for_each(Destination::warn_of_older_file);
             }
         }
         Ok(())
     }
 }
 
-fn write(logs: Vec<ProcessLog>, destination: Destination, selection: &Selection) -> Result<()> {
-    let (processes, first) = (logs.len(), logs[0].process().clone());
+fn write(
+    logs: Vec<ProcessLog>,
+    destination: Option<Destination>,
+    selection: &Selection,
+) -> Result<()> {
     let sources = Sources::of_logs(logs, selection)?;
     // The trace does not wait for the summary: whoever ends a job does not wait long.
-    let (written, total) = rayon::join(|| destination.write(&sources), || Total::of(&sources));
-    print_summary(processes, &first, total?);
+    let write = || destination.map_or(Ok(None), |it| it.write(&sources));
+    let (written, total) = rayon::join(write, || Total::of(&sources));
+    if let Some((_, first, _)) = sources.processes().next() {
+        print_summary(sources.processes().count(), first, total?);
+    }
     sources.notes().into_iter().for_each(present::message);
     written?.into_iter().for_each(present::message);
     Ok(())

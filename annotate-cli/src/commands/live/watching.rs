@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use annotate_trace::pool::Round;
 use annotate_trace::pool::layout::{MAX_SIZE, MIN_SIZE};
-use annotate_trace::quantity::{parse_duration, parse_size};
+use annotate_trace::quantity::parse_size;
 use anyhow::Result;
 
 use super::signals::Signals;
@@ -41,14 +41,6 @@ pub(super) fn parse_pool_size(text: &str) -> Result<u64, String> {
             MIN_SIZE / 1000,
             MAX_SIZE >> 30
         )),
-    }
-}
-
-/// A length of time that is not zero, in nanoseconds.
-pub(super) fn parse_length(text: &str) -> Result<u64, String> {
-    match parse_duration(text)?.as_nanos() as u64 {
-        0 => Err("expected a time above zero".to_owned()),
-        nanos => Ok(nanos),
     }
 }
 

@@ -1,22 +1,23 @@
 //! `report --tree` and `report --callers`.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use annotate_trace::summary::{Measure, POLL_SUFFIX, SummaryRow, overhead_note};
+use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, overhead_note};
 use anyhow::Result;
 
 use crate::analysis::call_tree::{CallTree, NodeId, ROOT, read_all};
-use crate::analysis::names;
-use crate::analysis::row_identity::plain_name;
 use crate::commands::FormatArgument;
+use crate::commands::columns::Column;
 use crate::commands::rows::{note_on_partial_measures, summary_cells, summary_columns};
+use crate::names::{self, plain_name};
 use crate::present::{Align, Answer, PLAIN, Records, Table, branches, time};
 use crate::source::Sources;
 
 pub(in crate::commands) fn print(
     sources: &Sources,
     callers_of: Option<&str>,
+    order: Column,
     format: &FormatArgument,
 ) -> Result<()> {
     let mut tree = read_all(sources)?;
@@ -41,11 +42,7 @@ pub(in crate::commands) fn print(
             plain_name(name)
         )
     }));
-    let rows = tree
-        .in_order()
-        .into_iter()
-        .filter_map(|id| Some((id, tree[id].totals().into_row()?)));
-    let rows = Vec::from_iter(rows);
+    let rows = rows_in_order(&tree, order);
     notes.extend(callers_of.map_or_else(|| overhead_note(&tree.rows_by_site()), |_| None));
     notes.extend(note_on_partial_measures(rows.iter().map(|(_, row)| row)));
     let records = || {
@@ -59,13 +56,13 @@ pub(in crate::commands) fn print(
         }
     };
     let table = || match callers_of {
-        _ if rows.is_empty() => "No ranges were recorded.\n".to_owned(),
-        Some(_) => table(&tree, &rows, "name, and its callers"),
-        None => table(&tree, &rows, "name"),
+        _ if rows.is_empty() => super::no_ranges(sources),
+        Some(_) => table(&tree, &rows, "name, and its callers", order).into(),
+        None => table(&tree, &rows, "name", order).into(),
     };
     format.print(Answer {
         headline: callers_of.and_then(|_| costliest_caller(&tree)),
-        table: &table,
+        text: &table,
         records: &records,
         members: Vec::new(),
         notes: &notes,
@@ -102,36 +99,57 @@ fn costliest_caller(callers: &CallTree) -> Option<String> {
     ))
 }
 
-fn table(tree: &CallTree, rows: &[(NodeId, SummaryRow)], heading: &str) -> String {
-    let (room, rest) = Table::room_for(rows.len());
-    let shown = largest(tree, if rest.is_empty() { usize::MAX } else { room });
-    let rows = Vec::from_iter(rows.iter().filter(|(id, _)| shown.contains(id)));
-    let measures = Measure::telling(&Vec::from_iter(rows.iter().map(|(_, row)| row)));
-    let numbers = ["calls", "total", "self", "mean", "p99"].into_iter();
-    let numbers = numbers.chain(measures.iter().map(|it| it.heading()));
+/// Each before its children.
+pub(in crate::commands) fn rows_in_order(
+    tree: &CallTree,
+    order: Column,
+) -> Vec<(NodeId, SummaryRow)> {
+    let mut rows = HashMap::<_, _>::from_iter(
+        tree.ids()
+            .filter_map(|id| Some((id, tree[id].totals().into_row()?))),
+    );
+    let ids = tree.in_order_of(|a, b| match (rows.get(&a), rows.get(&b)) {
+        (Some(a), Some(b)) => order.compare(a, b),
+        (a, b) => b.is_some().cmp(&a.is_some()),
+    });
+    ids.into_iter()
+        .filter_map(|id| Some((id, rows.remove(&id)?)))
+        .collect()
+}
+
+/// The columns of numbers, of which a tree has room for fewer than a summary.
+pub(in crate::commands) fn number_columns(rows: &[&SummaryRow], order: Column) -> Vec<Column> {
+    let is_spared =
+        |it: &Column| ["p50", "max", "unfinished"].contains(&it.heading()) && *it != order;
+    let columns = Column::telling(rows, order).into_iter();
+    columns
+        .filter(|it| it.align() == Align::Right && !is_spared(it))
+        .collect()
+}
+
+fn table(tree: &CallTree, all: &[(NodeId, SummaryRow)], heading: &str, order: Column) -> Table {
+    let room = Some(Table::room_for(all.len())).filter(|&it| it < all.len());
+    let shown = largest(tree, room.unwrap_or(usize::MAX));
+    let (ids, rows): (Vec<_>, Vec<_>) = all
+        .iter()
+        .filter(|it| shown.contains(&it.0))
+        .map(|it| (it.0, &it.1))
+        .unzip();
+    let numbers = number_columns(&rows, order);
     let texts = [(heading, Align::Left), ("domain", Align::Left)].into_iter();
     let mut table = Table::new(&Vec::from_iter(
-        texts.chain(numbers.map(|it| (it, Align::Right))),
+        texts.chain(numbers.iter().map(|it| (it.heading(), Align::Right))),
     ));
-    let branches = branches(&Vec::from_iter(
-        rows.iter().map(|(id, _)| tree[*id].depth - 1),
-    ));
-    for ((_, row), branch) in rows.into_iter().zip(branches) {
-        let [total, self_time, mean, _, p99, _] = row.lengths();
-        let times = [total, self_time, mean, p99].map(|it| it.to_string());
-        let texts = [
-            branch + &row.name,
-            row.domain.clone(),
-            row.calls.to_string(),
-        ];
-        let measures = measures.iter().map(|it| it.text(row));
-        table.row(PLAIN, texts.into_iter().chain(times).chain(measures));
+    let branches = branches(&Vec::from_iter(ids.iter().map(|&id| tree[id].depth - 1)));
+    for (row, branch) in rows.into_iter().zip(branches) {
+        let texts = [branch + &row.name, row.domain.clone()].into_iter();
+        table.row(PLAIN, texts.chain(numbers.iter().map(|it| it.text(row))));
     }
-    format!("{table}{rest}")
+    table.among(all.len())
 }
 
 /// The nodes with the largest totals, and those above them: about `room` in all.
-fn largest(tree: &CallTree, room: usize) -> HashSet<NodeId> {
+pub(in crate::commands) fn largest(tree: &CallTree, room: usize) -> HashSet<NodeId> {
     let mut ids = Vec::from_iter(tree.ids());
     ids.sort_by_key(|&id| Reverse(tree[id].total()));
     let mut shown = HashSet::from([ROOT]);

@@ -1,28 +1,38 @@
 //! What the table of `slowest` says of a call, and its row does not.
 
-use annotate_trace::summary::Length;
 use serde_json::{Value, json};
 
 use super::text::name_of;
-use crate::analysis::slow_calls::{Excess, Meanwhile, Part, SlowCall};
+use crate::analysis::slow_calls::{Ancestor, Excess, Meanwhile, Part, SlowCall};
 use crate::present::{Cell, fields_as_json};
 
-pub(super) const MEMBERS: [&str; 5] = [
+pub(super) const MEMBERS: [&str; 6] = [
     "median_ns",
     "parts",
     "may_have_hung",
     "excess",
     "median_allocations",
+    "ancestors",
 ];
 
-pub(super) fn members(call: &SlowCall, median: Length, start: u64) -> [Cell; MEMBERS.len()] {
+pub(super) fn members(call: &SlowCall, start: u64) -> [Cell; MEMBERS.len()] {
     [
-        median.nanos.into(),
+        call.expected.nanos.into(),
         Cell::Json(call.parts.iter().map(|it| part(it, start)).collect()),
         Cell::Json(call.range.is_unbounded.into()),
         Cell::Json(excess(call.excess)),
         call.allocations.map(|it| it[1]).into(),
+        Cell::Json(call.ancestors.iter().map(ancestor).collect()),
     ]
+}
+
+fn ancestor(ancestor: &Ancestor) -> Value {
+    json!({
+        "domain": ancestor.site.domain,
+        "name": ancestor.site.name,
+        "payload": ancestor.payload.map(Cell::Number),
+        "fields": fields_as_json(&ancestor.fields),
+    })
 }
 
 fn excess(Excess { computing, waiting }: Excess) -> Value {

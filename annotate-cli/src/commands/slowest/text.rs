@@ -1,47 +1,80 @@
 //! The answer of `slowest`, for people.
 
 use annotate_trace::summary::{Length, readable_bytes};
-use annotate_trace::text::for_terminal;
 
-use crate::analysis::slow_calls::{Excess, Meanwhile, Part, SlowCall, SlowCalls};
-use crate::present::{Align, BOLD, DIM, PLAIN, Table, branches, count, fields_as_text, time};
+use crate::analysis::slow_calls::{Excess, Meanwhile, Part, Question, Size, SlowCall, SlowCalls};
+use crate::present::{
+    Align, DIM, PLAIN, Table, Text, amount, branches, count, fields_as_text, time,
+};
 use crate::source::Sources;
 
 /// The row of the time that a part spends outside the parts inside it.
 const OWN_TIME: &str = "(itself)";
-const INDENT: &str = "   ";
+const INDENT: usize = 3;
 
-pub(super) fn headline(name: &str, found: &SlowCalls) -> String {
+pub(in crate::commands) fn headline(question: Question<'_>, found: &SlowCalls) -> String {
     let failures = [(found.panicked, "panicked"), (found.cancelled, "cancelled")];
     let failures = failures.iter().filter(|it| it.0 > 0);
     format!(
-        "{name}: {}, of which the median took {}.{}",
+        "{}: {}, of which the median took {}.{}",
+        question.pattern,
         count(found.count as usize, "call"),
-        found.median,
+        size(found.median, question.per),
         String::from_iter(failures.map(|(calls, how)| format!(" {calls} {how}."))),
     )
 }
 
-pub(super) fn calls(name: &str, found: &SlowCalls, sources: &Sources) -> String {
+pub(in crate::commands) fn calls(
+    question: Question<'_>,
+    found: &SlowCalls,
+    sources: &Sources,
+) -> Text {
     let calls = (1..).zip(&found.calls).map(|(number, call)| {
-        format!(
-            "{BOLD}{number}. {}{BOLD:#}, {}{}\n{}",
-            call.range.length,
-            comparison(call, found.median),
-            for_terminal(&circumstances(name, call, sources)),
-            explanation(call, found.median),
-        )
+        let lead = format!("{number}. {}", size(call.size, question.per));
+        let whole = question
+            .per
+            .map(|_| format!("{} in all, ", call.range.length))
+            .unwrap_or_default();
+        let rest = format!(
+            ", {whole}{}{}",
+            comparison(call),
+            circumstances(question.pattern, call, sources)
+        );
+        Text::default().heading(lead, &rest).and(explanation(call))
     });
-    Vec::from_iter(calls).join("\n")
+    calls.fold(Text::default(), Text::then)
+}
+
+fn size(size: Size, per: Option<&str>) -> String {
+    let (each, is_bound) = (size.each(), size.length.is_bound);
+    match per {
+        None => size.length.to_string(),
+        Some(field) if each < 100.0 && !is_bound => {
+            format!("{} ns for each of its {field}", amount(each))
+        }
+        Some(field) => format!(
+            "{} for each of its {field}",
+            Length {
+                nanos: each.round() as u64,
+                is_bound
+            }
+        ),
+    }
 }
 
 /// The path of a part inside its call.
-pub(super) fn name_of(part: &Part) -> String {
+pub(in crate::commands) fn name_of(part: &Part) -> String {
     let names = part.path.iter().map(String::as_str);
     Vec::from_iter(names.chain(part.is_own_time.then_some(OWN_TIME))).join(" > ")
 }
 
-fn comparison(SlowCall { range, .. }: &SlowCall, median: Length) -> String {
+fn comparison(
+    SlowCall {
+        range,
+        expected: median,
+        ..
+    }: &SlowCall,
+) -> String {
     let ratio = range.length.nanos as f64 / median.nanos.max(1) as f64;
     match (range.length.is_bound, median.is_bound) {
         _ if range.is_unbounded => "of unknown length, since it may have hung, ".to_owned(),
@@ -77,24 +110,22 @@ fn circumstances(
     Vec::from_iter(clauses.into_iter().flatten()).join(" ")
 }
 
-fn line(text: &str) -> String {
-    match text {
-        "" => String::new(),
-        _ => format!("{INDENT}{}\n", for_terminal(text)),
-    }
-}
-
-fn dim_line(text: &str) -> String {
-    format!("{INDENT}{DIM}{}{DIM:#}\n", for_terminal(text))
-}
-
-fn explanation(call: &SlowCall, median: Length) -> String {
-    let mut text = line(&fields_as_text(call.range.payload, &call.range.fields));
+fn explanation(call: &SlowCall) -> Text {
+    let own =
+        Some(fields_as_text(call.range.payload, &call.range.fields)).filter(|it| !it.is_empty());
+    let above = (call.ancestors.iter()).map(|it| {
+        format!(
+            "in {}: {}",
+            it.site.name,
+            fields_as_text(it.payload, &it.fields)
+        )
+    });
+    let mut lines = Vec::from_iter(own.into_iter().chain(above));
     if let (Some([own, usual]), Some(all)) = (call.allocations, call.range.usage.allocations)
         && own > usual
     {
         let (own, bytes) = (count(own as usize, "allocation"), readable_bytes(all.bytes));
-        text += &line(&format!(
+        lines.push(format!(
             "{own} of {bytes} in all, where the median call made {usual}."
         ));
     }
@@ -105,15 +136,23 @@ fn explanation(call: &SlowCall, median: Length) -> String {
     let known = Vec::from_iter(known.map(|(time, what)| format!("{time} {what}"))).join(" and ");
     let is_told = |it: &Part| it.excess.computing.or(it.excess.waiting).is_some();
     if !known.is_empty() && !call.parts.iter().any(is_told) {
-        text += &line(&format!("Over the median, it has {known}."));
+        lines.push(format!("Over the median, it has {known}."));
     }
+    let text = lines.iter().fold(Text::default(), |text, line| {
+        text.indented_line(INDENT, PLAIN, line)
+    });
     if !call.parts.is_empty() {
-        text += &parts_table(&call.parts).to_string();
-        text.extend(call.parts.iter().filter_map(meanwhile));
-    } else if call.range.length.nanos > median.nanos {
-        text += &dim_line("No one part explains a tenth of the difference.");
+        (call.parts.iter().filter_map(meanwhile))
+            .fold(text.table(parts_table(&call.parts)), Text::and)
+    } else if call.range.length.nanos > call.expected.nanos {
+        text.and(dim_line("No one part explains a tenth of the difference."))
+    } else {
+        text
     }
-    text
+}
+
+fn dim_line(text: &str) -> Text {
+    Text::default().indented_line(INDENT, DIM, text)
 }
 
 /// What is not known, or under a hundredth of the other, is left empty.
@@ -139,7 +178,7 @@ fn parts_table(parts: &[Part]) -> Table {
         &numbers.map(|name| (name, Align::Right))[..],
     ]
     .concat();
-    let mut table = Table::new(&columns).indented(INDENT.len());
+    let mut table = Table::new(&columns).indented(INDENT);
     let depths = parts
         .iter()
         .map(|part| part.path.len() + usize::from(part.is_own_time) - 1);
@@ -177,8 +216,13 @@ fn parts_table(parts: &[Part]) -> Table {
     table.without_empty_columns()
 }
 
-fn meanwhile(part: &Part) -> Option<String> {
-    let (name, wait) = (name_of(part), time(part.wait?.nanos));
+fn meanwhile(part: &Part) -> Option<Text> {
+    let name = if part.path.is_empty() {
+        "the call".to_owned()
+    } else {
+        name_of(part)
+    };
+    let wait = time(part.wait?.nanos);
     if part.meanwhile.is_empty() {
         let line = format!("No other range ended just before the {wait} wait of {name} did.");
         return part.excess.waiting.map(|_| dim_line(&line));
@@ -191,7 +235,7 @@ fn meanwhile(part: &Part) -> Option<String> {
         ("on", Align::Left),
         ("fields", Align::Left),
     ])
-    .indented(INDENT.len());
+    .indented(INDENT);
     for found in &part.meanwhile {
         table.row(
             if found.is_alike { DIM } else { PLAIN },
@@ -201,7 +245,7 @@ fn meanwhile(part: &Part) -> Option<String> {
     let heading = dim_line(&format!(
         "What ended as the {wait} wait of {name} did, and may be its cause:"
     ));
-    Some(format!("{heading}{}", table.without_empty_columns()))
+    Some(heading.table(table.without_empty_columns()))
 }
 
 fn meanwhile_cells(found: &Meanwhile) -> [String; 6] {

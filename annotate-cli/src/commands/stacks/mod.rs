@@ -55,7 +55,7 @@ impl Stacks {
         };
         self.format.print(Answer {
             headline: Some(headline(&stacks, &sources, is_live)),
-            table: &|| table::of(&stacks, sources.processes().nth(1).is_some()),
+            text: &|| table::of(&stacks, sources.processes().nth(1).is_some()),
             records: &records,
             members: match self.format.is_json() {
                 true => json::members(&stacks),

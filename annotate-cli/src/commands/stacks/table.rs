@@ -3,13 +3,13 @@
 use annotate_trace::summary::Length;
 
 use crate::analysis::stacks::{Group, Member, Stacks, Variant};
-use crate::present::{Align, PLAIN, Table, count, headline, some_of, time};
+use crate::present::{Align, PLAIN, Table, Text, count, some_of, time};
 use crate::source::thread_label;
 
 /// Of the values that a field has in a group, so many get a line each.
 const MOST_VARIANTS: usize = 5;
 
-pub(super) fn of(stacks: &Stacks, has_many_processes: bool) -> String {
+pub(super) fn of(stacks: &Stacks, has_many_processes: bool) -> Text {
     let writer = Writer { has_many_processes };
     let mut parts = Vec::from_iter(stacks.threads.iter().map(|it| writer.threads(it)));
     if !stacks.start_end.is_empty() {
@@ -19,9 +19,9 @@ pub(super) fn of(stacks: &Stacks, has_many_processes: bool) -> String {
                 table.row(PLAIN, [size.to_string()].into_iter().chain(cells));
             }
         }
-        parts.push(format!("{}{table}", headline("Start/end ranges")));
+        parts.push(Text::default().heading("Start/end ranges", "").table(table));
     }
-    parts.join("\n")
+    parts.into_iter().fold(Text::default(), Text::then)
 }
 
 fn range_table(first_columns: &[(&str, Align)], name: &str, length: &str) -> Table {
@@ -40,12 +40,12 @@ struct Writer {
 }
 
 impl Writer {
-    fn threads(&self, group: &Group) -> String {
+    fn threads(&self, group: &Group) -> Text {
         let names = Vec::from_iter(group.members.iter().map(|member| self.name(member)));
         let (size, names) = (names.len(), some_of(&names));
         if group.depth() == 0 {
             let ranks = count(size, "rank");
-            return headline(format_args!("{ranks} with no range yet: {names}"));
+            return Text::default().heading(format_args!("{ranks} with no range yet: {names}"), "");
         }
         let (state, mut table) = match group.is_silent() {
             true => (" with nothing open", range_table(&[], "last", "silent for")),
@@ -61,7 +61,9 @@ impl Writer {
             false => "",
         };
         let threads = count(size, "thread");
-        headline(format_args!("{threads}{state}{end}: {names}")) + &table.to_string()
+        Text::default()
+            .heading(format_args!("{threads}{state}{end}: {names}"), "")
+            .table(table)
     }
 
     /// A line for the range at `depth`, and beneath it those in which its fields differ. Each comes

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use smallvec::SmallVec;
 
 use super::syntax::{Json, Scanner, Stop};
-use crate::source::arguments::parse_number;
 use crate::source::input::Input;
+use crate::source::numbers::parse_number;
 
 #[derive(Default)]
 pub(super) struct Event<'a> {

@@ -220,15 +220,6 @@ impl Watch {
         has_attached.then(|| [UNSEEN_CALLS, LeftOut::LAST_WORDS].concat())
     }
 
-    /// Takes in what the flight recorders held from `time` on, before the watch began.
-    pub(crate) fn reach_back_to(&mut self, time: u64) {
-        self.began = self.began.min(time);
-        if let Some(log) = &mut self.log {
-            let what = "any earlier events that the flight recorder had overwritten";
-            log.left_out.push([what, LeftOut::LAST_WORDS].concat());
-        }
-    }
-
     /// Why there is nothing to show.
     pub(crate) fn why_silent(&self) -> anyhow::Error {
         let pid = self.pid;

@@ -25,6 +25,7 @@ fn main() {
         ("clocks", clocks),
         ("lock", lock),
         ("work", work),
+        ("fail-on-demand", fail_on_demand),
     ]]);
 }
 
@@ -165,7 +166,11 @@ fn clocks() {
     let (is_over, mut cpu) = (AtomicBool::new(false), BTreeMap::new());
     thread::scope(|threads| {
         for _ in 0..argument(1) {
-            threads.spawn(|| while !is_over.load(Relaxed) {});
+            threads.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         for (name, run) in patterns.iter().cycle().take(300) {
             scope!(format_args!("{name}"));
@@ -205,4 +210,17 @@ fn work() {
         (0..allocations).for_each(|_| allocate(8));
         sleep(monotonic_time() as u64 % 5);
     }
+}
+
+/// Each line of its input makes one of its calls panic.
+fn fail_on_demand() {
+    static DOES: AtomicBool = AtomicBool::new(false);
+    thread::spawn(|| {
+        loop {
+            let _ = catch_unwind(|| fails(DOES.swap(false, Relaxed)));
+            sleep(10);
+        }
+    });
+    println!("ready");
+    io::stdin().lines().for_each(|_| DOES.store(true, Relaxed));
 }

@@ -16,8 +16,9 @@ use self::rows::Rows;
 use self::screen::Screen;
 use super::signals::Signals;
 use super::spooling::spool_for;
-use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow, parse_length};
-use crate::commands::{FormatArgument, report};
+use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow};
+use crate::commands::columns::Column;
+use crate::commands::{FormatArgument, parse_length, report};
 use crate::present::{self, Format};
 use crate::source::live::{Progress, Watch};
 use crate::source::{Selection, Sources};
@@ -79,8 +80,8 @@ impl Top {
         signals.allow_interruption();
         let sources = Sources::of_logs(vec![log], &self.selection)?;
         match self.tree {
-            true => report::print_tree(&sources, None, &self.format),
-            false => report::print_summary(&sources, &self.format),
+            true => report::print_tree(&sources, None, Column::TOTAL, &self.format),
+            false => report::print_summary(&sources, Column::TOTAL, &self.format),
         }
     }
 

@@ -12,7 +12,8 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table};
 use unicode_width::UnicodeWidthStr;
 
-use super::rows::{Column, Rows, View};
+use super::rows::{Rows, View};
+use crate::commands::columns::Column;
 use crate::present::{branches, time};
 
 const KEYS: &str = "←→ sort   ↑↓ scroll   / filter   t tree   space pause   q quit";
@@ -50,7 +51,7 @@ impl Screen {
             is_paused: false,
             is_typing_filter: false,
             scroll: 0,
-            columns: Column::all_for(&[], Column::TOTAL),
+            columns: columns_for(&[], Column::TOTAL),
             page: 0,
         }
     }
@@ -140,7 +141,7 @@ impl Screen {
             self.view.sorted_by,
             Vec::from_iter(rows.iter().map(|it| it.1)),
         );
-        self.columns = Column::all_for(&all, sorted_by);
+        self.columns = columns_for(&all, sorted_by);
         let spacing = if area.width >= 100 { 2 } else { 1 };
         let columns = fitting(&self.columns, &all, sorted_by, area.width.into(), spacing);
 
@@ -166,6 +167,14 @@ impl Screen {
         let table = Table::new(body, widths).column_spacing(spacing as u16);
         frame.render_widget(table.header(heading.bold()), area);
     }
+}
+
+/// The name comes first, for the tree's sake. The sign of a bound says enough of unfinished calls.
+fn columns_for(rows: &[&SummaryRow], sorted_by: Column) -> Vec<Column> {
+    let mut columns = Column::telling(rows, sorted_by);
+    columns.retain(|&it| it != Column::Unfinished);
+    columns.swap(0, 1);
+    columns
 }
 
 /// The columns with their widths. Where measures leave the names no room, the least telling give way.

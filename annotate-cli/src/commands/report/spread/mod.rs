@@ -5,7 +5,6 @@ mod tables;
 mod wording;
 
 use annotate_trace::summary::MAX_ROWS;
-use annotate_trace::text::for_terminal;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -13,19 +12,25 @@ use self::names::Names;
 use crate::analysis::stragglers::{Behind, Group, Survey, Verdict, groups, judge};
 use crate::analysis::summaries::{Summary, Unit, shared_rows, sorted_rows, summarize};
 use crate::commands::FormatArgument;
+use crate::commands::columns::Column;
 use crate::commands::rows::{summary_cells, summary_columns};
-use crate::present::{Answer, Format, Records};
+use crate::present::{Answer, Format, PLAIN, Records, Text};
 use crate::source::Sources;
 
 /// What the table says, as text and as JSON's members.
 #[derive(Default)]
-struct Findings {
-    headline: Option<String>,
-    text: String,
+pub(in crate::commands) struct Findings {
+    pub(in crate::commands) headline: Option<String>,
+    pub(in crate::commands) text: Text,
     members: Vec<(&'static str, Value)>,
 }
 
-pub(super) fn print(sources: &Sources, unit: Unit, format: &FormatArgument) -> Result<()> {
+pub(super) fn print(
+    sources: &Sources,
+    unit: Unit,
+    order: Column,
+    format: &FormatArgument,
+) -> Result<()> {
     // Each takes reads of its own, so only what the format holds is worked out.
     let (mut findings, mut summaries, mut notes) = (Findings::default(), Vec::new(), Vec::new());
     if format.format != Format::Csv {
@@ -35,47 +40,45 @@ pub(super) fn print(sources: &Sources, unit: Unit, format: &FormatArgument) -> R
             notes.push(shared_rows());
         }
         findings = match unit {
-            Unit::Process => of_processes(sources, &survey)?,
+            Unit::Process => of_processes(&survey, &judge(sources, &survey)?),
             Unit::Thread => of_threads(survey),
         };
     }
-    if format.format != Format::Table || sources.summaries().next().is_some() {
+    if !format.format.is_for_people() || sources.summaries().next().is_some() {
         (summaries, notes) = summarize(sources, unit)?;
         summaries.sort_by_key(|summary| summary.process.rank());
     }
     format.print(Answer {
         headline: findings.headline,
-        table: &|| findings.text.clone(),
-        records: &|| records(&summaries),
+        text: &|| findings.text.clone(),
+        records: &|| records(&summaries, order),
         members: findings.members,
         notes: &notes,
     })
 }
 
-fn of_processes(sources: &Sources, survey: &Survey) -> Result<Findings> {
-    let groups = judge(sources, survey)?;
-    let names = Names::new(survey, &groups);
+pub(in crate::commands) fn of_processes(survey: &Survey, groups: &[Group]) -> Findings {
+    let names = Names::new(survey, groups);
     let mut behind = Vec::from_iter(groups.iter().flat_map(|group| {
         let behind = group.verdict.behind.iter();
         behind.map(move |it| (group, it))
     }));
     behind.sort_by_key(|(_, it)| std::cmp::Reverse(it.lost.nanos));
-    let (headline, evidence) = wording::verdict(&names, &groups, &behind);
-    let mut text = String::from_iter(evidence.iter().map(|line| for_terminal(line) + "\n"));
-    let (tables, peers) = tables::of_peers(&names, &groups);
-    if !text.is_empty() && !tables.is_empty() {
-        text.push('\n');
-    }
+    let (headline, evidence) = wording::verdict(&names, groups, &behind);
+    let text = evidence
+        .iter()
+        .fold(Text::default(), |text, line| text.line(PLAIN, line));
+    let (tables, peers) = tables::of_peers(&names, groups);
     let behind = behind.iter().map(|(_, it)| behind_as_json(survey, it));
-    Ok(Findings {
+    Findings {
         headline: Some(headline),
-        text: text + &tables,
+        text: text.then(tables),
         members: vec![
             ("behind", behind.collect()),
             ("evidence", evidence.into()),
             ("peers", peers),
         ],
-    })
+    }
 }
 
 fn behind_as_json(survey: &Survey, behind: &Behind) -> Value {
@@ -104,12 +107,12 @@ fn of_threads(mut survey: Survey) -> Findings {
     let (tables, peers) = tables::of_peers(&names, &groups);
     Findings {
         headline: Some(wording::busy_shares(&survey)),
-        text: [shares, tables].join("\n").trim_end().to_owned() + "\n",
+        text: shares.then(tables),
         members: vec![("threads", threads), ("peers", peers)],
     }
 }
 
-fn records(summaries: &[Summary]) -> Records {
+fn records(summaries: &[Summary], order: Column) -> Records {
     let rows = summaries.iter().flat_map(|summary| {
         let whose = move || {
             [
@@ -118,8 +121,10 @@ fn records(summaries: &[Summary]) -> Records {
                 summary.thread.clone().into(),
             ]
         };
-        let rows = sorted_rows(&summary.rows).into_iter();
-        rows.map(move |row| summary_cells(&row, whose()))
+        let mut rows = sorted_rows(&summary.rows);
+        rows.sort_by(|a, b| order.compare(a, b));
+        rows.into_iter()
+            .map(move |row| summary_cells(&row, whose()))
     });
     Records {
         columns: summary_columns(&["process", "rank", "thread"]),

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::names::Names;
 use crate::analysis::stragglers::{Group, Spread, spreads};
-use crate::present::{Align, DIM, PLAIN, Table, headline, time};
+use crate::present::{Align, DIM, PLAIN, Table, Text, time};
 
 /// For each group, the median and the worst self time of each row.
-pub(super) fn of_peers(names: &Names<'_>, groups: &[Group]) -> (String, Value) {
-    let (mut texts, mut values) = (Vec::new(), Vec::new());
+pub(super) fn of_peers(names: &Names<'_>, groups: &[Group]) -> (Text, Value) {
+    let (mut text, mut values) = (Text::default(), Vec::new());
     for group in groups {
         let points = &group.verdict.meeting_points;
         let mut spreads = spreads(names.survey, &group.members);
@@ -19,11 +19,11 @@ pub(super) fn of_peers(names: &Names<'_>, groups: &[Group]) -> (String, Value) {
         let is_threads = names.survey.members[group.members[0]].thread.is_some();
         if !spreads.is_empty() {
             let title = match groups.len() > 1 || is_threads {
-                true => headline(names.group(group)),
-                false => String::new(),
+                true => Text::default().heading(names.group(group), ""),
+                false => Text::default(),
             };
             let plural = if is_threads { "threads" } else { "processes" };
-            texts.push(title + &spread_table(names, group, &spreads, plural));
+            text = text.then(title.table(spread_table(names, group, &spreads, plural)));
         }
         let spreads = spreads.iter().map(|it| {
             json!({
@@ -43,10 +43,10 @@ pub(super) fn of_peers(names: &Names<'_>, groups: &[Group]) -> (String, Value) {
             "ranges": Vec::from_iter(spreads),
         }));
     }
-    (texts.join("\n"), values.into())
+    (text, values.into())
 }
 
-fn spread_table(names: &Names<'_>, group: &Group, spreads: &[Spread], plural: &str) -> String {
+fn spread_table(names: &Names<'_>, group: &Group, spreads: &[Spread], plural: &str) -> Table {
     let mut table = Table::new(&[
         ("domain", Align::Left),
         ("name", Align::Left),
@@ -56,8 +56,7 @@ fn spread_table(names: &Names<'_>, group: &Group, spreads: &[Spread], plural: &s
         ("over", Align::Right),
         ("worst", Align::Left),
     ]);
-    let (shown, rest) = Table::room_for(spreads.len());
-    for spread in &spreads[..shown] {
+    for spread in spreads {
         let (style, suffix) = match group.verdict.meeting_points.contains(&spread.row) {
             true => (DIM, " (meeting point)"),
             false => (PLAIN, ""),
@@ -77,11 +76,11 @@ fn spread_table(names: &Names<'_>, group: &Group, spreads: &[Spread], plural: &s
         ];
         table.row(style, cells);
     }
-    format!("{table}{rest}")
+    table.limited()
 }
 
 /// Each thread's busy share, the busiest first.
-pub(super) fn of_threads(names: &Names<'_>) -> (String, Value) {
+pub(super) fn of_threads(names: &Names<'_>) -> (Text, Value) {
     let mut table = Table::new(&[
         ("thread", Align::Left),
         ("busy", Align::Right),
@@ -90,9 +89,8 @@ pub(super) fn of_threads(names: &Names<'_>) -> (String, Value) {
     ]);
     let mut threads = Vec::from_iter(names.survey.members.iter().enumerate());
     threads.sort_by_key(|(_, it)| Reverse(it.profile.busy_share().to_bits()));
-    let (shown, rest) = Table::room_for(threads.len());
     let mut values = Vec::new();
-    for (place, (at, member)) in threads.into_iter().enumerate() {
+    for (at, member) in threads {
         let (rows, share) = (&member.profile.rows, member.profile.busy_share());
         let most = rows.iter().max_by_key(|(_, times)| times.self_time);
         let most = most.map_or(String::new(), |(&row, _)| names.row(row));
@@ -100,11 +98,9 @@ pub(super) fn of_threads(names: &Names<'_>) -> (String, Value) {
             nanos: member.profile.in_ranges,
             is_bound: rows.values().any(|it| it.is_bound),
         };
-        if place < shown {
-            let percent = format!("{:.0}%", 100.0 * share);
-            let cells = [names.member(at), &percent, &in_ranges.to_string(), &most];
-            table.row(PLAIN, cells);
-        }
+        let percent = format!("{:.0}%", 100.0 * share);
+        let cells = [names.member(at), &percent, &in_ranges.to_string(), &most];
+        table.row(PLAIN, cells);
         values.push(json!({
             "process": member.process.label(),
             "rank": member.process.rank(),
@@ -116,7 +112,7 @@ pub(super) fn of_threads(names: &Names<'_>) -> (String, Value) {
         }));
     }
     match values.is_empty() {
-        true => (String::new(), values.into()),
-        false => (format!("{table}{rest}"), values.into()),
+        true => (Text::default(), values.into()),
+        false => (table.limited().into(), values.into()),
     }
 }

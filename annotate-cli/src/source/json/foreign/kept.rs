@@ -10,10 +10,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::item::{AsyncId, Item, Kind, Text, Texts};
-use crate::source::arguments::parse_number;
 use crate::source::json::event::Event;
 use crate::source::json::syntax::Json;
 use crate::source::limits;
+use crate::source::numbers::parse_number;
 
 /// PyTorch draws each annotation a second time, over the kernels that it launched.
 const COPY_ON_DEVICE: &str = "gpu_user_annotation";

@@ -85,6 +85,28 @@ impl Fields {
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self(bytes)
     }
+
+    /// Adds the fields of which those are the [`bytes`](Self::bytes).
+    #[inline]
+    pub fn extend_from_bytes(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// The last value of that name. It is quicker than a search of [`iter`](Self::iter), which checks every text.
+    #[inline]
+    pub fn get(&self, name: &str) -> Option<FieldValue<'_>> {
+        let (mut rest, mut found) = (&self.0[..], None);
+        while let Some([length]) = take_array(&mut rest) {
+            let is_it = rest.split_off(..length.into())? == name.as_bytes();
+            found = is_it.then_some(rest).or(found);
+            let length = match take_array(&mut rest)? {
+                [TEXT] => u16::from_le_bytes(take_array(&mut rest)?).into(),
+                _ => size_of::<u64>(),
+            };
+            rest.split_off(..length)?;
+        }
+        take_value(&mut found?)
+    }
 }
 
 /// Whether a format uses the name for something of its own, so that no field may have it.
@@ -184,10 +206,15 @@ impl<Bytes: FieldBytes> FieldsIn<Bytes> {
 fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(&'a str, FieldValue<'a>)> {
     let [name_length] = take_array(bytes)?;
     let name = take_text(bytes, name_length.into())?;
+    Some((name, take_value(bytes)?))
+}
+
+#[inline(always)]
+fn take_value<'a>(bytes: &mut &'a [u8]) -> Option<FieldValue<'a>> {
     let [value_type] = take_array(bytes)?;
     if value_type == TEXT {
         let length = u16::from_le_bytes(take_array(bytes)?);
-        return Some((name, FieldValue::Text(take_text(bytes, length.into())?)));
+        return Some(FieldValue::Text(take_text(bytes, length.into())?));
     }
     let bits = u64::from_le_bytes(take_array(bytes)?);
     let value = match value_type {
@@ -197,9 +224,10 @@ fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(&'a str, FieldValue<'a>)> {
         BOOL => FieldValue::Bool(bits != 0),
         _ => return None,
     };
-    Some((name, value))
+    Some(value)
 }
 
+#[inline]
 fn take_array<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     bytes.split_off(..N)?.try_into().ok()
 }

@@ -91,6 +91,8 @@ pub(crate) struct Source<'a> {
     sources: &'a Sources,
     progress: &'a Progress,
     has_been_read: bool,
+    /// Whether, of the filters, only `--ranks` applies.
+    keeps_all_ranges: bool,
 }
 
 impl Sources {
@@ -263,6 +265,7 @@ impl Sources {
             sources: self,
             progress,
             has_been_read: false,
+            keeps_all_ranges: false,
         }
     }
 
@@ -352,6 +355,12 @@ impl Sources {
 }
 
 impl Source<'_> {
+    /// For what lies around the ranges that the filters keep. Processes and ranges keep their numbers.
+    pub(crate) fn unfiltered(&mut self) -> &mut Self {
+        self.keeps_all_ranges = true;
+        self
+    }
+
     /// Gives the file's events to a new sink, and returns that.
     pub(crate) fn read<S: TraceSink>(&mut self, mut new_sink: impl FnMut() -> S) -> Result<S> {
         let file = &self.sources.files[self.index];
@@ -385,6 +394,7 @@ impl Source<'_> {
             Some(foresight) => {
                 let mut sieve =
                     Sieve::new(&self.sources.selection.filters, foresight, self.index, sink);
+                sieve.keeps_all_ranges = self.keeps_all_ranges;
                 self.read_joined(&mut sieve).and(sieve.finish())
             }
         })

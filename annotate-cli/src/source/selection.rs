@@ -13,7 +13,7 @@ use annotate_trace::model::{
 };
 use annotate_trace::quantity::parse_duration;
 use annotate_trace::summary::readable;
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 
 use super::filters::Filters;
 use super::process::{Extent, Process, TraceSink};
@@ -58,6 +58,19 @@ impl Selection {
     /// Whether the events must be read twice.
     pub(crate) fn has_filters(&self) -> bool {
         self.filters.is_any_on()
+    }
+
+    /// Whether a filter chooses among the ranges of a thread.
+    pub(crate) fn hides_ranges(&self) -> bool {
+        self.filters.hides_ranges()
+    }
+
+    /// For an error that says that something is not there.
+    pub(crate) fn qualified(&self, error: Error) -> Error {
+        match self.hides_ranges() {
+            true => error.context("among what the filters keep"),
+            false => error,
+        }
     }
 
     /// The sentence for an answer that has no ranges.
@@ -151,8 +164,12 @@ impl Selection {
     pub(crate) fn left_out(&self) -> Vec<String> {
         let note = |what: String| what + LeftOut::LAST_WORDS;
         let notes = [
-            self.has_filters()
-                .then(|| note("ranges that a filter did not keep".to_owned())),
+            self.has_filters().then(|| {
+                note(format!(
+                    "ranges that the filters {} did not keep",
+                    self.filters.words()
+                ))
+            }),
             self.domains
                 .as_ref()
                 .map(|_| note("some domains".to_owned())),

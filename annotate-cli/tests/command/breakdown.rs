@@ -173,3 +173,36 @@ fn slowest_ranks_by_the_time_for_each_unit_and_shows_the_fields_above() {
         (&json!(2), &fields)
     );
 }
+
+#[test]
+fn large_numbers_that_lie_close_are_told_apart() {
+    let mut timeline = Timeline::new();
+    for at in 0..300 {
+        timeline
+            .call(0, "serve", 10 * at, 10 * at + 5)
+            .payload(1_700_000_000 + at);
+    }
+    let rows = Folder::with("trace", timeline.bytes("pftrace"))
+        .rows("report trace --by field:payload", "value,calls");
+    assert_eq!((rows.len(), &*rows[1]), (3, "[1700000100, 1700000200)|100"));
+}
+
+#[test]
+fn an_unfinished_call_is_in_no_rate_and_a_row_is_sorted_by_all_its_intervals() {
+    let mut timeline = Timeline::new();
+    (0..10).for_each(|at| {
+        _ = timeline
+            .call(0, "step", at * 100 * MS, (at + 1) * 100 * MS)
+            .payload(10)
+    });
+    (0..3).for_each(|at| _ = timeline.call(1, "burst", at * MS, (at + 1) * MS));
+    let folder = Folder::with("trace", timeline.bytes("pftrace"));
+    assert_eq!(
+        folder.rows("report trace --rate payload --to 101ms", "name,rate")[0],
+        "step|100.0"
+    );
+    assert_eq!(
+        folder.rows("report trace --every 100ms --sort calls", "name")[0],
+        "step"
+    );
+}

@@ -125,7 +125,7 @@ fn every_subcommand_passes_through_them() {
     assert_eq!(folder.rows("report out.json --tree", "path"), paths);
     folder
         .run("report out.json")
-        .one_message(&["a filter did not keep"]);
+        .one_message(&["--where status=500 did not keep"]);
 }
 
 #[test]
@@ -243,4 +243,46 @@ fn parents_in_a_circle_or_a_long_chain_are_followed_once() {
         ),
         "root=1 task=20000"
     );
+}
+
+#[test]
+fn a_filter_hides_neither_an_ancestors_fields_nor_a_cause() {
+    let folder = Folder::with("trace", requests().bytes("pftrace"));
+    let answer = folder.answer("slowest lookup trace --inside lookup --where tokens=300");
+    assert!(
+        answer.contains("in handle: tenant=\"acme\" tokens=300"),
+        "{answer}"
+    );
+    let mut timeline = Timeline::new();
+    for at in 0..5 {
+        let length = if at == 4 { 100 * MS } else { MS };
+        timeline
+            .future(at + 1, "get", at * 2 * MS, at * 2 * MS + length)
+            .field("id", number(at));
+    }
+    timeline.call(1, "refresh", 7 * MS, 107 * MS);
+    let folder = Folder::with("trace", timeline.bytes("pftrace"));
+    let outcome = folder.run("slowest get trace -n 1 --where id>0");
+    assert!(outcome.stdout.contains("refresh"), "{outcome}");
+}
+
+#[test]
+fn what_a_filter_hides_is_not_claimed_to_be_absent() {
+    let folder = Folder::with("trace", requests().bytes("pftrace"));
+    let stacks = folder.json("stacks trace --inside parse --to 35ms");
+    assert_eq!(stacks["silent"], serde_json::json!([]));
+    assert_eq!(
+        folder.json("report trace --where tenant=acme")["final"],
+        false
+    );
+    assert_eq!(folder.json("report trace")["final"], true);
+    folder
+        .run("report trace --where tenant!=acm")
+        .one_message(&["leaves out no value", "\"acme\""]);
+    folder.refuses(
+        "report trace --rate tokens --inside parse",
+        &["among what the filters keep"],
+    );
+    folder.run("convert trace --where tenant=acme -o page.html");
+    assert!(folder.read("page.html").contains("--where tenant=acme"));
 }

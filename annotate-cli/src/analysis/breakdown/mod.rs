@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use annotate_trace::list::grown_to;
-use annotate_trace::model::{FieldValue, TraceEvent};
+use annotate_trace::model::TraceEvent;
 use annotate_trace::summary::{
     DurationHistogram, MAX_ROWS, OTHER_NAMES, POLL_SUFFIX, SummaryRow, Totals, other_names,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
@@ -57,16 +57,34 @@ pub(crate) struct Part {
     /// Intervals count from the first event.
     pub(crate) interval: u64,
     pub(crate) row: SummaryRow,
-    /// The sum of the rate's field, if any call has that.
-    pub(crate) amount: Option<f64>,
+    pub(crate) rate: Rate,
     /// About each length in nanoseconds, with its number of finished calls.
     pub(crate) lengths: Vec<(u64, u64)>,
 }
 
-impl Part {
-    /// For each second of its total time.
-    pub(crate) fn rate(&self) -> Option<f64> {
-        Some(self.amount? / self.row.total.as_secs_f64()).filter(|it| it.is_finite())
+/// That of the finished calls. Nothing tells how much of an unfinished one's work was done.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rate {
+    /// The sum of the field.
+    pub(crate) amount: f64,
+    pub(crate) nanos: u64,
+    calls_with_field: u64,
+    calls: u64,
+}
+
+impl Rate {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            amount: self.amount + other.amount,
+            nanos: self.nanos.saturating_add(other.nanos),
+            calls_with_field: self.calls_with_field + other.calls_with_field,
+            calls: self.calls + other.calls,
+        }
+    }
+
+    pub(crate) fn per_second(self) -> Option<f64> {
+        Some(self.amount / (self.nanos as f64 / 1e9))
+            .filter(|it| it.is_finite() && self.calls_with_field > 0)
     }
 }
 
@@ -90,16 +108,15 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<Breakdow
             "intervals of {interval} make over {MOST_CELLS} rows; take longer ones, or read less"
         );
     }
-    let has_amount = all.cells.values().any(|it| it.amount.is_some());
-    if let Some(field) = question.rate_of.filter(|_| !has_amount) {
+    if let Some(field) = question.rate_of.filter(|_| !all.has_amount) {
         ensure!(
             !all.other_fields.contains(field),
             "{field} is no number, so it has no rate"
         );
-        bail!(names::no_field(
-            field,
-            all.other_fields.iter().map(String::as_str)
-        ));
+        let others = all.other_fields.iter().map(String::as_str);
+        return Err(sources
+            .selection
+            .qualified(anyhow!(names::no_field(field, others))));
     }
     Ok(all.finish(sources.notes()))
 }
@@ -110,7 +127,7 @@ type Key = (usize, usize, u64);
 #[derive(Default)]
 struct Cell {
     totals: Totals,
-    amount: Option<f64>,
+    rate: Rate,
 }
 
 impl Cell {
@@ -119,11 +136,7 @@ impl Cell {
             0 => self.totals = other.totals,
             _ => self.totals.add(&other.totals),
         }
-        self.add_amount(other.amount);
-    }
-
-    fn add_amount(&mut self, amount: Option<f64>) {
-        self.amount = self.amount.into_iter().chain(amount).reduce(|a, b| a + b);
+        self.rate = self.rate.plus(other.rate);
     }
 }
 
@@ -138,6 +151,7 @@ struct Cells<'a> {
     values: Values,
     cells: IndexMap<Key, Cell, RandomState>,
     is_full: bool,
+    has_amount: bool,
     /// By thread: how many ranges of each row and value are open. A recursion's time counts once.
     open: Vec<HashMap<(usize, usize), u32>>,
     counters: Counters,
@@ -207,6 +221,7 @@ impl<'a> Cells<'a> {
                 .for_each(|(interval, it)| self.counters.add(&counter, interval, it));
         }
         self.is_full |= other.is_full;
+        self.has_amount |= other.has_amount;
         self.other_fields.extend(other.other_fields);
     }
 
@@ -228,6 +243,10 @@ impl<'a> Cells<'a> {
         notes.extend(has(|it| *it == Value::Other).then(|| {
             format!("past the first {MOST_VALUES} values or {MOST_CELLS} rows of a file, calls share the value {OTHER_NAMES}; --where narrows them")
         }));
+        let is_partial = |it: &Cell| (1..it.rate.calls).contains(&it.rate.calls_with_field);
+        notes.extend(self.question.rate_of.filter(|_| cells.values().any(is_partial)).map(|field| {
+            format!("some calls have no number in {field}, and their time lowers their row's rate")
+        }));
         notes.extend((self.rows.len() > MAX_ROWS).then(shared_rows));
         let parts = cells
             .into_iter()
@@ -244,7 +263,7 @@ impl<'a> Cells<'a> {
                         false => Vec::new(),
                     },
                     row: totals.into_row()?,
-                    amount: cell.amount,
+                    rate: cell.rate,
                 })
             });
         Breakdown {
@@ -258,6 +277,7 @@ impl<'a> Cells<'a> {
     fn amount_of(&mut self, range: &Range) -> Option<f64> {
         let field = self.question.rate_of.filter(|_| !range.is_poll)?;
         let amount = range.number(field);
+        self.has_amount |= amount.is_some();
         if amount.is_none() && self.other_fields.len() < MAX_ROWS {
             for (name, _) in range.all_fields() {
                 if !self.other_fields.contains(name) {
@@ -274,10 +294,8 @@ impl RangeSink for Cells<'_> {
     type State = (usize, usize);
 
     fn begin(&mut self, range: &Range, _: Option<&Self::State>) -> Self::State {
-        let value = range.fields.iter().find(|it| it.0 == INHERITED_VALUE);
-        let value = value.map_or(Values::NONE, |(_, it): (_, FieldValue<'_>)| {
-            self.values.add(Value::of(it))
-        });
+        let value = range.fields.get(INHERITED_VALUE);
+        let value = value.map_or(Values::NONE, |it| self.values.add_field(it));
         let key = (self.row_of(&range.site, range.is_poll), value);
         if let Some(thread) = &range.thread {
             *grown_to(&mut self.open, thread.index)
@@ -303,7 +321,14 @@ impl RangeSink for Cells<'_> {
             DurationHistogram::batch_for(self.cells.len()),
         );
         let cell = self.cell((row, value, self.interval_of(range.end())));
-        cell.add_amount(amount);
+        if !range.length.is_bound {
+            cell.rate = cell.rate.plus(Rate {
+                amount: amount.unwrap_or(0.0),
+                nanos: if is_outermost { range.length.nanos } else { 0 },
+                calls_with_field: amount.is_some().into(),
+                calls: 1,
+            });
+        }
         let (totals, length) = (&mut cell.totals, range.length.nanos);
         totals.total = totals
             .total

@@ -14,6 +14,8 @@ pub(crate) const MOST_VALUES: usize = 10_000;
 pub(crate) const MOST_NUMBERS: usize = 256;
 /// The buckets are made wider until there are no more than this, or each is a power of ten.
 const MOST_BUCKETS: usize = 24;
+/// A float holds so many digits of a bucket's bounds.
+const MOST_DIGITS: u32 = 15;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Value {
@@ -31,7 +33,7 @@ pub(crate) enum Value {
 /// The numbers from `digits × 10^exponent` up to the next such, away from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bucket {
-    digits: i16,
+    digits: i64,
     exponent: i16,
     /// Whether it reaches to ten times its start.
     is_decade: bool,
@@ -46,9 +48,13 @@ impl Value {
         }
     }
 
-    pub(super) fn of(value: FieldValue<'_>) -> Self {
+    /// A text that spells a whole number is that number, as for `--where`.
+    fn of(value: FieldValue<'_>) -> Self {
         match value {
-            FieldValue::Text(text) => Self::Text(text.into()),
+            FieldValue::Text(text) => match text.parse::<i64>() {
+                Ok(number) if number.to_string() == text => Self::Whole(number.into()),
+                _ => Self::Text(text.into()),
+            },
             FieldValue::Bool(value) => Self::Text(value.to_string().into()),
             FieldValue::Number(Number::Unsigned(value)) => Self::Whole(value.into()),
             FieldValue::Number(Number::Signed(value)) => Self::Whole(value.into()),
@@ -70,23 +76,32 @@ impl Value {
         }
     }
 
-    /// The bucket of a number, by its first two digits, its first, or with 0 only their count.
-    fn rounded(&self, digits: usize) -> Self {
-        let text = match *self {
-            Self::Whole(value) if value != 0 => format!("{value:.40e}"),
-            Self::Float(bits) => format!("{:e}", f64::from_bits(bits)),
-            Self::Bucket(it) => format!("{:e}", scaled(it.digits, it.exponent)),
+    /// The bucket of a number, by so many of its first digits, or with 0 only by their count.
+    fn rounded(&self, precision: u32) -> Self {
+        let (all, exponent): (i128, i16) = match *self {
+            Self::Whole(value) if value != 0 => (value, 0),
+            Self::Bucket(it) => (it.digits.into(), it.exponent),
+            Self::Float(bits) => {
+                let text = format!("{:e}", f64::from_bits(bits));
+                let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
+                let decimals = mantissa.split_once('.').map_or(0, |it| it.1.len());
+                (
+                    mantissa.replace('.', "").parse().unwrap_or(1),
+                    exponent.parse().unwrap_or(0) - decimals as i16,
+                )
+            }
             _ => return self.clone(),
         };
-        let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
-        let all = mantissa.bytes().filter(u8::is_ascii_digit).chain([b'0']);
-        let first = all
-            .take(digits)
-            .fold(0, |sum, it| 10 * sum + i16::from(it - b'0'));
+        let surplus = all.unsigned_abs().ilog10() as i16 + 1 - precision.max(1) as i16;
+        let scale = 10_i128.pow(surplus.unsigned_abs().into());
         Self::Bucket(Bucket {
-            digits: first.max(1) * if mantissa.starts_with('-') { -1 } else { 1 },
-            exponent: exponent.parse().unwrap_or(0) - digits.saturating_sub(1) as i16,
-            is_decade: digits == 0,
+            digits: match (precision, surplus) {
+                (0, _) => all.signum(),
+                (_, 0..) => all / scale,
+                _ => all * scale,
+            } as i64,
+            exponent: exponent + surplus,
+            is_decade: precision == 0,
         })
     }
 
@@ -98,7 +113,7 @@ impl Value {
 }
 
 /// A power of ten is no exact float, so the product would be off in its last digit.
-fn scaled(digits: i16, exponent: i16) -> f64 {
+fn scaled(digits: i64, exponent: i16) -> f64 {
     format!("{digits}e{exponent}").parse().unwrap_or(0.0)
 }
 
@@ -137,14 +152,21 @@ impl fmt::Display for Value {
 /// The values that have come up, each with its number.
 pub(super) struct Values {
     pub(super) all: IndexSet<Value, foldhash::fast::RandomState>,
+    /// That of new numbers, once there have been too many to keep each. It only falls.
+    precision: Option<u32>,
+    /// How many numbers have come up since it last fell.
     numbers: usize,
+    /// The number of the latest. If that is a text, it spares the next call an allocation.
+    latest: usize,
 }
 
 impl Default for Values {
     fn default() -> Self {
         Self {
             all: [Value::None, Value::Other].into_iter().collect(),
+            precision: None,
             numbers: 0,
+            latest: Self::NONE,
         }
     }
 }
@@ -153,38 +175,57 @@ impl Values {
     pub(super) const NONE: usize = 0;
     pub(super) const OTHER: usize = 1;
 
+    pub(super) fn add_field(&mut self, value: FieldValue<'_>) -> usize {
+        match (value, &self.all[self.latest]) {
+            (FieldValue::Text(text), Value::Text(latest)) if text == &**latest => {}
+            _ => self.latest = self.add(Value::of(value)),
+        }
+        self.latest
+    }
+
     pub(super) fn add(&mut self, mut value: Value) -> usize {
+        if let Value::Bucket(it) = value {
+            let own = it.digits.unsigned_abs().ilog10() + 1;
+            self.precision = Some(self.precision.unwrap_or(own).min(own));
+        }
+        if let Some(precision) = self.precision {
+            value = value.rounded(precision);
+        }
         if let Some(known) = self.all.get_index_of(&value) {
             return known;
         }
-        if matches!(value, Value::Whole(_) | Value::Float(_)) {
-            self.numbers += 1;
-            if self.numbers > MOST_NUMBERS {
-                value = value.rounded(2);
-            }
+        if self.all.len() >= MOST_VALUES + 2 {
+            return Self::OTHER;
         }
-        match self.all.get_index_of(&value) {
-            Some(known) => known,
-            None if self.all.len() >= MOST_VALUES + 2 => Self::OTHER,
-            None => self.all.insert_full(value).0,
+        self.numbers += usize::from(!matches!(value, Value::Text(_)));
+        let number = self.all.insert_full(value).0;
+        if self.numbers > MOST_NUMBERS {
+            (self.precision, self.numbers) = (Some(self.precision_for(MOST_BUCKETS).max(2)), 0);
         }
+        number
+    }
+
+    /// The highest that makes no more than so many buckets, or else 0.
+    fn precision_for(&self, buckets: usize) -> u32 {
+        let numbers = self
+            .all
+            .iter()
+            .filter(|it| matches!(it, Value::Whole(_) | Value::Float(_) | Value::Bucket(_)));
+        let are_few = |&precision: &u32| {
+            foldhash::HashSet::from_iter(numbers.clone().map(|it| it.rounded(precision))).len()
+                <= buckets
+        };
+        (1..=self.precision.unwrap_or(MOST_DIGITS))
+            .rfind(are_few)
+            .unwrap_or(0)
     }
 
     /// What each stands for in the end. If one number is in a bucket, all are.
     pub(super) fn settled(&self) -> Vec<Value> {
-        if !self.all.iter().any(|it| matches!(it, Value::Bucket(_))) {
-            return self.all.iter().cloned().collect();
-        }
-        let rounded = |digits| Vec::from_iter(self.all.iter().map(|it| it.rounded(digits)));
-        let are_few = |values: &Vec<Value>| {
-            foldhash::HashSet::from_iter(values.iter().filter(|it| it.number().is_some())).len()
-                <= MOST_BUCKETS
-        };
-        [2, 1]
-            .map(rounded)
-            .into_iter()
-            .find(are_few)
-            .unwrap_or_else(|| rounded(0))
+        let precision = self.precision.map(|_| self.precision_for(MOST_BUCKETS));
+        let settle =
+            |it: &Value| precision.map_or_else(|| it.clone(), |precision| it.rounded(precision));
+        self.all.iter().map(settle).collect()
     }
 }
 

@@ -1,11 +1,15 @@
 //! The fields of the ranges above a call, which may be recorded after it has ended, and anywhere in the file.
 
+use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use annotate_trace::model::{Fields, Number, RangeId};
+use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::analysis::ranges::{Range, Site};
+use crate::analysis::call_tree::Calls;
+use crate::analysis::ranges::{Range, RangeSink, Ranges, Site};
+use crate::source::Source;
 
 /// Of a deeper stack, the outermost ranges are the ancestors.
 const MOST_DEPTH: usize = 256;
@@ -20,9 +24,54 @@ pub(crate) struct Ancestor {
     pub(crate) fields: Fields,
 }
 
+/// By the numbers of `calls`. A filter that hides an ancestor does not hide its fields.
+pub(super) fn find(
+    source: &mut Source<'_>,
+    calls: &Calls,
+) -> Result<HashMap<usize, Vec<Ancestor>>> {
+    let new = || Search {
+        calls,
+        process: 0,
+        ancestry: Ancestry::default(),
+        links: Vec::new(),
+        found: HashMap::default(),
+    };
+    Ok(source.unfiltered().read(|| Ranges::new(new()))?.sink.found)
+}
+
+struct Search<'a> {
+    calls: &'a Calls,
+    process: usize,
+    ancestry: Ancestry,
+    /// The calls of this process, with their numbers.
+    links: Vec<(usize, Arc<Link>)>,
+    found: HashMap<usize, Vec<Ancestor>>,
+}
+
+impl RangeSink for Search<'_> {
+    type State = Arc<Link>;
+
+    fn begin(&mut self, range: &Range, around: Option<&Arc<Link>>) -> Arc<Link> {
+        Link::new(range, around)
+    }
+
+    fn end(&mut self, range: Range, link: Arc<Link>) {
+        self.ancestry.add(&range, &link);
+        let number = self.calls.get(&(self.process, range.begun_by));
+        self.links.extend(number.map(|&it| (it, link)));
+    }
+
+    fn end_process(&mut self) {
+        let (ancestry, links) = (mem::take(&mut self.ancestry), self.links.drain(..));
+        self.found
+            .extend(links.map(|(number, link)| (number, ancestry.above(&link))));
+        self.process += 1;
+    }
+}
+
 /// A range as a link of a chain.
 #[derive(Default)]
-pub(super) struct Link {
+struct Link {
     around: Option<Arc<Link>>,
     parent: RangeId,
     /// From its end on, if a chain may lead through it.
@@ -30,7 +79,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(range: &Range, around: Option<&Arc<Self>>) -> Arc<Self> {
+    fn new(range: &Range, around: Option<&Arc<Self>>) -> Arc<Self> {
         let around = around.filter(|_| range.parent.is_none());
         let outermost = around.map(|it| match &it.around {
             Some(outer) if range.depth > MOST_DEPTH => outer,
@@ -46,11 +95,11 @@ impl Link {
 
 /// The ranges of one process that have ids.
 #[derive(Default)]
-pub(super) struct Ancestry(HashMap<RangeId, Arc<Link>>);
+struct Ancestry(HashMap<RangeId, Arc<Link>>);
 
 impl Ancestry {
     /// For each range, as it ends.
-    pub(super) fn add(&mut self, range: &Range, link: &Arc<Link>) {
+    fn add(&mut self, range: &Range, link: &Arc<Link>) {
         let has_fields = range.payload.is_some() || !range.fields.is_empty();
         let repeats_its_future = range.is_poll && link.parent != RangeId::NONE;
         if has_fields
@@ -73,7 +122,7 @@ impl Ancestry {
     }
 
     /// For when all ranges have ended. In a damaged file the parents may form a circle.
-    pub(super) fn above(&self, link: &Link) -> Vec<Ancestor> {
+    fn above(&self, link: &Link) -> Vec<Ancestor> {
         let chain = std::iter::successors(Some(link), |it| {
             Some(it.around.as_ref().or(self.0.get(&it.parent))?)
         });

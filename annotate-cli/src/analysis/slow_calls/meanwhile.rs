@@ -38,7 +38,10 @@ pub(super) fn find(
     source: &mut Source<'_>,
     waits: &[(usize, Wait)],
 ) -> Result<Vec<Vec<Meanwhile>>> {
-    let search = source.read(|| Ranges::new(Search::new(waits)))?.sink;
+    let search = source
+        .unfiltered()
+        .read(|| Ranges::new(Search::new(waits)))?
+        .sink;
     let found = waits.iter().zip(&search.covering);
     Ok(found
         .map(|((_, wait), ranges)| choose(wait, ranges))

@@ -85,20 +85,20 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
         .position(|&it| it == median_address)
         .unwrap_or(addresses.len());
     addresses.push(median_address);
-    let trees = sources.map(|source| {
+    let files = sources.map(|source| {
         let numbered = addresses.iter().enumerate().rev();
         let in_file = numbered.filter(|(_, address)| address.0 == source.index);
         let calls: Calls = in_file
             .map(|(number, &(_, process, id))| ((process, id), number))
             .collect();
         (!calls.is_empty())
-            .then(|| read_tree(source, &calls))
+            .then(|| Ok((read_tree(source, &calls)?, ancestors::find(source, &calls)?)))
             .transpose()
     })?;
     let tree_of = |number: usize| {
-        trees[addresses[number].0]
+        files[addresses[number].0]
             .as_ref()
-            .map(|it| it.of_call(number))
+            .map(|(tree, _)| tree.of_call(number))
     };
     let usual = tree_of(median_number).unwrap_or_default();
     let mut notes = sources.notes();
@@ -138,7 +138,9 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
             process: Arc::unwrap_or_clone(call.process),
             size: call.size,
             expected,
-            ancestors: call.ancestors,
+            ancestors: (files[addresses[number].0].as_ref())
+                .and_then(|(_, ancestors)| ancestors.get(&number).cloned())
+                .unwrap_or_default(),
             parts: parts.unwrap_or_default(),
             range,
         });
@@ -165,6 +167,9 @@ fn why_none(
 ) -> Error {
     let Question { pattern, per, .. } = question;
     if let Some(field) = per.filter(|_| without_units > 0) {
+        if search.other_fields.contains(field) {
+            return anyhow!("in no call of {pattern} is {field} a number above 0");
+        }
         let others = names::nearest(
             "fields",
             field,
@@ -174,11 +179,8 @@ fn why_none(
             "no call of {pattern} has a number above 0 in its own field {field}; {others}"
         );
     }
-    let error = names::no_match(pattern, search.other_sites.iter().map(|site| &*site.name));
-    match sources.selection.has_filters() {
-        true => error.context("among what the filters keep"),
-        false => error,
-    }
+    let names = search.other_sites.iter().map(|site| &*site.name);
+    sources.selection.qualified(names::no_match(pattern, names))
 }
 
 impl SlowCalls {

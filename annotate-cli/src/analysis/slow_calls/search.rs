@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::sync::Arc;
 
 use annotate_trace::device::DEVICE_SUFFIX;
@@ -10,7 +9,6 @@ use annotate_trace::model::EventId;
 use annotate_trace::summary::{Length, MAX_ROWS, POLL_SUFFIX};
 use annotate_trace::usage::Outcome;
 
-use super::ancestors::{Ancestor, Ancestry, Link};
 use crate::analysis::ranges::{Range, RangeSink, Site};
 use crate::names;
 use crate::source::Process;
@@ -53,9 +51,6 @@ pub(super) struct Candidate {
     pub(super) process: Arc<Process>,
     pub(super) range: Range,
     pub(super) size: Size,
-    /// The first stands for the second until its process has ended.
-    link: Option<Arc<Link>>,
-    pub(super) ancestors: Vec<Ancestor>,
 }
 
 /// Whether a call may have hung for any time, and its size. The slowest sorts first.
@@ -118,7 +113,6 @@ pub(super) struct Search<'a> {
     file: usize,
     process: Arc<Process>,
     process_number: usize,
-    ancestry: Ancestry,
     random: fastrand::Rng,
     pub(super) calls: Candidates,
     pub(super) polls: Candidates,
@@ -150,7 +144,7 @@ impl<'a> Search<'a> {
         self.other_fields.extend(other.other_fields);
     }
 
-    fn add_call(&mut self, range: Range, link: Arc<Link>) {
+    fn add_call(&mut self, range: Range) {
         let candidates = if range.is_poll {
             &mut self.polls
         } else if range.site.name.ends_with(DEVICE_SUFFIX) {
@@ -189,26 +183,19 @@ impl<'a> Search<'a> {
                 process: Arc::clone(&self.process),
                 range,
                 size,
-                link: Some(link),
-                ancestors: Vec::new(),
             },
         );
     }
 }
 
 impl RangeSink for Search<'_> {
-    type State = Arc<Link>;
+    type State = ();
 
-    fn begin(&mut self, range: &Range, around: Option<&Arc<Link>>) -> Arc<Link> {
-        Link::new(range, around)
-    }
-
-    fn end(&mut self, range: Range, link: Arc<Link>) {
-        self.ancestry.add(&range, &link);
+    fn end(&mut self, range: Range, (): ()) {
         let pattern = self.question.pattern;
         let of_polls = pattern.strip_suffix(POLL_SUFFIX).filter(|_| range.is_poll);
         if names::matches(of_polls.unwrap_or(pattern), &range.site.name) {
-            self.add_call(range, link);
+            self.add_call(range);
         } else if self.calls.count == 0 && self.other_sites.len() < MAX_ROWS {
             self.other_sites.insert(range.site);
         }
@@ -219,17 +206,6 @@ impl RangeSink for Search<'_> {
     }
 
     fn end_process(&mut self) {
-        let ancestry = mem::take(&mut self.ancestry);
-        for candidates in [&mut self.calls, &mut self.polls, &mut self.on_device] {
-            for call in candidates.slowest.values_mut() {
-                call.ancestors.extend(
-                    call.link
-                        .take()
-                        .into_iter()
-                        .flat_map(|it| ancestry.above(&it)),
-                );
-            }
-        }
         self.process_number += 1;
     }
 }

@@ -68,6 +68,10 @@ pub(crate) fn find(sources: &Sources) -> Result<Stacks> {
         let has_ended = stop.is_some_and(|it| it.cause == Cause::Exit);
         members.extend(state.into_members(moment, has_ended));
     }
+    if sources.selection.hides_ranges() {
+        // Their threads may be inside ranges that are hidden.
+        members.retain(|member| !member.open.is_empty());
+    }
     // A run that has simply finished has no thread that went silent.
     if !has_moment && members.iter().all(|member| member.open.is_empty()) {
         members.clear();

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use annotate_trace::format::LeftOut;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::destination::{Destination, OutputArguments};
 use super::signals::Signals;
@@ -56,6 +56,10 @@ pub(crate) struct Record {
 impl Record {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
+        ensure!(
+            self.when.is_none() || !self.selection.has_filters(),
+            "--when fires on any call of its name, which a filter might then leave out; record without filters, and give them to the command that reads the file"
+        );
         let first = self.destination(1)?;
         let signals = Signals::block_ending();
         let watch = self.process.watch(spool_for(first.as_ref()), false)?;
@@ -95,6 +99,11 @@ impl Record {
             let written = destination.map(|it| it.write(&sources)).transpose();
             report::print_summary(&sources, Column::TOTAL, &self.format)?;
             written?.flatten().into_iter().for_each(present::message);
+        }
+        if let Some(wanted) = self.repeat.filter(|it| (1..it.get()).contains(&count)) {
+            present::message(format_args!(
+                "the recording ended after {count} of {wanted}"
+            ));
         }
         Ok(count)
     }

@@ -74,12 +74,11 @@ fn about(sources: &Sources, names: &str, rows: &[SummaryRow], length: u64) -> St
         ref all => count(all.len(), "process"),
     };
     let ranges = count(rows.iter().map(|it| it.calls as usize).sum(), "range");
-    let chosen = if sources.selection.left_out().is_empty() {
-        ""
-    } else {
-        ", as chosen from more,"
-    };
-    format!("{ranges}{chosen} in {} of {who}", time(length))
+    let whole = format!("{ranges} in {} of {who}", time(length));
+    match &sources.selection.left_out()[..] {
+        [] => whole,
+        left_out => format!("Of {who}, {ranges} were chosen: {}.", left_out.join("; ")),
+    }
 }
 
 /// Each of `rows` has its name and its depth.

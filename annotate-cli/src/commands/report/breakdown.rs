@@ -1,14 +1,16 @@
 //! `report --by field:NAME` and `--rate`, and what they share with `--every`.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use annotate_trace::model::Number;
-use annotate_trace::summary::POLL_SUFFIX;
+use annotate_trace::summary::{POLL_SUFFIX, SummaryRow};
 use anyhow::Result;
 use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::{Order, View, course};
-use crate::analysis::breakdown::{self, Breakdown, Part, Question, Value};
+use crate::analysis::breakdown::{self, Breakdown, Part, Question, Rate, Value};
+use crate::analysis::summaries::Sum;
 use crate::commands::FormatArgument;
 use crate::commands::columns::{Column, table_of};
 use crate::commands::rows::{note_on_partial_measures, summary_cells, summary_columns};
@@ -38,48 +40,61 @@ pub(super) fn print(sources: &Sources, view: &View<'_>, format: &FormatArgument)
     })
 }
 
-/// Unless an `order` is given, a row's parts stay together: numbers ascend, and texts go by their totals.
-/// The intervals of one value always stay together, and go by the largest among them.
-pub(in crate::commands) fn sort(parts: &mut [Part], order: Option<Order>) {
-    let (mut of_rows, mut of_values) =
-        (HashMap::<_, u128>::default(), HashMap::<_, u128>::default());
-    for part in parts.iter() {
+/// The intervals of each row and value come together, in their order. Unless an `order` is given, so do
+/// the values of a row: numbers ascend, and texts go by their totals.
+pub(in crate::commands) fn sort(parts: &mut Vec<Part>, order: Option<Order>) {
+    let (mut courses, mut of_rows) = (
+        IndexMap::<_, Vec<Part>>::new(),
+        HashMap::<_, u128>::default(),
+    );
+    for part in parts.drain(..) {
         *of_rows.entry(part.row_number).or_default() += part.row.total.as_nanos();
-        *of_values
+        courses
             .entry((part.row_number, part.value.clone()))
-            .or_default() += part.row.total.as_nanos();
+            .or_default()
+            .push(part);
     }
-    parts.sort_by_cached_key(|it| {
-        (
-            Reverse(of_values[&(it.row_number, it.value.clone())]),
-            it.value.to_string(),
-        )
+    let courses = courses.into_iter().filter_map(|((row, value), parts)| {
+        let rate = parts
+            .iter()
+            .fold(Rate::default(), |sum, it| sum.plus(it.rate));
+        Some(Course {
+            row: (Reverse(of_rows[&row]), row),
+            text: value.to_string(),
+            value,
+            whole: Sum::of_rows(parts.iter().map(|it| it.row.clone())).row()?,
+            rate: rate.per_second().unwrap_or(f64::NEG_INFINITY),
+            parts,
+        })
     });
-    parts.sort_by(|a, b| {
-        let row = |it: &Part| (Reverse(of_rows[&it.row_number]), it.row_number);
-        row(a).cmp(&row(b)).then_with(|| a.value.compare(&b.value))
+    let mut courses = Vec::from_iter(courses);
+    courses.sort_by(|a, b| {
+        let asked = match order {
+            None => Ordering::Equal,
+            Some(Order::Column(column)) => column.compare(&a.whole, &b.whole),
+            Some(Order::Rate) => b.rate.total_cmp(&a.rate),
+            Some(Order::Value) => a.value.compare(&b.value).then(a.text.cmp(&b.text)),
+        };
+        (asked
+            .then(a.row.cmp(&b.row))
+            .then_with(|| a.value.compare(&b.value)))
+        .then(b.whole.total.cmp(&a.whole.total))
+        .then(a.text.cmp(&b.text))
     });
-    match order {
-        None => {}
-        Some(Order::Column(column)) => parts.sort_by(|a, b| column.compare(&a.row, &b.row)),
-        Some(Order::Rate) => parts.sort_by(|a, b| {
-            let rate = |it: &Part| it.rate().unwrap_or(f64::NEG_INFINITY);
-            rate(b).total_cmp(&rate(a))
-        }),
-        Some(Order::Value) => parts.sort_by(|a, b| {
-            (a.value.compare(&b.value)).then_with(|| a.value.to_string().cmp(&b.value.to_string()))
-        }),
+    for mut course in courses {
+        course.parts.sort_by_key(|it| it.interval);
+        parts.append(&mut course.parts);
     }
-    let mut places = HashMap::default();
-    parts.sort_by_cached_key(|it| {
-        let next = places.len();
-        (
-            *places
-                .entry((it.row_number, it.value.clone()))
-                .or_insert(next),
-            it.interval,
-        )
-    });
+}
+
+/// The intervals of one row and value, and what they are sorted by.
+struct Course {
+    row: (Reverse<u128>, usize),
+    value: Value,
+    text: String,
+    whole: SummaryRow,
+    rate: f64,
+    parts: Vec<Part>,
 }
 
 /// A sentence on the largest row that has the field.
@@ -98,6 +113,9 @@ fn largest_value(parts: &[Part], field: &str) -> Option<String> {
         .max_by_key(|&(row, total)| (total, Reverse(row)))?;
     let of_row = || parts.iter().filter(|it| it.row_number == row);
     let most = of_row().filter(has_value).max_by_key(|it| it.row.total)?;
+    if of_row().any(|it| it.value == Value::Other && it.row.total > most.row.total) {
+        return None;
+    }
     let slowest = of_row().filter(has_value).max_by_key(|it| it.row.mean)?;
     let all: f64 = of_row().map(|it| it.row.total.as_secs_f64()).sum();
     let calls = count(
@@ -130,7 +148,7 @@ fn table(parts: &[Part], view: &View<'_>) -> Text {
     if let Some(field) = view.question.rate_of {
         let rates = parts
             .iter()
-            .map(|it| it.rate().map(amount).unwrap_or_default());
+            .map(|it| it.rate.per_second().map(amount).unwrap_or_default());
         table.insert_column(3, (&format!("{field}/s"), Align::Right), rates);
     }
     if let Some(field) = view.field {
@@ -178,7 +196,7 @@ fn records(found: &Breakdown, view: &View<'_>) -> Records {
         };
         let own = [
             value,
-            float(part.rate()),
+            float(part.rate.per_second()),
             from(part.interval),
             Cell::Empty,
             Cell::Empty,

@@ -124,18 +124,19 @@ fn of_ranges(found: &Breakdown, view: &View<'_>, axis: &Axis) -> Table {
         ]
         .concat(),
     );
-    let has_plot =
-        |course: &&[Part]| rate_of.is_none() || course.iter().any(|it| it.amount.is_some());
+    let has_plot = |course: &&[Part]| {
+        rate_of.is_none() || course.iter().any(|it| it.rate.per_second().is_some())
+    };
     let courses = Vec::from_iter(found.courses().filter(has_plot));
     let names = distinct_names(&Vec::from_iter(courses.iter().map(|it| &it[0].row)));
     for (course, name) in courses.iter().zip(names) {
         let point = |Part {
                          row,
                          interval,
-                         amount,
+                         rate,
                          ..
                      }: &Part| match rate_of {
-            Some(_) => (*interval, amount.unwrap_or(0.0), row.total.as_secs_f64()),
+            Some(_) => (*interval, rate.amount, rate.nanos as f64 / 1e9),
             None => (
                 *interval,
                 row.mean.as_nanos() as f64 * row.timed_calls() as f64,

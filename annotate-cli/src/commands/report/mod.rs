@@ -217,7 +217,10 @@ pub(super) fn print_summary(
         records: &records,
         // Saved, it is a summary, whose totals `diff` must not take for those of a whole run.
         members: vec![
-            ("final", summaries.iter().all(|it| it.is_whole).into()),
+            (
+                "final",
+                (summaries.iter().all(|it| it.is_whole) && !sources.selection.has_filters()).into(),
+            ),
             ("too_short", too_short.collect()),
         ],
         notes: &notes,

@@ -71,6 +71,11 @@ impl Condition {
         self.orders.contains(&Less) != self.orders.contains(&Greater)
     }
 
+    /// Such a condition holds for everything if its text is misspelt.
+    pub(super) fn excludes_text(&self) -> bool {
+        self.orders == [Less, Greater] && self.number.is_none()
+    }
+
     pub(super) fn is_equality(&self) -> bool {
         self.orders == [Equal]
     }

@@ -1,15 +1,14 @@
 //! All that the filters want to know of one range, in a few bits.
 
-use std::sync::Arc;
-
 use annotate_trace::list::grown_to;
 use annotate_trace::model::{Details, FieldValue, Fields, Number, RangeEnd, TraceEvent};
+use smallvec::SmallVec;
 
 use super::flags::{Filters, MOST_CONDITIONS};
 use crate::names;
 
 /// The field that holds a range's value of [`Filters::inherited`], be that its own or an ancestor's.
-pub(crate) const INHERITED_VALUE: &str = "annotate_value";
+pub(crate) const INHERITED_VALUE: &str = "annotate_by";
 
 // The bits below these are the conditions'.
 /// It is a call of `--inside`.
@@ -19,13 +18,15 @@ const OUTCOME: u16 = INSIDE << 1;
 /// It repeats its future's first fields, which that may have replaced since.
 const POLL: u16 = INSIDE << 2;
 
+/// The bytes of [`Fields`] whose one field is [`INHERITED_VALUE`].
+pub(super) type ValueBytes = SmallVec<[u8; 32]>;
+
 #[derive(Clone, Default)]
 pub(super) struct Facts {
     /// The questions that it answers, and those to which it says yes.
     pub(super) known: u16,
     pub(super) holds: u16,
-    /// Its one field is [`INHERITED_VALUE`].
-    pub(super) value: Option<Arc<Fields>>,
+    pub(super) value: Option<ValueBytes>,
 }
 
 impl Facts {
@@ -39,26 +40,31 @@ impl Facts {
     }
 
     /// These, and where they say nothing those of `older`.
-    pub(super) fn or(self, older: &Self) -> Self {
+    pub(super) fn or(self, older: Self) -> Self {
         Self {
             known: self.known | older.known,
             holds: self.holds | (older.holds & !self.known),
-            value: self.value.or_else(|| older.value.clone()),
+            value: self.value.or(older.value),
         }
     }
 
     /// Those of a range that has these of its own, and this parent.
     #[inline]
     pub(super) fn under(self, parent: &Self) -> Self {
-        let inherited = Self {
+        let inherited = |value| Self {
             known: parent.known & !(OUTCOME | POLL),
             holds: parent.holds & !(OUTCOME | POLL),
-            value: parent.value.clone(),
+            value,
         };
         match self.holds & POLL {
-            0 => self.or(&inherited),
-            _ => inherited.or(&self),
+            0 => self.or(inherited(None)).or_value_of(parent),
+            _ => inherited(parent.value.clone()).or(self),
         }
+    }
+
+    fn or_value_of(mut self, parent: &Self) -> Self {
+        self.value = self.value.or_else(|| parent.value.clone());
+        self
     }
 }
 
@@ -68,6 +74,7 @@ pub(super) struct Examiner<'a> {
     required: u16,
     /// By label, for static names: whether it is `--inside`'s.
     is_inside: Vec<Option<bool>>,
+    scratch: Fields,
 }
 
 impl<'a> Examiner<'a> {
@@ -79,6 +86,7 @@ impl<'a> Examiner<'a> {
                 | inside
                 | filters.outcome.map_or(0, |_| OUTCOME),
             is_inside: Vec::new(),
+            scratch: Fields::new(),
         }
     }
 
@@ -114,7 +122,7 @@ impl<'a> Examiner<'a> {
     }
 
     #[inline]
-    pub(super) fn of_end(&self, end: &RangeEnd<'_>) -> Facts {
+    pub(super) fn of_end(&mut self, end: &RangeEnd<'_>) -> Facts {
         let mut facts = self.of_fields(None, end.details);
         if self
             .filters
@@ -127,31 +135,22 @@ impl<'a> Examiner<'a> {
     }
 
     #[inline]
-    fn of_fields(&self, payload: Option<Number>, details: Option<&Details>) -> Facts {
+    fn of_fields(&mut self, payload: Option<Number>, details: Option<&Details>) -> Facts {
         let mut facts = Facts::default();
-        for (name, value) in fields_of(payload, details) {
-            for (at, condition) in self.filters.conditions.iter().enumerate() {
-                if condition.field == name {
-                    facts.answer(1 << at, condition.holds(value));
-                }
+        let field = |name: &str| match name {
+            "payload" => payload.map(FieldValue::Number),
+            _ => details?.fields.get(name),
+        };
+        for (at, condition) in self.filters.conditions.iter().enumerate() {
+            if let Some(value) = field(&condition.field) {
+                facts.answer(1 << at, condition.holds(value));
             }
-            if self.filters.inherited.as_deref() == Some(name) {
-                let mut own = Fields::new();
-                own.push(INHERITED_VALUE, value);
-                facts.value = Some(Arc::new(own));
-            }
+        }
+        if let Some(value) = self.filters.inherited.as_deref().and_then(field) {
+            self.scratch.clear();
+            self.scratch.push_inline(INHERITED_VALUE, value);
+            facts.value = Some(ValueBytes::from_slice(self.scratch.bytes()));
         }
         facts
     }
-}
-
-#[inline]
-pub(super) fn fields_of(
-    payload: Option<Number>,
-    details: Option<&Details>,
-) -> impl Iterator<Item = (&str, FieldValue<'_>)> {
-    let payload = payload.map(|it| ("payload", FieldValue::Number(it)));
-    payload
-        .into_iter()
-        .chain(details.unwrap_or(Details::NONE).fields.iter())
 }

@@ -83,12 +83,36 @@ impl Filters {
 
     /// Whether they can be applied only to single ranges, and not to a summary.
     pub(in crate::source) fn needs_ranges(&self) -> bool {
+        self.hides_ranges() || self.threads.is_some() || self.inherited.is_some()
+    }
+
+    pub(in crate::source) fn hides_ranges(&self) -> bool {
         !self.conditions.is_empty()
             || self.outcome.is_some()
-            || self.threads.is_some()
             || self.inside.is_some()
             || self.during.is_some()
-            || self.inherited.is_some()
+    }
+
+    /// About as they were typed.
+    pub(in crate::source) fn words(&self) -> String {
+        let ranks = self.ranks.iter().map(|it| match it.start() == it.end() {
+            true => format!("--ranks {}", it.start()),
+            false => format!("--ranks {}-{}", it.start(), it.end()),
+        });
+        let others = [
+            self.outcome
+                .map(|it| format!("--outcome {it:?}").to_lowercase()),
+            self.threads
+                .as_ref()
+                .map(|it| format!("--threads {}", it.0)),
+            self.inside.as_ref().map(|it| format!("--inside {it}")),
+            self.during.as_ref().map(|it| format!("--during {it}")),
+        ];
+        let conditions = self
+            .conditions
+            .iter()
+            .map(|it| format!("--where {}", it.whole));
+        Vec::from_iter(conditions.chain(ranks).chain(others.into_iter().flatten())).join(" ")
     }
 
     pub(in crate::source) fn has_steps(&self) -> bool {

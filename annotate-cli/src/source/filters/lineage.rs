@@ -2,11 +2,10 @@
 //! those with late facts, those with ids, and the ancestors of those.
 
 use std::io;
-use std::sync::Arc;
 
-use annotate_trace::model::{EventId, Fields, RangeId};
+use annotate_trace::model::{EventId, RangeId};
 
-use super::facts::Facts;
+use super::facts::{Facts, ValueBytes};
 use super::pages::{Pages, Store};
 
 /// For each range: its facts with the kind of its parent, that parent, and the place of its value.
@@ -126,8 +125,8 @@ impl Lineage {
     }
 
     /// Returns its place, which is never 0.
-    fn add_value(&mut self, store: &Store, value: &Fields) -> io::Result<u64> {
-        let (place, bytes) = (self.value_words + 1, value.bytes());
+    fn add_value(&mut self, store: &Store, bytes: &[u8]) -> io::Result<u64> {
+        let place = self.value_words + 1;
         let words = bytes
             .chunks(size_of::<u64>())
             .map(|chunk| chunk.iter().rfold(0, |word, &it| word << 8 | u64::from(it)));
@@ -138,14 +137,14 @@ impl Lineage {
         Ok(place)
     }
 
-    fn value(&mut self, store: &Store, mut place: u64) -> io::Result<Arc<Fields>> {
+    fn value(&mut self, store: &Store, mut place: u64) -> io::Result<ValueBytes> {
         let length = self.values.get(store, place)? as usize;
-        let mut bytes = Vec::with_capacity(length.next_multiple_of(size_of::<u64>()));
+        let mut bytes = ValueBytes::new();
         while bytes.len() < length {
             place += 1;
             bytes.extend(self.values.get(store, place)?.to_le_bytes());
         }
         bytes.truncate(length);
-        Ok(Arc::new(Fields::from_bytes(bytes)))
+        Ok(bytes)
     }
 }

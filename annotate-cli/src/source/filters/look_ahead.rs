@@ -12,7 +12,7 @@ use annotate_trace::model::{
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 
-use super::facts::{Examiner, Facts, fields_of};
+use super::facts::{Examiner, Facts};
 use super::flags::Filters;
 use super::lineage::{Lineage, Parent};
 use super::pages::Store;
@@ -156,8 +156,7 @@ impl<'a> LookAhead<'a> {
             };
         }
         let (filters, seen) = (self.examiner.filters, &mut self.found.seen);
-        fields_of(range.payload, range.details)
-            .for_each(|(name, value)| seen.add_field(filters, name, value));
+        seen.add_fields(filters, range.payload, range.details);
         if let Some(pattern) = &filters.inside {
             seen.inside
                 .look_at(range.name(), || names::matches_event(pattern, range));
@@ -183,14 +182,14 @@ impl<'a> LookAhead<'a> {
     #[inline]
     fn close(&mut self, mut open: Open, end: &RangeEnd<'_>) -> Option<EventId> {
         let (filters, seen) = (self.examiner.filters, &mut self.found.seen);
-        fields_of(None, end.details).for_each(|(name, value)| seen.add_field(filters, name, value));
+        seen.add_fields(filters, None, end.details);
         seen.has_outcome |= filters.outcome.is_some_and(|it| it.is(end.usage.outcome));
         let (late, details) = (
             self.examiner.of_end(end),
             end.details.unwrap_or(Details::NONE),
         );
         if !late.is_empty() {
-            (open.facts, open.has_late_facts) = (late.or(&open.facts), true);
+            (open.facts, open.has_late_facts) = (late.or(open.facts), true);
         }
         open.id = details.range_id.get().unwrap_or(open.id);
         open.is_ancestor |= open.id != RangeId::NONE || end.is_split();
@@ -305,8 +304,11 @@ impl EventSink for LookAhead<'_> {
         }
     }
 
-    fn mark(&mut self, thread: &ThreadInfo, _: &TraceEvent<'_>) {
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         self.open_on(thread);
+        self.found
+            .seen
+            .add_fields(self.examiner.filters, mark.payload, mark.details);
     }
 
     fn rename_thread(&mut self, thread: &ThreadInfo) {

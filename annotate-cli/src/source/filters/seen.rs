@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use annotate_trace::model::FieldValue;
+use annotate_trace::model::{Details, FieldValue, Number};
 
 use super::condition::Condition;
 use super::flags::Filters;
@@ -83,7 +83,24 @@ impl Seen {
     }
 
     #[inline]
-    pub(super) fn add_field(&mut self, filters: &Filters, name: &str, value: FieldValue<'_>) {
+    pub(super) fn add_fields(
+        &mut self,
+        filters: &Filters,
+        payload: Option<Number>,
+        details: Option<&Details>,
+    ) {
+        if !self.conditions.is_empty() || (filters.inherited.is_some() && !self.inherited.is_found)
+        {
+            let payload = payload.map(|it| ("payload", FieldValue::Number(it)));
+            (payload
+                .into_iter()
+                .chain(details.unwrap_or(Details::NONE).fields.iter()))
+            .for_each(|(name, value)| self.add_field(filters, name, value));
+        }
+    }
+
+    #[inline]
+    fn add_field(&mut self, filters: &Filters, name: &str, value: FieldValue<'_>) {
         if let Some(inherited) = &filters.inherited {
             self.inherited.look_at(name, || name == inherited);
         }
@@ -182,7 +199,9 @@ impl OfCondition {
             _ => field_as_text("", value).split_off(1),
         };
         self.has_number |= parse_number(&text).is_ok();
-        self.value.look_at(&text, || condition.holds(value));
+        self.value.look_at(&text, || {
+            condition.holds(value) != condition.excludes_text()
+        });
     }
 
     fn complaint(&self, condition: &Condition) -> Option<Complaint> {
@@ -202,6 +221,13 @@ impl OfCondition {
                     true,
                 )
             }
+            (_, Some(others)) if condition.excludes_text() => (
+                format!(
+                    "{whole} leaves out no value; {}",
+                    nearest("values", text, others)
+                ),
+                false,
+            ),
             _ if condition.is_order() => (format!("no range has {whole}"), false),
             (_, Some(others)) => (
                 format!("no range has {whole}; {}", nearest("values", text, others)),

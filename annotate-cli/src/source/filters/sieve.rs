@@ -28,6 +28,8 @@ pub(in crate::source) struct Sieve<'a> {
     process: Option<OfProcess<'a>>,
     sink: &'a mut dyn TraceSink,
     result: io::Result<()>,
+    /// Whether only `--ranks` applies.
+    pub(in crate::source) keeps_all_ranges: bool,
     /// For an event that is given its inherited value.
     details: Details,
 }
@@ -66,6 +68,7 @@ impl<'a> Sieve<'a> {
             process: None,
             sink,
             result: Ok(()),
+            keeps_all_ranges: false,
             details: Details::default(),
         }
     }
@@ -83,20 +86,21 @@ impl<'a> Sieve<'a> {
         send: impl FnOnce(&mut dyn EventSink, &TraceEvent<'_>),
     ) -> Option<Judged> {
         let process = self.process.as_mut()?;
-        let judged = process
+        let mut judged = process
             .judge(self.store, thread, event)
             .unwrap_or_else(|error| {
                 self.result = Err(error);
                 Judged::default()
             });
+        judged.is_kept |= self.keeps_all_ranges;
         if judged.is_kept {
             let mut event = *event;
             if let Some(value) = &judged.facts.value {
                 let (own, all) = (event.details.unwrap_or(Details::NONE), &mut self.details);
                 all.clear();
                 (all.range_id, all.parent, all.split_id) = (own.range_id, own.parent, own.split_id);
-                (own.fields.iter().chain(value.iter()))
-                    .for_each(|(name, it)| all.fields.push(name, it));
+                all.fields.extend_from_bytes(own.fields.bytes());
+                all.fields.extend_from_bytes(value);
                 event.details = Some(all);
             }
             process.send(self.sink, |sink| send(sink, &event));
@@ -199,7 +203,8 @@ impl TraceSink for Sieve<'_> {
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner),
                 dropped_threads: &foreseen.dropped_threads,
-                steps: (window != Window::ALL).then(|| WindowFilter::new(window)),
+                steps: (window != Window::ALL && !self.keeps_all_ranges)
+                    .then(|| WindowFilter::new(window)),
                 open: Vec::new(),
                 started: HashMap::default(),
                 between_parts: HashMap::default(),

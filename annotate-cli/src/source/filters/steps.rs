@@ -1,6 +1,7 @@
 //! `--during`: the time in which a process made some calls of one name.
 
 use std::collections::BinaryHeap;
+use std::fmt;
 
 use crate::source::window::Window;
 
@@ -45,6 +46,13 @@ impl Steps {
                 end,
             }),
         }
+    }
+}
+
+impl fmt::Display for Steps {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = self.end.map(|it| it.to_string()).unwrap_or_default();
+        write!(out, "{}:{}..{end}", self.name, self.first)
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod layout;
 pub(crate) mod ranges;
 pub(crate) mod row_identity;
 pub(crate) mod runs;
+pub(crate) mod sampled_rows;
 pub(crate) mod slow_calls;
 pub(crate) mod stacks;
 pub(crate) mod stragglers;

@@ -14,7 +14,7 @@ use annotate_trace::usage::{SelfTime, Usage};
 use foldhash::{HashMap, HashSet};
 
 use crate::names::plain_name;
-use crate::source::{Extent, Process, TraceSink, as_float, parse_number, thread_label};
+use crate::source::{Extent, Process, Sample, TraceSink, as_float, parse_number, thread_label};
 
 /// A name, and where it comes from. A future and its polls share one.
 #[derive(Clone, Debug, Default, Eq)]
@@ -181,6 +181,9 @@ pub(crate) trait RangeSink {
     fn mark(&mut self, _thread: &ThreadInfo, _time: u64) {}
 
     fn counter(&mut self, _sample: &TraceEvent<'_>) {}
+
+    /// One of a thread's stack. `around` is as for [`begin`](Self::begin).
+    fn sample(&mut self, _sample: Sample, _around: Option<&Self::State>) {}
 
     /// Only pools tell when a thread has ended.
     fn end_thread(&mut self, _thread: &ThreadInfo) {}
@@ -426,8 +429,13 @@ impl<S: RangeSink> EventSink for Ranges<S> {
     }
 
     fn mark(&mut self, info: &ThreadInfo, mark: &TraceEvent<'_>) {
-        self.sink.mark(info, mark.time);
         let thread = grown_to(&mut self.threads, info.index);
+        if let Some(sample) = Sample::of(mark) {
+            return self
+                .sink
+                .sample(sample, thread.open.last().map(|it| &it.state));
+        }
+        self.sink.mark(info, mark.time);
         if mark.name() == EVENTS_LOST {
             let lost = mark.time.saturating_sub(thread.accounted_to);
             thread.accounted_to = mark.time;

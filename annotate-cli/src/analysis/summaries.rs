@@ -166,6 +166,11 @@ impl Total {
         self.note = Some(shared_rows());
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sums.is_empty()
+    }
+
     pub(crate) fn into_sums(self) -> Vec<Sum> {
         self.sums.into_values().collect()
     }

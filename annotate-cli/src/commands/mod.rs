@@ -3,6 +3,7 @@
 mod columns;
 mod convert;
 mod diff;
+mod functions;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod live;
 mod page;

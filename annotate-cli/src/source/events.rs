@@ -16,6 +16,7 @@ use super::limits;
 use super::old_futures::OldFutures;
 use super::process::{Extent, Process, SavedSummary, TraceSink};
 use super::refusal::NoTrace;
+use super::samples::{StackReader, is_sample};
 
 /// What a file holds, besides its events.
 #[derive(Default)]
@@ -91,6 +92,7 @@ pub(super) struct ProcessEvents {
     latest: u64,
     left_out: Vec<String>,
     streams: Vec<u64>,
+    stacks: StackReader,
 }
 
 impl LaneRanges {
@@ -216,8 +218,21 @@ impl ProcessEvents {
     ) -> Result<()> {
         self.advance(thread, mark.time)?;
         let id = self.new_event();
-        to.sink
-            .mark(&self.threads[thread.0].info, &event(&self.labels, id, mark));
+        let mark = event(&self.labels, id, mark);
+        let stored = mark.details.filter(|_| is_sample(mark.label));
+        let sample = stored
+            .map(|it| {
+                self.stacks
+                    .details(it)
+                    .context("a sample's stack is damaged")
+            })
+            .transpose()?;
+        limits::STACKS.check(self.stacks.count())?;
+        let details = sample.as_ref().or(mark.details);
+        to.sink.mark(
+            &self.threads[thread.0].info,
+            &TraceEvent { details, ..mark },
+        );
         Ok(())
     }
 
@@ -317,6 +332,7 @@ impl ProcessEvents {
             is_cut_short: is_cut_short || open_count + cut_notes > 0,
             left_out: self.left_out,
             streams: self.streams,
+            stacks: self.stacks.stacks.into(),
         };
         to.sink.end_process(&self.process, &extent);
         let contents = &mut to.contents;

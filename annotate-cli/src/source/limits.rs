@@ -17,6 +17,7 @@ pub(super) const SITES: Limit = Limit::new(1 << 20, "sites in one process");
 pub(super) const TRACKS: Limit = Limit::new(1 << 22, "lanes and tracks in one process");
 pub(super) const DEPTH: Limit = Limit::new(1 << 15, "ranges open on one thread or track");
 pub(super) const OPEN_RANGES: Limit = Limit::new(1 << 22, "start/end ranges open at once");
+pub(super) const STACKS: Limit = Limit::new(1 << 23, "frames in the stacks of one process");
 pub(super) const PROCESSES: Limit = Limit::new(1 << 20, "processes in one file");
 pub(super) const COMPRESSIONS: Limit = Limit::new(4, "layers of gzip");
 pub(super) const SUMMARY_BYTES: Limit = Limit::new(256 << 20, "bytes in a summary");

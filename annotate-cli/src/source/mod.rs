@@ -34,13 +34,19 @@ mod process;
 mod protobuf;
 mod recording;
 mod refusal;
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "`live` uses the rest")
+)]
+mod samples;
 mod saved_summary;
 mod selection;
 mod stop;
 mod window;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
@@ -56,13 +62,23 @@ use crate::present::Progress;
 
 pub(crate) use files::parse_pid;
 pub(crate) use filters::{Ending, INHERITED_VALUE, parse_field_name};
+#[cfg(target_os = "linux")]
+pub(crate) use live::blocked_threads;
 pub(crate) use numbers::{as_float, parse_number};
 #[cfg(target_os = "linux")]
 pub(crate) use pools::{ProcessLog, Spool};
 pub(crate) use process::{Discard, Extent, Process, SavedSummary, TraceSink, thread_label};
 pub(crate) use recording::Recording;
+pub(crate) use samples::{
+    BlockedThread, Frame, SAMPLES, Sample, StackId, StackWriter, Stacks, State,
+};
 pub(crate) use selection::Selection;
 pub(crate) use stop::{Cause, Stop};
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn blocked_threads(_: &[u32]) -> (Vec<BlockedThread>, Vec<String>) {
+    Default::default()
+}
 
 /// Up to so many files, holding all their answers is better than a read just to learn their processes.
 const MOST_HELD_ANSWERS: usize = 64;
@@ -322,6 +338,15 @@ impl Sources {
     /// A folder or a glob often has both the trace and the summary of a run, which must not count twice.
     fn counts_summaries(&self) -> bool {
         self.takes_summaries && self.all_processes().next().is_none()
+    }
+
+    /// Those of all samples. Every file must have been read.
+    pub(crate) fn stacks(&self) -> Stacks {
+        let (mut all, mut added) = (Stacks::default(), HashSet::new());
+        let own = self.processes().map(|(.., extent)| &extent.stacks);
+        own.filter(|it| added.insert(Arc::as_ptr(it)))
+            .for_each(|it| all.add_all(it));
+        all
     }
 
     pub(crate) fn name(&self, index: usize) -> String {

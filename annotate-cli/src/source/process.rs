@@ -1,10 +1,13 @@
 //! The processes of a source, and what takes in their events.
 
+use std::sync::Arc;
+
 use annotate_trace::format::LeftOut;
 use annotate_trace::model::{EventSink, ProcessInfo, ThreadInfo};
 use annotate_trace::summary::SummaryRow;
 
 use super::recording::Recording;
+use super::samples::Stacks;
 use super::stop::Stop;
 
 /// One process of a trace or a saved summary.
@@ -113,6 +116,8 @@ pub(crate) struct Extent {
     pub(crate) left_out: Vec<String>,
     /// The serial numbers of the threads whose ids are not the system's, such as a device's streams.
     pub(super) streams: Vec<u64>,
+    /// Those of its samples.
+    pub(crate) stacks: Arc<Stacks>,
 }
 
 impl Extent {
@@ -142,6 +147,11 @@ impl Extent {
             self.times = Some((own.0.min(first), own.1.max(last)));
         }
         self.events += other.events;
+        if self.stacks.is_empty() {
+            self.stacks = Arc::clone(&other.stacks);
+        } else if !other.stacks.is_empty() {
+            Arc::make_mut(&mut self.stacks).add_all(&other.stacks);
+        }
         self.is_cut_short |= other.is_cut_short;
         for note in &other.left_out {
             if !self.left_out.contains(note) {

@@ -17,6 +17,7 @@ use anyhow::{Error, Result, ensure};
 
 use super::filters::Filters;
 use super::process::{Extent, Process, TraceSink};
+use super::samples::is_sample;
 use super::window::{Window, WindowFilter};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -63,6 +64,13 @@ impl Selection {
     /// Whether a filter chooses among the ranges of a thread.
     pub(crate) fn hides_ranges(&self) -> bool {
         self.filters.hides_ranges()
+    }
+
+    pub(crate) fn keeps_thread_without_ranges(&self, name: &str, tid: u32) -> bool {
+        let names = [name, &tid.to_string(), &format!("{name} {tid}")];
+        !self.hides_ranges()
+            && !self.filters.has_ranks()
+            && self.filters.keeps_thread(names.into_iter())
     }
 
     /// For an error that says that something is not there.
@@ -297,7 +305,7 @@ impl EventSink for Selected<'_, '_> {
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if self.keeps(mark.label) || mark.name() == EVENTS_LOST {
+        if self.keeps(mark.label) || mark.name() == EVENTS_LOST || is_sample(mark.label) {
             self.send(|sink| sink.mark(thread, mark));
         }
     }

@@ -19,6 +19,7 @@ mod record;
 mod run;
 mod run_resources;
 mod runtime_alone;
+mod samples;
 mod stalled_tool;
 mod top;
 mod usage;

@@ -14,6 +14,7 @@ mod live;
 mod memory;
 mod noise;
 mod recording;
+mod sampling;
 mod stragglers;
 mod tasks;
 mod usage;
@@ -126,6 +127,11 @@ pub const SECTIONS: &[Section] = &[
         "command",
         command::run,
         "the time and memory of annotate report",
+    ),
+    Section::new(
+        "sampling",
+        sampling::run,
+        "what --sample and stacks -p cost",
     ),
     Section::new("asking", asking::run, "filters, groupings and the page"),
     Section::new(

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use super::waits::Waits;
 use super::{CallTree, NodeId, ROOT, Step};
 use crate::analysis::ranges::{Range, RangeSink, Ranges};
-use crate::source::{Source, Sources};
+use crate::source::{Sample, Source, Sources};
 
 /// The calls that are kept apart: by their process's place in the file and their beginning, the
 /// number that [`Step::call`] is to have.
@@ -181,6 +181,11 @@ impl RangeSink for Builder<'_> {
         if self.first.is_none() && range.id != RangeId::NONE {
             self.places.insert(range.id, place);
         }
+    }
+
+    fn sample(&mut self, sample: Sample, around: Option<&State>) {
+        let node = around.map_or(ROOT, |it| it.place.node);
+        self.tree.nodes[node].samples.add(self.process, sample);
     }
 
     fn end_process(&mut self) {

@@ -2,6 +2,7 @@
 
 mod builder;
 mod cpu_time;
+mod samples;
 mod waits;
 
 use std::cmp::Ordering;
@@ -17,6 +18,7 @@ use super::ranges::{Range, Site};
 
 pub(crate) use builder::{Calls, read_all, read_tree};
 pub(crate) use cpu_time::CpuTime;
+pub(crate) use samples::{Function, ITSELF, NO_RANGE};
 pub(crate) use waits::Wait;
 
 /// Past either limit, a node's further children share one node, with all that is inside them.
@@ -64,6 +66,8 @@ pub(crate) struct Node {
     most_running: u64,
     /// Whether it stands for all that is past the limits.
     is_shared: bool,
+    /// Those of its self time. The root has those outside every range.
+    samples: samples::Samples,
 }
 
 impl Node {
@@ -324,6 +328,7 @@ impl CallTree {
             };
             let target = &mut self.nodes[own];
             target.is_shared |= node.is_shared;
+            target.samples.add_all(&node.samples);
             target.add_wait(node.longest_wait);
             if own == parent {
                 target.add_self_time(node.self_time(), node.ranges.measures[Measure::SelfCpu].sum);

@@ -22,6 +22,9 @@ pub(crate) enum Metric {
     Cpu,
     /// The allocations per call, which need `annotate::Counting`
     Allocations,
+    /// The time in all samples of a run
+    #[value(skip)]
+    Sampled,
 }
 
 impl Metric {
@@ -29,6 +32,7 @@ impl Metric {
         match self {
             Self::Mean => "mean",
             Self::Total => "total",
+            Self::Sampled => "sampled",
             Self::Calls => "calls",
             Self::P50 => "p50",
             Self::P99 => "p99",
@@ -63,7 +67,7 @@ impl Metric {
 
     /// Whether it grows with the length of the recording.
     pub(crate) fn is_for_each_run(self) -> bool {
-        matches!(self, Self::Total | Self::Calls)
+        matches!(self, Self::Total | Self::Calls | Self::Sampled)
     }
 
     /// Never 0, so that it has a logarithm.
@@ -72,7 +76,7 @@ impl Metric {
             |measure| row.measures[measure].sum as f64 / row.measures[measure].calls.max(1) as f64;
         let value = match self {
             Self::Mean => row.mean.as_nanos(),
-            Self::Total => row.total.as_nanos(),
+            Self::Total | Self::Sampled => row.total.as_nanos(),
             Self::Calls => row.calls.into(),
             Self::P50 => row.p50.as_nanos(),
             Self::P99 => row.p99.as_nanos(),
@@ -87,7 +91,7 @@ impl Metric {
         let [total, _, mean, ..] = row.lengths();
         match self {
             Self::Total | Self::Cpu | Self::Allocations => total.is_bound,
-            Self::Calls => false,
+            Self::Calls | Self::Sampled => false,
             Self::Mean | Self::P50 | Self::P99 => mean.is_bound,
         }
     }

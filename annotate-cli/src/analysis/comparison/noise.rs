@@ -195,6 +195,7 @@ fn measure(samples: [Sample<'_>; 2]) -> Noise<'_> {
         let drift = match old.metric {
             Metric::Calls => 0.0,
             Metric::Allocations => of_allocations(old, new).ln_1p(),
+            Metric::Sampled => DRIFT_OF_MEASURED.ln_1p().max(of_counting(old, new)),
             _ => DRIFT_OF_MEASURED.ln_1p(),
         };
         (pair, deviation, (deviation * margin).max(drift))
@@ -255,6 +256,7 @@ fn estimate(samples: [Sample<'_>; 2]) -> Noise<'_> {
         Metric::Calls => 0.0,
         Metric::Allocations => of_allocations(old, new),
         Metric::Cpu => of_means(old, new),
+        Metric::Sampled => DRIFT_OF_ONE_RUN + of_counting(old, new).exp_m1(),
         Metric::P50 => of_percentile(old, new, 0.5),
         Metric::P99 => of_percentile(old, new, 0.99),
         Metric::Mean | Metric::Total => witnesses(old, new).fold(of_means(old, new), f64::min),
@@ -264,6 +266,11 @@ fn estimate(samples: [Sample<'_>; 2]) -> Noise<'_> {
         samples,
         deviation: None,
     }
+}
+
+/// What chance does to the logarithm of a count of samples.
+fn of_counting(old: &Sample<'_>, new: &Sample<'_>) -> f64 {
+    *ERRORS * (old.calls().recip() + new.calls().recip()).sqrt()
 }
 
 /// As a share, like the other estimates.

@@ -117,7 +117,7 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
                 )
             }),
     );
-    let mut calls = Vec::new();
+    let (mut calls, stacks) = (Vec::new(), sources.stacks());
     for (number, call) in found.slowest.into_values().enumerate() {
         let (range, scale) = (call.range, call.size.units / median.units);
         let expected = Length {
@@ -130,7 +130,7 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
         is_opaque |=
             is_ours && tree.ids().count() == 1 && tree.ids().all(|id| tree[id].is_opaque());
         let excess = range.length.nanos.saturating_sub(expected.nanos);
-        let (whole, parts) = compare(&tree, &usual, scale, excess).unzip();
+        let (whole, parts) = compare(&tree, &usual, scale, excess, &stacks).unzip();
         calls.push(SlowCall {
             address: addresses[number],
             excess: whole.as_ref().map(|it| it.excess).unwrap_or_default(),

@@ -3,7 +3,8 @@
 use annotate_trace::summary::{Length, Measure};
 
 use super::meanwhile::Meanwhile;
-use crate::analysis::call_tree::{CallTree, CpuTime, NodeId, ROOT, Wait};
+use crate::analysis::call_tree::{CallTree, CpuTime, Function, NodeId, ROOT, Wait};
+use crate::source::Stacks;
 
 /// A part is worth telling of if it explains this share of what the call took over the median.
 const LEAST_SHARE: f64 = 0.1;
@@ -28,6 +29,8 @@ pub(crate) struct Part {
     pub(crate) wait: Option<Wait>,
     /// What else ran during that.
     pub(crate) meanwhile: Vec<Meanwhile>,
+    /// What samples show of it, if it has no parts inside it.
+    pub(crate) functions: Vec<Function>,
 }
 
 /// What a difference in time consists of. `None` is not known.
@@ -111,6 +114,7 @@ impl Pair<'_> {
             excess: Excess::new(time, cpu),
             wait: None,
             meanwhile: Vec::new(),
+            functions: Vec::new(),
         }
     }
 }
@@ -130,6 +134,7 @@ pub(super) fn compare(
     usual: &CallTree,
     scale: f64,
     excess: u64,
+    stacks: &Stacks,
 ) -> Option<(Part, Vec<Part>)> {
     let least = LEAST_SHARE * excess as f64;
     let longer = |part: &Part| part.time[0].saturating_sub(part.time[1]);
@@ -149,6 +154,7 @@ pub(super) fn compare(
             .filter(|&&it| !call[it].step.site.is_device);
         let on_host = Vec::from_iter(on_host.map(|&id| pair.child(id)));
         if part.is_own_time || (on_host.is_empty() && node.depth > 1) {
+            part.functions = call.profile(pair.id, stacks).into_functions();
             let computing = part.excess.computing.map_or(0, |it| it.nanos);
             let may_have_waited = (longer(&part) - computing) as f64 >= least;
             part.wait = node

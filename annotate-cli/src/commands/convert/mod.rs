@@ -195,7 +195,8 @@ impl RangeSink for CsvRows<'_, '_> {
 
 /// Also returns what it lacks.
 fn flame_graph(sources: &Sources) -> Result<(FlameGraph, Option<String>)> {
-    let (tree, mut graph) = (call_tree::read_all(sources)?, FlameGraph::default());
+    let (mut tree, mut graph) = (call_tree::read_all(sources)?, FlameGraph::default());
+    tree.add_sampled_functions(&sources.stacks());
     for id in tree.ids().filter(|&id| tree.own_time(id) > 0) {
         // Above the host's own frames, device time would widen them.
         let base = tree[id].step.site.is_device.then_some(DEVICE_SUFFIX.trim());

@@ -2,19 +2,22 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use annotate_trace::file_kind::is_protobuf_trace;
 use annotate_trace::filter::ThreadLanes;
 use annotate_trace::format::{self, Format, Lanes, LeftOut};
 use annotate_trace::forward_events;
-use annotate_trace::model::EventSink;
+use annotate_trace::model::{EventSink, ThreadInfo, TraceEvent};
 use anyhow::Result;
 
 use super::drawn::Drawn;
 use super::output_file::{OutputFile, Piece};
 use crate::analysis::layout::{Layout, Planner};
 use crate::analysis::ranges::Ranges;
-use crate::source::{Extent, Process, Recording, Source, Sources, Stop, TraceSink};
+use crate::source::{
+    Extent, Process, Recording, Sample, Source, Sources, StackWriter, Stacks, Stop, TraceSink,
+};
 
 /// Perfetto reads JSON's microseconds as floats, which keep nanoseconds up to about here.
 const LATEST_JSON_TIME: u64 = 100 * 24 * 3600 * 1_000_000_000;
@@ -68,6 +71,7 @@ struct Plan {
     /// No event comes before it. `None` if there are none.
     first: Option<u64>,
     layout: Layout,
+    stacks: Arc<Stacks>,
 }
 
 /// One for each of the file's processes. Unless the file is flat, this takes a read of its own.
@@ -77,6 +81,7 @@ fn plan(source: &mut Source<'_>) -> Result<Vec<Plan>> {
             process,
             first: Some(first),
             layout: Layout::default(),
+            stacks: Arc::default(),
         });
         return Ok(plans.collect());
     }
@@ -86,6 +91,7 @@ fn plan(source: &mut Source<'_>) -> Result<Vec<Plan>> {
         process: process.clone(),
         first: extent.times.map(|(first, _)| first),
         layout,
+        stacks: Arc::clone(&extent.stacks),
     });
     Ok(plans.collect())
 }
@@ -142,6 +148,7 @@ struct ProcessWriter<'a> {
     thread_lanes: Option<ThreadLanes>,
     format: Box<dyn Format>,
     events: u64,
+    stacks: (&'a Stacks, StackWriter),
 }
 
 impl Writer<'_, '_> {
@@ -151,6 +158,7 @@ impl Writer<'_, '_> {
             thread_lanes,
             format,
             events,
+            ..
         }) = &mut self.process
         else {
             return;
@@ -195,6 +203,7 @@ impl TraceSink for Writer<'_, '_> {
             thread_lanes: (self.lanes == Lanes::Thread).then(ThreadLanes::default),
             format,
             events: 0,
+            stacks: (&plan.stacks, StackWriter::default()),
         });
     }
 
@@ -216,7 +225,18 @@ impl TraceSink for Writer<'_, '_> {
 }
 
 impl EventSink for Writer<'_, '_> {
+    fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
+        let stored = Sample::of(mark)
+            .zip(self.process.as_mut())
+            .map(|(sample, process)| {
+                let (stacks, writer) = &mut process.stacks;
+                writer.details(sample, stacks)
+            });
+        let details = stored.as_ref().or(mark.details);
+        self.send(|sink| sink.mark(thread, &TraceEvent { details, ..*mark }));
+    }
+
     forward_events!(
-        push, pop, start, end, mark, counter, rename_thread => |this, pass| this.send(pass)
+        push, pop, start, end, counter, rename_thread => |this, pass| this.send(pass)
     );
 }

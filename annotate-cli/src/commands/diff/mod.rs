@@ -14,6 +14,7 @@ use self::gate::Gate;
 use super::FormatArgument;
 use crate::analysis::comparison::{Comparison, Metric};
 use crate::analysis::runs::{Run, into_runs};
+use crate::analysis::sampled_rows;
 use crate::analysis::summaries::{Unit, summarize};
 use crate::present::Answer;
 use crate::source::{Selection, Sources, parse_pid};
@@ -43,6 +44,9 @@ pub(crate) struct Diff {
     /// Judge this alone, and not the worse of the mean and the total
     #[arg(long, value_enum, ignore_case = true)]
     metric: Option<Metric>,
+    /// Compare the functions in each range's self time, from recordings with --sample
+    #[arg(long, conflicts_with_all = ["metric", "pid"])]
+    samples: bool,
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
@@ -56,7 +60,8 @@ impl Diff {
         let mut notes = Vec::new();
         let old = self.read_runs(slice::from_ref(&self.old), &[], &mut notes)?;
         let new = self.read_runs(self.new.as_slice(), self.pid.as_slice(), &mut notes)?;
-        let comparison = Comparison::new([old, new], self.metric, self.gate.threshold());
+        let metric = self.metric.or(self.samples.then_some(Metric::Sampled));
+        let comparison = Comparison::new([old, new], metric, self.gate.threshold());
         if let Some(why) = wording::unmeasured(&comparison).filter(|_| comparison.rows.is_empty()) {
             bail!(why);
         }
@@ -88,7 +93,10 @@ impl Diff {
         notes: &mut Vec<String>,
     ) -> Result<Vec<Run>> {
         let sources = Sources::of_runs(paths, pids, &self.selection)?;
-        let (summaries, own_notes) = summarize(&sources, Unit::Process)?;
+        let (mut summaries, own_notes) = summarize(&sources, Unit::Process)?;
+        if self.samples {
+            sampled_rows::put_in(&mut summaries, &sources)?;
+        }
         let own_notes = Vec::from_iter(own_notes.into_iter().filter(|it| !notes.contains(it)));
         notes.extend(own_notes);
         Ok(into_runs(summaries, &sources))

@@ -81,6 +81,7 @@ pub(super) fn headline(comparison: &Comparison) -> String {
 
 fn in_what(metric: Metric) -> &'static str {
     match metric {
+        Metric::Sampled => "in sampled time",
         Metric::Mean => "per call",
         Metric::Total => "in total",
         Metric::Calls => "by its calls",

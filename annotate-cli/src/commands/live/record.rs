@@ -4,19 +4,21 @@ use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::sync::mpsc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use annotate_trace::format::LeftOut;
 use anyhow::{Result, ensure};
 
+use super::descriptors;
 use super::destination::{Destination, OutputArguments};
 use super::signals::Signals;
 use super::spooling::spool_for;
-use super::watching::{ProcessArguments, SECOND, follow};
+use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
 use crate::present::{self, time};
-use crate::source::live::{Progress, Watch};
+use crate::source::live::{Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled};
 use crate::source::{ProcessLog, Selection, Sources};
 
 /// How much `--when` keeps before its call, and after it.
@@ -26,6 +28,7 @@ const EXAMPLES: &str = "\
 Examples:
   annotate record -p 4711 -d 10s                               the summary of ten seconds
   annotate record -p 4711 -o now.pftrace                       a trace, until Ctrl-C
+  annotate record -p 4711 -d 10s --sample                      the functions inside its ranges
   annotate record -p 4711 --when 'handle>100ms' -o slow.pftrace  the next slow call
   annotate record -p 4711 --when 'handle=panicked' --repeat 3 -o panic.pftrace  panic-1.pftrace and two more";
 
@@ -45,6 +48,9 @@ pub(crate) struct Record {
     /// Go on until there have been so many, with a numbered file for each
     #[arg(long, value_name = "COUNT", requires = "when")]
     repeat: Option<NonZeroU32>,
+    /// Also sample the stacks of all threads, running or blocked, and print those. The process needs no annotations
+    #[arg(long)]
+    sample: bool,
     #[command(flatten)]
     output: OutputArguments,
     #[command(flatten)]
@@ -62,12 +68,38 @@ impl Record {
         );
         let first = self.destination(1)?;
         let signals = Signals::block_ending();
-        let watch = self.process.watch(spool_for(first.as_ref()), false)?;
+        let watch = match self.process.watch(spool_for(first.as_ref()), false) {
+            Err(error)
+                if self.sample && self.when.is_none() && can_be_sampled(self.process.pid) =>
+            {
+                present::message(format_args!("there will be only samples: {error:#}"));
+                None
+            }
+            watch => Some(watch?),
+        };
+        let sampler = self.sample.then(|| {
+            descriptors::raise_limit();
+            let sampling = Preparation::for_process(self.process.pid);
+            sampling.refusal().into_iter().for_each(present::message);
+            sampling.start(self.process.pid, spool_for(first.as_ref()))
+        });
         let (logs, recorded) = mpsc::channel();
         // Answers are made on a thread of their own, so that the pools are read meanwhile.
         thread::scope(|scope| {
             let answers = scope.spawn(|| self.answer_all(first, recorded));
-            let result = self.record(watch, &signals, move |log| logs.send(log).is_ok());
+            let keep = |log| {
+                logs.send((log, sampler.as_ref().map(Sampler::so_far)))
+                    .is_ok()
+            };
+            let result = match watch {
+                Some(watch) => self.record(watch, sampler.as_ref(), &signals, keep),
+                None => {
+                    self.wait(&signals, Instant::now());
+                    keep(None);
+                    Ok(())
+                }
+            };
+            drop((logs, sampler));
             signals.allow_interruption();
             let count = answers.join().expect("answering does not panic");
             result
@@ -85,19 +117,29 @@ impl Record {
     fn answer_all(
         &self,
         mut first: Option<Destination>,
-        logs: mpsc::Receiver<ProcessLog>,
+        logs: mpsc::Receiver<(Option<ProcessLog>, Option<Sampled>)>,
     ) -> Result<u32> {
         let mut count = 0;
-        for log in logs {
+        for (log, sampled) in logs {
             count += 1;
             let destination = if count == 1 {
                 first.take()
             } else {
                 self.destination(count)?
             };
-            let sources = Sources::of_logs(vec![log], &self.selection)?;
+            let mut logs = Vec::from_iter(log);
+            sampled.into_iter().for_each(|it| it.add_to(&mut logs));
+            ensure!(
+                !logs.is_empty(),
+                "process {}: it ended before it was sampled",
+                self.process.pid
+            );
+            let sources = Sources::of_logs(logs, &self.selection)?;
             let written = destination.map(|it| it.write(&sources)).transpose();
-            report::print_summary(&sources, Column::TOTAL, &self.format)?;
+            match self.sample {
+                true => report::samples::print(&sources, &self.format)?,
+                false => report::print_summary(&sources, Column::TOTAL, &self.format)?,
+            }
             written?.flatten().into_iter().for_each(present::message);
         }
         if let Some(wanted) = self.repeat.filter(|it| (1..it.get()).contains(&count)) {
@@ -108,6 +150,15 @@ impl Record {
         Ok(count)
     }
 
+    /// For a process that has only samples: until the duration is over, a signal comes or it ends.
+    fn wait(&self, signals: &Signals, began: Instant) {
+        let duration = Duration::from_nanos(self.duration.unwrap_or(u64::MAX));
+        while began.elapsed() < duration
+            && can_be_sampled(self.process.pid)
+            && signals.wait(POLL_INTERVAL).is_none()
+        {}
+    }
+
     fn deadline(&self, watch: &Watch) -> u64 {
         (watch.began()).saturating_add(self.duration.unwrap_or(u64::MAX))
     }
@@ -116,8 +167,9 @@ impl Record {
     fn record(
         &self,
         mut watch: Watch,
+        sampler: Option<&Sampler>,
         signals: &Signals,
-        keep: impl Fn(ProcessLog) -> bool,
+        keep: impl Fn(Option<ProcessLog>) -> bool,
     ) -> Result<()> {
         let (pid, began) = (self.process.pid, watch.began());
         let mut trigger = self.when.clone().map(|it| Trigger::new(it, began));
@@ -145,23 +197,24 @@ impl Record {
                     if !is_whole || self.repeat.is_none_or(|it| kept + 1 == it.get()) {
                         return Ok(!is_whole);
                     }
-                    let is_wanted = keep(around(call, watch)?);
+                    let is_wanted = keep(Some(around(call, watch)?));
                     (has_call, kept) = (false, kept + 1);
                     trigger.rearm();
                     return Ok(is_wanted);
                 }
                 // The wait may last for days.
-                watch.forget_before(trigger.earliest_start(now).saturating_sub(MARGIN))?;
+                let oldest = trigger.earliest_start(now).saturating_sub(MARGIN);
+                watch.forget_before(oldest)?;
+                sampler.inspect(|it| it.keep_only_last(now.saturating_sub(oldest) + SECOND));
             }
             Ok(now < self.deadline(watch))
         })?;
         let last = match trigger.as_ref().map(|it| (it, it.call())) {
-            None => Some(
-                watch
-                    .between(0, self.deadline(&watch))
-                    .ok_or_else(|| watch.why_silent())?,
-            ),
-            Some((_, Some(call))) => Some(around(call, &watch)?),
+            None => match watch.between(0, self.deadline(&watch)) {
+                None if sampler.is_none() => return Err(watch.why_silent()),
+                log => Some(log),
+            },
+            Some((_, Some(call))) => Some(Some(around(call, &watch)?)),
             Some(_) if kept > 0 => None,
             Some((trigger, None)) => {
                 tell_why_unmet(trigger, &watch);

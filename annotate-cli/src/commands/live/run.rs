@@ -16,10 +16,11 @@ use super::destination::OutputArguments;
 use super::ending_signal::EndingSignal;
 use super::run_outcome::Outcome;
 use super::signals::{self, Signal, Signals};
+use super::spooling::spool_for;
 use super::watching::parse_pool_size;
 use crate::present::{self, some_of};
 use crate::source::Selection;
-use crate::source::live::{Launcher, name_nvtx_tool};
+use crate::source::live::{Launcher, Preparation, Sampler, name_nvtx_tool};
 
 /// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
 const GRACE: Duration = Duration::from_secs(1);
@@ -33,6 +34,7 @@ const EXAMPLES: &str = "\
 Examples:
   annotate run -- ./app                                the summary, on stderr
   annotate run -o tests.pftrace -- cargo test          one trace of all processes
+  annotate run --sample -- ./app                       the functions inside the ranges, or with none
   annotate run -- python train.py                      with the NVTX ranges of Python and C++
   mpirun -n 4 annotate run -o 'rank%q{OMPI_COMM_WORLD_RANK}.pftrace' -- ./solver
 
@@ -47,6 +49,9 @@ pub(crate) struct Run {
     /// The most that a process may have recorded and unread, before it waits [default: 16MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_pool_size)]
     pool_size: Option<u64>,
+    /// Also sample the stacks of all threads, running or blocked. The program needs no annotations
+    #[arg(long)]
+    sample: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -75,6 +80,7 @@ impl Run {
         launcher.prepare(&mut command);
         let nvtx_tool = name_nvtx_tool(&mut command);
         signals.prepare(&mut command);
+        let sampling = self.sample.then(Preparation::for_command);
         let mut children = match Children::start(&mut command) {
             Ok(children) => children,
             Err(error) => {
@@ -93,13 +99,20 @@ impl Run {
         descriptors::close_inherited();
         descriptors::raise_limit();
 
-        let mut outcome = Outcome::new(destination, &self.selection);
+        let sampler = sampling.map(|it| {
+            it.refusal().into_iter().for_each(present::message);
+            it.start(
+                children.command.as_raw_pid().cast_unsigned(),
+                spool_for(destination.as_ref()),
+            )
+        });
+        let mut outcome = Outcome::new(destination, &self.selection, self.sample);
         let status = children.supervise(&mut launcher, &signals, &mut outcome);
         let signal = children.ending.stop(status.terminating_signal());
-        let recorded = launcher.finish();
+        let (sampled, recorded) = (sampler.map(Sampler::finish), launcher.finish());
         signals.allow_interruption();
         let note = note_on_survivors(&recorded.still_running, children.has_survivors());
-        let answered = outcome.answer(recorded, signal, has_crashed(status));
+        let answered = outcome.answer(recorded, sampled, signal, has_crashed(status));
         note.into_iter().for_each(present::message);
         match answered {
             Err(error) if status.exit_status() == Some(0) => return Err(error),

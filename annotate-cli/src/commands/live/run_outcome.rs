@@ -9,9 +9,11 @@ use anyhow::Result;
 
 use super::destination::Destination;
 use super::spooling::spool_for;
+use crate::analysis::call_tree;
 use crate::analysis::summaries::{Summarizers, Total, Unit, sorted_rows};
-use crate::present::{self, count};
-use crate::source::live::{Logs, News, Recorded, Streams};
+use crate::commands::report::samples;
+use crate::present::{self, Text, count};
+use crate::source::live::{Logs, News, Recorded, Sampled, Streams};
 use crate::source::{Process, ProcessLog, Selection, Sources, Stop};
 
 const WAIT_THAT_MATTERS: Duration = Duration::from_millis(10);
@@ -20,13 +22,17 @@ const WAIT_THAT_MATTERS: Duration = Duration::from_millis(10);
 pub(super) enum Outcome<'a> {
     /// It is added up as events come, and nothing is kept.
     Summary(Streams<'a, Summarizers>, Total),
-    /// The events are kept, for a file or for filters that read ahead.
+    /// The events are kept, for a file, for samples or for filters that read ahead.
     Trace(Logs, Option<Destination>, &'a Selection),
 }
 
 impl<'a> Outcome<'a> {
-    pub(super) fn new(destination: Option<Destination>, selection: &'a Selection) -> Self {
-        if destination.is_some() || selection.has_filters() {
+    pub(super) fn new(
+        destination: Option<Destination>,
+        selection: &'a Selection,
+        is_sampled: bool,
+    ) -> Self {
+        if destination.is_some() || is_sampled || selection.has_filters() {
             return Self::Trace(
                 Logs::new(spool_for(destination.as_ref())),
                 destination,
@@ -47,6 +53,7 @@ impl<'a> Outcome<'a> {
     pub(super) fn answer(
         mut self,
         recorded: Recorded,
+        sampled: Option<Sampled>,
         signal: Option<Stop>,
         has_crashed: bool,
     ) -> Result<()> {
@@ -67,7 +74,7 @@ impl<'a> Outcome<'a> {
                 None => tell_of_nothing(notes, recorded.has_met_library),
             },
             Self::Trace(logs, destination, selection) => {
-                let mut logs = logs.finish(has_crashed, &mut notes);
+                let mut logs = logs.finish(sampled, has_crashed, &mut notes);
                 if let Some(signal) = &signal {
                     logs.iter_mut().for_each(|log| log.note_signal(signal));
                 }
@@ -91,8 +98,20 @@ fn write(
     // The trace does not wait for the summary: whoever ends a job does not wait long.
     let write = || destination.map_or(Ok(None), |it| it.write(&sources));
     let (written, total) = rayon::join(write, || Total::of(&sources));
-    if let Some((_, first, _)) = sources.processes().next() {
-        print_summary(sources.processes().count(), first, total?);
+    let (total, stacks) = (total?, sources.stacks());
+    if let Some((_, first, _)) = sources
+        .processes()
+        .next()
+        .filter(|_| stacks.is_empty() || !total.is_empty())
+    {
+        print_summary(sources.processes().count(), first, total);
+    }
+    if !stacks.is_empty() {
+        let sections = samples::sections(&call_tree::read_all(&sources)?, &stacks);
+        let text = Text::default()
+            .heading(samples::headline(&sections), "")
+            .then(samples::text(&sections));
+        let _ = anstream::stderr().write_all(format!("\n{text}").as_bytes());
     }
     sources.notes().into_iter().for_each(present::message);
     written?.into_iter().for_each(present::message);

@@ -8,7 +8,7 @@ use annotate_trace::summary::{POLL_SUFFIX, SummaryRow, overhead_note};
 use anyhow::Result;
 
 use super::columns::{Column, distinct_names};
-use super::report::{largest, number_columns, of_processes, rows_in_order};
+use super::report::{largest, number_columns, of_processes, rows_in_order, samples};
 use super::rows::note_on_partial_measures;
 use super::slowest::text_of_calls;
 use crate::analysis::call_tree::{self, CallTree};
@@ -30,7 +30,7 @@ const SLOW_CALLS: usize = 3;
 pub(super) fn html(sources: &Sources, names: String) -> Result<String> {
     let mut total = Total::of(sources)?;
     let shared_rows = total.note.take();
-    let (rows, tree) = (
+    let (rows, mut tree) = (
         sorted_rows(&total.into_sums()),
         call_tree::read_all(sources)?,
     );
@@ -54,7 +54,6 @@ pub(super) fn html(sources: &Sources, names: String) -> Result<String> {
         notes: notes.take(MOST_NOTES).map(Cut).collect(),
         summary: summary(&rows),
         tree: call_tree(&tree),
-        frames: flames::frames(&tree),
         ..Page::default()
     };
     add_job(&mut page, sources)?;
@@ -63,6 +62,8 @@ pub(super) fn html(sources: &Sources, names: String) -> Result<String> {
     add_slowest(&mut page, sources, &pictured)?;
     page.findings
         .push(findings::most_time(&tree, sources.selection.why_empty()));
+    add_samples(&mut page, &mut tree, sources);
+    page.frames = flames::frames(&tree);
     page.findings.sort_by_key(|it| !it.is_trouble);
     page.html()
 }
@@ -127,6 +128,26 @@ fn call_tree(tree: &CallTree) -> Grid {
     let rows = Vec::from_iter(rows.map(|(id, row)| (row, row.name.clone(), tree[*id].depth - 1)));
     let columns = number_columns(&Vec::from_iter(rows.iter().map(|it| it.0)), Column::TOTAL);
     grid(rows, &columns, all.len())
+}
+
+fn add_samples(page: &mut Page, tree: &mut CallTree, sources: &Sources) {
+    if !tree.has_samples() {
+        return;
+    }
+    let stacks = sources.stacks();
+    let sections = samples::sections(tree, &stacks);
+    let lead = samples::headline(&sections);
+    page.findings.push(Finding {
+        section: "samples",
+        is_trouble: false,
+        text: Cut(lead.clone()),
+    });
+    page.samples = Some(Section {
+        lead: Cut(lead),
+        figure: None,
+        text: samples::text(&sections),
+    });
+    tree.add_sampled_functions(&stacks);
 }
 
 fn add_job(page: &mut Page, sources: &Sources) -> Result<()> {

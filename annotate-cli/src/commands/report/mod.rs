@@ -2,6 +2,7 @@
 
 mod breakdown;
 mod course;
+pub(super) mod samples;
 mod spread;
 mod tree;
 
@@ -31,6 +32,7 @@ Examples:
   annotate report app.pftrace --by field:tenant the time of each tenant
   annotate report app.pftrace --rate tokens     tokens a second
   annotate report app.pftrace --every 1s        does it drift?
+  annotate report app.pftrace --samples         the code inside each range
   annotate report summaries/ --format csv       the summaries of many ranks, added up";
 
 /// Where did the time go? The summary, the call tree, or each rank's share
@@ -46,6 +48,9 @@ pub(crate) struct Report {
     /// `process`: which one the others wait for. `thread`: how busy each is. `field:NAME`: a row for each value
     #[arg(long, group = "view", value_parser = By::parse)]
     by: Option<By>,
+    /// The functions in each range's self time, from a recording with --sample
+    #[arg(long, group = "view", conflicts_with_all = ["rate", "every", "sort"])]
+    samples: bool,
     /// The sum of this field for each second of a row's time
     #[arg(long, value_name = "FIELD", conflicts_with_all = ["tree", "callers"], value_parser = parse_field_name)]
     rate: Option<String>,
@@ -164,6 +169,9 @@ impl Report {
                 &self.format,
             );
         }
+        if self.samples {
+            return samples::print(&self.source.traces()?, &self.format);
+        }
         let is_tree = self.tree || self.callers.is_some();
         let sources = match is_tree || unit == Some(Unit::Thread) {
             true => self.source.traces()?,
@@ -200,6 +208,11 @@ pub(super) fn print_summary(
     notes.extend(overhead_note(&rows));
     notes.extend(note_on_partial_measures(&rows));
     notes.extend(notes_on_short_sites(&too_short));
+    let has_samples = sources.processes().any(|it| !it.2.stacks.is_empty());
+    notes.extend(
+        (rows.is_empty() && has_samples)
+            .then(|| "there are samples, which --samples shows".to_owned()),
+    );
     let too_short = too_short.iter().map(|(row, place)| {
         json!({"domain": row.domain, "name": row.name, "file": place, "line": row.line, "calls": row.calls})
     });

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::text::name_of;
 use crate::analysis::slow_calls::{Ancestor, Excess, Meanwhile, Part, SlowCall};
+use crate::commands::functions::function_as_json;
 use crate::present::{Cell, fields_as_json};
 
 pub(super) const MEMBERS: [&str; 6] = [
@@ -55,6 +56,7 @@ fn part(part: &Part, start: u64) -> Value {
         "allocations": part.allocations.map(|it| it[0]),
         "median_allocations": part.allocations.map(|it| it[1]),
         "longest_wait_ns": part.wait.map(|it| it.nanos),
+        "functions": Value::from_iter(part.functions.iter().map(function_as_json)),
         "meanwhile": Value::from_iter(part.meanwhile.iter().map(|it| meanwhile(it, start))),
     })
 }

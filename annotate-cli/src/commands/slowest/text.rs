@@ -2,15 +2,16 @@
 
 use annotate_trace::summary::{Length, readable_bytes};
 
+use crate::analysis::call_tree::ITSELF;
 use crate::analysis::slow_calls::{Excess, Meanwhile, Part, Question, Size, SlowCall, SlowCalls};
+use crate::commands::functions::function_table;
 use crate::present::{
     Align, DIM, PLAIN, Table, Text, amount, branches, count, fields_as_text, time,
 };
 use crate::source::Sources;
 
-/// The row of the time that a part spends outside the parts inside it.
-const OWN_TIME: &str = "(itself)";
 const INDENT: usize = 3;
+const MOST_FUNCTIONS: usize = 3;
 
 pub(in crate::commands) fn headline(question: Question<'_>, found: &SlowCalls) -> String {
     let failures = [(found.panicked, "panicked"), (found.cancelled, "cancelled")];
@@ -65,7 +66,7 @@ fn size(size: Size, per: Option<&str>) -> String {
 /// The path of a part inside its call.
 pub(in crate::commands) fn name_of(part: &Part) -> String {
     let names = part.path.iter().map(String::as_str);
-    Vec::from_iter(names.chain(part.is_own_time.then_some(OWN_TIME))).join(" > ")
+    Vec::from_iter(names.chain(part.is_own_time.then_some(ITSELF))).join(" > ")
 }
 
 fn comparison(
@@ -142,8 +143,12 @@ fn explanation(call: &SlowCall) -> Text {
         text.indented_line(INDENT, PLAIN, line)
     });
     if !call.parts.is_empty() {
-        (call.parts.iter().filter_map(meanwhile))
-            .fold(text.table(parts_table(&call.parts)), Text::and)
+        (call
+            .parts
+            .iter()
+            .flat_map(|it| [functions(it), meanwhile(it)])
+            .flatten())
+        .fold(text.table(parts_table(&call.parts)), Text::and)
     } else if call.range.length.nanos > call.expected.nanos {
         text.and(dim_line("No one part explains a tenth of the difference."))
     } else {
@@ -191,7 +196,7 @@ fn parts_table(parts: &[Part]) -> Table {
             is_bound: part.is_bound,
         };
         let cells = [
-            branch + name.map_or(OWN_TIME, String::as_str),
+            branch + name.map_or(ITSELF, String::as_str),
             length.to_string(),
             if usual_calls == 0 {
                 "none".to_owned()
@@ -214,6 +219,13 @@ fn parts_table(parts: &[Part]) -> Table {
         table.row(PLAIN, cells);
     }
     table.without_empty_columns()
+}
+
+fn functions(part: &Part) -> Option<Text> {
+    (!part.functions.is_empty()).then(|| {
+        let heading = dim_line(&format!("The samples in {}:", name_of(part)));
+        heading.table(function_table(&part.functions, MOST_FUNCTIONS).indented(INDENT))
+    })
 }
 
 fn meanwhile(part: &Part) -> Option<Text> {

@@ -1,17 +1,20 @@
 //! `annotate stacks`: what is open, and since when.
 
+mod blocked;
 mod json;
 mod table;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
+use serde_json::Value;
 
+use self::blocked::Blocked;
 use super::rows::{RANGE_COLUMNS, range_cells};
 use super::{FormatArgument, SourceArguments};
 use crate::analysis::stacks::{self, Group};
-use crate::present::{Answer, Records, count, some_of, time};
+use crate::present::{Answer, Format, Records, Text, count, some_of, time};
 use crate::source::Sources;
 
 const EXAMPLES: &str = "\
@@ -32,9 +35,13 @@ pub(crate) struct Stacks {
 
 impl Stacks {
     pub(super) fn run(self) -> Result<()> {
-        let sources = self.source.traces()?;
+        let sources = match self.source.traces() {
+            Ok(sources) => sources,
+            Err(error) => return self.print_only_blocked(error),
+        };
         let stacks = stacks::find(&sources)?;
-        let mut notes = sources.notes();
+        let (mut notes, blocked) = (sources.notes(), self.blocked(Some(&stacks)));
+        notes.extend_from_slice(&blocked.notes);
         if sources.selection.has_from() {
             notes.push(
                 "ranges that began before --from are left out, even if they are open".to_owned(),
@@ -55,13 +62,55 @@ impl Stacks {
         };
         self.format.print(Answer {
             headline: Some(headline(&stacks, &sources, is_live)),
-            text: &|| table::of(&stacks, sources.processes().nth(1).is_some()),
+            text: &|| {
+                let ranges = table::of(&stacks, sources.processes().nth(1).is_some());
+                match blocked.is_empty() {
+                    true => ranges,
+                    false => ranges
+                        .then(Text::default().heading(blocked.sentence(), ""))
+                        .then(blocked.text()),
+                }
+            },
             records: &records,
             members: match self.format.is_json() {
-                true => json::members(&stacks),
+                true => [json::members(&stacks), vec![("blocked", blocked.json())]].concat(),
                 false => Vec::new(),
             },
             notes: &notes,
+        })
+    }
+
+    /// They are known only of this moment, and have no rows.
+    fn blocked(&self, ranges: Option<&stacks::Stacks>) -> Blocked {
+        let SourceArguments {
+            pids, selection, ..
+        } = &self.source;
+        match selection.has_to() || self.format.format == Format::Csv {
+            true => Blocked::default(),
+            false => Blocked::find(pids, selection, ranges),
+        }
+    }
+
+    /// For processes whose ranges cannot be read, for the reason `why`.
+    fn print_only_blocked(&self, why: Error) -> Result<()> {
+        let blocked = self.blocked(None);
+        if blocked.is_empty() || !self.source.paths.is_empty() {
+            return Err(why);
+        }
+        let why = format!("no ranges are shown: {why:#}");
+        self.format.print(Answer {
+            headline: Some(blocked.sentence()),
+            text: &|| blocked.text(),
+            records: &|| Records {
+                columns: RANGE_COLUMNS.to_vec(),
+                rows: Vec::new(),
+            },
+            members: vec![
+                ("silent", Value::Array(Vec::new())),
+                ("groups", Value::Array(Vec::new())),
+                ("blocked", blocked.json()),
+            ],
+            notes: &[&[why], &blocked.notes[..]].concat(),
         })
     }
 }

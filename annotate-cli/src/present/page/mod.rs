@@ -42,6 +42,7 @@ pub(crate) struct Page {
     pub(crate) frames: Vec<Frame>,
     pub(crate) ranges: Vec<Figures>,
     pub(crate) counters: Vec<Figures>,
+    pub(crate) samples: Option<Section>,
     pub(crate) slowest: Option<Section>,
     pub(crate) job: Option<Section>,
 }

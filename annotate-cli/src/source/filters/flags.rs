@@ -78,7 +78,11 @@ impl Filters {
     }
 
     pub(in crate::source) fn is_any_on(&self) -> bool {
-        self.needs_ranges() || !self.ranks.is_empty()
+        self.needs_ranges() || self.has_ranks()
+    }
+
+    pub(in crate::source) fn has_ranks(&self) -> bool {
+        !self.ranks.is_empty()
     }
 
     /// Whether they can be applied only to single ranges, and not to a summary.
@@ -125,7 +129,10 @@ impl Filters {
     }
 
     /// A start/end range has no `names`.
-    pub(super) fn keeps_thread<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> bool {
+    pub(in crate::source) fn keeps_thread<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str> + Clone,
+    ) -> bool {
         (self.threads.as_ref()).is_none_or(|(_, filter)| filter.decide_any(names) != Some(false))
     }
 }

@@ -20,6 +20,7 @@ use super::seen::{Complaint, Seen};
 use super::steps::StepCounter;
 use crate::names;
 use crate::source::process::{Extent, Process, TraceSink, thread_label};
+use crate::source::samples::is_sample;
 use crate::source::window::Window;
 
 pub(super) const STORE_FAILED: &str = "the temporary file of the filters, in TMPDIR";
@@ -306,6 +307,9 @@ impl EventSink for LookAhead<'_> {
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         self.open_on(thread);
+        if is_sample(mark.label) {
+            return;
+        }
         self.found
             .seen
             .add_fields(self.examiner.filters, mark.payload, mark.details);

@@ -17,6 +17,7 @@ use super::lineage::{Lineage, Parent};
 use super::look_ahead::{Foreseen, Foresight, STORE_FAILED};
 use super::pages::Store;
 use crate::source::process::{Extent, Process, TraceSink};
+use crate::source::samples::is_sample;
 use crate::source::window::{Window, WindowFilter};
 
 /// For one read of one file.
@@ -166,6 +167,13 @@ impl OfProcess<'_> {
         Ok(Judged { facts, is_kept })
     }
 
+    /// The time of a range that is left out is self time of the one around it, and so are its samples.
+    fn keeps_sample(&self, thread: &ThreadInfo, sample: &TraceEvent<'_>) -> bool {
+        let mut open = self.open.get(thread.index).into_iter().flatten();
+        open.any(|it| it.1.is_kept)
+            || (self.examiner.keeps(&Facts::default()) && self.keeps_lane(Some(thread), sample))
+    }
+
     #[inline]
     fn keeps_lane(&self, thread: Option<&ThreadInfo>, event: &TraceEvent<'_>) -> bool {
         let filters = self.examiner.filters;
@@ -257,7 +265,15 @@ impl EventSink for Sieve<'_> {
     }
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
-        if mark.name() != EVENTS_LOST {
+        if is_sample(mark.label) {
+            if self
+                .process
+                .as_ref()
+                .is_some_and(|it| it.keeps_sample(thread, mark))
+            {
+                self.send(|sink| sink.mark(thread, mark));
+            }
+        } else if mark.name() != EVENTS_LOST {
             self.begin(Some(thread), mark, |sink, mark| sink.mark(thread, mark));
         } else if self
             .process

@@ -40,7 +40,7 @@ fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {
     let segments = header.program_headers(LE, &page[..]).ok()?;
     let first = segments.iter().find(|it| it.p_type(LE) == PT_LOAD)?;
     let bias = start.wrapping_sub(first.p_vaddr(LE).wrapping_sub(first.p_offset(LE)));
-    let code = segments.iter().find(|it| it.p_flags(LE) & PF_X != 0);
+    let code = segments.iter().find(|it| it.p_flags(LE) & PF_X == PF_X);
     let code = code.map_or(start, |it| bias.wrapping_add(it.p_vaddr(LE)));
     let has_magic = |&address: &u64| read(address, 8).is_some_and(|it| it == MAGIC);
 
@@ -52,7 +52,7 @@ fn in_module(start: u64, memory: &File) -> Option<Vec<u64>> {
         };
         let notes = NoteIterator::<FileHeader64<LE>>::new(LE, segment.p_align(LE), &bytes);
         for note in notes.into_iter().flatten().map_while(Result::ok) {
-            if (note.name_bytes(), note.n_type(LE)) == (NOTE_NAME, NOTE_TYPE)
+            if (note.name_bytes(), note.n_type(LE).0) == (NOTE_NAME, NOTE_TYPE)
                 && let ([to_descriptor, rest @ ..], _) = note.desc().as_chunks()
             {
                 let offset = to_descriptor.as_ptr().addr() - bytes.as_ptr().addr();

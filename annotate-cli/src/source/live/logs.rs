@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::launcher::News;
+use super::sampling::Sampled;
 use crate::source::pools::{ProcessLog, ProgramLog, Spool};
 use crate::source::process::{ProcessKey, key_of};
 use crate::source::recording::Recording;
@@ -41,12 +42,18 @@ impl Logs {
         log.left_out.extend(end.left_out);
     }
 
-    /// The processes that have events, in the order in which they began. The first gets `notes`, and
+    /// The processes that have events, in the order in which they began, and then those with only samples. The first gets `notes`, and
     /// the spool's. If there is none, they stay.
-    pub(crate) fn finish(mut self, has_crashed: bool, notes: &mut Vec<String>) -> Vec<ProcessLog> {
+    pub(crate) fn finish(
+        mut self,
+        sampled: Option<Sampled>,
+        has_crashed: bool,
+        notes: &mut Vec<String>,
+    ) -> Vec<ProcessLog> {
         self.processes.sort_by_cached_key(|_, log| log.start());
         let logs = self.processes.into_values();
         let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
+        sampled.into_iter().for_each(|it| it.add_to(&mut logs));
         let recording = Recording::Launched {
             number: fastrand::u64(..),
             has_crashed,

@@ -198,7 +198,7 @@ impl PoolBytes for PoolInMemory<'_> {
 }
 
 /// What a process's time namespace adds to the monotonic clock, in nanoseconds.
-fn monotonic_offset(process: &str) -> i64 {
+pub(super) fn monotonic_offset(process: &str) -> i64 {
     let offsets = fs::read_to_string(format!("/proc/{process}/timens_offsets")).unwrap_or_default();
     let line = offsets
         .lines()

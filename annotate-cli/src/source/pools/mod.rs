@@ -16,6 +16,7 @@ mod merge;
 mod playback;
 mod process_log;
 mod program_log;
+mod sample_log;
 mod spool;
 mod stream;
 #[cfg(test)]
@@ -27,4 +28,10 @@ pub(crate) use process_log::ProcessLog;
 pub(crate) use spool::Spool;
 pub(super) use spool::Stored;
 #[cfg(target_os = "linux")]
-pub(super) use {file::wall_clock, process_log::Snapshot, program_log::ProgramLog, stream::Stream};
+pub(super) use {
+    file::wall_clock,
+    process_log::Snapshot,
+    program_log::ProgramLog,
+    sample_log::{Kind, SampleLog, ThreadSamples},
+    stream::Stream,
+};

@@ -12,9 +12,10 @@ use indexmap::IndexMap;
 use super::census::{Census, Hindsight};
 use super::playback::Playback;
 use super::program_log::ProgramLog;
+use super::sample_log::{Interleaver, SampleLog};
 use super::spool::Spool;
 use crate::source::events::Destination;
-use crate::source::process::{Discard, Process};
+use crate::source::process::{Discard, Extent, Process};
 use crate::source::stop::{Cause, Stop};
 use crate::source::window::{Window, WindowFilter};
 
@@ -22,9 +23,10 @@ use crate::source::window::{Window, WindowFilter};
 pub(crate) struct ProcessLog {
     pub(in crate::source) process: Process,
     /// When its first pool was made, on its monotonic clock.
-    began: u64,
+    pub(in crate::source) began: u64,
     /// In the order in which it ran them.
     pub(in crate::source) programs: Vec<ProgramLog>,
+    pub(in crate::source) samples: Option<SampleLog>,
     /// What playing the forgotten rounds has left.
     past: Option<Box<(Playback, WindowFilter)>>,
     /// The part that is read, by the process's monotonic clock.
@@ -65,6 +67,7 @@ impl ProcessLog {
             process: Process::of_pool(info),
             began: info.began_monotonic,
             programs: Vec::new(),
+            samples: None,
             past: None,
             window: Window::ALL,
             left_out: Vec::new(),
@@ -128,10 +131,10 @@ impl ProcessLog {
         self.programs.iter().any(|program| program.has_events)
     }
 
-    /// If it is certain that no range has a parent: a time on the wall clock that no event comes before.
+    /// If it is certain that no range has a parent, and it has no samples: a time on the wall clock that no event comes before.
     pub(in crate::source) fn start_if_flat(&self) -> Option<u64> {
         let is_flat = self.programs.iter().all(ProgramLog::lacks_parents);
-        (is_flat && !self.window.keeps_open).then(|| self.start())
+        (is_flat && !self.window.keeps_open && self.samples.is_none()).then(|| self.start())
     }
 
     /// On the wall clock: that of its window, or else of its first pool.
@@ -166,8 +169,17 @@ impl ProcessLog {
         }
         let mut census = Census::new(self.hindsight.get().cloned().unwrap_or_default());
         to.sink.begin_process(&self.process);
-        let (playback, skipped) = self.play(&mut census.before(to.sink))?;
+        let ((playback, skipped), of_samples) = match &self.samples {
+            None => (self.play(&mut census.before(to.sink))?, Extent::default()),
+            Some(samples) => {
+                let wall_offset = self.process.wall_offset.unwrap_or(0);
+                let mut interleaver = Interleaver::new(samples, self.window, wall_offset, to.sink);
+                let played = self.play(&mut census.before(&mut interleaver))?;
+                (played, interleaver.finish()?)
+            }
+        };
         let mut extent = census.extent(&playback);
+        extent.add(&of_samples, 0);
         extent.left_out.extend((skipped > 0).then(|| {
             let what = "ranges that were already open as the recording began";
             format!("{skipped} {what}{}", LeftOut::LAST_WORDS)

@@ -1,0 +1,65 @@
+//! The functions in each range's self time as the rows of a summary, so that `diff` can compare them.
+
+use std::time::Duration;
+
+use annotate_trace::summary::SummaryRow;
+use anyhow::{Result, ensure};
+
+use super::call_tree::{Calls, NO_RANGE, read_tree};
+use super::summaries::{Sum, Summary};
+use crate::source::{Sources, State};
+
+/// Replaces the rows of `summaries`, which are those of the processes of `sources`. A row's calls are its samples.
+pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()> {
+    let (trees, stacks) = (
+        sources.map(|it| read_tree(it, &Calls::default()))?,
+        sources.stacks(),
+    );
+    for of_file in summaries.chunk_by_mut(|a, b| a.file == b.file) {
+        let (tree, name) = (&trees[of_file[0].file], sources.name(of_file[0].file));
+        ensure!(
+            tree.has_samples(),
+            "{name} has no samples; record with --sample"
+        );
+        of_file.iter_mut().for_each(|it| it.rows.clear());
+        for ((process, site), profile) in tree.profiles(&stacks, |process| process) {
+            let is_range = *site != Default::default();
+            // Outside every range, most waiting is that of threads with nothing to do.
+            let functions = profile
+                .into_functions()
+                .into_iter()
+                .filter(|it| it.itself.samples > 0 && (is_range || it.state == State::Running));
+            of_file[process].rows.extend(functions.map(|function| {
+                let (calls, total) = (
+                    function.itself.samples,
+                    Duration::from_nanos(function.itself.nanos),
+                );
+                let (range, each) = (
+                    if is_range { &site.name } else { NO_RANGE },
+                    total.div_f64(calls as f64),
+                );
+                let state = if function.state == State::Blocked {
+                    " (blocked)"
+                } else {
+                    ""
+                };
+                Sum::of_rows([SummaryRow {
+                    domain: site.domain.clone(),
+                    name: format!("{range} > {}{state}", function.frame.function),
+                    calls,
+                    total,
+                    self_time: total,
+                    mean: each,
+                    p50: each,
+                    p99: each,
+                    max: each,
+                    module: String::new(),
+                    line: 0,
+                    unfinished: 0,
+                    measures: Default::default(),
+                }])
+            }));
+        }
+    }
+    Ok(())
+}

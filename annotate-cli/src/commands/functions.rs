@@ -1,0 +1,120 @@
+//! The functions that samples show, as several subcommands give them.
+
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
+
+use crate::analysis::call_tree::Function;
+use crate::present::{Align, Cell, DIM, PLAIN, Table, time};
+use crate::source::{Frame, State};
+
+pub(super) const FUNCTION_COLUMNS: [&str; 8] = [
+    "function",
+    "file",
+    "line",
+    "state",
+    "samples",
+    "leaf_samples",
+    "time_ns",
+    "own_ns",
+];
+
+/// A function is shown with at least one part in so many of its state's time. A state is, with that of all.
+const LEAST_SHARE: u64 = 50;
+/// So many that only call others are shown, and so many of the library's beneath one function.
+const MOST_CALLERS: usize = 4;
+const MOST_BENEATH: usize = 2;
+
+pub(super) fn function_cells(function: &Function) -> [Cell; FUNCTION_COLUMNS.len()] {
+    let frame = &function.frame;
+    [
+        frame.function.as_str().into(),
+        frame.file.as_str().into(),
+        Some(u64::from(frame.line)).filter(|&it| it > 0).into(),
+        function.state.word().into(),
+        function.all.samples.into(),
+        function.leaf.samples.into(),
+        function.all.nanos.into(),
+        function.itself.nanos.into(),
+    ]
+}
+
+pub(super) fn function_as_json(function: &Function) -> Value {
+    let members = FUNCTION_COLUMNS.into_iter().zip(function_cells(function));
+    members.map(|(name, cell)| (name, json!(cell))).collect()
+}
+
+pub(super) fn source_of(frame: &Frame) -> String {
+    match frame.line {
+        0 => frame.file.clone(),
+        line => format!("{}:{line}", frame.file),
+    }
+}
+
+/// For each state, at most `most` of the functions that have time of their own, and then their callers.
+pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
+    let mut table = Table::new(&[
+        ("state", Align::Left),
+        ("itself", Align::Right),
+        ("with callees", Align::Right),
+        ("function", Align::Left),
+        ("source", Align::Left),
+    ]);
+    let time_in = |state| {
+        (functions.iter().filter(|it| it.state == state))
+            .fold(0_u64, |sum, it| sum.saturating_add(it.itself.nanos))
+    };
+    let running = time_in(State::Running);
+    for state in State::ALL
+        .into_iter()
+        .filter(|&it| time_in(it) >= running / LEAST_SHARE)
+    {
+        let (least, of_state) = (
+            (time_in(state) / LEAST_SHARE).max(1),
+            functions.iter().filter(|it| it.state == state),
+        );
+        let (busy, mut callers): (Vec<_>, Vec<_>) =
+            of_state.partition(|it| it.itself.nanos >= least);
+        // A caller of everything tells nothing.
+        callers.retain(|it| {
+            !it.frame.is_library && (5 * least..time_in(state) - least).contains(&it.all.nanos)
+        });
+        callers.sort_by_key(|it| Reverse(it.all.nanos));
+        for function in busy
+            .into_iter()
+            .take(most)
+            .chain(callers.into_iter().take(MOST_CALLERS))
+        {
+            let (itself, all) = (function.itself.nanos, function.all.nanos);
+            let [itself_text, all_text] = [(itself, itself > 0), (all, all > itself)]
+                .map(|(nanos, is_shown)| if is_shown { time(nanos) } else { String::new() });
+            table.row(
+                PLAIN,
+                [
+                    state.word().to_owned(),
+                    itself_text,
+                    all_text,
+                    function.frame.function.clone(),
+                    source_of(&function.frame),
+                ],
+            );
+            let beneath = function
+                .beneath
+                .iter()
+                .filter(|it| *it.1 >= least.max(itself / 5));
+            for (name, &nanos) in beneath.take(MOST_BENEATH) {
+                table.row(
+                    DIM,
+                    [
+                        String::new(),
+                        time(nanos),
+                        String::new(),
+                        format!("└ {name}"),
+                        String::new(),
+                    ],
+                );
+            }
+        }
+    }
+    table.without_empty_columns()
+}

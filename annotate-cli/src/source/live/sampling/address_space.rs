@@ -1,0 +1,298 @@
+//! Where a process has which code, and the unwinding of its stacks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+#[cfg(target_arch = "aarch64")]
+use framehop::aarch64::{
+    CacheAarch64 as Cache, UnwindRegsAarch64 as UnwindRegisters, UnwinderAarch64 as Unwinder,
+};
+#[cfg(not(target_arch = "aarch64"))]
+use framehop::x86_64::{
+    CacheX86_64 as Cache, UnwindRegsX86_64 as UnwindRegisters, UnwinderX86_64 as Unwinder,
+};
+use framehop::{FrameAddress, Unwinder as _};
+
+use super::module::{Bytes, Code, Module, Modules};
+use super::raw_stacks::Place;
+
+const MOST_DEPTH: usize = 4096;
+/// How far above a function's stack pointer its frame pointer is looked for.
+const MOST_FRAME_BYTES: u64 = 64 << 10;
+/// It stands for a frame pointer that is not known. Any use of it fails.
+const UNKNOWN: u64 = u64::MAX;
+
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    pub(super) code: u64,
+    pub(super) stack: u64,
+    /// `/proc` tells neither of these. The second is aarch64's.
+    pub(super) frame: Option<u64>,
+    pub(super) link: u64,
+}
+
+/// What all address spaces share.
+#[derive(Default)]
+pub(super) struct Unwinding {
+    modules: Modules,
+    cache: Cache,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    end: u64,
+    module: Arc<Module>,
+    bias: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct AddressSpace {
+    /// By their starts.
+    loaded: BTreeMap<u64, Loaded>,
+    unwinder: Unwinder<Bytes>,
+}
+
+/// How far an unwinding has come.
+#[derive(Clone)]
+struct Walk {
+    /// The innermost first.
+    frames: Vec<FrameAddress>,
+    /// Those of the last frame.
+    registers: Registers,
+}
+
+/// Gives the word at an address of the stack.
+pub(super) type ReadWord<'a> = &'a mut dyn FnMut(u64) -> Result<u64, ()>;
+
+impl AddressSpace {
+    /// Takes in all that the thread's process has now.
+    pub(super) fn load_all(&mut self, tid: u32, shared: &mut Unwinding) {
+        Code::of_thread(tid)
+            .iter()
+            .for_each(|code| self.load(code, tid, shared));
+    }
+
+    pub(super) fn load(&mut self, code: &Code, tid: u32, shared: &mut Unwinding) {
+        let (start, end) = (code.addresses.start, code.addresses.end);
+        let module = shared.modules.of(code, tid);
+        let new = module.and_then(|module| {
+            Some(Loaded {
+                end,
+                bias: module.bias(code)?,
+                module,
+            })
+        });
+        let is_known = |new: &Loaded| {
+            self.find(start).is_some_and(|it| {
+                Arc::ptr_eq(&it.module, &new.module) && it.bias == new.bias && it.end >= end
+            })
+        };
+        if new.as_ref().is_some_and(is_known) {
+            return;
+        }
+        while let Some((&older, _)) = self
+            .loaded
+            .range(..end)
+            .next_back()
+            .filter(|it| it.1.end > start)
+        {
+            self.loaded.remove(&older);
+            self.unwinder.remove_module(older);
+        }
+        if let Some(new) = new {
+            let sections = new.module.unwinding.clone();
+            self.unwinder.add_module(framehop::Module::new(
+                String::new(),
+                start..end,
+                new.bias,
+                sections,
+            ));
+            self.loaded.insert(start, new);
+        }
+    }
+
+    fn find(&self, address: u64) -> Option<&Loaded> {
+        let (_, loaded) = self.loaded.range(..=address).next_back()?;
+        (address < loaded.end).then_some(loaded)
+    }
+
+    /// The module whose variables `address` may be among, and the address in that.
+    pub(super) fn data_at(&self, address: u64) -> Option<(&Arc<Module>, u64)> {
+        let (_, loaded) = self.loaded.range(..=address).next_back()?;
+        Some((&loaded.module, address.wrapping_sub(loaded.bias)))
+    }
+
+    /// As much of a running thread's stack as `read` reaches, the innermost frame first.
+    pub(super) fn unwind(
+        &self,
+        registers: Registers,
+        read: ReadWord<'_>,
+        shared: &mut Unwinding,
+    ) -> Vec<Place> {
+        let mut walk = Walk::new(registers);
+        self.walk(&mut walk, read, shared);
+        self.places(&walk)
+    }
+
+    /// The same with no frame pointer, which is guessed where a function needs it. A guess counts only if the stack
+    /// then unwinds to its thread's start.
+    pub(super) fn unwind_whole(
+        &self,
+        registers: Registers,
+        read: ReadWord<'_>,
+        shared: &mut Unwinding,
+    ) -> Option<Vec<Place>> {
+        let mut known = Walk::new(registers);
+        if self.walk(&mut known, read, shared) {
+            return Some(self.places(&known));
+        }
+        let (last, stack) = (
+            known.frames.last()?.address_for_lookup(),
+            known.registers.stack,
+        );
+        let Loaded { module, bias, .. } = self
+            .find(last)
+            .filter(|_| known.registers.frame.is_none())?;
+        // A function's locals may hold what is left of earlier calls, which would unwind too.
+        let start = module.function_start(last.wrapping_sub(*bias));
+        let locals = start
+            .and_then(|it| module.code_at(it))
+            .map_or(0, bytes_below_frame_pointer);
+        for frame in (stack.checked_add(locals)?..)
+            .step_by(size_of::<u64>())
+            .take(MOST_FRAME_BYTES as usize / size_of::<u64>())
+        {
+            let returns_to = read(frame + size_of::<u64>() as u64).ok()?;
+            if self.find(returns_to).is_some() {
+                let mut guess = known.clone();
+                guess.registers.frame = Some(frame);
+                if self.walk(&mut guess, read, shared) {
+                    return Some(self.places(&guess));
+                }
+            }
+        }
+        None
+    }
+
+    /// Goes outwards as far as it can, and returns whether that is the thread's start.
+    fn walk(&self, walk: &mut Walk, mut read: ReadWord<'_>, shared: &mut Unwinding) -> bool {
+        while let Some(&address) = walk
+            .frames
+            .last()
+            .filter(|it| self.find(it.address_for_lookup()).is_some())
+        {
+            let mut registers = walk.registers.for_unwinder();
+            match self
+                .unwinder
+                .unwind_frame(address, &mut registers, &mut shared.cache, &mut read)
+            {
+                Ok(Some(caller))
+                    if walk.frames.len() < MOST_DEPTH && self.find(caller).is_some() =>
+                {
+                    let Some(frame) = FrameAddress::from_return_address(caller) else {
+                        break;
+                    };
+                    walk.frames.push(frame);
+                    walk.registers = Registers::of_unwinder(caller, &registers);
+                }
+                Ok(None) => {
+                    // A zero on the stack ends an unwinding too. Only a thread's first function needs no word of it.
+                    let mut blind = Registers {
+                        frame: None,
+                        ..walk.registers
+                    }
+                    .for_unwinder();
+                    return self.unwinder.unwind_frame(
+                        address,
+                        &mut blind,
+                        &mut shared.cache,
+                        &mut |_| Err(()),
+                    ) == Ok(None);
+                }
+                _ => break,
+            }
+        }
+        false
+    }
+
+    fn places(&self, walk: &Walk) -> Vec<Place> {
+        let places = walk
+            .frames
+            .iter()
+            .map(|it| it.address_for_lookup())
+            .map(|address| match self.find(address) {
+                Some(loaded) => Place::in_module(&loaded.module, address.wrapping_sub(loaded.bias)),
+                None => Place::UNKNOWN_CODE,
+            });
+        places.collect()
+    }
+}
+
+impl Walk {
+    fn new(registers: Registers) -> Self {
+        Self {
+            frames: vec![FrameAddress::from_instruction_pointer(registers.code)],
+            registers,
+        }
+    }
+}
+
+impl Registers {
+    fn for_unwinder(self) -> UnwindRegisters {
+        let first = if cfg!(target_arch = "aarch64") {
+            self.link
+        } else {
+            self.code
+        };
+        UnwindRegisters::new(first, self.stack, self.frame.unwrap_or(UNKNOWN))
+    }
+
+    fn of_unwinder(code: u64, registers: &UnwindRegisters) -> Self {
+        #[cfg(target_arch = "aarch64")]
+        let frame = registers.fp();
+        #[cfg(not(target_arch = "aarch64"))]
+        let frame = registers.bp();
+        Self {
+            code,
+            stack: registers.sp(),
+            frame: Some(frame).filter(|&it| it != UNKNOWN),
+            link: code,
+        }
+    }
+}
+
+/// How far at least the prologue of an x86-64 function lowers the stack pointer below its frame pointer.
+fn bytes_below_frame_pointer(code: &[u8]) -> u64 {
+    const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+    const PUSH_RBP_MOV_RBP_RSP: &[u8] = &[0x55, 0x48, 0x89, 0xe5];
+    let code = code.strip_prefix(END_BRANCH).unwrap_or(code);
+    let (mut rest, mut bytes) = (
+        code.strip_prefix(PUSH_RBP_MOV_RBP_RSP).unwrap_or_default(),
+        0,
+    );
+    loop {
+        let (length, more) = match *rest {
+            // `push` of a register.
+            [0x50..=0x57, ..] => (1, 8),
+            [0x41, 0x50..=0x57, ..] => (2, 8),
+            // `sub rsp`.
+            [0x48, 0x83, 0xec, size @ ..0x80, ..] => (4, size.into()),
+            [0x48, 0x81, 0xec, a, b, c, 0, ..] => (7, u32::from_le_bytes([a, b, c, 0]).into()),
+            _ => return bytes,
+        };
+        (rest, bytes) = (&rest[length..], bytes + more);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_prologue_tells_where_the_locals_end() {
+        let code = [
+            0x55, 0x48, 0x89, 0xe5, 0x41, 0x57, 0x53, 0x48, 0x81, 0xec, 0x08, 0x01, 0, 0, 0x90,
+            0x50,
+        ];
+        assert_eq!(super::bytes_below_frame_pointer(&code), 16 + 0x108);
+        assert_eq!(super::bytes_below_frame_pointer(&code[4..]), 0);
+    }
+}

@@ -1,0 +1,249 @@
+//! The files that a process has its code from. Each is held open, so that its names are right even after a rebuild.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::ops::{Deref, Range};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use addr2line::gimli::{self, UnwindSection};
+use foldhash::HashMap;
+use framehop::ExplicitModuleSectionInfo;
+use memmap2::Mmap;
+use object::elf::{PF_X, PT_LOAD};
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{LittleEndian as LE, Object, ObjectSection};
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::source::live::maps::{self, Mapping};
+
+/// The code that the kernel puts in every process.
+const VDSO: &str = "[vdso]";
+const DELETED: &str = " (deleted)";
+
+/// An executable mapping.
+pub(super) struct Code {
+    pub(super) addresses: Range<u64>,
+    /// Where it begins in its file.
+    pub(super) offset: u64,
+    pub(super) inode: u64,
+    pub(super) path: String,
+}
+
+impl Code {
+    /// All that a process has, through any of its living threads.
+    pub(super) fn of_thread(tid: u32) -> Vec<Self> {
+        let all = maps::parse(&fs::read(format!("/proc/{tid}/maps")).unwrap_or_default());
+        let code = all
+            .into_iter()
+            .filter(Mapping::is_executable)
+            .map(|it| Self {
+                addresses: it.addresses,
+                offset: it.offset,
+                inode: it.inode,
+                path: it.path,
+            });
+        code.collect()
+    }
+
+    /// The process may be in a container, and its file may have been replaced or deleted.
+    fn open(&self, tid: u32) -> Option<File> {
+        if self.path == VDSO {
+            return own_vdso();
+        }
+        let Range { start, end } = self.addresses;
+        let paths = [
+            format!("/proc/{tid}/root{}", self.path),
+            format!("/proc/{tid}/exe"),
+            format!("/proc/{tid}/map_files/{start:x}-{end:x}"),
+            self.path.clone(),
+        ];
+        let is_it = |path: &&String| {
+            fs::metadata(path).is_ok_and(|it| it.is_file() && it.ino() == self.inode)
+        };
+        paths
+            .iter()
+            .filter(is_it)
+            .find_map(|path| File::open(path).ok())
+    }
+}
+
+/// Every 64-bit process of a machine has the same.
+fn own_vdso() -> Option<File> {
+    let own = Code::of_thread(std::process::id())
+        .into_iter()
+        .find(|it| it.path == VDSO)?;
+    let mut bytes = vec![0; own.addresses.clone().count()];
+    File::open("/proc/self/mem")
+        .ok()?
+        .read_exact_at(&mut bytes, own.addresses.start)
+        .ok()?;
+    let mut copy = File::from(memfd_create("vdso", MemfdFlags::CLOEXEC).ok()?);
+    copy.write_all(&bytes).ok().map(|()| copy)
+}
+
+/// A part of a file.
+#[derive(Clone)]
+pub(super) struct Bytes(Arc<Mmap>, Range<usize>);
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.0.get(self.1.clone()).unwrap_or_default()
+    }
+}
+
+/// Its addresses are the linker's.
+pub(super) struct Module {
+    /// That of its file, with no folder.
+    pub(super) name: String,
+    file: File,
+    bytes: Arc<Mmap>,
+    /// The address of each executable segment, and where that lies in the file.
+    segments: Vec<(u64, Range<u64>)>,
+    pub(super) unwinding: ExplicitModuleSectionInfo<Bytes>,
+}
+
+/// By inode and path. `None` for what cannot be read.
+#[derive(Default)]
+pub(super) struct Modules(HashMap<(u64, String), Option<Arc<Module>>>);
+
+impl Modules {
+    pub(super) fn of(&mut self, code: &Code, tid: u32) -> Option<Arc<Module>> {
+        let path = code.path.trim_end_matches(DELETED);
+        let known = self.0.entry((code.inode, path.to_owned())).or_default();
+        if known.is_none() && (code.inode != 0 || path == VDSO) {
+            *known = code
+                .open(tid)
+                .and_then(|file| Module::new(file, path))
+                .map(Arc::new);
+        }
+        known.clone()
+    }
+}
+
+impl Module {
+    fn new(file: File, path: &str) -> Option<Self> {
+        // SAFETY: it is code that a process runs, which nobody may rewrite in place for that process's own sake.
+        let bytes = Arc::new(unsafe { Mmap::map(&file) }.ok()?);
+        let elf = ElfFile64::<LE>::parse(&bytes[..]).ok()?;
+        let segments = elf
+            .elf_program_headers()
+            .iter()
+            .filter(|it| it.p_type(LE) == PT_LOAD && it.p_flags(LE) & PF_X == PF_X);
+        let segments = segments.map(|it| {
+            (
+                it.p_vaddr(LE),
+                it.p_offset(LE)..it.p_offset(LE).saturating_add(it.p_filesz(LE)),
+            )
+        });
+        let [(eh_frame_svma, eh_frame), (eh_frame_hdr_svma, eh_frame_hdr)] =
+            [".eh_frame", ".eh_frame_hdr"].map(|name| {
+                let section = elf.section_by_name(name).and_then(|it| {
+                    let (address, (start, size)) = (it.address(), it.file_range()?);
+                    Some((
+                        address..address.checked_add(size)?,
+                        Bytes(
+                            Arc::clone(&bytes),
+                            start as usize..start.checked_add(size)? as usize,
+                        ),
+                    ))
+                });
+                section.unzip()
+            });
+        Some(Self {
+            name: path.rsplit('/').next()?.to_owned(),
+            segments: segments.collect(),
+            unwinding: ExplicitModuleSectionInfo {
+                eh_frame_svma,
+                eh_frame,
+                eh_frame_hdr_svma,
+                eh_frame_hdr,
+                base_svma: 0,
+                text_svma: None,
+                text: None,
+                stubs_svma: None,
+                stub_helper_svma: None,
+                got_svma: None,
+                unwind_info: None,
+                debug_frame: None,
+                text_segment_svma: None,
+                text_segment: None,
+            },
+            file,
+            bytes,
+        })
+    }
+
+    /// What the loader has added to its addresses.
+    pub(super) fn bias(&self, code: &Code) -> Option<u64> {
+        let end = code
+            .offset
+            .saturating_add(code.addresses.end - code.addresses.start);
+        let (address, in_file) = self
+            .segments
+            .iter()
+            .find(|it| it.1.start < end && code.offset < it.1.end)?;
+        Some(
+            (code.addresses.start.wrapping_sub(code.offset))
+                .wrapping_sub(address.wrapping_sub(in_file.start)),
+        )
+    }
+
+    /// The file with its debug information: the one that a distribution installs for it, or else its own.
+    pub(super) fn debug_path(&self) -> PathBuf {
+        let separate = || {
+            let id = ElfFile64::<LE>::parse(&self.bytes[..])
+                .ok()?
+                .build_id()
+                .ok()??;
+            let id = String::from_iter(id.iter().map(|byte| format!("{byte:02x}")));
+            let (folder, name) = id.split_at_checked(2)?;
+            Some(PathBuf::from(format!(
+                "/usr/lib/debug/.build-id/{folder}/{name}.debug"
+            )))
+            .filter(|it| it.exists())
+        };
+        separate().unwrap_or_else(|| format!("/proc/self/fd/{}", self.file.as_raw_fd()).into())
+    }
+
+    pub(super) fn is_rust(&self) -> bool {
+        let comment = || {
+            ElfFile64::<LE>::parse(&self.bytes[..])
+                .ok()?
+                .section_by_name(".comment")?
+                .data()
+                .ok()
+        };
+        comment().is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some())
+    }
+
+    /// Where the function begins that holds `address`, which even a stripped file tells.
+    pub(super) fn function_start(&self, address: u64) -> Option<u64> {
+        let info = &self.unwinding;
+        let bases = gimli::BaseAddresses::default()
+            .set_eh_frame(info.eh_frame_svma.as_ref()?.start)
+            .set_eh_frame_hdr(info.eh_frame_hdr_svma.as_ref()?.start);
+        let frames = gimli::EhFrame::new(info.eh_frame.as_ref()?, gimli::LittleEndian);
+        let index = gimli::EhFrameHdr::new(info.eh_frame_hdr.as_ref()?, gimli::LittleEndian)
+            .parse(&bases, 8)
+            .ok()?;
+        let entry = index.table()?.fde_for_address(
+            &frames,
+            &bases,
+            address,
+            UnwindSection::cie_from_offset,
+        );
+        Some(entry.ok()?.initial_address())
+    }
+
+    /// The instructions from `address` on.
+    pub(super) fn code_at(&self, address: u64) -> Option<&[u8]> {
+        let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= address)?;
+        self.bytes
+            .get(in_file.start.checked_add(address - start)? as usize..in_file.end as usize)
+    }
+}

@@ -1,0 +1,266 @@
+//! The kernel's perf events, as an ordinary user may have them: a timer that samples running threads, and a
+//! record of each switch, mapping, start and exit.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{mem, ptr};
+
+use foldhash::{HashMap, HashSet};
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event_open_sys::bindings as sys;
+use perf_event_open_sys::{ioctls, perf_event_open};
+
+use super::records::{self, Record};
+
+/// Between two samples of a running thread. At 997 a second they keep step with no timer of the program's.
+pub(super) const PERIOD: u64 = 1_003_009;
+/// A deeper stack lacks its outer frames, for which its range then stands.
+const STACK_BYTES: u32 = 16 << 10;
+/// For each core. The first that the limit on locked memory allows is taken.
+const RING_BYTES: [usize; 3] = [4 << 20, 512 << 10, 128 << 10];
+
+pub(super) struct Perf {
+    /// By core.
+    rings: Vec<Option<Ring>>,
+    /// Those that write to another's ring. Closing one ends its sampling.
+    others: Vec<File>,
+    /// By an event's id, the thread that it was opened on. Later threads inherit it.
+    owners: HashMap<u64, u32>,
+    opened_on: HashSet<u32>,
+    /// The records that were read and are still to be given: each one's time, core and place in `bytes`.
+    order: Vec<(u64, usize, usize)>,
+    bytes: Vec<u8>,
+}
+
+impl Perf {
+    /// An error says why perf is refused.
+    pub(super) fn for_children() -> Result<Self, String> {
+        // Our own thread never calls `exec`, so only its children's copies of the events come on.
+        Self::with_largest_rings(|perf, ring_bytes| perf.open(0, ring_bytes))
+    }
+
+    /// `list` is called until it has no new thread.
+    pub(super) fn for_threads(list: impl Fn() -> Vec<u32>) -> Result<Self, String> {
+        const MOST_ROUNDS: usize = 4;
+        Self::with_largest_rings(|perf, ring_bytes| {
+            for _ in 0..MOST_ROUNDS {
+                let new =
+                    Vec::from_iter(list().into_iter().filter(|&it| perf.opened_on.insert(it)));
+                new.iter().try_for_each(|&tid| perf.open(tid, ring_bytes))?;
+                if new.is_empty() {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn is_from_exec(&self) -> bool {
+        self.opened_on.is_empty()
+    }
+
+    fn with_largest_rings(
+        open: impl Fn(&mut Self, usize) -> io::Result<()>,
+    ) -> Result<Self, String> {
+        if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+            return Err("stacks can be unwound only on x86-64 and aarch64".to_owned());
+        }
+        // SAFETY: it only reads a setting.
+        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) };
+        for ring_bytes in RING_BYTES {
+            let mut perf = Self {
+                rings: (0..cores).map(|_| None).collect(),
+                others: Vec::new(),
+                owners: HashMap::default(),
+                opened_on: HashSet::default(),
+                order: Vec::new(),
+                bytes: Vec::new(),
+            };
+            match open(&mut perf, ring_bytes) {
+                Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {}
+                result => return result.map(|()| perf).map_err(|it| why_refused(&it)),
+            }
+        }
+        Err("perf may lock too little memory; raise `ulimit -l`".to_owned())
+    }
+
+    /// An event that is inherited must be bound to a core, so a thread has one for each.
+    fn open(&mut self, tid: u32, ring_bytes: usize) -> io::Result<()> {
+        for (core, ring) in self.rings.iter_mut().enumerate() {
+            let event = match open_event(tid, core) {
+                // The thread has ended, or the core is off.
+                Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENODEV)) => {
+                    continue;
+                }
+                event => event?,
+            };
+            let mut id = 0;
+            // SAFETY: it writes one word, to `id`.
+            check(unsafe { ioctls::ID(event.as_raw_fd(), &mut id) })?;
+            self.owners.insert(id, tid);
+            match ring {
+                None => *ring = Some(Ring::new(event, ring_bytes)?),
+                Some(ring) => {
+                    // SAFETY: both are open events, and it touches no memory of ours.
+                    check(unsafe {
+                        ioctls::SET_OUTPUT(event.as_raw_fd(), ring.event.as_raw_fd())
+                    })?;
+                    self.others.push(event);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `take` the new records from before `until`, in order of time.
+    pub(super) fn drain(&mut self, until: u64, mut take: impl FnMut(Record<'_>)) {
+        self.bytes.clear();
+        for (core, ring) in self.rings.iter_mut().enumerate() {
+            let Some(ring) = ring else { continue };
+            let (start, mut at) = (self.bytes.len(), self.bytes.len());
+            ring.peek(&mut self.bytes);
+            while let Some((length, time)) =
+                records::length_and_time(&self.bytes[at..]).filter(|it| it.1 < until)
+            {
+                self.order.push((time, core, at));
+                at += length;
+            }
+            ring.consume(at - start);
+        }
+        self.order.sort_unstable();
+        for (_, core, at) in self.order.drain(..) {
+            let Some(record) = Record::parse(&self.bytes[at..], core) else {
+                continue;
+            };
+            // A thread that began as we attached has its parent's events and its own.
+            let is_repeat = self.opened_on.contains(&record.tid)
+                && self.owners.get(&record.event) != Some(&record.tid);
+            if !is_repeat || matches!(record.what, records::What::Lost(_)) {
+                take(record);
+            }
+        }
+    }
+}
+
+/// With a `tid` of 0 it is of this thread, and off until an `exec`.
+fn open_event(tid: u32, core: usize) -> io::Result<File> {
+    let mut attr = sys::perf_event_attr {
+        type_: sys::PERF_TYPE_SOFTWARE,
+        size: size_of::<sys::perf_event_attr>() as u32,
+        config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sample_type: records::SAMPLE_TYPE,
+        sample_regs_user: records::REGISTERS,
+        sample_stack_user: STACK_BYTES,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attr.sample_period = PERIOD;
+    let settings = [
+        sys::perf_event_attr::set_inherit,
+        sys::perf_event_attr::set_exclude_kernel,
+        sys::perf_event_attr::set_exclude_hv,
+        sys::perf_event_attr::set_mmap,
+        sys::perf_event_attr::set_mmap2,
+        sys::perf_event_attr::set_comm,
+        sys::perf_event_attr::set_comm_exec,
+        sys::perf_event_attr::set_task,
+        sys::perf_event_attr::set_context_switch,
+        sys::perf_event_attr::set_sample_id_all,
+        sys::perf_event_attr::set_use_clockid,
+    ];
+    settings.into_iter().for_each(|set| set(&mut attr, 1));
+    attr.set_disabled((tid == 0).into());
+    attr.set_enable_on_exec((tid == 0).into());
+    let flags = sys::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: `attr` is whole, and says its own size.
+    let descriptor =
+        check(unsafe { perf_event_open(&mut attr, tid.cast_signed(), core as i32, -1, flags) })?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
+}
+
+fn check(result: i32) -> io::Result<i32> {
+    (result >= 0)
+        .then_some(result)
+        .ok_or_else(io::Error::last_os_error)
+}
+
+fn why_refused(error: &io::Error) -> String {
+    let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    let remedy = match (error.raw_os_error(), paranoid.trim().parse()) {
+        (Some(libc::EMFILE), _) => {
+            "it takes a descriptor for each thread and core, so raise `ulimit -Hn`"
+        }
+        (Some(libc::EACCES | libc::EPERM), Ok(3..)) => {
+            "`sudo sysctl kernel.perf_event_paranoid=2` would allow it"
+        }
+        (Some(libc::EACCES), _) => {
+            "it needs a debugger's rights over every process that is sampled"
+        }
+        (Some(libc::EPERM), _) => {
+            "a container needs `--cap-add PERFMON`, or a seccomp profile with perf_event_open"
+        }
+        _ => "it needs Linux 4.3 with perf events, outside a sandbox such as gVisor",
+    };
+    format!("perf is refused ({error}); {remedy}")
+}
+
+/// A page of counters, and then the records.
+struct Ring {
+    event: File,
+    memory: MmapRaw,
+    size: usize,
+}
+
+impl Ring {
+    fn new(event: File, size: usize) -> io::Result<Self> {
+        let mapped = MmapOptions::new()
+            .len(rustix::param::page_size() + size)
+            .map_raw(&event);
+        // The kernel answers a lack of lockable memory with `EPERM`.
+        let memory = mapped.map_err(|_| io::ErrorKind::OutOfMemory)?;
+        Ok(Self {
+            event,
+            memory,
+            size,
+        })
+    }
+
+    /// How many bytes the kernel has written, and how many we have read.
+    fn counters(&self) -> [&AtomicU64; 2] {
+        let offsets = [
+            mem::offset_of!(sys::perf_event_mmap_page, data_head),
+            mem::offset_of!(sys::perf_event_mmap_page, data_tail),
+        ];
+        offsets.map(|offset| {
+            // SAFETY: it is an aligned word of the first page, which is mapped for as long as `self` lives.
+            unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().wrapping_add(offset).cast()) }
+        })
+    }
+
+    /// Adds the unread records to `into`.
+    fn peek(&self, into: &mut Vec<u8>) {
+        let [head, tail] = self.counters().map(|it| it.load(Ordering::Acquire));
+        let (start, length) = (
+            (tail % self.size as u64) as usize,
+            ((head - tail) as usize).min(self.size),
+        );
+        let before_end = length.min(self.size - start);
+        let records = self
+            .memory
+            .as_ptr()
+            .wrapping_add(self.memory.len() - self.size);
+        for (start, length) in [(start, before_end), (0, length - before_end)] {
+            // SAFETY: it lies in the mapping, and the kernel leaves it alone until the tail has passed it.
+            into.extend_from_slice(unsafe {
+                &*ptr::slice_from_raw_parts(records.wrapping_add(start), length)
+            });
+        }
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.counters()[1].fetch_add(bytes as u64, Ordering::Release);
+    }
+}

@@ -1,0 +1,188 @@
+//! From addresses to the best names that their files have.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use addr2line::{Loader, demangle_auto};
+use annotate_trace::format::LeftOut;
+use foldhash::HashMap;
+
+use super::folding::{fold, is_library_file, is_library_function, is_library_module};
+use super::module::Module;
+use super::raw_stacks::{Place, SameModule};
+use super::system_calls;
+use crate::present::some_of;
+use crate::source::samples::Frame;
+
+#[derive(Default)]
+pub(super) struct Symbols {
+    loaders: HashMap<SameModule, Option<Loader>>,
+    /// With the functions that were inlined there, the outermost first.
+    frames: HashMap<Place, Vec<Arc<Frame>>>,
+    /// The modules of the user's that have no symbols, and those of Rust that have no lines.
+    stripped: BTreeSet<String>,
+    without_lines: BTreeSet<String>,
+}
+
+impl Symbols {
+    /// A stack's folded frames, the outermost first. `places` has the innermost first.
+    pub(super) fn frames_of<'a>(
+        &mut self,
+        places: impl Iterator<Item = &'a Place>,
+    ) -> Vec<Arc<Frame>> {
+        let mut frames = Vec::new();
+        for place in Vec::from_iter(places).into_iter().rev() {
+            if !self.frames.contains_key(place) {
+                let found = self.find(place).into_iter().map(Arc::new).collect();
+                self.frames.insert(place.clone(), found);
+            }
+            frames.extend_from_slice(&self.frames[place]);
+        }
+        fold(frames)
+    }
+
+    /// The name of a static.
+    pub(super) fn variable(&mut self, module: &Arc<Module>, address: u64) -> Option<String> {
+        let loader = loader_of(&mut self.loaders, module)?;
+        let mut sections = [".data", ".bss"]
+            .into_iter()
+            .filter_map(|it| loader.get_section_range(it.as_bytes()));
+        sections.find(|it| (it.begin..it.end).contains(&address))?;
+        loader.find_symbol(address).map(readable)
+    }
+
+    /// What would give better names.
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        let notes = [
+            (
+                &self.stripped,
+                "the names of functions in",
+                "which has no symbols (do not strip it)",
+            ),
+            (
+                &self.without_lines,
+                "lines and inlined functions in",
+                "which has no debug information (build it with debug = \"line-tables-only\")",
+            ),
+        ];
+        let notes = notes.into_iter().filter(|it| !it.0.is_empty());
+        notes.map(|(modules, what, why)| {
+            format!(
+                "{what} {}, {why},{}",
+                some_of(&Vec::from_iter(modules)),
+                LeftOut::LAST_WORDS
+            )
+        })
+    }
+
+    fn find(&mut self, place: &Place) -> Vec<Frame> {
+        let function = match place {
+            Place::Code(module, address) => return self.find_code(module, *address),
+            Place::SystemCall(number) => format!("({})", system_calls::name(*number)),
+            Place::Remark(remark) => (*remark).to_owned(),
+        };
+        vec![Frame {
+            function,
+            is_library: true,
+            ..Frame::default()
+        }]
+    }
+
+    fn find_code(&mut self, SameModule(module): &SameModule, address: u64) -> Vec<Frame> {
+        let loader = loader_of(&mut self.loaders, module);
+        let lines = loader.filter(|_| !is_library_module(&module.name));
+        let mut frames = lines.map(|it| inlined(it, address)).unwrap_or_default();
+        if frames.is_empty() {
+            frames.push(Frame::default());
+        }
+        let has = |section: &str| {
+            loader.is_some_and(|it| it.get_section_range(section.as_bytes()).is_some())
+        };
+        let symbol = loader.and_then(|it| it.find_symbol(address));
+        let is_rust = symbol.is_some_and(|it| it.starts_with("_R") || it.contains("17h"));
+        match symbol {
+            // The debug information may have only its last word.
+            Some(symbol) => frames[0].function = readable(symbol),
+            None if frames[0].function.is_empty() => frames[0].function = nameless(module, address),
+            None => {}
+        }
+        // With symbols, code that has none is the linker's. Rust's `main` only starts the user's.
+        let is_glue = (symbol.is_none() && has(".symtab") && frames[0].file.is_empty())
+            || (symbol == Some("main") && frames[0].file.is_empty() && module.is_rust());
+        for frame in &mut frames {
+            frame.is_library = is_glue
+                || is_library_module(&module.name)
+                || is_library_file(&frame.file)
+                || is_library_function(&frame.function);
+            frame.file = short_path(&frame.file);
+        }
+        match &frames[0] {
+            Frame {
+                is_library: true, ..
+            } => {}
+            _ if symbol.is_none() && !has(".symtab") => {
+                _ = self.stripped.insert(module.name.clone())
+            }
+            Frame { line: 0, .. } if is_rust => _ = self.without_lines.insert(module.name.clone()),
+            _ => {}
+        }
+        frames
+    }
+}
+
+fn loader_of<'a>(
+    loaders: &'a mut HashMap<SameModule, Option<Loader>>,
+    module: &Arc<Module>,
+) -> Option<&'a Loader> {
+    let known = loaders.entry(SameModule(Arc::clone(module)));
+    known
+        .or_insert_with(|| Loader::new(module.debug_path()).ok())
+        .as_ref()
+}
+
+/// The outermost first.
+fn inlined(loader: &Loader, address: u64) -> Vec<Frame> {
+    let mut frames = Vec::new();
+    if let Ok(mut found) = loader.find_frames(address) {
+        while let Ok(Some(it)) = found.next() {
+            let (file, line) = it.location.map(|it| (it.file, it.line)).unwrap_or_default();
+            frames.insert(
+                0,
+                Frame {
+                    function: it
+                        .function
+                        .and_then(|it| Some(it.demangle().ok()?.into_owned()))
+                        .unwrap_or_default(),
+                    file: file.unwrap_or_default().to_owned(),
+                    line: line.unwrap_or(0),
+                    is_library: false,
+                },
+            );
+        }
+    }
+    frames
+}
+
+/// With no version, such as `@GLIBC_2.17`.
+fn readable(symbol: &str) -> String {
+    let name = symbol.split_once('@').map_or(symbol, |it| it.0);
+    demangle_auto(name.into(), None).into_owned()
+}
+
+/// All addresses of one function get one name.
+fn nameless(module: &Module, address: u64) -> String {
+    format!(
+        "{}+{:#x}",
+        module.name,
+        module.function_start(address).unwrap_or(address)
+    )
+}
+
+/// From the folder of its crate on, which is the same on every machine.
+fn short_path(file: &str) -> String {
+    let folders = ["/src/", "/examples/", "/benches/", "/tests/"]
+        .into_iter()
+        .filter_map(|it| file.rfind(it));
+    let start = folders.max().and_then(|at| file[..at].rfind('/'));
+    file[start.map_or(0, |it| it + 1)..].to_owned()
+}

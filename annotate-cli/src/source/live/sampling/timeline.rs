@@ -1,0 +1,150 @@
+//! One thread's time, as samples. Perf gives those of a running thread, and the rest are made from its switches.
+
+use foldhash::HashMap;
+
+use super::perf::PERIOD;
+use super::raw_stacks::{Place, RawStacks};
+use crate::source::pools::{Spool, ThreadSamples};
+use crate::source::samples::State;
+
+/// A wait that goes on gets a sample after each tenth of its age, within these bounds. So a window finds its share.
+const PIECES: std::ops::RangeInclusive<u64> = 20_000_000..=1_000_000_000;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Phase {
+    #[default]
+    Unknown,
+    /// On this core.
+    Running(usize),
+    Preempted,
+    Blocked,
+    /// Running or preempted, which only perf can tell apart.
+    Runnable,
+}
+
+/// Where the samples of all threads go.
+pub(super) struct Store {
+    pub(super) stacks: RawStacks,
+    pub(super) spool: Spool,
+    /// How many samples the spool has refused.
+    pub(super) refused: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    pub(super) samples: ThreadSamples,
+    phase: Phase,
+    began: u64,
+    /// The phase has its samples up to here.
+    accounted_to: u64,
+    /// By state: the time that is still too little for a sample.
+    carried: [u64; State::ALL.len()],
+    /// By core: for how much longer the thread must run there until perf's timer fires.
+    until_tick: HashMap<usize, i64>,
+    /// By how much perf's samples have come early, in all.
+    lead: i64,
+    /// When it was last seen blocked, and the kind of sample that its stack makes.
+    seen: Option<(u64, usize)>,
+}
+
+impl Timeline {
+    pub(super) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub(super) fn lacks_stack(&self) -> bool {
+        self.phase == Phase::Blocked && self.seen.is_none_or(|it| it.0 < self.began)
+    }
+
+    /// `time` may lie ahead of the switches that are known, and so be of a later wait.
+    pub(super) fn see(&mut self, time: u64, places: &[Place], store: &mut Store) {
+        self.seen = Some((time, store.stacks.kind_of(State::Blocked, places)));
+    }
+
+    pub(super) fn enter(&mut self, phase: Phase, time: u64, store: &mut Store) {
+        self.account_to(time, store);
+        self.jump_to(phase, time);
+    }
+
+    /// The same where nothing is known of the time since the last sample.
+    pub(super) fn jump_to(&mut self, phase: Phase, time: u64) {
+        let time = time.max(self.accounted_to);
+        (self.phase, self.began, self.accounted_to) = (phase, time, time);
+    }
+
+    /// Takes one of perf's samples.
+    pub(super) fn sample(&mut self, time: u64, core: usize, places: &[Place], store: &mut Store) {
+        if self.phase == Phase::Running(core) {
+            self.lead += self.miss_ticks(core, time, PERIOD / 2, store);
+        }
+        self.jump_to(Phase::Running(core), time);
+        self.until_tick.insert(core, PERIOD.cast_signed());
+        let kind = store.stacks.kind_of(State::Running, places);
+        self.add(time, kind, PERIOD, store);
+    }
+
+    /// For a phase that has lasted to `time`, and goes on.
+    pub(super) fn go_on(&mut self, time: u64, store: &mut Store) {
+        let piece = (time.saturating_sub(self.began) / 10).clamp(*PIECES.start(), *PIECES.end());
+        if time >= self.accounted_to + piece
+            && (self.phase != Phase::Blocked || self.kind_seen_by(time).is_some())
+        {
+            self.account_to(time, store);
+        }
+    }
+
+    pub(super) fn account_to(&mut self, time: u64, store: &mut Store) {
+        /// A timer that is due this shortly before a switch may fire after it.
+        const LATENCY: u64 = PERIOD / 20;
+        let (from, time) = (self.accounted_to, time.max(self.accounted_to));
+        let wait = match self.phase {
+            Phase::Unknown => None,
+            Phase::Running(core) => {
+                self.miss_ticks(core, time, LATENCY, store);
+                None
+            }
+            Phase::Preempted => Some((State::Preempted, Place::PREEMPTED)),
+            Phase::Blocked => Some((State::Blocked, Place::SHORT_WAIT)),
+            Phase::Runnable => Some((State::Running, Place::WITHOUT_PERF)),
+        };
+        if let Some((state, remark)) = wait {
+            // Short waits add up to a sample, which goes to the one that completes it. So each has its due on average.
+            let all = self.carried[state as usize] + (time - from);
+            self.carried[state as usize] = all % PERIOD;
+            if all >= PERIOD {
+                let seen = self.kind_seen_by(time).filter(|_| state == State::Blocked);
+                let kind = seen.unwrap_or_else(|| store.stacks.kind_of(state, &[remark]));
+                self.add(from, kind, all - all % PERIOD, store);
+            }
+        }
+        self.accounted_to = time;
+    }
+
+    fn kind_seen_by(&self, time: u64) -> Option<usize> {
+        self.seen
+            .filter(|it| (self.began..=time).contains(&it.0))
+            .map(|it| it.1)
+    }
+
+    /// Makes a sample for each tick that was due over `grace` before `time`, which perf withholds while a thread is
+    /// in the kernel. Returns the time until the next.
+    fn miss_ticks(&mut self, core: usize, time: u64, grace: u64, store: &mut Store) -> i64 {
+        let (period, from) = (PERIOD.cast_signed(), self.accounted_to);
+        let mut due = from.cast_signed() + self.until_tick.get(&core).unwrap_or(&period);
+        while due + grace.cast_signed() < time.cast_signed() {
+            if self.lead >= period {
+                self.lead -= period;
+            } else {
+                let kind = store.stacks.kind_of(State::Running, &[Place::KERNEL]);
+                self.add(due.cast_unsigned().max(from), kind, PERIOD, store);
+            }
+            due += period;
+        }
+        self.until_tick.insert(core, due - time.cast_signed());
+        due - time.cast_signed()
+    }
+
+    fn add(&mut self, time: u64, kind: usize, nanos: u64, store: &mut Store) {
+        store.refused += self.samples.add(&store.spool, time, kind, nanos);
+    }
+}

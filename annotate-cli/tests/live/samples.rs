@@ -1,0 +1,344 @@
+//! `--sample` and `stacks -p`, on a release build with no frame pointers, and with no more rights than a user has.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use annotate_tests::trace::query;
+use annotate_tests::{Build, Program, wait_until};
+
+use crate::folder::Folder;
+use crate::host::{ANNOTATE, Host, assert_has, text};
+
+const MS: f64 = 1e6;
+const LINE_TABLES: &str = "profile.release.package.watched.debug='line-tables-only'";
+
+static SAMPLED: LazyLock<PathBuf> =
+    LazyLock::new(|| Build::package("watched").args(["--release"]).bin("sampled"));
+
+/// To the kernel, a root with no capabilities is a user like any other.
+fn as_user(program: &str, words: &str) -> Program {
+    // SAFETY: it only reads the id.
+    let program = match unsafe { libc::geteuid() } {
+        0 => Program::tool("setpriv").args(["--bounding-set=-all", program]),
+        _ => Program::new(program),
+    };
+    program.args(words.split(' '))
+}
+
+fn annotate(folder: &Folder, words: &str) -> Program {
+    as_user(ANNOTATE, words).current_dir(folder.path())
+}
+
+fn run(folder: &Folder, output: &str, scenario: &str) -> Program {
+    annotate(folder, &format!("run --sample -o {output} --"))
+        .arg(&*SAMPLED)
+        .args(scenario.split(' '))
+}
+
+/// The sum of a column, in the rows of a range whose function begins so.
+fn sum(folder: &Folder, source: &str, (range, function): (&str, &str), column: &str) -> f64 {
+    let rows = folder.rows(
+        &format!("report --samples {source}"),
+        &format!("name,function,{column}"),
+    );
+    let rows = rows
+        .iter()
+        .filter(|it| it.starts_with(&format!("{range}|{function}")));
+    rows.map(|it| it.rsplit('|').next().unwrap().parse::<f64>().unwrap())
+        .sum()
+}
+
+#[track_caller]
+fn assert_three_to_one(folder: &Folder, source: &str) {
+    let samples = |range, function| sum(folder, source, (range, function), "samples");
+    let [first, second] = [
+        ("heavy", "sampled::first_caller"),
+        ("light", "sampled::second_caller"),
+    ]
+    .map(|it| samples(it.0, it.1));
+    let all = first + second;
+    let error = (0.75 * 0.25 / all).sqrt();
+    assert!(
+        all > 100.0 && (first / all - 0.75).abs() < 4.0 * error,
+        "{first} and {second}"
+    );
+    assert_eq!(
+        [
+            samples("heavy", "sampled::second_caller"),
+            samples("light", "sampled::first_caller")
+        ],
+        [0.0; 2]
+    );
+    assert!(sum(folder, source, ("heavy", "sampled::leaf"), "leaf_samples") > 0.95 * first);
+    assert_eq!(
+        samples("heavy", "sampled::work") + samples("heavy", "sampled::main"),
+        0.0
+    );
+}
+
+#[test]
+#[ignore = "needs perf events, and Perfetto: run scripts/real-tools"]
+fn two_callers_of_one_leaf_lie_under_their_own_ranges_in_every_format() {
+    let folder = Folder::new();
+    let outcome = run(&folder, "a.pftrace", "callers 200 2").run();
+    assert_has(
+        &outcome.stderr,
+        &["is sampled::leaf, inside heavy", "no debug information"],
+    );
+    assert_three_to_one(&folder, "a.pftrace");
+    folder.run("convert a.pftrace -o b.json");
+    folder.run("convert b.json -o c.pftrace --lanes thread");
+    let csv = |source| {
+        folder
+            .run(&format!("report --samples {source} --format csv"))
+            .stdout
+    };
+    assert_eq!(
+        [csv("b.json"), csv("c.pftrace")],
+        [csv("a.pftrace"), csv("a.pftrace")]
+    );
+    let leaves = sum(&folder, "a.pftrace", ("heavy", "sampled::leaf"), "samples")
+        + sum(&folder, "a.pftrace", ("light", "sampled::leaf"), "samples");
+    let [slices] = query(
+        folder.join("a.pftrace"),
+        ["select id from slice where name = 'sampled::leaf'"],
+    );
+    assert!(
+        (0.0..5.0).contains(&(slices.len() as f64 - leaves)),
+        "{} of {leaves}",
+        slices.len()
+    );
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn waits_the_kernel_and_a_loaded_library_each_have_their_row() {
+    let folder = Folder::new();
+    run(&folder, "a.pftrace", "tour").run();
+    let nanos = |range, function| sum(&folder, "a.pftrace", (range, function), "time_ns");
+    let summary = folder.rows("report a.pftrace --sort name", "total_ns,cpu_ns");
+    let [kernel, library, waits] = [0, 1, 2]
+        .map(|at| Vec::from_iter(summary[at].split('|').map(|it| it.parse::<f64>().unwrap())));
+    for (found, expected) in [
+        (nanos("waits", "sampled::nap"), waits[0]),
+        (nanos("in_kernel", "(in the kernel"), kernel[1]),
+        (
+            sum(
+                &folder,
+                "a.pftrace",
+                ("in_loaded_library", "sampled::in_loaded_library"),
+                "own_ns",
+            ),
+            library[1],
+        ),
+    ] {
+        assert!(
+            (found / expected - 1.0).abs() < 0.25,
+            "{found} for {expected}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn children_exec_and_programs_without_ranges_are_followed() {
+    let folder = Folder::new();
+    let script = "ANNOTATE_RUN= \"$0\" callers 100 1; exec \"$0\" callers 200 1";
+    annotate(&folder, "run --sample -o a.pftrace -- sh -c")
+        .args([script, text(&SAMPLED)])
+        .run();
+    assert_three_to_one(&folder, "a.pftrace");
+    assert!(
+        sum(
+            &folder,
+            "a.pftrace",
+            ("(no range)", "sampled::heavy"),
+            "samples"
+        ) > 20.0
+    );
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn record_follows_the_threads_that_start_later() {
+    let (folder, host) = (Folder::new(), Host::start(as_user(text(&SAMPLED), "serve")));
+    annotate(
+        &folder,
+        &format!("record --sample -d 2s -o a.json -p {}", host.pid()),
+    )
+    .run();
+    assert_three_to_one(&folder, "a.json");
+    host.end();
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn rivals_for_one_core_show_as_preempted() {
+    let folder = Folder::new();
+    let core = fs::read_to_string("/proc/self/stat")
+        .unwrap()
+        .rsplit(' ')
+        .nth(13)
+        .unwrap()
+        .to_owned();
+    annotate(
+        &folder,
+        &format!(
+            "run --sample -o a.pftrace -- taskset -c {core} {} callers 100 3",
+            text(&SAMPLED)
+        ),
+    )
+    .run();
+    let [running, preempted] = ["sampled::heavy", "(waiting for a core)"]
+        .map(|it| sum(&folder, "a.pftrace", ("heavy", it), "time_ns"));
+    let [total, cpu] = ["total_ns", "cpu_ns"].map(|it| {
+        folder.rows("report a.pftrace", it)[0]
+            .parse::<f64>()
+            .unwrap()
+    });
+    let errors = [running - cpu, preempted - (total - cpu)];
+    assert!(
+        preempted > 0.0 && errors.iter().all(|it| it.abs() < 0.1 * total),
+        "{running} and {preempted}, of {cpu} and {total}"
+    );
+}
+
+#[test]
+fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
+    let folder = Folder::new();
+    let outcome = run(&folder, "a.pftrace", "tour")
+        .refusing(libc::SYS_perf_event_open)
+        .run();
+    assert_eq!(
+        outcome.stderr.matches("perf is refused").count(),
+        1,
+        "{outcome}"
+    );
+    let napped = |flags| {
+        sum(
+            &folder,
+            &format!("a.pftrace {flags}"),
+            ("waits", "sampled::nap"),
+            "time_ns",
+        )
+    };
+    assert!(napped("") > 250.0 * MS, "{outcome}");
+    assert!(napped("--where millis=300") > 2.0 * napped("--where millis=30"));
+    assert_eq!(
+        napped("--where millis=300") + napped("--where millis=30"),
+        napped("")
+    );
+    assert_eq!(napped("--inside in_kernel"), 0.0);
+    assert_has(
+        &folder.run("slowest waits a.pftrace -n 1").stdout,
+        &["The samples in (itself)", "sampled::nap", "nanosleep"],
+    );
+    for (output, part) in [
+        ("a.folded", "waits;(itself);sampled::waits;sampled::nap;"),
+        ("a.html", "sampled::nap"),
+        ("a.svg", "sampled::nap"),
+    ] {
+        folder.run(&format!("convert a.pftrace -o {output}"));
+        assert_has(&folder.read(output), &[part]);
+    }
+    let rows = folder.rows("diff a.pftrace a.pftrace --samples", "name,verdict");
+    assert!(
+        rows.contains(&"waits > sampled::nap (blocked)|same".to_owned()),
+        "{rows:?}"
+    );
+}
+
+/// The innermost function of the program's in each blocked thread, once all `count` are blocked.
+fn blocked_in(folder: &Folder, host: &Host, count: usize) -> Vec<serde_json::Value> {
+    let mut frames = Vec::new();
+    wait_until("all threads are blocked", || {
+        let answer = annotate(folder, &format!("stacks --format json -p {}", host.pid()))
+            .run()
+            .stdout;
+        let answer: serde_json::Value = serde_json::from_str(&answer).unwrap();
+        let own = answer["blocked"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|thread| {
+                let mut frames = thread["frames"].as_array().unwrap().iter();
+                frames
+                    .rfind(|it| it["function"].as_str().unwrap().starts_with("sampled"))
+                    .cloned()
+            });
+        frames = own.collect();
+        frames.len() == count
+    });
+    frames
+}
+
+#[test]
+fn stacks_names_both_sides_of_a_deadlock_with_nothing_set() {
+    let (folder, host) = (
+        Folder::new(),
+        Host::start(as_user(text(&SAMPLED), "deadlock 50")),
+    );
+    let frames = blocked_in(&folder, &host, 53);
+    let count = |name: &str| frames.iter().filter(|it| it["function"] == name).count();
+    assert_eq!(
+        ["sampled::a_then_b", "sampled::b_then_a", "sampled::nap"].map(count),
+        [1, 1, 50]
+    );
+    let switches = || {
+        let threads = fs::read_dir(format!("/proc/{}/task", host.pid())).unwrap();
+        let statuses =
+            threads.map(|it| fs::read_to_string(it.unwrap().path().join("status")).unwrap());
+        Vec::from_iter(statuses.map(|it| it.split_once("voluntary_ctxt").unwrap().1.to_owned()))
+    };
+    let before = switches();
+    let outcome = annotate(&folder, &format!("stacks -p {}", host.pid())).run();
+    assert_has(
+        &outcome.stdout,
+        &[
+            "Blocked now: 53 threads",
+            "1 thread in futex",
+            "on sampled::LOCKS",
+            "50 threads in clock_nanosleep",
+            "on pipe:",
+        ],
+    );
+    assert_eq!(switches(), before, "no thread was stopped or woken");
+    host.end();
+}
+
+#[test]
+fn names_are_the_best_that_a_file_has_even_once_it_is_deleted() {
+    let folder = Folder::new();
+    let with_lines = Build::package("watched")
+        .args(["--release", "--config", LINE_TABLES])
+        .bin("sampled");
+    let copy = folder.join("sampled");
+    Program::tool("cp").args([&with_lines, &copy]).run();
+    let host = Host::start(as_user(text(&copy), "deadlock 0"));
+    fs::remove_file(&copy).unwrap();
+    let frames = blocked_in(&folder, &host, 3);
+    let side = frames
+        .iter()
+        .find(|it| it["function"] == "sampled::a_then_b")
+        .unwrap();
+    let source = include_str!("../../../tests/watched/src/bin/sampled.rs");
+    let line = source
+        .lines()
+        .nth(side["line"].as_u64().unwrap() as usize - 1)
+        .unwrap();
+    assert_has(line, &["LOCKS[1].lock()"]);
+    host.end();
+
+    Program::tool("strip")
+        .args([text(&SAMPLED), "-o", text(&copy)])
+        .run();
+    let host = Host::start(as_user(text(&copy), "deadlock 0"));
+    blocked_in(&folder, &host, 3);
+    let outcome = annotate(&folder, &format!("stacks -p {}", host.pid())).run();
+    assert!(
+        outcome.stdout.contains("sampled+0x") && outcome.stderr.contains("no symbols"),
+        "{outcome}"
+    );
+    host.end();
+}

@@ -1,0 +1,138 @@
+//! Programs whose time lies in functions with no range. The first argument names one.
+
+use std::fs::File;
+use std::hint::black_box;
+use std::io::{Read, stdin};
+use std::sync::{Barrier, Mutex};
+use std::time::{Duration, Instant};
+use std::{env, mem, thread};
+
+use annotate::annotate;
+
+static LOCKS: [Mutex<()>; 2] = [Mutex::new(()), Mutex::new(())];
+static BOTH_LOCKED: Barrier = Barrier::new(3);
+
+/// It keeps a call from being its function's last act, which would leave no frame.
+fn stay() {
+    black_box(());
+}
+
+#[inline(never)]
+fn leaf(rounds: u64) -> u64 {
+    (0..rounds).fold(1, |sum, it| black_box(sum ^ it).wrapping_mul(31))
+}
+
+#[inline(never)]
+fn first_caller() {
+    black_box(leaf(black_box(900_000)));
+}
+
+#[inline(never)]
+fn second_caller() {
+    black_box(leaf(black_box(300_000)));
+}
+
+#[annotate]
+#[inline(never)]
+fn heavy() {
+    first_caller();
+    stay();
+}
+
+#[annotate]
+#[inline(never)]
+fn light() {
+    second_caller();
+    stay();
+}
+
+#[inline(never)]
+fn nap(millis: u64) {
+    thread::sleep(Duration::from_millis(millis));
+    stay();
+}
+
+#[annotate(fields(millis))]
+#[inline(never)]
+fn waits(millis: u64) {
+    nap(millis);
+    stay();
+}
+
+#[annotate]
+#[inline(never)]
+fn in_kernel() {
+    let (mut random, mut bytes) = (File::open("/dev/urandom").unwrap(), vec![0; 1 << 16]);
+    (0..1000).for_each(|_| random.read_exact(&mut bytes).unwrap());
+}
+
+#[annotate]
+#[inline(never)]
+fn in_loaded_library() {
+    // SAFETY: the name ends with a zero, and that library may be loaded at any time.
+    let library = unsafe { libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_NOW) };
+    // SAFETY: the library is open, and the name ends with a zero.
+    let symbol = unsafe { libc::dlsym(library, c"jn".as_ptr()) };
+    // SAFETY: that is the type of `jn`.
+    let bessel: extern "C" fn(i32, f64) -> f64 = unsafe { mem::transmute(symbol) };
+    black_box((0..300).map(|_| bessel(100_000, 1e6)).sum::<f64>());
+}
+
+#[inline(never)]
+fn a_then_b() {
+    let _a = LOCKS[0].lock();
+    BOTH_LOCKED.wait();
+    drop(LOCKS[1].lock());
+}
+
+#[inline(never)]
+fn b_then_a() {
+    let _b = LOCKS[1].lock();
+    BOTH_LOCKED.wait();
+    drop(LOCKS[0].lock());
+}
+
+fn work(rounds: u64) {
+    for _ in 0..rounds {
+        heavy();
+        light();
+    }
+}
+
+fn main() {
+    let arguments = Vec::from_iter(env::args().skip(1));
+    let number = |at: usize| arguments[at].parse::<u64>().unwrap();
+    let wait_for_input = || {
+        println!("ready");
+        stdin().lines().for_each(drop);
+    };
+    match &*arguments[0] {
+        // Rounds, on so many later threads. It prints their seconds.
+        "callers" => {
+            let began = Instant::now();
+            thread::scope(|scope| (0..number(2)).for_each(|_| _ = scope.spawn(|| work(number(1)))));
+            println!("{}", began.elapsed().as_secs_f64());
+        }
+        "tour" => {
+            [30, 30, 300].into_iter().for_each(waits);
+            in_kernel();
+            in_loaded_library();
+        }
+        "serve" => {
+            thread::spawn(|| {
+                loop {
+                    thread::spawn(|| work(20)).join().unwrap();
+                }
+            });
+            wait_for_input();
+        }
+        // Beside so many sleeping threads.
+        "deadlock" => {
+            (0..number(1)).for_each(|_| _ = thread::spawn(|| nap(3_600_000)));
+            drop([thread::spawn(a_then_b), thread::spawn(b_then_a)]);
+            BOTH_LOCKED.wait();
+            wait_for_input();
+        }
+        other => panic!("{other} is no scenario"),
+    }
+}

@@ -10,6 +10,8 @@ use annotate_trace::model::{
 };
 use foldhash::{HashMap, HashSet};
 
+use super::samples::{Sample, within};
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Window {
     pub(crate) from: u64,
@@ -229,6 +231,25 @@ impl EventSink for Joined<'_> {
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         let (filter, mut mark) = (&mut *self.filter, *mark);
+        if let Some(sample) = Sample::of(&mark) {
+            if let Some((time, nanos)) = within(
+                mark.time,
+                sample.nanos,
+                (filter.window.from, filter.window.to),
+            ) {
+                let details = Some(&sample.stack.details(nanos));
+                self.enter(thread);
+                self.sink.mark(
+                    thread,
+                    &TraceEvent {
+                        time,
+                        details,
+                        ..mark
+                    },
+                );
+            }
+            return;
+        }
         // A gap is marked at its end, which may lie beyond the window's.
         if mark.time > filter.window.to
             && mark.name() == EVENTS_LOST

@@ -38,6 +38,13 @@ fn sample_text(name: &str) -> String {
 }
 
 #[test]
+fn version_3_with_samples() {
+    let folder = Folder::with("trace", sample("v3/sampled.pftrace"));
+    let answer = folder.run("report trace --samples --format csv").stdout;
+    assert_eq!(answer, sample_text("v3/sampled.pftrace.csv"));
+}
+
+#[test]
 fn version_1_of_protobuf() {
     let folder = Folder::with("trace", sample("v1/word-index.pftrace"));
     assert_eq!(

@@ -128,7 +128,7 @@ fn a_hang_is_shown_from_memory_and_from_a_file_that_is_in_use() {
     let in_file = Host::start(watched("hang").env("ANNOTATE_FLIGHT_FILE", &file));
     sleep(300);
     for source in [&format!("-p {}", in_memory.pid()), text(&file)] {
-        let table = folder.answer(&format!("stacks {source}"));
+        let table = folder.run(&format!("stacks {source}")).stdout;
         assert_has(&table, &["4 threads in 2 distinct stacks", "number=2"]);
         assert!(
             table.find("take_lock") < table.find("wait_for_work"),
@@ -140,7 +140,10 @@ fn a_hang_is_shown_from_memory_and_from_a_file_that_is_in_use() {
         }
     }
     let both = format!("stacks -p {},{}", in_memory.pid(), in_file.pid());
-    assert_has(&folder.answer(&both), &["8 threads in 2 distinct stacks"]);
+    assert_has(
+        &folder.run(&both).stdout,
+        &["8 threads in 2 distinct stacks"],
+    );
 }
 
 #[test]
@@ -231,8 +234,13 @@ fn a_process_without_a_flight_recorder_is_told_apart_from_a_wrong_id() {
     let (folder, host) = (Folder::new(), Host::start(watched("serve")));
     let advice = format!("annotate record -p {}", host.pid());
     folder.refuses(
-        &format!("stacks -p {}", host.pid()),
+        &format!("report -p {}", host.pid()),
         &["ANNOTATE_FLIGHT=1", &advice],
+    );
+    let stacks = folder.run(&format!("stacks -p {}", host.pid()));
+    assert_has(
+        &stacks.stderr,
+        &["no ranges are shown", "ANNOTATE_FLIGHT=1", &advice],
     );
     folder.refuses("stacks -p 4294967295", &["no such process"]);
     let by_name = folder.command("stacks -p").arg(&*WATCHED).run_unchecked();

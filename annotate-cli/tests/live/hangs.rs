@@ -78,7 +78,10 @@ fn a_descendant_with_no_flight_recorder_is_named() {
     let mut host = Host::start(Program::tool("sh").args(["-c", script, text(&WATCHED)]));
     assert_eq!(host.0.read_line(), "ready");
     let outcome = Folder::new().run(&format!("stacks -p {}", host.pid()));
-    let outcome = outcome.one_message(&["processes with no flight recorder", "(watched "]);
+    assert_has(
+        &outcome.stderr,
+        &["processes with no flight recorder", "(watched "],
+    );
     assert_has(&outcome.stdout, &["4 threads in 2 distinct stacks"]);
     host.end();
 }

@@ -205,6 +205,36 @@ fn rivals_for_one_core_show_as_preempted() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
+fn time_that_no_timer_sees_is_neither_dropped_nor_invented() {
+    let folder = Folder::new();
+    assert_has(
+        &run(&folder, "a.pftrace", "brief").run().stderr,
+        &["too brief to sample", "skews the rest"],
+    );
+    run(&folder, "a.pftrace", "exec").run();
+    let in_kernel = sum(
+        &folder,
+        "a.pftrace",
+        ("(no range)", "(in the kernel"),
+        "time_ns",
+    );
+    assert!(in_kernel < 250.0 * MS, "{in_kernel}");
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn a_program_that_is_overwritten_loses_its_names_and_lends_none() {
+    let folder = Folder::new();
+    let script = "cp \"$0\" x; ./x callers 50 1; cp /bin/true x; ./x; cp \"$0\" x; ./x tour";
+    let outcome = annotate(&folder, "run --sample -o a.pftrace -- sh -c")
+        .args([script, text(&SAMPLED)])
+        .run();
+    assert_has(&outcome.stderr, &["overwrite it", "sampled::nap"]);
+    assert!(sum(&folder, "a.pftrace", ("heavy", "x+0x"), "leaf_samples") > 10.0);
+}
+
+#[test]
 fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
     let folder = Folder::new();
     let outcome = run(&folder, "a.pftrace", "tour")
@@ -230,6 +260,14 @@ fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
         napped("")
     );
     assert_eq!(napped("--inside in_kernel"), 0.0);
+    assert_eq!(napped("--threads main"), napped(""));
+    let in_window = sum(
+        &folder,
+        "a.pftrace --from 200ms --to 203ms",
+        ("(no range)", "sampled::"),
+        "own_ns",
+    );
+    assert_eq!(in_window, 3.0 * MS);
     assert_has(
         &folder.run("slowest waits a.pftrace -n 1").stdout,
         &["The samples in (itself)", "sampled::nap", "nanosleep"],

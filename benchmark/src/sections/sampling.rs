@@ -84,7 +84,7 @@ fn slowdown(
         }),
         ("perf record --call-graph dwarf", &|| {
             Program::tool("perf")
-                .args("record -e cpu-clock:u -F 997 --call-graph dwarf --".split(' '))
+                .args("record -o perf.data -e cpu-clock:u -F 997 --call-graph dwarf --".split(' '))
         }),
     ];
     let [plain, _] = [1, cores].map(|threads| {

@@ -32,7 +32,7 @@ impl Metric {
         match self {
             Self::Mean => "mean",
             Self::Total => "total",
-            Self::Sampled => "sampled",
+            Self::Sampled => "sampled time",
             Self::Calls => "calls",
             Self::P50 => "p50",
             Self::P99 => "p99",

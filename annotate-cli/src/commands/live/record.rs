@@ -59,6 +59,13 @@ pub(crate) struct Record {
     selection: Selection,
 }
 
+/// What is left to answer as the recording ends.
+enum Last {
+    Log(Box<ProcessLog>),
+    OnlySamples,
+    Nothing,
+}
+
 impl Record {
     pub(in crate::commands) fn run(self) -> Result<ExitCode> {
         self.selection.check()?;
@@ -88,18 +95,23 @@ impl Record {
         thread::scope(|scope| {
             let answers = scope.spawn(|| self.answer_all(first, recorded));
             let keep = |log| {
-                logs.send((log, sampler.as_ref().map(Sampler::so_far)))
+                logs.send((Some(log), sampler.as_ref().map(Sampler::so_far)))
                     .is_ok()
             };
-            let result = match watch {
+            let last = match watch {
                 Some(watch) => self.record(watch, sampler.as_ref(), &signals, keep),
                 None => {
                     self.wait(&signals, Instant::now());
-                    keep(None);
-                    Ok(())
+                    Ok(Last::OnlySamples)
                 }
             };
-            drop((logs, sampler));
+            let sampled = sampler.map(Sampler::finish);
+            let result = last.map(|last| match last {
+                Last::Log(log) => _ = logs.send((Some(*log), sampled)),
+                Last::OnlySamples => _ = logs.send((None, sampled)),
+                Last::Nothing => {}
+            });
+            drop(logs);
             signals.allow_interruption();
             let count = answers.join().expect("answering does not panic");
             result
@@ -163,14 +175,14 @@ impl Record {
         (watch.began()).saturating_add(self.duration.unwrap_or(u64::MAX))
     }
 
-    /// Gives `keep` each recording, for as long as that says yes. It detaches before the last.
+    /// Gives `keep` each recording but the last, for as long as that says yes. Then it detaches.
     fn record(
         &self,
         mut watch: Watch,
         sampler: Option<&Sampler>,
         signals: &Signals,
-        keep: impl Fn(Option<ProcessLog>) -> bool,
-    ) -> Result<()> {
+        keep: impl Fn(ProcessLog) -> bool,
+    ) -> Result<Last> {
         let (pid, began) = (self.process.pid, watch.began());
         let mut trigger = self.when.clone().map(|it| Trigger::new(it, began));
         let (mut announced, mut has_call, mut kept) = (None, false, 0);
@@ -197,7 +209,7 @@ impl Record {
                     if !is_whole || self.repeat.is_none_or(|it| kept + 1 == it.get()) {
                         return Ok(!is_whole);
                     }
-                    let is_wanted = keep(Some(around(call, watch)?));
+                    let is_wanted = keep(around(call, watch)?);
                     (has_call, kept) = (false, kept + 1);
                     trigger.rearm();
                     return Ok(is_wanted);
@@ -209,21 +221,19 @@ impl Record {
             }
             Ok(now < self.deadline(watch))
         })?;
-        let last = match trigger.as_ref().map(|it| (it, it.call())) {
+        Ok(match trigger.as_ref().map(|it| (it, it.call())) {
             None => match watch.between(0, self.deadline(&watch)) {
-                None if sampler.is_none() => return Err(watch.why_silent()),
-                log => Some(log),
+                Some(log) => Last::Log(log.into()),
+                None if sampler.is_some() => Last::OnlySamples,
+                None => return Err(watch.why_silent()),
             },
-            Some((_, Some(call))) => Some(Some(around(call, &watch)?)),
-            Some(_) if kept > 0 => None,
+            Some((_, Some(call))) => Last::Log(around(call, &watch)?.into()),
+            Some(_) if kept > 0 => Last::Nothing,
             Some((trigger, None)) => {
                 tell_why_unmet(trigger, &watch);
-                None
+                Last::Nothing
             }
-        };
-        drop(watch);
-        last.map(keep);
-        Ok(())
+        })
     }
 }
 

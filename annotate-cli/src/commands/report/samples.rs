@@ -103,21 +103,34 @@ pub(in crate::commands) fn headline(sections: &[Section]) -> String {
         .iter()
         .map(|it| it.nanos[State::Running as usize] as f64)
         .sum();
-    match running.max_by_key(|it| it.1.itself.nanos) {
-        None if sections.is_empty() => "The filters keep no sample.".to_owned(),
-        None => "No thread was seen running.".to_owned(),
-        Some((section, function)) => format!(
-            "Of {} that threads ran, {:.0}% is {}{}.",
-            time(all as u64),
-            100.0 * function.itself.nanos as f64 / all.max(1.0),
-            function.frame.function,
-            if section.is_range() {
-                format!(", inside {}", section.name())
-            } else {
-                ", outside every range".to_owned()
-            },
-        ),
-    }
+    let percent = |nanos: u64| format!("{:.0}%", 100.0 * nanos as f64 / all.max(1.0));
+    // A remark such as that on the kernel is in brackets.
+    let (remarks, functions): (Vec<_>, Vec<_>) =
+        running.partition(|it| it.1.frame.function.starts_with('('));
+    let unseen = remarks
+        .iter()
+        .fold(0_u64, |sum, it| sum.saturating_add(it.1.itself.nanos));
+    let Some((section, function)) = functions.into_iter().max_by_key(|it| it.1.itself.nanos) else {
+        let why = if sections.is_empty() {
+            "The filters keep no sample."
+        } else {
+            "No function was seen running."
+        };
+        return why.to_owned();
+    };
+    let place = match section.is_range() {
+        true => format!("inside {}", section.name()),
+        false => "outside every range".to_owned(),
+    };
+    let (nanos, name) = (function.itself.nanos, &function.frame.function);
+    let more =
+        (unseen > nanos).then(|| format!(" {} has no stack, as in the kernel.", percent(unseen)));
+    format!(
+        "Of {} that threads ran, {} is {name}, {place}.{}",
+        time(all as u64),
+        percent(nanos),
+        more.unwrap_or_default()
+    )
 }
 
 pub(in crate::commands) fn text(sections: &[Section]) -> Text {

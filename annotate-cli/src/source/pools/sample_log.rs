@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use annotate_trace::list::grown_to;
 use annotate_trace::model::{
     DomainId, EVENTS_LOST, EventId, EventSink, LabelInfo, RangeEnd, ThreadInfo, TraceEvent,
 };
@@ -12,7 +13,7 @@ use foldhash::HashMap;
 use super::merge::Merge;
 use super::spool::{Spool, Stored};
 use crate::source::process::Extent;
-use crate::source::samples::{StackId, Stacks};
+use crate::source::samples::{StackId, Stacks, within};
 use crate::source::window::Window;
 
 /// A sample's time, the number of its kind, and the time that it stands for.
@@ -118,6 +119,8 @@ pub(super) struct Interleaver<'a> {
     window: Window,
     /// By the system's id, which later threads may have again.
     cursors: HashMap<u64, VecDeque<Cursor>>,
+    /// By a thread's index: the serial number of the latest that has had an event.
+    met: Vec<u64>,
     merge: Merge,
     sink: &'a mut dyn EventSink,
     extent: Extent,
@@ -155,6 +158,7 @@ impl<'a> Interleaver<'a> {
                 ..window
             },
             cursors,
+            met: Vec::new(),
             merge: Merge::of_files(),
             sink,
             extent: Extent {
@@ -191,7 +195,9 @@ impl<'a> Interleaver<'a> {
                 return;
             }
             cursor.at += SAMPLE_WORDS;
-            if passes_on && (self.window.from..self.window.to).contains(&time) {
+            if let Some((time, nanos)) =
+                within(time, nanos, (self.window.from, self.window.to)).filter(|_| passes_on)
+            {
                 let Kind { label, stack } = &self.log.kinds[kind as usize];
                 let mark = TraceEvent {
                     id: EventId::default(),
@@ -199,7 +205,7 @@ impl<'a> Interleaver<'a> {
                     dynamic_name: "",
                     payload: None,
                     time,
-                    details: Some(&stack.details(nanos.min(self.window.to - time))),
+                    details: Some(&stack.details(nanos)),
                     is_long: false,
                 };
                 sink.mark(&cursor.info, &mark);
@@ -211,19 +217,24 @@ impl<'a> Interleaver<'a> {
     }
 
     /// For an event of `thread` at `time`.
-    fn at(&mut self, thread: &ThreadInfo, time: u64) -> impl EventSink {
-        self.catch_up(thread.tid, time, true);
+    fn at(&mut self, thread: &ThreadInfo, time: u64, passes_on: bool) -> impl EventSink {
+        if std::mem::replace(grown_to(&mut self.met, thread.index), thread.serial) != thread.serial
+        {
+            // The program's name for it counts, and not the system's.
+            self.merge.of_copy(RANGES, self.sink).rename_thread(thread);
+        }
+        self.catch_up(thread.tid, time, passes_on);
         self.merge.of_copy(RANGES, self.sink)
     }
 }
 
 impl EventSink for Interleaver<'_> {
     fn push(&mut self, thread: &ThreadInfo, range: &TraceEvent<'_>) {
-        self.at(thread, range.time).push(thread, range);
+        self.at(thread, range.time, true).push(thread, range);
     }
 
     fn pop(&mut self, thread: &ThreadInfo, domain: DomainId, end: RangeEnd<'_>) {
-        self.at(thread, end.time).pop(thread, domain, end);
+        self.at(thread, end.time, true).pop(thread, domain, end);
     }
 
     fn start(&mut self, _: &ThreadInfo, range: &TraceEvent<'_>) {
@@ -232,12 +243,12 @@ impl EventSink for Interleaver<'_> {
 
     fn mark(&mut self, thread: &ThreadInfo, mark: &TraceEvent<'_>) {
         // Nothing tells which ranges the samples in a gap belong to.
-        self.catch_up(thread.tid, mark.time, mark.name() != EVENTS_LOST);
-        self.merge.of_copy(RANGES, self.sink).mark(thread, mark);
+        self.at(thread, mark.time, mark.name() != EVENTS_LOST)
+            .mark(thread, mark);
     }
 
     fn counter(&mut self, thread: &ThreadInfo, sample: &TraceEvent<'_>) {
-        self.at(thread, sample.time).counter(thread, sample);
+        self.at(thread, sample.time, true).counter(thread, sample);
     }
 
     annotate_trace::forward_events!(

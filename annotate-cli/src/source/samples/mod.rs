@@ -74,6 +74,18 @@ impl Sample {
     }
 }
 
+/// The part of a sample at `time` that lies in a window: its time, and what it stands for.
+pub(super) fn within(time: u64, nanos: u64, (from, to): (u64, u64)) -> Option<(u64, u64)> {
+    let start = time.max(from);
+    Some((
+        start,
+        time.saturating_add(nanos)
+            .min(to)
+            .checked_sub(start)
+            .filter(|&it| it > 0)?,
+    ))
+}
+
 impl StackId {
     /// Those of a mark that is a sample of it.
     pub(super) fn details(self, nanos: u64) -> Details {

@@ -206,19 +206,19 @@ fn ranges_that_nobody_hears_are_told_of() {
     let (load, push) = ("ctypes.CDLL('./a.so')", "nvtx.push_range('step')");
     let advice = ["NVTX ranges, which nobody hears", "`annotate run --`"];
     let mixed = python(Program::tool("python3"), &format!("{load}; {push}"));
-    for words in ["stacks", "top -d 100ms"] {
+    for words in ["stacks --format csv", "top -d 100ms"] {
         (folder.run(&format!("{words} -p {}", mixed.pid()))).one_message(&advice);
     }
     let alone = python(Program::tool("python3"), push);
-    folder.refuses(&format!("stacks -p {}", alone.pid()), &advice);
+    folder.refuses(&format!("stacks --format csv -p {}", alone.pid()), &advice);
     let without_calls = python(Program::tool("python3"), load);
-    folder.answer(&format!("stacks -p {}", without_calls.pid()));
+    folder.answer(&format!("stacks --format csv -p {}", without_calls.pid()));
     let heard = python(
         launcher(&folder, "").arg("python3"),
         &format!("{load}; {push}"),
     );
     assert_has(
-        &folder.answer(&format!("stacks -p {}", heard.pid())),
+        &folder.answer(&format!("stacks --format csv -p {}", heard.pid())),
         &["step"],
     );
 }

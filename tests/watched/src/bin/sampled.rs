@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::hint::black_box;
 use std::io::{Read, stdin};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
@@ -118,6 +120,8 @@ fn main() {
             in_kernel();
             in_loaded_library();
         }
+        "brief" => (0..1000).for_each(|_| thread::spawn(second_caller).join().unwrap()),
+        "exec" => _ = thread::spawn(|| Command::new("sleep").arg("0.5").exec()).join(),
         "serve" => {
             thread::spawn(|| {
                 loop {

@@ -16,7 +16,7 @@ use framehop::{FrameAddress, Unwinder as _};
 use super::module::{Bytes, Code, Module, Modules};
 use super::raw_stacks::Place;
 
-const MOST_DEPTH: usize = 4096;
+const MOST_DEPTH: usize = 1 << 16;
 /// How far above a function's stack pointer its frame pointer is looked for.
 const MOST_FRAME_BYTES: u64 = 64 << 10;
 /// It stands for a frame pointer that is not known. Any use of it fails.
@@ -157,7 +157,7 @@ impl AddressSpace {
         let start = module.function_start(last.wrapping_sub(*bias));
         let locals = start
             .and_then(|it| module.code_at(it))
-            .map_or(0, bytes_below_frame_pointer);
+            .map_or(0, |it| bytes_below_frame_pointer(&it));
         for frame in (stack.checked_add(locals)?..)
             .step_by(size_of::<u64>())
             .take(MOST_FRAME_BYTES as usize / size_of::<u64>())

@@ -3,11 +3,13 @@
 use std::collections::hash_map::Entry;
 use std::{fs, io, ptr};
 
+use annotate_trace::format::LeftOut;
 use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Registers, Unwinding};
 use super::raw_stacks::Place;
 use super::task::Status;
+use crate::source::live::rights;
 
 const PAGE_WORDS: usize = 512;
 
@@ -56,6 +58,14 @@ pub(super) fn look(
                 .collect(),
             call,
         }),
+    )
+}
+
+pub(super) fn note_on_refusal(pid: u32) -> String {
+    format!(
+        "the stacks of blocked threads (process {pid}: {}){}",
+        rights::why_refused(pid),
+        LeftOut::LAST_WORDS
     )
 }
 

@@ -1,25 +1,34 @@
 //! The processes that are sampled: their threads and their code, kept up to date by perf's records or else from `/proc`.
 
 use std::collections::hash_map::Entry;
-use std::mem;
+use std::{io, mem};
 
+use annotate_trace::format::LeftOut;
 use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Unwinding};
+use super::blocked::{self, Wait};
+use super::now;
+use super::perf::PERIOD;
 use super::raw_stacks::{Place, RawStacks};
 use super::records::{Record, What};
 use super::sampled::{Sampled, SampledProcess};
 use super::task::{Status, threads_of};
 use super::timeline::{Phase, Store, Timeline};
-use super::{blocked, now};
 use crate::source::live::descendants;
 use crate::source::live::target::monotonic_offset;
 use crate::source::pools::Spool;
 
 /// Without perf, `/proc` is searched for new processes, threads and code after so many nanoseconds.
 const SEARCH_INTERVAL: u64 = 50_000_000;
-/// With perf, a look at blocked threads ends after so many, for its rings fill meanwhile.
-const LONGEST_LOOK: u64 = 2_000_000;
+
+/// How the processes are followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Means {
+    PerfFromExec,
+    PerfFromNow,
+    ProcAlone,
+}
 
 pub(super) struct Family {
     root: u32,
@@ -36,11 +45,14 @@ pub(super) struct Family {
     lost_records: u64,
     /// A process whose blocked threads we may not look at.
     refused_by: Option<u32>,
+    /// How many threads of another pid namespace had ended before their own ids could be read.
+    unmatched: u64,
 }
 
 struct Process {
     /// With its threads that have ended.
     past: SampledProcess,
+    is_in_namespace: bool,
     space: AddressSpace,
     threads: HashMap<u32, Thread>,
 }
@@ -53,11 +65,10 @@ struct Thread {
 }
 
 impl Family {
-    /// `is_from_exec` is `None` without perf. With `true`, perf tells all of the processes from their start.
-    pub(super) fn new(root: u32, is_from_exec: Option<bool>, spool: Spool) -> Self {
+    pub(super) fn new(root: u32, means: Means, spool: Spool) -> Self {
         let mut family = Self {
             root,
-            has_perf: is_from_exec.is_some(),
+            has_perf: means != Means::ProcAlone,
             living: HashMap::default(),
             ended: Vec::new(),
             unwinding: Unwinding::default(),
@@ -65,13 +76,16 @@ impl Family {
                 stacks: RawStacks::default(),
                 spool,
                 refused: 0,
+                ran: 0,
+                ran_before_exit: 0,
             },
             known_to: 0,
             next_search: u64::MAX,
             lost_records: 0,
             refused_by: None,
+            unmatched: 0,
         };
-        if is_from_exec != Some(true) {
+        if means != Means::PerfFromExec {
             family.search();
         }
         family
@@ -140,10 +154,20 @@ impl Family {
             What::SwitchOut { .. } => timeline.enter(Phase::Blocked, time, store),
             What::Map(code) => process.space.load(&code, tid, &mut self.unwinding),
             What::Rename { tid, name, is_exec } => {
+                thread_in(&mut process.threads, tid)
+                    .timeline
+                    .samples
+                    .name
+                    .clone_from(&name);
                 if is_exec {
-                    (process.space, process.past.title) = (AddressSpace::default(), name.clone());
+                    (process.space, process.past.title) = (AddressSpace::default(), name);
+                    // Whichever thread called it now has the process's id, and its old one gets no exit.
+                    let others =
+                        Vec::from_iter(process.threads.keys().copied().filter(|&it| it != tid));
+                    others
+                        .into_iter()
+                        .for_each(|it| self.end_thread(pid, it, time));
                 }
-                thread_in(&mut process.threads, tid).timeline.samples.name = name;
             }
             What::Start {
                 pid: new_pid,
@@ -161,10 +185,13 @@ impl Family {
         if !self.living.contains_key(&pid) {
             let (mut child, parent) = (Process::new(pid, tid, time), &self.living[&parent]);
             (child.space, child.past.title) = (parent.space.clone(), parent.past.title.clone());
+            child.is_in_namespace |= parent.is_in_namespace;
             self.living.insert(pid, child);
         }
         if let Some(process) = self.living.get_mut(&pid) {
-            thread_in(&mut process.threads, tid).timeline.samples.name = name;
+            let samples = &mut thread_in(&mut process.threads, tid).timeline.samples;
+            self.unmatched += u64::from(process.is_in_namespace && samples.name.is_empty());
+            samples.name = name;
         }
     }
 
@@ -173,14 +200,14 @@ impl Family {
             return;
         };
         let process = entry.get_mut();
-        if let Some(Thread { mut timeline, .. }) = process.threads.remove(&tid) {
-            timeline.account_to(time, &mut self.store);
-            self.store.refused += timeline.samples.flush(&self.store.spool);
-            process
-                .past
-                .threads
-                .extend(Some(timeline.samples).filter(|it| !it.is_empty()));
-        }
+        let samples = process
+            .threads
+            .remove(&tid)
+            .map(|it| it.timeline.end(time, &mut self.store));
+        process
+            .past
+            .threads
+            .extend(samples.filter(|it| !it.is_empty()));
         if process.threads.is_empty() {
             self.ended
                 .extend(Some(entry.remove().past).filter(|it| !it.threads.is_empty()));
@@ -242,56 +269,66 @@ impl Family {
         }
     }
 
-    /// Finds the stacks of blocked threads, and without perf also which those are.
-    pub(super) fn look_at_threads(&mut self) {
+    /// With perf it ends after about `longest` nanoseconds.
+    pub(super) fn look_at_threads(&mut self, longest: u64) {
         if now() >= self.next_search {
             self.search();
         }
-        let (deadline, store, mut gone) = (now() + LONGEST_LOOK, &mut self.store, Vec::new());
+        match self.has_perf {
+            true => self.find_missing_stacks(now().saturating_add(longest)),
+            false => self.poll_all(),
+        }
+    }
+
+    /// Perf tells which threads are blocked, and not where.
+    fn find_missing_stacks(&mut self, deadline: u64) {
         for (&pid, Process { space, threads, .. }) in &mut self.living {
-            for (&tid, Thread { timeline, switches }) in threads {
-                if self.has_perf && (!timeline.lacks_stack() || now() > deadline) {
-                    continue;
-                }
+            let lacking = threads.iter_mut().filter(|it| it.1.timeline.lacks_stack());
+            for (&tid, Thread { timeline, .. }) in lacking.take_while(|_| now() < deadline) {
                 let Some(status) = Status::of(tid) else {
-                    gone.extend((!self.has_perf).then_some((pid, tid)));
                     continue;
                 };
-                let time = now();
+                let (time, wait) = (
+                    now(),
+                    blocked::look(tid, &status, space, &mut self.unwinding),
+                );
+                if let Some(places) = places_of(wait, (pid, tid), &mut self.refused_by) {
+                    timeline.see(time, &places, &mut self.store);
+                }
+            }
+        }
+    }
+
+    /// A thread is taken to stay as it is seen, until it is seen again.
+    fn poll_all(&mut self) {
+        let (store, mut gone) = (&mut self.store, Vec::new());
+        for (&pid, Process { space, threads, .. }) in &mut self.living {
+            for (&tid, Thread { timeline, switches }) in threads {
+                let (Some(status), time) = (Status::of(tid), now()) else {
+                    gone.push((pid, tid));
+                    continue;
+                };
                 let has_run = mem::replace(switches, status.switches) != status.switches;
-                if !self.has_perf
-                    && !has_run
-                    && status.is_blocked
-                    && timeline.phase() == Phase::Blocked
-                {
+                if !has_run && status.is_blocked && timeline.phase() == Phase::Blocked {
                     timeline.go_on(time, store);
                     continue;
                 }
                 let mut wait = blocked::look(tid, &status, space, &mut self.unwinding);
-                if !self.has_perf && matches!(&wait, Ok(Some(it)) if !it.has_stack) {
+                if matches!(&wait, Ok(Some(it)) if !it.has_stack) {
                     space.load_all(tid, &mut self.unwinding);
                     wait = blocked::look(tid, &status, space, &mut self.unwinding);
                 }
-                let places = wait
-                    .map(|it| it.map(|it| it.places))
-                    .unwrap_or_else(|error| {
-                        let is_refused = error.kind() == std::io::ErrorKind::PermissionDenied
-                            && Status::of(tid).is_some();
-                        self.refused_by = self.refused_by.or(is_refused.then_some(pid));
-                        status.is_blocked.then(|| vec![Place::NO_STACK])
-                    });
-                if !self.has_perf {
-                    timeline.samples.name = status.name;
-                    timeline.enter(
-                        if places.is_some() {
-                            Phase::Blocked
-                        } else {
-                            Phase::Runnable
-                        },
-                        time,
-                        store,
-                    );
-                }
+                let places = places_of(wait, (pid, tid), &mut self.refused_by);
+                timeline.samples.name = status.name;
+                timeline.enter(
+                    if places.is_some() {
+                        Phase::Blocked
+                    } else {
+                        Phase::Runnable
+                    },
+                    time,
+                    store,
+                );
                 places.inspect(|places| timeline.see(time, places, store));
             }
         }
@@ -327,8 +364,48 @@ impl Family {
         Sampled {
             processes,
             stacks: self.store.stacks.clone(),
-            lost: self.lost_records + self.store.refused,
-            refused_by: self.refused_by,
+            notes: self.notes(),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Store {
+            refused,
+            ran,
+            ran_before_exit,
+            ..
+        } = self.store;
+        let lost = self.lost_records + refused;
+        let gaps = [
+            (lost > 0).then(|| format!("{lost} samples and switches, for which there was no room,")),
+            (ran_before_exit > (ran / 10).max(10 * PERIOD)).then(|| {
+                let share = (100 * ran_before_exit / ran.max(1)).min(100);
+                format!("the functions in {share}% of the running time, which skews the rest, as threads ended within a millisecond of their start or their last sample,")
+            }),
+            (self.unmatched > 0).then(|| format!("the ranges round the samples of {} brief threads in another pid namespace", self.unmatched)),
+        ];
+        let gaps = gaps
+            .into_iter()
+            .flatten()
+            .map(|what| what + LeftOut::LAST_WORDS);
+        gaps.chain(self.refused_by.map(blocked::note_on_refusal))
+            .collect()
+    }
+}
+
+/// `None` unless the thread is blocked.
+fn places_of(
+    wait: io::Result<Option<Wait>>,
+    (pid, tid): (u32, u32),
+    refused_by: &mut Option<u32>,
+) -> Option<Vec<Place>> {
+    match wait {
+        Ok(wait) => wait.map(|it| it.places),
+        Err(error) => {
+            let status = Status::of(tid)?;
+            *refused_by =
+                refused_by.or((error.kind() == io::ErrorKind::PermissionDenied).then_some(pid));
+            status.is_blocked.then(|| vec![Place::NO_STACK])
         }
     }
 }
@@ -341,10 +418,12 @@ impl What<'_> {
 
 impl Process {
     fn new(pid: u32, tid: u32, time: u64) -> Self {
+        let own_pid = Status::of(tid).map_or(pid, |it| it.own_pid);
         Self {
+            is_in_namespace: own_pid != pid,
             past: SampledProcess {
                 pid,
-                own_pid: Status::of(tid).map_or(pid, |it| it.own_pid),
+                own_pid,
                 title: String::new(),
                 began: time,
                 clock_offset: monotonic_offset(&tid.to_string()),

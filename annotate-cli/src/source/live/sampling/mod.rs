@@ -28,7 +28,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use self::family::Family;
+use self::family::{Family, Means};
 use self::perf::Perf;
 use super::descendants;
 use crate::source::pools::Spool;
@@ -40,6 +40,8 @@ pub(crate) use snapshot::blocked_threads;
 const TICK: Duration = Duration::from_millis(5);
 /// Looking at threads through `/proc` takes at most one part in so many of a core.
 const LOOKING_SHARE: u64 = 20;
+/// In nanoseconds. Perf's rings fill meanwhile.
+const LONGEST_LOOK: u64 = 2_000_000;
 
 /// Whether it lives, and we have a debugger's rights over it.
 pub(crate) fn can_be_sampled(pid: u32) -> bool {
@@ -75,11 +77,12 @@ impl Preparation {
 
     pub(crate) fn start(self, pid: u32, spool: Spool) -> Sampler {
         let perf = self.0.ok();
-        let family = Arc::new(Mutex::new(Family::new(
-            pid,
-            perf.as_ref().map(Perf::is_from_exec),
-            spool,
-        )));
+        let means = match perf.as_ref().map(Perf::is_from_exec) {
+            Some(true) => Means::PerfFromExec,
+            Some(false) => Means::PerfFromNow,
+            None => Means::ProcAlone,
+        };
+        let family = Arc::new(Mutex::new(Family::new(pid, means, spool)));
         let (stop, stopped) = mpsc::channel();
         let shared = Arc::clone(&family);
         let thread = thread::spawn(move || follow(perf, &shared, &stopped));
@@ -118,7 +121,11 @@ fn follow(mut perf: Option<Perf>, family: &Mutex<Family>, stopped: &mpsc::Receiv
     let mut next_look = 0;
     loop {
         let is_last = stopped.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout);
-        let (mut family, time) = (lock(family), now());
+        let mut family = lock(family);
+        if is_last {
+            family.look_at_threads(u64::MAX);
+        }
+        let time = now();
         if let Some(perf) = &mut perf {
             perf.drain(time, |record| family.take(record));
         }
@@ -128,7 +135,7 @@ fn follow(mut perf: Option<Perf>, family: &Mutex<Family>, stopped: &mpsc::Receiv
         }
         if time >= next_look {
             let before = clock(ClockId::ThreadCPUTime);
-            family.look_at_threads();
+            family.look_at_threads(LONGEST_LOOK);
             next_look = time + LOOKING_SHARE * (clock(ClockId::ThreadCPUTime) - before);
         }
     }

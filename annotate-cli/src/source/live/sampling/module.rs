@@ -1,20 +1,20 @@
 //! The files that a process has its code from. Each is held open, so that its names are right even after a rebuild.
+//! None is mapped: one that is then rewritten in place would kill us.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::Write;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use addr2line::gimli::{self, UnwindSection};
 use foldhash::HashMap;
 use framehop::ExplicitModuleSectionInfo;
-use memmap2::Mmap;
 use object::elf::{PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{LittleEndian as LE, Object, ObjectSection};
+use object::{LittleEndian as LE, Object, ObjectSection, ReadCache};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::source::live::maps::{self, Mapping};
@@ -84,16 +84,13 @@ fn own_vdso() -> Option<File> {
     copy.write_all(&bytes).ok().map(|()| copy)
 }
 
-/// A part of a file.
-#[derive(Clone)]
-pub(super) struct Bytes(Arc<Mmap>, Range<usize>);
+pub(super) type Bytes = Arc<[u8]>;
 
-impl Deref for Bytes {
-    type Target = [u8];
+/// A file's length, and when it was last written.
+type Stamp = (u64, i64, i64);
 
-    fn deref(&self) -> &[u8] {
-        self.0.get(self.1.clone()).unwrap_or_default()
-    }
+fn stamp(file: &Metadata) -> Stamp {
+    (file.len(), file.mtime(), file.mtime_nsec())
 }
 
 /// Its addresses are the linker's.
@@ -101,35 +98,46 @@ pub(super) struct Module {
     /// That of its file, with no folder.
     pub(super) name: String,
     file: File,
-    bytes: Arc<Mmap>,
+    stamp: Stamp,
+    build_id: String,
+    pub(super) is_rust: bool,
     /// The address of each executable segment, and where that lies in the file.
     segments: Vec<(u64, Range<u64>)>,
     pub(super) unwinding: ExplicitModuleSectionInfo<Bytes>,
 }
 
-/// By inode and path. `None` for what cannot be read.
+/// By inode and path. One that no process and no stack has any more is closed.
 #[derive(Default)]
-pub(super) struct Modules(HashMap<(u64, String), Option<Arc<Module>>>);
+pub(super) struct Modules(HashMap<(u64, String), Weak<Module>>);
 
 impl Modules {
+    /// `None` for what cannot be read.
     pub(super) fn of(&mut self, code: &Code, tid: u32) -> Option<Arc<Module>> {
-        let path = code.path.trim_end_matches(DELETED);
+        let path = Some(code.path.trim_end_matches(DELETED))
+            .filter(|&it| code.inode != 0 || it == VDSO)?;
         let known = self.0.entry((code.inode, path.to_owned())).or_default();
-        if known.is_none() && (code.inode != 0 || path == VDSO) {
-            *known = code
-                .open(tid)
-                .and_then(|file| Module::new(file, path))
-                .map(Arc::new);
-        }
-        known.clone()
+        known
+            .upgrade()
+            .filter(|it| !it.was_rewritten())
+            .or_else(|| {
+                let module = Arc::new(Module::new(code.open(tid)?, path)?);
+                *known = Arc::downgrade(&module);
+                Some(module)
+            })
     }
 }
 
 impl Module {
     fn new(file: File, path: &str) -> Option<Self> {
-        // SAFETY: it is code that a process runs, which nobody may rewrite in place for that process's own sake.
-        let bytes = Arc::new(unsafe { Mmap::map(&file) }.ok()?);
-        let elf = ElfFile64::<LE>::parse(&bytes[..]).ok()?;
+        let (stamp, reader) = (
+            stamp(&file.metadata().ok()?),
+            ReadCache::new(file.try_clone().ok()?),
+        );
+        let elf = ElfFile64::<LE, _>::parse(&reader).ok()?;
+        let comment = elf
+            .section_by_name(".comment")
+            .and_then(|it| it.data().ok());
+        let build_id = elf.build_id().ok().flatten().unwrap_or_default();
         let segments = elf
             .elf_program_headers()
             .iter()
@@ -143,13 +151,9 @@ impl Module {
         let [(eh_frame_svma, eh_frame), (eh_frame_hdr_svma, eh_frame_hdr)] =
             [".eh_frame", ".eh_frame_hdr"].map(|name| {
                 let section = elf.section_by_name(name).and_then(|it| {
-                    let (address, (start, size)) = (it.address(), it.file_range()?);
                     Some((
-                        address..address.checked_add(size)?,
-                        Bytes(
-                            Arc::clone(&bytes),
-                            start as usize..start.checked_add(size)? as usize,
-                        ),
+                        it.address()..it.address().checked_add(it.size())?,
+                        Bytes::from(it.data().ok()?),
                     ))
                 });
                 section.unzip()
@@ -173,8 +177,10 @@ impl Module {
                 text_segment_svma: None,
                 text_segment: None,
             },
+            build_id: build_id.iter().map(|byte| format!("{byte:02x}")).collect(),
+            is_rust: comment.is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some()),
             file,
-            bytes,
+            stamp,
         })
     }
 
@@ -193,32 +199,23 @@ impl Module {
         )
     }
 
-    /// The file with its debug information: the one that a distribution installs for it, or else its own.
-    pub(super) fn debug_path(&self) -> PathBuf {
-        let separate = || {
-            let id = ElfFile64::<LE>::parse(&self.bytes[..])
-                .ok()?
-                .build_id()
-                .ok()??;
-            let id = String::from_iter(id.iter().map(|byte| format!("{byte:02x}")));
-            let (folder, name) = id.split_at_checked(2)?;
-            Some(PathBuf::from(format!(
-                "/usr/lib/debug/.build-id/{folder}/{name}.debug"
-            )))
-            .filter(|it| it.exists())
-        };
-        separate().unwrap_or_else(|| format!("/proc/self/fd/{}", self.file.as_raw_fd()).into())
+    pub(super) fn was_rewritten(&self) -> bool {
+        !self
+            .file
+            .metadata()
+            .is_ok_and(|it| stamp(&it) == self.stamp)
     }
 
-    pub(super) fn is_rust(&self) -> bool {
-        let comment = || {
-            ElfFile64::<LE>::parse(&self.bytes[..])
-                .ok()?
-                .section_by_name(".comment")?
-                .data()
-                .ok()
+    /// The file with its names: the one that a distribution installs for it, or else its own if that is still the same.
+    pub(super) fn debug_path(&self) -> Option<PathBuf> {
+        let separate = self.build_id.split_at_checked(2).map(|(folder, name)| {
+            PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug"))
+        });
+        let own = || {
+            (!self.was_rewritten())
+                .then(|| format!("/proc/self/fd/{}", self.file.as_raw_fd()).into())
         };
-        comment().is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some())
+        separate.filter(|it| it.exists()).or_else(own)
     }
 
     /// Where the function begins that holds `address`, which even a stripped file tells.
@@ -240,10 +237,13 @@ impl Module {
         Some(entry.ok()?.initial_address())
     }
 
-    /// The instructions from `address` on.
-    pub(super) fn code_at(&self, address: u64) -> Option<&[u8]> {
+    /// The first instructions from `address` on.
+    pub(super) fn code_at(&self, address: u64) -> Option<[u8; 48]> {
         let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= address)?;
-        self.bytes
-            .get(in_file.start.checked_add(address - start)? as usize..in_file.end as usize)
+        let mut code = [0; 48];
+        self.file
+            .read_exact_at(&mut code, in_file.start.checked_add(address - start)?)
+            .ok()?;
+        Some(code)
     }
 }

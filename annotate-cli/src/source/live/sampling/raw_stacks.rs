@@ -25,8 +25,9 @@ pub(super) enum Place {
 impl Place {
     pub(super) const UNKNOWN_CODE: Self = Self::Remark("(generated or unreadable code)");
     pub(super) const KERNEL: Self = Self::Remark("(in the kernel, or not sampled)");
+    pub(super) const BEFORE_EXIT: Self = Self::Remark("(threads' ends, too brief to sample)");
     pub(super) const PREEMPTED: Self = Self::Remark("(waiting for a core)");
-    pub(super) const SHORT_WAIT: Self = Self::Remark("(waits too short to see)");
+    pub(super) const SHORT_WAIT: Self = Self::Remark("(waits too short or too many to see)");
     pub(super) const NO_STACK: Self = Self::Remark("(no stack)");
     pub(super) const WITHOUT_PERF: Self = Self::Remark("(not sampled, without perf)");
     const TOO_MANY: Self = Self::Remark("(past a million frames)");
@@ -77,6 +78,10 @@ impl RawStacks {
             node = Some(self.nodes.insert_full(key).0 as u32);
         }
         self.kinds.insert_full((state, node)).0
+    }
+
+    pub(super) fn is_running(&self, kind: usize) -> bool {
+        self.kinds[kind].0 == State::Running
     }
 
     /// By their numbers, each with its innermost place first.

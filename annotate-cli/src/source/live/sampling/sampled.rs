@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use annotate_trace::format::LeftOut;
 use annotate_trace::model::{DomainId, LabelId, LabelInfo, ProcessInfo, SourceLocation};
 use foldhash::HashMap;
 use rustix::time::ClockId;
@@ -10,15 +9,14 @@ use rustix::time::ClockId;
 use super::raw_stacks::RawStacks;
 use super::symbols::Symbols;
 use super::{clock, now};
-use crate::source::live::rights;
 use crate::source::pools::{Kind, ProcessLog, SampleLog, ThreadSamples};
 use crate::source::samples::{Frame, SAMPLES, StackId, Stacks, State};
 
 pub(crate) struct Sampled {
     pub(super) processes: Vec<SampledProcess>,
     pub(super) stacks: RawStacks,
-    pub(super) lost: u64,
-    pub(super) refused_by: Option<u32>,
+    /// What it lacks.
+    pub(super) notes: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -88,26 +86,10 @@ impl Sampled {
                 clock_offset: process.clock_offset,
             });
         }
-        let gaps = [
-            (self.lost > 0).then(|| {
-                format!(
-                    "{} samples and switches, for which there was no room,",
-                    self.lost
-                )
-            }),
-            self.refused_by.map(|pid| {
-                format!(
-                    "the stacks of blocked threads (process {pid}: {})",
-                    rights::why_refused(pid)
-                )
-            }),
-        ];
-        let gaps = gaps
-            .into_iter()
-            .flatten()
-            .map(|what| what + LeftOut::LAST_WORDS);
         if let Some(first) = logs.first_mut() {
-            first.left_out.extend(gaps.chain(symbols.notes()));
+            first
+                .left_out
+                .extend(self.notes.into_iter().chain(symbols.notes()));
         }
     }
 

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::io;
 
-use annotate_trace::format::LeftOut;
 use foldhash::quality::FixedState;
 
 use super::address_space::{AddressSpace, Unwinding};
 use super::symbols::Symbols;
 use super::task::{Status, threads_of};
 use super::{blocked, system_calls};
-use crate::source::live::{descendants, rights};
+use crate::source::live::descendants;
 use crate::source::samples::BlockedThread;
 
 /// A thread that wakes as its stack is read is tried so often.
@@ -28,15 +27,7 @@ pub(crate) fn blocked_threads(pids: &[u32]) -> (Vec<BlockedThread>, Vec<String>)
     for pid in family.filter(|&it| done.insert(it)) {
         match of_process(pid, &mut unwinding, &mut symbols) {
             Ok(own) => threads.extend(own),
-            Err(_) => {
-                refusal = refusal.or_else(|| {
-                    Some(format!(
-                        "the stacks of blocked threads (process {pid}: {}){}",
-                        rights::why_refused(pid),
-                        LeftOut::LAST_WORDS
-                    ))
-                })
-            }
+            Err(_) => refusal = refusal.or_else(|| Some(blocked::note_on_refusal(pid))),
         }
     }
     (

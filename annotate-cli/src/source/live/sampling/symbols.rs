@@ -19,9 +19,10 @@ pub(super) struct Symbols {
     loaders: HashMap<SameModule, Option<Loader>>,
     /// With the functions that were inlined there, the outermost first.
     frames: HashMap<Place, Vec<Arc<Frame>>>,
-    /// The modules of the user's that have no symbols, and those of Rust that have no lines.
+    /// The modules of the user's that have no symbols, and those of Rust in which a function has no line, or has one.
     stripped: BTreeSet<String>,
     without_lines: BTreeSet<String>,
+    with_lines: BTreeSet<String>,
 }
 
 impl Symbols {
@@ -55,12 +56,12 @@ impl Symbols {
     pub(super) fn notes(&self) -> impl Iterator<Item = String> {
         let notes = [
             (
-                &self.stripped,
+                self.stripped.clone(),
                 "the names of functions in",
-                "which has no symbols (do not strip it)",
+                "which has no symbols (do not strip it, or overwrite it while it is sampled)",
             ),
             (
-                &self.without_lines,
+                &self.without_lines - &self.with_lines,
                 "lines and inlined functions in",
                 "which has no debug information (build it with debug = \"line-tables-only\")",
             ),
@@ -99,7 +100,6 @@ impl Symbols {
             loader.is_some_and(|it| it.get_section_range(section.as_bytes()).is_some())
         };
         let symbol = loader.and_then(|it| it.find_symbol(address));
-        let is_rust = symbol.is_some_and(|it| it.starts_with("_R") || it.contains("17h"));
         match symbol {
             // The debug information may have only its last word.
             Some(symbol) => frames[0].function = readable(symbol),
@@ -108,7 +108,7 @@ impl Symbols {
         }
         // With symbols, code that has none is the linker's. Rust's `main` only starts the user's.
         let is_glue = (symbol.is_none() && has(".symtab") && frames[0].file.is_empty())
-            || (symbol == Some("main") && frames[0].file.is_empty() && module.is_rust());
+            || (symbol == Some("main") && frames[0].file.is_empty() && module.is_rust);
         for frame in &mut frames {
             frame.is_library = is_glue
                 || is_library_module(&module.name)
@@ -123,8 +123,11 @@ impl Symbols {
             _ if symbol.is_none() && !has(".symtab") => {
                 _ = self.stripped.insert(module.name.clone())
             }
-            Frame { line: 0, .. } if is_rust => _ = self.without_lines.insert(module.name.clone()),
-            _ => {}
+            Frame { line: 0, .. } if module.is_rust => {
+                _ = self.without_lines.insert(module.name.clone())
+            }
+            Frame { line: 0, .. } => {}
+            _ => _ = self.with_lines.insert(module.name.clone()),
         }
         frames
     }
@@ -136,7 +139,7 @@ fn loader_of<'a>(
 ) -> Option<&'a Loader> {
     let known = loaders.entry(SameModule(Arc::clone(module)));
     known
-        .or_insert_with(|| Loader::new(module.debug_path()).ok())
+        .or_insert_with(|| Loader::new(module.debug_path()?).ok())
         .as_ref()
 }
 

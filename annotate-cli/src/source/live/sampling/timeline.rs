@@ -28,6 +28,9 @@ pub(super) struct Store {
     pub(super) spool: Spool,
     /// How many samples the spool has refused.
     pub(super) refused: u64,
+    /// The time that threads ran, and of that the time after their last ticks.
+    pub(super) ran: u64,
+    pub(super) ran_before_exit: u64,
 }
 
 #[derive(Default)]
@@ -83,14 +86,32 @@ impl Timeline {
         self.add(time, kind, PERIOD, store);
     }
 
-    /// For a phase that has lasted to `time`, and goes on.
+    /// For a wait that has lasted to `time`, and goes on.
     pub(super) fn go_on(&mut self, time: u64, store: &mut Store) {
         let piece = (time.saturating_sub(self.began) / 10).clamp(*PIECES.start(), *PIECES.end());
         if time >= self.accounted_to + piece
-            && (self.phase != Phase::Blocked || self.kind_seen_by(time).is_some())
+            && self.phase == Phase::Blocked
+            && self.kind_seen_by(time).is_some()
         {
             self.account_to(time, store);
         }
+    }
+
+    /// A thread's timer ends with it. What many threads ran since their last ticks adds up to samples.
+    pub(super) fn end(mut self, time: u64, store: &mut Store) -> ThreadSamples {
+        self.account_to(time, store);
+        let unsampled = self
+            .until_tick
+            .values()
+            .map(|&it| PERIOD.saturating_add_signed(-it));
+        let earlier = store.ran_before_exit / PERIOD;
+        store.ran_before_exit += unsampled.sum::<u64>() + self.carried[State::Running as usize];
+        if let ticks @ 1.. = store.ran_before_exit / PERIOD - earlier {
+            let kind = store.stacks.kind_of(State::Running, &[Place::BEFORE_EXIT]);
+            self.add(self.accounted_to, kind, ticks * PERIOD, store);
+        }
+        store.refused += self.samples.flush(&store.spool);
+        self.samples
     }
 
     pub(super) fn account_to(&mut self, time: u64, store: &mut Store) {
@@ -145,6 +166,11 @@ impl Timeline {
     }
 
     fn add(&mut self, time: u64, kind: usize, nanos: u64, store: &mut Store) {
+        store.ran += if store.stacks.is_running(kind) {
+            nanos
+        } else {
+            0
+        };
         store.refused += self.samples.add(&store.spool, time, kind, nanos);
     }
 }

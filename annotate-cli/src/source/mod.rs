@@ -61,7 +61,9 @@ use self::selection::Selector;
 use crate::present::Progress;
 
 pub(crate) use files::parse_pid;
-pub(crate) use filters::{Ending, INHERITED_VALUE, parse_field_name};
+#[cfg(target_os = "linux")]
+pub(crate) use filters::Ending;
+pub(crate) use filters::{INHERITED_VALUE, parse_field_name};
 #[cfg(target_os = "linux")]
 pub(crate) use live::blocked_threads;
 pub(crate) use numbers::{as_float, parse_number};

@@ -16,8 +16,10 @@ mod sieve;
 mod steps;
 
 pub(crate) use facts::INHERITED_VALUE;
+#[cfg(target_os = "linux")]
+pub(crate) use flags::Ending;
 pub(super) use flags::Filters;
-pub(crate) use flags::{Ending, parse_field_name};
+pub(crate) use flags::parse_field_name;
 pub(super) use look_ahead::{Foresight, LookAhead};
 pub(super) use pages::Store;
 pub(super) use sieve::Sieve;

@@ -27,7 +27,7 @@ pub(crate) enum Reader {
 pub(crate) struct Meter {
     /// By reader: from when, and for how many ticks, it need not look.
     quiet_from: [Cell<u64>; 2],
-    quiet_ticks: Cell<[u64; 2]>,
+    quiet_ticks: [Cell<u64>; 2],
     /// It begins one below 0, so that the first allocation shows with no further comparison.
     allocations: Cell<u64>,
     allocated_bytes: Cell<u64>,
@@ -54,7 +54,7 @@ thread_local! {
     static METER: Meter = const {
         Meter {
             quiet_from: [const { Cell::new(0) }; 2],
-            quiet_ticks: Cell::new([0; 2]),
+            quiet_ticks: [const { Cell::new(0) }; 2],
             allocations: Cell::new(u64::MAX),
             allocated_bytes: Cell::new(0),
             cpu: Cell::new(CpuClock::UNREAD),
@@ -98,24 +98,28 @@ impl Meter {
     /// Has every reader look before its next record.
     #[inline(always)]
     pub(crate) fn wake(&self) {
-        self.quiet_ticks.set([0; 2]);
+        for ticks in &self.quiet_ticks {
+            ticks.set(0);
+            // Merged into one, the stores would take twice the instructions.
+            compiler_fence(Ordering::Release);
+        }
     }
 
     /// Whether a record at `ticks` can do without a [`read`](Self::read), unless a panic unwinds.
     #[inline(always)]
     pub(crate) fn is_quiet(&self, reader: Reader, ticks: u64) -> bool {
         let from = self.quiet_from[reader as usize].get();
-        ticks.wrapping_sub(from) < self.quiet_ticks.get()[reader as usize]
+        ticks.wrapping_sub(from) < self.quiet_ticks[reader as usize].get()
     }
 
     /// For a reader that has noted `reading`, and has reasons of its own to look again after `most` ticks.
     pub(crate) fn stay_quiet(&self, reader: Reader, reading: &Reading, most: u64) {
-        let (cpu, mut all) = (self.cpu.get(), self.quiet_ticks.get());
+        let cpu = self.cpu.get();
         let left = (cpu.interval).saturating_sub(reading.ticks.wrapping_sub(cpu.ticks));
         let may_change = reading.meters.is_panicking == Some(true) || self.guest.get().is_some();
-        all[reader as usize] = if may_change { 0 } else { left.min(most) };
+        let ticks = if may_change { 0 } else { left.min(most) };
         self.quiet_from[reader as usize].set(reading.ticks);
-        self.quiet_ticks.set(all);
+        self.quiet_ticks[reader as usize].set(ticks);
     }
 
     /// Times a record of this kind. What that takes falls outside its range: before a beginning, or after an end.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::LazyLock;
 
 /// Each is followed by the source.
-const COMMANDS: [&str; 10] = [
+const COMMANDS: [&str; 15] = [
     "report",
     "report --tree",
     "report --by thread --from 1us --to 1ms --min-duration 1us",
@@ -19,6 +19,11 @@ const COMMANDS: [&str; 10] = [
     "convert -o out.pftrace --lanes thread",
     "convert -o out.json",
     "convert -o out.svg",
+    "convert -o out.html",
+    "report --samples --from 1us",
+    "diff source --samples",
+    "report --by field:word --every 1ms --rate payload",
+    "slowest * --where payload>1 --during *:1..",
 ];
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| {

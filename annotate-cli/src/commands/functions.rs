@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use annotate_trace::summary::shortened;
 use serde_json::{Value, json};
 
 use crate::analysis::call_tree::Function;
@@ -44,10 +45,18 @@ pub(super) fn function_as_json(function: &Function) -> Value {
     members.map(|(name, cell)| (name, json!(cell))).collect()
 }
 
+/// For people, as the next is. A template's name can fill a screen.
+pub(super) fn name_of(function: &str) -> String {
+    shortened(function, 100)
+}
+
 pub(super) fn source_of(frame: &Frame) -> String {
+    const MOST_FOLDERS: usize = 4;
+    let start = frame.file.rmatch_indices('/').nth(MOST_FOLDERS);
+    let file = &frame.file[start.map_or(0, |it| it.0 + 1)..];
     match frame.line {
-        0 => frame.file.clone(),
-        line => format!("{}:{line}", frame.file),
+        0 => file.to_owned(),
+        line => format!("{file}:{line}"),
     }
 }
 
@@ -94,7 +103,7 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
                     state.word().to_owned(),
                     itself_text,
                     all_text,
-                    function.frame.function.clone(),
+                    name_of(&function.frame.function),
                     source_of(&function.frame),
                 ],
             );
@@ -109,7 +118,7 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
                         String::new(),
                         time(nanos),
                         String::new(),
-                        format!("└ {name}"),
+                        format!("└ {}", name_of(name)),
                         String::new(),
                     ],
                 );

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use crate::analysis::call_tree::{CallTree, Function, NO_RANGE, read_all};
 use crate::analysis::ranges::Site;
 use crate::commands::FormatArgument;
-use crate::commands::functions::{FUNCTION_COLUMNS, function_cells, function_table};
+use crate::commands::functions::{FUNCTION_COLUMNS, function_cells, function_table, name_of};
 use crate::present::{Answer, DIM, Records, Text, count, time};
 use crate::source::{Sources, Stacks, State};
 
@@ -122,7 +122,7 @@ pub(in crate::commands) fn headline(sections: &[Section]) -> String {
         true => format!("inside {}", section.name()),
         false => "outside every range".to_owned(),
     };
-    let (nanos, name) = (function.itself.nanos, &function.frame.function);
+    let (nanos, name) = (function.itself.nanos, name_of(&function.frame.function));
     let more =
         (unseen > nanos).then(|| format!(" {} has no stack, as in the kernel.", percent(unseen)));
     format!(

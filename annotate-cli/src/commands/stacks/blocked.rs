@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::analysis::stacks::Stacks;
-use crate::commands::functions::source_of;
+use crate::commands::functions::{name_of, source_of};
 use crate::present::{Align, DIM, PLAIN, Table, Text, count, some_of};
 use crate::source::{BlockedThread, Selection, blocked_threads};
 
@@ -129,7 +129,7 @@ fn group_text(group: &[(BlockedThread, Vec<String>)], has_many_processes: bool) 
     for frame in thread.frames.iter().rev().take(MOST_FRAMES) {
         table.row(
             if frame.is_library { DIM } else { PLAIN },
-            [frame.function.clone(), source_of(frame)],
+            [name_of(&frame.function), source_of(frame)],
         );
     }
     text = text.table(table.without_empty_columns());

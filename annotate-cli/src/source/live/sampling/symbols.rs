@@ -58,12 +58,12 @@ impl Symbols {
             (
                 self.stripped.clone(),
                 "the names of functions in",
-                "which has no symbols (do not strip it, or overwrite it while it is sampled)",
+                "with no symbols (do not strip a program, or overwrite it while it is sampled)",
             ),
             (
                 &self.without_lines - &self.with_lines,
                 "lines and inlined functions in",
-                "which has no debug information (build it with debug = \"line-tables-only\")",
+                "with no debug information (build with debug = \"line-tables-only\")",
             ),
         ];
         let notes = notes.into_iter().filter(|it| !it.0.is_empty());

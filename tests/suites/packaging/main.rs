@@ -169,10 +169,12 @@ fn the_command_installs_from_a_checkout_from_git_and_from_its_package() {
         let sample = repository().join("annotate-cli/tests/samples/v1/word-index.pftrace");
         let report = Program::new(root.join("bin/annotate")).args(["report", "--format=csv"]);
         let expected = fs::read_to_string(sample.with_extension("pftrace.csv")).unwrap();
-        // That release had no column `unfinished`.
-        let expected = expected.replace('\n', ",0\n");
-        let expected = expected.replacen(",0\n", ",unfinished\n", 1);
-        assert_eq!(report.arg(sample).run().stdout, expected);
+        // Later releases add columns at the end.
+        let answer = report.arg(sample).run().stdout;
+        let released = answer
+            .lines()
+            .map(|line| Vec::from_iter(line.split(',').take(11)).join(","));
+        assert_eq!(Vec::from_iter(released), Vec::from_iter(expected.lines()));
     }
 }
 

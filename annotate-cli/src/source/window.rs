@@ -237,13 +237,13 @@ impl EventSink for Joined<'_> {
                 sample.nanos,
                 (filter.window.from, filter.window.to),
             ) {
-                let details = Some(&sample.stack.details(nanos));
+                let details = sample.stack.details(nanos);
                 self.enter(thread);
                 self.sink.mark(
                     thread,
                     &TraceEvent {
                         time,
-                        details,
+                        details: Some(&details),
                         ..mark
                     },
                 );

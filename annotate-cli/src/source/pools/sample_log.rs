@@ -199,13 +199,14 @@ impl<'a> Interleaver<'a> {
                 within(time, nanos, (self.window.from, self.window.to)).filter(|_| passes_on)
             {
                 let Kind { label, stack } = &self.log.kinds[kind as usize];
+                let details = stack.details(nanos);
                 let mark = TraceEvent {
                     id: EventId::default(),
                     label,
                     dynamic_name: "",
                     payload: None,
                     time,
-                    details: Some(&stack.details(nanos)),
+                    details: Some(&details),
                     is_long: false,
                 };
                 sink.mark(&cursor.info, &mark);

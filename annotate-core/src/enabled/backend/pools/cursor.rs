@@ -64,6 +64,8 @@ pub(super) struct Cursor {
     pub(super) pool: HeldBlock,
     pub(super) key: PoolKey,
     claim: Option<Claim>,
+    /// The block before, and its count of events, until this one has a record.
+    previous: Cell<Option<(Claim, u64)>>,
     /// Each of the thread's records from these ticks on is in the block.
     block_began: u64,
     /// The count for the next `Thread` memo.
@@ -102,6 +104,7 @@ impl Cursor {
             key: pool.key(),
             pool: HeldBlock::none_in(pool),
             claim: None,
+            previous: Cell::new(None),
             block_began: 0,
             thread_memos: 0,
         }
@@ -190,6 +193,14 @@ impl Cursor {
             None if record.kind.has_label() => self.count_event(false),
             None => {}
         }
+        self.release_previous();
+    }
+
+    /// Any sooner, a thread that lost its core between two blocks would have all its events overwritten.
+    fn release_previous(&self) {
+        if let Some((claim, events)) = self.previous.take() {
+            self.pool.blocks().release(claim, events);
+        }
     }
 
     fn append_words(&self, count: usize, words: impl Iterator<Item = u64>) -> bool {
@@ -205,7 +216,9 @@ impl Cursor {
     #[inline(never)]
     pub(super) fn append_memo(&self, kind: MemoKind, argument: u32, body: &[u64]) -> bool {
         let header = [kind.header(body.len(), argument)];
-        self.append_words(1 + body.len(), header.iter().chain(body).copied())
+        let is_taken = self.append_words(1 + body.len(), header.iter().chain(body).copied());
+        self.release_previous();
+        is_taken
     }
 
     pub(super) fn count_event(&self, is_taken: bool) {
@@ -281,7 +294,7 @@ impl Cursor {
         }
     }
 
-    /// Reads the clocks, or takes another block, or both. If it fails, appends do too.
+    /// Reads the clocks, or takes another block, or both. An append must follow, which fails if this has.
     #[cold]
     #[inline(never)]
     pub(super) fn make_room(&mut self, thread: &ThreadMemos, words: usize) {
@@ -328,11 +341,9 @@ impl Cursor {
         self.last.set(end - 1);
         self.write_first_memos(thread);
         self.block_began = clock::ticks();
-        let blocks = self.pool.blocks();
-        blocks.publish(claim);
-        if let Some(old) = self.claim.replace(claim) {
-            blocks.release(old, old_events);
-        }
+        self.pool.blocks().publish(claim);
+        let old = self.claim.replace(claim);
+        self.previous.set(old.map(|it| (it, old_events)));
     }
 
     /// A block, the end of what is in it, and how many events those are.

@@ -47,6 +47,7 @@ pub mod quantity;
 pub mod record;
 #[cfg(feature = "outputs")]
 pub mod replay;
+pub mod steps;
 #[cfg(feature = "outputs")]
 pub mod summary;
 pub mod text;

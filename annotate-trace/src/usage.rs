@@ -118,6 +118,26 @@ pub struct SelfTime {
 }
 
 impl SelfTime {
+    /// For the end of the range at `at` among a thread's `open` ones, whose self times `of` gives.
+    #[inline]
+    pub fn note_end<T>(
+        open: &mut [T],
+        of: impl Fn(&mut T) -> &mut Self,
+        at: usize,
+        usage: &Usage,
+        is_split: bool,
+    ) {
+        // Where it crosses newer ones, only the newest is known to have had what was waited.
+        let newest = open.len() - 1;
+        open[at..newest].iter_mut().for_each(|it| of(it).doubt());
+        if let Some(around) = open[..at].last_mut().map(of) {
+            around.add_child(usage);
+            if at < newest || is_split {
+                around.doubt();
+            }
+        }
+    }
+
     /// For the end of a range that lies directly inside.
     #[inline]
     pub fn add_child(&mut self, child: &Usage) {

@@ -134,7 +134,9 @@ impl Range {
 
     /// One of those, if it is a finite number or spells one.
     pub(crate) fn number(&self, field: &str) -> Option<f64> {
-        let number = match self.all_fields().find(|it| it.0 == field)?.1 {
+        let payload = self.payload.filter(|_| field == "payload");
+        let value = payload.map(FieldValue::Number);
+        let number = match value.or_else(|| self.fields.get(field))? {
             FieldValue::Number(number) => number,
             FieldValue::Text(text) => parse_number(text).ok()?,
             FieldValue::Bool(_) => return None,
@@ -393,22 +395,10 @@ impl<S: RangeSink> EventSink for Ranges<S> {
             .iter()
             .rposition(|open| open.part.0 == end.begun_by)
         {
-            let mut open = thread.open.remove(at);
-            let is_crossed = at < thread.open.len();
-            if is_crossed {
-                open.range.self_time.doubt();
-                // As where the newer ones are split.
-                let newest = thread.open.len() - 1;
-                thread.open[at..newest]
-                    .iter_mut()
-                    .for_each(|it| it.range.self_time.doubt());
-            }
-            if let Some(around) = thread.open[..at].last_mut() {
-                around.range.self_time.add_child(&end.usage);
-                if is_crossed || end.is_split() || open.range.is_split {
-                    around.range.self_time.doubt();
-                }
-            }
+            let (all, usage) = (&mut thread.open, &end.usage);
+            let is_split = end.is_split() || all[at].range.is_split;
+            SelfTime::note_end(all, |it| &mut it.range.self_time, at, usage, is_split);
+            let mut open = all.remove(at);
             open.range.is_unbounded = end.is_unfinished && end.time <= thread.last_event;
             self.end_part(open, end);
         }

@@ -20,6 +20,7 @@ mod labels;
 mod limits;
 #[cfg(target_os = "linux")]
 pub(crate) mod live;
+mod lock;
 mod notes;
 mod numbers;
 mod old_futures;
@@ -366,13 +367,17 @@ impl Sources {
         self.selection.window(self.window_start).0
     }
 
-    /// When the ranges that are unfinished were last seen open, in words.
-    pub(crate) fn last_moment(&self) -> String {
+    /// From the first event to the last. Every file must have been read.
+    pub(crate) fn length(&self) -> u64 {
         let ends = self
             .processes()
             .filter_map(|(.., extent)| Some(extent.times?.1));
-        self.selection
-            .last_moment(ends.max().unwrap_or(0).saturating_sub(self.start()))
+        ends.max().unwrap_or(0).saturating_sub(self.start())
+    }
+
+    /// When the ranges that are unfinished were last seen open, in words.
+    pub(crate) fn last_moment(&self) -> String {
+        self.selection.last_moment(self.length())
     }
 
     fn contents(&self) -> impl Iterator<Item = (usize, &Contents)> {

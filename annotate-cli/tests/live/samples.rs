@@ -142,6 +142,16 @@ fn waits_the_kernel_and_a_loaded_library_each_have_their_row() {
 
 #[test]
 #[ignore = "needs perf events"]
+fn a_function_whose_name_begins_with_a_bracket_is_no_remark() {
+    let outcome = run(&Folder::new(), "a.pftrace", "anonymous").run();
+    assert_has(
+        &outcome.stderr,
+        &["% is (anonymous namespace)::spin(), outside"],
+    );
+}
+
+#[test]
+#[ignore = "needs perf events"]
 fn children_exec_and_programs_without_ranges_are_followed() {
     let folder = Folder::new();
     let script = "ANNOTATE_RUN= \"$0\" callers 100 1; exec \"$0\" callers 200 1";

@@ -263,27 +263,20 @@ impl Summarizer {
         let Some(at) = open.ranges.iter().rposition(|range| range.domain == domain) else {
             return;
         };
+        let is_split = end.is_split() || self.in_part.get(end.begun_by.0).is_some();
+        SelfTime::note_end(
+            &mut open.ranges,
+            |it| &mut it.self_time,
+            at,
+            &end.usage,
+            is_split,
+        );
         let OpenRange {
             row,
             began,
-            mut self_time,
+            self_time,
             ..
         } = open.ranges.remove(at);
-        let is_crossed = at < open.ranges.len();
-        if is_crossed {
-            self_time.doubt();
-            // As where the newer ones are split.
-            let newest = open.ranges.len() - 1;
-            open.ranges[at..newest]
-                .iter_mut()
-                .for_each(|it| it.self_time.doubt());
-        }
-        if let Some(around) = open.ranges[..at].last_mut() {
-            around.self_time.add_child(&end.usage);
-            if is_crossed || end.is_split() || self.in_part.get(end.begun_by.0).is_some() {
-                around.self_time.doubt();
-            }
-        }
         let length = if end.is_lost {
             0
         } else {

@@ -200,20 +200,20 @@ impl Values {
         self.numbers += usize::from(!matches!(value, Value::Text(_)));
         let number = self.all.insert_full(value).0;
         if self.numbers > MOST_NUMBERS {
-            (self.precision, self.numbers) = (Some(self.precision_for(MOST_BUCKETS).max(2)), 0);
+            (self.precision, self.numbers) = (Some(self.fitting_precision().max(2)), 0);
         }
         number
     }
 
-    /// The highest that makes no more than so many buckets, or else 0.
-    fn precision_for(&self, buckets: usize) -> u32 {
+    /// The highest that makes no more than [`MOST_BUCKETS`], or else 0.
+    fn fitting_precision(&self) -> u32 {
         let numbers = self
             .all
             .iter()
             .filter(|it| matches!(it, Value::Whole(_) | Value::Float(_) | Value::Bucket(_)));
         let are_few = |&precision: &u32| {
             foldhash::HashSet::from_iter(numbers.clone().map(|it| it.rounded(precision))).len()
-                <= buckets
+                <= MOST_BUCKETS
         };
         (1..=self.precision.unwrap_or(MOST_DIGITS))
             .rfind(are_few)
@@ -222,7 +222,7 @@ impl Values {
 
     /// What each stands for in the end. If one number is in a bucket, all are.
     pub(super) fn settled(&self) -> Vec<Value> {
-        let precision = self.precision.map(|_| self.precision_for(MOST_BUCKETS));
+        let precision = self.precision.map(|_| self.fitting_precision());
         let settle =
             |it: &Value| precision.map_or_else(|| it.clone(), |precision| it.rounded(precision));
         self.all.iter().map(settle).collect()

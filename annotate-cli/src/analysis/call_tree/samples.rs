@@ -261,20 +261,12 @@ fn function_of(site: &Site, frames: &[&Frame]) -> Option<usize> {
         !frame.file.is_empty()
             && (frame.file.ends_with(&source.file) || source.file.ends_with(&frame.file))
     };
-    let words = |name: &str| {
-        Vec::from_iter(
-            name.split(|it: char| !it.is_alphanumeric() && it != '_')
-                .filter(|it| !it.is_empty())
-                .map(str::to_owned),
-        )
-    };
-    let wanted = words(&site.name);
     let by_name = frames.iter().rposition(|frame| {
-        let own = words(&frame.function);
+        let (own, mut wanted) = (words(&frame.function), words(&site.name));
         !frame.is_library
+            && own.clone().next_back() == wanted.clone().next_back()
             && (frame.function.contains(&source.module) || is_in_file(frame))
-            && own.last() == wanted.last()
-            && wanted.iter().all(|it| own.contains(it))
+            && wanted.all(|word| own.clone().any(|it| it == word))
     });
     let later_in_file = frames
         .iter()
@@ -287,4 +279,9 @@ fn function_of(site: &Site, frames: &[&Frame]) -> Option<usize> {
                 .0,
         )
     })
+}
+
+fn words(name: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
+    let pieces = name.split(|it: char| !it.is_alphanumeric() && it != '_');
+    pieces.filter(|it| !it.is_empty())
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::rows::{RowId, Rows, SiteCache};
+use super::survey::Reader;
 use crate::analysis::ranges::Range;
 
 /// Ranges come as they end, and threads take turns. So many calls wait here to be put in order.
@@ -17,37 +18,63 @@ pub(super) struct Call {
     pub(super) end: u64,
 }
 
-pub(super) struct OrderedCalls<'a> {
+/// Takes in calls, through [`OrderedCalls`].
+pub(super) trait CallSink {
+    type Output: Send;
+
+    /// For every range, be it of a chosen row or not.
+    fn add_range(&mut self, _range: &Range) {}
+
+    fn take(&mut self, call: Call);
+
+    fn finish(self) -> Self::Output;
+}
+
+pub(super) struct OrderedCalls<'a, S> {
     rows: &'a Rows,
     chosen: &'a [RowId],
     sites: SiteCache<Option<usize>>,
     /// Of two that begin together, the longer comes out first.
     held: BinaryHeap<(Reverse<u64>, u64, usize)>,
+    sink: S,
 }
 
-impl<'a> OrderedCalls<'a> {
-    pub(super) fn new(rows: &'a Rows, chosen: &'a [RowId]) -> Self {
+impl<'a, S: CallSink> OrderedCalls<'a, S> {
+    pub(super) fn new(rows: &'a Rows, chosen: &'a [RowId], sink: S) -> Self {
         Self {
             rows,
             chosen,
             sites: SiteCache::new(),
             held: BinaryHeap::new(),
+            sink,
         }
     }
 
-    /// Returns the earliest call, if there is no more room for it.
-    pub(super) fn add(&mut self, range: &Range) -> Option<Call> {
+    fn pass_on_all_but(&mut self, count: usize) {
+        while self.held.len() > count
+            && let Some((Reverse(start), end, row)) = self.held.pop()
+        {
+            self.sink.take(Call { row, start, end });
+        }
+    }
+}
+
+impl<S: CallSink> Reader for OrderedCalls<'_, S> {
+    type Output = S::Output;
+
+    fn add(&mut self, range: &Range) {
+        self.sink.add_range(range);
         let row = self.sites.get(range, |key| {
             let id = self.rows.id(&key)?;
             self.chosen.iter().position(|&it| it == id)
-        })?;
-        self.held.push((Reverse(range.start), range.end(), row));
-        (self.held.len() > HELD).then(|| self.take_earliest())?
+        });
+        (self.held).extend(row.map(|row| (Reverse(range.start), range.end(), row)));
+        self.pass_on_all_but(HELD);
     }
 
-    pub(super) fn take_earliest(&mut self) -> Option<Call> {
-        let (Reverse(start), end, row) = self.held.pop()?;
-        Some(Call { row, start, end })
+    fn finish(mut self) -> S::Output {
+        self.pass_on_all_but(0);
+        self.sink.finish()
     }
 }
 

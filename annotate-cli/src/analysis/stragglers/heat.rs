@@ -3,11 +3,10 @@
 use anyhow::Result;
 
 use super::Group;
-use super::calls::{Call, OrderedCalls};
+use super::calls::{Call, CallSink, OrderedCalls};
 use super::peers::spreads;
 use super::rows::RowId;
-use super::survey::{Reader, Survey};
-use crate::analysis::ranges::Range;
+use super::survey::Survey;
 use crate::source::Sources;
 
 const MOST_COLUMNS: u64 = 60;
@@ -37,10 +36,9 @@ pub(crate) fn heat(sources: &Sources, survey: &Survey, group: &Group) -> Result<
         return Ok(None);
     };
     let (per_column, chosen) = (calls(row).div_ceil(MOST_COLUMNS), [row]);
-    let means = survey.read_again(sources, &group.members, |_| Columns {
-        calls: OrderedCalls::new(&survey.rows, &chosen),
-        per_column,
-        sums: Vec::new(),
+    let means = survey.read_again(sources, &group.members, |_| {
+        let sums = Vec::new();
+        OrderedCalls::new(&survey.rows, &chosen, Columns { per_column, sums })
     })?;
     Ok(Some(Heat {
         row,
@@ -49,14 +47,15 @@ pub(crate) fn heat(sources: &Sources, survey: &Survey, group: &Group) -> Result<
     }))
 }
 
-struct Columns<'a> {
-    calls: OrderedCalls<'a>,
+struct Columns {
     per_column: u64,
     /// The time in each column's calls, and their number.
     sums: Vec<(f64, u64)>,
 }
 
-impl Columns<'_> {
+impl CallSink for Columns {
+    type Output = Vec<f64>;
+
     fn take(&mut self, call: Call) {
         let length = (call.end - call.start) as f64;
         match self.sums.last_mut().filter(|it| it.1 < self.per_column) {
@@ -64,24 +63,9 @@ impl Columns<'_> {
             None => self.sums.push((length, 1)),
         }
     }
-}
 
-impl Reader for Columns<'_> {
-    type Output = Vec<f64>;
-
-    fn add(&mut self, range: &Range) {
-        if let Some(call) = self.calls.add(range) {
-            self.take(call);
-        }
-    }
-
-    fn finish(mut self) -> Vec<f64> {
-        while let Some(call) = self.calls.take_earliest() {
-            self.take(call);
-        }
-        self.sums
-            .iter()
-            .map(|&(time, calls)| time / calls as f64)
-            .collect()
+    fn finish(self) -> Vec<f64> {
+        let sums = self.sums.into_iter();
+        sums.map(|(time, calls)| time / calls as f64).collect()
     }
 }

@@ -6,14 +6,13 @@
 use annotate_trace::summary::Length;
 use anyhow::Result;
 
-use super::calls::{Batching, Call, OrderedCalls};
+use super::calls::{Batching, Call, CallSink, OrderedCalls};
 use super::group::Peers;
 use super::meetings::Meetings;
 use super::place;
 use super::profile::{Profile, Tally};
 use super::rows::Rows;
 use super::statistics::{index_of_largest, largest, mean, median};
-use super::survey::Reader;
 use super::verdict::{
     Behind, Doubt, Evidence, LEAST_SHARE, LEAST_SHARE_OF_FEW, Place, STALL, Verdict, Waits,
 };
@@ -206,9 +205,8 @@ fn read(peers: &Peers<'_>, meetings: &Meetings, batching: Batching) -> Result<Ve
         };
         let lasts = meetings.rows.iter().map(|&row| profile.times(row).last);
         let to = lasts.map(|(start, length)| start.saturating_add(length.nanos));
-        Attendance {
+        let attendance = Attendance {
             rows: &peers.survey.rows,
-            calls: OrderedCalls::new(&peers.survey.rows, &meetings.rows),
             tally: Tally::within(from..=to.max().unwrap_or(from)),
             batching,
             is_even,
@@ -217,7 +215,8 @@ fn read(peers: &Peers<'_>, meetings: &Meetings, batching: Batching) -> Result<Ve
             present_until: from,
             away: vec![0.0; batching.batches()],
             waited: 0.0,
-        }
+        };
+        OrderedCalls::new(&peers.survey.rows, &meetings.rows, attendance)
     })
 }
 
@@ -234,7 +233,6 @@ struct Absences {
 
 struct Attendance<'a> {
     rows: &'a Rows,
-    calls: OrderedCalls<'a>,
     tally: Tally,
     batching: Batching,
     /// Whether all have the same calls, so that those after the last step can be compared too.
@@ -247,7 +245,13 @@ struct Attendance<'a> {
     waited: f64,
 }
 
-impl Attendance<'_> {
+impl CallSink for Attendance<'_> {
+    type Output = Absences;
+
+    fn add_range(&mut self, range: &Range) {
+        self.tally.add(range);
+    }
+
     fn take(&mut self, call: Call) {
         if call.end < self.batching.not_before {
             return;
@@ -272,22 +276,8 @@ impl Attendance<'_> {
         self.waited += (call.end).saturating_sub(call.start.max(self.present_until)) as f64;
         self.present_until = self.present_until.max(call.end);
     }
-}
 
-impl Reader for Attendance<'_> {
-    type Output = Absences;
-
-    fn add(&mut self, range: &Range) {
-        self.tally.add(range);
-        if let Some(call) = self.calls.add(range) {
-            self.take(call);
-        }
-    }
-
-    fn finish(mut self) -> Absences {
-        while let Some(call) = self.calls.take_earliest() {
-            self.take(call);
-        }
+    fn finish(self) -> Absences {
         let (mut profile, rows) = self.tally.finish();
         let rows = rows.into_iter();
         profile.set_rows(rows.filter_map(|(key, times)| Some((self.rows.id(&key)?, times))));

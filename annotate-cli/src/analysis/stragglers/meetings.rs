@@ -2,13 +2,11 @@
 
 use anyhow::Result;
 
-use super::calls::{Batching, Call, OrderedCalls};
+use super::calls::{Batching, Call, CallSink, OrderedCalls};
 use super::convergence::{Least, Stay, Stays};
 use super::group::Peers;
 use super::rows::RowId;
 use super::statistics::{largest, width};
-use super::survey::Reader;
-use crate::analysis::ranges::Range;
 
 const MOST_CANDIDATES: usize = 48;
 const BATCHES: u64 = 64;
@@ -118,8 +116,7 @@ impl Candidates {
         let batchings = Vec::from_iter(batchings);
         let starts = peers.profiles().filter_map(|it| Some(it.span?.0));
         let origin = starts.min().unwrap_or(0);
-        let mut by_peer = peers.read_again(|_| Batcher {
-            calls: OrderedCalls::new(&peers.survey.rows, rows),
+        let batcher = || Batcher {
             batchings: &batchings,
             origin,
             latest_start: 0,
@@ -128,7 +125,9 @@ impl Candidates {
                 inside: vec![0.0; rows.len()],
                 ..RowCalls::default()
             })),
-        })?;
+        };
+        let mut by_peer =
+            peers.read_again(|_| OrderedCalls::new(&peers.survey.rows, rows, batcher()))?;
         let all = rows.iter().enumerate().map(|(at, &row)| {
             let all = Vec::from_iter(by_peer.iter_mut().map(|it| std::mem::take(&mut it[at])));
             let is_even = |&batch: &usize| {
@@ -261,7 +260,6 @@ struct RowCalls {
 }
 
 struct Batcher<'a> {
-    calls: OrderedCalls<'a>,
     batchings: &'a [Batching],
     /// What times count from, so that a float holds them well.
     origin: u64,
@@ -269,7 +267,9 @@ struct Batcher<'a> {
     rows: Vec<RowCalls>,
 }
 
-impl Batcher<'_> {
+impl CallSink for Batcher<'_> {
+    type Output = Vec<RowCalls>;
+
     fn take(&mut self, call: Call) {
         let batching = &self.batchings[call.row];
         if call.end < batching.not_before {
@@ -294,21 +294,8 @@ impl Batcher<'_> {
         }
         row.calls += 1;
     }
-}
 
-impl Reader for Batcher<'_> {
-    type Output = Vec<RowCalls>;
-
-    fn add(&mut self, range: &Range) {
-        if let Some(call) = self.calls.add(range) {
-            self.take(call);
-        }
-    }
-
-    fn finish(mut self) -> Vec<RowCalls> {
-        while let Some(call) = self.calls.take_earliest() {
-            self.take(call);
-        }
+    fn finish(self) -> Vec<RowCalls> {
         self.rows
     }
 }

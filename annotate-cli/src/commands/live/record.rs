@@ -13,7 +13,7 @@ use super::descriptors;
 use super::destination::{Destination, OutputArguments};
 use super::signals::Signals;
 use super::spooling::spool_for;
-use super::watching::{POLL_INTERVAL, ProcessArguments, SECOND, follow};
+use super::watching::{ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
@@ -164,10 +164,11 @@ impl Record {
 
     /// For a process that has only samples: until the duration is over, a signal comes or it ends.
     fn wait(&self, signals: &Signals, began: Instant) {
+        const PAUSE: Duration = Duration::from_millis(100);
         let duration = Duration::from_nanos(self.duration.unwrap_or(u64::MAX));
-        while began.elapsed() < duration
+        while let Some(left) = duration.checked_sub(began.elapsed())
             && can_be_sampled(self.process.pid)
-            && signals.wait(POLL_INTERVAL).is_none()
+            && signals.wait(left.min(PAUSE)).is_none()
         {}
     }
 

@@ -44,10 +44,7 @@ pub(super) fn html(sources: &Sources, names: String) -> Result<String> {
         .notes()
         .into_iter()
         .chain(notes.into_iter().flatten());
-    let ends = sources
-        .processes()
-        .filter_map(|(.., extent)| Some(extent.times?.1));
-    let length = ends.max().unwrap_or(0).saturating_sub(sources.start());
+    let length = sources.length();
     let mut page = Page {
         about: Cut(about(sources, &names, &rows, length)),
         title: Cut(names),

@@ -104,9 +104,7 @@ pub(in crate::commands) fn headline(sections: &[Section]) -> String {
         .map(|it| it.nanos[State::Running as usize] as f64)
         .sum();
     let percent = |nanos: u64| format!("{:.0}%", 100.0 * nanos as f64 / all.max(1.0));
-    // A remark such as that on the kernel is in brackets.
-    let (remarks, functions): (Vec<_>, Vec<_>) =
-        running.partition(|it| it.1.frame.function.starts_with('('));
+    let (remarks, functions): (Vec<_>, Vec<_>) = running.partition(|it| it.1.frame.is_remark());
     let unseen = remarks
         .iter()
         .fold(0_u64, |sum, it| sum.saturating_add(it.1.itself.nanos));

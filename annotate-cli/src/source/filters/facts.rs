@@ -51,20 +51,15 @@ impl Facts {
     /// Those of a range that has these of its own, and this parent.
     #[inline]
     pub(super) fn under(self, parent: &Self) -> Self {
-        let inherited = |value| Self {
+        let inherited = Self {
             known: parent.known & !(OUTCOME | POLL),
             holds: parent.holds & !(OUTCOME | POLL),
-            value,
+            value: parent.value.clone(),
         };
         match self.holds & POLL {
-            0 => self.or(inherited(None)).or_value_of(parent),
-            _ => inherited(parent.value.clone()).or(self),
+            0 => self.or(inherited),
+            _ => inherited.or(self),
         }
-    }
-
-    fn or_value_of(mut self, parent: &Self) -> Self {
-        self.value = self.value.or_else(|| parent.value.clone());
-        self
     }
 }
 

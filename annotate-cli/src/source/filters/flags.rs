@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use annotate_trace::domain_filter::DomainFilter;
+use annotate_trace::steps::Steps;
 use annotate_trace::usage::Outcome;
 use anyhow::{Result, ensure};
 
 use super::condition::Condition;
-use super::steps::Steps;
 use crate::source::process::Process;
 
 /// Each has a bit in a range's facts.

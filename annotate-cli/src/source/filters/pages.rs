@@ -1,10 +1,12 @@
 //! Sparse arrays of words that outgrow memory. They are used nearly in order, so few pages are at hand.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use foldhash::HashMap;
 use tempfile::SpooledTempFile;
+
+use crate::source::lock::lock;
 
 const PAGE_WORDS: u64 = 4096;
 const PAGES_AT_HAND: usize = 61;
@@ -86,7 +88,7 @@ impl Pages {
         }
         let mut words = vec![0; PAGE_WORDS as usize];
         if let Some(&place) = self.places.get(&number) {
-            let mut file = store.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut file = lock(&store.0);
             file.seek(SeekFrom::Start(place))?;
             file.read_exact(bytemuck::cast_slice_mut(&mut words))?;
         }
@@ -102,7 +104,7 @@ impl Pages {
         if !page.is_changed {
             return Ok(());
         }
-        let mut file = store.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&store.0);
         let place = self.places.get(&page.number);
         let place = file.seek(place.map_or(SeekFrom::End(0), |&it| SeekFrom::Start(it)))?;
         self.places.insert(page.number, place);

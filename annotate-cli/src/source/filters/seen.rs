@@ -137,7 +137,7 @@ impl Seen {
         let no_range =
             |name: &String, seen: &Search| Some(names::no_match(name, seen.others()?).to_string());
         let steps = filters.during.as_ref().and_then(|steps| {
-            let too_few = (self.most_steps <= steps.first).then(|| {
+            let too_few = (self.most_steps as u64 <= steps.first).then(|| {
                 format!(
                     "no process has more than {} of {}, and they count from 0",
                     count(self.most_steps, "call"),

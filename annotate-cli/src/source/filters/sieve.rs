@@ -1,6 +1,6 @@
 //! Passes on the events that the filters keep.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::{io, slice};
 
 use annotate_trace::device::lane_title;
@@ -16,6 +16,7 @@ use super::flags::Filters;
 use super::lineage::{Lineage, Parent};
 use super::look_ahead::{Foreseen, Foresight, STORE_FAILED};
 use super::pages::Store;
+use crate::source::lock::lock;
 use crate::source::process::{Extent, Process, TraceSink};
 use crate::source::samples::is_sample;
 use crate::source::window::{Window, WindowFilter};
@@ -206,10 +207,7 @@ impl TraceSink for Sieve<'_> {
             self.sink.begin_process(&process);
             OfProcess {
                 examiner: Examiner::new(self.filters),
-                lineage: foreseen
-                    .lineage
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner),
+                lineage: lock(&foreseen.lineage),
                 dropped_threads: &foreseen.dropped_threads,
                 steps: (window != Window::ALL && !self.keeps_all_ranges)
                     .then(|| WindowFilter::new(window)),

@@ -5,6 +5,12 @@ use std::fs;
 
 use super::stat;
 
+/// `pid` and its descendants, without this command, which may be one of them.
+pub(super) fn family_of(pid: u32) -> impl Iterator<Item = u32> {
+    let all = [pid].into_iter().chain(of(pid));
+    all.filter(|&it| it != std::process::id())
+}
+
 /// Each comes after its parent.
 pub(super) fn of(pid: u32) -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -3,6 +3,7 @@
 //! `docs/flight-format.md` outlines the protocols.
 
 mod attachment;
+mod clock;
 mod descendants;
 mod door;
 mod elf_notes;

@@ -14,19 +14,16 @@ use annotate_trace::model::ProcessInfo;
 use annotate_trace::pool::PoolBytes;
 use annotate_trace::pool::attach::{DESCRIPTOR_WORDS, Descriptor, VERSION, Word};
 use anyhow::{Context, Result, bail, ensure};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::door::{self, Piece};
 use super::maps::{self, Mapping};
-use super::{elf_notes, rights, threads};
-
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
+use super::{clock, elf_notes, rights, threads};
 
 pub(super) struct Target {
     pid: u32,
     /// It is opened once: unlike the pid, it never comes to mean another process or program.
     memory: File,
-    /// How far its monotonic clock is ahead of ours.
+    /// How far its monotonic clock is ahead of the machine's.
     clock_offset: i64,
     title: String,
 }
@@ -63,7 +60,7 @@ impl Target {
         Ok(Self {
             pid,
             memory,
-            clock_offset: monotonic_offset(&thread.to_string()) - monotonic_offset("self"),
+            clock_offset: clock::offset_of(thread),
             title: name.unwrap_or("process".as_ref()).display().to_string(),
         })
     }
@@ -78,8 +75,7 @@ impl Target {
 
     /// Its monotonic clock.
     pub(super) fn now(&self) -> u64 {
-        let now = clock_gettime(ClockId::Monotonic);
-        (now.tv_sec * NANOS_PER_SECOND + now.tv_nsec + self.clock_offset).cast_unsigned()
+        clock::machine_time().saturating_add_signed(self.clock_offset)
     }
 
     /// Whether it has ended or called `exec`. Reads then give no bytes, and no error either.
@@ -195,17 +191,4 @@ impl PoolBytes for PoolInMemory<'_> {
         let address = self.address.saturating_add(offset);
         self.memory.read_exact_at(into, address)
     }
-}
-
-/// What a process's time namespace adds to the monotonic clock, in nanoseconds.
-pub(super) fn monotonic_offset(process: &str) -> i64 {
-    let offsets = fs::read_to_string(format!("/proc/{process}/timens_offsets")).unwrap_or_default();
-    let line = offsets
-        .lines()
-        .find_map(|line| line.strip_prefix("monotonic"));
-    let numbers = line.unwrap_or_default().split_whitespace();
-    let nanos = numbers.zip([NANOS_PER_SECOND, 1]);
-    nanos
-        .map(|(number, unit)| number.parse().unwrap_or(0) * unit)
-        .sum()
 }

@@ -1,16 +1,20 @@
-//! The ids by which a process can be reached.
+//! A process's threads.
 
 use std::{fs, iter};
 
 use super::stat;
 
-/// Those of its threads that have not left, the main one first. The process's own id stops serving
-/// when its main thread leaves, though others run on.
+/// With those that have left and have yet to be waited for.
+pub(super) fn listed(pid: u32) -> impl Iterator<Item = u32> {
+    let folder = iter::once_with(move || fs::read_dir(format!("/proc/{pid}/task")));
+    let entries = folder.flatten().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Those that have not left, the main one first. The process's own id stops serving when its main
+/// thread leaves, though others run on.
 pub(super) fn living(pid: u32) -> impl Iterator<Item = u32> {
-    let listed = iter::once_with(move || fs::read_dir(format!("/proc/{pid}/task")));
-    let listed = listed.flatten().flatten().flatten();
-    let ids = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all = iter::once(pid).chain(ids.filter(move |&id| id != pid));
+    let all = iter::once(pid).chain(listed(pid).filter(move |&id| id != pid));
     all.filter(|&id| is_alive(id))
 }
 

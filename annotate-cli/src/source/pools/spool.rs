@@ -4,9 +4,11 @@ use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use annotate_trace::format::LeftOut;
+
+use crate::source::lock::lock;
 
 /// It has no name, so that nothing is left of it however the command ends.
 type SpoolFile = Mutex<File>;
@@ -132,8 +134,4 @@ impl Stored {
         file.seek(SeekFrom::Start(self.offset))?;
         file.read_exact(bytemuck::cast_slice_mut(words))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -112,6 +112,13 @@ pub(crate) struct Frame {
     pub(crate) is_library: bool,
 }
 
+impl Frame {
+    /// Whether it only says what the thread did, in brackets. So does C++'s `(anonymous namespace)::f` begin.
+    pub(crate) fn is_remark(&self) -> bool {
+        self.function.starts_with('(') && !self.function.contains("::")
+    }
+}
+
 /// One thread of a running process.
 pub(crate) struct BlockedThread {
     /// Its process's name and id. Both ids are those of its own namespace, as in a trace.

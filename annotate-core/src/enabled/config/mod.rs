@@ -5,13 +5,13 @@ mod flight;
 mod pattern;
 mod rank;
 mod value;
-mod window;
 
 use std::ffi::{OsStr, OsString};
 use std::{env, fmt};
 
 use annotate_trace::domain_filter::DomainFilter;
 use annotate_trace::nvtx_tool;
+use annotate_trace::steps::Steps;
 use annotate_trace::text::lower_case;
 
 use self::flight::{parse_flight, parse_flight_file};
@@ -22,7 +22,8 @@ pub(crate) use flight::FlightSettings;
 pub(crate) use pattern::PathPattern;
 pub(crate) use rank::rank;
 pub(crate) use value::{invalid, switch, unwrapped};
-pub(crate) use window::Window;
+
+pub(crate) const CAPTURE: &str = "ANNOTATE_CAPTURE";
 
 /// Every vendor that `ANNOTATE_BACKEND` may list, whether or not this build has it.
 const VENDOR_NAMES: [&str; 5] = ["nvtx", "roctx", "roctx-legacy", "mstx", "itt"];
@@ -32,7 +33,7 @@ pub(crate) struct Config {
     pub(crate) vendors: VendorChoice,
     pub(crate) domains: DomainFilter,
     pub(crate) paused: bool,
-    pub(crate) window: Option<Window>,
+    pub(crate) window: Option<Steps>,
     pub(crate) log: bool,
     pub(crate) flight: Option<FlightSettings>,
     pub(crate) declines_watchers: bool,
@@ -93,7 +94,7 @@ impl Config {
                 .text("ANNOTATE_DOMAINS", DomainFilter::parse)
                 .unwrap_or(DomainFilter::NONE),
             paused: reader.text("ANNOTATE_PAUSED", parse_switch) == Some(true),
-            window: reader.text(Window::VARIABLE, Window::parse),
+            window: reader.text(CAPTURE, Steps::parse),
             log: reader.text("ANNOTATE_LOG", parse_switch) == Some(true),
             flight: FlightSettings::from_variables(
                 reader.text("ANNOTATE_FLIGHT", parse_flight),

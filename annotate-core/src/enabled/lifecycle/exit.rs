@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use annotate_trace::steps::Steps;
+
 use crate::enabled::backend::{copies, pools};
 use crate::enabled::catalog::DomainInfo;
 use crate::enabled::runtime::{self, Gate, ReentryGuard};
@@ -69,7 +71,7 @@ fn report_what_never_matched(config: &config::Config) {
     for line in config.domains.complaints("ANNOTATE_DOMAINS", &used) {
         report::warn(format_args!("{line}"));
     }
-    if let Some(config::Window { name, first, .. }) = &config.window {
+    if let Some(Steps { name, first, .. }) = &config.window {
         match runtime::calls_of_window_range() {
             0 if runtime::has_job_called_window_range() => {}
             0 => report::warn(format_args!(

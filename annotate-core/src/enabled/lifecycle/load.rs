@@ -1,5 +1,7 @@
 //! Starting the library, as it is loaded or at its first use, and again in a forked child.
 
+use annotate_trace::steps::Steps;
+
 use super::attach::stay_until_exit;
 use super::pools;
 use crate::enabled::config;
@@ -64,7 +66,7 @@ fn look_for_backends() {
     }
     stay_until_exit();
     runtime::attach(found);
-    if let Some(config::Window { name, first, .. }) = &config.window {
+    if let Some(Steps { name, first, .. }) = &config.window {
         runtime::begin_following_window();
         report::log(format_args!(
             "ANNOTATE_CAPTURE: ranges are paused until call {first} of {name:?}"

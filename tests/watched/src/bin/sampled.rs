@@ -1,10 +1,12 @@
 //! Programs whose time lies in functions with no range. The first argument names one.
 
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::hint::black_box;
 use std::io::{Read, stdin};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
@@ -25,26 +27,26 @@ fn leaf(rounds: u64) -> u64 {
 }
 
 #[inline(never)]
-fn first_caller() {
-    black_box(leaf(black_box(900_000)));
+fn first_caller(size: u64) {
+    black_box(leaf(black_box(3 * size)));
 }
 
 #[inline(never)]
-fn second_caller() {
-    black_box(leaf(black_box(300_000)));
+fn second_caller(size: u64) {
+    black_box(leaf(black_box(size)));
 }
 
 #[annotate]
 #[inline(never)]
-fn heavy() {
-    first_caller();
+fn heavy(size: u64) {
+    first_caller(size);
     stay();
 }
 
 #[annotate]
 #[inline(never)]
-fn light() {
-    second_caller();
+fn light(size: u64) {
+    second_caller(size);
     stay();
 }
 
@@ -80,6 +82,14 @@ fn in_loaded_library() {
     black_box((0..300).map(|_| bessel(100_000, 1e6)).sum::<f64>());
 }
 
+/// It has the symbol of C++'s `(anonymous namespace)::spin()`.
+// SAFETY: nothing else has that name.
+#[unsafe(export_name = "_ZN12_GLOBAL__N_14spinEv")]
+#[inline(never)]
+fn spin() {
+    (0..200_000_000_u64).for_each(|it| _ = black_box(it));
+}
+
 #[inline(never)]
 fn a_then_b() {
     let _a = LOCKS[0].lock();
@@ -94,10 +104,14 @@ fn b_then_a() {
     drop(LOCKS[0].lock());
 }
 
+/// A round takes about a millisecond. If all were equal, they could keep step with the sampler's timer.
 fn work(rounds: u64) {
+    static ROUND: AtomicU64 = AtomicU64::new(0);
+    let seeded = BuildHasherDefault::<DefaultHasher>::new();
     for _ in 0..rounds {
-        heavy();
-        light();
+        let size = 100_000 + seeded.hash_one(ROUND.fetch_add(1, Ordering::Relaxed)) % 400_000;
+        heavy(size);
+        light(size);
     }
 }
 
@@ -120,7 +134,8 @@ fn main() {
             in_kernel();
             in_loaded_library();
         }
-        "brief" => (0..1000).for_each(|_| thread::spawn(second_caller).join().unwrap()),
+        "anonymous" => spin(),
+        "brief" => (0..1000).for_each(|_| thread::spawn(|| second_caller(300_000)).join().unwrap()),
         "exec" => _ = thread::spawn(|| Command::new("sleep").arg("0.5").exec()).join(),
         "serve" => {
             thread::spawn(|| {

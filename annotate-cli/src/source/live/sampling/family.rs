@@ -8,15 +8,14 @@ use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Unwinding};
 use super::blocked::{self, Wait};
-use super::now;
 use super::perf::PERIOD;
 use super::raw_stacks::{Place, RawStacks};
 use super::records::{Record, What};
 use super::sampled::{Sampled, SampledProcess};
-use super::task::{Status, threads_of};
+use super::task::Status;
 use super::timeline::{Phase, Store, Timeline};
-use crate::source::live::descendants;
-use crate::source::live::target::monotonic_offset;
+use crate::source::live::clock::{self, machine_time};
+use crate::source::live::{descendants, threads};
 use crate::source::pools::Spool;
 
 /// Without perf, `/proc` is searched for new processes, threads and code after so many nanoseconds.
@@ -228,23 +227,18 @@ impl Family {
 
     /// Finds the processes, threads and code that `/proc` has.
     fn search(&mut self) {
-        let time = now();
+        let time = machine_time();
         self.next_search = if self.has_perf {
             u64::MAX
         } else {
             time + SEARCH_INTERVAL
         };
-        let mut pids = Vec::from_iter(
-            [self.root]
-                .into_iter()
-                .chain(descendants::of(self.root))
-                .chain(self.living.keys().copied()),
-        );
-        pids.retain(|&it| it != std::process::id());
+        let mut pids = Vec::from_iter(descendants::family_of(self.root));
+        pids.extend(self.living.keys());
         pids.sort_unstable();
         pids.dedup();
         for pid in pids {
-            let tids = threads_of(pid);
+            let tids = Vec::from_iter(threads::listed(pid));
             let Some((&through, status)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?)))
             else {
                 continue;
@@ -263,7 +257,7 @@ impl Family {
                     && timeline.phase() == Phase::Unknown
                     && Status::of(tid).is_some_and(|it| it.is_blocked)
                 {
-                    timeline.jump_to(Phase::Blocked, now());
+                    timeline.jump_to(Phase::Blocked, machine_time());
                 }
             }
         }
@@ -271,11 +265,11 @@ impl Family {
 
     /// With perf it ends after about `longest` nanoseconds.
     pub(super) fn look_at_threads(&mut self, longest: u64) {
-        if now() >= self.next_search {
+        if machine_time() >= self.next_search {
             self.search();
         }
         match self.has_perf {
-            true => self.find_missing_stacks(now().saturating_add(longest)),
+            true => self.find_missing_stacks(machine_time().saturating_add(longest)),
             false => self.poll_all(),
         }
     }
@@ -284,12 +278,13 @@ impl Family {
     fn find_missing_stacks(&mut self, deadline: u64) {
         for (&pid, Process { space, threads, .. }) in &mut self.living {
             let lacking = threads.iter_mut().filter(|it| it.1.timeline.lacks_stack());
-            for (&tid, Thread { timeline, .. }) in lacking.take_while(|_| now() < deadline) {
+            for (&tid, Thread { timeline, .. }) in lacking.take_while(|_| machine_time() < deadline)
+            {
                 let Some(status) = Status::of(tid) else {
                     continue;
                 };
                 let (time, wait) = (
-                    now(),
+                    machine_time(),
                     blocked::look(tid, &status, space, &mut self.unwinding),
                 );
                 if let Some(places) = places_of(wait, (pid, tid), &mut self.refused_by) {
@@ -304,7 +299,7 @@ impl Family {
         let (store, mut gone) = (&mut self.store, Vec::new());
         for (&pid, Process { space, threads, .. }) in &mut self.living {
             for (&tid, Thread { timeline, switches }) in threads {
-                let (Some(status), time) = (Status::of(tid), now()) else {
+                let (Some(status), time) = (Status::of(tid), machine_time()) else {
                     gone.push((pid, tid));
                     continue;
                 };
@@ -333,7 +328,7 @@ impl Family {
             }
         }
         gone.into_iter()
-            .for_each(|(pid, tid)| self.end_thread(pid, tid, now()));
+            .for_each(|(pid, tid)| self.end_thread(pid, tid, machine_time()));
     }
 
     pub(super) fn forget_before(&mut self, time: u64) {
@@ -426,7 +421,7 @@ impl Process {
                 own_pid,
                 title: String::new(),
                 began: time,
-                clock_offset: monotonic_offset(&tid.to_string()),
+                clock_offset: clock::offset_of(tid),
                 threads: Vec::new(),
             },
             space: AddressSpace::default(),

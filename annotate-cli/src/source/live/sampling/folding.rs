@@ -84,7 +84,7 @@ pub(super) fn fold(mut frames: Vec<Arc<Frame>>) -> Vec<Arc<Frame>> {
         beneath
             .into_iter()
             .next()
-            .filter(|it| own.is_some() || it.function.starts_with('('))
+            .filter(|it| own.is_some() || it.is_remark())
             .into_iter()
             .chain(last),
     );

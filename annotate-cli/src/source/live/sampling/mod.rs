@@ -14,6 +14,7 @@ mod module;
 mod perf;
 mod raw_stacks;
 mod records;
+mod ring;
 mod sampled;
 mod snapshot;
 mod symbols;
@@ -21,23 +22,28 @@ mod system_calls;
 mod task;
 mod timeline;
 
+use std::num::NonZeroU64;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 
 use self::family::{Family, Means};
 use self::perf::Perf;
-use super::descendants;
+use super::clock::{self, machine_time};
+use super::{descendants, threads};
+use crate::source::lock::lock;
 use crate::source::pools::Spool;
 
 pub(crate) use sampled::Sampled;
 pub(crate) use snapshot::blocked_threads;
 
-/// The smallest ring that perf is given holds the samples of a little more than this.
-const TICK: Duration = Duration::from_millis(5);
+/// The smallest ring that perf is given holds the samples of a little more than this and the slack.
+const TICK: Duration = Duration::from_micros(4500);
+/// In nanoseconds. Our pauses may then end at one of perf's interrupts, and cost the program none of their own.
+const TIMER_SLACK: u64 = perf::PERIOD + perf::PERIOD / 10;
 /// Looking at threads through `/proc` takes at most one part in so many of a core.
 const LOOKING_SHARE: u64 = 20;
 /// In nanoseconds. Perf's rings fill meanwhile.
@@ -60,12 +66,7 @@ impl Preparation {
     /// For a running process and its descendants.
     pub(crate) fn for_process(pid: u32) -> Self {
         Self(Perf::for_threads(|| {
-            let family = [pid].into_iter().chain(descendants::of(pid));
-            Vec::from_iter(
-                family
-                    .filter(|&it| it != std::process::id())
-                    .flat_map(task::threads_of),
-            )
+            Vec::from_iter(descendants::family_of(pid).flat_map(threads::listed))
         }))
     }
 
@@ -75,7 +76,9 @@ impl Preparation {
         Some(format!("only blocked threads are sampled, since {why}"))
     }
 
+    /// The calling thread must start no program afterwards, which would inherit its timer slack.
     pub(crate) fn start(self, pid: u32, spool: Spool) -> Sampler {
+        let _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(TIMER_SLACK));
         let perf = self.0.ok();
         let means = match perf.as_ref().map(Perf::is_from_exec) {
             Some(true) => Means::PerfFromExec,
@@ -107,7 +110,7 @@ impl Sampler {
 
     /// Frees about all that is more than so many nanoseconds old.
     pub(crate) fn keep_only_last(&self, nanos: u64) {
-        lock(&self.family).forget_before(now().saturating_sub(nanos));
+        lock(&self.family).forget_before(machine_time().saturating_sub(nanos));
     }
 
     pub(crate) fn finish(self) -> Sampled {
@@ -125,7 +128,7 @@ fn follow(mut perf: Option<Perf>, family: &Mutex<Family>, stopped: &mpsc::Receiv
         if is_last {
             family.look_at_threads(u64::MAX);
         }
-        let time = now();
+        let time = machine_time();
         if let Some(perf) = &mut perf {
             perf.drain(time, |record| family.take(record));
         }
@@ -134,24 +137,9 @@ fn follow(mut perf: Option<Perf>, family: &Mutex<Family>, stopped: &mpsc::Receiv
             return;
         }
         if time >= next_look {
-            let before = clock(ClockId::ThreadCPUTime);
+            let before = clock::read(ClockId::ThreadCPUTime);
             family.look_at_threads(LONGEST_LOOK);
-            next_look = time + LOOKING_SHARE * (clock(ClockId::ThreadCPUTime) - before);
+            next_look = time + LOOKING_SHARE * (clock::read(ClockId::ThreadCPUTime) - before);
         }
     }
-}
-
-fn lock(family: &Mutex<Family>) -> MutexGuard<'_, Family> {
-    family.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn clock(id: ClockId) -> u64 {
-    Duration::try_from(clock_gettime(id)).map_or(0, |it| it.as_nanos() as u64)
-}
-
-/// The machine's monotonic clock, which perf gives whatever a time namespace adds.
-fn now() -> u64 {
-    static OWN_OFFSET: std::sync::LazyLock<i64> =
-        std::sync::LazyLock::new(|| super::target::monotonic_offset("self"));
-    clock(ClockId::Monotonic).saturating_add_signed(-*OWN_OFFSET)
 }

@@ -129,10 +129,7 @@ impl Modules {
 
 impl Module {
     fn new(file: File, path: &str) -> Option<Self> {
-        let (stamp, reader) = (
-            stamp(&file.metadata().ok()?),
-            ReadCache::new(file.try_clone().ok()?),
-        );
+        let (stamp, reader) = (stamp(&file.metadata().ok()?), ReadCache::new(&file));
         let elf = ElfFile64::<LE, _>::parse(&reader).ok()?;
         let comment = elf
             .section_by_name(".comment")

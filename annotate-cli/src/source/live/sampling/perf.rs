@@ -3,16 +3,15 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::{mem, ptr};
 
 use foldhash::{HashMap, HashSet};
-use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings as sys;
 use perf_event_open_sys::{ioctls, perf_event_open};
 
 use super::records::{self, Record};
+use super::ring::Ring;
 
 /// Between two samples of a running thread. At 997 a second they keep step with no timer of the program's.
 pub(super) const PERIOD: u64 = 1_003_009;
@@ -29,9 +28,10 @@ pub(super) struct Perf {
     /// By an event's id, the thread that it was opened on. Later threads inherit it.
     owners: HashMap<u64, u32>,
     opened_on: HashSet<u32>,
-    /// The records that were read and are still to be given: each one's time, core and place in `bytes`.
-    order: Vec<(u64, usize, usize)>,
-    bytes: Vec<u8>,
+    /// The records that are about to be given: each one's time, core and position in that core's ring.
+    order: Vec<(u64, usize, u64)>,
+    /// A record that goes round its ring's end.
+    joined: Vec<u8>,
 }
 
 impl Perf {
@@ -76,7 +76,7 @@ impl Perf {
                 owners: HashMap::default(),
                 opened_on: HashSet::default(),
                 order: Vec::new(),
-                bytes: Vec::new(),
+                joined: Vec::new(),
             };
             match open(&mut perf, ring_bytes) {
                 Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {}
@@ -116,22 +116,24 @@ impl Perf {
 
     /// Gives `take` the new records from before `until`, in order of time.
     pub(super) fn drain(&mut self, until: u64, mut take: impl FnMut(Record<'_>)) {
-        self.bytes.clear();
-        for (core, ring) in self.rings.iter_mut().enumerate() {
+        let mut ends = Vec::new();
+        for (core, ring) in self.rings.iter().enumerate() {
             let Some(ring) = ring else { continue };
-            let (start, mut at) = (self.bytes.len(), self.bytes.len());
-            ring.peek(&mut self.bytes);
-            while let Some((length, time)) =
-                records::length_and_time(&self.bytes[at..]).filter(|it| it.1 < until)
-            {
+            let Range { start: mut at, end } = ring.unread();
+            while at < end {
+                let bytes = ring.record_at(at, &mut self.joined);
+                let Some(time) = records::time(bytes).filter(|&it| it < until) else {
+                    break;
+                };
                 self.order.push((time, core, at));
-                at += length;
+                at += bytes.len() as u64;
             }
-            ring.consume(at - start);
+            ends.push(at);
         }
         self.order.sort_unstable();
         for (_, core, at) in self.order.drain(..) {
-            let Some(record) = Record::parse(&self.bytes[at..], core) else {
+            let bytes = (self.rings[core].as_ref()).map(|it| it.record_at(at, &mut self.joined));
+            let Some(record) = bytes.and_then(|it| Record::parse(it, core)) else {
                 continue;
             };
             // A thread that began as we attached has its parent's events and its own.
@@ -141,6 +143,8 @@ impl Perf {
                 take(record);
             }
         }
+        let rings = self.rings.iter_mut().flatten();
+        rings.zip(ends).for_each(|(ring, end)| ring.free_to(end));
     }
 }
 
@@ -205,62 +209,4 @@ fn why_refused(error: &io::Error) -> String {
         _ => "it needs Linux 4.3 with perf events, outside a sandbox such as gVisor",
     };
     format!("perf is refused ({error}); {remedy}")
-}
-
-/// A page of counters, and then the records.
-struct Ring {
-    event: File,
-    memory: MmapRaw,
-    size: usize,
-}
-
-impl Ring {
-    fn new(event: File, size: usize) -> io::Result<Self> {
-        let mapped = MmapOptions::new()
-            .len(rustix::param::page_size() + size)
-            .map_raw(&event);
-        // The kernel answers a lack of lockable memory with `EPERM`.
-        let memory = mapped.map_err(|_| io::ErrorKind::OutOfMemory)?;
-        Ok(Self {
-            event,
-            memory,
-            size,
-        })
-    }
-
-    /// How many bytes the kernel has written, and how many we have read.
-    fn counters(&self) -> [&AtomicU64; 2] {
-        let offsets = [
-            mem::offset_of!(sys::perf_event_mmap_page, data_head),
-            mem::offset_of!(sys::perf_event_mmap_page, data_tail),
-        ];
-        offsets.map(|offset| {
-            // SAFETY: it is an aligned word of the first page, which is mapped for as long as `self` lives.
-            unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().wrapping_add(offset).cast()) }
-        })
-    }
-
-    /// Adds the unread records to `into`.
-    fn peek(&self, into: &mut Vec<u8>) {
-        let [head, tail] = self.counters().map(|it| it.load(Ordering::Acquire));
-        let (start, length) = (
-            (tail % self.size as u64) as usize,
-            ((head - tail) as usize).min(self.size),
-        );
-        let before_end = length.min(self.size - start);
-        let records = self
-            .memory
-            .as_ptr()
-            .wrapping_add(self.memory.len() - self.size);
-        for (start, length) in [(start, before_end), (0, length - before_end)] {
-            // SAFETY: it lies in the mapping, and the kernel leaves it alone until the tail has passed it.
-            into.extend_from_slice(unsafe {
-                &*ptr::slice_from_raw_parts(records.wrapping_add(start), length)
-            });
-        }
-    }
-
-    fn consume(&mut self, bytes: usize) {
-        self.counters()[1].fetch_add(bytes as u64, Ordering::Release);
-    }
 }

@@ -18,7 +18,7 @@ pub(super) const REGISTERS: u64 = if cfg!(target_arch = "aarch64") {
     0b111 << 6
 };
 
-const HEADER_BYTES: usize = 8;
+pub(super) const HEADER_BYTES: usize = 8;
 const ORIGIN_BYTES: usize = 24;
 
 pub(super) struct Record<'a> {
@@ -79,8 +79,8 @@ impl<'a> Cursor<'a> {
 fn split(bytes: &[u8]) -> Option<(u32, u32, Cursor<'_>, Cursor<'_>)> {
     let mut header = Cursor(bytes);
     let kind = u32::from_ne_bytes(header.take()?);
-    let [flags, length] = [header.take()?, header.take()?].map(u16::from_ne_bytes);
-    let mut body = bytes.get(HEADER_BYTES..length.into())?;
+    let flags = u16::from_ne_bytes(header.take()?);
+    let mut body = bytes.get(HEADER_BYTES..)?;
     let origin = match kind {
         sys::PERF_RECORD_SAMPLE => body.split_off(..ORIGIN_BYTES)?,
         _ => body.split_off(body.len().checked_sub(ORIGIN_BYTES)?..)?,
@@ -88,11 +88,16 @@ fn split(bytes: &[u8]) -> Option<(u32, u32, Cursor<'_>, Cursor<'_>)> {
     Some((kind, flags.into(), Cursor(origin), Cursor(body)))
 }
 
-/// Those of the record with which `bytes` begin.
-pub(super) fn length_and_time(bytes: &[u8]) -> Option<(usize, u64)> {
-    let (_, _, mut origin, body) = split(bytes)?;
-    origin.pair()?;
-    Some((HEADER_BYTES + ORIGIN_BYTES + body.0.len(), origin.word()?))
+/// That of the record with this header.
+pub(super) fn length(header: &[u8]) -> usize {
+    header
+        .last_chunk()
+        .map_or(0, |&it| u16::from_ne_bytes(it).into())
+}
+
+pub(super) fn time(record: &[u8]) -> Option<u64> {
+    let (_, _, mut origin, _) = split(record)?;
+    origin.pair().and(origin.word())
 }
 
 impl<'a> Record<'a> {

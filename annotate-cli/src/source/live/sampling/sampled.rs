@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use annotate_trace::model::{DomainId, LabelId, LabelInfo, ProcessInfo, SourceLocation};
 use foldhash::HashMap;
-use rustix::time::ClockId;
 
 use super::raw_stacks::RawStacks;
 use super::symbols::Symbols;
-use super::{clock, now};
-use crate::source::pools::{Kind, ProcessLog, SampleLog, ThreadSamples};
+use crate::source::live::clock;
+use crate::source::pools::{Kind, ProcessLog, SampleLog, ThreadSamples, wall_clock};
 use crate::source::samples::{Frame, SAMPLES, StackId, Stacks, State};
 
 pub(crate) struct Sampled {
@@ -53,7 +52,7 @@ impl SampledProcess {
             title: self.title.clone(),
             host: rustix::system::uname().nodename().to_string_lossy().into(),
             identity: format!("pid {pid} sampled from {began} ns."),
-            began_wall: clock(ClockId::Realtime).saturating_sub(now().saturating_sub(began)),
+            began_wall: wall_clock().saturating_sub(clock::machine_time().saturating_sub(began)),
             began_monotonic: self.own_start(),
         })
     }

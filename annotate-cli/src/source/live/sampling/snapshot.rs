@@ -8,9 +8,9 @@ use foldhash::quality::FixedState;
 
 use super::address_space::{AddressSpace, Unwinding};
 use super::symbols::Symbols;
-use super::task::{Status, threads_of};
+use super::task::Status;
 use super::{blocked, system_calls};
-use crate::source::live::descendants;
+use crate::source::live::{descendants, threads};
 use crate::source::samples::BlockedThread;
 
 /// A thread that wakes as its stack is read is tried so often.
@@ -19,11 +19,8 @@ const ATTEMPTS: usize = 3;
 /// Those of `pids` and their descendants, and what the list lacks.
 pub(crate) fn blocked_threads(pids: &[u32]) -> (Vec<BlockedThread>, Vec<String>) {
     let (mut unwinding, mut symbols) = (Unwinding::default(), Symbols::default());
-    let (mut threads, mut refusal, mut done) =
-        (Vec::new(), None, HashSet::from([std::process::id()]));
-    let family = pids
-        .iter()
-        .flat_map(|&pid| [pid].into_iter().chain(descendants::of(pid)));
+    let (mut threads, mut refusal, mut done) = (Vec::new(), None, HashSet::new());
+    let family = pids.iter().copied().flat_map(descendants::family_of);
     for pid in family.filter(|&it| done.insert(it)) {
         match of_process(pid, &mut unwinding, &mut symbols) {
             Ok(own) => threads.extend(own),
@@ -42,7 +39,8 @@ fn of_process(
     unwinding: &mut Unwinding,
     symbols: &mut Symbols,
 ) -> io::Result<Vec<BlockedThread>> {
-    let (tids, mut space, mut threads) = (threads_of(pid), AddressSpace::default(), Vec::new());
+    let tids = Vec::from_iter(threads::listed(pid));
+    let (mut space, mut threads) = (AddressSpace::default(), Vec::new());
     let Some((&through, first)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?))) else {
         return Ok(threads);
     };

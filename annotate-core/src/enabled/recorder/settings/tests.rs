@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::ffi::OsString;
 
 use annotate_trace::file_kind::FileKind;
+use annotate_trace::steps::Steps;
 
 use super::{Settings, SummaryTarget};
-use crate::enabled::config::{Config, Reader, VendorChoice, Window};
+use crate::enabled::config::{Config, Reader, VendorChoice};
 use crate::enabled::sys::os;
 
 const VARIABLES: [&str; 10] = [
@@ -135,6 +136,7 @@ fn capture_windows() {
         ("step", "step", 0, Some(0)),
         ("step:10", "step", 10, Some(10)),
         ("step:10..", "step", 10, None),
+        ("step:..5", "step", 0, Some(4)),
         (" step : 10 .. 20 ", "step", 10, Some(19)),
         ("Model::forward", "Model::forward", 0, Some(0)),
         ("Model::forward:2..3", "Model::forward", 2, Some(2)),
@@ -142,7 +144,7 @@ fn capture_windows() {
     ] {
         let name = name.to_owned();
         let window = accepted("ANNOTATE_CAPTURE", value).0.window;
-        assert_eq!(window, Some(Window { name, first, last }), "{value}");
+        assert_eq!(window, Some(Steps { name, first, last }), "{value}");
     }
 }
 

@@ -13,7 +13,7 @@ use std::{env, io, thread};
 use annotate_trace::pool::launcher::WINDOWS_FILE;
 use annotate_trace::text::stable_hash;
 
-use crate::enabled::config::{self, Window};
+use crate::enabled::config;
 use crate::enabled::sys::os::{self, LivingProcess};
 use crate::enabled::sys::{fork, report};
 
@@ -62,7 +62,7 @@ impl WindowFile {
 /// Whether the process was started with it.
 fn has_variable(pid: u32) -> bool {
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    let is_it = |pair: &[u8]| pair.starts_with(format!("{}=", Window::VARIABLE).as_bytes());
+    let is_it = |pair: &[u8]| pair.starts_with(format!("{}=", config::CAPTURE).as_bytes());
     environment.split(|&byte| byte == 0).any(is_it)
 }
 

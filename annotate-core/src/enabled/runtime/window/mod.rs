@@ -12,11 +12,13 @@ mod stage;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
+use annotate_trace::steps::Steps;
+
 use self::board::Board;
 use self::stage::Stage;
 use super::control::{self, ControlLock, Reach};
 use crate::enabled::backend::copies::{self, interface::CaptureToken};
-use crate::enabled::config::{self, Window};
+use crate::enabled::config;
 use crate::enabled::runtime::reentry::ReentryGuard;
 use crate::types::intern::{AtomicRef, leak};
 
@@ -51,14 +53,14 @@ pub(crate) fn has_job_called_window_range() -> bool {
 
 /// The window, if it still depends on calls of ranges with this name.
 #[inline]
-pub(super) fn awaiting(name: &str) -> Option<&'static Window> {
+pub(super) fn awaiting(name: &str) -> Option<&'static Steps> {
     let window = config::get().window.as_ref()?;
     let last_that_matters = window.last.unwrap_or(window.first);
     (name == window.name && calls_of_window_range() <= last_that_matters).then_some(window)
 }
 
 /// Counts a call, before its range begins. The window's last call gets its end.
-pub(super) fn count_call(window: &Window) -> Option<WindowEnd> {
+pub(super) fn count_call(window: &Steps) -> Option<WindowEnd> {
     let call = match copies::leader() {
         Some(leader) => (leader.count_window_call)(window.first),
         None => count_window_call(window.first),

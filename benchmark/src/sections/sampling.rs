@@ -11,7 +11,7 @@ use crate::report::Report;
 use crate::size::Size;
 
 /// Each takes about a millisecond.
-const ROUNDS: u64 = 1500;
+const ROUNDS: u64 = 700;
 
 pub fn run(report: &mut Report, size: Size) {
     let (command, scratch) = (Command::build(), Scratch::new());
@@ -84,11 +84,11 @@ fn slowdown(
         }),
         ("perf record --call-graph dwarf", &|| {
             Program::tool("perf")
-                .args("record -o perf.data -e cpu-clock:u -F 997 --call-graph dwarf --".split(' '))
+                .args("record -o perf.data -e cpu-clock:u -F 911 --call-graph dwarf --".split(' '))
         }),
     ];
     let [plain, _] = [1, cores].map(|threads| {
-        let seconds = size.medians(7, &launchers, |(_, launcher)| {
+        let seconds = size.medians(71, &launchers, |(_, launcher)| {
             let words = [
                 "callers",
                 &size.of(ROUNDS).to_string(),

@@ -92,14 +92,10 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
             .map(|(number, &(_, process, id))| ((process, id), number))
             .collect();
         (!calls.is_empty())
-            .then(|| Ok((read_tree(source, &calls)?, ancestors::find(source, &calls)?)))
+            .then(|| read_tree(source, &calls))
             .transpose()
     })?;
-    let tree_of = |number: usize| {
-        files[addresses[number].0]
-            .as_ref()
-            .map(|(tree, _)| tree.of_call(number))
-    };
+    let tree_of = |number: usize| Some(files[addresses[number].0].as_ref()?.of_call(number));
     let usual = tree_of(median_number).unwrap_or_default();
     let mut notes = sources.notes();
     let (mut limit_note, mut is_opaque) = (usual.note(), false);
@@ -138,9 +134,7 @@ pub(crate) fn find(sources: &Sources, question: Question<'_>) -> Result<SlowCall
             process: Arc::unwrap_or_clone(call.process),
             size: call.size,
             expected,
-            ancestors: (files[addresses[number].0].as_ref())
-                .and_then(|(_, ancestors)| ancestors.get(&number).cloned())
-                .unwrap_or_default(),
+            ancestors: Vec::new(),
             parts: parts.unwrap_or_default(),
             range,
         });
@@ -184,25 +178,29 @@ fn why_none(
 }
 
 impl SlowCalls {
-    /// Gives each part that waited what else ran in its process. That takes another read.
-    pub(crate) fn find_meanwhile(&mut self, sources: &Sources) -> Result<()> {
-        let found = sources.map(|source| {
-            let calls = self
-                .calls
-                .iter()
-                .filter(|call| call.address.0 == source.index);
-            let waits = calls.flat_map(|call| {
+    /// Gives each call its ancestors, and each part that waited what else ran in its process. Each takes a read.
+    pub(crate) fn find_surroundings(&mut self, sources: &Sources) -> Result<()> {
+        let mut by_file = sources.map(|source| {
+            let numbered = self.calls.iter().enumerate();
+            let own = Vec::from_iter(numbered.filter(|it| it.1.address.0 == source.index));
+            let calls: Calls = (own.iter())
+                .map(|(number, call)| ((call.address.1, call.address.2), *number))
+                .collect();
+            let waits = Vec::from_iter(own.iter().flat_map(|(_, call)| {
                 (call.parts.iter()).filter_map(|it| Some((call.address.1, it.wait?)))
-            });
-            match &*Vec::from_iter(waits) {
-                [] => Ok(Vec::new()),
-                waits => meanwhile::find(source, waits),
-            }
+            }));
+            let ancestors = (!calls.is_empty()).then(|| ancestors::find(source, &calls));
+            let meanwhile = (!waits.is_empty()).then(|| meanwhile::find(source, &waits));
+            Ok((
+                ancestors.transpose()?.unwrap_or_default(),
+                meanwhile.transpose()?.unwrap_or_default().into_iter(),
+            ))
         })?;
-        let mut by_file = Vec::from_iter(found.into_iter().map(Vec::into_iter));
-        for call in &mut self.calls {
+        for (number, call) in self.calls.iter_mut().enumerate() {
+            let (ancestors, meanwhile) = &mut by_file[call.address.0];
+            call.ancestors = ancestors.remove(&number).unwrap_or_default();
             for part in call.parts.iter_mut().filter(|it| it.wait.is_some()) {
-                part.meanwhile = by_file[call.address.0].next().unwrap_or_default();
+                part.meanwhile = meanwhile.next().unwrap_or_default();
             }
         }
         Ok(())

@@ -192,7 +192,7 @@ fn add_slowest(page: &mut Page, sources: &Sources, large: &[SummaryRow]) -> Resu
         per: None,
     };
     let mut found = slow_calls::find(sources, question)?;
-    found.find_meanwhile(sources)?;
+    found.find_surroundings(sources)?;
     page.findings.extend(findings::slowest(&row.name, &found));
     page.slowest = Some(Section {
         lead: Cut(super::slowest::headline(question, &found)),

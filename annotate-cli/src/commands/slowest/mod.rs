@@ -51,7 +51,7 @@ impl Slowest {
         };
         let mut found = slow_calls::find(&sources, question)?;
         if self.format.format != Format::Csv {
-            found.find_meanwhile(&sources)?;
+            found.find_surroundings(&sources)?;
         }
         self.format.print(Answer {
             headline: Some(text::headline(question, &found)),

@@ -13,8 +13,8 @@ use perf_event_open_sys::{ioctls, perf_event_open};
 use super::records::{self, Record};
 use super::ring::Ring;
 
-/// Between two samples of a running thread. At 997 a second they keep step with no timer of the program's.
-pub(super) const PERIOD: u64 = 1_003_009;
+/// Between two samples of a running thread. At 911 a second they soon meet every phase of a loop at 1 kHz.
+pub(super) const PERIOD: u64 = 1_000_000_000 / 911;
 /// A deeper stack lacks its outer frames, for which its range then stands.
 const STACK_BYTES: u32 = 16 << 10;
 /// For each core. The first that the limit on locked memory allows is taken.

@@ -56,6 +56,13 @@ impl Selection {
         selection
     }
 
+    /// The same, but a range that is open as a window begins is kept, so that its samples stay under it.
+    pub(crate) fn for_samples(&self) -> Self {
+        let mut selection = self.clone();
+        selection.filters.keeps_open = true;
+        selection
+    }
+
     /// Whether the events must be read twice.
     pub(crate) fn has_filters(&self) -> bool {
         self.filters.is_any_on()
@@ -218,7 +225,7 @@ impl<'a> Selector<'a> {
         let window = Window {
             from,
             to,
-            keeps_open: false,
+            keeps_open: selection.filters.keeps_open,
         };
         Self {
             selection,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use annotate_tests::trace::query;
-use annotate_tests::{Build, Program, wait_until};
+use annotate_tests::{Build, Program, Running, wait_until};
 
 use crate::folder::Folder;
 use crate::host::{ANNOTATE, Host, assert_has, text};
@@ -182,6 +182,56 @@ fn record_follows_the_threads_that_start_later() {
     host.end();
 }
 
+/// It returns once the sampler's thread has started, which is after its events are on.
+fn record(folder: &Folder, host: &Host) -> Running {
+    let words = format!("record --sample -o a.pftrace -p {}", host.pid());
+    let tool = annotate(folder, &words).spawn();
+    wait_until("it samples", || {
+        let threads = fs::read_dir(format!("/proc/{}/task", tool.id())).unwrap();
+        let names = threads.flat_map(|it| fs::read_to_string(it.unwrap().path().join("comm")));
+        names.into_iter().any(|it| it == "sampler\n")
+    });
+    tool
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn record_follows_an_exec_by_a_later_thread() {
+    let folder = Folder::new();
+    let mut host = Host::start(as_user(text(&SAMPLED), "exec-later").env("ANNOTATE_ATTACH", "0"));
+    let tool = record(&folder, &host);
+    host.say("go");
+    assert_has(&tool.wait().stdout, &["% is (anonymous namespace)::spin()"]);
+    host.end();
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
+    let (folder, host) = (
+        Folder::new(),
+        Host::start(as_user(text(&SAMPLED), "crowd 100")),
+    );
+    let ticks = || {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", host.pid())).unwrap();
+        stat.split(' ').nth(13).unwrap().parse::<u64>().unwrap()
+    };
+    let tool = record(&folder, &host);
+    for (centiseconds, signal) in [(30, libc::SIGSTOP), (100, libc::SIGINT)] {
+        let enough = ticks() + centiseconds;
+        wait_until("it has run", || ticks() >= enough);
+        tool.signal(signal);
+    }
+    tool.signal(libc::SIGCONT);
+    assert_has(&tool.wait().stderr, &["for which there was no room"]);
+    let nanos = |range, function| sum(&folder, "a.pftrace", (range, function), "own_ns");
+    let in_kernel = ["heavy", "light", "(no range)"].map(|it| nanos(it, "(in the kernel"));
+    assert!(in_kernel.iter().sum::<f64>() < 100.0 * MS, "{in_kernel:?}");
+    let waits = nanos("(no range)", "sampled::nap") + nanos("(no range)", "(waits too");
+    assert!(waits > 100.0 * 200.0 * MS, "{waits}");
+    host.end();
+}
+
 #[test]
 #[ignore = "needs perf events"]
 fn rivals_for_one_core_show_as_preempted() {
@@ -220,7 +270,7 @@ fn time_that_no_timer_sees_is_neither_dropped_nor_invented() {
     let folder = Folder::new();
     assert_has(
         &run(&folder, "a.pftrace", "brief").run().stderr,
-        &["too brief to sample", "skews the rest"],
+        &["too brief to sample", "skews the samples"],
     );
     run(&folder, "a.pftrace", "exec").run();
     let in_kernel = sum(
@@ -236,7 +286,8 @@ fn time_that_no_timer_sees_is_neither_dropped_nor_invented() {
 #[ignore = "needs perf events"]
 fn a_program_that_is_overwritten_loses_its_names_and_lends_none() {
     let folder = Folder::new();
-    let script = "cp \"$0\" x; ./x callers 50 1; cp /bin/true x; ./x; cp \"$0\" x; ./x tour";
+    let script =
+        "cp \"$0\" x; ./x callers 50 1; cp /bin/true x; ./x; cp \"$0\" y; ./y tour; touch y";
     let outcome = annotate(&folder, "run --sample -o a.pftrace -- sh -c")
         .args([script, text(&SAMPLED)])
         .run();
@@ -274,7 +325,7 @@ fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
     let in_window = sum(
         &folder,
         "a.pftrace --from 200ms --to 203ms",
-        ("(no range)", "sampled::"),
+        ("waits", "sampled::"),
         "own_ns",
     );
     assert_eq!(in_window, 3.0 * MS);

@@ -13,9 +13,11 @@ use annotate_trace::encoder::{Encoder, TraceOptions};
 use annotate_trace::pool::fetch::Fetcher;
 use annotate_trace::pool::header::Header;
 use annotate_trace::pool::launcher::LOCK_FILE;
+use annotate_trace::pool::layout::{BlockState, DirectoryEntry};
 use annotate_trace::pool::{Losses, PoolBytes};
 
 use crate::events::{Events, PoolAt, consecutive};
+use crate::files::Folder;
 use crate::launcher::{Finished, Launcher};
 use crate::tool::Host;
 use crate::{go_on, scenario, start};
@@ -308,6 +310,31 @@ fn threads_wait_10_s_for_a_stuck_launcher_and_then_count_what_they_drop() {
     assert!(losses.dropped > 0 && losses.overwritten == 0, "{losses:?}");
     assert!(after.iter().all(|it| it.depth == 1 && !it.is_unfinished));
     assert!(!events.only("whole").is_unfinished);
+}
+
+#[test]
+fn threads_that_wait_for_a_launcher_each_own_one_block_of_the_flight_recorder() {
+    let (launcher, folder) = (launcher("100k"), Folder::new());
+    let program = folder.flying(scenario("ticks 10000 20"));
+    let running = launcher
+        .launch(program.env("ANNOTATE_FLIGHT", "1M"))
+        .spawn();
+    let path = folder.join("app.flight");
+    annotate_tests::wait_until("all wait", || {
+        let before = fs::read(&path).ok();
+        std::thread::sleep(Duration::from_millis(300));
+        before.is_some() && fs::read(&path).ok() == before
+    });
+    let pool = PoolAt::file(&path);
+    let layout = Header::read(&pool).unwrap().layout;
+    let is_owned = |&block: &usize| {
+        let mut word = [0; 8];
+        (pool.read_at(layout.directory(block) as u64 * 8, &mut word)).unwrap();
+        DirectoryEntry::from_word(u64::from_le_bytes(word)).state == BlockState::Owned
+    };
+    let owned = (0..layout.blocks).filter(is_owned).count();
+    assert!((1..=20).contains(&owned), "{owned}");
+    launcher.wait(running);
 }
 
 #[test]

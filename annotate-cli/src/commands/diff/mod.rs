@@ -56,7 +56,10 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
-    pub(super) fn run(self) -> Result<ExitCode> {
+    pub(super) fn run(mut self) -> Result<ExitCode> {
+        if self.samples {
+            self.selection = self.selection.for_samples();
+        }
         let mut notes = Vec::new();
         let old = self.read_runs(slice::from_ref(&self.old), &[], &mut notes)?;
         let new = self.read_runs(self.new.as_slice(), self.pid.as_slice(), &mut notes)?;

@@ -67,15 +67,18 @@ enum Last {
 }
 
 impl Record {
-    pub(in crate::commands) fn run(self) -> Result<ExitCode> {
+    pub(in crate::commands) fn run(mut self) -> Result<ExitCode> {
         self.selection.check()?;
+        if self.sample {
+            self.selection = self.selection.for_samples();
+        }
         ensure!(
             self.when.is_none() || !self.selection.has_filters(),
             "--when fires on any call of its name, which a filter might then leave out; record without filters, and give them to the command that reads the file"
         );
         let first = self.destination(1)?;
         let signals = Signals::block_ending();
-        let watch = match self.process.watch(spool_for(first.as_ref()), false) {
+        let watch = match self.process.watch(spool_for(first.as_ref()), self.sample) {
             Err(error)
                 if self.sample && self.when.is_none() && can_be_sampled(self.process.pid) =>
             {
@@ -262,7 +265,7 @@ fn around(call: &Call, watch: &Watch) -> Result<ProcessLog> {
         let what = "any earlier events that the flight recorder had overwritten";
         log.left_out.push([what, LeftOut::LAST_WORDS].concat());
     }
-    log.window.keeps_open = call.start < from;
+    log.window.keeps_open |= call.start < from;
     let length = time(call.end - call.kept_from());
     let what = match (call.is_open, call.kept_from() == call.start) {
         (true, _) => format!("events more than 2 s away from the first {length} of a call"),

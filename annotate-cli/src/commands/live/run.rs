@@ -70,8 +70,11 @@ struct Children {
 }
 
 impl Run {
-    pub(in crate::commands) fn run(self) -> Result<ExitCode> {
+    pub(in crate::commands) fn run(mut self) -> Result<ExitCode> {
         self.selection.check()?;
+        if self.sample {
+            self.selection = self.selection.for_samples();
+        }
         let destination = self.output.open(process::id(), None)?;
         let signals = Signals::block(&[&signals::ENDING[..], &ALSO_PASSED_ON, &OUR_OWN].concat());
         let mut launcher = Launcher::new(self.pool_size)?;

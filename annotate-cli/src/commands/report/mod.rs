@@ -170,7 +170,14 @@ impl Report {
             );
         }
         if self.samples {
-            return samples::print(&self.source.traces()?, &self.format);
+            let SourceArguments {
+                paths,
+                pids,
+                selection,
+                ..
+            } = &self.source;
+            let sources = Sources::of_traces(paths, pids, &selection.for_samples())?;
+            return samples::print(&sources, &self.format);
         }
         let is_tree = self.tree || self.callers.is_some();
         let sources = match is_tree || unit == Some(Unit::Thread) {

@@ -109,26 +109,28 @@ pub(in crate::commands) fn headline(sections: &[Section]) -> String {
         .iter()
         .fold(0_u64, |sum, it| sum.saturating_add(it.1.itself.nanos));
     let Some((section, function)) = functions.into_iter().max_by_key(|it| it.1.itself.nanos) else {
-        let why = if sections.is_empty() {
-            "The filters keep no sample."
-        } else {
-            "No function was seen running."
+        return match (sections, unseen) {
+            ([], _) => "The filters keep no sample.".to_owned(),
+            (_, 0) => "No function was seen running.".to_owned(),
+            _ => format!(
+                "No function was seen in the {} that threads ran.",
+                time(unseen)
+            ),
         };
-        return why.to_owned();
     };
     let place = match section.is_range() {
         true => format!("inside {}", section.name()),
         false => "outside every range".to_owned(),
     };
     let (nanos, name) = (function.itself.nanos, name_of(&function.frame.function));
-    let more =
-        (unseen > nanos).then(|| format!(" {} has no stack, as in the kernel.", percent(unseen)));
-    format!(
-        "Of {} that threads ran, {} is {name}, {place}.{}",
-        time(all as u64),
-        percent(nanos),
-        more.unwrap_or_default()
-    )
+    let hottest = format!("{} is {name}, {place}.", percent(nanos));
+    let stackless = format!("{} has no stack, as in the kernel.", percent(unseen));
+    let shares = match unseen {
+        _ if unseen as f64 > all / 2.0 => format!("{stackless} {hottest}"),
+        _ if unseen > nanos => format!("{hottest} {stackless}"),
+        _ => hottest,
+    };
+    format!("Of {} that threads ran, {shares}", time(all as u64))
 }
 
 pub(in crate::commands) fn text(sections: &[Section]) -> Text {

@@ -38,6 +38,9 @@ pub(in crate::source) struct Filters {
     /// A field that each range is given as [`INHERITED_VALUE`](super::INHERITED_VALUE).
     #[arg(skip)]
     pub(in crate::source) inherited: Option<String>,
+    /// As in [`Window`](crate::source::window::Window), for `--during` and `--from`.
+    #[arg(skip)]
+    pub(in crate::source) keeps_open: bool,
 }
 
 /// The outcomes that can be asked for.

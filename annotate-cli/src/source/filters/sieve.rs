@@ -209,8 +209,12 @@ impl TraceSink for Sieve<'_> {
                 examiner: Examiner::new(self.filters),
                 lineage: lock(&foreseen.lineage),
                 dropped_threads: &foreseen.dropped_threads,
-                steps: (window != Window::ALL && !self.keeps_all_ranges)
-                    .then(|| WindowFilter::new(window)),
+                steps: (window != Window::ALL && !self.keeps_all_ranges).then(|| {
+                    WindowFilter::new(Window {
+                        keeps_open: self.filters.keeps_open,
+                        ..window
+                    })
+                }),
                 open: Vec::new(),
                 started: HashMap::default(),
                 between_parts: HashMap::default(),

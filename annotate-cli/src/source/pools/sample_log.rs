@@ -191,7 +191,8 @@ impl<'a> Interleaver<'a> {
                 continue;
             };
             let time = time.saturating_add_signed(self.offset);
-            if time >= until {
+            // One that reaches into the window comes after the ranges that are opened again at its start.
+            if time.max(self.window.from) >= until {
                 return;
             }
             cursor.at += SAMPLE_WORDS;

@@ -113,7 +113,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// Whether it only says what the thread did, in brackets. So does C++'s `(anonymous namespace)::f` begin.
+    /// Whether it only says what the thread did, in brackets. C++'s `(anonymous namespace)::f` also begins with one.
     pub(crate) fn is_remark(&self) -> bool {
         self.function.starts_with('(') && !self.function.contains("::")
     }

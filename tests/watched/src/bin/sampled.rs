@@ -137,6 +137,24 @@ fn main() {
         "anonymous" => spin(),
         "brief" => (0..1000).for_each(|_| thread::spawn(|| second_caller(300_000)).join().unwrap()),
         "exec" => _ = thread::spawn(|| Command::new("sleep").arg("0.5").exec()).join(),
+        // At the first line of input.
+        "exec-later" => {
+            let exec = || {
+                stdin().lines().next();
+                Command::new(env::current_exe().unwrap())
+                    .arg("anonymous")
+                    .exec()
+            };
+            let thread = thread::spawn(exec);
+            println!("ready");
+            _ = thread.join();
+        }
+        // Beside so many sleeping threads.
+        "crowd" => {
+            (0..number(1)).for_each(|_| _ = thread::spawn(|| nap(3_600_000)));
+            thread::spawn(|| work(u64::MAX));
+            wait_for_input();
+        }
         "serve" => {
             thread::spawn(|| {
                 loop {

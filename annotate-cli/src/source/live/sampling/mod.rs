@@ -32,6 +32,7 @@ use rustix::time::ClockId;
 
 use self::family::{Family, Means};
 use self::perf::Perf;
+use self::records::Record;
 use super::clock::{self, machine_time};
 use super::{descendants, threads};
 use crate::source::lock::lock;
@@ -85,10 +86,19 @@ impl Preparation {
             Some(false) => Means::PerfFromNow,
             None => Means::ProcAlone,
         };
-        let family = Arc::new(Mutex::new(Family::new(pid, means, spool)));
+        // With many threads this takes longer than a ring lasts.
+        let mut family = Family::new(pid, means, spool);
+        if let Some(perf) = perf.as_ref().filter(|_| means == Means::PerfFromNow) {
+            perf.enable();
+            // Nothing is known of the time before.
+            family.take(Record::loss(0, machine_time()));
+        }
+        let family = Arc::new(Mutex::new(family));
         let (stop, stopped) = mpsc::channel();
         let shared = Arc::clone(&family);
-        let thread = thread::spawn(move || follow(perf, &shared, &stopped));
+        let builder = thread::Builder::new().name("sampler".to_owned());
+        let thread = builder.spawn(move || follow(perf, &shared, &stopped));
+        let thread = thread.expect("a thread can be started");
         Sampler {
             family,
             stop,
@@ -121,25 +131,30 @@ impl Sampler {
 }
 
 fn follow(mut perf: Option<Perf>, family: &Mutex<Family>, stopped: &mpsc::Receiver<()>) {
-    let mut next_look = 0;
-    loop {
-        let is_last = stopped.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout);
-        let mut family = lock(family);
-        if is_last {
-            family.look_at_threads(u64::MAX);
-        }
+    let mut catch_up = |family: &mut Family| {
         let time = machine_time();
         if let Some(perf) = &mut perf {
             perf.drain(time, |record| family.take(record));
         }
         family.advance_to(time);
-        if is_last {
-            return;
-        }
+        time
+    };
+    let mut next_look = 0;
+    while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        let mut family = lock(family);
+        let time = catch_up(&mut family);
         if time >= next_look {
             let before = clock::read(ClockId::ThreadCPUTime);
             family.look_at_threads(LONGEST_LOOK);
             next_look = time + LOOKING_SHARE * (clock::read(ClockId::ThreadCPUTime) - before);
         }
     }
+    // The stacks that there was no time for. Perf must still tell which threads wake meanwhile.
+    let mut family = lock(family);
+    let end = catch_up(&mut family);
+    family.end_at(end);
+    while !family.look_at_threads(LONGEST_LOOK) {
+        catch_up(&mut family);
+    }
+    catch_up(&mut family);
 }

@@ -1,5 +1,5 @@
 //! The files that a process has its code from. Each is held open, so that its names are right even after a rebuild.
-//! None is mapped: one that is then rewritten in place would kill us.
+//! None is mapped until its names are looked up, since one that is then rewritten in place would kill us.
 
 use std::fs::{self, File, Metadata};
 use std::io::Write;
@@ -93,13 +93,20 @@ fn stamp(file: &Metadata) -> Stamp {
     (file.len(), file.mtime(), file.mtime_nsec())
 }
 
+/// The linker's hash of the file, in hexadecimal.
+fn build_id(file: &File) -> Option<String> {
+    let reader = ReadCache::new(file);
+    let bytes = ElfFile64::<LE, _>::parse(&reader).ok()?.build_id().ok()??;
+    Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
 /// Its addresses are the linker's.
 pub(super) struct Module {
     /// That of its file, with no folder.
     pub(super) name: String,
     file: File,
     stamp: Stamp,
-    build_id: String,
+    build_id: Option<String>,
     pub(super) is_rust: bool,
     /// The address of each executable segment, and where that lies in the file.
     segments: Vec<(u64, Range<u64>)>,
@@ -134,7 +141,6 @@ impl Module {
         let comment = elf
             .section_by_name(".comment")
             .and_then(|it| it.data().ok());
-        let build_id = elf.build_id().ok().flatten().unwrap_or_default();
         let segments = elf
             .elf_program_headers()
             .iter()
@@ -174,7 +180,7 @@ impl Module {
                 text_segment_svma: None,
                 text_segment: None,
             },
-            build_id: build_id.iter().map(|byte| format!("{byte:02x}")).collect(),
+            build_id: build_id(&file),
             is_rust: comment.is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some()),
             file,
             stamp,
@@ -196,18 +202,21 @@ impl Module {
         )
     }
 
-    pub(super) fn was_rewritten(&self) -> bool {
-        !self
-            .file
-            .metadata()
-            .is_ok_and(|it| stamp(&it) == self.stamp)
+    /// A file that was only touched, or copied again, has the same build id.
+    fn was_rewritten(&self) -> bool {
+        let is_untouched = (self.file.metadata()).is_ok_and(|it| stamp(&it) == self.stamp);
+        !is_untouched && (self.build_id.is_none() || build_id(&self.file) != self.build_id)
     }
 
     /// The file with its names: the one that a distribution installs for it, or else its own if that is still the same.
     pub(super) fn debug_path(&self) -> Option<PathBuf> {
-        let separate = self.build_id.split_at_checked(2).map(|(folder, name)| {
-            PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug"))
-        });
+        let separate = self
+            .build_id
+            .as_ref()
+            .and_then(|it| it.split_at_checked(2))
+            .map(|(folder, name)| {
+                PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug"))
+            });
         let own = || {
             (!self.was_rewritten())
                 .then(|| format!("/proc/self/fd/{}", self.file.as_raw_fd()).into())

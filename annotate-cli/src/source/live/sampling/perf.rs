@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use perf_event_open_sys::bindings as sys;
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use super::records::{self, Record};
+use super::records::{self, Record, What};
 use super::ring::Ring;
 
 /// Between two samples of a running thread. At 911 a second they soon meet every phase of a loop at 1 kHz.
@@ -27,6 +27,7 @@ pub(super) struct Perf {
     others: Vec<File>,
     /// By an event's id, the thread that it was opened on. Later threads inherit it.
     owners: HashMap<u64, u32>,
+    /// Those threads, until they end. Another may then get the id, as one does that calls `exec`.
     opened_on: HashSet<u32>,
     /// The records that are about to be given: each one's time, core and position in that core's ring.
     order: Vec<(u64, usize, u64)>,
@@ -41,13 +42,13 @@ impl Perf {
         Self::with_largest_rings(|perf, ring_bytes| perf.open(0, ring_bytes))
     }
 
-    /// `list` is called until it has no new thread.
+    /// `list` is called until it has no new thread. Nothing is recorded until [`enable`](Self::enable).
     pub(super) fn for_threads(list: impl Fn() -> Vec<u32>) -> Result<Self, String> {
         const MOST_ROUNDS: usize = 4;
         Self::with_largest_rings(|perf, ring_bytes| {
+            let mut listed = HashSet::default();
             for _ in 0..MOST_ROUNDS {
-                let new =
-                    Vec::from_iter(list().into_iter().filter(|&it| perf.opened_on.insert(it)));
+                let new = Vec::from_iter(list().into_iter().filter(|&it| listed.insert(it)));
                 new.iter().try_for_each(|&tid| perf.open(tid, ring_bytes))?;
                 if new.is_empty() {
                     break;
@@ -58,7 +59,16 @@ impl Perf {
     }
 
     pub(super) fn is_from_exec(&self) -> bool {
-        self.opened_on.is_empty()
+        self.opened_on.contains(&0)
+    }
+
+    /// Also for the threads that have begun since they were opened.
+    pub(super) fn enable(&self) {
+        let with_rings = self.rings.iter().flatten().map(|it| &it.event);
+        for event in with_rings.chain(&self.others) {
+            // SAFETY: it is an open event, and the call touches no memory of ours.
+            unsafe { ioctls::ENABLE(event.as_raw_fd(), 0) };
+        }
     }
 
     fn with_largest_rings(
@@ -100,6 +110,7 @@ impl Perf {
             // SAFETY: it writes one word, to `id`.
             check(unsafe { ioctls::ID(event.as_raw_fd(), &mut id) })?;
             self.owners.insert(id, tid);
+            self.opened_on.insert(tid);
             match ring {
                 None => *ring = Some(Ring::new(event, ring_bytes)?),
                 Some(ring) => {
@@ -115,40 +126,70 @@ impl Perf {
     }
 
     /// Gives `take` the new records from before `until`, in order of time.
+    ///
+    /// From the moment that one ring may lack a record, what the others say of threads' time would mislead. It is
+    /// dropped too, and a loss is given before and after that gap.
     pub(super) fn drain(&mut self, until: u64, mut take: impl FnMut(Record<'_>)) {
-        let mut ends = Vec::new();
+        let (ends, gap_start) = self.put_in_order(until);
+        let mut dropped = 0;
+        for (time, core, at) in self.order.drain(..) {
+            let bytes = (self.rings[core].as_ref()).map(|it| it.record_at(at, &mut self.joined));
+            let Some(record) = bytes.and_then(|it| Record::parse(it, core)) else {
+                continue;
+            };
+            let is_in_gap = gap_start.is_some_and(|it| time >= it);
+            if is_in_gap && dropped == 0 {
+                take(Record::loss(0, until));
+            }
+            dropped += u64::from(is_in_gap);
+            // A thread that began as we attached has its parent's events and its own.
+            let is_repeat = self.opened_on.contains(&record.tid)
+                && self.owners.get(&record.event) != Some(&record.tid);
+            match record.what {
+                What::Lost(count) => {
+                    dropped += count.saturating_sub(1);
+                    continue;
+                }
+                _ if is_repeat => continue,
+                What::Sample(..) | What::SwitchIn | What::SwitchOut { .. } if is_in_gap => continue,
+                What::Exit => _ = self.opened_on.remove(&record.tid),
+                _ => {}
+            }
+            take(record);
+        }
+        if dropped > 0 {
+            take(Record::loss(dropped, until));
+        }
+        let rings = self.rings.iter_mut().flatten();
+        rings.zip(ends).for_each(|(ring, end)| ring.free_to(end));
+    }
+
+    /// Lists the records from before `until`. Returns where those end in each ring, and when the first loss may have begun.
+    fn put_in_order(&mut self, until: u64) -> (Vec<u64>, Option<u64>) {
+        let (mut ends, mut gap_starts) = (Vec::new(), Vec::new());
         for (core, ring) in self.rings.iter().enumerate() {
             let Some(ring) = ring else { continue };
-            let Range { start: mut at, end } = ring.unread();
+            let (Range { start: mut at, end }, mut latest) = (ring.unread(), 0);
             while at < end {
                 let bytes = ring.record_at(at, &mut self.joined);
                 let Some(time) = records::time(bytes).filter(|&it| it < until) else {
                     break;
                 };
                 self.order.push((time, core, at));
-                at += bytes.len() as u64;
+                gap_starts.extend(records::is_loss(bytes).then_some(latest));
+                (at, latest) = (at + bytes.len() as u64, time);
             }
+            // The kernel tells of a loss only once there is room again.
+            let is_full = ring.room() < STACK_BYTES as usize + records::MOST_OTHER_BYTES;
+            gap_starts.extend(is_full.then_some(latest));
             ends.push(at);
         }
         self.order.sort_unstable();
-        for (_, core, at) in self.order.drain(..) {
-            let bytes = (self.rings[core].as_ref()).map(|it| it.record_at(at, &mut self.joined));
-            let Some(record) = bytes.and_then(|it| Record::parse(it, core)) else {
-                continue;
-            };
-            // A thread that began as we attached has its parent's events and its own.
-            let is_repeat = self.opened_on.contains(&record.tid)
-                && self.owners.get(&record.event) != Some(&record.tid);
-            if !is_repeat || matches!(record.what, records::What::Lost(_)) {
-                take(record);
-            }
-        }
-        let rings = self.rings.iter_mut().flatten();
-        rings.zip(ends).for_each(|(ring, end)| ring.free_to(end));
+        (ends, gap_starts.into_iter().min())
     }
 }
 
-/// With a `tid` of 0 it is of this thread, and off until an `exec`.
+/// It is off. With a `tid` of 0 it is of this thread, and comes on at an `exec`.
 fn open_event(tid: u32, core: usize) -> io::Result<File> {
     let mut attr = sys::perf_event_attr {
         type_: sys::PERF_TYPE_SOFTWARE,
@@ -175,7 +216,7 @@ fn open_event(tid: u32, core: usize) -> io::Result<File> {
         sys::perf_event_attr::set_use_clockid,
     ];
     settings.into_iter().for_each(|set| set(&mut attr, 1));
-    attr.set_disabled((tid == 0).into());
+    attr.set_disabled(1);
     attr.set_enable_on_exec((tid == 0).into());
     let flags = sys::PERF_FLAG_FD_CLOEXEC.into();
     // SAFETY: `attr` is whole, and says its own size.

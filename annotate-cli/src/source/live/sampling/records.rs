@@ -20,6 +20,8 @@ pub(super) const REGISTERS: u64 = if cfg!(target_arch = "aarch64") {
 
 pub(super) const HEADER_BYTES: usize = 8;
 const ORIGIN_BYTES: usize = 24;
+/// A sample has no more than this besides its stack.
+pub(super) const MOST_OTHER_BYTES: usize = 128;
 
 pub(super) struct Record<'a> {
     pub(super) pid: u32,
@@ -95,12 +97,28 @@ pub(super) fn length(header: &[u8]) -> usize {
         .map_or(0, |&it| u16::from_ne_bytes(it).into())
 }
 
+pub(super) fn is_loss(record: &[u8]) -> bool {
+    record.starts_with(&sys::PERF_RECORD_LOST.to_ne_bytes())
+}
+
 pub(super) fn time(record: &[u8]) -> Option<u64> {
     let (_, _, mut origin, _) = split(record)?;
     origin.pair().and(origin.word())
 }
 
 impl<'a> Record<'a> {
+    /// So many records from before `time` are missing.
+    pub(super) fn loss(count: u64, time: u64) -> Self {
+        Self {
+            pid: 0,
+            tid: 0,
+            time,
+            event: 0,
+            core: 0,
+            what: What::Lost(count),
+        }
+    }
+
     /// `None` for a kind that is of no use.
     pub(super) fn parse(bytes: &'a [u8], core: usize) -> Option<Self> {
         let (kind, flags, mut origin, mut body) = split(bytes)?;

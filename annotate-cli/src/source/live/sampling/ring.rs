@@ -49,6 +49,10 @@ impl Ring {
         tail..head
     }
 
+    pub(super) fn room(&self) -> usize {
+        self.size.saturating_sub(self.unread().count())
+    }
+
     /// An [unread](Self::unread) one, in place: most of a sample's room is never looked at. It is copied to
     /// `joined` only if it goes round the end.
     pub(super) fn record_at<'a>(&'a self, position: u64, joined: &'a mut Vec<u8>) -> &'a [u8] {

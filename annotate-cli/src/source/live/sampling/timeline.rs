@@ -18,6 +18,8 @@ pub(super) enum Phase {
     Running(usize),
     Preempted,
     Blocked,
+    /// It has had no record since an attach or a loss, so it is taken to be blocked until a look says otherwise.
+    Silent,
     /// Running or preempted, which only perf can tell apart.
     Runnable,
 }
@@ -28,9 +30,12 @@ pub(super) struct Store {
     pub(super) spool: Spool,
     /// How many samples the spool has refused.
     pub(super) refused: u64,
-    /// The time that threads ran, and of that the time after their last ticks.
+    /// The time that threads ran.
     pub(super) ran: u64,
+    /// Of that, the time between their last ticks and their ends.
     pub(super) ran_before_exit: u64,
+    /// Later time gets no sample.
+    pub(super) end: u64,
 }
 
 #[derive(Default)]
@@ -56,7 +61,26 @@ impl Timeline {
     }
 
     pub(super) fn lacks_stack(&self) -> bool {
-        self.phase == Phase::Blocked && self.seen.is_none_or(|it| it.0 < self.began)
+        self.is_blocked() && self.seen.is_none_or(|it| it.0 < self.began)
+    }
+
+    fn is_blocked(&self) -> bool {
+        matches!(self.phase, Phase::Blocked | Phase::Silent)
+    }
+
+    /// For a look that finds it running.
+    pub(super) fn see_awake(&mut self, time: u64) {
+        if self.phase == Phase::Silent {
+            self.jump_to(Phase::Unknown, time);
+        }
+    }
+
+    /// For when records from between two times may be missing.
+    pub(super) fn skip_gap(&mut self, from: u64, to: u64, store: &mut Store) {
+        if self.is_blocked() {
+            self.account_to(from, store);
+        }
+        self.jump_to(Phase::Silent, to);
     }
 
     /// `time` may lie ahead of the switches that are known, and so be of a later wait.
@@ -90,7 +114,7 @@ impl Timeline {
     pub(super) fn go_on(&mut self, time: u64, store: &mut Store) {
         let piece = (time.saturating_sub(self.began) / 10).clamp(*PIECES.start(), *PIECES.end());
         if time >= self.accounted_to + piece
-            && self.phase == Phase::Blocked
+            && self.is_blocked()
             && self.kind_seen_by(time).is_some()
         {
             self.account_to(time, store);
@@ -125,7 +149,7 @@ impl Timeline {
                 None
             }
             Phase::Preempted => Some((State::Preempted, Place::PREEMPTED)),
-            Phase::Blocked => Some((State::Blocked, Place::SHORT_WAIT)),
+            Phase::Blocked | Phase::Silent => Some((State::Blocked, Place::SHORT_WAIT)),
             Phase::Runnable => Some((State::Running, Place::WITHOUT_PERF)),
         };
         if let Some((state, remark)) = wait {
@@ -166,6 +190,9 @@ impl Timeline {
     }
 
     fn add(&mut self, time: u64, kind: usize, nanos: u64, store: &mut Store) {
+        let nanos @ 1.. = nanos.min(store.end.saturating_sub(time)) else {
+            return;
+        };
         store.ran += if store.stacks.is_running(kind) {
             nanos
         } else {

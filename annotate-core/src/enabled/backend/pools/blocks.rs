@@ -141,7 +141,7 @@ impl Blocks<'_> {
         self.set_state(claim, BlockState::Owned);
     }
 
-    /// To be called once the thread's next block is published. `events` began in this one.
+    /// To be called once the thread's next block is published, and has a record. `events` began in this one.
     pub(super) fn release(&self, claim: Claim, events: u64) {
         let newest = self.words[counter::SEQUENCE].load(Ordering::Relaxed);
         let is_old = newest.wrapping_sub(claim.sequence) > self.layout.blocks as u64 / 2;

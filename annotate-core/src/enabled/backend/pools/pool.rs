@@ -19,16 +19,17 @@ use crate::enabled::sys::{os, report};
 /// So many blocks that ended threads have left part-used wait for new threads.
 const SPARE_BLOCKS: usize = 16;
 
-/// Whom a pool is for.
+/// Whom a pool is for. A thread makes room in this order, so that it holds no second block of another pool while
+/// it waits for a launcher.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    Flight,
     Launcher,
+    Flight,
     Watcher,
 }
 
 impl Role {
-    pub(super) const ALL: [Self; 3] = [Self::Flight, Self::Launcher, Self::Watcher];
+    pub(super) const ALL: [Self; 3] = [Self::Launcher, Self::Flight, Self::Watcher];
 }
 
 pub(super) struct Pool {

@@ -1,25 +1,22 @@
-//! The processes that are sampled: their threads and their code, kept up to date by perf's records or else from `/proc`.
+//! The processes that are sampled: their threads and their code, kept up to date by perf's records.
+
+mod looks;
 
 use std::collections::hash_map::Entry;
-use std::{io, mem};
 
 use annotate_trace::format::LeftOut;
 use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Unwinding};
-use super::blocked::{self, Wait};
+use super::blocked;
 use super::perf::PERIOD;
 use super::raw_stacks::{Place, RawStacks};
 use super::records::{Record, What};
 use super::sampled::{Sampled, SampledProcess};
 use super::task::Status;
 use super::timeline::{Phase, Store, Timeline};
-use crate::source::live::clock::{self, machine_time};
-use crate::source::live::{descendants, threads};
+use crate::source::live::clock;
 use crate::source::pools::Spool;
-
-/// Without perf, `/proc` is searched for new processes, threads and code after so many nanoseconds.
-const SEARCH_INTERVAL: u64 = 50_000_000;
 
 /// How the processes are followed.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +38,8 @@ pub(super) struct Family {
     known_to: u64,
     /// When `/proc` must next be searched. With perf that is only at an attach, and after a loss.
     next_search: u64,
+    /// The blocked threads whose stacks are still to be read, each after its process.
+    to_look_at: Vec<(u32, u32)>,
     lost_records: u64,
     /// A process whose blocked threads we may not look at.
     refused_by: Option<u32>,
@@ -77,9 +76,11 @@ impl Family {
                 refused: 0,
                 ran: 0,
                 ran_before_exit: 0,
+                end: u64::MAX,
             },
             known_to: 0,
             next_search: u64::MAX,
+            to_look_at: Vec::new(),
             lost_records: 0,
             refused_by: None,
             unmatched: 0,
@@ -100,12 +101,7 @@ impl Family {
             ..
         } = record;
         if let What::Lost(count) = what {
-            (self.lost_records, self.next_search) = (self.lost_records + count, 0);
-            let threads = self
-                .living
-                .values_mut()
-                .flat_map(|it| it.threads.values_mut());
-            return threads.for_each(|it| it.timeline.jump_to(Phase::Unknown, time));
+            return self.note_loss(count, time);
         }
         // A thread leaves its core once more after its exit.
         let is_known = self
@@ -180,6 +176,18 @@ impl Family {
         }
     }
 
+    fn note_loss(&mut self, count: u64, time: u64) {
+        (self.lost_records, self.next_search) = (self.lost_records + count, 0);
+        let known_to = self.known_to;
+        for thread in self
+            .living
+            .values_mut()
+            .flat_map(|it| it.threads.values_mut())
+        {
+            thread.timeline.skip_gap(known_to, time, &mut self.store);
+        }
+    }
+
     fn add_child(&mut self, parent: u32, (pid, tid): (u32, u32), name: String, time: u64) {
         if !self.living.contains_key(&pid) {
             let (mut child, parent) = (Process::new(pid, tid, time), &self.living[&parent]);
@@ -223,112 +231,6 @@ impl Family {
                 .flat_map(|it| it.threads.values_mut());
             threads.for_each(|it| it.timeline.go_on(time, &mut self.store));
         }
-    }
-
-    /// Finds the processes, threads and code that `/proc` has.
-    fn search(&mut self) {
-        let time = machine_time();
-        self.next_search = if self.has_perf {
-            u64::MAX
-        } else {
-            time + SEARCH_INTERVAL
-        };
-        let mut pids = Vec::from_iter(descendants::family_of(self.root));
-        pids.extend(self.living.keys());
-        pids.sort_unstable();
-        pids.dedup();
-        for pid in pids {
-            let tids = Vec::from_iter(threads::listed(pid));
-            let Some((&through, status)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?)))
-            else {
-                continue;
-            };
-            let process = self
-                .living
-                .entry(pid)
-                .or_insert_with(|| Process::new(pid, through, time));
-            process.space.load_all(through, &mut self.unwinding);
-            if through == pid {
-                process.past.title = status.name;
-            }
-            for tid in tids {
-                let timeline = &mut thread_in(&mut process.threads, tid).timeline;
-                if self.has_perf
-                    && timeline.phase() == Phase::Unknown
-                    && Status::of(tid).is_some_and(|it| it.is_blocked)
-                {
-                    timeline.jump_to(Phase::Blocked, machine_time());
-                }
-            }
-        }
-    }
-
-    /// With perf it ends after about `longest` nanoseconds.
-    pub(super) fn look_at_threads(&mut self, longest: u64) {
-        if machine_time() >= self.next_search {
-            self.search();
-        }
-        match self.has_perf {
-            true => self.find_missing_stacks(machine_time().saturating_add(longest)),
-            false => self.poll_all(),
-        }
-    }
-
-    /// Perf tells which threads are blocked, and not where.
-    fn find_missing_stacks(&mut self, deadline: u64) {
-        for (&pid, Process { space, threads, .. }) in &mut self.living {
-            let lacking = threads.iter_mut().filter(|it| it.1.timeline.lacks_stack());
-            for (&tid, Thread { timeline, .. }) in lacking.take_while(|_| machine_time() < deadline)
-            {
-                let Some(status) = Status::of(tid) else {
-                    continue;
-                };
-                let (time, wait) = (
-                    machine_time(),
-                    blocked::look(tid, &status, space, &mut self.unwinding),
-                );
-                if let Some(places) = places_of(wait, (pid, tid), &mut self.refused_by) {
-                    timeline.see(time, &places, &mut self.store);
-                }
-            }
-        }
-    }
-
-    /// A thread is taken to stay as it is seen, until it is seen again.
-    fn poll_all(&mut self) {
-        let (store, mut gone) = (&mut self.store, Vec::new());
-        for (&pid, Process { space, threads, .. }) in &mut self.living {
-            for (&tid, Thread { timeline, switches }) in threads {
-                let (Some(status), time) = (Status::of(tid), machine_time()) else {
-                    gone.push((pid, tid));
-                    continue;
-                };
-                let has_run = mem::replace(switches, status.switches) != status.switches;
-                if !has_run && status.is_blocked && timeline.phase() == Phase::Blocked {
-                    timeline.go_on(time, store);
-                    continue;
-                }
-                let mut wait = blocked::look(tid, &status, space, &mut self.unwinding);
-                if matches!(&wait, Ok(Some(it)) if !it.has_stack) {
-                    space.load_all(tid, &mut self.unwinding);
-                    wait = blocked::look(tid, &status, space, &mut self.unwinding);
-                }
-                let places = places_of(wait, (pid, tid), &mut self.refused_by);
-                timeline.samples.name = status.name;
-                timeline.enter(
-                    if places.is_some() {
-                        Phase::Blocked
-                    } else {
-                        Phase::Runnable
-                    },
-                    time,
-                    store,
-                );
-                places.inspect(|places| timeline.see(time, places, store));
-            }
-        }
-        gone.into_iter()
-            .for_each(|(pid, tid)| self.end_thread(pid, tid, machine_time()));
     }
 
     pub(super) fn forget_before(&mut self, time: u64) {
@@ -375,7 +277,7 @@ impl Family {
             (lost > 0).then(|| format!("{lost} samples and switches, for which there was no room,")),
             (ran_before_exit > (ran / 10).max(10 * PERIOD)).then(|| {
                 let share = (100 * ran_before_exit / ran.max(1)).min(100);
-                format!("the functions in {share}% of the running time, which skews the rest, as threads ended within a millisecond of their start or their last sample,")
+                format!("many threads were brief, which skews the samples: the functions of their last millisecond, {share}% of the running time,")
             }),
             (self.unmatched > 0).then(|| format!("the ranges round the samples of {} brief threads in another pid namespace", self.unmatched)),
         ];
@@ -385,23 +287,6 @@ impl Family {
             .map(|what| what + LeftOut::LAST_WORDS);
         gaps.chain(self.refused_by.map(blocked::note_on_refusal))
             .collect()
-    }
-}
-
-/// `None` unless the thread is blocked.
-fn places_of(
-    wait: io::Result<Option<Wait>>,
-    (pid, tid): (u32, u32),
-    refused_by: &mut Option<u32>,
-) -> Option<Vec<Place>> {
-    match wait {
-        Ok(wait) => wait.map(|it| it.places),
-        Err(error) => {
-            let status = Status::of(tid)?;
-            *refused_by =
-                refused_by.or((error.kind() == io::ErrorKind::PermissionDenied).then_some(pid));
-            status.is_blocked.then(|| vec![Place::NO_STACK])
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The functions in each range's self time as the rows of a summary, so that `diff` can compare them.
 
+use std::mem;
 use std::time::Duration;
 
 use annotate_trace::summary::SummaryRow;
@@ -21,14 +22,21 @@ pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()>
             tree.has_samples(),
             "{name} has no samples; record with --sample"
         );
-        of_file.iter_mut().for_each(|it| it.rows.clear());
+        let has_ranges = Vec::from_iter(
+            of_file
+                .iter_mut()
+                .map(|it| !mem::take(&mut it.rows).is_empty()),
+        );
         for ((process, site), profile) in tree.profiles(&stacks, |process| process) {
             let is_range = *site != Default::default();
-            // Outside every range, most waiting is that of threads with nothing to do.
-            let functions = profile
-                .into_functions()
-                .into_iter()
-                .filter(|it| it.itself.samples > 0 && (is_range || it.state == State::Running));
+            // Outside its ranges, most of a process's waiting is that of threads with nothing to do.
+            let counts = |state| match state {
+                State::Running => true,
+                State::Blocked => is_range || !has_ranges[process],
+                State::Preempted => is_range,
+            };
+            let functions = profile.into_functions().into_iter();
+            let functions = functions.filter(|it| it.itself.samples > 0 && counts(it.state));
             of_file[process].rows.extend(functions.map(|function| {
                 let (calls, total) = (
                     function.itself.samples,

@@ -6,7 +6,7 @@ use annotate_trace::summary::shortened;
 use serde_json::{Value, json};
 
 use crate::analysis::call_tree::Function;
-use crate::present::{Align, Cell, DIM, PLAIN, Table, time};
+use crate::present::{Align, Cell, DIM, PLAIN, Table, count, time};
 use crate::source::{Frame, State};
 
 pub(super) const FUNCTION_COLUMNS: [&str; 8] = [
@@ -60,7 +60,8 @@ pub(super) fn source_of(frame: &Frame) -> String {
     }
 }
 
-/// For each state, at most `most` of the functions that have time of their own, and then their callers.
+/// For each state, at most `most` of the functions that have time of their own, their callers, and the time of the rest.
+/// `functions` has the most time of its own first.
 pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
     let mut table = Table::new(&[
         ("state", Align::Left),
@@ -78,22 +79,13 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
         .into_iter()
         .filter(|&it| time_in(it) >= running / LEAST_SHARE)
     {
-        let (least, of_state) = (
-            (time_in(state) / LEAST_SHARE).max(1),
-            functions.iter().filter(|it| it.state == state),
+        let share = (time_in(state) / LEAST_SHARE).max(1);
+        let (shown, smaller) = choose(
+            functions.iter().filter(|it| it.state == state).collect(),
+            most,
+            time_in(state),
         );
-        let (busy, mut callers): (Vec<_>, Vec<_>) =
-            of_state.partition(|it| it.itself.nanos >= least);
-        // A caller of everything tells nothing.
-        callers.retain(|it| {
-            !it.frame.is_library && (5 * least..time_in(state) - least).contains(&it.all.nanos)
-        });
-        callers.sort_by_key(|it| Reverse(it.all.nanos));
-        for function in busy
-            .into_iter()
-            .take(most)
-            .chain(callers.into_iter().take(MOST_CALLERS))
-        {
+        for function in shown {
             let (itself, all) = (function.itself.nanos, function.all.nanos);
             let [itself_text, all_text] = [(itself, itself > 0), (all, all > itself)]
                 .map(|(nanos, is_shown)| if is_shown { time(nanos) } else { String::new() });
@@ -110,7 +102,7 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
             let beneath = function
                 .beneath
                 .iter()
-                .filter(|it| *it.1 >= least.max(itself / 5));
+                .filter(|it| *it.1 >= share.max(itself / 5));
             for (name, &nanos) in beneath.take(MOST_BENEATH) {
                 table.row(
                     DIM,
@@ -124,6 +116,46 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
                 );
             }
         }
+        let rest = smaller
+            .iter()
+            .fold(0_u64, |sum, it| sum.saturating_add(it.itself.nanos));
+        if rest >= share {
+            let name = format!("({})", count(smaller.len(), "smaller function"));
+            table.row(
+                DIM,
+                [
+                    state.word().to_owned(),
+                    time(rest),
+                    String::new(),
+                    name,
+                    String::new(),
+                ],
+            );
+        }
     }
     table.without_empty_columns()
+}
+
+/// Of one state's `functions`, which have `all` its time: those to show, and the others that have time of their own.
+fn choose(
+    mut functions: Vec<&Function>,
+    most: usize,
+    all: u64,
+) -> (Vec<&Function>, Vec<&Function>) {
+    let share = (all / LEAST_SHARE).max(1);
+    // In a flat profile none has that share.
+    let largest = functions.iter().find(|it| !it.frame.is_remark());
+    let least = largest.map_or(share, |it| (it.itself.nanos / 4).clamp(1, share));
+    let busy = functions
+        .partition_point(|it| it.itself.nanos >= least)
+        .min(most);
+    // A caller of everything tells nothing.
+    let is_caller = |it: &Function| {
+        !it.frame.is_library && (5 * share..all.saturating_sub(share)).contains(&it.all.nanos)
+    };
+    functions[busy..].sort_by_key(|it| (!is_caller(it), Reverse(it.all.nanos)));
+    let callers = functions[busy..].partition_point(|it| is_caller(it));
+    let mut others = functions.split_off(busy + callers.min(MOST_CALLERS));
+    others.retain(|it| it.itself.nanos > 0);
+    (functions, others)
 }

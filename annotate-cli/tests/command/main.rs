@@ -19,6 +19,7 @@ mod joining;
 mod odd_events;
 mod page;
 mod report;
+mod samples;
 mod saved_summaries;
 mod slowest;
 mod stacks;

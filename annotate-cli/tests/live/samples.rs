@@ -296,6 +296,16 @@ fn a_program_that_is_overwritten_loses_its_names_and_lends_none() {
 }
 
 #[test]
+#[ignore = "needs unshare"]
+fn the_proc_of_another_pid_namespace_is_refused() {
+    let command = Program::tool("unshare").args(["-rpf", ANNOTATE, "run", "--sample", "true"]);
+    let outcome = command
+        .run_unchecked()
+        .one_message(&["another pid namespace"]);
+    assert_eq!(outcome.status.code(), Some(2));
+}
+
+#[test]
 fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
     let folder = Folder::new();
     let outcome = run(&folder, "a.pftrace", "tour")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{CallTree, NodeId, ROOT, Step};
+use super::{CallTree, Node, NodeId, ROOT, Step};
 use crate::analysis::ranges::Site;
 use crate::source::{Frame, SAMPLES, Sample, StackId, Stacks, State};
 
@@ -244,10 +244,17 @@ impl CallTree {
             .iter()
             .map(move |(&(process, state, stack), &weight)| {
                 let mut frames = stacks.frames(stack);
-                // If its own function was inlined or has another name, that of a range around it is the nearest known.
-                let start = self
-                    .ancestry(id)
-                    .find_map(|it| function_of(&it.step.site, &frames));
+                let of_node = |it: &Node| function_of(&it.step.site, &frames);
+                // The call that ends a range may have taken the place of its function's frame.
+                let ours = || {
+                    frames
+                        .iter()
+                        .position(|it| id != ROOT && it.function.starts_with("annotate::"))
+                };
+                // If its function was inlined or has another name, that of a range around it is the nearest known.
+                let start = of_node(&self[id])
+                    .or_else(ours)
+                    .or_else(|| self.ancestry(id).find_map(of_node));
                 frames.drain(..start.unwrap_or(0));
                 (process, state, frames, weight)
             })

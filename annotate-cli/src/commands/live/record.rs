@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use annotate_trace::format::LeftOut;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::descriptors;
 use super::destination::{Destination, OutputArguments};
@@ -18,7 +18,9 @@ use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
 use crate::present::{self, time};
-use crate::source::live::{Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled};
+use crate::source::live::{
+    Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled, check_proc,
+};
 use crate::source::{ProcessLog, Selection, Sources};
 
 /// How much `--when` keeps before its call, and after it.
@@ -70,6 +72,7 @@ impl Record {
     pub(in crate::commands) fn run(mut self) -> Result<ExitCode> {
         self.selection.check()?;
         if self.sample {
+            check_proc()?;
             self.selection = self.selection.for_samples();
         }
         ensure!(
@@ -143,12 +146,15 @@ impl Record {
                 self.destination(count)?
             };
             let mut logs = Vec::from_iter(log);
-            sampled.into_iter().for_each(|it| it.add_to(&mut logs));
-            ensure!(
-                !logs.is_empty(),
-                "process {}: it ended before it was sampled",
-                self.process.pid
-            );
+            let notes = sampled.map_or(Vec::new(), |it| it.add_to(&mut logs));
+            let Some(first) = logs.first_mut() else {
+                notes.iter().for_each(present::message);
+                bail!(
+                    "process {}: it has no samples, and may have ended",
+                    self.process.pid
+                );
+            };
+            first.left_out.extend(notes);
             let sources = Sources::of_logs(logs, &self.selection)?;
             let written = destination.map(|it| it.write(&sources)).transpose();
             match self.sample {

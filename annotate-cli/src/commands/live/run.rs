@@ -20,7 +20,7 @@ use super::spooling::spool_for;
 use super::watching::parse_pool_size;
 use crate::present::{self, some_of};
 use crate::source::Selection;
-use crate::source::live::{Launcher, Preparation, Sampler, name_nvtx_tool};
+use crate::source::live::{Launcher, Preparation, Sampler, check_proc, name_nvtx_tool};
 
 /// How long the command's descendants get to end after it, as those do that got the same Ctrl-C.
 const GRACE: Duration = Duration::from_secs(1);
@@ -73,6 +73,7 @@ impl Run {
     pub(in crate::commands) fn run(mut self) -> Result<ExitCode> {
         self.selection.check()?;
         if self.sample {
+            check_proc()?;
             self.selection = self.selection.for_samples();
         }
         let destination = self.output.open(process::id(), None)?;

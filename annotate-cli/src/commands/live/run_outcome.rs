@@ -76,9 +76,11 @@ impl<'a> Outcome<'a> {
             Self::Trace(logs, destination, selection) => {
                 let is_sampled = sampled.is_some();
                 let mut logs = logs.finish(sampled, has_crashed, &mut notes);
-                notes.extend((is_sampled && logs.is_empty()).then(|| {
-                    "no thread was sampled: the command was too brief, or is setuid".to_owned()
-                }));
+                notes.extend(
+                    (is_sampled && logs.is_empty() && notes.is_empty()).then(|| {
+                        "no thread was sampled: the command was too brief, or is setuid".to_owned()
+                    }),
+                );
                 if let Some(signal) = &signal {
                     logs.iter_mut().for_each(|log| log.note_signal(signal));
                 }

@@ -124,7 +124,9 @@ pub(in crate::commands) fn headline(sections: &[Section]) -> String {
     };
     let (nanos, name) = (function.itself.nanos, name_of(&function.frame.function));
     let hottest = format!("{} is {name}, {place}.", percent(nanos));
-    let stackless = format!("{} has no stack, as in the kernel.", percent(unseen));
+    let largest = remarks.iter().max_by_key(|it| it.1.itself.nanos);
+    let why = largest.map_or("", |it| &it.1.frame.function);
+    let stackless = format!("{} has no stack {why}.", percent(unseen));
     let shares = match unseen {
         _ if unseen as f64 > all / 2.0 => format!("{stackless} {hottest}"),
         _ if unseen > nanos => format!("{hottest} {stackless}"),

@@ -53,7 +53,7 @@ impl Logs {
         self.processes.sort_by_cached_key(|_, log| log.start());
         let logs = self.processes.into_values();
         let mut logs = Vec::from_iter(logs.filter(ProcessLog::has_events));
-        sampled.into_iter().for_each(|it| it.add_to(&mut logs));
+        notes.extend(sampled.into_iter().flat_map(|it| it.add_to(&mut logs)));
         let recording = Recording::Launched {
             number: fastrand::u64(..),
             has_crashed,

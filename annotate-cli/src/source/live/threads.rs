@@ -4,6 +4,14 @@ use std::{fs, iter};
 
 use super::stat;
 
+/// Whether `/proc` is that of another pid namespace, in which our ids mean other processes.
+pub(super) fn is_proc_foreign() -> bool {
+    match fs::read_link("/proc/self") {
+        Ok(own) => own.as_os_str() != &*std::process::id().to_string(),
+        Err(_) => fs::exists("/proc/1").unwrap_or(false),
+    }
+}
+
 /// With those that have left and have yet to be waited for.
 pub(super) fn listed(pid: u32) -> impl Iterator<Item = u32> {
     let folder = iter::once_with(move || fs::read_dir(format!("/proc/{pid}/task")));

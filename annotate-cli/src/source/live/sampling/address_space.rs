@@ -13,12 +13,11 @@ use framehop::x86_64::{
 };
 use framehop::{FrameAddress, Unwinder as _};
 
+use super::frame_pointer::possible_offsets;
 use super::module::{Bytes, Code, Module, Modules};
 use super::raw_stacks::Place;
 
 const MOST_DEPTH: usize = 1 << 16;
-/// How far above a function's stack pointer its frame pointer is looked for.
-const MOST_FRAME_BYTES: u64 = 64 << 10;
 /// It stands for a frame pointer that is not known. Any use of it fails.
 const UNKNOWN: u64 = u64::MAX;
 
@@ -153,16 +152,10 @@ impl AddressSpace {
         let Loaded { module, bias, .. } = self
             .find(last)
             .filter(|_| known.registers.frame.is_none())?;
-        // A function's locals may hold what is left of earlier calls, which would unwind too.
-        let start = module.function_start(last.wrapping_sub(*bias));
-        let locals = start
-            .and_then(|it| module.code_at(it))
-            .map_or(0, |it| bytes_below_frame_pointer(&it));
-        for frame in (stack.checked_add(locals)?..)
-            .step_by(size_of::<u64>())
-            .take(MOST_FRAME_BYTES as usize / size_of::<u64>())
-        {
-            let returns_to = read(frame + size_of::<u64>() as u64).ok()?;
+        let offsets = possible_offsets(&module.code_of_function(last.wrapping_sub(*bias))?)?;
+        for offset in offsets.step_by(size_of::<u64>()) {
+            let frame = stack.checked_add(offset)?;
+            let returns_to = read(frame.checked_add(size_of::<u64>() as u64)?).ok()?;
             if self.find(returns_to).is_some() {
                 let mut guess = known.clone();
                 guess.registers.frame = Some(frame);
@@ -258,41 +251,5 @@ impl Registers {
             frame: Some(frame).filter(|&it| it != UNKNOWN),
             link: code,
         }
-    }
-}
-
-/// How far at least the prologue of an x86-64 function lowers the stack pointer below its frame pointer.
-fn bytes_below_frame_pointer(code: &[u8]) -> u64 {
-    const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-    const PUSH_RBP_MOV_RBP_RSP: &[u8] = &[0x55, 0x48, 0x89, 0xe5];
-    let code = code.strip_prefix(END_BRANCH).unwrap_or(code);
-    let (mut rest, mut bytes) = (
-        code.strip_prefix(PUSH_RBP_MOV_RBP_RSP).unwrap_or_default(),
-        0,
-    );
-    loop {
-        let (length, more) = match *rest {
-            // `push` of a register.
-            [0x50..=0x57, ..] => (1, 8),
-            [0x41, 0x50..=0x57, ..] => (2, 8),
-            // `sub rsp`.
-            [0x48, 0x83, 0xec, size @ ..0x80, ..] => (4, size.into()),
-            [0x48, 0x81, 0xec, a, b, c, 0, ..] => (7, u32::from_le_bytes([a, b, c, 0]).into()),
-            _ => return bytes,
-        };
-        (rest, bytes) = (&rest[length..], bytes + more);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_prologue_tells_where_the_locals_end() {
-        let code = [
-            0x55, 0x48, 0x89, 0xe5, 0x41, 0x57, 0x53, 0x48, 0x81, 0xec, 0x08, 0x01, 0, 0, 0x90,
-            0x50,
-        ];
-        assert_eq!(super::bytes_below_frame_pointer(&code), 16 + 0x108);
-        assert_eq!(super::bytes_below_frame_pointer(&code[4..]), 0);
     }
 }

@@ -15,24 +15,31 @@ const CRATES: [&str; 9] = [
     "annotate",
     "annotate_trace",
 ];
-const MODULES: [&str; 10] = [
-    "libc.",
-    "libc-",
-    "libm.",
+/// Each up to its first dot.
+const MODULES: [&str; 7] = [
+    "libc",
+    "libm",
     "libpthread",
     "libdl",
-    "ld-",
-    "libgcc_s.",
-    "libstdc++.",
+    "libgcc_s",
+    "libstdc++",
     "[vdso]",
-    "libannotate_nvtx",
 ];
 /// Of the files that the compiler names, those of the standard library begin so, and ours hold one of the others.
 const STANDARD_FOLDERS: [&str; 3] = ["/rustc/", "/rust/deps/", "library/"];
 const OUR_FOLDERS: [&str; 2] = ["annotate-core/src/", "annotate-trace/src/"];
 
 pub(super) fn is_library_module(name: &str) -> bool {
-    MODULES.iter().any(|it| name.starts_with(it))
+    // An older glibc has its version there, as in `libc-2.28.so`.
+    let stem = name
+        .split('.')
+        .next()
+        .unwrap_or(name)
+        .trim_end_matches("-2");
+    MODULES.contains(&stem)
+        || ["ld-2.", "ld-linux", "ld-musl", "libannotate_nvtx"]
+            .iter()
+            .any(|it| name.starts_with(it))
 }
 
 pub(super) fn is_library_file(file: &str) -> bool {
@@ -93,7 +100,20 @@ pub(super) fn fold(mut frames: Vec<Arc<Frame>>) -> Vec<Arc<Frame>> {
 
 #[cfg(test)]
 mod tests {
-    use super::is_library_function;
+    use super::{is_library_function, is_library_module};
+
+    #[test]
+    fn a_module_is_the_systems_by_its_whole_name() {
+        let systems = [
+            "libc.so.6",
+            "libc-2.28.so",
+            "ld-linux-x86-64.so.2",
+            "[vdso]",
+        ];
+        assert_eq!(systems.map(is_library_module), [true; 4]);
+        let users = ["libc-client.so", "libdlib.so", "ld", "ld.lld"];
+        assert_eq!(users.map(is_library_module), [false; 4]);
+    }
 
     #[test]
     fn an_impl_is_the_users_if_its_type_or_its_trait_is() {

@@ -224,32 +224,45 @@ impl Module {
         separate.filter(|it| it.exists()).or_else(own)
     }
 
-    /// Where the function begins that holds `address`, which even a stripped file tells.
-    pub(super) fn function_start(&self, address: u64) -> Option<u64> {
+    /// The addresses of the function that holds `address`, which even a stripped file tells.
+    pub(super) fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let info = &self.unwinding;
-        let bases = gimli::BaseAddresses::default()
-            .set_eh_frame(info.eh_frame_svma.as_ref()?.start)
-            .set_eh_frame_hdr(info.eh_frame_hdr_svma.as_ref()?.start);
+        let bases =
+            gimli::BaseAddresses::default().set_eh_frame(info.eh_frame_svma.as_ref()?.start);
         let frames = gimli::EhFrame::new(info.eh_frame.as_ref()?, gimli::LittleEndian);
-        let index = gimli::EhFrameHdr::new(info.eh_frame_hdr.as_ref()?, gimli::LittleEndian)
-            .parse(&bases, 8)
-            .ok()?;
-        let entry = index.table()?.fde_for_address(
-            &frames,
-            &bases,
-            address,
-            UnwindSection::cie_from_offset,
-        );
-        Some(entry.ok()?.initial_address())
+        let entry = match info
+            .eh_frame_hdr
+            .as_ref()
+            .zip(info.eh_frame_hdr_svma.as_ref())
+        {
+            Some((bytes, addresses)) => {
+                let bases = bases.set_eh_frame_hdr(addresses.start);
+                let index = gimli::EhFrameHdr::new(bytes, gimli::LittleEndian)
+                    .parse(&bases, 8)
+                    .ok()?;
+                (index.table()?).fde_for_address(
+                    &frames,
+                    &bases,
+                    address,
+                    UnwindSection::cie_from_offset,
+                )
+            }
+            // A static program may have no index.
+            None => frames.fde_for_address(&bases, address, UnwindSection::cie_from_offset),
+        };
+        entry.ok().map(|it| it.initial_address()..it.end_address())
     }
 
-    /// The first instructions from `address` on.
-    pub(super) fn code_at(&self, address: u64) -> Option<[u8; 48]> {
-        let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= address)?;
-        let mut code = [0; 48];
+    /// That function's instructions, unless they are absurdly many.
+    pub(super) fn code_of_function(&self, address: u64) -> Option<Vec<u8>> {
+        const MOST_BYTES: usize = 1 << 20;
+        let function = self.function_at(address)?;
+        let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= function.start)?;
+        let offset = in_file.start.checked_add(function.start - start)?;
+        let mut code = vec![0; Some(function.count()).filter(|&it| it <= MOST_BYTES)?];
         self.file
-            .read_exact_at(&mut code, in_file.start.checked_add(address - start)?)
-            .ok()?;
-        Some(code)
+            .read_exact_at(&mut code, offset)
+            .ok()
+            .map(|()| code)
     }
 }

@@ -60,7 +60,8 @@ impl SampledProcess {
 
 impl Sampled {
     /// Finds the names, which may take seconds. A process that is not among `logs` is added, with the first one's window.
-    pub(crate) fn add_to(mut self, logs: &mut Vec<ProcessLog>) {
+    /// Returns what the samples lack.
+    pub(crate) fn add_to(mut self, logs: &mut Vec<ProcessLog>) -> Vec<String> {
         let mut symbols = Symbols::default();
         let (kinds, stacks) = named(&self.stacks, &mut symbols);
         let (kinds, stacks) = (Arc::new(kinds), Arc::new(stacks));
@@ -85,11 +86,7 @@ impl Sampled {
                 clock_offset: process.clock_offset,
             });
         }
-        if let Some(first) = logs.first_mut() {
-            first
-                .left_out
-                .extend(self.notes.into_iter().chain(symbols.notes()));
-        }
+        self.notes.into_iter().chain(symbols.notes()).collect()
     }
 
     /// By a process's place, that of its log. An id may be used again, or in several namespaces, so a log goes to

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use addr2line::{Loader, demangle_auto};
+use addr2line::Loader;
 use annotate_trace::format::LeftOut;
+use cpp_demangle::{DemangleOptions, Symbol};
 use foldhash::HashMap;
 
 use super::folding::{fold, is_library_file, is_library_function, is_library_module};
@@ -154,7 +155,7 @@ fn inlined(loader: &Loader, address: u64) -> Vec<Frame> {
                 Frame {
                     function: it
                         .function
-                        .and_then(|it| Some(it.demangle().ok()?.into_owned()))
+                        .and_then(|it| Some(readable(&it.raw_name().ok()?)))
                         .unwrap_or_default(),
                     file: file.unwrap_or_default().to_owned(),
                     line: line.unwrap_or(0),
@@ -166,10 +167,21 @@ fn inlined(loader: &Loader, address: u64) -> Vec<Frame> {
     frames
 }
 
-/// With no version, such as `@GLIBC_2.17`.
+/// With no version, such as `@GLIBC_2.17`, and no return type, so that it begins with its own namespace.
 fn readable(symbol: &str) -> String {
     let name = symbol.split_once('@').map_or(symbol, |it| it.0);
-    demangle_auto(name.into(), None).into_owned()
+    let of_rust = rustc_demangle::try_demangle(name).map(|it| format!("{it:#}"));
+    // C's `f` would be read as the type `float`.
+    let of_cpp = || {
+        let symbol = Symbol::new(Some(name).filter(|it| it.starts_with("_Z"))?).ok()?;
+        symbol
+            .demangle_with_options(&DemangleOptions::new().no_return_type())
+            .ok()
+    };
+    of_rust
+        .ok()
+        .or_else(of_cpp)
+        .unwrap_or_else(|| name.to_owned())
 }
 
 /// All addresses of one function get one name.
@@ -177,7 +189,7 @@ fn nameless(module: &Module, address: u64) -> String {
     format!(
         "{}+{:#x}",
         module.name,
-        module.function_start(address).unwrap_or(address)
+        module.function_at(address).map_or(address, |it| it.start)
     )
 }
 
@@ -188,4 +200,20 @@ fn short_path(file: &str) -> String {
         .filter_map(|it| file.rfind(it));
     let start = folders.max().and_then(|at| file[..at].rfind('/'));
     file[start.map_or(0, |it| it + 1)..].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_mangled_names_change() {
+        for (symbol, expected) in [
+            ("f", "f"),
+            ("Ss", "Ss"),
+            ("read@@GLIBC_2.2.5", "read"),
+            ("_Z4loadIiESt6vectorIT_SaIS1_EEi", "load<int>(int)"),
+            ("_ZN3app4main17h0123456789abcdefE", "app::main"),
+        ] {
+            assert_eq!(super::readable(symbol), expected);
+        }
+    }
 }

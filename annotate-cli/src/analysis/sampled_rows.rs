@@ -1,12 +1,11 @@
 //! The functions in each range's self time as the rows of a summary, so that `diff` can compare them.
 
-use std::mem;
 use std::time::Duration;
 
 use annotate_trace::summary::SummaryRow;
 use anyhow::{Result, ensure};
 
-use super::call_tree::{Calls, NO_RANGE, read_tree};
+use super::call_tree::{Calls, Function, NO_RANGE, read_tree};
 use super::summaries::{Sum, Summary};
 use crate::source::{Sources, State};
 
@@ -22,21 +21,18 @@ pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()>
             tree.has_samples(),
             "{name} has no samples; record with --sample"
         );
-        let has_ranges = Vec::from_iter(
-            of_file
-                .iter_mut()
-                .map(|it| !mem::take(&mut it.rows).is_empty()),
-        );
+        let has_ranges = !sources.has_only_samples(of_file[0].file);
+        of_file.iter_mut().for_each(|it| it.rows.clear());
         for ((process, site), profile) in tree.profiles(&stacks, |process| process) {
             let is_range = *site != Default::default();
-            // Outside its ranges, most of a process's waiting is that of threads with nothing to do.
-            let counts = |state| match state {
+            // Where there are ranges, most waiting outside them is that of threads with nothing to do.
+            let counts = |it: &Function| match it.state {
                 State::Running => true,
-                State::Blocked => is_range || !has_ranges[process],
+                State::Blocked => is_range || !(has_ranges || waits_for_child(it)),
                 State::Preempted => is_range,
             };
             let functions = profile.into_functions().into_iter();
-            let functions = functions.filter(|it| it.itself.samples > 0 && counts(it.state));
+            let functions = functions.filter(|it| it.itself.samples > 0 && counts(it));
             of_file[process].rows.extend(functions.map(|function| {
                 let (calls, total) = (
                     function.itself.samples,
@@ -70,4 +66,10 @@ pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()>
         }
     }
     Ok(())
+}
+
+/// As a shell does. The child's own functions tell what took the time.
+fn waits_for_child(function: &Function) -> bool {
+    let mut calls = function.beneath.keys().chain([&function.frame.function]);
+    calls.any(|it| it.ends_with("(wait4)") || it.ends_with("(waitid)"))
 }

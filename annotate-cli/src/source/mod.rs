@@ -352,6 +352,12 @@ impl Sources {
         all
     }
 
+    /// Whether a file that has been read holds nothing but samples, whatever the selection keeps.
+    pub(crate) fn has_only_samples(&self, index: usize) -> bool {
+        let contents = self.files[index].contents.get().and_then(Option::as_ref);
+        contents.is_some_and(|it| it.domains.iter().all(|name| name == SAMPLES))
+    }
+
     pub(crate) fn name(&self, index: usize) -> String {
         self.files[index].path.display().to_string()
     }

@@ -91,15 +91,16 @@ fn a_sample_stays_under_its_range_in_a_window_and_as_that_ends() {
 }
 
 #[test]
-fn diff_compares_the_waits_of_a_program_without_ranges() {
+fn diff_compares_the_waits_of_a_program_without_ranges_but_not_those_for_a_child() {
     let waits = |count| {
+        let stacks = [["query", "(read)"], ["shell", "(wait4)"]];
         trace(
             false,
-            (0..count).map(|at| sample(20 * at, "blocked", &["query"], 20)),
+            (0..count).map(|at| sample(20 * at, "blocked", &stacks[at as usize % 2], 20)),
         )
     };
-    let folder = Folder::with("old.json", waits(50));
-    folder.write("new.json", waits(1000));
+    let folder = Folder::with("old.json", waits(100));
+    folder.write("new.json", waits(2000));
     assert_eq!(
         folder.rows("diff --samples old.json new.json", "name,verdict"),
         ["(no range) > query (blocked)|slower"]

@@ -234,6 +234,32 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
 
 #[test]
 #[ignore = "needs perf events"]
+fn threads_that_wait_for_a_core_at_an_attach_are_not_taken_for_blocked() {
+    let folder = Folder::new();
+    let host = as_user(text(&SAMPLED), "callers 1000000 32")
+        .env("ANNOTATE_ATTACH", "0")
+        .spawn();
+    let threads = || {
+        fs::read_dir(format!("/proc/{}/task", host.id()))
+            .unwrap()
+            .count()
+    };
+    wait_until("all run", || threads() == 33);
+    annotate(
+        &folder,
+        &format!("record --sample -d 1s -o a.pftrace -p {}", host.id()),
+    )
+    .run();
+    host.signal(libc::SIGKILL);
+    host.wait();
+    assert_eq!(
+        sum(&folder, "a.pftrace", ("(no range)", "(waits too"), "own_ns"),
+        0.0
+    );
+}
+
+#[test]
+#[ignore = "needs perf events"]
 fn rivals_for_one_core_show_as_preempted() {
     let folder = Folder::new();
     let core = fs::read_to_string("/proc/self/stat")

@@ -134,7 +134,7 @@ impl AddressSpace {
     }
 
     /// The same with no frame pointer, which is guessed where a function needs it. A guess counts only if the stack
-    /// then unwinds to its thread's start.
+    /// then unwinds to its thread's start, and no other is as likely.
     pub(super) fn unwind_whole(
         &self,
         registers: Registers,
@@ -153,18 +153,19 @@ impl AddressSpace {
             .find(last)
             .filter(|_| known.registers.frame.is_none())?;
         let offsets = possible_offsets(&module.code_of_function(last.wrapping_sub(*bias))?)?;
-        for offset in offsets.step_by(size_of::<u64>()) {
-            let frame = stack.checked_add(offset)?;
-            let returns_to = read(frame.checked_add(size_of::<u64>() as u64)?).ok()?;
-            if self.find(returns_to).is_some() {
+        let mut stacks = offsets
+            .range
+            .step_by(size_of::<u64>())
+            .filter_map(|offset| {
+                let frame = stack.checked_add(offset)?;
+                self.find(read(frame.checked_add(size_of::<u64>() as u64)?).ok()?)?;
                 let mut guess = known.clone();
                 guess.registers.frame = Some(frame);
-                if self.walk(&mut guess, read, shared) {
-                    return Some(self.places(&guess));
-                }
-            }
-        }
-        None
+                (self.walk(&mut guess, read, shared)).then(|| self.places(&guess))
+            });
+        stacks
+            .next()
+            .filter(|_| !offsets.has_gap || stacks.next().is_none())
     }
 
     /// Goes outwards as far as it can, and returns whether that is the thread's start.

@@ -1,7 +1,7 @@
 //! Where a function has its frame pointer, which `/proc` does not tell of a blocked thread.
 //!
-//! The stack is full of what earlier calls have left, which unwinds as well as the truth. So only the place that
-//! the function's own code gives is tried.
+//! The stack is full of what earlier calls have left, which unwinds as well as the truth. So only the few places
+//! that the function's own code allows are tried.
 
 use std::ops::Range;
 
@@ -19,16 +19,26 @@ const SAVED: [Register; 5] = [
     Register::R15,
 ];
 
-/// How far above the stack pointer it may lie in the function with this `code`. `None` if that varies, or is not told.
-pub(super) fn possible_offsets(code: &[u8]) -> Option<Range<u64>> {
+/// How far above the stack pointer a frame pointer may lie.
+pub(super) struct Offsets {
+    pub(super) range: Range<u64>,
+    /// Whether the function aligns its stack. That leaves a gap in which the nearest may be an earlier call's.
+    pub(super) has_gap: bool,
+}
+
+/// For the function with this `code`. `None` if its frame has no fixed size, or the code does not tell.
+pub(super) fn possible_offsets(code: &[u8]) -> Option<Offsets> {
     if cfg!(target_arch = "aarch64") {
         // There it lies beneath the locals.
-        return Some(0..SLACK);
+        return Some(Offsets {
+            range: 0..SLACK,
+            has_gap: false,
+        });
     }
     of_x86_64(code)
 }
 
-fn of_x86_64(code: &[u8]) -> Option<Range<u64>> {
+fn of_x86_64(code: &[u8]) -> Option<Offsets> {
     let mut all = Decoder::new(64, code, 0).into_iter();
     all.find(|it| is(it, Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP)?;
     let body = Vec::from_iter(all);
@@ -39,7 +49,7 @@ fn of_x86_64(code: &[u8]) -> Option<Range<u64>> {
     {
         return None;
     }
-    let (mut least, mut slack, mut to_save) = (0_u64, SLACK, Vec::from(SAVED));
+    let (mut least, mut alignment, mut to_save) = (0_u64, None, Vec::from(SAVED));
     for it in body.iter().take_while(|it| it.mnemonic() != Mnemonic::Call) {
         let constant = constant(it).unwrap_or(0);
         match (it.mnemonic(), it.op0_register()) {
@@ -47,7 +57,7 @@ fn of_x86_64(code: &[u8]) -> Option<Range<u64>> {
                 to_save.retain(|&it| it != register);
                 least += 8;
             }
-            (Mnemonic::And, Register::RSP) => slack += constant.unsigned_abs().min(PAGE),
+            (Mnemonic::And, Register::RSP) => alignment = Some(constant.unsigned_abs().min(PAGE)),
             // The end of a loop that takes one page in each round. Its first round is counted below.
             (Mnemonic::Sub, Register::R11) => least += constant.unsigned_abs().saturating_sub(PAGE),
             (Mnemonic::Lea, Register::R11) if it.memory_base() == Register::RSP => {
@@ -75,7 +85,10 @@ fn of_x86_64(code: &[u8]) -> Option<Range<u64>> {
     }
     // It may include the padding for one call's arguments.
     let least = least - least % 16;
-    Some(least..least + slack)
+    Some(Offsets {
+        range: least..least + alignment.map_or(SLACK, |it| it + 16),
+        has_gap: alignment.is_some(),
+    })
 }
 
 fn is(instruction: &Instruction, mnemonic: Mnemonic, target: Register) -> bool {
@@ -129,7 +142,7 @@ mod tests {
             let digits = code.replace(' ', "");
             let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
             let bytes = Vec::from_iter((0..digits.len()).step_by(2).map(byte));
-            assert_eq!(of_x86_64(&bytes).map(|it| it.start), least, "{what}");
+            assert_eq!(of_x86_64(&bytes).map(|it| it.range.start), least, "{what}");
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) enum Phase {
     Running(usize),
     Preempted,
     Blocked,
-    /// It has had no record since an attach or a loss, so it is taken to be blocked until a look says otherwise.
+    /// It has had no record since an attach or a loss, and was blocked meanwhile if a look finds it so.
     Silent,
     /// Running or preempted, which only perf can tell apart.
     Runnable,
@@ -144,6 +144,7 @@ impl Timeline {
         let (from, time) = (self.accounted_to, time.max(self.accounted_to));
         let wait = match self.phase {
             Phase::Unknown => None,
+            Phase::Silent if self.kind_seen_by(time).is_none() => None,
             Phase::Running(core) => {
                 self.miss_ticks(core, time, LATENCY, store);
                 None

@@ -14,51 +14,57 @@ use crate::source::live::{descendants, threads};
 const SEARCH_INTERVAL: u64 = 50_000_000;
 
 impl Family {
-    /// Finds the processes, threads and code that `/proc` has.
-    pub(super) fn search(&mut self) {
-        let time = machine_time();
-        self.next_search = if self.has_perf {
-            u64::MAX
-        } else {
-            time + SEARCH_INTERVAL
-        };
+    /// Finds the processes that `/proc` has, with their threads and code. It may take longer than a ring lasts.
+    pub(super) fn search_all(&mut self) {
+        self.next_search = machine_time() + SEARCH_INTERVAL;
         let mut pids = Vec::from_iter(descendants::family_of(self.root));
         pids.extend(self.living.keys());
         pids.sort_unstable();
         pids.dedup();
-        for pid in pids {
-            let tids = Vec::from_iter(threads::listed(pid));
-            let Some((&through, status)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?)))
-            else {
-                continue;
-            };
-            let process = self
-                .living
-                .entry(pid)
-                .or_insert_with(|| Process::new(pid, through, time));
-            process.space.load_all(through, &mut self.unwinding);
-            if through == pid {
-                process.past.title = status.name;
-            }
-            for tid in tids {
-                let is_new = !process.threads.contains_key(&tid);
-                let timeline = &mut thread_in(&mut process.threads, tid).timeline;
-                if is_new && self.has_perf {
-                    timeline.jump_to(Phase::Silent, time);
-                }
+        pids.into_iter().for_each(|pid| self.search(pid));
+    }
+
+    /// The same for one process.
+    fn search(&mut self, pid: u32) {
+        let (time, tids) = (machine_time(), Vec::from_iter(threads::listed(pid)));
+        let Some((&through, status)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?)))
+        else {
+            return;
+        };
+        let process = self
+            .living
+            .entry(pid)
+            .or_insert_with(|| Process::new(pid, through, time));
+        process.space.load_all(through, &mut self.unwinding);
+        if through == pid {
+            process.past.title = status.name;
+        }
+        for tid in tids {
+            let is_new = !process.threads.contains_key(&tid);
+            let timeline = &mut thread_in(&mut process.threads, tid).timeline;
+            if is_new && self.has_perf {
+                timeline.jump_to(Phase::Silent, time);
             }
         }
     }
 
     /// With perf it ends after about `longest` nanoseconds. Returns whether it has then come to every thread.
     pub(in crate::source::live) fn look_at_threads(&mut self, longest: u64) -> bool {
-        if machine_time() >= self.next_search {
-            self.search();
+        if !self.has_perf {
+            if machine_time() >= self.next_search {
+                self.search_all();
+            }
+            self.poll_all();
+            return true;
         }
-        match self.has_perf {
-            true => self.find_missing_stacks(machine_time() + longest),
-            false => self.poll_all(),
+        let deadline = machine_time() + longest;
+        while let Some(pid) = self.to_search.pop() {
+            self.search(pid);
+            if machine_time() >= deadline {
+                return false;
+            }
         }
+        self.find_missing_stacks(deadline);
         self.to_look_at.is_empty()
     }
 

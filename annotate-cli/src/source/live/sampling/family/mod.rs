@@ -36,8 +36,10 @@ pub(super) struct Family {
     store: Store,
     /// All that has happened before this time is known.
     known_to: u64,
-    /// When `/proc` must next be searched. With perf that is only at an attach, and after a loss.
+    /// Without perf: when `/proc` must next be searched.
     next_search: u64,
+    /// With perf: the processes whose new threads or code may have had no records.
+    to_search: Vec<u32>,
     /// The blocked threads whose stacks are still to be read, each after its process.
     to_look_at: Vec<(u32, u32)>,
     lost_records: u64,
@@ -79,14 +81,15 @@ impl Family {
                 end: u64::MAX,
             },
             known_to: 0,
-            next_search: u64::MAX,
+            next_search: 0,
+            to_search: Vec::new(),
             to_look_at: Vec::new(),
             lost_records: 0,
             refused_by: None,
             unmatched: 0,
         };
         if means != Means::PerfFromExec {
-            family.search();
+            family.search_all();
         }
         family
     }
@@ -111,10 +114,12 @@ impl Family {
         if !is_known && matches!(what, What::SwitchIn | What::SwitchOut { .. } | What::Exit) {
             return;
         }
-        let process = self
-            .living
-            .entry(pid)
-            .or_insert_with(|| Process::new(pid, tid, time));
+        let process = self.living.entry(pid).or_insert_with(|| {
+            // Its start was missed. After an `exec`, all its code is told of.
+            let is_exec = matches!(what, What::Rename { is_exec: true, .. });
+            self.to_search.extend((!is_exec).then_some(pid));
+            Process::new(pid, tid, time)
+        });
         let (timeline, store) = (
             &mut thread_in(&mut process.threads, tid).timeline,
             &mut self.store,
@@ -177,7 +182,10 @@ impl Family {
     }
 
     fn note_loss(&mut self, count: u64, time: u64) {
-        (self.lost_records, self.next_search) = (self.lost_records + count, 0);
+        self.lost_records += count;
+        if time < self.store.end {
+            self.to_search = self.living.keys().copied().collect();
+        }
         let known_to = self.known_to;
         for thread in self
             .living

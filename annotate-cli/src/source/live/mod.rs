@@ -26,9 +26,8 @@ mod watch;
 pub(crate) use launcher::{Launcher, News, Recorded};
 pub(crate) use logs::Logs;
 pub(crate) use nvtx_tool::name_nvtx_tool;
-pub(crate) use sampling::{
-    Preparation, Sampled, Sampler, blocked_threads, can_be_sampled, check_proc,
-};
+pub(crate) use sampling::{Preparation, Sampled, Sampler, blocked_threads, can_be_sampled};
 pub(super) use snapshot::snapshots;
 pub(crate) use streams::Streams;
+pub(crate) use threads::check_proc;
 pub(crate) use watch::{Progress, Watch};

@@ -2,14 +2,21 @@
 
 use std::{fs, iter};
 
+use anyhow::{Result, ensure};
+
 use super::stat;
 
-/// Whether `/proc` is that of another pid namespace, in which our ids mean other processes.
-pub(super) fn is_proc_foreign() -> bool {
-    match fs::read_link("/proc/self") {
-        Ok(own) => own.as_os_str() != &*std::process::id().to_string(),
-        Err(_) => fs::exists("/proc/1").unwrap_or(false),
-    }
+/// For before threads are sampled. In the `/proc` of another pid namespace, our ids mean other processes.
+pub(crate) fn check_proc() -> Result<()> {
+    let is_ours = match fs::read_link("/proc/self") {
+        Ok(own) => own.as_os_str() == &*std::process::id().to_string(),
+        Err(_) => !fs::exists("/proc/1").unwrap_or(false),
+    };
+    ensure!(
+        is_ours,
+        "threads cannot be sampled, since /proc is that of another pid namespace; mount ours, as `unshare --mount-proc` does"
+    );
+    Ok(())
 }
 
 /// With those that have left and have yet to be waited for.

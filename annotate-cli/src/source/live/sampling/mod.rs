@@ -29,7 +29,6 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use rustix::time::ClockId;
 
 use self::family::{Family, Means};
@@ -55,15 +54,6 @@ const LONGEST_LOOK: u64 = 2_000_000;
 /// Whether it lives, and we have a debugger's rights over it.
 pub(crate) fn can_be_sampled(pid: u32) -> bool {
     super::target::Target::open(pid).is_ok()
-}
-
-/// To be called before any thread is sampled.
-pub(crate) fn check_proc() -> Result<()> {
-    ensure!(
-        !threads::is_proc_foreign(),
-        "threads cannot be sampled, since /proc is that of another pid namespace; mount ours, as `unshare --mount-proc` does"
-    );
-    Ok(())
 }
 
 /// A sampler that has yet to be told its processes.

@@ -9,7 +9,7 @@ use foldhash::quality::FixedState;
 use super::address_space::{AddressSpace, Unwinding};
 use super::symbols::Symbols;
 use super::task::Status;
-use super::{blocked, check_proc, system_calls};
+use super::{blocked, system_calls};
 use crate::source::live::{descendants, threads};
 use crate::source::samples::BlockedThread;
 
@@ -18,7 +18,7 @@ const ATTEMPTS: usize = 3;
 
 /// Those of `pids` and their descendants, and what the list lacks.
 pub(crate) fn blocked_threads(pids: &[u32]) -> (Vec<BlockedThread>, Vec<String>) {
-    if let Some(why) = check_proc().err().filter(|_| !pids.is_empty()) {
+    if let Some(why) = threads::check_proc().err().filter(|_| !pids.is_empty()) {
         return (Vec::new(), vec![why.to_string()]);
     }
     let (mut unwinding, mut symbols) = (Unwinding::default(), Symbols::default());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use annotate_trace::summary::SummaryRow;
 use anyhow::{Result, ensure};
 
-use super::call_tree::{Calls, Function, NO_RANGE, read_tree};
+use super::call_tree::{Calls, NO_RANGE, Placed, read_tree};
 use super::summaries::{Sum, Summary};
 use crate::source::{Sources, State};
 
@@ -23,16 +23,11 @@ pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()>
         );
         let has_ranges = !sources.has_only_samples(of_file[0].file);
         of_file.iter_mut().for_each(|it| it.rows.clear());
-        for ((process, site), profile) in tree.profiles(&stacks, |process| process) {
+        let group = |it: &Placed<'_>| is_compared(it, has_ranges).then_some(it.process);
+        for ((process, site), profile) in tree.profiles(&stacks, group) {
             let is_range = *site != Default::default();
-            // Where there are ranges, most waiting outside them is that of threads with nothing to do.
-            let counts = |it: &Function| match it.state {
-                State::Running => true,
-                State::Blocked => is_range || !(has_ranges || waits_for_child(it)),
-                State::Preempted => is_range,
-            };
             let functions = profile.into_functions().into_iter();
-            let functions = functions.filter(|it| it.itself.samples > 0 && counts(it));
+            let functions = functions.filter(|it| it.itself.samples > 0);
             of_file[process].rows.extend(functions.map(|function| {
                 let (calls, total) = (
                     function.itself.samples,
@@ -68,8 +63,14 @@ pub(crate) fn put_in(summaries: &mut [Summary], sources: &Sources) -> Result<()>
     Ok(())
 }
 
-/// As a shell does. The child's own functions tell what took the time.
-fn waits_for_child(function: &Function) -> bool {
-    let mut calls = function.beneath.keys().chain([&function.frame.function]);
-    calls.any(|it| it.ends_with("(wait4)") || it.ends_with("(waitid)"))
+/// Where there are ranges, most waiting outside them is that of threads with nothing to do.
+fn is_compared(samples: &Placed<'_>, has_ranges: bool) -> bool {
+    // As a shell does. The child's own functions tell what took the time.
+    let waits_for_child =
+        (samples.frames.last()).is_some_and(|it| matches!(&*it.function, "(wait4)" | "(waitid)"));
+    match samples.state {
+        State::Running => true,
+        State::Blocked => samples.is_in_range || !(has_ranges || waits_for_child),
+        State::Preempted => samples.is_in_range,
+    }
 }

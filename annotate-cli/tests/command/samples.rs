@@ -93,10 +93,14 @@ fn a_sample_stays_under_its_range_in_a_window_and_as_that_ends() {
 #[test]
 fn diff_compares_the_waits_of_a_program_without_ranges_but_not_those_for_a_child() {
     let waits = |count| {
-        let stacks = [["query", "(read)"], ["shell", "(wait4)"]];
+        let stacks = [
+            ["query", "(read)"],
+            ["query", "(wait4)"],
+            ["shell", "(wait4)"],
+        ];
         trace(
             false,
-            (0..count).map(|at| sample(20 * at, "blocked", &stacks[at as usize % 2], 20)),
+            (0..count).map(|at| sample(20 * at, "blocked", &stacks[at as usize % 3], 20)),
         )
     };
     let folder = Folder::with("old.json", waits(100));

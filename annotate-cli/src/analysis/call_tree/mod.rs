@@ -18,7 +18,7 @@ use super::ranges::{Range, Site};
 
 pub(crate) use builder::{Calls, read_all, read_tree};
 pub(crate) use cpu_time::CpuTime;
-pub(crate) use samples::{Function, ITSELF, NO_RANGE};
+pub(crate) use samples::{Function, ITSELF, NO_RANGE, Placed};
 pub(crate) use waits::Wait;
 
 /// Past either limit, a node's further children share one node, with all that is inside them.

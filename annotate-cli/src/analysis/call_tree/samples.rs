@@ -57,6 +57,17 @@ impl Samples {
     }
 }
 
+/// The samples that one stack has in one node.
+pub(crate) struct Placed<'a> {
+    /// Its place in its file.
+    pub(crate) process: usize,
+    pub(crate) is_in_range: bool,
+    pub(crate) state: State,
+    /// From the range's own function inwards.
+    pub(crate) frames: Vec<&'a Frame>,
+    weight: Weight,
+}
+
 /// The samples of one function in one state.
 pub(crate) struct Function {
     /// With the line that has the most time.
@@ -83,8 +94,15 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    /// `frames` has the outermost first.
-    fn add(&mut self, state: State, frames: &[&Frame], weight: Weight) {
+    fn add(
+        &mut self,
+        Placed {
+            state,
+            frames,
+            weight,
+            ..
+        }: Placed<'_>,
+    ) {
         self.nanos[state as usize] = self.nanos[state as usize].saturating_add(weight.nanos);
         let lead = frames.iter().rposition(|it| !it.is_library).unwrap_or(0);
         for (at, &frame) in frames.iter().enumerate() {
@@ -163,22 +181,23 @@ impl CallTree {
     /// That of one node's own time.
     pub(crate) fn profile(&self, id: NodeId, stacks: &Stacks) -> Profile {
         let mut profile = Profile::default();
-        self.samples_of(id, stacks)
-            .for_each(|(_, state, frames, weight)| profile.add(state, &frames, weight));
+        self.samples_of(id, stacks).for_each(|it| profile.add(it));
         profile
     }
 
-    /// One for each site, and the default site for what is outside every range. `group` is given a process's place.
+    /// One for each group and site, and the default site for what is outside every range. A sample with no group is left out.
     pub(crate) fn profiles<K: Eq + std::hash::Hash>(
         &self,
         stacks: &Stacks,
-        group: impl Fn(usize) -> K,
+        group: impl Fn(&Placed<'_>) -> Option<K>,
     ) -> IndexMap<(K, Arc<Site>), Profile> {
         let mut profiles: IndexMap<_, Profile> = IndexMap::new();
         for id in ROOT..self.nodes.len() {
-            for (process, state, frames, weight) in self.samples_of(id, stacks) {
-                let key = (group(process), Arc::clone(&self[id].step.site));
-                profiles.entry(key).or_default().add(state, &frames, weight);
+            for placed in self.samples_of(id, stacks) {
+                if let Some(group) = group(&placed) {
+                    let key = (group, Arc::clone(&self[id].step.site));
+                    profiles.entry(key).or_default().add(placed);
+                }
             }
         }
         profiles
@@ -190,9 +209,8 @@ impl CallTree {
         for id in ROOT..self.nodes.len() {
             let samples = self
                 .samples_of(id, stacks)
-                .filter(|it| id != ROOT || it.1 == State::Running);
-            let mut samples =
-                Vec::from_iter(samples.map(|(_, _, frames, weight)| (frames, weight.nanos)));
+                .filter(|it| it.is_in_range || it.state == State::Running);
+            let mut samples = Vec::from_iter(samples.map(|it| (it.frames, it.weight.nanos)));
             samples.sort_by_key(|it| Reverse(it.1));
             let sampled: u128 = samples.iter().map(|it| u128::from(it.1)).sum();
             // Samples are estimates, and must not widen a range that was timed.
@@ -232,12 +250,7 @@ impl CallTree {
         }
     }
 
-    /// Each with its process, its state, and its frames from the range's own function inwards.
-    fn samples_of<'a>(
-        &self,
-        id: NodeId,
-        stacks: &'a Stacks,
-    ) -> impl Iterator<Item = (usize, State, Vec<&'a Frame>, Weight)> {
+    fn samples_of<'a>(&self, id: NodeId, stacks: &'a Stacks) -> impl Iterator<Item = Placed<'a>> {
         self[id]
             .samples
             .0
@@ -256,7 +269,13 @@ impl CallTree {
                     .or_else(ours)
                     .or_else(|| self.ancestry(id).find_map(of_node));
                 frames.drain(..start.unwrap_or(0));
-                (process, state, frames, weight)
+                Placed {
+                    process,
+                    is_in_range: id != ROOT,
+                    state,
+                    frames,
+                    weight,
+                }
             })
     }
 }

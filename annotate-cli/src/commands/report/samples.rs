@@ -49,7 +49,7 @@ impl Section {
 /// The largest first.
 pub(in crate::commands) fn sections(tree: &CallTree, stacks: &Stacks) -> Vec<Section> {
     let sections = tree
-        .profiles(stacks, |_| ())
+        .profiles(stacks, |_| Some(()))
         .into_iter()
         .map(|(((), site), profile)| Section {
             site,

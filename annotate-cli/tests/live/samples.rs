@@ -182,6 +182,21 @@ fn record_follows_the_threads_that_start_later() {
     host.end();
 }
 
+fn own_core() -> String {
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    stat.rsplit(' ').nth(13).unwrap().to_owned()
+}
+
+/// Waits until it has had so much more CPU time.
+fn let_run(host: &Host, centiseconds: u64) {
+    let ticks = || {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", host.pid())).unwrap();
+        stat.split(' ').nth(13).unwrap().parse::<u64>().unwrap()
+    };
+    let enough = ticks() + centiseconds;
+    wait_until("it has run", || ticks() >= enough);
+}
+
 /// It returns once the sampler's thread has started, which is after its events are on.
 fn record(folder: &Folder, host: &Host) -> Running {
     let words = format!("record --sample -o a.pftrace -p {}", host.pid());
@@ -212,14 +227,9 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
         Folder::new(),
         Host::start(as_user(text(&SAMPLED), "crowd 100")),
     );
-    let ticks = || {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", host.pid())).unwrap();
-        stat.split(' ').nth(13).unwrap().parse::<u64>().unwrap()
-    };
     let tool = record(&folder, &host);
     for (centiseconds, signal) in [(30, libc::SIGSTOP), (100, libc::SIGINT)] {
-        let enough = ticks() + centiseconds;
-        wait_until("it has run", || ticks() >= enough);
+        let_run(&host, centiseconds);
         tool.signal(signal);
     }
     tool.signal(libc::SIGCONT);
@@ -230,6 +240,55 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
     let waits = nanos("(no range)", "sampled::nap") + nanos("(no range)", "(waits too");
     assert!(waits > 100.0 * 200.0 * MS, "{waits}");
     host.end();
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn a_child_that_starts_while_the_ring_is_full_is_found() {
+    let (folder, core) = (Folder::new(), own_core());
+    let mut host = Host::start(as_user(
+        "taskset",
+        &format!("-c {core} {} parent", text(&SAMPLED)),
+    ));
+    let tool = record(&folder, &host);
+    tool.signal(libc::SIGSTOP);
+    let_run(&host, 100);
+    host.say("go");
+    assert_eq!(host.0.read_line(), "ready");
+    tool.signal(libc::SIGCONT);
+    let_run(&host, 200);
+    tool.signal(libc::SIGINT);
+    assert_has(&tool.wait().stderr, &["for which there was no room"]);
+    assert!(
+        sum(
+            &folder,
+            "a.pftrace",
+            ("(no range)", "sampled::a_then_b"),
+            "own_ns"
+        ) > 0.0
+    );
+    host.end();
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs perf events, and gcc"]
+fn stacks_skip_no_caller_and_have_none_that_has_returned() {
+    let folder = Folder::with("frames.c", include_str!("frames.c"));
+    for flags in ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"] {
+        let compiler = Program::tool("gcc").args(flags.split(' ')).arg("frames.c");
+        compiler.current_dir(folder.path()).run();
+        annotate(&folder, "run --sample -o a.pftrace -- ./a.out").run();
+        let samples = |function| sum(&folder, "a.pftrace", ("(no range)", function), "samples");
+        let innermost = ["with_arguments", "aligned"].map(samples);
+        assert!(innermost.iter().all(|&it| it > 0.0), "{flags}");
+        let all = innermost.iter().sum();
+        assert_eq!(
+            ["stale", "caller", "shifted"].map(samples),
+            [0.0, all, all],
+            "{flags}"
+        );
+    }
 }
 
 #[test]
@@ -262,12 +321,7 @@ fn threads_that_wait_for_a_core_at_an_attach_are_not_taken_for_blocked() {
 #[ignore = "needs perf events"]
 fn rivals_for_one_core_show_as_preempted() {
     let folder = Folder::new();
-    let core = fs::read_to_string("/proc/self/stat")
-        .unwrap()
-        .rsplit(' ')
-        .nth(13)
-        .unwrap()
-        .to_owned();
+    let core = own_core();
     annotate(
         &folder,
         &format!(

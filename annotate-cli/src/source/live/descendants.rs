@@ -11,11 +11,16 @@ pub(super) fn family_of(pid: u32) -> impl Iterator<Item = u32> {
     all.filter(|&it| it != std::process::id())
 }
 
+/// In the order of their ids.
+pub(super) fn all_processes() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
 /// Each comes after its parent.
 pub(super) fn of(pid: u32) -> Vec<u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
-    for child in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+    for child in all_processes() {
         if let Some(parent) = stat::parent(child) {
             children.entry(parent).or_default().push(child);
         }

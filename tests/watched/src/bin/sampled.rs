@@ -155,6 +155,16 @@ fn main() {
             thread::spawn(|| work(u64::MAX));
             wait_for_input();
         }
+        // At the first line of input it starts a child that only waits.
+        "parent" => {
+            thread::spawn(|| work(u64::MAX));
+            println!("ready");
+            stdin().lines().next();
+            // The switches take what room in perf's ring is too little for a sample.
+            (0..1000).for_each(|_| thread::sleep(Duration::from_micros(50)));
+            let mut child = Command::new(env::current_exe().unwrap());
+            child.args(["deadlock", "0"]).status().unwrap();
+        }
         "serve" => {
             thread::spawn(|| {
                 loop {

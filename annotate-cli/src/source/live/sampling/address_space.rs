@@ -14,8 +14,9 @@ use framehop::x86_64::{
 use framehop::{FrameAddress, Unwinder as _};
 
 use super::frame_pointer::possible_offsets;
-use super::module::{Bytes, Code, Module, Modules};
+use super::module::{Code, Module, Modules};
 use super::raw_stacks::Place;
+use super::unwind_table::{Bytes, CallersStack};
 
 const MOST_DEPTH: usize = 1 << 16;
 /// It stands for a frame pointer that is not known. Any use of it fails.
@@ -99,7 +100,7 @@ impl AddressSpace {
             self.unwinder.remove_module(older);
         }
         if let Some(new) = new {
-            let sections = new.module.unwinding.clone();
+            let sections = new.module.unwind_table.sections.clone();
             self.unwinder.add_module(framehop::Module::new(
                 String::new(),
                 start..end,
@@ -134,7 +135,7 @@ impl AddressSpace {
     }
 
     /// The same with no frame pointer, which is guessed where a function needs it. A guess counts only if the stack
-    /// then unwinds to its thread's start, and no other is as likely.
+    /// then unwinds to its thread's start, and no other does.
     pub(super) fn unwind_whole(
         &self,
         registers: Registers,
@@ -152,20 +153,15 @@ impl AddressSpace {
         let Loaded { module, bias, .. } = self
             .find(last)
             .filter(|_| known.registers.frame.is_none())?;
-        let offsets = possible_offsets(&module.code_of_function(last.wrapping_sub(*bias))?)?;
-        let mut stacks = offsets
-            .range
-            .step_by(size_of::<u64>())
-            .filter_map(|offset| {
-                let frame = stack.checked_add(offset)?;
-                self.find(read(frame.checked_add(size_of::<u64>() as u64)?).ok()?)?;
-                let mut guess = known.clone();
-                guess.registers.frame = Some(frame);
-                (self.walk(&mut guess, read, shared)).then(|| self.places(&guess))
-            });
-        stacks
-            .next()
-            .filter(|_| !offsets.has_gap || stacks.next().is_none())
+        let address = last.wrapping_sub(*bias);
+        let function = module.unwind_table.function_at(address)?;
+        let offsets = possible_offsets(&module.code(function.clone())?, address - function.start)?;
+        let mut stacks = offsets.step_by(size_of::<u64>()).filter_map(|offset| {
+            let mut guess = known.clone();
+            guess.registers.frame = Some(stack.checked_add(offset)?);
+            (self.walk(&mut guess, read, shared)).then(|| self.places(&guess))
+        });
+        stacks.next().filter(|_| stacks.next().is_none())
     }
 
     /// Goes outwards as far as it can, and returns whether that is the thread's start.
@@ -183,11 +179,15 @@ impl AddressSpace {
                 Ok(Some(caller))
                     if walk.frames.len() < MOST_DEPTH && self.find(caller).is_some() =>
                 {
-                    let Some(frame) = FrameAddress::from_return_address(caller) else {
+                    let found = Registers::of_unwinder(caller, &registers);
+                    let (Some(frame), Some(stack)) = (
+                        FrameAddress::from_return_address(caller),
+                        self.callers_stack(address, walk.registers, found.stack, read),
+                    ) else {
                         break;
                     };
                     walk.frames.push(frame);
-                    walk.registers = Registers::of_unwinder(caller, &registers);
+                    walk.registers = Registers { stack, ..found };
                 }
                 Ok(None) => {
                     // A zero on the stack ends an unwinding too. Only a thread's first function needs no word of it.
@@ -207,6 +207,32 @@ impl AddressSpace {
             }
         }
         false
+    }
+
+    /// Checks the stack pointer that `framehop` has `found`. Where that cannot follow a function's rule, it takes
+    /// the frame for a plain one without a word, and would go on through what earlier calls have left.
+    fn callers_stack(
+        &self,
+        address: FrameAddress,
+        own: Registers,
+        found: u64,
+        read: ReadWord<'_>,
+    ) -> Option<u64> {
+        let is_by_frame_pointer =
+            |it: &u64| cfg!(target_arch = "x86_64") && it.wrapping_add(16) == found;
+        let Some(frame) = own.frame.filter(is_by_frame_pointer) else {
+            return Some(found);
+        };
+        let address = address.address_for_lookup();
+        let Loaded { module, bias, .. } = self.find(address)?;
+        match module
+            .unwind_table
+            .callers_stack(address.wrapping_sub(*bias))
+        {
+            CallersStack::Plain => Some(found),
+            CallersStack::Saved(offset) => read(frame.checked_add_signed(offset)?).ok(),
+            CallersStack::Elsewhere => None,
+        }
     }
 
     fn places(&self, walk: &Walk) -> Vec<Place> {

@@ -1,94 +1,150 @@
 //! Where a function has its frame pointer, which `/proc` does not tell of a blocked thread.
 //!
-//! The stack is full of what earlier calls have left, which unwinds as well as the truth. So only the few places
-//! that the function's own code allows are tried.
+//! The stack is full of what earlier calls have left, which unwinds as well as the truth. So the stack pointer is
+//! followed through the function's own code, from where the frame pointer is set to where the thread is.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
-use iced_x86::{Decoder, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-/// For the arguments that a call has on the stack, and for padding.
-const SLACK: u64 = 128;
-/// A large frame is made a page at a time.
-const PAGE: u64 = 4096;
-const SAVED: [Register; 5] = [
-    Register::RBX,
-    Register::R12,
-    Register::R13,
-    Register::R14,
-    Register::R15,
-];
+/// The widest gap that is searched.
+const MOST_ALIGNMENT: u64 = 4096;
 
-/// How far above the stack pointer a frame pointer may lie.
-pub(super) struct Offsets {
-    pub(super) range: Range<u64>,
-    /// Whether the function aligns its stack. That leaves a gap in which the nearest may be an earlier call's.
-    pub(super) has_gap: bool,
+/// How far the stack pointer lies beneath the frame pointer. Aligning it leaves a gap of unknown width.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    Known {
+        bytes: u64,
+        widest_gap: u64,
+    },
+    /// As after `alloca`, or where two paths disagree.
+    Unknown,
 }
 
-/// For the function with this `code`. `None` if its frame has no fixed size, or the code does not tell.
-pub(super) fn possible_offsets(code: &[u8]) -> Option<Offsets> {
-    if cfg!(target_arch = "aarch64") {
-        // There it lies beneath the locals.
-        return Some(Offsets {
-            range: 0..SLACK,
-            has_gap: false,
-        });
-    }
-    of_x86_64(code)
+/// How far above the stack pointer the frame pointer may lie, when a function with this `code` is at byte `at` of it.
+/// On aarch64 the function that waits has saved it, so there is no need.
+pub(super) fn possible_offsets(code: &[u8], at: u64) -> Option<RangeInclusive<u64>> {
+    cfg!(target_arch = "x86_64").then(|| of_x86_64(code, at))?
 }
 
-fn of_x86_64(code: &[u8]) -> Option<Offsets> {
-    let mut all = Decoder::new(64, code, 0).into_iter();
-    all.find(|it| is(it, Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP)?;
-    let body = Vec::from_iter(all);
-    // As `alloca` does.
-    if body
-        .iter()
-        .any(|it| is(it, Mnemonic::Sub, Register::RSP) && constant(it).is_none())
-    {
-        return None;
+fn of_x86_64(code: &[u8], at: u64) -> Option<RangeInclusive<u64>> {
+    let body = Vec::from_iter(Decoder::new(64, code, 0));
+    match (*depths(&body).get(body.partition_point(|it| it.next_ip() <= at))?)? {
+        Depth::Known { bytes, widest_gap } => Some(bytes..=bytes.checked_add(widest_gap)?),
+        Depth::Unknown => None,
     }
-    let (mut least, mut alignment, mut to_save) = (0_u64, None, Vec::from(SAVED));
-    for it in body.iter().take_while(|it| it.mnemonic() != Mnemonic::Call) {
-        let constant = constant(it).unwrap_or(0);
-        match (it.mnemonic(), it.op0_register()) {
-            (Mnemonic::Push, register) if to_save.contains(&register) => {
-                to_save.retain(|&it| it != register);
-                least += 8;
+}
+
+/// Before each instruction. `None` for one that is not reached with a frame.
+fn depths(body: &[Instruction]) -> Vec<Option<Depth>> {
+    let after =
+        |wanted: fn(&Instruction) -> bool| (1..body.len()).filter(move |&at| wanted(&body[at - 1]));
+    let starts =
+        after(|it| is(it, Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP);
+    let mut to_visit = Vec::from_iter(starts.map(|at| {
+        (
+            at,
+            Depth::Known {
+                bytes: 0,
+                widest_gap: 0,
+            },
+        )
+    }));
+    let (mut depths, mut at_tables) = (vec![None; body.len()], None);
+    while let Some((at, depth)) = to_visit.pop() {
+        let Some(depth) = depths.get_mut(at).and_then(|it| merge(it, depth)) else {
+            continue;
+        };
+        let instruction = &body[at];
+        if is(instruction, Mnemonic::Pop, Register::RBP)
+            || instruction.mnemonic() == Mnemonic::Leave
+        {
+            continue;
+        }
+        let (length, depth) = step(&body[at..], depth);
+        if goes_on(instruction) {
+            to_visit.push((at + length, depth));
+        }
+        match instruction.flow_control() {
+            FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch => {
+                let target =
+                    body.binary_search_by_key(&instruction.near_branch_target(), Instruction::ip);
+                to_visit.extend(target.map(|at| (at, depth)));
             }
-            (Mnemonic::And, Register::RSP) => alignment = Some(constant.unsigned_abs().min(PAGE)),
-            // The end of a loop that takes one page in each round. Its first round is counted below.
-            (Mnemonic::Sub, Register::R11) => least += constant.unsigned_abs().saturating_sub(PAGE),
-            (Mnemonic::Lea, Register::R11) if it.memory_base() == Register::RSP => {
-                let below = it
-                    .memory_displacement64()
-                    .cast_signed()
-                    .min(0)
-                    .unsigned_abs();
-                least += below.saturating_sub(PAGE);
-            }
-            (Mnemonic::Sub | Mnemonic::Add, Register::RSP) => {
-                let taken = if it.mnemonic() == Mnemonic::Sub {
-                    constant
-                } else {
-                    -constant
-                };
-                least += taken.max(0).unsigned_abs();
-                // Any further one is for a call's arguments.
-                if taken.unsigned_abs() != PAGE {
-                    break;
+            // A jump table may lead to any instruction that the one before does not.
+            FlowControl::IndirectBranch => {
+                if let Some(depth) = merge(&mut at_tables, depth) {
+                    to_visit.extend(after(|it| !goes_on(it)).map(|at| (at, depth)));
                 }
             }
             _ => {}
         }
     }
-    // It may include the padding for one call's arguments.
-    let least = least - least % 16;
-    Some(Offsets {
-        range: least..least + alignment.map_or(SLACK, |it| it + 16),
-        has_gap: alignment.is_some(),
-    })
+    depths
+}
+
+/// Adds one more path to a place. Returns its depth, if that has changed.
+fn merge(known: &mut Option<Depth>, new: Depth) -> Option<Depth> {
+    let merged = if known.is_none_or(|it| it == new) {
+        new
+    } else {
+        Depth::Unknown
+    };
+    (known.replace(merged) != Some(merged)).then_some(merged)
+}
+
+/// How many instructions the first step of `code` takes, and the depth after it.
+fn step(code: &[Instruction], depth: Depth) -> (usize, Depth) {
+    let (it, Depth::Known { bytes, widest_gap }) = (&code[0], depth) else {
+        return (1, depth);
+    };
+    let deeper = |more: Option<i64>| {
+        let bytes = more.and_then(|it| bytes.checked_add_signed(it));
+        bytes.map_or(Depth::Unknown, |bytes| Depth::Known { bytes, widest_gap })
+    };
+    if let Some(size) = probed_size(code) {
+        return (5, deeper(Some(size)));
+    }
+    let depth = match (it.mnemonic(), it.op0_register()) {
+        (Mnemonic::Sub, Register::RSP) => deeper(constant(it)),
+        (Mnemonic::Add, Register::RSP) => deeper(constant(it).map(|it| -it)),
+        (Mnemonic::And, Register::RSP) => match constant(it).map(i64::unsigned_abs) {
+            // A frame pointer is aligned to 16 already.
+            Some(alignment @ 16..=MOST_ALIGNMENT) => Depth::Known {
+                bytes: bytes.next_multiple_of(16),
+                widest_gap: widest_gap + alignment - 16,
+            },
+            _ => Depth::Unknown,
+        },
+        (Mnemonic::Call | Mnemonic::Cmp, _) => depth,
+        (_, Register::RSP) => Depth::Unknown,
+        _ => deeper(Some(-i64::from(it.stack_pointer_increment()))),
+    };
+    (1, depth)
+}
+
+/// A large frame is made a page at a time, by a loop of four instructions after one that puts its end in `r11`.
+fn probed_size(code: &[Instruction]) -> Option<i64> {
+    let [end, take_page, _touch, compare, _repeat] = code.first_chunk()?;
+    let is_loop = is(take_page, Mnemonic::Sub, Register::RSP)
+        && is(compare, Mnemonic::Cmp, Register::RSP)
+        && compare.op1_register() == Register::R11;
+    match end.mnemonic() {
+        Mnemonic::Sub if is_loop => constant(end),
+        Mnemonic::Lea if is_loop && end.memory_base() == Register::RSP => {
+            end.memory_displacement64().cast_signed().checked_neg()
+        }
+        _ => None,
+    }
+}
+
+/// Whether the next instruction may run after it.
+fn goes_on(instruction: &Instruction) -> bool {
+    use FlowControl::{Exception, IndirectBranch, Return, UnconditionalBranch};
+    !matches!(
+        instruction.flow_control(),
+        UnconditionalBranch | IndirectBranch | Return | Exception
+    )
 }
 
 fn is(instruction: &Instruction, mnemonic: Mnemonic, target: Register) -> bool {
@@ -109,40 +165,68 @@ mod tests {
     use super::of_x86_64;
 
     #[test]
-    fn a_prologue_tells_where_the_locals_end() {
-        for (what, code, least) in [
+    fn the_code_before_a_call_tells_its_depth() {
+        let exactly = |it| Some(it..=it);
+        for (what, code, expected) in [
             (
-                "two registers and 0x108",
-                "55 4889e5 4157 53 4881ec08010000 90 50",
-                Some(0x110),
+                "two registers and locals",
+                "55 4889e5 4157 53 4881ec08010000",
+                exactly(0x118),
             ),
             (
                 "other work amid it",
-                "55 4863d7 4889e5 4881ec00100000 e800000000",
-                Some(0x1000),
+                "55 4863d7 4889e5 4881ec00100000",
+                exactly(0x1000),
             ),
             (
-                "arguments after it",
-                "55 4889e5 4883ec20 4883ec40 e800000000",
-                Some(0x20),
+                "arguments on the stack",
+                "55 4889e5 4883ec20 4883ec08 6a00",
+                exactly(0x30),
             ),
             (
-                "128, by an addition",
-                "55 4889e5 4883c480 e800000000",
-                Some(0x80),
+                "those of an earlier call",
+                "55 4889e5 6a00 6a00 e800000000 4883c410",
+                exactly(0),
+            ),
+            ("128, by an addition", "55 4889e5 4883c480", exactly(0x80)),
+            (
+                "after an early return",
+                "55 4889e5 53 50 7405 58 5b 5d c3 90",
+                exactly(0x10),
             ),
             (
-                "a loop over eight pages",
-                "55 4889e5 4989e3 4981eb00800000 4881ec00100000 4c39dc 75f4 4883ec30",
-                Some(0x8030),
+                "through a jump table",
+                "55 4889e5 4883ec20 ffe0 c9 c3",
+                exactly(0x20),
             ),
-            ("alloca after a call", "55 4889e5 e800000000 4829c4", None),
-            ("no frame pointer", "4883ec18 c3", None),
+            (
+                "LLVM's loop over eight pages",
+                "55 4889e5 4989e3 4981eb00800000 4881ec00100000 48c7042400000000 4c39dc 75ec 4883ec30",
+                exactly(0x8030),
+            ),
+            (
+                "gcc's",
+                "55 4889e5 4c8d9c240080ffff 4881ec00100000 48830c2400 4c39dc 75ef 4883ec30",
+                exactly(0x8030),
+            ),
+            (
+                "aligned to 64",
+                "55 4889e5 53 4883e4c0 4883ec40",
+                Some(0x50..=0x80),
+            ),
+            ("paths that disagree", "55 4889e5 7402 50 50", None),
+            ("alloca", "55 4889e5 4829c4", None),
+            ("LLVM's alloca", "55 4889e5 4889c4", None),
+            ("no frame pointer", "4883ec18", None),
         ] {
-            let digits = code.replace(' ', "");
+            let digits = code.replace(' ', "") + "e800000000";
             let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
             let bytes = Vec::from_iter((0..digits.len()).step_by(2).map(byte));
-            assert_eq!(of_x86_64(&bytes).map(|it| it.range.start), least, "{what}");
+            assert_eq!(
+                of_x86_64(&bytes, bytes.len() as u64 - 1),
+                expected,
+                "{what}"
+            );
         }
     }
 }

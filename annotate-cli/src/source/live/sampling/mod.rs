@@ -22,6 +22,8 @@ mod symbols;
 mod system_calls;
 mod task;
 mod timeline;
+mod truncation;
+mod unwind_table;
 
 use std::num::NonZeroU64;
 use std::sync::mpsc::{self, RecvTimeoutError};

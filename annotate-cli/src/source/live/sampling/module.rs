@@ -1,5 +1,5 @@
 //! The files that a process has its code from. Each is held open, so that its names are right even after a rebuild.
-//! None is mapped until its names are looked up, since one that is then rewritten in place would kill us.
+//! They are read and not mapped, since one may be rewritten in place.
 
 use std::fs::{self, File, Metadata};
 use std::io::Write;
@@ -9,14 +9,13 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use addr2line::gimli::{self, UnwindSection};
 use foldhash::HashMap;
-use framehop::ExplicitModuleSectionInfo;
 use object::elf::{PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ReadCache};
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::unwind_table::UnwindTable;
 use crate::source::live::maps::{self, Mapping};
 
 /// The code that the kernel puts in every process.
@@ -84,10 +83,8 @@ fn own_vdso() -> Option<File> {
     copy.write_all(&bytes).ok().map(|()| copy)
 }
 
-pub(super) type Bytes = Arc<[u8]>;
-
 /// A file's length, and when it was last written.
-type Stamp = (u64, i64, i64);
+pub(super) type Stamp = (u64, i64, i64);
 
 fn stamp(file: &Metadata) -> Stamp {
     (file.len(), file.mtime(), file.mtime_nsec())
@@ -110,7 +107,7 @@ pub(super) struct Module {
     pub(super) is_rust: bool,
     /// The address of each executable segment, and where that lies in the file.
     segments: Vec<(u64, Range<u64>)>,
-    pub(super) unwinding: ExplicitModuleSectionInfo<Bytes>,
+    pub(super) unwind_table: UnwindTable,
 }
 
 /// By inode and path. One that no process and no stack has any more is closed.
@@ -151,35 +148,10 @@ impl Module {
                 it.p_offset(LE)..it.p_offset(LE).saturating_add(it.p_filesz(LE)),
             )
         });
-        let [(eh_frame_svma, eh_frame), (eh_frame_hdr_svma, eh_frame_hdr)] =
-            [".eh_frame", ".eh_frame_hdr"].map(|name| {
-                let section = elf.section_by_name(name).and_then(|it| {
-                    Some((
-                        it.address()..it.address().checked_add(it.size())?,
-                        Bytes::from(it.data().ok()?),
-                    ))
-                });
-                section.unzip()
-            });
         Some(Self {
             name: path.rsplit('/').next()?.to_owned(),
             segments: segments.collect(),
-            unwinding: ExplicitModuleSectionInfo {
-                eh_frame_svma,
-                eh_frame,
-                eh_frame_hdr_svma,
-                eh_frame_hdr,
-                base_svma: 0,
-                text_svma: None,
-                text: None,
-                stubs_svma: None,
-                stub_helper_svma: None,
-                got_svma: None,
-                unwind_info: None,
-                debug_frame: None,
-                text_segment_svma: None,
-                text_segment: None,
-            },
+            unwind_table: UnwindTable::of(&elf),
             build_id: build_id(&file),
             is_rust: comment.is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some()),
             file,
@@ -202,9 +174,13 @@ impl Module {
         )
     }
 
+    pub(super) fn stamp_now(&self) -> Option<Stamp> {
+        self.file.metadata().ok().as_ref().map(stamp)
+    }
+
     /// A file that was only touched, or copied again, has the same build id.
     fn was_rewritten(&self) -> bool {
-        let is_untouched = (self.file.metadata()).is_ok_and(|it| stamp(&it) == self.stamp);
+        let is_untouched = self.stamp_now() == Some(self.stamp);
         !is_untouched && (self.build_id.is_none() || build_id(&self.file) != self.build_id)
     }
 
@@ -224,42 +200,12 @@ impl Module {
         separate.filter(|it| it.exists()).or_else(own)
     }
 
-    /// The addresses of the function that holds `address`, which even a stripped file tells.
-    pub(super) fn function_at(&self, address: u64) -> Option<Range<u64>> {
-        let info = &self.unwinding;
-        let bases =
-            gimli::BaseAddresses::default().set_eh_frame(info.eh_frame_svma.as_ref()?.start);
-        let frames = gimli::EhFrame::new(info.eh_frame.as_ref()?, gimli::LittleEndian);
-        let entry = match info
-            .eh_frame_hdr
-            .as_ref()
-            .zip(info.eh_frame_hdr_svma.as_ref())
-        {
-            Some((bytes, addresses)) => {
-                let bases = bases.set_eh_frame_hdr(addresses.start);
-                let index = gimli::EhFrameHdr::new(bytes, gimli::LittleEndian)
-                    .parse(&bases, 8)
-                    .ok()?;
-                (index.table()?).fde_for_address(
-                    &frames,
-                    &bases,
-                    address,
-                    UnwindSection::cie_from_offset,
-                )
-            }
-            // A static program may have no index.
-            None => frames.fde_for_address(&bases, address, UnwindSection::cie_from_offset),
-        };
-        entry.ok().map(|it| it.initial_address()..it.end_address())
-    }
-
-    /// That function's instructions, unless they are absurdly many.
-    pub(super) fn code_of_function(&self, address: u64) -> Option<Vec<u8>> {
+    /// The instructions at `addresses`, unless they are absurdly many.
+    pub(super) fn code(&self, addresses: Range<u64>) -> Option<Vec<u8>> {
         const MOST_BYTES: usize = 1 << 20;
-        let function = self.function_at(address)?;
-        let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= function.start)?;
-        let offset = in_file.start.checked_add(function.start - start)?;
-        let mut code = vec![0; Some(function.count()).filter(|&it| it <= MOST_BYTES)?];
+        let (start, in_file) = self.segments.iter().rfind(|it| it.0 <= addresses.start)?;
+        let offset = in_file.start.checked_add(addresses.start - start)?;
+        let mut code = vec![0; Some(addresses.count()).filter(|&it| it <= MOST_BYTES)?];
         self.file
             .read_exact_at(&mut code, offset)
             .ok()

@@ -9,15 +9,16 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use foldhash::HashMap;
 
 use super::folding::{fold, is_library_file, is_library_function, is_library_module};
-use super::module::Module;
+use super::module::{Module, Stamp};
 use super::raw_stacks::{Place, SameModule};
-use super::system_calls;
+use super::{system_calls, truncation};
 use crate::present::some_of;
 use crate::source::samples::Frame;
 
 #[derive(Default)]
 pub(super) struct Symbols {
-    loaders: HashMap<SameModule, Option<Loader>>,
+    /// Each with its file's stamp from before it was mapped.
+    loaders: HashMap<SameModule, Option<(Stamp, Loader)>>,
     /// With the functions that were inlined there, the outermost first.
     frames: HashMap<Place, Vec<Arc<Frame>>>,
     /// The modules of the user's that have no symbols, and those of Rust in which a function has no line, or has one.
@@ -45,12 +46,14 @@ impl Symbols {
 
     /// The name of a static.
     pub(super) fn variable(&mut self, module: &Arc<Module>, address: u64) -> Option<String> {
-        let loader = loader_of(&mut self.loaders, module)?;
-        let mut sections = [".data", ".bss"]
-            .into_iter()
-            .filter_map(|it| loader.get_section_range(it.as_bytes()));
-        sections.find(|it| (it.begin..it.end).contains(&address))?;
-        loader.find_symbol(address).map(readable)
+        let symbol = self.read(module, |loader| {
+            let mut sections = [".data", ".bss"]
+                .into_iter()
+                .filter_map(|it| loader.get_section_range(it.as_bytes()));
+            sections.find(|it| (it.begin..it.end).contains(&address))?;
+            loader.find_symbol(address).map(str::to_owned)
+        });
+        Some(readable(&symbol??))
     }
 
     /// What would give better names.
@@ -91,16 +94,19 @@ impl Symbols {
     }
 
     fn find_code(&mut self, SameModule(module): &SameModule, address: u64) -> Vec<Frame> {
-        let loader = loader_of(&mut self.loaders, module);
-        let lines = loader.filter(|_| !is_library_module(&module.name));
-        let mut frames = lines.map(|it| inlined(it, address)).unwrap_or_default();
+        let found = self.read(module, |loader| {
+            let frames = (!is_library_module(&module.name)).then(|| inlined(loader, address));
+            (
+                frames.unwrap_or_default(),
+                loader.find_symbol(address).map(str::to_owned),
+                loader.get_section_range(b".symtab").is_some(),
+            )
+        });
+        let (mut frames, symbol, has_symbols) = found.unwrap_or_default();
         if frames.is_empty() {
             frames.push(Frame::default());
         }
-        let has = |section: &str| {
-            loader.is_some_and(|it| it.get_section_range(section.as_bytes()).is_some())
-        };
-        let symbol = loader.and_then(|it| it.find_symbol(address));
+        let symbol = symbol.as_deref();
         match symbol {
             // The debug information may have only its last word.
             Some(symbol) => frames[0].function = readable(symbol),
@@ -108,7 +114,7 @@ impl Symbols {
             None => {}
         }
         // With symbols, code that has none is the linker's. Rust's `main` only starts the user's.
-        let is_glue = (symbol.is_none() && has(".symtab") && frames[0].file.is_empty())
+        let is_glue = (symbol.is_none() && has_symbols && frames[0].file.is_empty())
             || (symbol == Some("main") && frames[0].file.is_empty() && module.is_rust);
         for frame in &mut frames {
             frame.is_library = is_glue
@@ -121,9 +127,7 @@ impl Symbols {
             Frame {
                 is_library: true, ..
             } => {}
-            _ if symbol.is_none() && !has(".symtab") => {
-                _ = self.stripped.insert(module.name.clone())
-            }
+            _ if symbol.is_none() && !has_symbols => _ = self.stripped.insert(module.name.clone()),
             Frame { line: 0, .. } if module.is_rust => {
                 _ = self.without_lines.insert(module.name.clone())
             }
@@ -132,16 +136,20 @@ impl Symbols {
         }
         frames
     }
-}
 
-fn loader_of<'a>(
-    loaders: &'a mut HashMap<SameModule, Option<Loader>>,
-    module: &Arc<Module>,
-) -> Option<&'a Loader> {
-    let known = loaders.entry(SameModule(Arc::clone(module)));
-    known
-        .or_insert_with(|| Loader::new(module.debug_path()?).ok())
-        .as_ref()
+    /// `None` if the module's file cannot be read, and from when it changes under us.
+    fn read<T>(&mut self, module: &Arc<Module>, read: impl FnOnce(&Loader) -> T) -> Option<T> {
+        let load = || Some((module.stamp_now()?, Loader::new(module.debug_path()?).ok()?));
+        let known = self.loaders.entry(SameModule(Arc::clone(module)));
+        let known = known.or_insert_with(|| truncation::survive(load));
+        let (stamp, loader) = known.as_ref()?;
+        let found = truncation::survive(|| read(loader));
+        if module.stamp_now() != Some(*stamp) {
+            *known = None;
+            return None;
+        }
+        Some(found)
+    }
 }
 
 /// The outermost first.
@@ -189,7 +197,10 @@ fn nameless(module: &Module, address: u64) -> String {
     format!(
         "{}+{:#x}",
         module.name,
-        module.function_at(address).map_or(address, |it| it.start)
+        module
+            .unwind_table
+            .function_at(address)
+            .map_or(address, |it| it.start)
     )
 }
 
@@ -204,6 +215,38 @@ fn short_path(file: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::{self, File};
+    use std::os::unix::fs::MetadataExt;
+
+    use super::super::module::{Code, Modules};
+    use super::{Place, Symbols};
+
+    #[test]
+    fn a_file_that_is_cut_while_its_names_are_read_only_loses_them() {
+        let (folder, pid) = (tempfile::tempdir().unwrap(), std::process::id());
+        let (copy, address) = (
+            folder.path().join("app"),
+            super::readable as *const () as u64,
+        );
+        fs::copy("/proc/self/exe", &copy).unwrap();
+        let mut own = Code::of_thread(pid).into_iter();
+        let code = Code {
+            path: copy.display().to_string(),
+            inode: fs::metadata(&copy).unwrap().ino(),
+            ..own.find(|it| it.addresses.contains(&address)).unwrap()
+        };
+        let module = Modules::default().of(&code, pid).unwrap();
+        let place = Place::in_module(&module, address - module.bias(&code).unwrap());
+        let mut symbols = Symbols::default();
+        assert!(
+            symbols.find(&place)[0]
+                .function
+                .ends_with("symbols::readable")
+        );
+        File::create(&copy).unwrap();
+        assert!(symbols.find(&place)[0].function.starts_with("app+0x"));
+    }
+
     #[test]
     fn only_mangled_names_change() {
         for (symbol, expected) in [

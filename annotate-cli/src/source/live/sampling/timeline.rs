@@ -34,6 +34,10 @@ pub(super) struct Store {
     pub(super) ran: u64,
     /// Of that, the time between their last ticks and their ends.
     pub(super) ran_before_exit: u64,
+    /// The time that has samples, in any state.
+    pub(super) booked: u64,
+    /// The time that has none, since a silent thread woke before a look.
+    pub(super) unconfirmed: u64,
     /// Later time gets no sample.
     pub(super) end: u64,
 }
@@ -144,7 +148,10 @@ impl Timeline {
         let (from, time) = (self.accounted_to, time.max(self.accounted_to));
         let wait = match self.phase {
             Phase::Unknown => None,
-            Phase::Silent if self.kind_seen_by(time).is_none() => None,
+            Phase::Silent if self.kind_seen_by(time).is_none() => {
+                store.unconfirmed += time.min(store.end).saturating_sub(from);
+                None
+            }
             Phase::Running(core) => {
                 self.miss_ticks(core, time, LATENCY, store);
                 None
@@ -194,6 +201,7 @@ impl Timeline {
         let nanos @ 1.. = nanos.min(store.end.saturating_sub(time)) else {
             return;
         };
+        store.booked += nanos;
         store.ran += if store.stacks.is_running(kind) {
             nanos
         } else {

@@ -1,6 +1,6 @@
 //! What a family learns from `/proc`: where its threads are blocked, and without perf all the rest.
 
-use std::{io, mem};
+use std::{io, iter, mem, process};
 
 use super::{Family, Process, Thread, thread_in};
 use crate::source::live::clock::machine_time;
@@ -8,7 +8,7 @@ use crate::source::live::sampling::blocked::{self, Wait};
 use crate::source::live::sampling::raw_stacks::Place;
 use crate::source::live::sampling::task::Status;
 use crate::source::live::sampling::timeline::Phase;
-use crate::source::live::{descendants, threads};
+use crate::source::live::{descendants, stat, threads};
 
 /// Without perf, `/proc` is searched for new processes, threads and code after so many nanoseconds.
 const SEARCH_INTERVAL: u64 = 50_000_000;
@@ -65,7 +65,22 @@ impl Family {
             }
         }
         self.find_missing_stacks(deadline);
+        self.find_lost_children(deadline);
         self.to_look_at.is_empty()
+    }
+
+    /// The newest processes first, and at least one, however long the stacks took.
+    fn find_lost_children(&mut self, deadline: u64) {
+        while let Some(pid) = self.strangers.pop() {
+            let mut line = iter::successors(Some(pid), |&it| stat::parent(it));
+            let is_new = pid != process::id() && !self.living.contains_key(&pid);
+            if is_new && line.any(|it| it == self.root || self.living.contains_key(&it)) {
+                self.search(pid);
+            }
+            if machine_time() >= deadline {
+                return;
+            }
+        }
     }
 
     /// No later time gets a sample. The next looks go through all threads afresh.

@@ -15,7 +15,7 @@ use super::records::{Record, What};
 use super::sampled::{Sampled, SampledProcess};
 use super::task::Status;
 use super::timeline::{Phase, Store, Timeline};
-use crate::source::live::clock;
+use crate::source::live::{clock, descendants};
 use crate::source::pools::Spool;
 
 /// How the processes are followed.
@@ -40,6 +40,8 @@ pub(super) struct Family {
     next_search: u64,
     /// With perf: the processes whose new threads or code may have had no records.
     to_search: Vec<u32>,
+    /// With perf: the machine's other processes, any of which may be a child whose start had no record.
+    strangers: Vec<u32>,
     /// The blocked threads whose stacks are still to be read, each after its process.
     to_look_at: Vec<(u32, u32)>,
     lost_records: u64,
@@ -78,11 +80,14 @@ impl Family {
                 refused: 0,
                 ran: 0,
                 ran_before_exit: 0,
+                booked: 0,
+                unconfirmed: 0,
                 end: u64::MAX,
             },
             known_to: 0,
             next_search: 0,
             to_search: Vec::new(),
+            strangers: Vec::new(),
             to_look_at: Vec::new(),
             lost_records: 0,
             refused_by: None,
@@ -185,6 +190,7 @@ impl Family {
         self.lost_records += count;
         if time < self.store.end {
             self.to_search = self.living.keys().copied().collect();
+            self.strangers = descendants::all_processes().collect();
         }
         let known_to = self.known_to;
         for thread in self
@@ -278,6 +284,8 @@ impl Family {
             refused,
             ran,
             ran_before_exit,
+            booked,
+            unconfirmed,
             ..
         } = self.store;
         let lost = self.lost_records + refused;
@@ -286,6 +294,10 @@ impl Family {
             (ran_before_exit > (ran / 10).max(10 * PERIOD)).then(|| {
                 let share = (100 * ran_before_exit / ran.max(1)).min(100);
                 format!("many threads were brief, which skews the samples: the functions of their last millisecond, {share}% of the running time,")
+            }),
+            (unconfirmed > (booked / 20).max(10 * PERIOD)).then(|| {
+                let share = 100.0 * unconfirmed as f64 / (booked + unconfirmed) as f64;
+                format!("waits that had begun before an attach or a loss and ended before their first look, {share:.0}% of the threads' time,")
             }),
             (self.unmatched > 0).then(|| format!("the ranges round the samples of {} brief threads in another pid namespace", self.unmatched)),
         ];
@@ -332,4 +344,40 @@ fn thread_in(threads: &mut HashMap<u32, Thread>, tid: u32) -> &mut Thread {
         });
         thread
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_that_no_look_confirmed_are_noted() {
+        let spool = Spool::new(std::env::temp_dir(), |_, _| Ok(()));
+        let mut family = Family::new(0, Means::PerfFromExec, spool);
+        let exec = What::Rename {
+            tid: 0,
+            name: String::new(),
+            is_exec: true,
+        };
+        for (millis, what) in [
+            (0, exec),
+            (0, What::Lost(0)),
+            (250, What::SwitchIn),
+            (
+                250,
+                What::SwitchOut {
+                    is_preempted: false,
+                },
+            ),
+            (1000, What::SwitchIn),
+        ] {
+            family.take(Record {
+                what,
+                ..Record::loss(0, millis * 1_000_000)
+            });
+        }
+        assert!(
+            matches!(&family.notes()[..], [note] if note.contains(" 25% of the threads' time"))
+        );
+    }
 }

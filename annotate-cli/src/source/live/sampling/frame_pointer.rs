@@ -37,19 +37,25 @@ fn of_x86_64(code: &[u8], at: u64) -> Option<RangeInclusive<u64>> {
 
 /// Before each instruction. `None` for one that is not reached with a frame.
 fn depths(body: &[Instruction]) -> Vec<Option<Depth>> {
-    let after =
-        |wanted: fn(&Instruction) -> bool| (1..body.len()).filter(move |&at| wanted(&body[at - 1]));
-    let starts =
-        after(|it| is(it, Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP);
-    let mut to_visit = Vec::from_iter(starts.map(|at| {
-        (
-            at,
-            Depth::Known {
-                bytes: 0,
-                widest_gap: 0,
-            },
-        )
-    }));
+    let sets_frame = |it: &Instruction| {
+        is(it, Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP
+    };
+    let start = body
+        .iter()
+        .position(sets_frame)
+        .map_or(body.len(), |at| at + 1);
+    let after_prologue = start
+        + body[start..]
+            .iter()
+            .take_while(|it| may_be_in_prologue(it))
+            .count();
+    let mut to_visit = vec![(
+        start,
+        Depth::Known {
+            bytes: 0,
+            widest_gap: 0,
+        },
+    )];
     let (mut depths, mut at_tables) = (vec![None; body.len()], None);
     while let Some((at, depth)) = to_visit.pop() {
         let Some(depth) = depths.get_mut(at).and_then(|it| merge(it, depth)) else {
@@ -62,7 +68,9 @@ fn depths(body: &[Instruction]) -> Vec<Option<Depth>> {
             continue;
         }
         let (length, depth) = step(&body[at..], depth);
-        if goes_on(instruction) {
+        let never_returns = instruction.mnemonic() == Mnemonic::Call
+            && keeps_arguments(&body[after_prologue.min(at)..at], &body[at + 1..]);
+        if goes_on(instruction) && !never_returns {
             to_visit.push((at + length, depth));
         }
         match instruction.flow_control() {
@@ -74,7 +82,8 @@ fn depths(body: &[Instruction]) -> Vec<Option<Depth>> {
             // A jump table may lead to any instruction that the one before does not.
             FlowControl::IndirectBranch => {
                 if let Some(depth) = merge(&mut at_tables, depth) {
-                    to_visit.extend(after(|it| !goes_on(it)).map(|at| (at, depth)));
+                    let targets = (1..body.len()).filter(|&at| !goes_on(&body[at - 1]));
+                    to_visit.extend(targets.map(|at| (at, depth)));
                 }
             }
             _ => {}
@@ -136,6 +145,27 @@ fn probed_size(code: &[Instruction]) -> Option<i64> {
         }
         _ => None,
     }
+}
+
+/// The pushes of a prologue save registers, and come before the locals.
+fn may_be_in_prologue(instruction: &Instruction) -> bool {
+    match instruction.mnemonic() {
+        Mnemonic::Push => instruction.op0_kind() == OpKind::Register,
+        _ => is_straight(instruction) && instruction.op0_register() != Register::RSP,
+    }
+}
+
+/// Whether the code `before` a call pushes arguments that the code `after` it does not take off. Such a call may
+/// never return, and the next instruction then has another depth.
+fn keeps_arguments(before: &[Instruction], after: &[Instruction]) -> bool {
+    let mut before = before.iter().rev().take_while(|it| is_straight(it));
+    let mut after = after.iter().take_while(|it| is_straight(it));
+    before.any(|it| it.mnemonic() == Mnemonic::Push)
+        && !after.any(|it| it.mnemonic() == Mnemonic::Pop || is(it, Mnemonic::Add, Register::RSP))
+}
+
+fn is_straight(instruction: &Instruction) -> bool {
+    instruction.flow_control() == FlowControl::Next
 }
 
 /// Whether the next instruction may run after it.
@@ -213,6 +243,21 @@ mod tests {
                 "aligned to 64",
                 "55 4889e5 53 4883e4c0 4883ec40",
                 Some(0x50..=0x80),
+            ),
+            (
+                "saved registers are no arguments",
+                "55 4889e5 53 50 e800000000",
+                exactly(0x10),
+            ),
+            (
+                "round a call that never returns",
+                "55 4889e5 7409 6a00 6a00 e800000000",
+                exactly(0),
+            ),
+            (
+                "a catch block after one",
+                "55 4889e5 6a00 6a00 e800000000 4889c7",
+                None,
             ),
             ("paths that disagree", "55 4889e5 7402 50 50", None),
             ("alloca", "55 4889e5 4829c4", None),

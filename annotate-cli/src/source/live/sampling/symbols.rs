@@ -141,14 +141,14 @@ impl Symbols {
     fn read<T>(&mut self, module: &Arc<Module>, read: impl FnOnce(&Loader) -> T) -> Option<T> {
         let load = || Some((module.stamp_now()?, Loader::new(module.debug_path()?).ok()?));
         let known = self.loaders.entry(SameModule(Arc::clone(module)));
-        let known = known.or_insert_with(|| truncation::survive(load));
+        let known = known.or_insert_with(|| truncation::survive(load)?);
         let (stamp, loader) = known.as_ref()?;
         let found = truncation::survive(|| read(loader));
-        if module.stamp_now() != Some(*stamp) {
+        let found = found.filter(|_| module.stamp_now() == Some(*stamp));
+        if found.is_none() {
             *known = None;
-            return None;
         }
-        Some(found)
+        found
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 use std::{mem, ptr};
 
@@ -13,7 +14,8 @@ thread_local! {
 }
 
 /// While `read` runs, pages that have left their file hold zeros. The caller must check that the file is unchanged.
-pub(super) fn survive<T>(read: impl FnOnce() -> T) -> T {
+/// `None` if it panics, as `addr2line` may at zeros where it had found an entry.
+pub(super) fn survive<T>(read: impl FnOnce() -> T) -> Option<T> {
     static HANDLER: Once = Once::new();
     HANDLER.call_once(|| {
         // It is looked up once, which a handler must not do.
@@ -26,7 +28,7 @@ pub(super) fn survive<T>(read: impl FnOnce() -> T) -> T {
         unsafe { libc::sigaction(libc::SIGBUS, &action, ptr::null_mut()) };
     });
     IS_READING.set(true);
-    let result = read();
+    let result = panic::catch_unwind(AssertUnwindSafe(read)).ok();
     IS_READING.set(false);
     result
 }

@@ -35,15 +35,19 @@ fn kib(pid: u32, key: &str) -> u64 {
     status(pid, key).trim_end_matches(" kB").parse().unwrap()
 }
 
-/// Each thread's steps have no gap, and each has its range inside it.
+/// Each thread's steps have no gap, and hold their two ranges. The attachment may cut its first and its last.
 #[track_caller]
 fn assert_whole_steps(events: &Events) {
     for tid in BTreeSet::from_iter(events.all.iter().map(|it| it.tid)) {
-        let of_thread = |name| events.named(name).filter(move |it| it.tid == tid);
-        let steps = consecutive(of_thread("step")).count();
-        assert!(consecutive(of_thread("task")).count().abs_diff(steps) <= 1);
-        let nested = of_thread("inner").filter(|it| it.depth == 1).count();
-        assert!(nested.abs_diff(steps) <= 1, "{nested} in {steps} steps");
+        let steps = consecutive(events.named("step").filter(|it| it.tid == tid));
+        let of_thread = events.all.iter().filter(|it| it.tid == tid);
+        let mut found = of_thread
+            .map(|it| (&*it.name, it.depth, it.payload))
+            .skip_while(|&it| it != ("step", 0, Some(steps.start + 1)));
+        for number in (steps.start + 1..steps.end.saturating_sub(1)).map(Some) {
+            let whole = [("step", 0, number), ("task", 1, number), ("inner", 1, None)];
+            assert_eq!(Vec::from_iter(found.by_ref().take(3)), whole);
+        }
     }
 }
 

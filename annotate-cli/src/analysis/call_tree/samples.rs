@@ -267,7 +267,7 @@ impl CallTree {
                 // If its function was inlined or has another name, that of a range around it is the nearest known.
                 let start = of_node(&self[id])
                     .or_else(ours)
-                    .or_else(|| self.ancestry(id).find_map(of_node));
+                    .or_else(|| self.ancestry(id).skip(1).find_map(of_node));
                 frames.drain(..start.unwrap_or(0));
                 Placed {
                     process,

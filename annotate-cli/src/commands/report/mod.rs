@@ -170,12 +170,6 @@ impl Report {
             );
         }
         if self.samples {
-            let SourceArguments {
-                paths,
-                pids,
-                selection,
-                ..
-            } = &self.source;
             let sources = Sources::of_traces(paths, pids, &selection.for_samples())?;
             return samples::print(&sources, &self.format);
         }

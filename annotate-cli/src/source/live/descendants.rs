@@ -1,7 +1,6 @@
 //! The processes that a process has started, and theirs.
 
 use std::collections::HashMap;
-use std::fs;
 
 use super::stat;
 
@@ -13,8 +12,7 @@ pub(super) fn family_of(pid: u32) -> impl Iterator<Item = u32> {
 
 /// In the order of their ids.
 pub(super) fn all_processes() -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    stat::ids_in("/proc".to_owned())
 }
 
 /// Each comes after its parent.

@@ -1,6 +1,12 @@
-//! What `/proc/ID/stat` says of a process or a thread. Each gives `None` if that has gone.
+//! Which processes and threads `/proc` lists, and what `/proc/ID/stat` says of one. That is `None` if it has gone.
 
-use std::fs;
+use std::{fs, iter};
+
+/// The ids in a folder of `/proc`, in their order. It is opened only when the first is asked for.
+pub(super) fn ids_in(folder: String) -> impl Iterator<Item = u32> {
+    let entries = iter::once_with(|| fs::read_dir(folder)).flatten().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
 
 /// A letter, such as `Z` for one that has ended and has not been waited for.
 pub(super) fn state(id: u32) -> Option<char> {

@@ -21,9 +21,7 @@ pub(crate) fn check_proc() -> Result<()> {
 
 /// With those that have left and have yet to be waited for.
 pub(super) fn listed(pid: u32) -> impl Iterator<Item = u32> {
-    let folder = iter::once_with(move || fs::read_dir(format!("/proc/{pid}/task")));
-    let entries = folder.flatten().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    stat::ids_in(format!("/proc/{pid}/task"))
 }
 
 /// Those that have not left, the main one first. The process's own id stops serving when its main

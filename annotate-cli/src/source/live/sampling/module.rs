@@ -91,9 +91,8 @@ fn stamp(file: &Metadata) -> Stamp {
 }
 
 /// The linker's hash of the file, in hexadecimal.
-fn build_id(file: &File) -> Option<String> {
-    let reader = ReadCache::new(file);
-    let bytes = ElfFile64::<LE, _>::parse(&reader).ok()?.build_id().ok()??;
+fn build_id<'a>(file: &impl Object<'a>) -> Option<String> {
+    let bytes = file.build_id().ok()??;
     Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
@@ -152,7 +151,7 @@ impl Module {
             name: path.rsplit('/').next()?.to_owned(),
             segments: segments.collect(),
             unwind_table: UnwindTable::of(&elf),
-            build_id: build_id(&file),
+            build_id: build_id(&elf),
             is_rust: comment.is_some_and(|it| memchr::memmem::find(it, b"rustc").is_some()),
             file,
             stamp,
@@ -181,7 +180,9 @@ impl Module {
     /// A file that was only touched, or copied again, has the same build id.
     fn was_rewritten(&self) -> bool {
         let is_untouched = self.stamp_now() == Some(self.stamp);
-        !is_untouched && (self.build_id.is_none() || build_id(&self.file) != self.build_id)
+        let reader = ReadCache::new(&self.file);
+        let id_now = || build_id(&ElfFile64::<LE, _>::parse(&reader).ok()?);
+        !is_untouched && (self.build_id.is_none() || id_now() != self.build_id)
     }
 
     /// The file with its names: the one that a distribution installs for it, or else its own if that is still the same.

@@ -44,7 +44,7 @@ fn of_process(
 ) -> io::Result<Vec<BlockedThread>> {
     let tids = Vec::from_iter(threads::listed(pid));
     let (mut space, mut threads) = (AddressSpace::default(), Vec::new());
-    let Some((&through, first)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?))) else {
+    let Some((through, first)) = Status::of_first(&tids) else {
         return Ok(threads);
     };
     space.load_all(through, unwinding);

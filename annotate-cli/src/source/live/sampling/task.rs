@@ -41,4 +41,9 @@ impl Status {
                 + number("nonvoluntary_ctxt_switches").unwrap_or(0),
         })
     }
+
+    /// The first of a process's `tids` that lives, through which the process can be read.
+    pub(super) fn of_first(tids: &[u32]) -> Option<(u32, Self)> {
+        tids.iter().find_map(|&it| Some((it, Self::of(it)?)))
+    }
 }

@@ -27,8 +27,7 @@ impl Family {
     /// The same for one process.
     fn search(&mut self, pid: u32) {
         let (time, tids) = (machine_time(), Vec::from_iter(threads::listed(pid)));
-        let Some((&through, status)) = tids.iter().find_map(|it| Some((it, Status::of(*it)?)))
-        else {
+        let Some((through, status)) = Status::of_first(&tids) else {
             return;
         };
         let process = self
@@ -71,7 +70,8 @@ impl Family {
 
     /// The newest processes first, and at least one, however long the stacks took.
     fn find_lost_children(&mut self, deadline: u64) {
-        while let Some(pid) = self.strangers.pop() {
+        let list = || descendants::all_processes().collect();
+        while let Some(pid) = self.strangers.get_or_insert_with(list).pop() {
             let mut line = iter::successors(Some(pid), |&it| stat::parent(it));
             let is_new = pid != process::id() && !self.living.contains_key(&pid);
             if is_new && line.any(|it| it == self.root || self.living.contains_key(&it)) {

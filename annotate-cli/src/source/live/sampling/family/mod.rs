@@ -15,7 +15,7 @@ use super::records::{Record, What};
 use super::sampled::{Sampled, SampledProcess};
 use super::task::Status;
 use super::timeline::{Phase, Store, Timeline};
-use crate::source::live::{clock, descendants};
+use crate::source::live::clock;
 use crate::source::pools::Spool;
 
 /// How the processes are followed.
@@ -41,7 +41,8 @@ pub(super) struct Family {
     /// With perf: the processes whose new threads or code may have had no records.
     to_search: Vec<u32>,
     /// With perf: the machine's other processes, any of which may be a child whose start had no record.
-    strangers: Vec<u32>,
+    /// `None` until the first look after a loss, since listing them would hold up the reading of the rings.
+    strangers: Option<Vec<u32>>,
     /// The blocked threads whose stacks are still to be read, each after its process.
     to_look_at: Vec<(u32, u32)>,
     lost_records: u64,
@@ -87,7 +88,7 @@ impl Family {
             known_to: 0,
             next_search: 0,
             to_search: Vec::new(),
-            strangers: Vec::new(),
+            strangers: Some(Vec::new()),
             to_look_at: Vec::new(),
             lost_records: 0,
             refused_by: None,
@@ -190,7 +191,7 @@ impl Family {
         self.lost_records += count;
         if time < self.store.end {
             self.to_search = self.living.keys().copied().collect();
-            self.strangers = descendants::all_processes().collect();
+            self.strangers = None;
         }
         let known_to = self.known_to;
         for thread in self

@@ -39,8 +39,12 @@ fn kib(pid: u32, key: &str) -> u64 {
 #[track_caller]
 fn assert_whole_steps(events: &Events) {
     for tid in BTreeSet::from_iter(events.all.iter().map(|it| it.tid)) {
-        let steps = consecutive(events.named("step").filter(|it| it.tid == tid));
         let of_thread = events.all.iter().filter(|it| it.tid == tid);
+        let named = |name| of_thread.clone().filter(move |it| it.name == name);
+        let (steps, tasks) = (consecutive(named("step")), consecutive(named("task")));
+        let nested = named("inner").filter(|it| it.depth == 1).count();
+        let most = steps.clone().count() + 1;
+        assert!(tasks.count() <= most && nested <= most, "in {steps:?}");
         let mut found = of_thread
             .map(|it| (&*it.name, it.depth, it.payload))
             .skip_while(|&it| it != ("step", 0, Some(steps.start + 1)));

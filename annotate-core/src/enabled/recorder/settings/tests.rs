@@ -187,6 +187,9 @@ fn a_bad_value_is_ignored_with_one_line() {
         ("ANNOTATE_CAPTURE", "step:0..0", "expected NAME"),
         ("ANNOTATE_CAPTURE", "step:ten", "expected NAME"),
         ("ANNOTATE_CAPTURE", ":3", "expected NAME"),
+        ("ANNOTATE_CAPTURE", "step:", "expected NAME"),
+        ("ANNOTATE_CAPTURE", "step:-1", "expected NAME"),
+        ("ANNOTATE_CAPTURE", "step:1-5", "expected NAME"),
     ] {
         let (config, complaints) = read(name, value);
         assert_eq!(config, unset());

@@ -8,7 +8,7 @@ use annotate_tests::trace::query;
 use annotate_tests::{Build, Program, Running, wait_until};
 
 use crate::folder::Folder;
-use crate::host::{ANNOTATE, Host, assert_has, text};
+use crate::host::{ANNOTATE, Host, assert_has, child_of, text};
 
 const MS: f64 = 1e6;
 const LINE_TABLES: &str = "profile.release.package.watched.debug='line-tables-only'";
@@ -211,13 +211,41 @@ fn record(folder: &Folder, host: &Host) -> Running {
 
 #[test]
 #[ignore = "needs perf events"]
-fn record_follows_an_exec_by_a_later_thread() {
-    let folder = Folder::new();
-    let mut host = Host::start(as_user(text(&SAMPLED), "exec-later").env("ANNOTATE_ATTACH", "0"));
-    let tool = record(&folder, &host);
+fn record_follows_an_exec_by_a_later_thread_and_leaves_its_ranges_behind() {
+    for attach in ["0", "1"] {
+        let program = as_user(text(&SAMPLED), "exec-later").env("ANNOTATE_ATTACH", attach);
+        let (folder, mut host) = (Folder::new(), Host::start(program));
+        let tool = record(&folder, &host);
+        host.say("go");
+        assert_eq!(host.0.read_line(), "ready");
+        tool.signal(libc::SIGINT);
+        let outcome = tool.wait();
+        assert_eq!(outcome.stderr.contains("has called exec"), attach == "1");
+        let [inside, outside] = ["waits", "(no range)"]
+            .map(|it| sum(&folder, "a.pftrace", (it, "(anonymous"), "samples"));
+        assert!(inside == 0.0 && outside > 20.0, "{outcome}");
+        host.end();
+    }
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn record_names_the_children_whose_ranges_it_does_not_hear() {
+    let (folder, mut host) = (
+        Folder::new(),
+        Host::start(as_user(text(&SAMPLED), "parent")),
+    );
     host.say("go");
-    assert_has(&tool.wait().stdout, &["% is (anonymous namespace)::spin()"]);
+    assert_eq!(host.0.read_line(), "ready");
+    let words = format!("record --sample -d 300ms -p {}", host.pid());
+    let note = format!("the ranges of sampled {}, ", child_of(host.pid()));
+    assert_has(&annotate(&folder, &words).run().stderr, &[&note]);
     host.end();
+}
+
+/// For a test that stops the command. After 2 s of that, an attached process would end the recording.
+fn unattached(program: Program) -> Host {
+    Host::start(program.env("ANNOTATE_ATTACH", "0"))
 }
 
 #[test]
@@ -225,7 +253,7 @@ fn record_follows_an_exec_by_a_later_thread() {
 fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
     let (folder, host) = (
         Folder::new(),
-        Host::start(as_user(text(&SAMPLED), "crowd 100")),
+        unattached(as_user(text(&SAMPLED), "crowd 100")),
     );
     let tool = record(&folder, &host);
     for (centiseconds, signal) in [(30, libc::SIGSTOP), (100, libc::SIGINT)] {
@@ -234,10 +262,10 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
     }
     tool.signal(libc::SIGCONT);
     assert_has(&tool.wait().stderr, &["for which there was no room"]);
-    let nanos = |range, function| sum(&folder, "a.pftrace", (range, function), "own_ns");
-    let in_kernel = ["heavy", "light", "(no range)"].map(|it| nanos(it, "(in the kernel"));
-    assert!(in_kernel.iter().sum::<f64>() < 100.0 * MS, "{in_kernel:?}");
-    let waits = nanos("(no range)", "sampled::nap") + nanos("(no range)", "(waits too");
+    let nanos = |function| sum(&folder, "a.pftrace", ("(no range)", function), "own_ns");
+    let in_kernel = nanos("(in the kernel");
+    assert!(in_kernel < 100.0 * MS, "{in_kernel}");
+    let waits = nanos("sampled::nap") + nanos("(waits too");
     assert!(waits > 100.0 * 200.0 * MS, "{waits}");
     host.end();
 }
@@ -246,7 +274,7 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
 #[ignore = "needs perf events"]
 fn a_child_that_starts_while_the_ring_is_full_is_found() {
     let (folder, core) = (Folder::new(), own_core());
-    let mut host = Host::start(as_user(
+    let mut host = unattached(as_user(
         "taskset",
         &format!("-c {core} {} parent", text(&SAMPLED)),
     ));

@@ -17,9 +17,10 @@ use super::watching::{ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
-use crate::present::{self, time};
+use crate::present::{self, some_of, time};
 use crate::source::live::{
-    Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled, check_proc,
+    Preparation, Progress, Sampled, Sampler, Watch, annotated_descendants, can_be_sampled,
+    check_proc,
 };
 use crate::source::{ProcessLog, Selection, Sources};
 
@@ -107,7 +108,7 @@ impl Record {
             let last = match watch {
                 Some(watch) => self.record(watch, sampler.as_ref(), &signals, keep),
                 None => {
-                    self.wait(&signals, Instant::now());
+                    self.wait(&signals, self.duration.unwrap_or(u64::MAX));
                     Ok(Last::OnlySamples)
                 }
             };
@@ -146,7 +147,11 @@ impl Record {
                 self.destination(count)?
             };
             let mut logs = Vec::from_iter(log);
-            let notes = sampled.map_or(Vec::new(), |it| it.add_to(&mut logs));
+            let notes = sampled.map_or(Vec::new(), |sampled| {
+                let children = annotated_descendants(self.process.pid);
+                let unheard = (!children.is_empty()).then(|| note_on_unheard(&some_of(&children)));
+                Vec::from_iter(unheard.into_iter().chain(sampled.add_to(&mut logs)))
+            });
             let Some(first) = logs.first_mut() else {
                 notes.iter().for_each(present::message);
                 bail!(
@@ -171,10 +176,10 @@ impl Record {
         Ok(count)
     }
 
-    /// For a process that has only samples: until the duration is over, a signal comes or it ends.
-    fn wait(&self, signals: &Signals, began: Instant) {
+    /// For a process that has only samples: until so many nanoseconds are over, a signal comes or it ends.
+    fn wait(&self, signals: &Signals, nanos: u64) {
         const PAUSE: Duration = Duration::from_millis(100);
-        let duration = Duration::from_nanos(self.duration.unwrap_or(u64::MAX));
+        let (began, duration) = (Instant::now(), Duration::from_nanos(nanos));
         while let Some(left) = duration.checked_sub(began.elapsed())
             && can_be_sampled(self.process.pid)
             && signals.wait(left.min(PAUSE)).is_none()
@@ -196,7 +201,7 @@ impl Record {
         let (pid, began) = (self.process.pid, watch.began());
         let mut trigger = self.when.clone().map(|it| Trigger::new(it, began));
         let (mut announced, mut has_call, mut kept) = (None, false, 0);
-        follow(&mut watch, signals, |watch, progress, rounds| {
+        let is_interrupted = follow(&mut watch, signals, |watch, progress, rounds| {
             let now = watch.complete_until();
             if announced != Some(progress)
                 && (progress == Progress::Recording || now > began + SECOND)
@@ -232,6 +237,13 @@ impl Record {
             Ok(now < self.deadline(watch))
         })?;
         Ok(match trigger.as_ref().map(|it| (it, it.call())) {
+            None if sampler.is_some() && watch.has_called_exec() => {
+                if !is_interrupted {
+                    present::message("there will be only samples from now on");
+                    self.wait(signals, self.deadline(&watch).saturating_sub(watch.now()));
+                }
+                past_exec(&watch, self.deadline(&watch))
+            }
             None => match watch.between(0, self.deadline(&watch)) {
                 Some(log) => Last::Log(log.into()),
                 None if sampler.is_some() => Last::OnlySamples,
@@ -256,6 +268,23 @@ fn tell_why_unmet(trigger: &Trigger, watch: &Watch) {
         present::message(format_args!("{loss}, and such a call may be among them"));
     }
     (watch.note_on_unseen_calls().into_iter()).for_each(present::message);
+}
+
+/// The ranges up to an `exec`, with room for the samples after it.
+fn past_exec(watch: &Watch, deadline: u64) -> Last {
+    let Some(mut log) = watch.between(0, deadline) else {
+        return Last::OnlySamples;
+    };
+    log.window.to = deadline.min(watch.now());
+    log.left_out
+        .push(note_on_unheard("the program after its exec"));
+    Last::Log(log.into())
+}
+
+/// Only the program that `record` attaches to gives ranges, while its whole family is sampled.
+fn note_on_unheard(programs: &str) -> String {
+    let what = format!("the ranges of {programs}, whose samples are under (no range),");
+    what + LeftOut::LAST_WORDS
 }
 
 /// The call with its margins.

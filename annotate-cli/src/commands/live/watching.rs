@@ -44,21 +44,21 @@ pub(super) fn parse_pool_size(text: &str) -> Result<u64, String> {
     }
 }
 
-/// Reads until `goes_on` says no, a signal comes, or the process ends the recording.
+/// Reads until `goes_on` says no, a signal comes, or the process ends the recording. Returns whether a signal came.
 pub(super) fn follow(
     watch: &mut Watch,
     signals: &Signals,
     mut goes_on: impl FnMut(&mut Watch, Progress, Vec<Round>) -> Result<bool>,
-) -> Result<()> {
+) -> Result<bool> {
     let mut is_last = false;
     loop {
         let (progress, rounds) = watch.poll()?;
         if progress == Progress::Over {
             present::message(watch.why_over());
-            return Ok(());
+            return Ok(is_last);
         }
         if !goes_on(watch, progress, rounds)? || is_last {
-            return Ok(());
+            return Ok(is_last);
         }
         is_last = signals.wait(POLL_INTERVAL).is_some();
     }

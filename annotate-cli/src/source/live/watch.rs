@@ -239,10 +239,16 @@ impl Watch {
         )
     }
 
+    /// Whether the process lives on as another program.
+    pub(crate) fn has_called_exec(&self) -> bool {
+        self.target.has_ended() && Target::open(self.pid).is_ok_and(|it| !it.has_ended())
+    }
+
     /// Why [`Progress::Over`] has come.
     pub(crate) fn why_over(&self) -> String {
         let reason = match self.target.has_ended() {
-            true => "has ended, or has called exec",
+            true if self.has_called_exec() => "has called exec",
+            true => "has ended",
             false => "has ended the recording, as it does if this command is stopped for 2 s",
         };
         format!("process {} {reason}", self.pid)
@@ -255,7 +261,7 @@ impl Watch {
 }
 
 /// Their names and ids.
-fn annotated_descendants(pid: u32) -> Vec<String> {
+pub(crate) fn annotated_descendants(pid: u32) -> Vec<String> {
     let targets = descendants::of(pid).into_iter().flat_map(Target::open);
     let annotated = targets.filter(|target| target.started_copies().is_ok_and(|it| !it.is_empty()));
     annotated.map(|target| target.label()).collect()

@@ -134,20 +134,27 @@ fn main() {
             in_kernel();
             in_loaded_library();
         }
-        "anonymous" => spin(),
+        "anonymous" => {
+            spin();
+            wait_for_input();
+        }
         "brief" => (0..1000).for_each(|_| thread::spawn(|| second_caller(300_000)).join().unwrap()),
         "exec" => _ = thread::spawn(|| Command::new("sleep").arg("0.5").exec()).join(),
-        // At the first line of input.
+        // At the first line of input. If a watcher attaches, a range is open then.
         "exec-later" => {
             let exec = || {
                 stdin().lines().next();
+                nap(200);
                 Command::new(env::current_exe().unwrap())
                     .arg("anonymous")
                     .exec()
             };
-            let thread = thread::spawn(exec);
+            thread::spawn(exec);
             println!("ready");
-            _ = thread.join();
+            while annotate::backends().is_empty() {
+                waits(1);
+            }
+            waits(3_600_000);
         }
         // Beside so many sleeping threads.
         "crowd" => {

@@ -87,7 +87,9 @@ pub(super) fn function_table(functions: &[Function], most: usize) -> Table {
         );
         for function in shown {
             let (itself, all) = (function.itself.nanos, function.all.nanos);
-            let [itself_text, all_text] = [(itself, itself > 0), (all, all > itself)]
+            // The rest of a library function's time is in the rows of its callers.
+            let has_callees = all > itself && !function.frame.is_library;
+            let [itself_text, all_text] = [(itself, itself > 0), (all, has_callees)]
                 .map(|(nanos, is_shown)| if is_shown { time(nanos) } else { String::new() });
             table.row(
                 PLAIN,

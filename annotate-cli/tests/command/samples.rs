@@ -110,3 +110,16 @@ fn diff_compares_the_waits_of_a_program_without_ranges_but_not_those_for_a_child
         ["(no range) > query (blocked)|slower"]
     );
 }
+
+#[test]
+fn a_call_with_no_caller_of_the_users_does_not_take_the_time_of_other_callers() {
+    let samples = [
+        sample(0, "blocked", &["(read)"], 100),
+        sample(100, "blocked", &["main", "(read)"], 200),
+    ];
+    let answer = Folder::with("a.json", trace(false, samples)).run("report --samples a.json");
+    assert!(
+        answer.stdout.ends_with("\n  blocked  100 ms  (read)\n"),
+        "{answer}"
+    );
+}

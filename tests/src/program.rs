@@ -216,6 +216,14 @@ impl Running {
         }
     }
 
+    /// Skips its messages up to the first that has `part`. They are then no part of the [`Outcome`].
+    #[track_caller]
+    pub fn wait_for_message(&self, part: &str) {
+        if !std::iter::from_fn(|| self.receive(&self.stderr)).any(|it| it.contains(part)) {
+            self.fail(&format!("never said {part:?}"));
+        }
+    }
+
     /// Sends a signal to it and its children, as a terminal does.
     pub fn signal(&self, signal: libc::c_int) {
         // SAFETY: no memory is involved, and the group is ours while its leader is not reaped.

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use annotate_tests::trace::query;
-use annotate_tests::{Build, Program, Running, wait_until};
+use annotate_tests::{Build, Program, Running, sleep, wait_until};
 
 use crate::folder::Folder;
-use crate::host::{ANNOTATE, Host, assert_has, child_of, text};
+use crate::host::{ANNOTATE, Host, assert_has, text};
 
 const MS: f64 = 1e6;
 const LINE_TABLES: &str = "profile.release.package.watched.debug='line-tables-only'";
@@ -115,7 +115,7 @@ fn two_callers_of_one_leaf_lie_under_their_own_ranges_in_every_format() {
 #[ignore = "needs perf events"]
 fn waits_the_kernel_and_a_loaded_library_each_have_their_row() {
     let folder = Folder::new();
-    run(&folder, "a.pftrace", "tour").run();
+    run(&folder, "a.pftrace", "tour 5").run();
     let nanos = |range, function| sum(&folder, "a.pftrace", (range, function), "time_ns");
     let summary = folder.rows("report a.pftrace --sort name", "total_ns,cpu_ns");
     let [kernel, library, waits] = [0, 1, 2]
@@ -216,11 +216,17 @@ fn record_follows_an_exec_by_a_later_thread_and_leaves_its_ranges_behind() {
         let program = as_user(text(&SAMPLED), "exec-later").env("ANNOTATE_ATTACH", attach);
         let (folder, mut host) = (Folder::new(), Host::start(program));
         let tool = record(&folder, &host);
+        if attach == "1" {
+            tool.wait_for_message("recording process");
+        }
         host.say("go");
         assert_eq!(host.0.read_line(), "ready");
         tool.signal(libc::SIGINT);
         let outcome = tool.wait();
-        assert_eq!(outcome.stderr.contains("has called exec"), attach == "1");
+        assert_eq!(
+            outcome.stderr.contains("any ranges after its exec"),
+            attach == "1"
+        );
         let [inside, outside] = ["waits", "(no range)"]
             .map(|it| sum(&folder, "a.pftrace", (it, "(anonymous"), "samples"));
         assert!(inside == 0.0 && outside > 20.0, "{outcome}");
@@ -230,17 +236,18 @@ fn record_follows_an_exec_by_a_later_thread_and_leaves_its_ranges_behind() {
 
 #[test]
 #[ignore = "needs perf events"]
-fn record_names_the_children_whose_ranges_it_does_not_hear() {
+fn record_says_that_it_does_not_hear_the_ranges_of_children() {
     let (folder, mut host) = (
         Folder::new(),
         Host::start(as_user(text(&SAMPLED), "parent")),
     );
+    let tool = record(&folder, &host);
+    tool.wait_for_message("recording process");
     host.say("go");
     assert_eq!(host.0.read_line(), "ready");
-    let words = format!("record --sample -d 300ms -p {}", host.pid());
-    let note = format!("the ranges of sampled {}, ", child_of(host.pid()));
-    assert_has(&annotate(&folder, &words).run().stderr, &[&note]);
+    let_run(&host, 50);
     host.end();
+    assert_has(&tool.wait().stderr, &["any ranges of its children"]);
 }
 
 /// For a test that stops the command. After 2 s of that, an attached process would end the recording.
@@ -251,11 +258,15 @@ fn unattached(program: Program) -> Host {
 #[test]
 #[ignore = "needs perf events"]
 fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
-    let (folder, host) = (
+    let (folder, mut host) = (
         Folder::new(),
-        unattached(as_user(text(&SAMPLED), "crowd 100")),
+        unattached(as_user(text(&SAMPLED), "crowd 10")),
     );
     let tool = record(&folder, &host);
+    // A wait from before the attach counts once its stack has been read, for which the command takes 5% of a core.
+    sleep(5000);
+    host.say("go");
+    assert_eq!(host.0.read_line(), "ready");
     for (centiseconds, signal) in [(30, libc::SIGSTOP), (100, libc::SIGINT)] {
         let_run(&host, centiseconds);
         tool.signal(signal);
@@ -266,7 +277,7 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
     let in_kernel = nanos("(in the kernel");
     assert!(in_kernel < 100.0 * MS, "{in_kernel}");
     let waits = nanos("sampled::nap") + nanos("(waits too");
-    assert!(waits > 100.0 * 200.0 * MS, "{waits}");
+    assert!(waits > 10.0 * 4000.0 * MS, "{waits}");
     host.end();
 }
 
@@ -323,9 +334,13 @@ fn stacks_skip_no_caller_and_have_none_that_has_returned() {
 #[ignore = "needs perf events"]
 fn threads_that_wait_for_a_core_at_an_attach_are_not_taken_for_blocked() {
     let folder = Folder::new();
-    let host = as_user(text(&SAMPLED), "callers 1000000 32")
-        .env("ANNOTATE_ATTACH", "0")
-        .spawn();
+    // Its threads must not starve the samplers of other tests.
+    let host = as_user(
+        "nice",
+        &format!("-n 10 {} callers 1000000 32", text(&SAMPLED)),
+    )
+    .env("ANNOTATE_ATTACH", "0")
+    .spawn();
     let threads = || {
         fs::read_dir(format!("/proc/{}/task", host.id()))
             .unwrap()
@@ -416,7 +431,7 @@ fn the_proc_of_another_pid_namespace_is_refused() {
 #[test]
 fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
     let folder = Folder::new();
-    let outcome = run(&folder, "a.pftrace", "tour")
+    let outcome = run(&folder, "a.pftrace", "tour 10")
         .refusing(libc::SYS_perf_event_open)
         .run();
     assert_eq!(
@@ -432,17 +447,17 @@ fn without_perf_the_blocked_stacks_still_come_and_every_answer_shows_them() {
             "time_ns",
         )
     };
-    assert!(napped("") > 250.0 * MS, "{outcome}");
-    assert!(napped("--where millis=300") > 2.0 * napped("--where millis=30"));
+    assert!(napped("") > 2500.0 * MS, "{outcome}");
+    assert!(napped("--where millis=3000") > 2.0 * napped("--where millis=300"));
     assert_eq!(
-        napped("--where millis=300") + napped("--where millis=30"),
+        napped("--where millis=3000") + napped("--where millis=300"),
         napped("")
     );
     assert_eq!(napped("--inside in_kernel"), 0.0);
     assert_eq!(napped("--threads main"), napped(""));
     let in_window = sum(
         &folder,
-        "a.pftrace --from 200ms --to 203ms",
+        "a.pftrace --from 2000ms --to 2003ms",
         ("waits", "sampled::"),
         "own_ns",
     );

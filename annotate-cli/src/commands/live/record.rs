@@ -17,10 +17,9 @@ use super::watching::{ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
-use crate::present::{self, some_of, time};
+use crate::present::{self, time};
 use crate::source::live::{
-    Preparation, Progress, Sampled, Sampler, Watch, annotated_descendants, can_be_sampled,
-    check_proc,
+    Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled, check_proc,
 };
 use crate::source::{ProcessLog, Selection, Sources};
 
@@ -147,11 +146,10 @@ impl Record {
                 self.destination(count)?
             };
             let mut logs = Vec::from_iter(log);
-            let notes = sampled.map_or(Vec::new(), |sampled| {
-                let children = annotated_descendants(self.process.pid);
-                let unheard = (!children.is_empty()).then(|| note_on_unheard(&some_of(&children)));
-                Vec::from_iter(unheard.into_iter().chain(sampled.add_to(&mut logs)))
-            });
+            let has_ranges = !logs.is_empty();
+            let mut notes = sampled.map_or(Vec::new(), |it| it.add_to(&mut logs));
+            notes
+                .extend((has_ranges && logs.len() > 1).then(|| note_on_unheard("of its children")));
             let Some(first) = logs.first_mut() else {
                 notes.iter().for_each(present::message);
                 bail!(
@@ -238,9 +236,10 @@ impl Record {
         })?;
         Ok(match trigger.as_ref().map(|it| (it, it.call())) {
             None if sampler.is_some() && watch.has_called_exec() => {
-                if !is_interrupted {
-                    present::message("there will be only samples from now on");
-                    self.wait(signals, self.deadline(&watch).saturating_sub(watch.now()));
+                let left = self.deadline(&watch).saturating_sub(watch.now());
+                if left > 0 && !is_interrupted {
+                    present::message("its new program is sampled, without its ranges");
+                    self.wait(signals, left);
                 }
                 past_exec(&watch, self.deadline(&watch))
             }
@@ -270,21 +269,19 @@ fn tell_why_unmet(trigger: &Trigger, watch: &Watch) {
     (watch.note_on_unseen_calls().into_iter()).for_each(present::message);
 }
 
-/// The ranges up to an `exec`, with room for the samples after it.
+/// The ranges up to an `exec`, in a window that goes on until now for the sake of the samples.
 fn past_exec(watch: &Watch, deadline: u64) -> Last {
     let Some(mut log) = watch.between(0, deadline) else {
         return Last::OnlySamples;
     };
     log.window.to = deadline.min(watch.now());
-    log.left_out
-        .push(note_on_unheard("the program after its exec"));
+    log.left_out.push(note_on_unheard("after its exec"));
     Last::Log(log.into())
 }
 
 /// Only the program that `record` attaches to gives ranges, while its whole family is sampled.
-fn note_on_unheard(programs: &str) -> String {
-    let what = format!("the ranges of {programs}, whose samples are under (no range),");
-    what + LeftOut::LAST_WORDS
+fn note_on_unheard(which: &str) -> String {
+    format!("any ranges {which}, which only `annotate run` hears,") + LeftOut::LAST_WORDS
 }
 
 /// The call with its margins.

@@ -30,4 +30,4 @@ pub(crate) use sampling::{Preparation, Sampled, Sampler, blocked_threads, can_be
 pub(super) use snapshot::snapshots;
 pub(crate) use streams::Streams;
 pub(crate) use threads::check_proc;
-pub(crate) use watch::{Progress, Watch, annotated_descendants};
+pub(crate) use watch::{Progress, Watch};

@@ -224,7 +224,9 @@ impl Watch {
     pub(crate) fn why_silent(&self) -> anyhow::Error {
         let pid = self.pid;
         if self.target.has_ended() {
-            return anyhow!("process {pid}: it ended before it made another annotated call");
+            return anyhow!(
+                "process {pid}: it ended or called exec before it made another annotated call"
+            );
         }
         let way = match launcher_pools::of(&self.target).is_empty() {
             true if self.has_unheard_nvtx => {
@@ -239,7 +241,7 @@ impl Watch {
         )
     }
 
-    /// Whether the process lives on as another program.
+    /// Whether the process lives on as another program, over which we still have rights.
     pub(crate) fn has_called_exec(&self) -> bool {
         self.target.has_ended() && Target::open(self.pid).is_ok_and(|it| !it.has_ended())
     }
@@ -247,8 +249,7 @@ impl Watch {
     /// Why [`Progress::Over`] has come.
     pub(crate) fn why_over(&self) -> String {
         let reason = match self.target.has_ended() {
-            true if self.has_called_exec() => "has called exec",
-            true => "has ended",
+            true => "has ended, or has called exec",
             false => "has ended the recording, as it does if this command is stopped for 2 s",
         };
         format!("process {} {reason}", self.pid)
@@ -261,7 +262,7 @@ impl Watch {
 }
 
 /// Their names and ids.
-pub(crate) fn annotated_descendants(pid: u32) -> Vec<String> {
+fn annotated_descendants(pid: u32) -> Vec<String> {
     let targets = descendants::of(pid).into_iter().flat_map(Target::open);
     let annotated = targets.filter(|target| target.started_copies().is_ok_and(|it| !it.is_empty()));
     annotated.map(|target| target.label()).collect()

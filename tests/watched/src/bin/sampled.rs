@@ -129,10 +129,12 @@ fn main() {
             thread::scope(|scope| (0..number(2)).for_each(|_| _ = scope.spawn(|| work(number(1)))));
             println!("{}", began.elapsed().as_secs_f64());
         }
+        // Any further argument makes it so many times as long.
         "tour" => {
-            [30, 30, 300].into_iter().for_each(waits);
-            in_kernel();
-            in_loaded_library();
+            let scale = arguments.get(1).map_or(1, |_| number(1));
+            [30, 30, 300].into_iter().for_each(|it| waits(scale * it));
+            (0..scale).for_each(|_| in_kernel());
+            (0..scale).for_each(|_| in_loaded_library());
         }
         "anonymous" => {
             spin();
@@ -140,10 +142,11 @@ fn main() {
         }
         "brief" => (0..1000).for_each(|_| thread::spawn(|| second_caller(300_000)).join().unwrap()),
         "exec" => _ = thread::spawn(|| Command::new("sleep").arg("0.5").exec()).join(),
-        // At the first line of input. If a watcher attaches, a range is open then.
+        // At the first line of input.
         "exec-later" => {
             let exec = || {
                 stdin().lines().next();
+                // Time for a watcher to read that the main thread has a range open.
                 nap(200);
                 Command::new(env::current_exe().unwrap())
                     .arg("anonymous")
@@ -156,9 +159,11 @@ fn main() {
             }
             waits(3_600_000);
         }
-        // Beside so many sleeping threads.
+        // So many threads sleep. One more works from the first line of input on.
         "crowd" => {
             (0..number(1)).for_each(|_| _ = thread::spawn(|| nap(3_600_000)));
+            println!("ready");
+            stdin().lines().next();
             thread::spawn(|| work(u64::MAX));
             wait_for_input();
         }

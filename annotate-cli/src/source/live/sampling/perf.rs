@@ -18,7 +18,7 @@ pub(super) const PERIOD: u64 = 1_000_000_000 / 911;
 /// A deeper stack lacks its outer frames, for which its range then stands.
 const STACK_BYTES: u32 = 16 << 10;
 /// For each core. The first that the limit on locked memory allows is taken.
-const RING_BYTES: [usize; 3] = [4 << 20, 512 << 10, 128 << 10];
+const RING_BYTES: [usize; 6] = [4 << 20, 2 << 20, 1 << 20, 512 << 10, 256 << 10, 128 << 10];
 
 pub(super) struct Perf {
     /// By core.

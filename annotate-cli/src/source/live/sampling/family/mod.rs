@@ -351,8 +351,13 @@ fn thread_in(threads: &mut HashMap<u32, Thread>, tid: u32) -> &mut Thread {
 mod tests {
     use super::*;
 
-    #[test]
-    fn waits_that_no_look_confirmed_are_noted() {
+    const MS: u64 = 1_000_000;
+    const BLOCKS: What<'_> = What::SwitchOut {
+        is_preempted: false,
+    };
+
+    /// Of one thread, which starts at 0. Each record has its time in milliseconds.
+    fn family_after<'a>(records: impl IntoIterator<Item = (u64, What<'a>)>) -> Family {
         let spool = Spool::new(std::env::temp_dir(), |_, _| Ok(()));
         let mut family = Family::new(0, Means::PerfFromExec, spool);
         let exec = What::Rename {
@@ -360,25 +365,33 @@ mod tests {
             name: String::new(),
             is_exec: true,
         };
-        for (millis, what) in [
-            (0, exec),
-            (0, What::Lost(0)),
-            (250, What::SwitchIn),
-            (
-                250,
-                What::SwitchOut {
-                    is_preempted: false,
-                },
-            ),
-            (1000, What::SwitchIn),
-        ] {
+        for (millis, what) in [(0, exec)].into_iter().chain(records) {
             family.take(Record {
                 what,
-                ..Record::loss(0, millis * 1_000_000)
+                ..Record::loss(0, millis * MS)
             });
         }
+        family
+    }
+
+    #[test]
+    fn waits_that_no_look_confirmed_are_noted() {
+        let family = family_after([
+            (0, What::Lost(0)),
+            (250, What::SwitchIn),
+            (250, BLOCKS),
+            (1000, What::SwitchIn),
+        ]);
         assert!(
             matches!(&family.notes()[..], [note] if note.contains(" 25% of the threads' time"))
         );
+    }
+
+    #[test]
+    fn a_wait_counts_up_to_a_loss_and_not_through_it() {
+        let mut family = family_after([(0, BLOCKS)]);
+        family.advance_to(300 * PERIOD);
+        family.take(Record::loss(1, 1000 * PERIOD));
+        assert_eq!(family.store.booked, 300 * PERIOD);
     }
 }

@@ -66,6 +66,8 @@ fn memory_is_not_threads_times_rows() {
     let case = Case::new("pftrace", false);
     let [few, many] = [10, 9000].map(|rows| {
         let program = case.scenario(&format!("burst-of-threads {rows} 1000"));
+        // Else glibc keeps some of what each save frees, and a slow machine makes more saves.
+        let program = program.env("MALLOC_MMAP_THRESHOLD_", "131072");
         burst(program.env("ANNOTATE_SUMMARY", "app.csv"))[1]
     });
     // Four bytes for each thread and row would be 35 MiB. Saving the summary copies its rows.

@@ -32,6 +32,8 @@ pub(super) struct Least {
     pub(super) each: f64,
     /// Added up over the batches.
     pub(super) sum: f64,
+    /// Between one's end and the other's start: less may be the error of their clocks.
+    pub(super) gap: f64,
 }
 
 /// By how much one peer starts and ends later than another, in one batch.
@@ -40,6 +42,13 @@ struct Difference {
     end: f64,
     /// How long the other stays.
     others_stay: f64,
+}
+
+impl Difference {
+    /// How long before the later one came the earlier had left. It is negative if their stays overlap.
+    fn gap(&self) -> f64 {
+        (self.start - self.others_stay).max(-self.end - self.others_stay)
+    }
 }
 
 struct Differences(Vec<Difference>);
@@ -85,7 +94,11 @@ impl Differences {
         let all = self.0.iter().map(|it| it.start.abs().max(it.end.abs()));
         // An offset between two clocks can line up the ends of work, but cannot make them steady.
         let (starts, ends) = self.changes();
-        let is_work = self.0.len() >= STEADY_FROM && ends > 2.0 * starts + closed / 20.0;
+        let is_work = match self.0.len() {
+            STEADY_FROM.. => ends > 2.0 * starts + closed / 20.0,
+            // A short call just after a long one ends near it, though neither has waited.
+            _ => self.0.iter().any(|it| it.gap() > least.gap),
+        };
         closed > least.sum && closed > 0.6 * all.sum::<f64>() && !is_work
     }
 }

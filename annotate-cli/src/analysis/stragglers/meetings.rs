@@ -15,6 +15,8 @@ const LEAST_WAIT: f64 = 0.02;
 /// Hosts' clocks differ if a barrier's ends lie so many times further apart than they vary. The ends of
 /// work are never that steady.
 const REFUTING: f64 = 500.0;
+/// In nanoseconds. Each process reads the wall clock for itself, so even those of one host are a little apart.
+const CLOCK_ERROR: f64 = 200_000.0;
 
 pub(super) struct Meetings {
     /// The first is the one whose calls count as the steps.
@@ -95,9 +97,13 @@ impl Candidate {
         if is_shifted { latest } else { 0 }
     }
 
-    fn least(&self, run: f64, each: f64) -> Least {
-        let sum = LEAST_WAIT * run / self.batching.per_batch as f64;
-        Least { each, sum }
+    fn least(&self, peers: &Peers<'_>, each: f64) -> Least {
+        let sum = LEAST_WAIT * peers.run() / self.batching.per_batch as f64;
+        let gap = match peers.hosts {
+            Some(1) => CLOCK_ERROR,
+            _ => f64::INFINITY,
+        };
+        Least { each, sum, gap }
     }
 
     fn waits(&self) -> f64 {
@@ -158,11 +164,11 @@ impl Candidates {
 
     /// How far each peer's clock is ahead, if that can be told, and whether that is by the clocks
     /// themselves.
-    fn offsets(&self, peers: &Peers<'_>, run: f64) -> Option<(Vec<f64>, bool)> {
+    fn offsets(&self, peers: &Peers<'_>) -> Option<(Vec<f64>, bool)> {
         let none = vec![0.0; peers.len()];
         // The clocks of several hosts are believed if most peers agree by them. Two may by chance.
         let clocks_agree = self.all.iter().any(|it| {
-            let least = it.least(run, 0.0);
+            let least = it.least(peers, 0.0);
             match peers.hosts {
                 Some(1) => {
                     it.stays.is_together(&none, least) || it.stays.waking(&none, least).is_some()
@@ -173,7 +179,7 @@ impl Candidates {
         });
         // The ends of a ring may be steady too, though a straggler's neighbours leave it late.
         let barriers =
-            (self.all.iter()).filter(|it| it.stays.is_steady_for_most(it.least(run, 0.0)));
+            (self.all.iter()).filter(|it| it.stays.is_steady_for_most(it.least(peers, 0.0)));
         let barriers = barriers.map(|it| (it.stays.unsteadiness(), it.stays.offsets()));
         let steadiest = barriers.min_by(|a, b| a.0.total_cmp(&b.0));
         let is_refuted = steadiest.as_ref().is_some_and(|(unsteadiness, offsets)| {
@@ -187,17 +193,17 @@ impl Candidates {
 
     /// The indexes of those in which the peers wait for each other, given their [`offsets`](Self::offsets).
     fn converging(&self, peers: &Peers<'_>, offsets: Option<&(Vec<f64>, bool)>) -> Vec<usize> {
-        let (run, all) = (peers.run(), 0..self.all.len());
+        let all = 0..self.all.len();
         let Some(&(ref offsets, clocks_agree)) = offsets else {
-            let is_steady = |it: &Candidate| it.stays.is_steady(it.least(run, 0.0));
+            let is_steady = |it: &Candidate| it.stays.is_steady(it.least(peers, 0.0));
             return all.filter(|&at| is_steady(&self.all[at])).collect();
         };
-        let wakings = (self.all.iter()).map(|it| it.stays.waking(offsets, it.least(run, 0.0)));
+        let wakings = (self.all.iter()).map(|it| it.stays.waking(offsets, it.least(peers, 0.0)));
         let wakings = Vec::from_iter(wakings);
         // Peers that woke apart and share a core fall into step again in whatever comes next.
         let scatter = 3.0 * largest(wakings.iter().flatten().copied());
         let converges = |&at: &usize| {
-            let (stays, least) = (&self.all[at].stays, self.all[at].least(run, scatter));
+            let (stays, least) = (&self.all[at].stays, self.all[at].least(peers, scatter));
             wakings[at].is_some()
                 || stays.is_together(offsets, least)
                 || (stays.is_steady(least) && !(clocks_agree && stays.drives_apart()))
@@ -206,7 +212,7 @@ impl Candidates {
     }
 
     fn meetings(self, peers: &Peers<'_>) -> Option<Meetings> {
-        let offsets = self.offsets(peers, peers.run());
+        let offsets = self.offsets(peers);
         let converging = self.converging(peers, offsets.as_ref());
         // A range around a meeting point is left together too, but it also holds work.
         let is_explained = |outer: usize| {
@@ -232,7 +238,7 @@ impl Candidates {
         let around = around.filter(|&(_, &inside)| 2.0 * inside > main.total);
         let first_ends = main.firsts.iter().map(|it| it.map_or(0, |it| it.end));
         let has_barrier =
-            || (self.all.iter()).any(|it| it.stays.is_steady_for_all(it.least(peers.run(), 0.0)));
+            || (self.all.iter()).any(|it| it.stays.is_steady_for_all(it.least(peers, 0.0)));
         Some(Meetings {
             rows: innermost.iter().map(|it| it.row).collect(),
             has_one_clock: offsets.is_some()

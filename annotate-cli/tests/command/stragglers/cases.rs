@@ -83,6 +83,12 @@ fn a_single_call_is_judged_by_the_clock() {
 }
 
 #[test]
+fn ranks_that_run_one_after_another_do_not_meet() {
+    let in_turn = ["work:60", ":61 work:60", ":122 work:400", ":523 work:60"];
+    assert_eq!(behind(&ranks(&in_turn)), ["2 work 340"]);
+}
+
+#[test]
 fn workers_are_compared_with_workers() {
     let (even, load) = ("forward:600 reduce:5", "load:100");
     let healthy = job(&[

@@ -24,6 +24,8 @@ pub use dylib::DylibWorkspace;
 pub use nsys::{Nsys, NsysReport, NvtxExtras};
 pub use nvtx_clients::{compile_nvtx_client, installed, nvtx_tool};
 pub use pool_reader::PoolReader;
+#[cfg(target_os = "linux")]
+pub use program::own_core;
 pub use program::{Outcome, Program, Running, command_line};
 pub use scenario::{monotonic_time, on_thread, peak_memory, sleep, thread_id, wall_time};
 pub use scratch::Scratch;

@@ -49,6 +49,13 @@ pub fn command_line(executable: impl AsRef<OsStr>) -> Vec<OsString> {
     words
 }
 
+/// The core that this thread is on, and so one that its programs may use.
+#[cfg(target_os = "linux")]
+pub fn own_core() -> usize {
+    // SAFETY: no memory is involved.
+    usize::try_from(unsafe { libc::sched_getcpu() }).expect("the kernel tells the core")
+}
+
 /// A program about to be run.
 #[derive(Debug)]
 #[must_use]
@@ -129,6 +136,23 @@ impl Program {
         };
         // SAFETY: it makes only system calls.
         unsafe { self.command.pre_exec(refuse) };
+        self
+    }
+
+    /// It and its children run only on this core.
+    #[cfg(target_os = "linux")]
+    pub fn on_core(mut self, core: usize) -> Self {
+        // SAFETY: all zeroes is a `cpu_set_t`.
+        let mut set: libc::cpu_set_t = unsafe { std::mem::zeroed() };
+        // SAFETY: it sets one bit of `set`, or panics.
+        unsafe { libc::CPU_SET(core, &mut set) };
+        // SAFETY: `set` is that large.
+        let pin = move || match unsafe { libc::sched_setaffinity(0, size_of_val(&set), &set) } {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        };
+        // SAFETY: it makes only a system call.
+        unsafe { self.command.pre_exec(pin) };
         self
     }
 

@@ -61,15 +61,22 @@ fn a_slow_caller() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_slow_rank() {
     let folder = Folder::new();
-    for rank in 0..4 {
-        let program =
-            example(&folder, "ranks", "slow-rank", "traces/%q{RANK}.pftrace").arg("12000000");
+    let core = annotate_tests::own_core();
+    // At once and on one core, they all meet the same load.
+    let ranks = ["0", "1", "2", "3"].map(|rank| {
+        let program = example(&folder, "ranks", "slow-rank", "traces/%q{RANK}.pftrace");
         program
-            .env("RANK", rank.to_string())
+            .arg("48000000")
+            .env("RANK", rank)
             .env("WORLD_SIZE", "4")
-            .run();
+            .on_core(core)
+    });
+    for rank in ranks.map(Program::spawn) {
+        let outcome = rank.wait();
+        assert!(outcome.status.success(), "{outcome}");
     }
     let answer = folder.answer("report traces --by process");
     let verdict = answer.lines().next().unwrap();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use annotate_tests::trace::query;
-use annotate_tests::{Build, Program, Running, sleep, wait_until};
+use annotate_tests::{Build, Program, Running, own_core, sleep, wait_until};
 
 use crate::folder::Folder;
 use crate::host::{ANNOTATE, Host, assert_has, text};
@@ -182,11 +182,6 @@ fn record_follows_the_threads_that_start_later() {
     host.end();
 }
 
-fn own_core() -> String {
-    let stat = fs::read_to_string("/proc/self/stat").unwrap();
-    stat.rsplit(' ').nth(13).unwrap().to_owned()
-}
-
 /// Waits until it has had so much more CPU time.
 fn let_run(host: &Host, centiseconds: u64) {
     let ticks = || {
@@ -284,11 +279,8 @@ fn a_full_ring_invents_no_time_in_the_kernel_and_keeps_the_waits_before_it() {
 #[test]
 #[ignore = "needs perf events"]
 fn a_child_that_starts_while_the_ring_is_full_is_found() {
-    let (folder, core) = (Folder::new(), own_core());
-    let mut host = unattached(as_user(
-        "taskset",
-        &format!("-c {core} {} parent", text(&SAMPLED)),
-    ));
+    let program = as_user(text(&SAMPLED), "parent").on_core(own_core());
+    let (folder, mut host) = (Folder::new(), unattached(program));
     let tool = record(&folder, &host);
     tool.signal(libc::SIGSTOP);
     let_run(&host, 100);

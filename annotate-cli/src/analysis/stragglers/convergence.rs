@@ -14,7 +14,7 @@ const CLOSER: f64 = 3.0;
 /// A call is through at once if it is so many times shorter than the other's lead.
 const AT_ONCE: f64 = 10.0;
 /// With fewer calls, steadiness would be chance.
-const STEADY_FROM: usize = 5;
+pub(super) const STEADY_FROM: usize = 5;
 /// The same, for one pair among many.
 const ONE_PAIR_FROM: usize = 12;
 
@@ -32,8 +32,8 @@ pub(super) struct Least {
     pub(super) each: f64,
     /// Added up over the batches.
     pub(super) sum: f64,
-    /// Between one's end and the other's start: less may be the error of their clocks.
-    pub(super) gap: f64,
+    /// Events that are closer may be in either order, for all that the clocks can tell.
+    pub(super) ordered: f64,
 }
 
 /// By how much one peer starts and ends later than another, in one batch.
@@ -45,9 +45,11 @@ struct Difference {
 }
 
 impl Difference {
-    /// How long before the later one came the earlier had left. It is negative if their stays overlap.
-    fn gap(&self) -> f64 {
-        (self.start - self.others_stay).max(-self.end - self.others_stay)
+    /// Whether one had left when the other came, as in a pipeline. A short call just after a long one
+    /// ends near it, though neither has waited.
+    fn is_in_turn(&self, least: Least) -> bool {
+        let overlap = (self.others_stay - self.start).min(self.others_stay + self.end);
+        overlap <= 0.0 && self.end.abs() > least.ordered
     }
 }
 
@@ -88,17 +90,15 @@ impl Differences {
 
     /// Whether most of the difference between the two is gone at the ends.
     fn has_ends_together(&self, least: Least) -> bool {
-        let closes = |it: &&Difference| it.start.abs() > least.each.max(CLOSER * it.end.abs());
+        let closes = |it: &&Difference| {
+            it.start.abs() > least.each.max(CLOSER * it.end.abs()) && !it.is_in_turn(least)
+        };
         let closing = self.0.iter().filter(closes);
         let closed: f64 = closing.map(|it| it.start.abs()).sum();
         let all = self.0.iter().map(|it| it.start.abs().max(it.end.abs()));
         // An offset between two clocks can line up the ends of work, but cannot make them steady.
         let (starts, ends) = self.changes();
-        let is_work = match self.0.len() {
-            STEADY_FROM.. => ends > 2.0 * starts + closed / 20.0,
-            // A short call just after a long one ends near it, though neither has waited.
-            _ => self.0.iter().any(|it| it.gap() > least.gap),
-        };
+        let is_work = self.0.len() >= STEADY_FROM && ends > 2.0 * starts + closed / 20.0;
         closed > least.sum && closed > 0.6 * all.sum::<f64>() && !is_work
     }
 }

@@ -47,6 +47,13 @@ impl<'a> Peers<'a> {
         median(self.profiles().map(Profile::run))
     }
 
+    /// Whether, on one host, one had ended before another began.
+    pub(super) fn take_turns(&self) -> bool {
+        let spans = self.profiles().filter_map(|it| it.span);
+        let first_end = spans.clone().map(|(_, end)| end).min();
+        self.hosts == Some(1) && first_end < spans.map(|(start, _)| start).max()
+    }
+
     pub(super) fn fewest_calls(&self, row: RowId) -> u64 {
         (self.profiles().map(|it| it.times(row).calls).min()).unwrap_or(0)
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::calls::{Batching, Call, CallSink, OrderedCalls};
-use super::convergence::{Least, Stay, Stays};
+use super::convergence::{Least, STEADY_FROM, Stay, Stays};
 use super::group::Peers;
 use super::rows::RowId;
 use super::statistics::{largest, width};
@@ -68,8 +68,11 @@ pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
 fn candidates(peers: &Peers<'_>) -> Vec<RowId> {
     let least = LEAST_WAIT * peers.run();
     let totals = |row| peers.profiles().map(move |it| it.times(row).total as f64);
+    // Jobs from a queue end together though none has waited, so there only steady ends can tell.
+    let too_few = if peers.take_turns() { STEADY_FROM } else { 0 };
     let rows = peers.profile(0).rows.keys().copied();
-    let rows = rows.filter(|&row| peers.fewest_calls(row) > 0 && largest(totals(row)) > least);
+    let rows = rows.filter(|&row| peers.fewest_calls(row) > too_few as u64);
+    let rows = rows.filter(|&row| largest(totals(row)) > least);
     let mut rows = Vec::from_iter(rows.map(|row| (row, width(totals(row)))));
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     let most = rows.into_iter().take(MOST_CANDIDATES);
@@ -99,11 +102,11 @@ impl Candidate {
 
     fn least(&self, peers: &Peers<'_>, each: f64) -> Least {
         let sum = LEAST_WAIT * peers.run() / self.batching.per_batch as f64;
-        let gap = match peers.hosts {
+        let ordered = match peers.hosts {
             Some(1) => CLOCK_ERROR,
             _ => f64::INFINITY,
         };
-        Least { each, sum, gap }
+        Least { each, sum, ordered }
     }
 
     fn waits(&self) -> f64 {

@@ -86,6 +86,28 @@ fn a_single_call_is_judged_by_the_clock() {
 fn ranks_that_run_one_after_another_do_not_meet() {
     let in_turn = ["work:60", ":61 work:60", ":122 work:400", ":523 work:60"];
     assert_eq!(behind(&ranks(&in_turn)), ["2 work 340"]);
+    let two_at_a_time = ["work:100", ":101 work:100", "work:330", ":202 work:100"];
+    assert_eq!(behind(&ranks(&two_at_a_time)), ["2 work 230"]);
+}
+
+#[test]
+fn the_stages_of_a_pipeline_do_not_meet_in_their_work() {
+    let folder = ranks(&["lock:1 work:400 meet:61", "lock:401 work:60 meet:1"]);
+    let answer = folder.json("report job --by process");
+    assert_eq!(answer["peers"][0]["meeting_points"], json!(["meet"]));
+    assert_eq!(behind_in(&answer), [""; 0]);
+}
+
+#[test]
+fn a_barrier_is_found_though_by_the_clocks_one_leaves_just_before_the_other_comes() {
+    let folder = Folder::new();
+    for (rank, comes, leaves) in [(0, 100_000, 499_950), (1, 500_000, 500_020)] {
+        let mut timeline = Timeline::of_rank(rank);
+        timeline.call(0, "work", 0, 1000 * comes);
+        timeline.call(0, "meet", 1000 * comes, 1000 * leaves);
+        folder.write(&format!("job/{rank}"), timeline.bytes("pftrace"));
+    }
+    assert_eq!(behind(&folder), ["1 work 399"]);
 }
 
 #[test]

@@ -173,11 +173,12 @@ fn children_exec_and_programs_without_ranges_are_followed() {
 #[ignore = "needs perf events"]
 fn record_follows_the_threads_that_start_later() {
     let (folder, host) = (Folder::new(), Host::start(as_user(text(&SAMPLED), "serve")));
-    annotate(
+    let outcome = annotate(
         &folder,
         &format!("record --sample -d 2s -o a.json -p {}", host.pid()),
     )
     .run();
+    assert!(!outcome.stderr.contains("its children"), "{outcome}");
     assert_three_to_one(&folder, "a.json");
     host.end();
 }
@@ -242,7 +243,13 @@ fn record_says_that_it_does_not_hear_the_ranges_of_children() {
     assert_eq!(host.0.read_line(), "ready");
     let_run(&host, 50);
     host.end();
-    assert_has(&tool.wait().stderr, &["any ranges of its children"]);
+    let note = "any ranges of its children (sampled ";
+    assert_has(&tool.wait().stderr, &[note]);
+
+    let idle = Host::start(as_user(text(&SAMPLED), "supervisor"));
+    let words = format!("record --sample -d 2s -p {}", idle.pid());
+    assert_has(&annotate(&folder, &words).run().stderr, &[note]);
+    idle.end();
 }
 
 /// For a test that stops the command. After 2 s of that, an attached process would end the recording.

@@ -17,7 +17,7 @@ use super::watching::{ProcessArguments, SECOND, follow};
 use crate::analysis::trigger::{Call, Condition, Trigger};
 use crate::commands::columns::Column;
 use crate::commands::{FormatArgument, parse_length, report};
-use crate::present::{self, time};
+use crate::present::{self, some_of, time};
 use crate::source::live::{
     Preparation, Progress, Sampled, Sampler, Watch, can_be_sampled, check_proc,
 };
@@ -96,10 +96,11 @@ impl Record {
             sampling.refusal().into_iter().for_each(present::message);
             sampling.start(self.process.pid, spool_for(first.as_ref()))
         });
+        let is_attached = watch.is_some();
         let (logs, recorded) = mpsc::channel();
         // Answers are made on a thread of their own, so that the pools are read meanwhile.
         thread::scope(|scope| {
-            let answers = scope.spawn(|| self.answer_all(first, recorded));
+            let answers = scope.spawn(|| self.answer_all(first, recorded, is_attached));
             let keep = |log| {
                 logs.send((Some(log), sampler.as_ref().map(Sampler::so_far)))
                     .is_ok()
@@ -131,11 +132,12 @@ impl Record {
             .open(self.process.pid, self.repeat.map(|_| number))
     }
 
-    /// Returns how many there were.
+    /// Returns how many there were. Without an attach, the user has been told that no ranges are heard.
     fn answer_all(
         &self,
         mut first: Option<Destination>,
         logs: mpsc::Receiver<(Option<ProcessLog>, Option<Sampled>)>,
+        is_attached: bool,
     ) -> Result<u32> {
         let mut count = 0;
         for (log, sampled) in logs {
@@ -146,10 +148,12 @@ impl Record {
                 self.destination(count)?
             };
             let mut logs = Vec::from_iter(log);
-            let has_ranges = !logs.is_empty();
+            let children = (sampled.as_ref()).map_or(Vec::new(), |it| it.others(self.process.pid));
             let mut notes = sampled.map_or(Vec::new(), |it| it.add_to(&mut logs));
-            notes
-                .extend((has_ranges && logs.len() > 1).then(|| note_on_unheard("of its children")));
+            if is_attached && !children.is_empty() {
+                let children = some_of(&children);
+                notes.push(note_on_unheard(&format!("of its children ({children})")));
+            }
             let Some(first) = logs.first_mut() else {
                 notes.iter().for_each(present::message);
                 bail!(
@@ -281,7 +285,7 @@ fn past_exec(watch: &Watch, deadline: u64) -> Last {
 
 /// Only the program that `record` attaches to gives ranges, while its whole family is sampled.
 fn note_on_unheard(which: &str) -> String {
-    format!("any ranges {which}, which only `annotate run` hears,") + LeftOut::LAST_WORDS
+    format!("any ranges {which}, whose samples are under (no range),") + LeftOut::LAST_WORDS
 }
 
 /// The call with its margins.

@@ -177,6 +177,11 @@ fn main() {
             let mut child = Command::new(env::current_exe().unwrap());
             child.args(["deadlock", "0"]).status().unwrap();
         }
+        // It makes no annotated call itself.
+        "supervisor" => {
+            let mut child = Command::new(env::current_exe().unwrap());
+            child.arg("serve").status().unwrap();
+        }
         "serve" => {
             thread::spawn(|| {
                 loop {

@@ -39,6 +39,10 @@ impl SampledProcess {
         self.threads.retain(|it| !it.is_empty());
     }
 
+    fn has_samples(&self) -> bool {
+        self.threads.iter().any(|it| !it.is_empty())
+    }
+
     /// On its own clock.
     fn own_start(&self) -> u64 {
         self.began.saturating_add_signed(self.clock_offset)
@@ -59,6 +63,12 @@ impl SampledProcess {
 }
 
 impl Sampled {
+    /// The names and ids of the processes that have samples, besides `pid`.
+    pub(crate) fn others(&self, pid: u32) -> Vec<String> {
+        let others = (self.processes.iter()).filter(|it| it.pid != pid && it.has_samples());
+        (others.map(|it| format!("{} {}", it.title, it.pid))).collect()
+    }
+
     /// Finds the names, which may take seconds. A process that is not among `logs` is added, with the first one's window.
     /// Returns what the samples lack.
     pub(crate) fn add_to(mut self, logs: &mut Vec<ProcessLog>) -> Vec<String> {
@@ -71,7 +81,7 @@ impl Sampled {
             .processes
             .into_iter()
             .enumerate()
-            .filter(|it| it.1.threads.iter().any(|it| !it.is_empty()))
+            .filter(|it| it.1.has_samples())
         {
             let place = owners.remove(&at).unwrap_or_else(|| {
                 let mut log = process.empty_log();

@@ -76,8 +76,9 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
     // One other peer says nothing of how much peers differ.
     let share = LEAST_SHARE_OF_FEW * if peers.len() == 2 { 2.0 } else { 1.0 };
     let profiles = Vec::from_iter(peers.profiles().map(|it| (it, 1.0)));
-    let late = outliers(&lengths, share * usual, WIDTHS).into_iter();
-    let late = late.filter_map(|(peer, lost)| {
+    let long = outliers(&lengths, share * usual, WIDTHS);
+    let take_turns = peers.take_turns();
+    let late = long.iter().filter_map(|&(peer, lost)| {
         let place = place::find(profiles[peer], &profiles, lost, waiting, &[]);
         // One that began early may have waited for the others, in its first call. Then it ends with them.
         let later = ends[peer] - usual_end;
@@ -87,7 +88,7 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
                 > lost
         });
         let ends_late = match (repeats, peers.hosts) {
-            (true, _) => 2.0 * later.abs() > lost,
+            (true, _) => take_turns || 2.0 * later.abs() > lost,
             (false, Some(1)) => 2.0 * later > lost,
             // Several clocks are believed only if by them it began with the others.
             (false, _) => 2.0 * (later - lost).abs() < lost,
@@ -95,7 +96,12 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
         let usual = usual as u64;
         ends_late.then(|| behind(peers, peer, lost, place, Evidence::EndsLate { usual }))
     });
-    late.collect()
+    let late = Vec::from_iter(late);
+    // In a queue the slowest may end early just because it began first, so its end does not clear it.
+    match take_turns && late.len() < long.len() {
+        true => Vec::new(),
+        false => late,
+    }
 }
 
 /// Those with far more self time in one row than their peers, and whether most peers show that.

@@ -91,6 +91,23 @@ fn ranks_that_run_one_after_another_do_not_meet() {
 }
 
 #[test]
+fn a_queue_does_not_hide_its_slow_job_by_starting_it_first() {
+    let [fast, slow] = ["sieve:10 ", "sieve:30 "].map(|it| it.repeat(10));
+    let (second, third) = (format!(":101 {fast}"), format!(":202 {fast}"));
+    let folder = ranks(&[&fast, &second, &slow, &third]);
+    assert_eq!(behind(&folder), ["2 sieve 200"]);
+    // In one call, the longest may have waited. That is no reason to name the next longest.
+    let folder = ranks(&[
+        "work:100",
+        ":101 work:100",
+        "work:330",
+        ":202 work:100",
+        ":303 work:140",
+    ]);
+    says(&folder, "report job --by process", "cannot be told");
+}
+
+#[test]
 fn the_stages_of_a_pipeline_do_not_meet_in_their_work() {
     let folder = ranks(&["lock:1 work:400 meet:61", "lock:401 work:60 meet:1"]);
     let answer = folder.json("report job --by process");

@@ -14,7 +14,7 @@ const CLOSER: f64 = 3.0;
 /// A call is through at once if it is so many times shorter than the other's lead.
 const AT_ONCE: f64 = 10.0;
 /// With fewer calls, steadiness would be chance.
-pub(super) const STEADY_FROM: usize = 5;
+const STEADY_FROM: usize = 5;
 /// The same, for one pair among many.
 const ONE_PAIR_FROM: usize = 12;
 

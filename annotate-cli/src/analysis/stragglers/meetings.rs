@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::calls::{Batching, Call, CallSink, OrderedCalls};
-use super::convergence::{Least, STEADY_FROM, Stay, Stays};
+use super::convergence::{Least, Stay, Stays};
 use super::group::Peers;
 use super::rows::RowId;
 use super::statistics::{largest, width};
@@ -49,7 +49,8 @@ impl Meetings {
 
 pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
     let rows = candidates(peers);
-    if rows.is_empty() {
+    // Jobs from a queue often end together, though none has waited.
+    if rows.is_empty() || peers.take_turns() {
         return Ok(None);
     }
     let candidates = Candidates::read(peers, &rows, &vec![0; rows.len()])?;
@@ -68,11 +69,8 @@ pub(super) fn find(peers: &Peers<'_>) -> Result<Option<Meetings>> {
 fn candidates(peers: &Peers<'_>) -> Vec<RowId> {
     let least = LEAST_WAIT * peers.run();
     let totals = |row| peers.profiles().map(move |it| it.times(row).total as f64);
-    // Jobs from a queue end together though none has waited, so there only steady ends can tell.
-    let too_few = if peers.take_turns() { STEADY_FROM } else { 0 };
     let rows = peers.profile(0).rows.keys().copied();
-    let rows = rows.filter(|&row| peers.fewest_calls(row) > too_few as u64);
-    let rows = rows.filter(|&row| largest(totals(row)) > least);
+    let rows = rows.filter(|&row| peers.fewest_calls(row) > 0 && largest(totals(row)) > least);
     let mut rows = Vec::from_iter(rows.map(|row| (row, width(totals(row)))));
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     let most = rows.into_iter().take(MOST_CANDIDATES);

@@ -20,8 +20,7 @@ pub(super) const WIDTHS: f64 = 3.0;
 
 /// `waiting` are rows that are known to be no work.
 pub(super) fn judge(peers: &Peers<'_>, waiting: &[RowId]) -> Verdict {
-    let mut behind = late_enders(peers, waiting);
-    let mut is_sure = true;
+    let (mut behind, mut is_sure) = late_enders(peers, waiting);
     if behind.is_empty() {
         (behind, is_sure) = by_sums(peers, waiting, WIDTHS);
     }
@@ -66,19 +65,19 @@ fn behind(peers: &Peers<'_>, peer: usize, lost: f64, place: Place, evidence: Evi
     Behind::new(peers.members[peer], lost, place, evidence)
 }
 
-fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
+/// Those that run far longer than their peers, and whether their ends show that they did not just wait.
+fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> (Vec<Behind>, bool) {
     let ends = peers.profiles().map(|it| Some(it.span?.1 as f64));
     let Some(ends) = ends.collect::<Option<Vec<f64>>>() else {
-        return Vec::new();
+        return (Vec::new(), true);
     };
     let lengths = Vec::from_iter(peers.profiles().map(|it| it.length() as f64));
     let (usual, usual_end) = (median(lengths.clone()), median(ends.clone()));
     // One other peer says nothing of how much peers differ.
     let share = LEAST_SHARE_OF_FEW * if peers.len() == 2 { 2.0 } else { 1.0 };
     let profiles = Vec::from_iter(peers.profiles().map(|it| (it, 1.0)));
-    let long = outliers(&lengths, share * usual, WIDTHS);
-    let take_turns = peers.take_turns();
-    let late = long.iter().filter_map(|&(peer, lost)| {
+    let long = outliers(&lengths, share * usual, WIDTHS).into_iter();
+    let long = long.map(|(peer, lost)| {
         let place = place::find(profiles[peer], &profiles, lost, waiting, &[]);
         // One that began early may have waited for the others, in its first call. Then it ends with them.
         let later = ends[peer] - usual_end;
@@ -88,20 +87,22 @@ fn late_enders(peers: &Peers<'_>, waiting: &[RowId]) -> Vec<Behind> {
                 > lost
         });
         let ends_late = match (repeats, peers.hosts) {
-            (true, _) => take_turns || 2.0 * later.abs() > lost,
+            (true, _) => 2.0 * later.abs() > lost,
             (false, Some(1)) => 2.0 * later > lost,
             // Several clocks are believed only if by them it began with the others.
             (false, _) => 2.0 * (later - lost).abs() < lost,
         };
-        let usual = usual as u64;
-        ends_late.then(|| behind(peers, peer, lost, place, Evidence::EndsLate { usual }))
+        let evidence = Evidence::EndsLate {
+            usual: usual as u64,
+        };
+        (behind(peers, peer, lost, place, evidence), ends_late)
     });
-    let late = Vec::from_iter(late);
+    let long = Vec::from_iter(long);
     // In a queue the slowest may end early just because it began first, so its end does not clear it.
-    match take_turns && late.len() < long.len() {
-        true => Vec::new(),
-        false => late,
-    }
+    let longest = long.iter().max_by_key(|it| it.0.lost.nanos);
+    let is_sure = !peers.take_turns() || longest.is_none_or(|it| it.1);
+    let kept = long.into_iter().filter(|it| it.1 || !is_sure);
+    (kept.map(|it| it.0).collect(), is_sure)
 }
 
 /// Those with far more self time in one row than their peers, and whether most peers show that.

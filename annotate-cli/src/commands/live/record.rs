@@ -132,7 +132,7 @@ impl Record {
             .open(self.process.pid, self.repeat.map(|_| number))
     }
 
-    /// Returns how many there were. Without an attach, the user has been told that no ranges are heard.
+    /// Returns how many there were.
     fn answer_all(
         &self,
         mut first: Option<Destination>,
@@ -150,6 +150,7 @@ impl Record {
             let mut logs = Vec::from_iter(log);
             let children = (sampled.as_ref()).map_or(Vec::new(), |it| it.others(self.process.pid));
             let mut notes = sampled.map_or(Vec::new(), |it| it.add_to(&mut logs));
+            // Without an attach, the user has been told that there will be only samples.
             if is_attached && !children.is_empty() {
                 let children = some_of(&children);
                 notes.push(note_on_unheard(&format!("of its children ({children})")));
@@ -285,7 +286,9 @@ fn past_exec(watch: &Watch, deadline: u64) -> Last {
 
 /// Only the program that `record` attaches to gives ranges, while its whole family is sampled.
 fn note_on_unheard(which: &str) -> String {
-    format!("any ranges {which}, whose samples are under (no range),") + LeftOut::LAST_WORDS
+    format!(
+        "any ranges {which}, whose samples are under (no range) unless `annotate run` starts the program,"
+    ) + LeftOut::LAST_WORDS
 }
 
 /// The call with its margins.

@@ -88,23 +88,35 @@ fn ranks_that_run_one_after_another_do_not_meet() {
     assert_eq!(behind(&ranks(&in_turn)), ["2 work 340"]);
     let two_at_a_time = ["work:100", ":101 work:100", "work:330", ":202 work:100"];
     assert_eq!(behind(&ranks(&two_at_a_time)), ["2 work 230"]);
+    let [fast, slow] = ["work:16 ", "work:70 "].map(|it| it.repeat(6));
+    let later = [(97, &fast), (97, &slow), (194, &fast)].map(|it| format!(":{} {}", it.0, it.1));
+    let many_calls = ranks(&[&fast, &fast, &later[0], &later[1], &later[2]]);
+    assert_eq!(behind(&many_calls), ["3 work 324"]);
 }
 
 #[test]
-fn a_queue_does_not_hide_its_slow_job_by_starting_it_first() {
-    let [fast, slow] = ["sieve:10 ", "sieve:30 "].map(|it| it.repeat(10));
-    let (second, third) = (format!(":101 {fast}"), format!(":202 {fast}"));
-    let folder = ranks(&[&fast, &second, &slow, &third]);
-    assert_eq!(behind(&folder), ["2 sieve 200"]);
-    // In one call, the longest may have waited. That is no reason to name the next longest.
-    let folder = ranks(&[
-        "work:100",
-        ":101 work:100",
-        "work:330",
-        ":202 work:100",
-        ":303 work:140",
-    ]);
-    says(&folder, "report job --by process", "cannot be told");
+fn the_longest_of_a_queue_is_named_if_it_ends_late_and_else_doubted() {
+    let job = "a:50 b:50";
+    let [second, third, fourth] = [101, 202, 303].map(|start| format!(":{start} {job}"));
+    let queue = |first, last| ranks(&[first, job, &second, &third, &fourth, last]);
+    let last_is_worse = queue("a:50 :250 b:50", ":351 a:50 :900 b:50");
+    assert_eq!(behind(&last_is_worse), ["5 - 900"]);
+    for last in [":351 a:50 b:50", ":351 a:50 :60 b:50"] {
+        let first_is_worse = queue("a:50 :250 b:50", last);
+        assert_eq!(behind(&first_is_worse), [""; 0]);
+        let doubt = "By work or by waiting, rank 0 spends 250 ms more";
+        says(&first_is_worse, "report job --by process", doubt);
+    }
+}
+
+#[test]
+fn one_that_collects_from_a_queue_is_not_blamed() {
+    let [collector, job] = ["work:8 send:22 ", "work:8 send:2 "].map(|it| it.repeat(10));
+    let [second, third] = [101, 202].map(|start| format!(":{start} {job}"));
+    assert_eq!(
+        behind(&ranks(&[&collector, &job, &second, &third])),
+        [""; 0]
+    );
 }
 
 #[test]

@@ -66,7 +66,9 @@ impl Sampled {
     /// The names and ids of the processes that have samples, besides `pid`.
     pub(crate) fn others(&self, pid: u32) -> Vec<String> {
         let others = (self.processes.iter()).filter(|it| it.pid != pid && it.has_samples());
-        (others.map(|it| format!("{} {}", it.title, it.pid))).collect()
+        let mut others = Vec::from_iter(others);
+        others.sort_by_key(|it| it.pid);
+        Vec::from_iter(others.iter().map(|it| format!("{} {}", it.title, it.pid)))
     }
 
     /// Finds the names, which may take seconds. A process that is not among `logs` is added, with the first one's window.

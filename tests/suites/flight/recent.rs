@@ -126,7 +126,9 @@ fn a_deep_stack_keeps_its_innermost_ranges_and_counts_the_rest() {
 
 #[test]
 fn short_threads_share_blocks() {
-    let (events, losses) = snapshot("short-threads 300", "100k");
+    // The threads nearly fill the pool, and each wait for a core would add a record.
+    let program = scenario("short-threads 300").without_cpu_clock();
+    let (events, losses) = snapshot_of(program.env("ANNOTATE_FLIGHT", "100k"));
     assert_eq!(
         (consecutive(events.named("short")), losses),
         (0..300, Losses::default())
